@@ -1,0 +1,1 @@
+//! Counted objects, autorelease pools and a frame barrier.
