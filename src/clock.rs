@@ -1,0 +1,14 @@
+//! Monotonic time, as a `Duration` so that sums can saturate.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+/// Whether the target has a clock. On bare WebAssembly `Instant::now` panics.
+pub(crate) const EXISTS: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+/// The time since the first call. It stands still with no clock, and under loom.
+#[inline]
+pub(crate) fn now() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    if EXISTS && !crate::sync::MODELLED { START.elapsed() } else { Duration::ZERO }
+}

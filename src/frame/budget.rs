@@ -1,0 +1,142 @@
+//! How long a drain may run, and when it looks at the clock.
+
+#![deny(unsafe_code)]
+
+use std::time::Duration;
+
+use crate::clock;
+
+/// The most destructors between two readings of the clock.
+const LONGEST_STRIDE: usize = 32;
+/// A stride should take no more than this share of the allowance.
+const STRIDES_PER_ALLOWANCE: u32 = 16;
+/// The unit of stretching for a budget near zero.
+const LEAST_STRETCH: Duration = Duration::from_micros(16);
+
+/// Reads the clock between strides of destructors, which lengthen while they are quick.
+#[derive(Clone, Copy)]
+pub(super) struct Meter {
+    deadline: Option<Duration>,
+    stride_time: Duration,
+    last_reading: Duration,
+    stride: usize,
+}
+
+impl Meter {
+    pub(super) fn new(start: Duration, allowance: Option<Duration>) -> Self {
+        Self {
+            deadline: allowance.map(|allowance| start.saturating_add(allowance)),
+            stride_time: allowance.unwrap_or_default() / STRIDES_PER_ALLOWANCE,
+            last_reading: start,
+            stride: if allowance.is_some() { 1 } else { usize::MAX },
+        }
+    }
+
+    pub(super) fn is_bounded(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    pub(super) fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// Ends a stride. False if the time is up.
+    pub(super) fn has_time(&mut self) -> bool {
+        self.deadline.is_none() || self.has_time_at(clock::now())
+    }
+
+    fn has_time_at(&mut self, now: Duration) -> bool {
+        let taken: Duration = now.saturating_sub(std::mem::replace(&mut self.last_reading, now));
+        if taken > self.stride_time {
+            self.stride = 1;
+        } else if taken <= self.stride_time / 2 {
+            self.stride = (self.stride * 2).min(LONGEST_STRIDE);
+        }
+        self.deadline.is_none_or(|deadline| now < deadline)
+    }
+}
+
+/// How a budgeted drain ended.
+pub(super) enum Progress {
+    /// Nothing is left. It took this long.
+    Cleared(Duration),
+    /// Some is left, but less than before.
+    Gaining,
+    /// More arrived than was cleared.
+    Losing,
+}
+
+/// Lengthens the budget while the drain is losing to the garbage.
+///
+/// It relaxes only once the backlog is gone. So while any is left, each loss lengthens it for good,
+/// and it must overtake any steady rate of garbage. One large teardown is a single loss, which is
+/// free: after it, each barrier clears the new garbage first and then gains on the old.
+#[derive(Default)]
+pub(super) struct Stretch {
+    losses: u32,
+}
+
+impl Stretch {
+    pub(super) fn allowance(&self, budget: Duration) -> Duration {
+        let unit: Duration = (budget / 2).max(LEAST_STRETCH);
+        let growth: f64 = 1.125_f64.powf(f64::from(self.losses.saturating_sub(1))) - 1.0;
+        let extra: Duration =
+            Duration::try_from_secs_f64(unit.as_secs_f64() * growth).unwrap_or(Duration::MAX);
+        budget.saturating_add(extra)
+    }
+
+    pub(super) fn record(&mut self, budget: Duration, progress: Progress) {
+        self.losses = match progress {
+            Progress::Cleared(taken) if taken <= budget => self.losses / 2,
+            Progress::Cleared(_) => self.losses.saturating_sub(1),
+            // A budget too short to get anywhere would take for ever over a backlog.
+            Progress::Gaining if budget >= LEAST_STRETCH => self.losses,
+            Progress::Gaining | Progress::Losing => self.losses.saturating_add(1),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BUDGET: Duration = Duration::from_millis(1);
+
+    #[test]
+    fn strides_lengthen_to_32_while_quick_and_fall_to_1_when_slow() {
+        let mut meter: Meter = Meter::new(Duration::ZERO, Some(BUDGET));
+        let strides: Vec<usize> = [1, 2, 3, 4, 5, 6, 500]
+            .map(|micros| {
+                assert!(meter.has_time_at(Duration::from_micros(micros)));
+                meter.stride()
+            })
+            .into();
+        assert_eq!(strides, [2, 4, 8, 16, 32, 32, 1]);
+        assert!(!meter.has_time_at(BUDGET));
+    }
+
+    #[test]
+    fn one_teardown_does_not_stretch_the_budget() {
+        let mut stretch: Stretch = Stretch::default();
+        stretch.record(BUDGET, Progress::Losing);
+        for _ in 0..1000 {
+            stretch.record(BUDGET, Progress::Gaining);
+        }
+        assert_eq!(stretch.allowance(BUDGET), BUDGET);
+    }
+
+    #[test]
+    fn losses_stretch_it_gradually_and_a_calm_undoes_that() {
+        let mut stretch: Stretch = Stretch::default();
+        for _ in 0..25 {
+            let before: Duration = stretch.allowance(BUDGET);
+            stretch.record(BUDGET, Progress::Losing);
+            assert!(stretch.allowance(BUDGET) <= before + before / 8);
+        }
+        assert!(stretch.allowance(BUDGET) > BUDGET * 5);
+        for _ in 0..5 {
+            stretch.record(BUDGET, Progress::Cleared(Duration::ZERO));
+        }
+        assert_eq!(stretch.allowance(BUDGET), BUDGET);
+    }
+}

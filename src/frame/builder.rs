@@ -1,0 +1,125 @@
+//! A manager's settings.
+
+#![deny(unsafe_code)]
+
+use std::time::Duration;
+use std::{error, fmt};
+
+use super::manager::{GLOBAL, PoolManager};
+use crate::clock;
+
+/// The settings of a [`PoolManager`].
+///
+/// ```
+/// use ebbpool::PoolManager;
+/// use std::time::Duration;
+///
+/// let manager = PoolManager::builder()
+///     .drain_budget(Duration::from_micros(500))
+///     .max_held_frames(2)
+///     .build();
+/// let in_flight = manager.enter();
+/// assert!(manager.end_frame().stragglers.is_empty()); // it does not wait: frame 0 is not due
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PoolManagerBuilder {
+    pub(super) drain_budget: Option<Duration>,
+    pub(super) max_held_frames: u64,
+    pub(super) barrier_timeout: Duration,
+    pub(super) parallel_drain: bool,
+}
+
+impl Default for PoolManagerBuilder {
+    fn default() -> Self {
+        Self {
+            drain_budget: None,
+            max_held_frames: 0,
+            barrier_timeout: Duration::from_secs(1),
+            parallel_drain: false,
+        }
+    }
+}
+
+impl PoolManagerBuilder {
+    /// Bounds the time that one barrier spends draining, children included. The rest is carried to
+    /// later barriers. The default is no bound.
+    ///
+    /// The clock is read between destructors: at least every 32 of them, and oftener when they are
+    /// slow. One destructor is never interrupted, so wrap a wide collection in a
+    /// [`Piecemeal`](crate::Piecemeal). While garbage arrives faster than the budget clears it, the
+    /// budget stretches by about an eighth at each barrier, so that memory stays bounded.
+    pub fn drain_budget(mut self, budget: Duration) -> Self {
+        self.drain_budget = Some(budget);
+        self
+    }
+
+    /// How many closed frames may be held without the barrier waiting. The default is 0; a renderer
+    /// that is two frames behind needs 2.
+    pub fn max_held_frames(mut self, frames: usize) -> Self {
+        self.max_held_frames = frames as u64;
+        self
+    }
+
+    /// How long a barrier waits for a frame that is due, before it reports the holds as
+    /// [`Straggler`](crate::Straggler)s and goes on. It waits as long for another thread's drain.
+    /// The default is one second.
+    pub fn barrier_timeout(mut self, timeout: Duration) -> Self {
+        self.barrier_timeout = timeout;
+        self
+    }
+
+    /// Lets rayon's workers share a large drain, a pool each. The default is `false`.
+    ///
+    /// The barrier never waits for a worker to start. But a worker can take the job while it is
+    /// blocked in a `join`, so **destructors must then take no lock that is held across a rayon
+    /// call**, or they may deadlock.
+    pub fn parallel_drain(mut self, enabled: bool) -> Self {
+        self.parallel_drain = enabled;
+        self
+    }
+
+    /// Makes an independent manager.
+    #[must_use]
+    pub fn build(mut self) -> PoolManager {
+        if !clock::EXISTS {
+            // No wait could ever time out.
+            self.barrier_timeout = Duration::ZERO;
+        }
+        PoolManager::with_settings(self)
+    }
+
+    /// Makes the manager that [`PoolManager::global`] returns.
+    ///
+    /// # Errors
+    /// If that has already been built or used.
+    pub fn build_global(self) -> Result<&'static PoolManager, GlobalAlreadySet> {
+        let mut settings: Option<Self> = Some(self);
+        let manager: &'static PoolManager =
+            GLOBAL.get_or_init(|| settings.take().unwrap_or_default().build());
+        settings.map_or(Ok(manager), |_| Err(GlobalAlreadySet))
+    }
+}
+
+/// [`PoolManagerBuilder::build_global`] came after the global manager's first use.
+///
+/// ```
+/// use ebbpool::PoolManager;
+///
+/// assert!(PoolManager::builder().build_global().is_ok());
+/// assert!(PoolManager::builder().build_global().is_err());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GlobalAlreadySet;
+
+impl fmt::Display for GlobalAlreadySet {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(
+            "the global PoolManager already exists: call `build_global` once, before any \
+             `PoolManager::global` or `Ref::autorelease`",
+        )
+    }
+}
+
+impl error::Error for GlobalAlreadySet {}

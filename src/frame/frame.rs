@@ -1,0 +1,197 @@
+//! `Frame`: a hold on one frame, and the way to the calling thread's pool for it.
+
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+use std::ptr::{self, NonNull};
+
+use super::barrier::{self, Kind};
+use super::manager::PoolManager;
+use super::report::{FrameReport, Straggler};
+use super::shared::{Shared, State};
+use crate::object::tracking::{self, Origin};
+use crate::object::{BlockLayout, Borrowed, Ref};
+use crate::pool::{OwnedPool, Pool};
+use crate::sync::{MutexGuard, lasting_local};
+
+/// A frame's id, and this thread's pool for it. Ids are never reused, so a stale pair never matches.
+type Remembered = (u64, *const Pool);
+
+const NOTHING: Remembered = (0, ptr::null());
+
+lasting_local!(LastFrame: u64 = 0);
+lasting_local!(LastPool: *const Pool = ptr::null());
+lasting_local! {
+    /// The pairs before the last, so that a thread can work in a few frames at once with no lock.
+    Earlier: [Remembered; 3] = [NOTHING; 3]
+}
+
+/// A hold on one frame. While any exists, nothing in that frame's pools is released, nor anything
+/// that is retired from that frame on.
+///
+/// Share it by reference with scoped threads and rayon. Clone it for a thread that is not scoped:
+/// the barrier waits until each clone is dropped. Keep one until a GPU fence to keep the frame's
+/// objects for the GPU.
+///
+/// **Never put a `Frame` inside anything pooled, retired, deferred or in a slot.** It would wait
+/// for itself, and stop all retirement. Send a draw list and its frame by channel instead.
+///
+/// ```
+/// let manager = ebbpool::PoolManager::new();
+/// let frame = manager.enter();
+/// let worker = std::thread::spawn({
+///     let frame = frame.clone();
+///     move || assert_eq!(*frame.create(2), 2)
+/// });
+/// frame.create(1);
+/// assert_eq!(frame.end().released, 2); // after waiting for the worker's hold
+/// worker.join().unwrap();
+/// ```
+#[must_use = "dropping a frame lets go of it; `end` also runs the barrier"]
+pub struct Frame {
+    pub(super) id: u64,
+    number: u64,
+    pub(super) manager_id: u64,
+    ticket: usize,
+    manager: PoolManager,
+}
+
+impl Frame {
+    /// A hold on the frame of `original`, or else on the open one.
+    #[track_caller]
+    pub(super) fn hold(manager: &PoolManager, original: Option<&Self>) -> Self {
+        let (location, thread) = (Location::caller(), std::thread::current());
+        let shared: &Shared = manager.shared();
+        let mut state: MutexGuard<'_, State> = shared.lock();
+        let (id, number): (u64, u64) = match original {
+            Some(original) => (original.id, original.number),
+            None => (state.ledger.open.id, state.ledger.open.number),
+        };
+        let ticket: usize = state.ledger.hold(Straggler { frame: number, location, thread });
+        drop(state);
+        tracking::note_frame(number);
+        Self { id, number, manager_id: shared.id, ticket, manager: manager.clone() }
+    }
+
+    /// Its number. Each manager counts its frames from 0.
+    #[inline]
+    #[must_use]
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// The manager that it belongs to.
+    #[must_use]
+    pub fn manager(&self) -> &PoolManager {
+        &self.manager
+    }
+
+    /// The calling thread's pool for this frame. It belongs to the frame, and outlives the thread.
+    #[inline(always)]
+    #[must_use]
+    pub fn pool(&self) -> &Pool {
+        self.last_pool().unwrap_or_else(|| self.find_pool())
+    }
+
+    #[inline(always)]
+    fn last_pool(&self) -> Option<&Pool> {
+        // SAFETY: `find_pool` stored this frame's pool for this thread along with the id.
+        (LastFrame::get() == self.id).then(|| unsafe { &*LastPool::get() })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_pool(&self) -> &Pool {
+        let mut earlier: [Remembered; 3] = Earlier::get();
+        let place: Option<usize> = earlier.iter().position(|&(id, _)| id == self.id);
+        let pool: *const Pool = place.map_or_else(|| self.borrow_pool(), |place| earlier[place].1);
+        earlier[..=place.unwrap_or(2)].rotate_right(1);
+        earlier[0] = (LastFrame::get(), LastPool::get());
+        Earlier::set(earlier);
+        LastFrame::set(self.id);
+        LastPool::set(pool);
+        tracking::note_frame(self.number);
+        // SAFETY: the ledger lends a frame's pool to one thread id, and takes it back only when the
+        // frame has no hold. The result borrows this hold, and cannot leave this thread.
+        unsafe { &*pool }
+    }
+
+    fn borrow_pool(&self) -> *const Pool {
+        let shared: &Shared = self.manager.shared();
+        let prepare = |idle: Option<OwnedPool>| -> OwnedPool {
+            let mut pool: OwnedPool =
+                idle.unwrap_or_else(|| OwnedPool::new(shared.depot.clone(), shared.gauge.clone()));
+            pool.set_origin(Origin::in_frame(shared.id, self.number));
+            pool
+        };
+        let padded = shared.lock().ledger.pool(self.number, prepare).as_ptr();
+        // SAFETY: as in `find_pool`.
+        let pool: &Pool = unsafe { padded.as_ref() };
+        pool
+    }
+
+    /// [`Pool::create`], in the calling thread's pool.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        // One cold call for both misses, so that the value can be built straight into its block.
+        let at_hand = self.last_pool().and_then(|pool| Some((pool, pool.block_at_hand::<T>()?)));
+        let (pool, block): (&Pool, NonNull<u8>) = match at_hand {
+            Some(found) => found,
+            None => self.prepare(const { &BlockLayout::of::<T>() }),
+        };
+        // SAFETY: the block has just come from this pool, for a `T`.
+        unsafe { pool.create_in(block, value) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prepare(&self, layout: &BlockLayout) -> (&Pool, NonNull<u8>) {
+        let pool: &Pool = self.pool();
+        (pool, pool.prepare(layout))
+    }
+
+    /// [`Pool::autorelease`], in the calling thread's pool.
+    #[inline]
+    pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
+        self.pool().autorelease(object)
+    }
+
+    /// Lets go, and runs [the barrier](PoolManager::end_frame) if this frame is still open.
+    ///
+    /// So when several threads end one frame, one of them runs its barrier, and the others drain
+    /// nothing. Each destroys the [`ThreadBound`](crate::ThreadBound) values sent home to it.
+    ///
+    /// # Panics
+    /// If a destructor panics, the rest is released first, and then that panic resumes.
+    pub fn end(self) -> FrameReport {
+        let this: ManuallyDrop<Self> = ManuallyDrop::new(self);
+        // SAFETY: `this` is never dropped, so the handle is moved out once.
+        let manager: PoolManager = unsafe { ptr::read(&this.manager) };
+        barrier::run(manager.shared(), Kind::EndFrame, Some((this.number, this.ticket)))
+    }
+}
+
+impl Clone for Frame {
+    /// Another hold on the same frame.
+    #[track_caller]
+    fn clone(&self) -> Self {
+        Self::hold(&self.manager, Some(self))
+    }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        let shared: &Shared = self.manager.shared();
+        let mut state: MutexGuard<'_, State> = shared.lock();
+        if state.ledger.let_go(self.number, self.ticket) {
+            shared.wake(&state);
+        }
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Frame").field("number", &self.number).finish_non_exhaustive()
+    }
+}

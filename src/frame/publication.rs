@@ -1,0 +1,100 @@
+//! `Publication`: changes to several slots, which frames see together.
+
+use std::fmt;
+
+use super::manager::PoolManager;
+use super::shared::{self, State};
+use super::slot::{OptionSlot, Slot};
+use super::versions::Versions;
+use crate::object::Ref;
+use crate::pool::stack::Afterwards;
+use crate::sync::MutexGuard;
+
+/// Applies one change, given the manager's state and the first frame that has not been entered.
+type Change<'s> = Box<dyn FnOnce(&mut State, u64) -> Afterwards + Send + Sync + 's>;
+
+/// Changes any number of slots together, for the frames that are first entered after its
+/// [`commit`](Self::commit).
+///
+/// Frames entered before go on seeing the old values, however long they are held, so no frame sees
+/// a mix. `load_ref` sees it at once, and a later `store` overrides it for every frame. Dropped
+/// uncommitted, it changes nothing.
+///
+/// ```
+/// use ebbpool::{PoolManager, Publication, Ref, Slot};
+///
+/// let manager = PoolManager::new();
+/// let (mesh, skin) = (Slot::new(&manager, Ref::new(1)), Slot::new(&manager, Ref::new(1)));
+/// let frame = manager.enter();
+///
+/// let mut reload = Publication::new(&manager);
+/// reload.store(&mesh, Ref::new(2));
+/// reload.store(&skin, Ref::new(2));
+/// reload.commit();
+/// assert_eq!((*mesh.load(&frame), *skin.load(&frame)), (1, 1));
+///
+/// frame.end();
+/// let frame = manager.enter();
+/// assert_eq!((*mesh.load(&frame), *skin.load(&frame)), (2, 2));
+/// ```
+#[must_use = "a publication changes nothing until it is committed"]
+pub struct Publication<'s> {
+    changes: Vec<Change<'s>>,
+    manager: PoolManager,
+}
+
+impl<'s> Publication<'s> {
+    /// A publication with no changes yet.
+    pub fn new(manager: &PoolManager) -> Self {
+        Self { changes: Vec::new(), manager: manager.clone() }
+    }
+
+    /// Records a change. If a slot has several, the last one wins.
+    ///
+    /// # Panics
+    /// If the slot is of another manager.
+    #[track_caller]
+    pub fn store<T: ?Sized>(&mut self, slot: &'s Slot<T>, object: Ref<T>) {
+        self.record(&slot.0, Some(object));
+    }
+
+    /// [`Self::store`], for an [`OptionSlot`].
+    ///
+    /// # Panics
+    /// If the slot is of another manager.
+    #[track_caller]
+    pub fn store_option<T: ?Sized>(&mut self, slot: &'s OptionSlot<T>, object: Option<Ref<T>>) {
+        self.record(&slot.0, object);
+    }
+
+    #[track_caller]
+    fn record<T: ?Sized>(&mut self, slot: &'s Versions<T>, object: Option<Ref<T>>) {
+        assert!(
+            slot.belongs_to(&self.manager),
+            "this slot was given to a Publication of another PoolManager: use the manager that the slot was made with"
+        );
+        // SAFETY: `commit` passes this manager's state, and its first frame that was not entered.
+        self.changes.push(Box::new(move |state, first_frame| unsafe {
+            slot.replace(state, object, first_frame)
+        }));
+    }
+
+    /// Makes all the changes, and retires the old values.
+    pub fn commit(self) {
+        let mut state: MutexGuard<'_, State> = self.manager.shared().lock();
+        let first_frame: u64 = state.ledger.open.number + u64::from(state.ledger.open.was_entered);
+        let afterwards: Vec<Box<dyn FnOnce()>> =
+            self.changes.into_iter().filter_map(|change| change(&mut state, first_frame)).collect();
+        drop(state);
+        afterwards.into_iter().map(Some).for_each(shared::finish);
+    }
+}
+
+impl fmt::Debug for Publication<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Publication")
+            .field("changes", &self.changes.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,164 @@
+//! What a barrier tells its caller.
+
+#![deny(unsafe_code)]
+
+use std::fmt;
+use std::panic::Location;
+use std::thread::Thread;
+use std::time::Duration;
+
+/// What one call to a barrier did.
+///
+/// ```
+/// let manager = ebbpool::PoolManager::new();
+/// let frame = manager.enter();
+/// frame.create([0_u8; 48]);
+/// let report = frame.end();
+/// assert_eq!((report.frame, report.closed, report.released), (0, true, 1));
+/// assert_eq!(report.released_bytes, 64); // with the header
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FrameReport {
+    /// The last frame that this call closed, or else the caller's.
+    pub frame: u64,
+    /// Whether this call ran the barrier.
+    pub closed: bool,
+    /// The pooled and retired counts that this call released.
+    pub released: usize,
+    /// The size of those objects' blocks, without what their values own elsewhere.
+    pub released_bytes: usize,
+    /// The releases and destructions that the budget put off. A
+    /// [`Piecemeal`](crate::Piecemeal) that is half gone counts as one.
+    pub backlog: usize,
+    /// The retired counts of closed frames that wait behind a hold.
+    pub held_back: usize,
+    /// Each hold on a frame that is overdue.
+    pub stragglers: Vec<Straggler>,
+    /// The time spent waiting, for holds and for another drain.
+    pub wait_time: Duration,
+    /// The time spent draining.
+    pub drain_time: Duration,
+    /// What was released, pool by pool.
+    pub pools: Vec<PoolReport>,
+    /// Whether the budget was stretched, because garbage was arriving faster than it cleared.
+    pub stretched: bool,
+    /// The size of the dead blocks that the manager keeps for reuse, as of its last drain.
+    pub spare_bytes: usize,
+    /// The most counts that have waited for one drain, in the life of the manager.
+    pub high_water: usize,
+}
+
+/// What a barrier released of one pool.
+///
+/// ```
+/// use ebbpool::{PoolManager, PoolSource, Ref};
+///
+/// let manager = PoolManager::new();
+/// manager.retire(Ref::new(1));
+/// let report = manager.end_frame();
+/// assert!(matches!(report.pools[0].source, PoolSource::Retired));
+/// assert_eq!(report.pools[0].objects, 1);
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PoolReport {
+    /// The frame that it belongs to.
+    pub frame: u64,
+    /// Whose it is.
+    pub source: PoolSource,
+    /// The counts released.
+    pub objects: usize,
+    /// The size of those objects' blocks.
+    pub bytes: usize,
+}
+
+/// How counts came into a frame.
+///
+/// ```
+/// use ebbpool::{PoolManager, PoolSource};
+///
+/// let frame = PoolManager::new().enter();
+/// frame.create(1);
+/// for pool in frame.end().pools {
+///     if let PoolSource::Thread(thread) = pool.source {
+///         assert_eq!(thread.id(), std::thread::current().id());
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum PoolSource {
+    /// Through this thread's [`Frame::pool`](crate::Frame::pool).
+    Thread(Thread),
+    /// Through [`Ref::autorelease`](crate::Ref::autorelease), on any thread.
+    Autoreleased,
+    /// Through [`PoolManager::retire`](crate::PoolManager::retire), a slot or a `Deferred`.
+    Retired,
+}
+
+/// A [`Frame`](crate::Frame) that is still held a
+/// [`barrier_timeout`](crate::PoolManagerBuilder::barrier_timeout) after it fell due.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let manager = ebbpool::PoolManager::builder().barrier_timeout(Duration::ZERO).build();
+/// let (_held, line) = (manager.enter(), line!());
+/// assert_eq!(manager.end_frame().stragglers[0].location.line(), line);
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Straggler {
+    /// The frame's number.
+    pub frame: u64,
+    /// The line of the `enter` or `clone` that made this hold.
+    pub location: &'static Location<'static>,
+    /// The thread that made it, which may have sent it on.
+    pub thread: Thread,
+}
+
+impl fmt::Display for Straggler {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "frame {} is held from {} on ", self.frame, self.location)?;
+        match self.thread.name() {
+            Some(name) => write!(formatter, "thread {name:?}"),
+            None => write!(formatter, "{:?}", self.thread.id()),
+        }
+    }
+}
+
+/// A manager's running totals, and where it stands now.
+///
+/// ```
+/// let manager = ebbpool::PoolManager::new();
+/// for _ in 0..3 {
+///     let frame = manager.enter();
+///     frame.create(1);
+///     frame.end();
+/// }
+/// let totals = manager.totals();
+/// assert_eq!((totals.frames, totals.released, totals.high_water), (3, 3, 1));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The frames closed, which is also the open frame's number.
+    pub frames: u64,
+    /// The sum of [`FrameReport::released`].
+    pub released: u64,
+    /// The sum of [`FrameReport::released_bytes`].
+    pub released_bytes: u64,
+    /// The sum of [`FrameReport::wait_time`].
+    pub wait_time: Duration,
+    /// The sum of [`FrameReport::drain_time`].
+    pub drain_time: Duration,
+    /// See [`FrameReport::backlog`].
+    pub backlog: usize,
+    /// See [`FrameReport::held_back`].
+    pub held_back: usize,
+    /// See [`FrameReport::spare_bytes`].
+    pub spare_bytes: usize,
+    /// See [`FrameReport::high_water`].
+    pub high_water: usize,
+}

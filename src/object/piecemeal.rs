@@ -1,0 +1,90 @@
+//! A collection that dies one item at a time.
+
+#![deny(unsafe_code)]
+
+use std::ops::{Deref, DerefMut};
+
+use super::cascade::{self, Doomed, Pieces};
+
+/// A wide collection whose items each count as a destructor of their own.
+///
+/// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a
+/// `Vec` of a million values is one. Wrapped in this, as a field of anything that is pooled or
+/// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
+/// once. For a loose collection there is [`retire_each`](crate::PoolManager::retire_each).
+///
+/// ```
+/// use ebbpool::{Piecemeal, PoolManager, Ref};
+/// use std::time::Duration;
+///
+/// struct Level {
+///     names: Piecemeal<Vec<String>>,
+/// }
+///
+/// let manager = PoolManager::builder().drain_budget(Duration::ZERO).build();
+/// let level = Ref::new(Level { names: Piecemeal::new(vec![String::from("orc"); 1000]) });
+/// assert_eq!(level.names.len(), 1000);
+/// manager.retire(level);
+/// assert!(manager.end_frame().backlog > 0);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Piecemeal<C: IntoIterator<IntoIter: Send + 'static>>(Option<C>);
+
+const PRESENT: &str = "the collection is there until its wrapper goes";
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> Piecemeal<C> {
+    /// Wraps the collection.
+    pub const fn new(collection: C) -> Self {
+        Self(Some(collection))
+    }
+
+    /// Unwraps the collection.
+    pub fn into_inner(mut this: Self) -> C {
+        this.0.take().expect(PRESENT)
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static> + Default> Default for Piecemeal<C> {
+    fn default() -> Self {
+        Self::new(C::default())
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> Deref for Piecemeal<C> {
+    type Target = C;
+
+    fn deref(&self) -> &C {
+        self.0.as_ref().expect(PRESENT)
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> DerefMut for Piecemeal<C> {
+    fn deref_mut(&mut self) -> &mut C {
+        self.0.as_mut().expect(PRESENT)
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> Drop for Piecemeal<C> {
+    fn drop(&mut self) {
+        let Some(items) = self.0.take().map(C::into_iter) else {
+            return;
+        };
+        if items.size_hint().1 != Some(0) {
+            cascade::destroy(Doomed::pieces(Box::new(Items(items))));
+        }
+    }
+}
+
+struct Items<I>(I);
+
+impl<I: Iterator + Send> Pieces for Items<I> {
+    fn destroy_next(&mut self) -> bool {
+        // An iterator that panics has ended; an item that panics has not ended it.
+        let mut found: bool = false;
+        cascade::catching(|| {
+            let item: Option<I::Item> = self.0.next();
+            found = item.is_some();
+        });
+        found
+    }
+}

@@ -1,0 +1,147 @@
+//! The traits that `Arc` has, for `Ref` and `Borrowed`.
+
+#![deny(unsafe_code)]
+
+use std::borrow::{Borrow, Cow};
+use std::cmp::Ordering;
+use std::error::Error;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use super::borrowed::Borrowed;
+use super::strong::Ref;
+
+macro_rules! forward_to_value {
+    ($pointer:ty) => {
+        impl<T: ?Sized> AsRef<T> for $pointer {
+            fn as_ref(&self) -> &T {
+                self
+            }
+        }
+
+        impl<T: ?Sized> Borrow<T> for $pointer {
+            fn borrow(&self) -> &T {
+                self
+            }
+        }
+
+        impl<T: ?Sized + fmt::Debug> fmt::Debug for $pointer {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                T::fmt(self, formatter)
+            }
+        }
+
+        impl<T: ?Sized + fmt::Display> fmt::Display for $pointer {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                T::fmt(self, formatter)
+            }
+        }
+
+        impl<T: ?Sized> fmt::Pointer for $pointer {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Pointer::fmt(&std::ptr::from_ref::<T>(self), formatter)
+            }
+        }
+
+        impl<T: ?Sized + PartialEq> PartialEq for $pointer {
+            fn eq(&self, other: &Self) -> bool {
+                T::eq(self, other)
+            }
+        }
+
+        impl<T: ?Sized + Eq> Eq for $pointer {}
+
+        impl<T: ?Sized + PartialOrd> PartialOrd for $pointer {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                T::partial_cmp(self, other)
+            }
+        }
+
+        impl<T: ?Sized + Ord> Ord for $pointer {
+            fn cmp(&self, other: &Self) -> Ordering {
+                T::cmp(self, other)
+            }
+        }
+
+        impl<T: ?Sized + Hash> Hash for $pointer {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                T::hash(self, state);
+            }
+        }
+
+        #[cfg(feature = "serde")]
+        impl<T: ?Sized + serde::Serialize> serde::Serialize for $pointer {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                T::serialize(self, serializer)
+            }
+        }
+    };
+}
+
+forward_to_value!(Ref<T>);
+forward_to_value!(Borrowed<'_, T>);
+
+impl<T: ?Sized + Error> Error for Ref<T> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        T::source(self)
+    }
+}
+
+/// As with `Arc`, each `Ref` is read as an object of its own: sharing is not restored.
+#[cfg(feature = "serde")]
+impl<'de, T: ?Sized> serde::Deserialize<'de> for Ref<T>
+where
+    Box<T>: serde::Deserialize<'de> + Into<Self>,
+{
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<T>::deserialize(deserializer).map(Into::into)
+    }
+}
+
+macro_rules! conversions {
+    ($([$($generics:tt)*] $name:ident: $source:ty => $target:ty = $body:expr;)*) => {$(
+        impl<$($generics)*> From<$source> for Ref<$target> {
+            #[cfg_attr(feature = "leak-detection", track_caller)]
+            fn from($name: $source) -> Self {
+                $body
+            }
+        }
+    )*};
+}
+
+conversions! {
+    [T: Send + Sync] value: T => T = Self::new(value);
+    [T: Send + Sync] value: Box<T> => T = Self::new(*value);
+    [T: Send + Sync] items: Vec<T> => [T] = Self::from_iter(items);
+    [T: Send + Sync] items: Box<[T]> => [T] = Self::from_iter(items);
+    [T: Send + Sync, const N: usize] items: [T; N] => [T] = Self::from_iter(items);
+    [T: Send + Sync + Clone] items: &[T] => [T] = Self::from_iter(items.iter().cloned());
+    [T: Send + Sync + Clone] items: Cow<'_, [T]> => [T] = match items {
+        Cow::Borrowed(items) => Self::from(items),
+        Cow::Owned(items) => Self::from(items),
+    };
+    [] text: String => str = Self::from(&*text);
+    [] text: Box<str> => str = Self::from(&*text);
+    [] text: Cow<'_, str> => str = Self::from(&*text);
+}
+
+impl<T: Default + Send + Sync> Default for Ref<T> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T: Send + Sync> Default for Ref<[T]> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn default() -> Self {
+        Self::from_iter([])
+    }
+}
+
+impl Default for Ref<str> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn default() -> Self {
+        Self::from("")
+    }
+}

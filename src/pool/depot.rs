@@ -1,0 +1,100 @@
+//! Spare blocks between drains, and how many of them to keep.
+//!
+//! A pool draws blocks from its depot in batches, so `create` takes no lock between batches. A drain
+//! fills lists of its own, and hands them back when it is done. The frames of one manager share a
+//! depot, so a block may be made on one thread, die as another's child, and be used by a third.
+
+#![deny(unsafe_code)]
+
+use super::peak::RecentPeak;
+use crate::object::{Bins, Class};
+
+/// Room for a frame's blocks to come back while the next frame is already drawing its own.
+const HEADROOM: usize = 2;
+/// Each drain frees this share of the excess, so a spike's end is no spike itself.
+const DECAY_DIVISOR: usize = 8;
+const LEAST_DECAY: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    /// Blocks drawn since the last review.
+    drawn: usize,
+    peak: RecentPeak,
+    /// Blocks that the last review wants freed.
+    to_shed: usize,
+}
+
+impl Demand {
+    fn cap(&self) -> usize {
+        self.drawn.max(self.peak.get()).saturating_mul(HEADROOM)
+    }
+}
+
+pub(crate) struct Depot {
+    spare: Bins,
+    demand: [Demand; Class::COUNT],
+}
+
+impl Depot {
+    pub(crate) fn new() -> Self {
+        Self { spare: Bins::new(), demand: [Demand::default(); Class::COUNT] }
+    }
+
+    /// Moves up to `wanted` blocks to `into`.
+    pub(super) fn draw(&mut self, class: Class, wanted: usize, into: &Bins) {
+        let drawn: &mut usize = &mut self.demand[class.index()].drawn;
+        *drawn = drawn.saturating_add(wanted);
+        // The limit is unused here, but setting it puts the class on the list for review.
+        self.spare.set_limit(class, 0);
+        into.take_from(&self.spare, class, wanted);
+    }
+
+    /// Lets a drain's lists keep as many blocks as there is room for here.
+    pub(crate) fn set_limits(&self, drain: &Bins) {
+        for class in self.spare.classes() {
+            let cap: usize = self.demand[class.index()].cap();
+            drain.set_limit(class, cap.saturating_sub(self.spare.len(class)));
+        }
+    }
+
+    pub(crate) fn take_back(&mut self, from: &Bins) {
+        for class in from.classes() {
+            self.spare.take_from(from, class, usize::MAX);
+            from.set_limit(class, 0);
+            from.tidy(class, self.demand[class.index()].cap());
+        }
+    }
+
+    /// Ages the demand by `drains` drains. True if there are then blocks to [`shed`](Self::shed).
+    pub(crate) fn review(&mut self, drains: u32) -> bool {
+        let mut has_excess: bool = false;
+        for class in self.spare.classes() {
+            let demand: &mut Demand = &mut self.demand[class.index()];
+            demand.peak.record(std::mem::take(&mut demand.drawn), drains);
+            let excess: usize = self.spare.len(class).saturating_sub(demand.cap());
+            demand.to_shed = (excess / DECAY_DIVISOR).max(LEAST_DECAY).min(excess);
+            has_excess |= excess > 0;
+            self.spare.tidy(class, demand.cap());
+        }
+        has_excess
+    }
+
+    /// Frees up to `most` of the blocks that the last review gave up. True if more remain.
+    pub(crate) fn shed(&mut self, mut most: usize) -> bool {
+        for class in self.spare.classes() {
+            let to_shed: &mut usize = &mut self.demand[class.index()].to_shed;
+            let now: usize = most.min(*to_shed);
+            self.spare.free(class, now);
+            *to_shed -= now;
+            most -= now;
+            if *to_shed > 0 {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.spare.classes().map(|class| self.spare.len(class) * class.layout().size()).sum()
+    }
+}
