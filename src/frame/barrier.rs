@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::drain::Drain;
+use super::ledger::Ledger;
 use super::report::{FrameReport, Totals};
 use super::shared::{Shared, State};
 use crate::clock;
@@ -51,19 +52,22 @@ pub(super) fn run(shared: &Arc<Shared>, kind: Kind, hold: Option<(u64, usize)>) 
 
 /// Releases all that a manager has, as its last handle goes. No frame is held, and no drain runs.
 pub(super) fn shut_down(shared: &Arc<Shared>) {
+    let mut drain: Box<Drain> = take_everything(shared);
+    cascade::gathering_panics(|| {
+        drain.run(shared, None, false, &mut FrameReport::default());
+        shared.depot.lock().clear();
+    });
+}
+
+fn take_everything(shared: &Shared) -> Box<Drain> {
     let mut state: MutexGuard<'_, State> = shared.lock();
     state.is_alive = false;
     state.ledger.close(0);
     let mut drain: Box<Drain> = state.drain.take().expect("a drain runs only through a handle");
     gather(&mut drain, &mut state, |_| true);
     // Slots can keep `shared` for a long time, so its memory goes now.
-    state.ledger = super::ledger::Ledger::new();
-    drop(state);
-    cascade::gathering_panics(|| {
-        drain.run(shared, None, false, &mut FrameReport::default());
-        drop(drain);
-        *shared.depot.lock() = crate::pool::Depot::new();
-    });
+    state.ledger = Ledger::new();
+    drain
 }
 
 /// Gives the drain each `wanted` batch that no hold can reach.

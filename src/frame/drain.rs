@@ -77,6 +77,17 @@ impl Worker {
         });
         caught_up
     }
+
+    /// Hands its blocks and its pools' back, and ages the spares. True if some should be freed.
+    fn review_spares(&mut self, shared: &Shared, report: &mut FrameReport) -> bool {
+        let mut depot: MutexGuard<'_, Depot> = shared.depot.lock();
+        for (pool, _) in self.touched.iter_mut().filter_map(|batch| batch.pool.as_mut()) {
+            pool.return_blocks(&mut depot);
+        }
+        depot.take_back(&self.bins);
+        report.spare_bytes = depot.spare_bytes();
+        depot.review(1)
+    }
 }
 
 /// There is one for each manager, so having it is the turn to drain.
@@ -131,7 +142,7 @@ impl Drain {
         may_share: bool,
         report: &mut FrameReport,
     ) {
-        if self.is_idle() && !shared.review_spares(None, report) {
+        if self.is_idle() && !self.worker.review_spares(shared, report) {
             if let Some(budget) = budget {
                 self.stretch.record(budget, Progress::Cleared(Duration::ZERO));
             }
@@ -149,7 +160,7 @@ impl Drain {
             caught_up = self.release(shared, meter, may_share);
             released = self.account(report);
         }
-        if was_idle || shared.review_spares(Some(&mut self.worker), report) {
+        if was_idle || self.worker.review_spares(shared, report) {
             shed_spares(shared, meter, report);
         }
         let taken: Duration = clock::now().saturating_sub(start);
@@ -194,21 +205,6 @@ impl Drain {
         self.worker.doomed.shrink_if_empty(KEPT_DOOMED);
         self.pending -= report.released - before;
         report.released - before
-    }
-}
-
-impl Shared {
-    /// Takes back a drain's blocks, and ages the spares. True if some should be freed.
-    fn review_spares(&self, worker: Option<&mut Worker>, report: &mut FrameReport) -> bool {
-        let mut depot: MutexGuard<'_, Depot> = self.depot.lock();
-        if let Some(Worker { bins, touched, .. }) = worker {
-            for (pool, _) in touched.iter_mut().filter_map(|batch| batch.pool.as_mut()) {
-                pool.return_blocks(&mut depot);
-            }
-            depot.take_back(bins);
-        }
-        report.spare_bytes = depot.spare_bytes();
-        depot.review(1)
     }
 }
 

@@ -9,7 +9,6 @@ use crate::sync::{self, UnsafeCell};
 
 /// An array of pointers, rather than a chain through the blocks: taking one needs no load from the
 /// block, and a drain need not write to it.
-#[derive(Default)]
 struct Bin {
     blocks: Vec<NonNull<u8>>,
     /// `give` frees a block rather than keep more than this.
@@ -28,7 +27,7 @@ unsafe impl Send for Bins {}
 impl Bins {
     pub(crate) fn new() -> Self {
         Self {
-            bins: UnsafeCell::new(std::array::from_fn(|_| Bin::default())),
+            bins: UnsafeCell::new([const { Bin { blocks: Vec::new(), limit: 0 } }; Class::COUNT]),
             in_use: Cell::new(0),
         }
     }

@@ -18,7 +18,7 @@ use super::header::HeaderPtr;
 use super::layout::BlockLayout;
 use crate::sync::{self, lasting_local};
 
-const MAX_DEPTH: u32 = if sync::MODELLED { 3 } else { 12 };
+const MAX_DEPTH: u32 = if sync::MODELLED { 3 } else { 8 };
 const QUEUEING: u32 = MAX_DEPTH + 1;
 
 pub(crate) type Panic = Box<dyn Any + Send>;

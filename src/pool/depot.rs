@@ -30,14 +30,15 @@ impl Demand {
     }
 }
 
+/// Its parts are boxed, or building one would take much of a small stack in a debug build.
 pub(crate) struct Depot {
-    spare: Bins,
-    demand: [Demand; Class::COUNT],
+    spare: Box<Bins>,
+    demand: Box<[Demand]>,
 }
 
 impl Depot {
     pub(crate) fn new() -> Self {
-        Self { spare: Bins::new(), demand: [Demand::default(); Class::COUNT] }
+        Self { spare: Box::new(Bins::new()), demand: vec![Demand::default(); Class::COUNT].into() }
     }
 
     /// Moves up to `wanted` blocks to `into`.
@@ -92,6 +93,10 @@ impl Depot {
             }
         }
         false
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Self::new();
     }
 
     pub(crate) fn spare_bytes(&self) -> usize {

@@ -13,7 +13,7 @@ use super::pool::Pool;
 use super::stack::{Afterwards, Link, Sink, StackEntry};
 use crate::object::cascade::OnExit;
 use crate::object::{Drainer, Entries, Entry};
-use crate::sync::{Arc, Mutex, MutexGuard, dropped_local, lasting_local};
+use crate::sync::{self, Arc, Mutex, MutexGuard, dropped_local, lasting_local};
 
 /// How many idle pools a thread keeps: one for each level of nesting that is cheap to reopen.
 const MOST_IDLE: u32 = 16;
@@ -71,7 +71,8 @@ struct Scope {
 impl Scope {
     #[cold]
     fn allocate() -> NonNull<Self> {
-        MayIdle::set(SWEEPER.try_with(|_| ()).is_ok());
+        // loom destroys `Idle` before the sweeper could read it.
+        MayIdle::set(!sync::MODELLED && SWEEPER.try_with(|_| ()).is_ok());
         NonNull::from(Box::leak(Box::new(Self {
             link: Link::new(),
             next_idle: Cell::new(ptr::null_mut()),

@@ -1,0 +1,82 @@
+//! Drains that are cut short, shared, or run by the last handle.
+
+use std::time::Duration;
+
+use ebbpool_loom::{Attachment, Deferred, Frame, FrameReport, PoolManager, Ref};
+use loom::thread::{self, JoinHandle};
+
+use crate::barrier::race;
+use crate::witness::{Deaths, Witness, model};
+
+/// Three links, which is more than a drain under loom destroys by recursion.
+fn chain(deaths: &Deaths) -> Ref<(Witness, Ref<(Witness, Ref<Witness>)>)> {
+    let tail: Ref<Witness> = Ref::new(deaths.witness(3));
+    Ref::new((deaths.witness(1), Ref::new((deaths.witness(2), tail))))
+}
+
+/// Leaves two batches in the open frame.
+fn fill(manager: &PoolManager, deaths: &Deaths) {
+    let _attached: Attachment = manager.attach();
+    Ref::autorelease(chain(deaths));
+    manager.retire(chain(deaths));
+}
+
+#[test]
+fn a_backlog_passes_from_one_threads_barrier_to_anothers() {
+    fn retire_and_advance(manager: &PoolManager, deaths: &Deaths) {
+        manager.retire(chain(deaths));
+        manager.advance();
+    }
+    let build = || PoolManager::builder().drain_budget(Duration::ZERO).build();
+    race(build, 6, retire_and_advance, retire_and_advance);
+}
+
+#[test]
+fn a_parallel_drain_is_over_when_the_barrier_returns() {
+    model(|| {
+        let manager: PoolManager = PoolManager::builder().parallel_drain(true).build();
+        let deaths: Deaths = Deaths::default();
+        fill(&manager, &deaths);
+        let report: FrameReport = manager.end_frame();
+        assert_eq!((report.released, report.backlog, deaths.count()), (2, 0, 6));
+    });
+}
+
+#[test]
+fn a_parallel_drain_under_a_budget_keeps_what_its_helper_left() {
+    model(|| {
+        let manager: PoolManager =
+            PoolManager::builder().parallel_drain(true).drain_budget(Duration::ZERO).build();
+        let deaths: Deaths = Deaths::default();
+        fill(&manager, &deaths);
+        assert_eq!(manager.end_frame().backlog, 2);
+        manager.flush();
+        assert_eq!(deaths.count(), 6);
+    });
+}
+
+#[test]
+fn a_deferred_drop_against_the_end_of_its_manager() {
+    model(|| {
+        let (manager, deaths): (PoolManager, Deaths) = Default::default();
+        let value: Deferred<Witness> = Deferred::new(&manager, deaths.witness(1));
+        let thread: JoinHandle<()> = thread::spawn(move || assert_eq!(value.read(), 1));
+        drop(manager);
+        thread.join().unwrap();
+        assert_eq!(deaths.count(), 1);
+    });
+}
+
+#[test]
+fn whichever_handle_goes_last_releases_every_pool() {
+    model(|| {
+        let deaths: Deaths = Deaths::default();
+        let frame: Frame = PoolManager::new().enter();
+        let theirs: (Frame, Deaths) = (frame.clone(), deaths.clone());
+        let thread: JoinHandle<u32> =
+            thread::spawn(move || theirs.0.create(theirs.1.witness(1)).read());
+        assert_eq!(frame.create(deaths.witness(2)).read(), 2);
+        drop(frame);
+        assert_eq!((thread.join().unwrap(), deaths.count()), (1, 2));
+    });
+}

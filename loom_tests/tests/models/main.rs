@@ -1,0 +1,11 @@
+//! Models of every handshake in ebbpool, run on its own source.
+//!
+//! Each explores every schedule with up to three preemptions. None sets a limit on time or on
+//! permutations, since loom counts reaching one as a pass.
+
+mod barrier;
+mod counts;
+mod drains;
+mod slots;
+mod threads;
+mod witness;

@@ -1,0 +1,162 @@
+//! Slots and publications.
+
+use std::sync::Arc;
+
+use ebbpool_loom::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Slot};
+use loom::thread::{self, JoinHandle};
+
+use crate::barrier::impatient;
+use crate::witness::{Deaths, Witness, model};
+
+/// Shared through std's `Arc`, which adds no ordering to a model.
+struct World {
+    manager: PoolManager,
+    deaths: Deaths,
+    slots: [Slot<Witness>; 2],
+    /// A wide pointer takes the slot's other path.
+    wide: OptionSlot<[Witness]>,
+}
+
+impl World {
+    fn object(&self, number: u32) -> Ref<Witness> {
+        Ref::new(self.deaths.witness(number))
+    }
+
+    fn publish(&self, number: u32) {
+        let mut publication: Publication<'_> = Publication::new(&self.manager);
+        publication.store(&self.slots[0], self.object(number));
+        publication.store(&self.slots[1], self.object(number));
+        publication.commit();
+    }
+}
+
+/// Runs the first of `threads` here and the others beside it. They must make `objects` in all.
+fn race(build: fn() -> PoolManager, objects: usize, threads: &'static [fn(&World)]) {
+    model(move || {
+        let (manager, deaths): (PoolManager, Deaths) = (build(), Deaths::default());
+        let slots: [Slot<Witness>; 2] =
+            [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
+        let wide: OptionSlot<[Witness]> = OptionSlot::new(&manager, None);
+        let world: Arc<World> = Arc::new(World { manager, deaths: deaths.clone(), slots, wide });
+        let spawn = |&work: &fn(&World)| -> JoinHandle<()> {
+            let world: Arc<World> = world.clone();
+            thread::spawn(move || work(&world))
+        };
+        let others: Vec<JoinHandle<()>> = threads[1..].iter().map(spawn).collect();
+        threads[0](&world);
+        others.into_iter().for_each(|other| other.join().unwrap());
+        drop(world);
+        assert_eq!(deaths.count(), objects + 2);
+    });
+}
+
+fn read_twice(world: &World) {
+    let frame: Frame = world.manager.enter();
+    let first: Borrowed<'_, Witness> = world.slots[0].load(&frame);
+    let second: u32 = world.slots[0].load(&frame).read();
+    assert!(first.read() == 0 || second != 0, "the slot went back in time");
+}
+
+fn store_and_advance(world: &World) {
+    world.slots[0].store(world.object(1));
+    world.manager.advance();
+}
+
+fn read_both(world: &World) {
+    let frame: Frame = world.manager.enter();
+    let seen: [u32; 3] = [0, 1, 0].map(|index| world.slots[index].load(&frame).read());
+    assert_eq!(seen, [seen[0]; 3], "a frame saw a mix");
+}
+
+#[test]
+fn a_slot_with_two_writers_and_a_reader() {
+    race(
+        PoolManager::new,
+        2,
+        &[read_twice, store_and_advance, |world| world.slots[0].store(world.object(2))],
+    );
+}
+
+#[test]
+fn what_a_straggler_loaded_outlives_any_barrier() {
+    race(
+        impatient,
+        1,
+        &[read_twice, |world| {
+            world.manager.end_frame();
+            store_and_advance(world);
+        }],
+    );
+}
+
+#[test]
+fn load_ref_against_a_store_and_its_barrier() {
+    race(
+        PoolManager::new,
+        1,
+        &[|world| assert!(world.slots[0].load_ref().read() < 2), store_and_advance],
+    );
+}
+
+#[test]
+fn a_wide_slot_is_filled_and_emptied_under_a_reader() {
+    race(
+        PoolManager::new,
+        1,
+        &[
+            |world| {
+                let frame: Frame = world.manager.enter();
+                assert!(world.wide.load(&frame).is_none_or(|slice| slice[0].read() == 1));
+            },
+            |world| {
+                world.wide.store(Some(Ref::from([world.deaths.witness(1)])));
+                world.wide.store(None);
+                world.manager.advance();
+            },
+        ],
+    );
+}
+
+#[test]
+fn no_frame_sees_half_of_a_publication() {
+    race(PoolManager::new, 2, &[read_both, |world| world.publish(1)]);
+}
+
+#[test]
+fn a_held_frame_looks_back_past_two_publications() {
+    race(
+        impatient,
+        4,
+        &[read_both, |world| {
+            world.publish(1);
+            world.manager.enter().end();
+            world.publish(2);
+        }],
+    );
+}
+
+#[test]
+fn a_store_is_not_unseen_when_a_publication_follows_it() {
+    race(
+        PoolManager::new,
+        3,
+        &[read_twice, |world| {
+            world.slots[0].store(world.object(1));
+            world.publish(2);
+        }],
+    );
+}
+
+#[test]
+fn a_store_and_a_load_against_the_end_of_the_manager() {
+    model(|| {
+        let (manager, deaths): (PoolManager, Deaths) = Default::default();
+        let slot: Arc<Slot<Witness>> = Arc::new(Slot::new(&manager, Ref::new(deaths.witness(0))));
+        let theirs: (Arc<Slot<Witness>>, Witness) = (slot.clone(), deaths.witness(1));
+        let writer: JoinHandle<()> = thread::spawn(move || theirs.0.store(Ref::new(theirs.1)));
+        drop(manager);
+        assert!(slot.load_ref().read() < 2);
+        writer.join().unwrap();
+        assert_eq!(deaths.count(), 1);
+    });
+}

@@ -1,0 +1,157 @@
+//! Destructors that panic, and chains that would overflow the stack.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use ebbpool::{
+    AutoreleasePool, Deferred, Frame, OptionSlot, Piecemeal, PoolManager, Ref, stack, unsize,
+};
+
+use crate::support::{Graveyard, OnDrop, budgeted, on_drop, on_small_stack, panic_message};
+
+#[test]
+fn a_panicking_destructor_stops_no_guard_and_the_first_panic_resumes() {
+    let (mut pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    pool.create(graveyard.bomb(1));
+    pool.create(graveyard.bomb(2));
+    pool.create(graveyard.probe(3));
+    assert_eq!(panic_message(|| pool.clear()), "bomb 1");
+    assert_eq!((graveyard.ids(), pool.len()), (vec![1, 2, 3], 0));
+    pool.create(graveyard.bomb(4));
+    assert_eq!(panic_message(|| drop(pool)), "bomb 4");
+    assert_eq!((graveyard.ids(), stack::depth()), (vec![1, 2, 3, 4], 0));
+}
+
+#[test]
+fn a_panicking_destructor_stops_no_barrier_and_the_manager_stays_usable() {
+    for manager in [PoolManager::new(), budgeted(Duration::MAX)] {
+        let graveyard: Graveyard = Graveyard::default();
+        let frame: Frame = manager.enter();
+        frame.create(graveyard.bomb(1));
+        frame.create(graveyard.probe(2));
+        manager.retire(Ref::new(graveyard.bomb(3)));
+        assert_eq!(panic_message(|| frame.end()), "bomb 1");
+        manager.enter().create(graveyard.probe(4));
+        assert_eq!(manager.end_frame().released, 1);
+        manager.retire(Ref::new(graveyard.bomb(5)));
+        assert_eq!(panic_message(|| drop(manager)), "bomb 5");
+        assert_eq!(graveyard.ids(), [1, 2, 3, 4, 5]);
+    }
+}
+
+#[test]
+fn parents_and_children_may_panic_in_either_order() {
+    let graveyard: Graveyard = Graveyard::default();
+    let parent_first: Ref<(OnDrop, Ref<OnDrop>)> =
+        Ref::new((graveyard.bomb(1), Ref::new(graveyard.bomb(2))));
+    assert_eq!(panic_message(|| drop(parent_first)), "bomb 1");
+    let child_first: Ref<(Ref<OnDrop>, OnDrop)> =
+        Ref::new((Ref::new(graveyard.bomb(3)), graveyard.bomb(4)));
+    assert_eq!(panic_message(|| drop(child_first)), "bomb 3");
+    assert_eq!(graveyard.ids(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_guard_that_drains_while_its_thread_unwinds_adds_no_panic() {
+    let graveyard: Graveyard = Graveyard::default();
+    let work = |pool: &ebbpool::Pool| {
+        pool.create(graveyard.bomb(1));
+        panic!("the work failed");
+    };
+    assert_eq!(panic_message(|| AutoreleasePool::scope(work)), "the work failed");
+    drop(Ref::new(graveyard.probe(2)));
+    assert_eq!(graveyard.ids(), [1, 2]);
+}
+
+#[test]
+fn a_later_panic_whose_payload_panics_too_is_contained() {
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let payload: OnDrop = on_drop(|| std::panic::resume_unwind(Box::new(())));
+    pool.create(graveyard.bomb(1));
+    pool.create(on_drop(move || std::panic::resume_unwind(Box::new(payload))));
+    pool.create(graveyard.probe(2));
+    assert_eq!(panic_message(|| drop(pool)), "bomb 1");
+    assert_eq!(graveyard.ids(), [1, 2]);
+}
+
+#[test]
+fn an_item_that_panics_does_not_end_its_piecemeal_collection() {
+    let graveyard: Graveyard = Graveyard::default();
+    let items: Piecemeal<Vec<OnDrop>> =
+        Piecemeal::new((1..4).map(|id| graveyard.bomb(id)).collect());
+    assert_eq!(panic_message(|| drop(items)), "bomb 1");
+    assert_eq!(graveyard.ids(), [1, 2, 3]);
+}
+
+type Link = Ref<dyn Send + Sync>;
+
+/// Builds a chain in which `wrap` holds each link's successor, and has `end` destroy it.
+fn destroy_chain<T: Send + Sync + 'static>(len: usize, wrap: fn(Link) -> T, end: fn(Link)) {
+    struct Counted(std::sync::Arc<AtomicUsize>);
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            self.0.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+    on_small_stack(move || {
+        let deaths: std::sync::Arc<AtomicUsize> = Default::default();
+        let mut head: Link = unsize!(Ref::new(()) => dyn Send + Sync);
+        for _ in 0..len {
+            head = unsize!(Ref::new((Counted(deaths.clone()), wrap(head))) => dyn Send + Sync);
+        }
+        end(head);
+        assert_eq!(deaths.load(Ordering::Relaxed), len);
+    });
+}
+
+#[test]
+fn a_million_links_die_on_a_64_kib_stack() {
+    struct Node(#[expect(dead_code)] Option<Ref<Node>>);
+    on_small_stack(|| {
+        let tail: Ref<Node> = Ref::new(Node(None));
+        let weak = Ref::downgrade(&tail);
+        drop((0..1_000_000).fold(tail, |next, _| Ref::new(Node(Some(next)))));
+        assert_eq!(weak.strong_count(), 0);
+    });
+}
+
+#[test]
+fn a_chain_dies_in_bounded_stack_whoever_releases_its_head() {
+    let ends: [fn(Link); 4] = [
+        drop,
+        |head| _ = AutoreleasePool::new().autorelease(head),
+        |head| PoolManager::new().retire(head),
+        |head| {
+            let manager: PoolManager = budgeted(Duration::from_millis(1));
+            manager.retire(head);
+            while manager.end_frame().backlog > 0 {}
+        },
+    ];
+    for end in ends {
+        destroy_chain(50_000, |next| next, end);
+    }
+}
+
+#[test]
+fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
+    const LEN: usize = 3000;
+    destroy_chain(LEN, |next| on_drop(move || _ = AutoreleasePool::new().autorelease(next)), drop);
+    destroy_chain(LEN, |next| Ref::<[Link]>::from([next]), drop);
+    destroy_chain(LEN, |next| Piecemeal::new(vec![next]), drop);
+    destroy_chain(LEN, |next| Deferred::new(&PoolManager::new(), next), drop);
+    destroy_chain(LEN, |next| OptionSlot::new(&PoolManager::new(), Some(next)), drop);
+    let in_manager = |next: Link| -> PoolManager {
+        let manager: PoolManager = PoolManager::new();
+        manager.retire(next);
+        manager
+    };
+    destroy_chain(LEN, in_manager, drop);
+    let by_barrier = |next: Link| -> OnDrop {
+        on_drop(move || {
+            let manager: PoolManager = budgeted(Duration::MAX);
+            manager.retire(next);
+            manager.end_frame();
+        })
+    };
+    destroy_chain(LEN, by_barrier, drop);
+}

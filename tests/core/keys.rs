@@ -1,0 +1,71 @@
+//! Keys.
+
+use std::sync::{OnceLock, mpsc};
+use std::thread::{self, JoinHandle};
+
+use ebbpool::{Frame, Key, PoolManager, Ref};
+
+use crate::support::{Graveyard, Probe};
+
+#[test]
+fn only_a_hold_on_its_own_frame_opens_a_key() {
+    let (manager, other): (PoolManager, PoolManager) = Default::default();
+    let frame: Frame = manager.enter();
+    let key: Key<u8> = frame.insert(7);
+    assert_eq!(manager.enter().get(key).as_deref(), Some(&7));
+    assert!(other.enter().get(key).is_none());
+    frame.end();
+    assert!(manager.enter().get(key).is_none());
+    drop(manager);
+    assert!(PoolManager::new().enter().get(key).is_none());
+}
+
+#[test]
+fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
+    let manager: PoolManager = PoolManager::new();
+    let textures: Vec<Ref<usize>> = (0..256).map(Ref::new).collect();
+    for _ in 0..3 {
+        let frame: Frame = manager.enter();
+        for texture in textures.iter().cycle().take(5000) {
+            assert_eq!(*frame.get(frame.key(Ref::borrowed(texture))).unwrap(), **texture);
+        }
+        assert!(textures.iter().all(|texture| Ref::strong_count(texture) == 2));
+        assert_eq!(frame.end().released, 256);
+    }
+}
+
+#[test]
+fn a_key_keeps_its_object_however_many_others_are_keyed() {
+    let (frame, graveyard): (Frame, Graveyard) = (PoolManager::new().enter(), Graveyard::default());
+    let keys: Vec<Key<Probe>> =
+        (0..2000).map(|id| frame.key(Ref::borrowed(&Ref::new(graveyard.probe(id))))).collect();
+    assert!(keys.iter().zip(0..).all(|(&key, id)| frame.get(key).unwrap().id == id));
+    assert_eq!(graveyard.count(), 0);
+}
+
+#[test]
+fn a_cycle_of_keys_does_not_leak() {
+    struct Joint(OnceLock<Key<Joint>>, #[expect(dead_code)] Probe);
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let frame: Frame = manager.enter();
+    let first: Key<Joint> = frame.insert(Joint(OnceLock::new(), graveyard.probe(1)));
+    let second: Key<Joint> = frame.insert(Joint(first.into(), graveyard.probe(2)));
+    frame.get(first).unwrap().0.set(second).unwrap();
+    frame.end();
+    assert_eq!(graveyard.ids(), [1, 2]);
+}
+
+#[test]
+fn a_draw_list_crosses_to_a_render_thread_beside_its_frame() {
+    let manager: PoolManager = PoolManager::builder().max_held_frames(2).build();
+    let (sender, lists) = mpsc::channel::<(Frame, Key<u64>)>();
+    let renderer: JoinHandle<u64> =
+        thread::spawn(move || lists.iter().map(|(frame, key)| *frame.get(key).unwrap()).sum());
+    for _ in 0..100 {
+        let frame: Frame = manager.enter();
+        sender.send((frame.clone(), frame.insert(frame.number()))).unwrap();
+        frame.end();
+    }
+    drop(sender);
+    assert_eq!(renderer.join().unwrap(), 99 * 100 / 2);
+}

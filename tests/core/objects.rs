@@ -1,0 +1,187 @@
+//! `Ref` and `Weak` by themselves.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
+use std::thread;
+
+use ebbpool::{
+    AutoreleasePool, Borrowed, Deferred, Frame, Key, OptionSlot, PoolManager, Ref, Slot, Weak,
+};
+
+use crate::support::{Graveyard, OnDrop, Probe, on_drop, panic_message};
+
+#[test]
+fn pointers_to_sized_values_are_one_word_with_a_niche() {
+    assert_eq!(size_of::<Option<Ref<String>>>(), size_of::<usize>());
+    assert_eq!(size_of::<Option<Weak<String>>>(), size_of::<usize>());
+    assert_eq!(size_of::<Option<Borrowed<'_, String>>>(), size_of::<usize>());
+}
+
+#[test]
+fn a_release_that_races_a_retain_gives_one_destruction_that_sees_both_threads_writes() {
+    struct Sum([AtomicU32; 2], mpsc::Sender<u32>);
+    impl Drop for Sum {
+        fn drop(&mut self) {
+            self.1.send(*self.0[0].get_mut() + *self.0[1].get_mut()).unwrap();
+        }
+    }
+    let (sender, sums) = mpsc::channel::<u32>();
+    for _ in 0..200 {
+        let object: Ref<Sum> = Ref::new(Sum(Default::default(), sender.clone()));
+        let other: Ref<Sum> = Ref::retain(&object);
+        thread::scope(|scope| {
+            scope.spawn(move || Ref::retain(&other).0[0].store(1, Ordering::Relaxed));
+            object.0[1].store(2, Ordering::Relaxed);
+            Ref::release(object);
+        });
+        assert_eq!(sums.try_iter().collect::<Vec<u32>>(), [3]);
+    }
+}
+
+#[test]
+fn a_weak_pointer_expires_before_the_destructor_runs() {
+    for is_pooled in [false, true] {
+        let (sender, seen) = mpsc::channel::<bool>();
+        let object: Ref<OnDrop> = Ref::new_cyclic(|me: &Weak<OnDrop>| {
+            assert!(me.upgrade().is_none());
+            let me: Weak<OnDrop> = me.clone();
+            on_drop(move || sender.send(me.upgrade().is_some()).unwrap())
+        });
+        assert_eq!((Ref::strong_count(&object), Ref::weak_count(&object)), (1, 1));
+        if is_pooled {
+            AutoreleasePool::new().autorelease(object);
+        } else {
+            drop(object);
+        }
+        assert_eq!(seen.try_recv(), Ok(false));
+    }
+}
+
+#[test]
+fn a_cyclic_object_whose_builder_panics_never_upgrades() {
+    let mut escaped: Weak<String> = Weak::new();
+    let build = |me: &Weak<String>| -> String {
+        escaped = me.clone();
+        panic!("no parts")
+    };
+    assert_eq!(panic_message(|| Ref::new_cyclic(build)), "no parts");
+    assert!(escaped.upgrade().is_none() && !escaped.ptr_eq(&Weak::new()));
+}
+
+#[test]
+fn a_weak_pointer_to_nothing_has_no_counts() {
+    let weak: Weak<[u64; 4]> = Weak::default().clone();
+    assert!(weak.upgrade().is_none());
+    assert_eq!((weak.strong_count(), weak.weak_count()), (0, 0));
+}
+
+#[test]
+fn only_the_last_count_gets_the_value_out() {
+    let graveyard: Graveyard = Graveyard::default();
+    let object: Ref<Probe> = Ref::new(graveyard.probe(1));
+    let weak: Weak<Probe> = Ref::downgrade(&object);
+    let other: Ref<Probe> = Ref::try_unwrap(object.clone()).unwrap_err();
+    assert!(Ref::into_inner(other).is_none());
+    let value: Probe = Ref::try_unwrap(object).unwrap();
+    assert!(weak.upgrade().is_none());
+    assert_eq!((value.id, graveyard.count()), (1, 0));
+    assert_eq!(Ref::unwrap_or_clone(Ref::new(value)).id, 1);
+    assert_eq!(graveyard.ids(), [1]);
+}
+
+#[test]
+fn get_mut_is_refused_while_a_pool_or_a_weak_pointer_shares_the_object() {
+    let mut pool: AutoreleasePool = AutoreleasePool::new();
+    let mut object: Ref<u32> = pool.create(1).retain();
+    assert!(Ref::get_mut(&mut object).is_none());
+    pool.clear();
+    let weak: Weak<u32> = Ref::downgrade(&object);
+    assert!(Ref::get_mut(&mut object).is_none());
+    drop(weak);
+    assert_eq!(Ref::get_mut(&mut object), Some(&mut 1));
+}
+
+#[test]
+fn make_mut_clones_for_other_owners_and_moves_away_from_weak_pointers() {
+    let graveyard: Graveyard = Graveyard::default();
+    let first: Ref<Probe> = Ref::new(graveyard.probe(1));
+    let mut second: Ref<Probe> = first.clone();
+    Ref::make_mut(&mut second).id = 2;
+    let weak: Weak<Probe> = Ref::downgrade(&second);
+    Ref::make_mut(&mut second).id = 3;
+    assert!(weak.upgrade().is_none());
+    let address: *const Probe = Ref::as_ptr(&second);
+    Ref::make_mut(&mut second).id = 4;
+    assert_eq!(address, Ref::as_ptr(&second));
+    drop((first, second));
+    assert_eq!(graveyard.ids(), [1, 4]);
+}
+
+#[test]
+fn values_of_every_size_and_alignment_are_aligned_and_intact() {
+    #[derive(Clone, Copy, PartialEq, Debug)]
+    #[repr(align(4096))]
+    struct Page(u8);
+    fn check<T: Copy + PartialEq + std::fmt::Debug + Send + Sync + 'static>(value: T) {
+        for _ in 0..3 {
+            let pool: AutoreleasePool = AutoreleasePool::new();
+            let (one, many) = (pool.create(value), pool.create_slice([value; 3]));
+            let weak: Weak<T> = Ref::downgrade(&Ref::new(value));
+            assert!(
+                Borrowed::as_ptr(one).is_aligned()
+                    && many.as_ptr().is_aligned()
+                    && weak.as_ptr().is_aligned()
+            );
+            assert_eq!((*one, &*many), (value, &[value; 3][..]));
+        }
+    }
+    check(());
+    check(7_u8);
+    check([7_u8; 9]);
+    check(7_u128);
+    check([7_u64; 36]);
+    check([7_u64; 500]);
+    check(Page(7));
+}
+
+#[test]
+fn counts_held_as_raw_pointers_keep_the_object() {
+    let graveyard: Graveyard = Graveyard::default();
+    let pointer: *const Probe = Ref::into_raw(Ref::new(graveyard.probe(1)));
+    // SAFETY: two counts are made, and two are given up.
+    unsafe {
+        Ref::retain_raw(pointer);
+        Ref::release_raw(pointer);
+        assert_eq!(((*pointer).id, graveyard.count()), (1, 0));
+        assert_eq!(Ref::strong_count(&Ref::from_raw(pointer)), 1);
+    }
+    assert_eq!(graveyard.ids(), [1]);
+}
+
+#[test]
+fn a_ref_compares_hashes_and_prints_as_its_value() {
+    let names: HashSet<Ref<str>> = ["orc", "orc", "elf"].into_iter().map(Ref::from).collect();
+    assert!(names.len() == 2 && names.contains("elf"));
+    assert!(Ref::new(1) < Ref::from(2) && Ref::new(f32::NAN) != Ref::new(f32::NAN));
+    let name: Ref<String> = Ref::from(Box::new(String::from("orc")));
+    assert_eq!(
+        format!("{name:>4} {name:?} {name:p}"),
+        format!(" orc \"orc\" {:p}", Ref::as_ptr(&name))
+    );
+    let error: Box<dyn Error> = Box::new(Ref::new(std::fmt::Error));
+    assert_eq!(error.to_string(), std::fmt::Error.to_string());
+    assert_eq!(
+        (*Ref::<u8>::default(), &*Ref::<str>::default(), Ref::<[u8]>::default().len()),
+        (0, "", 0)
+    );
+}
+
+const _: () = {
+    const fn shareable<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    shareable::<Ref<std::marker::PhantomPinned>>();
+    shareable::<(Ref<str>, Weak<[u8]>, Borrowed<'_, u8>, Key<u8>)>();
+    shareable::<(PoolManager, Frame, Slot<u8>, OptionSlot<str>, Deferred<u8>)>();
+};

@@ -1,0 +1,88 @@
+//! `parallel_drain`.
+
+use std::sync::{Arc, Barrier, mpsc};
+use std::thread::{self, ThreadId};
+
+use ebbpool::{Frame, PoolManager, Ref};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::support::{Graveyard, on_drop, panic_message};
+
+const LARGE: u32 = 5000;
+
+fn manager() -> PoolManager {
+    PoolManager::builder().parallel_drain(true).build()
+}
+
+/// A barrier shares its drain with the rayon pool that it runs in.
+fn workers(count: usize) -> ThreadPool {
+    ThreadPoolBuilder::new().num_threads(count).build().unwrap()
+}
+
+/// Fills two threads' pools: `first` begins each, and `len` probes follow.
+fn fill(frame: &Frame, graveyard: &Graveyard, len: u32, first: impl Fn(&Frame) + Sync) {
+    thread::scope(|scope| {
+        for base in [0, len] {
+            let first = &first;
+            scope.spawn(move || {
+                first(frame);
+                (base..base + len).for_each(|id| _ = frame.create(graveyard.probe(id)));
+            });
+        }
+    });
+}
+
+#[test]
+fn two_pools_drain_at_the_same_time_and_each_in_order() {
+    let (manager, graveyard): (PoolManager, Graveyard) = (manager(), Graveyard::default());
+    let (frame, meeting): (Frame, Arc<Barrier>) = (manager.enter(), Arc::new(Barrier::new(2)));
+    fill(&frame, &graveyard, LARGE, |frame| {
+        let meeting: Arc<Barrier> = meeting.clone();
+        frame.create(on_drop(move || Ref::autorelease(Ref::new(meeting.wait().is_leader()))));
+    });
+    assert_eq!(workers(2).install(|| frame.end()).released, 2 * LARGE as usize + 2);
+    let (low, high): (Vec<u32>, Vec<u32>) = graveyard.ids().iter().partition(|&&id| id < LARGE);
+    assert_eq!([low, high].concat(), Vec::from_iter(0..2 * LARGE));
+    assert_eq!(manager.end_frame().released, 2, "a helper autoreleases into the manager too");
+}
+
+#[test]
+fn the_barrier_never_waits_for_a_worker_to_start() {
+    let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
+    fill(&frame, &graveyard, LARGE, |_| ());
+    assert_eq!(workers(1).install(|| frame.end()).released, 2 * LARGE as usize);
+}
+
+#[test]
+fn a_helpers_panic_resumes_on_the_barriers_caller() {
+    let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
+    let (workers, meeting): (ThreadPool, Arc<Barrier>) = (workers(2), Arc::new(Barrier::new(2)));
+    let message: String = workers.install(|| {
+        let caller: ThreadId = thread::current().id();
+        fill(&frame, &graveyard, LARGE, |frame| {
+            let meeting: Arc<Barrier> = meeting.clone();
+            frame.create(on_drop(move || {
+                meeting.wait();
+                assert!(thread::current().id() == caller, "on the helper");
+            }));
+        });
+        panic_message(|| frame.end())
+    });
+    assert_eq!((&*message, graveyard.count()), ("on the helper", 2 * LARGE as usize));
+}
+
+#[test]
+fn a_small_frame_stays_on_the_barriers_thread() {
+    let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
+    let (sender, threads) = mpsc::channel::<ThreadId>();
+    fill(&frame, &graveyard, 50, |frame| {
+        let sender: mpsc::Sender<ThreadId> = sender.clone();
+        frame.create(on_drop(move || {
+            // Time enough for a helper, if one had been asked.
+            thread::sleep(std::time::Duration::from_millis(20));
+            sender.send(thread::current().id()).unwrap();
+        }));
+    });
+    frame.end();
+    assert_eq!(Vec::from_iter(threads.try_iter()), [thread::current().id(); 2]);
+}

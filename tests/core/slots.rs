@@ -1,0 +1,105 @@
+//! Slots and publications.
+
+use std::sync::Arc;
+
+use ebbpool::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Slot};
+
+use crate::support::{Graveyard, OnDrop, Probe, impatient, on_drop, panic_message};
+
+fn publish<T: ?Sized>(manager: &PoolManager, slot: &Slot<T>, object: Ref<T>) {
+    let mut publication: Publication<'_> = Publication::new(manager);
+    publication.store(slot, object);
+    publication.commit();
+}
+
+#[test]
+fn a_loaded_value_outlives_its_replacement_for_as_long_as_the_frame_is_held() {
+    let (manager, graveyard): (PoolManager, Graveyard) = (impatient(), Graveyard::default());
+    let slot: Slot<Probe> = Slot::new(&manager, Ref::new(graveyard.probe(1)));
+    let frame: Frame = manager.enter();
+    manager.end_frame();
+    let old: Borrowed<'_, Probe> = slot.load(&frame);
+    assert_eq!(Borrowed::strong_count(old), 1);
+    slot.store(Ref::new(graveyard.probe(2)));
+    manager.flush();
+    assert_eq!((old.id, slot.load(&frame).id, graveyard.count()), (1, 2, 0));
+    drop(frame);
+    assert_eq!((manager.end_frame().released, graveyard.ids()), (1, vec![1]));
+    drop(slot);
+    assert_eq!(graveyard.ids(), [1, 2]);
+}
+
+#[test]
+fn filling_an_empty_slot_retires_nothing() {
+    let manager: PoolManager = PoolManager::new();
+    let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
+    slot.store(Some(Ref::new(1)));
+    assert_eq!((manager.end_frame().released, slot.load_ref().as_deref()), (0, Some(&1)));
+    let mut publication: Publication<'_> = Publication::new(&manager);
+    publication.store_option(&slot, None);
+    publication.commit();
+    assert_eq!((manager.end_frame().released, slot.load(&manager.enter()).is_none()), (1, true));
+}
+
+#[test]
+fn each_held_frame_goes_on_seeing_what_was_published_before_it_was_first_entered() {
+    let manager: PoolManager = impatient();
+    let thin: Slot<u32> = Slot::new(&manager, Ref::new(0));
+    let wide: Slot<str> = Slot::new(&manager, Ref::from("0"));
+    let mut frames: Vec<Frame> = Vec::new();
+    for number in 1..5 {
+        frames.push(manager.enter());
+        for value in [99, number] {
+            publish(&manager, &thin, Ref::new(value));
+            publish(&manager, &wide, Ref::from(value.to_string()));
+        }
+        assert_eq!((*thin.load_ref(), *thin.load(&manager.enter())), (number, number - 1));
+        manager.end_frame();
+    }
+    for (frame, number) in frames.iter().zip(0..) {
+        assert_eq!((*thin.load(frame), wide.load(frame).parse()), (number, Ok(number)));
+    }
+    thin.store(Ref::new(7));
+    assert!(frames.iter().all(|frame| *thin.load(frame) == 7));
+}
+
+#[test]
+fn an_open_frame_that_nobody_has_entered_sees_a_publication() {
+    let manager: PoolManager = PoolManager::new();
+    let slot: Slot<u8> = Slot::new(&manager, Ref::new(0));
+    for value in 1..3 {
+        publish(&manager, &slot, Ref::new(value));
+        let frame: Frame = manager.enter();
+        assert_eq!(*slot.load(&frame), value);
+        frame.end();
+    }
+}
+
+#[test]
+fn a_publication_that_is_dropped_changes_nothing() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let slot: Slot<Probe> = Slot::new(&manager, Ref::new(graveyard.probe(1)));
+    Publication::new(&manager).store(&slot, Ref::new(graveyard.probe(2)));
+    assert_eq!((slot.load_ref().id, graveyard.ids()), (1, vec![2]));
+}
+
+#[test]
+fn a_frame_or_publication_of_another_manager_is_refused() {
+    let slot: Slot<u8> = Slot::new(&PoolManager::new(), Ref::new(0));
+    let other: PoolManager = PoolManager::new();
+    assert!(panic_message(|| *slot.load(&other.enter())).contains("Frame of another PoolManager"));
+    assert!(
+        panic_message(|| publish(&other, &slot, Ref::new(1)))
+            .contains("Publication of another PoolManager")
+    );
+}
+
+#[test]
+fn once_the_manager_is_gone_a_store_releases_at_once_and_outside_the_lock() {
+    let graveyard: Graveyard = Graveyard::default();
+    let slot: Arc<OptionSlot<OnDrop>> = Arc::new(OptionSlot::new(&PoolManager::new(), None));
+    let (inner, probe): (Arc<OptionSlot<OnDrop>>, Probe) = (slot.clone(), graveyard.probe(1));
+    slot.store(Some(Ref::new(on_drop(move || drop((inner.load_ref(), probe))))));
+    slot.store(None);
+    assert_eq!(graveyard.ids(), [1]);
+}

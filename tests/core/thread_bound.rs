@@ -1,0 +1,79 @@
+//! Values that die at home.
+
+use std::rc::Rc;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use ebbpool::{Frame, PoolManager, Ref, ThreadBound, collect_thread_bound, leaked_thread_bound};
+
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, panic_message};
+
+fn drop_elsewhere(value: impl Send + 'static) {
+    thread::spawn(move || drop(value)).join().unwrap();
+}
+
+#[test]
+fn only_its_own_thread_gets_at_the_value() {
+    let mut bound: ThreadBound<Rc<u8>> = ThreadBound::new(Rc::new(1));
+    let away = move || {
+        assert!(bound.get().is_none() && bound.get_mut().is_none());
+        bound.try_into_inner().unwrap_err()
+    };
+    assert_eq!(*thread::spawn(away).join().unwrap().try_into_inner().unwrap(), 1);
+}
+
+#[test]
+fn every_barrier_and_any_frames_end_destroys_what_was_sent_home_whatever_the_budget() {
+    let ways: [fn(&PoolManager, Frame); 5] = [
+        |manager, _| _ = manager.end_frame(),
+        |manager, _| _ = manager.advance(),
+        |manager, _| _ = manager.flush(),
+        |_, closed| assert!(!closed.end().closed),
+        |_, _| assert_eq!(collect_thread_bound(), 100),
+    ];
+    for collect in ways {
+        let manager: PoolManager =
+            PoolManager::builder().drain_budget(Duration::ZERO).max_held_frames(9).build();
+        let (closed, context): (Frame, Rc<()>) = (manager.enter(), Rc::new(()));
+        manager.advance();
+        drop_elsewhere(Vec::from_iter((0..100).map(|_| ThreadBound::new(context.clone()))));
+        assert_eq!(Rc::strong_count(&context), 101);
+        collect(&manager, closed);
+        assert_eq!(Rc::strong_count(&context), 1);
+    }
+}
+
+#[test]
+fn another_threads_barrier_sends_it_home() {
+    let (manager, context): (PoolManager, Rc<()>) = (budgeted(Duration::MAX), Rc::new(()));
+    manager.retire(Ref::new(ThreadBound::new(context.clone())));
+    assert_eq!(thread::spawn(move || manager.end_frame().released).join().unwrap(), 1);
+    assert_eq!(
+        (Rc::strong_count(&context), collect_thread_bound(), Rc::strong_count(&context)),
+        (2, 1, 1)
+    );
+}
+
+#[test]
+fn a_panic_at_home_loses_no_other_value_and_at_exit_does_not_abort() {
+    let graveyard: Graveyard = Graveyard::default();
+    let bombs = |ids: [u32; 2]| -> [ThreadBound<OnDrop>; 2] {
+        ids.map(|id| ThreadBound::new(graveyard.bomb(id)))
+    };
+    drop_elsewhere(bombs([1, 2]));
+    assert_eq!(panic_message(collect_thread_bound), "bomb 1");
+    thread::scope(|scope| scope.spawn(|| drop_elsewhere(bombs([3, 4]))).join().unwrap());
+    assert_eq!(graveyard.ids(), [1, 2, 3, 4]);
+}
+
+/// No other test in this program adds to the count.
+#[test]
+fn a_value_whose_thread_is_gone_is_forgotten_and_counted() {
+    let graveyard: Graveyard = Graveyard::default();
+    let (probe, (sender, orphans)) = (graveyard.probe(1), mpsc::channel::<ThreadBound<Probe>>());
+    thread::spawn(move || sender.send(ThreadBound::new(probe)).unwrap()).join().unwrap();
+    assert_eq!(leaked_thread_bound(), 0);
+    drop_elsewhere(orphans.recv().unwrap());
+    assert_eq!((leaked_thread_bound(), graveyard.count()), (1, 0));
+}

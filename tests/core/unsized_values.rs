@@ -1,0 +1,129 @@
+//! Trait objects, slices and strings.
+
+use std::fmt::{self, Debug};
+
+use ebbpool::{AutoreleasePool, Borrowed, Frame, Key, PoolManager, Ref, Slot, Weak, unsize};
+
+use crate::support::{Graveyard, Probe, panic_message};
+
+trait Sprite: Debug {
+    fn id(&self) -> u32;
+}
+
+impl Sprite for Probe {
+    fn id(&self) -> u32 {
+        self.id
+    }
+}
+
+#[test]
+fn a_trait_object_is_pooled_keyed_and_stored_like_any_other() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let sprite =
+        |id: u32| -> Ref<dyn Sprite> { unsize!(Ref::new(graveyard.probe(id)) => dyn Sprite) };
+    let slot: Slot<dyn Sprite> = Slot::new(&manager, sprite(3));
+    let frame: Frame = manager.enter();
+    let pooled: Borrowed<'_, dyn Sprite> = frame.autorelease(sprite(1));
+    let key: Key<dyn Sprite> = unsize!(frame.insert(graveyard.probe(2)) => dyn Sprite);
+    let weak: Weak<dyn Debug> = unsize!(Borrowed::downgrade(pooled) => dyn Debug);
+    assert_eq!(
+        [pooled, frame.get(key).unwrap(), slot.load(&frame)].map(|sprite| sprite.id()),
+        [1, 2, 3]
+    );
+    frame.end();
+    drop(slot);
+    assert!(weak.upgrade().is_none());
+    assert_eq!(graveyard.ids(), [1, 2, 3]);
+}
+
+#[test]
+fn a_downcast_finds_only_the_type_that_the_object_was_made_as() {
+    let graveyard: Graveyard = Graveyard::default();
+    let sprite: Ref<dyn Sprite> = unsize!(Ref::new(graveyard.probe(1)) => dyn Sprite);
+    assert!(Borrowed::downcast::<u32>(Ref::borrowed(&sprite)).is_none());
+    assert_eq!(Borrowed::downcast::<Probe>(Ref::borrowed(&sprite)).unwrap().id, 1);
+    let probe: Ref<Probe> = Ref::downcast(Ref::downcast::<u32>(sprite).unwrap_err()).unwrap();
+    assert_eq!((Ref::strong_count(&probe), graveyard.count()), (1, 0));
+    assert!(Ref::downcast::<[u8; 2]>(Ref::<[u8]>::from([1, 2])).is_err());
+}
+
+#[test]
+fn an_array_coerced_to_a_slice_dies_as_it_was_made() {
+    let graveyard: Graveyard = Graveyard::default();
+    let slice: Ref<[Probe]> = unsize!(Ref::new([1, 2].map(|id| graveyard.probe(id))) => [Probe]);
+    let weak: Weak<[Probe]> = Ref::downgrade(&slice);
+    drop(slice);
+    assert_eq!((graveyard.ids(), weak.strong_count()), (vec![1, 2], 0));
+}
+
+/// Claims a length that may be wrong.
+struct Claiming<I>(usize, I);
+
+impl<I: Iterator> Iterator for Claiming<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<I::Item> {
+        self.1.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0, Some(self.0))
+    }
+}
+
+#[test]
+fn a_slice_has_every_item_whatever_length_its_iterator_claimed() {
+    for claimed in [0, 2, 3, 4, 100] {
+        let graveyard: Graveyard = Graveyard::default();
+        AutoreleasePool::scope(|pool| {
+            let slice = pool.create_slice(Claiming(claimed, (0..3).map(|id| graveyard.probe(id))));
+            assert_eq!(slice.iter().map(Sprite::id).collect::<Vec<u32>>(), [0, 1, 2]);
+            assert_eq!((graveyard.count(), pool.len()), (0, 1));
+        });
+        assert_eq!(graveyard.ids(), [0, 1, 2]);
+    }
+    assert_eq!(*(0..5).filter(|n| n % 2 == 0).collect::<Ref<[u8]>>(), [0, 2, 4]);
+}
+
+#[test]
+fn an_iterator_that_panics_pools_nothing_and_loses_no_item() {
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let items = (0..5).map(|id| if id < 2 { graveyard.probe(id) } else { panic!("out of parts") });
+    assert_eq!(panic_message(|| pool.create_slice(items).len()), "out of parts");
+    assert_eq!((graveyard.ids(), pool.len()), (vec![0, 1], 0));
+}
+
+#[test]
+fn an_iterator_or_a_formatter_may_use_the_pool_that_it_is_filling() {
+    struct Busy<'a>(&'a AutoreleasePool);
+    impl fmt::Display for Busy<'_> {
+        fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str(&self.0.create_str("inner"))
+        }
+    }
+    let pool: AutoreleasePool = AutoreleasePool::new();
+    let squares =
+        pool.create_slice((0..400_u32).map(|n| pool.create_slice([n, n]).iter().product::<u32>()));
+    assert_eq!((squares[399], pool.len()), (399 * 399, 401));
+    assert_eq!(&*pool.create_fmt(format_args!("<{}>", Busy(&pool))), "<inner>");
+}
+
+#[test]
+fn formatted_text_of_any_length_is_whole() {
+    let pool: AutoreleasePool = AutoreleasePool::new();
+    for len in 0..150 {
+        let (wide, narrow): (String, String) = ("é".repeat(len), "x".repeat(len % 7));
+        assert_eq!(
+            *pool.create_fmt(format_args!("{narrow}{wide}{narrow}")),
+            format!("{narrow}{wide}{narrow}")
+        );
+    }
+}
+
+#[test]
+fn a_failed_init_pools_nothing() {
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let init = |name: &str| name.parse::<u32>().map(|id| graveyard.probe(id));
+    assert!(pool.try_create(|| init("orc")).is_err() && pool.is_empty());
+    assert_eq!((pool.try_create(|| init("7")).unwrap().id, pool.len()), (7, 1));
+}

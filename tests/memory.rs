@@ -1,0 +1,153 @@
+//! Blocks are reused in a steady state, and memory comes back after a spike.
+
+#![cfg(not(any(ebbpool_no_reuse, feature = "leak-detection")))]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ebbpool::{AutoreleasePool, Frame, Pool, PoolManager, Ref};
+use rayon::prelude::*;
+
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static BYTES: AtomicIsize = AtomicIsize::new(0);
+
+struct Counting;
+
+// SAFETY: it passes each call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.fetch_add(1, Relaxed);
+        BYTES.fetch_add(layout.size() as isize, Relaxed);
+        // SAFETY: the caller's.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        CALLS.fetch_add(1, Relaxed);
+        BYTES.fetch_sub(layout.size() as isize, Relaxed);
+        // SAFETY: the caller's.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// The counters are the whole process's, so the tests take turns.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+const OBJECTS: usize = 4000;
+
+/// After a warm-up, a round of thousands of objects must make only a handful of allocator calls.
+#[track_caller]
+fn assert_steady(mut round: impl FnMut(usize)) {
+    let _turn: MutexGuard<'_, ()> = turn();
+    (0..30).for_each(&mut round);
+    let before: usize = CALLS.load(Relaxed);
+    (30..80).for_each(&mut round);
+    let per_round: usize = (CALLS.load(Relaxed) - before) / 50;
+    assert!(per_round < OBJECTS / 50, "{per_round} allocator calls a round");
+}
+
+fn make_every_kind(pool: &Pool) {
+    for n in 0..OBJECTS {
+        pool.create([n as u128; 18]);
+        pool.create((pool.create(n).retain(), pool.create_slice(0..n % 9).retain()));
+        pool.create_fmt(format_args!("unit {n}"));
+    }
+}
+
+#[test]
+fn a_steady_frame_makes_no_allocator_call_per_object() {
+    for manager in [PoolManager::new(), PoolManager::builder().drain_budget(Duration::MAX).build()]
+    {
+        assert_steady(|_| {
+            let frame: Frame = manager.enter();
+            make_every_kind(frame.pool());
+            frame.end();
+        });
+    }
+}
+
+#[test]
+fn a_steady_guard_makes_none_though_smaller_ones_come_and_go_inside_it() {
+    assert_steady(|_| {
+        let outer: AutoreleasePool = AutoreleasePool::new();
+        make_every_kind(&outer);
+        (0..OBJECTS).for_each(|n| _ = AutoreleasePool::new().create(n));
+    });
+}
+
+#[test]
+fn children_made_on_other_threads_are_reused_when_they_die_with_their_parent() {
+    let manager: PoolManager = PoolManager::new();
+    assert_steady(|_| {
+        let frame: Frame = manager.enter();
+        let children: Vec<Ref<usize>> =
+            (0..OBJECTS).into_par_iter().map(|n| frame.create(n).retain()).collect();
+        manager.retire(Ref::new(children));
+        frame.end();
+    });
+}
+
+#[test]
+fn frames_in_flight_and_a_load_that_varies_are_steady_too() {
+    let manager: PoolManager = PoolManager::builder().max_held_frames(2).build();
+    let mut in_flight: [Option<Frame>; 2] = [None, None];
+    assert_steady(|round| {
+        let frame: Frame = manager.enter();
+        (0..OBJECTS * (1 + round % 3)).for_each(|n| _ = frame.create(n));
+        in_flight[round % 2] = Some(frame.clone());
+        frame.end();
+    });
+}
+
+/// `round` makes and drains that many objects. `later` is the usual load after the spike.
+#[track_caller]
+fn assert_spike_decays(later: usize, mut round: impl FnMut(usize)) {
+    let _turn: MutexGuard<'_, ()> = turn();
+    (0..20).for_each(|_| round(1000));
+    let usual: isize = BYTES.load(Relaxed);
+    round(100_000);
+    let spike: isize = BYTES.load(Relaxed) - usual;
+    round(later);
+    assert!(BYTES.load(Relaxed) - usual > spike / 2, "it must not all go at once");
+    (0..80).for_each(|_| round(later));
+    let kept: isize = BYTES.load(Relaxed) - usual;
+    assert!(kept < spike / 50, "{kept} of the spike's {spike} bytes are still kept");
+}
+
+#[test]
+fn a_spike_decays_in_frames_and_guards_whether_or_not_work_goes_on() {
+    let fill = |pool: &Pool, count: usize| (0..count).for_each(|n| _ = pool.create([n; 6]));
+    for later in [1000, 1, 0] {
+        let manager: PoolManager = PoolManager::new();
+        assert_spike_decays(later, |count| {
+            (0..count).fold(manager.enter(), |frame, _| (fill(frame.pool(), 1), frame).1).end();
+        });
+        assert_spike_decays(later, |count| fill(&AutoreleasePool::new(), count));
+    }
+}
+
+#[test]
+fn a_spike_in_a_nested_guard_decays_though_no_guard_nests_again() {
+    assert_spike_decays(0, |count| {
+        let _outer: AutoreleasePool = AutoreleasePool::new();
+        if count > 0 {
+            AutoreleasePool::scope(|inner| (0..count).for_each(|n| _ = inner.create([n; 6])));
+        }
+    });
+}
+
+#[test]
+fn blocks_that_create_never_asked_for_are_not_kept() {
+    let _turn: MutexGuard<'_, ()> = turn();
+    let manager: PoolManager = PoolManager::new();
+    manager.retire(Ref::new(Vec::from_iter((0..10_000).map(Ref::new))));
+    assert_eq!(manager.end_frame().spare_bytes, 0);
+}

@@ -1,0 +1,116 @@
+//! The global manager and the logger, which a process has one of.
+
+use std::sync::Mutex;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use ebbpool::{Frame, PoolManager, Ref, stack};
+
+/// Keeps each warning with its thread, so that tests see only their own.
+struct Warnings(Mutex<Vec<(ThreadId, String)>>);
+
+impl log::Log for Warnings {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        self.0.lock().unwrap().push((thread::current().id(), record.args().to_string()));
+    }
+
+    fn flush(&self) {}
+}
+
+fn warnings_of(work: impl FnOnce()) -> Vec<String> {
+    static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
+    let _already_set = log::set_logger(&WARNINGS);
+    log::set_max_level(log::LevelFilter::Warn);
+    work();
+    let mut all = WARNINGS.0.lock().unwrap();
+    all.extract_if(.., |(thread, _)| *thread == thread::current().id())
+        .map(|(_, text)| text)
+        .collect()
+}
+
+#[test]
+fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
+    let routes: [fn(&PoolManager, &Frame, Ref<u8>); 3] = [
+        |_, frame, object| _ = frame.autorelease(object),
+        |manager, _, object| manager.retire(object),
+        |_, _, object| Ref::autorelease(object),
+    ];
+    for route in routes {
+        let manager: PoolManager = PoolManager::new();
+        let (frame, _attached, object) = (manager.enter(), manager.attach(), Ref::new(0));
+        let warnings: Vec<String> =
+            warnings_of(|| (0..700_000).for_each(|_| route(&manager, &frame, object.clone())));
+        assert!(matches!(&warnings[..], [only] if only.contains("end_frame")), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_manager_whose_barrier_runs_does_not_warn() {
+    let (manager, object): (PoolManager, Ref<u8>) = Default::default();
+    let frames = || {
+        for _ in 0..300 {
+            (0..2048).for_each(|_| manager.retire(object.clone()));
+            manager.end_frame();
+        }
+    };
+    assert_eq!(warnings_of(frames), [""; 0]);
+}
+
+#[test]
+fn a_straggler_warns_once_with_its_line_and_the_cure() {
+    let manager: PoolManager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
+    let (_held, line): (Frame, u32) = (manager.enter(), line!());
+    let warnings: Vec<String> = warnings_of(|| (0..3).for_each(|_| _ = manager.end_frame()));
+    let parts: [&str; 2] = [&format!("{}:{line}", file!()), "max_held_frames"];
+    assert!(
+        matches!(&warnings[..], [only] if parts.iter().all(|part| only.contains(part))),
+        "{warnings:?}"
+    );
+}
+
+/// The only test here that uses the global manager.
+#[test]
+fn the_global_manager_is_built_once_and_takes_what_an_empty_stack_cannot() {
+    let built: &PoolManager = PoolManager::builder().build_global().unwrap();
+    assert_eq!(built, PoolManager::global());
+    assert!(
+        PoolManager::builder().build_global().unwrap_err().to_string().contains("already exists")
+    );
+    let object: Ref<u8> = Ref::new(0);
+    let count: Ref<u8> = object.clone();
+    thread::spawn(move || Ref::autorelease(count)).join().unwrap();
+    assert!(stack::contains(Ref::borrowed(&object)));
+    assert_eq!((built.end_frame().released, Ref::strong_count(&object)), (1, 1));
+}
+
+#[cfg(feature = "tracing")]
+#[test]
+fn barriers_and_drains_are_spans() {
+    use tracing::span::{Attributes, Id, Record};
+
+    struct Spans(std::sync::mpsc::Sender<&'static str>);
+    impl tracing::Subscriber for Spans {
+        fn enabled(&self, _: &tracing::Metadata<'_>) -> bool {
+            true
+        }
+        fn new_span(&self, span: &Attributes<'_>) -> Id {
+            self.0.send(span.metadata().name()).unwrap();
+            Id::from_u64(1)
+        }
+        fn record(&self, _: &Id, _: &Record<'_>) {}
+        fn record_follows_from(&self, _: &Id, _: &Id) {}
+        fn event(&self, _: &tracing::Event<'_>) {}
+        fn enter(&self, _: &Id) {}
+        fn exit(&self, _: &Id) {}
+    }
+    let (manager, (sender, names)) = (PoolManager::new(), std::sync::mpsc::channel());
+    manager.retire(Ref::new(0));
+    // With one subscriber, tracing would cache another test thread's lack of interest.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    tracing::subscriber::with_default(Spans(sender), || manager.end_frame());
+    assert_eq!(Vec::from_iter(names.try_iter()), ["barrier", "drain"]);
+}
