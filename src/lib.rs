@@ -3,6 +3,8 @@
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(feature = "assets")]
+pub mod assets;
 mod clock;
 mod frame;
 #[cfg(feature = "leak-detection")]

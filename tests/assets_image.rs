@@ -1,0 +1,188 @@
+//! The image decoder.
+
+use std::fs;
+use std::io::{self, Cursor, Read};
+
+use ebbpool::assets::{Assets, Folder, Handle, Image, ImageError};
+use ebbpool::{Borrowed, Frame, PoolManager};
+use image::ImageFormat::{self, Bmp, Gif, Jpeg, Png, Tga, WebP};
+use image::codecs::gif::GifEncoder;
+use image::{DynamicImage, Rgb, RgbImage};
+use tempfile::TempDir;
+
+const FORMATS: [ImageFormat; 6] = [Png, Jpeg, Gif, Bmp, Tga, WebP];
+
+/// Its odd width gives BMP rows some padding.
+fn gradient() -> DynamicImage {
+    RgbImage::from_fn(13, 9, |x, y| Rgb([x as u8 * 9, y as u8 * 9, 200])).into()
+}
+
+fn encode(picture: &DynamicImage, format: ImageFormat) -> Vec<u8> {
+    let mut file: Cursor<Vec<u8>> = Cursor::default();
+    picture.write_to(&mut file, format).unwrap();
+    file.into_inner()
+}
+
+fn decode(file: &[u8]) -> Result<Image, ImageError> {
+    Image::decode(file)
+}
+
+fn assert_only_the_whole_file_decodes(file: &[u8], name: &str) {
+    const LONGEST_SIGNATURE: usize = 12;
+
+    decode(file).unwrap();
+    for length in 1..file.len() {
+        match decode(&file[..length]) {
+            Err(ImageError::CutOff) => {}
+            Err(ImageError::UnknownFormat) if length < LONGEST_SIGNATURE => {}
+            other => panic!("{name}, {length} of {} bytes: {other:?}", file.len()),
+        }
+    }
+}
+
+/// A small file whose header is changed to claim another size.
+fn claiming(format: ImageFormat, width: u16, height: u16) -> Vec<u8> {
+    let mut file: Vec<u8> = encode(&gradient(), format);
+    let wide: [u32; 2] = [width, height].map(u32::from);
+    let (at, size): (usize, Vec<u8>) = match format {
+        Png => (16, wide.map(u32::to_be_bytes).concat()),
+        Bmp => (18, wide.map(u32::to_le_bytes).concat()),
+        Gif => (6, [width, height].map(u16::to_le_bytes).concat()),
+        Tga => (12, [width, height].map(u16::to_le_bytes).concat()),
+        Jpeg => (
+            file.windows(2).position(|m| m == [0xFF, 0xC0]).unwrap() + 5,
+            [height, width].map(u16::to_be_bytes).concat(),
+        ),
+        _ => {
+            // Only the extended header has room for a WebP this large.
+            let mut header: Vec<u8> = b"VP8X\x0a\0\0\0\0\0\0\0".to_vec();
+            header
+                .extend(wide.iter().flat_map(|side| (side - 1).to_le_bytes().into_iter().take(3)));
+            file.splice(12..12, header);
+            (4, (file.len() as u32 - 8).to_le_bytes().to_vec())
+        }
+    };
+    file[at..at + size.len()].copy_from_slice(&size);
+    file
+}
+
+struct Unreadable;
+
+impl Read for Unreadable {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("bad sector"))
+    }
+}
+
+#[test]
+fn every_format_loads_by_its_content_under_any_name() {
+    let folder: TempDir = TempDir::new().unwrap();
+    let manager: PoolManager = PoolManager::new();
+    let source: Folder = Folder::new(folder.path());
+    let assets: Assets = Assets::builder(&manager).source(source).build().unwrap();
+    let expected: Vec<u8> = gradient().into_rgba8().into_raw();
+
+    for format in FORMATS {
+        let name: String = format!("{format:?}.png");
+        fs::write(folder.path().join(&name), encode(&gradient(), format)).unwrap();
+        let handle: Handle<Image> = assets.load(&name);
+        handle.wait().unwrap();
+
+        let frame: Frame = manager.enter();
+        let image: Borrowed<'_, Image> = handle.get(&frame).unwrap();
+        assert_eq!((image.width(), image.height()), (13, 9), "{name}");
+        assert_eq!(image.pixels().len(), expected.len(), "{name}");
+        let tolerance: u8 = if format == Jpeg { 12 } else { 0 };
+        for (got, wanted) in image.pixels().iter().zip(&expected) {
+            assert!(got.abs_diff(*wanted) <= tolerance, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_file_of_any_format_cut_off_at_any_byte_fails() {
+    for format in FORMATS {
+        assert_only_the_whole_file_decodes(&encode(&gradient(), format), format.to_mime_type());
+    }
+}
+
+#[test]
+fn a_thumbnails_end_marker_does_not_hide_a_cut_off_jpeg() {
+    let mut file: Vec<u8> = encode(&gradient(), Jpeg);
+    let length: [u8; 2] = (file.len() as u16 + 2).to_be_bytes();
+    let thumbnail_segment: Vec<u8> = [&[0xFF, 0xE1], &length, &file[..]].concat();
+    file.splice(2..2, thumbnail_segment);
+    assert_only_the_whole_file_decodes(&file, "JPEG with a thumbnail");
+}
+
+#[test]
+fn an_animation_gives_its_first_frame_unless_a_later_one_is_cut_off() {
+    let mut file: Vec<u8> = Vec::new();
+    let frames: [image::Frame; 2] =
+        [gradient(), gradient().fliph()].map(|picture| image::Frame::new(picture.into_rgba8()));
+    GifEncoder::new(&mut file).encode_frames(frames).unwrap();
+    assert_eq!(decode(&file).unwrap().pixels(), &*gradient().into_rgba8());
+    assert_only_the_whole_file_decodes(&file, "animated GIF");
+}
+
+#[test]
+fn bytes_after_the_end_of_an_image_are_ignored() {
+    for format in FORMATS {
+        let file: Vec<u8> = encode(&gradient(), format);
+        let padded: Vec<u8> = [&file[..], &[0xFF; 100]].concat();
+        assert_eq!(decode(&padded).unwrap(), decode(&file).unwrap());
+    }
+}
+
+#[test]
+fn a_header_may_be_longer_than_the_first_read() {
+    let plain: Vec<u8> = encode(&gradient(), Jpeg);
+    let comment: Vec<u8> = [&[0xFF, 0xFE, 0xFF, 0xFF], &[b' '; 0xFFFD][..]].concat();
+    let commented: Vec<u8> = [&plain[..2], &comment, &comment, &plain[2..]].concat();
+    assert_eq!(decode(&commented).unwrap(), decode(&plain).unwrap());
+}
+
+#[test]
+fn an_image_over_a_gibibyte_is_refused_without_reading_the_rest() {
+    for format in FORMATS {
+        let file: Vec<u8> = claiming(format, 16_385, 16_384);
+        let long_file = file.chain(io::repeat(0).take(1 << 20)).chain(Unreadable);
+        for outcome in [decode(&file), Image::decode(long_file)] {
+            assert!(
+                matches!(outcome, Err(ImageError::TooLarge { width: 16_385, height: 16_384, .. })),
+                "{format:?}: {outcome:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_image_of_exactly_a_gibibyte_gets_as_far_as_its_pixels() {
+    let outcome: Result<Image, ImageError> = decode(&claiming(Tga, 16_384, 16_384));
+    assert!(matches!(outcome, Err(ImageError::CutOff)), "{outcome:?}");
+}
+
+#[test]
+fn a_decoder_may_use_more_working_memory_than_its_default_allows() {
+    // A GIF frame that is not the size of its canvas is decoded in a buffer of its own.
+    let mut file: Vec<u8> = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xFF\xFF\xFF\x2C\0\0\0\0".to_vec();
+    file.extend([12_000_u16; 2].map(u16::to_le_bytes).concat());
+    file.extend(b"\0\x02\x02\x44\x01\0\x3B");
+    if let Err(ImageError::Invalid(cause)) = decode(&file) {
+        let cause: &image::ImageError = cause.downcast_ref().unwrap();
+        assert!(!matches!(cause, image::ImageError::Limits(_)), "{cause}");
+    }
+}
+
+#[test]
+fn each_kind_of_bad_file_has_its_own_error() {
+    assert!(matches!(decode(b""), Err(ImageError::Empty)));
+    assert!(matches!(decode(b"Only words, and no picture."), Err(ImageError::UnknownFormat)));
+    assert!(matches!(decode(&[0; 100]), Err(ImageError::UnknownFormat)));
+    assert!(matches!(Image::decode(Unreadable), Err(ImageError::Read(_))));
+
+    let mut damaged: Vec<u8> = encode(&gradient(), Png);
+    let middle: usize = damaged.len() / 2;
+    damaged[middle] ^= 0xFF;
+    assert!(matches!(decode(&damaged), Err(ImageError::Invalid(_))));
+}
