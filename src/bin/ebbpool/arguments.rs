@@ -1,0 +1,39 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+
+/// Autorelease pools and a frame barrier, shown at work.
+#[derive(Debug, Parser)]
+#[command(name = "ebbpool", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Load every image under a folder while a frame loop runs, then unload them all
+    #[command(after_help = "Exit status: 0, or 1 if anything failed, or 2 for a wrong call.")]
+    Load(LoadArguments),
+}
+
+#[derive(Debug, Args)]
+pub struct LoadArguments {
+    /// The folder to search for PNG, JPEG, GIF, BMP, TGA and WebP files [default: sample art]
+    pub dir: Option<PathBuf>,
+
+    /// Print one JSON object instead of the summary
+    #[arg(long)]
+    pub json: bool,
+
+    /// Threads that read and decode, from 1 to 1024 [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+
+    /// Frames a second, from 1 to 1000000
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub fps: u32,
+}

@@ -1,0 +1,90 @@
+//! What a run found. The field names are those of the JSON.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub assets: Vec<LoadedImage>,
+    pub failed: Vec<Failure>,
+    pub frames: FrameTimes,
+    pub leaked: Option<usize>,
+    pub decoded_bytes: u64,
+    pub threads: usize,
+    pub load_ms: f64,
+    pub unload_ms: f64,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct LoadedImage {
+    pub path: String,
+    pub width: u32,
+    pub height: u32,
+    pub crc32: String,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Failure {
+    pub path: String,
+    pub error: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FrameTimes {
+    pub count: usize,
+    pub p50_ms: f64,
+    pub p99_ms: f64,
+    pub max_ms: f64,
+}
+
+impl Failure {
+    pub fn new(path: &Path, cause: impl Display) -> Self {
+        Self { path: portable_path(path), error: cause.to_string() }
+    }
+}
+
+impl FrameTimes {
+    /// Percentiles are by nearest rank, so each is the time of a real frame.
+    pub fn of(mut times: Vec<Duration>) -> Self {
+        times.sort_unstable();
+        let percentile = |percent: usize| -> f64 {
+            let rank: usize = (times.len() * percent).div_ceil(100);
+            times[..rank].last().copied().map_or(0.0, milliseconds)
+        };
+        Self {
+            count: times.len(),
+            p50_ms: percentile(50),
+            p99_ms: percentile(99),
+            max_ms: percentile(100),
+        }
+    }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
+}
+
+/// A relative path with `/` between its names on every system, and U+FFFD for what is not UTF-8.
+pub fn portable_path(path: &Path) -> String {
+    let names: Vec<Cow<'_, str>> = path.iter().map(|name| name.to_string_lossy()).collect();
+    names.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_by_nearest_rank() {
+        let times: FrameTimes =
+            FrameTimes::of((1..=151).rev().map(Duration::from_millis).collect());
+        assert_eq!(
+            (times.count, times.p50_ms, times.p99_ms, times.max_ms),
+            (151, 76.0, 150.0, 151.0)
+        );
+    }
+}
