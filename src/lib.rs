@@ -46,3 +46,12 @@ pub mod stack {
 pub mod __private {
     pub use crate::object::Unsize;
 }
+
+/// Compiles every example in the README and the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/compile-errors.md")]
+    struct CompileErrors;
+}
