@@ -1,0 +1,46 @@
+//! What each case must reach, and what it aims for.
+
+use crate::results::Row;
+use crate::{ALLOCATORS, find, three_digits};
+
+/// A case, its peer, and the least advantage with each allocator: first the musts, then the aims.
+const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
+    ("Churn", "Arc", [4.0, 2.5], [8.0, 4.0]),
+    ("Churn", "bumpalo::boxed", [1.0 / 1.7; 2], [1.0 / 1.2; 2]),
+    ("Mixed", "Arc", [2.5, 1.4], [4.0, 2.5]),
+    ("Parallel churn", "Arc", [6.0, 4.0], [10.0, 6.0]),
+    ("Parallel churn", "Arc, dropped in parallel", [6.0, 4.0], [10.0, 6.0]),
+    ("Tree by Key", "Arc", [2.5; 2], [5.0; 2]),
+    ("Tree by Ref", "Arc", [1.3; 2], [3.0; 2]),
+    ("Hot read", "arc-swap", [8.0; 2], [8.0; 2]),
+    ("Hot read", "seize", [1.0 / 1.5; 2], [1.0; 2]),
+    ("Hot read", "crossbeam-epoch", [1.0 / 1.5; 2], [1.0; 2]),
+    ("Retain and release", "Arc", [1.0 / 1.05; 2], [1.0; 2]),
+    ("New and drop", "Arc", [1.0 / 1.1; 2], [1.0; 2]),
+    ("Empty guard", "Arc", [1.0; 2], [2.0; 2]),
+    ("Empty frame after 64 threads", "after 1 thread", [0.5; 2], [1.0; 2]),
+    ("Teardown, worst frame", "Arc", [15.0; 2], [15.0; 2]),
+    ("parallel_drain, large and costly", "one thread", [1.5; 2], [1.5; 2]),
+    ("Parallel churn with leak detection", "Arc", [0.2; 2], [0.2; 2]),
+];
+
+pub fn print(rows: &[Row]) {
+    println!(
+        "| Case | Beside | System allocator | Must, aim | mimalloc | Must, aim |\n|---|---|--:|--:|--:|--:|"
+    );
+    for (case, peer, musts, aims) in TARGETS {
+        let cells = |index: usize| -> Option<String> {
+            let ratio: f64 = find(rows, case, ALLOCATORS[index])?.advantage(peer)?;
+            let verdict: &str = if ratio < musts[index] { " **missed**" } else { "" };
+            Some(format!(
+                "{}×{verdict} | {:.2}, {:.2}",
+                three_digits(ratio),
+                musts[index],
+                aims[index]
+            ))
+        };
+        if let Some(system) = cells(0) {
+            println!("| {case} | {peer} | {system} | {} |", cells(1).unwrap_or(" | ".into()));
+        }
+    }
+}

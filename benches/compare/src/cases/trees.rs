@@ -1,0 +1,62 @@
+//! A binary tree that is built, summed and dropped each frame.
+
+use std::sync::Arc;
+
+use ebbpool::{Frame, Key, PoolManager, Ref};
+
+use crate::harness::{Contender, race};
+use crate::payload::Payload;
+
+const DEPTH: u64 = 12;
+const NODES: u64 = (2 << DEPTH) - 1;
+
+macro_rules! tree {
+    ($node:ident, $link:ident, $context:ident: $type:ty, |$new:ident| $make:expr, |$old:ident| $follow:expr) => {
+        struct $node(Payload, Option<[$link<$node>; 2]>);
+
+        impl $node {
+            #[allow(clippy::only_used_in_recursion)]
+            fn build($context: &$type, depth: u64) -> $link<Self> {
+                let children = (depth > 0)
+                    .then(|| [Self::build($context, depth - 1), Self::build($context, depth - 1)]);
+                let $new: Self = Self(Payload::new(depth), children);
+                $make
+            }
+
+            #[allow(clippy::only_used_in_recursion)]
+            fn sum($context: &$type, $old: &$link<Self>) -> u64 {
+                let node: &Self = &$follow;
+                let below = |[left, right]: &[$link<Self>; 2]| {
+                    Self::sum($context, left) + Self::sum($context, right)
+                };
+                node.0.read() + node.1.as_ref().map_or(0, below)
+            }
+        }
+    };
+}
+
+tree!(ByKey, Key, frame: Frame, |node| frame.insert(node), |link| frame.get(*link).unwrap());
+tree!(ByRef, Ref, frame: Frame, |node| frame.create(node).retain(), |link| link);
+tree!(ByArc, Arc, nothing: (), |node| Arc::new(node), |link| link);
+
+fn pooled(round: fn(&Frame) -> u64) -> Contender<'static> {
+    let manager: PoolManager = PoolManager::new();
+    Contender::new("ebbpool", move || {
+        let frame: Frame = manager.enter();
+        (round(&frame), frame.end())
+    })
+}
+
+pub fn run() {
+    let arcs = || Contender::new("Arc", || ByArc::sum(&(), &ByArc::build(&(), DEPTH)));
+    race(
+        "Tree by Key",
+        NODES,
+        [pooled(|frame| ByKey::sum(frame, &ByKey::build(frame, DEPTH))), arcs()],
+    );
+    race(
+        "Tree by Ref",
+        NODES,
+        [pooled(|frame| ByRef::sum(frame, &ByRef::build(frame, DEPTH))), arcs()],
+    );
+}

@@ -1,0 +1,46 @@
+//! Runs the timed cases: those named as arguments, or all of them.
+
+mod cases {
+    pub mod churn;
+    pub mod drains;
+    pub mod hot_read;
+    pub mod mixed;
+    pub mod particles;
+    pub mod small;
+    pub mod trees;
+}
+mod harness;
+mod payload;
+mod results;
+
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const CASES: &[(&str, fn())] = &[
+    ("churn", cases::churn::one_thread),
+    ("mixed", cases::mixed::run),
+    ("parallel", cases::churn::parallel),
+    ("trees", cases::trees::run),
+    ("hot-read", cases::hot_read::run),
+    ("small", cases::small::run),
+    ("scaling", cases::churn::scaling),
+    ("parallel-drain", cases::drains::parallel_drain),
+    ("particles", cases::particles::run),
+    ("teardown", cases::drains::teardown),
+];
+
+fn main() {
+    // glibc and its kin skip their atomics until a process has had a second thread. Users have one.
+    rayon::join(|| (), || ());
+    if cfg!(feature = "leak-detection") {
+        return cases::churn::with_leak_detection();
+    }
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
+    for (name, run) in CASES {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run();
+        }
+    }
+}
