@@ -168,6 +168,8 @@ fn a_barrier_inside_any_drain_closes_nothing() {
     let barriers = || -> OnDrop {
         let (manager, sender) = (manager.clone(), sender.clone());
         on_drop(move || {
+            // A drain that ends inside this one does not end this one.
+            ebbpool::AutoreleasePool::new().create(0);
             let reports =
                 [manager.end_frame(), manager.advance(), manager.flush(), manager.enter().end()];
             sender.send(reports.iter().any(|report| report.closed)).unwrap();

@@ -1,5 +1,6 @@
 //! `parallel_drain`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread::{self, ThreadId};
 
@@ -85,4 +86,18 @@ fn a_small_frame_stays_on_the_barriers_thread() {
     });
     frame.end();
     assert_eq!(Vec::from_iter(threads.try_iter()), [thread::current().id(); 2]);
+}
+
+#[test]
+fn a_helper_that_runs_inside_a_destructor_does_not_lose_an_earlier_panic() {
+    let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
+    let is_first: Arc<AtomicBool> = Arc::new(AtomicBool::new(true));
+    fill(&frame, &graveyard, LARGE, |frame| {
+        let is_first: Arc<AtomicBool> = is_first.clone();
+        frame.create(on_drop(move || assert!(!is_first.swap(false, Ordering::Relaxed), "first")));
+        // The only worker is the barrier's, so the helper's job runs here.
+        frame.create(on_drop(|| _ = rayon::yield_now()));
+    });
+    assert_eq!(workers(1).install(|| panic_message(|| frame.end())), "first");
+    assert_eq!(graveyard.count(), 2 * LARGE as usize);
 }

@@ -5,9 +5,13 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::{Frame, PoolManager, Ref, ThreadBound, collect_thread_bound, leaked_thread_bound};
+use ebbpool::{
+    AutoreleasePool, Deferred, Frame, PoolManager, Ref, ThreadBound, collect_thread_bound,
+    leaked_thread_bound,
+};
 
-use crate::support::{Graveyard, OnDrop, Probe, budgeted, panic_message};
+use crate::guards::autoreleaser;
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, panic_message};
 
 fn drop_elsewhere(value: impl Send + 'static) {
     thread::spawn(move || drop(value)).join().unwrap();
@@ -76,4 +80,29 @@ fn a_value_whose_thread_is_gone_is_forgotten_and_counted() {
     assert_eq!(leaked_thread_bound(), 0);
     drop_elsewhere(orphans.recv().unwrap());
     assert_eq!((leaked_thread_bound(), graveyard.count()), (1, 0));
+}
+
+#[test]
+fn a_barrier_inside_a_drain_leaves_what_was_sent_home() {
+    let (manager, context): (PoolManager, Rc<()>) = Default::default();
+    drop_elsewhere(ThreadBound::new(context.clone()));
+    AutoreleasePool::new().create(on_drop(move || _ = manager.end_frame()));
+    assert_eq!((Rc::strong_count(&context), collect_thread_bound()), (2, 1));
+}
+
+#[test]
+fn what_is_autoreleased_at_home_in_a_barrier_belongs_to_that_managers_next_frame() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let unrelated: AutoreleasePool = AutoreleasePool::new();
+    drop_elsewhere(ThreadBound::new(autoreleaser(&graveyard, 1)));
+    manager.end_frame();
+    assert_eq!((unrelated.len(), graveyard.count()), (0, 0));
+    assert_eq!((manager.end_frame().released, graveyard.ids()), (1, vec![1]));
+}
+
+#[test]
+fn flush_follows_what_a_value_sent_home_retires() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    drop_elsewhere(ThreadBound::new(Deferred::new(&manager, graveyard.probe(1))));
+    assert_eq!((manager.flush().released, graveyard.ids()), (1, vec![1]));
 }

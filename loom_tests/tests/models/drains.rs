@@ -60,6 +60,8 @@ fn a_deferred_drop_against_the_end_of_its_manager() {
     model(|| {
         let (manager, deaths): (PoolManager, Deaths) = Default::default();
         let value: Deferred<Witness> = Deferred::new(&manager, deaths.witness(1));
+        // Keeps the manager's shared state, whose own drop would release a value left behind.
+        let _survivor: Deferred<()> = Deferred::new(&manager, ());
         let thread: JoinHandle<()> = thread::spawn(move || assert_eq!(value.read(), 1));
         drop(manager);
         thread.join().unwrap();

@@ -160,3 +160,19 @@ fn a_store_and_a_load_against_the_end_of_the_manager() {
         assert_eq!(deaths.count(), 1);
     });
 }
+
+#[test]
+fn a_store_does_not_show_an_earlier_frame_the_publication_that_it_overrides() {
+    model(|| {
+        let manager: PoolManager = PoolManager::new();
+        let slot: Arc<Slot<u32>> = Arc::new(Slot::new(&manager, Ref::new(0)));
+        let frame: Frame = manager.enter();
+        let mut publication: Publication<'_> = Publication::new(&manager);
+        publication.store(&slot, Ref::new(1));
+        publication.commit();
+        let theirs: Arc<Slot<u32>> = slot.clone();
+        let reader: JoinHandle<u32> = thread::spawn(move || *theirs.load(&frame));
+        slot.store(Ref::new(2));
+        assert_ne!(reader.join().unwrap(), 1);
+    });
+}
