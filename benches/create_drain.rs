@@ -43,7 +43,9 @@ fn main() {
         let mut frame: Vec<Arc<Payload>> = Vec::new();
         bencher.iter(|| {
             let mut sum: u64 = 0;
-            frame.extend((0..OBJECTS).map(|n| Arc::new(Payload([n; 6]))).inspect(|new| sum += read(new)));
+            frame.extend(
+                (0..OBJECTS).map(|n| Arc::new(Payload([n; 6]))).inspect(|new| sum += read(new)),
+            );
             frame.clear();
             sum
         });

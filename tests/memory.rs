@@ -128,7 +128,11 @@ fn a_spike_decays_in_frames_and_guards_whether_or_not_work_goes_on() {
     for later in [1000, 1, 0] {
         let manager: PoolManager = PoolManager::new();
         assert_spike_decays(later, |count| {
-            (0..count).fold(manager.enter(), |frame, _| (fill(frame.pool(), 1), frame).1).end();
+            let frame: Frame = manager.enter();
+            if count > 0 {
+                fill(frame.pool(), count);
+            }
+            frame.end();
         });
         assert_spike_decays(later, |count| fill(&AutoreleasePool::new(), count));
     }
@@ -150,4 +154,33 @@ fn blocks_that_create_never_asked_for_are_not_kept() {
     let manager: PoolManager = PoolManager::new();
     manager.retire(Ref::new(Vec::from_iter((0..10_000).map(Ref::new))));
     assert_eq!(manager.end_frame().spare_bytes, 0);
+}
+
+#[test]
+fn one_large_guard_among_many_small_ones_is_steady() {
+    assert_steady(|_| {
+        AutoreleasePool::scope(|pool| (0..OBJECTS).for_each(|n| _ = pool.create(n)));
+        (0..100_usize).for_each(|n| _ = AutoreleasePool::new().create(n));
+    });
+}
+
+#[test]
+fn helpers_that_never_start_do_not_pile_up() {
+    let _turn: MutexGuard<'_, ()> = turn();
+    let manager: PoolManager = PoolManager::builder().parallel_drain(true).build();
+    let object: Ref<u8> = Ref::new(0);
+    let frames = |count: usize| -> isize {
+        for _ in 0..count {
+            let frame: Frame = manager.enter();
+            for _ in 0..4096 {
+                manager.retire(frame.autorelease(object.clone()).retain());
+            }
+            frame.end();
+        }
+        BYTES.load(Relaxed)
+    };
+    let only_worker: rayon::ThreadPool =
+        rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let (before, after): (isize, isize) = only_worker.install(|| (frames(10), frames(200)));
+    assert!(after - before < 10_000, "{} more bytes", after - before);
 }

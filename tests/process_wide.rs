@@ -49,6 +49,16 @@ fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
 }
 
 #[test]
+fn many_threads_with_a_few_objects_each_fill_a_manager_too() {
+    let manager: PoolManager = PoolManager::new();
+    let frame: Frame = manager.enter();
+    let work = || warnings_of(|| (0..140).for_each(|n| _ = frame.create(n)));
+    let one_thread =
+        |_: u32| -> usize { thread::scope(|scope| scope.spawn(work).join().unwrap().len()) };
+    assert_eq!((0..4000).map(one_thread).sum::<usize>(), 1);
+}
+
+#[test]
 fn a_manager_whose_barrier_runs_does_not_warn() {
     let (manager, object): (PoolManager, Ref<u8>) = Default::default();
     let frames = || {
@@ -88,17 +98,21 @@ fn the_global_manager_is_built_once_and_takes_what_an_empty_stack_cannot() {
 }
 
 #[cfg(feature = "tracing")]
-#[test]
-fn barriers_and_drains_are_spans() {
+mod spans {
+    use std::panic::{self, AssertUnwindSafe};
+    use std::sync::mpsc;
+
+    use ebbpool::{Frame, PoolManager, Ref};
     use tracing::span::{Attributes, Id, Record};
 
-    struct Spans(std::sync::mpsc::Sender<&'static str>);
-    impl tracing::Subscriber for Spans {
+    struct Subscriber<F>(F);
+
+    impl<F: Fn(&'static str) + 'static> tracing::Subscriber for Subscriber<F> {
         fn enabled(&self, _: &tracing::Metadata<'_>) -> bool {
             true
         }
         fn new_span(&self, span: &Attributes<'_>) -> Id {
-            self.0.send(span.metadata().name()).unwrap();
+            self.0(span.metadata().name());
             Id::from_u64(1)
         }
         fn record(&self, _: &Id, _: &Record<'_>) {}
@@ -107,10 +121,29 @@ fn barriers_and_drains_are_spans() {
         fn enter(&self, _: &Id) {}
         fn exit(&self, _: &Id) {}
     }
-    let (manager, (sender, names)) = (PoolManager::new(), std::sync::mpsc::channel());
-    manager.retire(Ref::new(0));
-    // With one subscriber, tracing would cache another test thread's lack of interest.
-    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
-    tracing::subscriber::with_default(Spans(sender), || manager.end_frame());
-    assert_eq!(Vec::from_iter(names.try_iter()), ["barrier", "drain"]);
+
+    fn end_traced(manager: &PoolManager, on_span: impl Fn(&'static str) + Send + Sync + 'static) {
+        // With one subscriber, tracing would cache another test thread's lack of interest.
+        let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+        let frame: Frame = manager.enter();
+        manager.retire(Ref::new(0));
+        tracing::subscriber::with_default(Subscriber(on_span), || frame.end());
+    }
+
+    #[test]
+    fn barriers_and_drains_are_spans() {
+        let (sender, names) = mpsc::channel::<&str>();
+        end_traced(&PoolManager::new(), move |name| sender.send(name).unwrap());
+        assert_eq!(Vec::from_iter(names.try_iter()), ["barrier", "drain"]);
+    }
+
+    #[test]
+    fn a_subscriber_that_panics_leaves_the_manager_usable() {
+        for fatal in ["barrier", "drain"] {
+            let manager: PoolManager = PoolManager::new();
+            let end = || end_traced(&manager, move |name| assert_ne!(name, fatal));
+            assert!(panic::catch_unwind(AssertUnwindSafe(end)).is_err());
+            assert_eq!(manager.end_frame().released, 1);
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::drain::Drain;
+use super::frame::Hold;
 use super::ledger::Ledger;
 use super::report::{FrameReport, Totals};
 use super::shared::{Shared, State};
@@ -22,18 +23,18 @@ pub(super) enum Kind {
     Flush,
 }
 
-/// Runs a barrier. With a `hold`, a frame's number and ticket, it lets that go first, and closes
-/// only that frame.
-pub(super) fn run(shared: &Arc<Shared>, kind: Kind, hold: Option<(u64, usize)>) -> FrameReport {
+/// Runs a barrier. With a `hold`, it lets that go first, and closes only that frame.
+pub(super) fn run(shared: &Arc<Shared>, kind: Kind, hold: Option<&mut Hold>) -> FrameReport {
     let mut barrier: Barrier<'_> = Barrier { shared, report: FrameReport::default(), drain: None };
     let is_nested: bool = stack::is_draining();
-    cascade::gathering_panics(|| {
+    cascade::resuming_panics(|| {
         #[cfg(feature = "tracing")]
         let span = tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty).entered();
         let mut state: MutexGuard<'_, State> = shared.lock();
-        barrier.report.frame = hold.map_or(state.ledger.open.number, |(number, _)| number);
-        if hold.is_some_and(|(number, ticket)| state.ledger.let_go(number, ticket)) {
-            shared.wake(&state);
+        barrier.report.frame = state.ledger.open.number;
+        if let Some(hold) = hold {
+            barrier.report.frame = hold.number;
+            hold.let_go(shared, &mut state);
         }
         if !is_nested && barrier.report.frame == state.ledger.open.number {
             barrier.close_and_drain(state, kind);
@@ -64,16 +65,22 @@ fn take_everything(shared: &Shared) -> Box<Drain> {
     state.is_alive = false;
     state.ledger.close(0);
     let mut drain: Box<Drain> = state.drain.take().expect("a drain runs only through a handle");
-    gather(&mut drain, &mut state, |_| true);
+    gather_all(&mut drain, &mut state);
     // Slots can keep `shared` for a long time, so its memory goes now.
     state.ledger = Ledger::new();
     drain
 }
 
+fn gather_all(drain: &mut Drain, state: &mut State) {
+    for batch in std::mem::take(&mut drain.passed_over) {
+        drain.add(batch);
+    }
+    gather(drain, state, |_| true);
+}
+
 /// Gives the drain each `wanted` batch that no hold can reach.
 fn gather(drain: &mut Drain, state: &mut State, wanted: impl Fn(&Batch) -> bool) {
-    let earlier: Vec<Batch> = std::mem::take(&mut drain.passed_over);
-    for batch in earlier.into_iter().chain(std::iter::from_fn(|| state.ledger.next_ready())) {
+    while let Some(batch) = state.ledger.next_ready() {
         if wanted(&batch) {
             drain.add(batch);
         } else {
@@ -110,7 +117,7 @@ impl<'a> Barrier<'a> {
             drop(state);
             return self.shared.gauge.reset(0);
         };
-        gather(drain, &mut state, |_| true);
+        gather_all(drain, &mut state);
         if kind == Kind::Flush {
             state.ledger.flusher = Some(thread_id());
         }

@@ -56,6 +56,14 @@ impl Meter {
     }
 }
 
+/// Makes the allocator do now, within the budget, what it has put off.
+///
+/// glibc merges small freed blocks only when a large one is next asked for. After a million frees
+/// that takes ten milliseconds, in whichever frame happens to ask.
+pub(super) fn settle_allocator() {
+    std::hint::black_box(Vec::<u8>::with_capacity(4096));
+}
+
 /// How a budgeted drain ended.
 pub(super) enum Progress {
     /// Nothing is left. It took this long.

@@ -9,6 +9,9 @@ use crate::sync::thread_id;
 
 impl LeakReport {
     /// Every live object in the process.
+    ///
+    /// An object's line is that of the call that made it. For `collect` or `map(Ref::new)` that is a
+    /// line of the standard library: write `Ref::from_iter(..)` or a closure to get your own.
     #[must_use]
     pub fn all() -> Self {
         Self::group(tracking::live_objects(|_| true))

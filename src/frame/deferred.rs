@@ -11,10 +11,10 @@ use crate::object::{Entry, Ref};
 use crate::sync::Arc;
 
 /// Lets a value that is only Send be an object.
-struct Unshared<T>(T);
+struct DeferredValue<T>(T);
 
 // SAFETY: only its `Deferred` reaches the value, and that is Sync only if `T` is.
-unsafe impl<T> Sync for Unshared<T> {}
+unsafe impl<T> Sync for DeferredValue<T> {}
 
 /// A `Box` whose drop [retires](PoolManager::retire) its value, to die at a barrier, under the
 /// budget, once every frame up to the open one has been let go.
@@ -33,7 +33,7 @@ unsafe impl<T> Sync for Unshared<T> {}
 /// ```
 pub struct Deferred<T: Send + 'static> {
     /// The object's only count, until this is dropped.
-    object: Option<Ref<Unshared<T>>>,
+    object: Option<Ref<DeferredValue<T>>>,
     shared: Arc<Shared>,
     sync_if_value_is: PhantomData<T>,
 }
@@ -48,7 +48,7 @@ impl<T: Send> Deferred<T> {
     /// Moves the value to the heap.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(manager: &PoolManager, value: T) -> Self {
-        let object: Option<Ref<Unshared<T>>> = Some(Ref::new(Unshared(value)));
+        let object: Option<Ref<DeferredValue<T>>> = Some(Ref::new(DeferredValue(value)));
         Self { object, shared: Arc::clone(manager.shared()), sync_if_value_is: PhantomData }
     }
 

@@ -1,4 +1,4 @@
-//! One manager's drain: what it has yet to release, and the loop that releases it.
+//! One manager's drain: what it has yet to release, and how each barrier's share of it went.
 
 #![deny(unsafe_code)]
 
@@ -6,89 +6,18 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::batch::Batch;
-use super::budget::{Meter, Progress, Stretch};
+use super::budget::{self, Meter, Progress, Stretch};
 use super::parallel;
 use super::report::FrameReport;
 use super::shared::Shared;
+use super::worker::Worker;
 use crate::clock;
-use crate::object::cascade::DoomedQueue;
-use crate::object::{Bins, Drainer, Tally};
-use crate::pool::{Depot, stack};
-use crate::sync::{Arc, MutexGuard};
+use crate::sync::Arc;
 
 /// How many spare blocks are freed between two readings of the clock.
 const SHED_STRIDE: usize = 256;
 /// The room for waiting destructors that is kept between cascades.
 const KEPT_DOOMED: usize = 1024;
-
-/// One thread's part in a drain.
-pub(super) struct Worker {
-    pub(super) bins: Bins,
-    pub(super) doomed: DoomedQueue,
-    /// The batches that it has worked on. Only the last can be unfinished.
-    pub(super) touched: Vec<Batch>,
-}
-
-impl Worker {
-    pub(super) fn new() -> Self {
-        Self { bins: Bins::new(), doomed: DoomedQueue::default(), touched: Vec::new() }
-    }
-
-    /// Releases batches, then the cascades that earlier barriers left, until the meter stops it.
-    /// True if it got through the batches and their own cascades.
-    pub(super) fn work(
-        &mut self,
-        shared: &Shared,
-        mut meter: Meter,
-        mut next: impl FnMut() -> Option<Batch>,
-    ) -> bool {
-        let Self { bins, doomed, touched } = self;
-        let is_bounded: bool = meter.is_bounded();
-        let mut left_over: usize = doomed.len();
-        let mut caught_up: bool = false;
-        let mut work = |drainer: &Drainer<'_>| loop {
-            let mut quota: usize = meter.stride();
-            while quota > 0 {
-                if doomed.len() > left_over {
-                    doomed.destroy_next();
-                    quota -= 1;
-                } else if let Some(batch) =
-                    touched.last_mut().filter(|batch| !batch.entries.is_empty())
-                {
-                    let run: Tally = drainer.release(&mut batch.entries, quota);
-                    batch.released += run;
-                    quota -= run.objects;
-                } else if caught_up {
-                    return;
-                } else if let Some(batch) = next() {
-                    touched.push(batch);
-                } else {
-                    (caught_up, left_over) = (true, 0);
-                }
-            }
-            if !meter.has_time() {
-                return;
-            }
-        };
-        Drainer::run(bins, |drainer| {
-            stack::draining(shared, || {
-                if is_bounded { doomed.collecting(|| work(drainer)) } else { work(drainer) }
-            });
-        });
-        caught_up
-    }
-
-    /// Hands its blocks and its pools' back, and ages the spares. True if some should be freed.
-    fn review_spares(&mut self, shared: &Shared, report: &mut FrameReport) -> bool {
-        let mut depot: MutexGuard<'_, Depot> = shared.depot.lock();
-        for (pool, _) in self.touched.iter_mut().filter_map(|batch| batch.pool.as_mut()) {
-            pool.return_blocks(&mut depot);
-        }
-        depot.take_back(&self.bins);
-        report.spare_bytes = depot.spare_bytes();
-        depot.review(1)
-    }
-}
 
 /// There is one for each manager, so having it is the turn to drain.
 pub(super) struct Drain {
@@ -104,6 +33,8 @@ pub(super) struct Drain {
     stretch: Stretch,
     /// What an entry cost in the last drain.
     entry_time: Duration,
+    /// Each helper has a clone until it starts.
+    helper_tickets: std::sync::Arc<()>,
 }
 
 impl Drain {
@@ -116,6 +47,7 @@ impl Drain {
             arrived: 0,
             stretch: Stretch::default(),
             entry_time: Duration::ZERO,
+            helper_tickets: std::sync::Arc::default(),
         }
     }
 
@@ -184,7 +116,13 @@ impl Drain {
     fn release(&mut self, shared: &Arc<Shared>, meter: Meter, may_share: bool) -> bool {
         shared.depot.lock().set_limits(&self.worker.bins);
         if may_share && parallel::is_worthwhile(&self.waiting, self.entry_time) {
-            parallel::share(shared, meter, &mut self.waiting, &mut self.worker)
+            parallel::share(
+                shared,
+                meter,
+                &self.helper_tickets,
+                &mut self.waiting,
+                &mut self.worker,
+            )
         } else {
             self.worker.work(shared, meter, || self.waiting.pop_front())
         }
@@ -210,6 +148,8 @@ impl Drain {
 
 /// Frees spare blocks in short turns of the lock, since other threads may be drawing from it.
 fn shed_spares(shared: &Shared, mut meter: Meter, report: &mut FrameReport) {
-    while shared.depot.lock().shed(SHED_STRIDE) && meter.has_time() {}
+    while shared.depot.lock().shed(SHED_STRIDE) && meter.has_time() {
+        budget::settle_allocator();
+    }
     report.spare_bytes = shared.depot.lock().spare_bytes();
 }

@@ -1,7 +1,6 @@
 //! `Frame`: a hold on one frame, and the way to the calling thread's pool for it.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::ptr::{self, NonNull};
 
@@ -50,10 +49,23 @@ lasting_local! {
 #[must_use = "dropping a frame lets go of it; `end` also runs the barrier"]
 pub struct Frame {
     pub(super) id: u64,
-    number: u64,
     pub(super) manager_id: u64,
-    ticket: usize,
+    hold: Hold,
     manager: PoolManager,
+}
+
+pub(super) struct Hold {
+    pub(super) number: u64,
+    /// `None` once it has been let go, which only the frame's `end` or drop does.
+    ticket: Option<usize>,
+}
+
+impl Hold {
+    pub(super) fn let_go(&mut self, shared: &Shared, state: &mut State) {
+        if self.ticket.take().is_some_and(|ticket| state.ledger.let_go(self.number, ticket)) {
+            shared.wake(state);
+        }
+    }
 }
 
 impl Frame {
@@ -64,20 +76,25 @@ impl Frame {
         let shared: &Shared = manager.shared();
         let mut state: MutexGuard<'_, State> = shared.lock();
         let (id, number): (u64, u64) = match original {
-            Some(original) => (original.id, original.number),
+            Some(original) => (original.id, original.number()),
             None => (state.ledger.open.id, state.ledger.open.number),
         };
         let ticket: usize = state.ledger.hold(Straggler { frame: number, location, thread });
         drop(state);
         tracking::note_frame(number);
-        Self { id, number, manager_id: shared.id, ticket, manager: manager.clone() }
+        Self {
+            id,
+            manager_id: shared.id,
+            hold: Hold { number, ticket: Some(ticket) },
+            manager: manager.clone(),
+        }
     }
 
     /// Its number. Each manager counts its frames from 0.
     #[inline]
     #[must_use]
     pub fn number(&self) -> u64 {
-        self.number
+        self.hold.number
     }
 
     /// The manager that it belongs to.
@@ -110,7 +127,7 @@ impl Frame {
         Earlier::set(earlier);
         LastFrame::set(self.id);
         LastPool::set(pool);
-        tracking::note_frame(self.number);
+        tracking::note_frame(self.number());
         // SAFETY: the ledger lends a frame's pool to one thread id, and takes it back only when the
         // frame has no hold. The result borrows this hold, and cannot leave this thread.
         unsafe { &*pool }
@@ -121,10 +138,10 @@ impl Frame {
         let prepare = |idle: Option<OwnedPool>| -> OwnedPool {
             let mut pool: OwnedPool =
                 idle.unwrap_or_else(|| OwnedPool::new(shared.depot.clone(), shared.gauge.clone()));
-            pool.set_origin(Origin::in_frame(shared.id, self.number));
+            pool.set_origin(Origin::in_frame(shared.id, self.number()));
             pool
         };
-        let padded = shared.lock().ledger.pool(self.number, prepare).as_ptr();
+        let padded = shared.lock().ledger.pool(self.number(), prepare).as_ptr();
         // SAFETY: as in `find_pool`.
         let pool: &Pool = unsafe { padded.as_ref() };
         pool
@@ -164,11 +181,8 @@ impl Frame {
     ///
     /// # Panics
     /// If a destructor panics, the rest is released first, and then that panic resumes.
-    pub fn end(self) -> FrameReport {
-        let this: ManuallyDrop<Self> = ManuallyDrop::new(self);
-        // SAFETY: `this` is never dropped, so the handle is moved out once.
-        let manager: PoolManager = unsafe { ptr::read(&this.manager) };
-        barrier::run(manager.shared(), Kind::EndFrame, Some((this.number, this.ticket)))
+    pub fn end(mut self) -> FrameReport {
+        barrier::run(self.manager.shared(), Kind::EndFrame, Some(&mut self.hold))
     }
 }
 
@@ -182,16 +196,15 @@ impl Clone for Frame {
 
 impl Drop for Frame {
     fn drop(&mut self) {
-        let shared: &Shared = self.manager.shared();
-        let mut state: MutexGuard<'_, State> = shared.lock();
-        if state.ledger.let_go(self.number, self.ticket) {
-            shared.wake(&state);
+        if self.hold.ticket.is_some() {
+            let shared: &Shared = self.manager.shared();
+            self.hold.let_go(shared, &mut shared.lock());
         }
     }
 }
 
 impl fmt::Debug for Frame {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Frame").field("number", &self.number).finish_non_exhaustive()
+        formatter.debug_struct("Frame").field("number", &self.number()).finish_non_exhaustive()
     }
 }

@@ -192,7 +192,7 @@ impl Ledger {
         let pools = frame.pools.drain(..).map(|ThreadPool { thread_id, thread, mut pool }| {
             let entries: Entries = pool.take_entries();
             let batch: Batch =
-                Batch::new(number, PoolSource::Thread(thread), flusher == Some(thread_id));
+                Batch::new(number, PoolSource::Thread { thread }, flusher == Some(thread_id));
             Batch { pool: Some((pool, entries.len())), entries, ..batch }
         });
         let place: usize = self.let_go.partition_point(|batch| batch.frame < number);

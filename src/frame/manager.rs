@@ -146,7 +146,7 @@ impl PoolManager {
         Totals {
             frames: state.ledger.open.number,
             held_back: state.ledger.held_back(),
-            ..state.totals
+            ..state.totals.clone()
         }
     }
 }

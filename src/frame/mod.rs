@@ -28,6 +28,7 @@ mod report;
 mod shared;
 mod slot;
 mod versions;
+mod worker;
 
 pub use attach::{Attachment, contains};
 pub use builder::{GlobalAlreadySet, PoolManagerBuilder};

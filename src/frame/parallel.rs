@@ -11,14 +11,16 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::budget::Meter;
-use super::drain::Worker;
 use super::shared::Shared;
+use super::worker::Worker;
 use crate::object::cascade::{self, Panic};
 use crate::sync::{self, Arc, Condvar, Mutex, MutexGuard};
 
 /// Waking a worker takes some microseconds, so it must be left this many entries, or this much time.
 const WORTHWHILE_ENTRIES: usize = if sync::MODELLED { 1 } else { 4096 };
 const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
+/// If the workers are never free, the jobs that wait for them must not pile up.
+const UNSTARTED_PER_WORKER: usize = 4;
 
 pub(super) fn is_worthwhile(batches: &VecDeque<Batch>, entry_time: Duration) -> bool {
     let lens = batches.iter().map(|batch| batch.entries.len());
@@ -73,10 +75,13 @@ impl Job {
 pub(super) fn share(
     shared: &Arc<Shared>,
     meter: Meter,
+    tickets: &std::sync::Arc<()>,
     batches: &mut VecDeque<Batch>,
     worker: &mut Worker,
 ) -> bool {
-    let helpers: usize = sync::worker_count().min(batches.len() - 1);
+    let unstarted: usize = std::sync::Arc::strong_count(tickets) - 1;
+    let room: usize = (sync::worker_count() * UNSTARTED_PER_WORKER).saturating_sub(unstarted);
+    let helpers: usize = sync::worker_count().min(batches.len() - 1).min(room);
     let board: Board = Board {
         manager: Some(Arc::clone(shared)),
         batches: mem::take(batches),
@@ -86,7 +91,11 @@ pub(super) fn share(
     let job: Arc<Job> = Arc::new(Job { board: Mutex::new(board), helper_done: Condvar::new() });
     for _ in 0..helpers {
         let job: Arc<Job> = Arc::clone(&job);
-        sync::spawn(move || job.help(meter));
+        let ticket: std::sync::Arc<()> = tickets.clone();
+        sync::spawn(move || {
+            drop(ticket);
+            job.help(meter);
+        });
     }
     let mut all_caught_up: bool = worker.work(shared, meter, || job.next_batch());
 

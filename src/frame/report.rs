@@ -81,7 +81,7 @@ pub struct PoolReport {
 /// let frame = PoolManager::new().enter();
 /// frame.create(1);
 /// for pool in frame.end().pools {
-///     if let PoolSource::Thread(thread) = pool.source {
+///     if let PoolSource::Thread { thread, .. } = pool.source {
 ///         assert_eq!(thread.id(), std::thread::current().id());
 ///     }
 /// }
@@ -89,8 +89,12 @@ pub struct PoolReport {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum PoolSource {
-    /// Through this thread's [`Frame::pool`](crate::Frame::pool).
-    Thread(Thread),
+    /// Through one thread's [`Frame::pool`](crate::Frame::pool).
+    #[non_exhaustive]
+    Thread {
+        /// The thread, which may have exited since.
+        thread: Thread,
+    },
     /// Through [`Ref::autorelease`](crate::Ref::autorelease), on any thread.
     Autoreleased,
     /// Through [`PoolManager::retire`](crate::PoolManager::retire), a slot or a `Deferred`.
@@ -140,7 +144,7 @@ impl fmt::Display for Straggler {
 /// let totals = manager.totals();
 /// assert_eq!((totals.frames, totals.released, totals.high_water), (3, 3, 1));
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Totals {
     /// The frames closed, which is also the open frame's number.

@@ -19,16 +19,17 @@ use super::layout::BlockLayout;
 use crate::sync::{self, lasting_local};
 
 const MAX_DEPTH: u32 = if sync::MODELLED { 3 } else { 8 };
-const QUEUEING: u32 = MAX_DEPTH + 1;
+/// A flag in `Depth`, above any depth, so that one comparison tests for both.
+const QUEUEING: u32 = 1 << 8;
 
 pub(crate) type Panic = Box<dyn Any + Send>;
 
 lasting_local! {
-    /// How many destructors and drains are on this thread's stack, up to `QUEUEING`.
+    /// How many destructors and drains are on this thread's stack, up to `MAX_DEPTH`.
     Depth: u32 = 0
 }
 lasting_local! {
-    /// Where the dead wait. It is valid while `Depth` is `QUEUEING`.
+    /// Where the dead wait. It is valid while `Depth` has the `QUEUEING` flag.
     OpenQueue: *const DoomedQueue = ptr::null()
 }
 lasting_local! {
@@ -93,7 +94,8 @@ impl Doomed {
     }
 }
 
-/// The dead that wait their turn. Last in is first out, so a tree needs room for one path only.
+/// The dead that wait their turn. Children go before their parent's siblings, so a tree needs room
+/// for one path only, and it dies in the order that recursion would give.
 #[derive(Default)]
 pub(crate) struct DoomedQueue(RefCell<Vec<Doomed>>);
 
@@ -114,23 +116,38 @@ impl DoomedQueue {
         }
     }
 
-    /// Runs one destructor. False if none was waiting. Call it under [`gathering_panics`].
+    /// Destroys the next one. False if none was waiting. Call it under [`gathering_panics`].
+    ///
+    /// While this queue is [collecting](Self::collecting), that is exactly one destructor.
     #[inline]
     pub(crate) fn destroy_next(&self) -> bool {
         let Some(doomed) = self.0.borrow_mut().pop() else {
             return false;
         };
-        self.step(doomed);
+        if ptr::eq(OpenQueue::get(), self) {
+            self.step(doomed)
+        } else {
+            destroy(doomed)
+        }
         true
     }
 
     #[inline]
     fn step(&self, doomed: Doomed) {
-        let place: usize = self.len();
-        if let Some(rest) = doomed.step() {
-            // Beneath the item's children, so that they go before the next item does.
-            self.0.borrow_mut().insert(place, rest);
-        }
+        self.keeping_order(|| {
+            if let Some(rest) = doomed.step() {
+                self.0.borrow_mut().push(rest);
+            }
+        });
+    }
+
+    /// Runs `work`. Of what it adds, the first to come will be the first to go.
+    #[inline]
+    pub(crate) fn keeping_order<R>(&self, work: impl FnOnce() -> R) -> R {
+        let before: usize = self.len();
+        let result: R = work();
+        self.0.borrow_mut()[before..].reverse();
+        result
     }
 
     /// Runs `work`, during which whatever dies on this thread is put here instead.
@@ -141,7 +158,7 @@ impl DoomedQueue {
             OpenQueue::set(outer);
         });
         OpenQueue::set(self);
-        Depth::set(QUEUEING);
+        Depth::set(depth | QUEUEING);
         work()
     }
 }
@@ -155,8 +172,8 @@ pub(super) fn has_room() -> bool {
 /// Destroys it now if the stack and the budget allow, and otherwise queues it.
 pub(super) fn destroy(doomed: Doomed) {
     match Depth::get() {
-        // SAFETY: only `collecting` sets this depth, and it borrows the queue until it resets it.
-        QUEUEING => unsafe { &*OpenQueue::get() }.0.borrow_mut().push(doomed),
+        // SAFETY: the flag is set only within `collecting`, which borrows the queue meanwhile.
+        QUEUEING.. => unsafe { &*OpenQueue::get() }.0.borrow_mut().push(doomed),
         MAX_DEPTH => {
             let queue: DoomedQueue = DoomedQueue::default();
             queue.collecting(|| {
@@ -199,6 +216,28 @@ pub(crate) fn returning_panic(work: impl FnOnce()) -> Option<Panic> {
         keep_panic(outer);
     }
     first
+}
+
+/// [`gathering_panics`] for a call that the user made, whose panic is theirs even in a destructor.
+#[inline]
+pub(crate) fn resuming_panics(work: impl FnOnce()) {
+    if Depth::get() == 0 {
+        gathering_panics(work);
+    } else if let Some(payload) = returning_panic(work) {
+        panic::resume_unwind(payload);
+    }
+}
+
+/// Runs `work` as if no budget were queueing the dead, as far as the stack allows. A drain inside a
+/// destructor is part of that destructor, and so is not interrupted.
+#[inline]
+pub(super) fn unqueued<R>(work: impl FnOnce() -> R) -> R {
+    let depth: u32 = Depth::get();
+    let _restore = OnExit(|| Depth::set(depth));
+    if depth & !QUEUEING < MAX_DEPTH {
+        Depth::set(depth & !QUEUEING);
+    }
+    work()
 }
 
 /// Runs a destructor, and keeps its panic for [`gathering_panics`].

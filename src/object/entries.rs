@@ -155,9 +155,11 @@ pub(crate) struct Drainer<'a> {
 impl Drainer<'_> {
     /// Runs `drain`, with dead blocks going to `bins`. A destructor's panic resumes after it.
     #[inline]
-    pub(crate) fn run<R>(bins: &Bins, drain: impl FnOnce(&Drainer<'_>) -> R) -> R {
-        let drainer: Drainer<'_> = Drainer { bins, has_room: cascade::has_room() };
-        cascade::gathering_panics(|| cascade::recycling_into(bins, || drain(&drainer)))
+    pub(crate) fn run(bins: &Bins, drain: impl FnOnce(&Drainer<'_>)) {
+        cascade::unqueued(|| {
+            let drainer: Drainer<'_> = Drainer { bins, has_room: cascade::has_room() };
+            cascade::gathering_panics(|| cascade::recycling_into(bins, || drain(&drainer)));
+        });
     }
 
     /// Releases the oldest entries, `most` of them at most.

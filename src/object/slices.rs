@@ -194,3 +194,11 @@ impl From<&str> for Ref<str> {
         unsafe { str_in(text, Origin::PLAIN, BlockLayout::allocate) }
     }
 }
+
+impl From<Ref<str>> for Ref<[u8]> {
+    fn from(text: Ref<str>) -> Self {
+        let bytes: *const [u8] = Ref::into_raw(text) as *const [u8];
+        // SAFETY: a string's block is that of its bytes, and its destructor does not read them.
+        unsafe { Self::from_raw(bytes) }
+    }
+}

@@ -15,7 +15,9 @@ use super::weak::Weak;
 ///
 /// Cloning retains, and dropping releases. Unlike an `Arc`'s, the count can be handed to a
 /// [`Pool`](crate::Pool), and a chain of any length is destroyed without overflowing the stack.
-/// The price is that a `Ref` dropped *inside a destructor* may die later than that drop.
+/// The price is that a `Ref` dropped *inside a destructor* may die later than that drop, and that its
+/// panic resumes from the outermost drop or drain. The same goes for any rayon job that a thread
+/// picks up while a destructor on it waits in `join`, so destructors had best not call rayon.
 ///
 /// Its functions are associated ones, `Ref::f(&object)`, so that they never hide `T`'s methods.
 /// Only values that are `Send + Sync + 'static` can be put in, so every `Ref` is too.

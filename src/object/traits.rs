@@ -120,6 +120,8 @@ conversions! {
         Cow::Borrowed(items) => Self::from(items),
         Cow::Owned(items) => Self::from(items),
     };
+    [T: Send + Sync + Clone] items: &mut [T] => [T] = Self::from(&*items);
+    [] text: &mut str => str = Self::from(&*text);
     [] text: String => str = Self::from(&*text);
     [] text: Box<str> => str = Self::from(&*text);
     [] text: Cow<'_, str> => str = Self::from(&*text);

@@ -6,7 +6,7 @@
 
 #![deny(unsafe_code)]
 
-use super::peak::RecentPeak;
+use super::peak::{RecentPeak, WINDOW};
 use crate::object::{Bins, Class};
 
 /// Room for a frame's blocks to come back while the next frame is already drawing its own.
@@ -14,6 +14,8 @@ const HEADROOM: usize = 2;
 /// Each drain frees this share of the excess, so a spike's end is no spike itself.
 const DECAY_DIVISOR: usize = 8;
 const LEAST_DECAY: usize = 64;
+/// The longest that a depot which learns will remember a peak, or that it freed blocks, in drains.
+const LONGEST_WINDOW: u32 = 4096;
 
 #[derive(Clone, Copy, Default)]
 struct Demand {
@@ -22,6 +24,10 @@ struct Demand {
     peak: RecentPeak,
     /// Blocks that the last review wants freed.
     to_shed: usize,
+    /// How many more drains it will remember having freed blocks.
+    regret_for: u32,
+    /// How often the window has doubled.
+    doublings: u32,
 }
 
 impl Demand {
@@ -34,17 +40,34 @@ impl Demand {
 pub(crate) struct Depot {
     spare: Box<Bins>,
     demand: Box<[Demand]>,
+    learns: bool,
 }
 
 impl Depot {
     pub(crate) fn new() -> Self {
-        Self { spare: Box::new(Bins::new()), demand: vec![Demand::default(); Class::COUNT].into() }
+        Self {
+            spare: Box::new(Bins::new()),
+            demand: vec![Demand::default(); Class::COUNT].into(),
+            learns: false,
+        }
+    }
+
+    /// A depot for guards. One large guard may come between many small ones, so whenever this has to
+    /// allocate what it lately freed, it remembers peaks for twice as many drains.
+    pub(super) fn learning() -> Self {
+        Self { learns: true, ..Self::new() }
     }
 
     /// Moves up to `wanted` blocks to `into`.
     pub(super) fn draw(&mut self, class: Class, wanted: usize, into: &Bins) {
-        let drawn: &mut usize = &mut self.demand[class.index()].drawn;
-        *drawn = drawn.saturating_add(wanted);
+        let demand: &mut Demand = &mut self.demand[class.index()];
+        demand.drawn = demand.drawn.saturating_add(wanted);
+        if self.learns
+            && self.spare.len(class) < wanted
+            && std::mem::take(&mut demand.regret_for) > 0
+        {
+            demand.doublings += u32::from(WINDOW << demand.doublings < LONGEST_WINDOW);
+        }
         // The limit is unused here, but setting it puts the class on the list for review.
         self.spare.set_limit(class, 0);
         into.take_from(&self.spare, class, wanted);
@@ -71,10 +94,18 @@ impl Depot {
         let mut has_excess: bool = false;
         for class in self.spare.classes() {
             let demand: &mut Demand = &mut self.demand[class.index()];
-            demand.peak.record(std::mem::take(&mut demand.drawn), drains);
+            demand.peak.record(
+                std::mem::take(&mut demand.drawn),
+                drains,
+                WINDOW << demand.doublings,
+            );
             let excess: usize = self.spare.len(class).saturating_sub(demand.cap());
             demand.to_shed = (excess / DECAY_DIVISOR).max(LEAST_DECAY).min(excess);
-            has_excess |= excess > 0;
+            if excess > 0 {
+                (has_excess, demand.regret_for) = (true, LONGEST_WINDOW);
+            } else {
+                demand.regret_for = demand.regret_for.saturating_sub(drains);
+            }
             self.spare.tidy(class, demand.cap());
         }
         has_excess

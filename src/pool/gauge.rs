@@ -34,7 +34,7 @@ impl FillGauge {
     pub(crate) fn add(&self, counts: usize) {
         if let Some(total) = self.add_at(counts, clock::now()) {
             log::warn!(
-                "a PoolManager has gathered at least {total} objects since its last barrier, and \
+                "a PoolManager has gathered about {total} objects since its last barrier, and \
                  only a barrier frees them: call `Frame::end`, `PoolManager::end_frame` or \
                  `PoolManager::advance` regularly, or do this work under an `AutoreleasePool`"
             );

@@ -11,7 +11,7 @@ use super::depot::Depot;
 use super::peak::WINDOW;
 use super::pool::Pool;
 use super::stack::{Afterwards, Link, Sink, StackEntry};
-use crate::object::cascade::OnExit;
+use crate::object::cascade::{self, OnExit};
 use crate::object::{Drainer, Entries, Entry};
 use crate::sync::{self, Arc, Mutex, MutexGuard, dropped_local, lasting_local};
 
@@ -81,7 +81,7 @@ impl Scope {
             most_entries: Cell::new(0),
             review_after: Cell::new(WINDOW),
             was_used: Cell::new(false),
-            pool: Pool::new(Arc::new(Mutex::new(Depot::new()))),
+            pool: Pool::new(Arc::new(Mutex::new(Depot::learning()))),
         })))
     }
 
@@ -117,9 +117,8 @@ impl Scope {
                 }
             });
         };
-        Drainer::run(&self.pool.blocks, |drainer| {
-            self.link.draining(&self.pool, || drain(drainer))
-        });
+        let on_top = |drainer: &Drainer<'_>| self.link.draining(&self.pool, || drain(drainer));
+        cascade::resuming_panics(|| Drainer::run(&self.pool.blocks, on_top));
     }
 
     #[cold]

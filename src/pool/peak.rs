@@ -21,10 +21,10 @@ impl RecentPeak {
 
     /// Records the highest value of the last `drains` drains.
     #[inline]
-    pub(super) fn record(&mut self, value: usize, drains: u32) {
+    pub(super) fn record(&mut self, value: usize, drains: u32, window: u32) {
         self.this_window = self.this_window.max(value);
         self.age += drains;
-        if self.age >= WINDOW {
+        if self.age >= window {
             *self = Self { this_window: 0, last_window: self.this_window, age: 0 };
         }
     }

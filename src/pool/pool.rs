@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use super::depot::Depot;
 use super::gauge::FillGauge;
 use super::keyed::Keyed;
-use super::peak::RecentPeak;
+use super::peak::{RecentPeak, WINDOW};
 use crate::object::tracking::Origin;
 use crate::object::{Bins, BlockLayout, Borrowed, Class, Entries, Entry, Object, Ref};
 use crate::sync::{self, Arc, Mutex, UnsafeCell};
@@ -174,7 +174,8 @@ impl Pool {
         // The gauge goes first, since the user's logger could pool more.
         if let Some((gauge, told)) = &self.gauge {
             let len: usize = self.len();
-            gauge.add(len - told.replace(len));
+            // A new pool counts too, or many threads with a few objects each would go unnoticed.
+            gauge.add((len - told.replace(len)).max(FIRST_ENTRIES));
         }
         self.entries(|entries| entries.reserve(FIRST_ENTRIES));
     }
@@ -254,7 +255,7 @@ impl Pool {
     /// Records the most entries that the last `drains` drains had, and frees the room of a spike.
     pub(super) fn review_room(&self, most: usize, drains: u32) {
         let mut recent: RecentPeak = self.recent_len.get();
-        recent.record(most, drains);
+        recent.record(most, drains, WINDOW);
         self.recent_len.set(recent);
         let needed: usize = recent.get().max(FIRST_ENTRIES);
         self.entries(|entries| {

@@ -237,7 +237,8 @@ fn another_thread_cannot_keep_a_flush_going() {
 
 #[test]
 fn the_last_handle_of_any_kind_releases_everything() {
-    let handles: [fn(&PoolManager) -> Box<dyn std::any::Any>; 4] = [
+    type MakeHandle = fn(&PoolManager) -> Box<dyn std::any::Any>;
+    let handles: [MakeHandle; 4] = [
         |manager| Box::new(manager.clone()),
         |manager| Box::new(manager.enter()),
         |manager| Box::new(manager.attach()),
@@ -280,7 +281,7 @@ fn a_report_gives_objects_and_bytes_for_each_pool_and_totals_add_up() {
     let report: FrameReport = frame.end();
     let [pooled, retired] = &report.pools[..] else { panic!("{report:?}") };
     assert!(
-        matches!(&pooled.source, PoolSource::Thread(thread) if thread.name() == Some("emitter"))
+        matches!(&pooled.source, PoolSource::Thread { thread, .. } if thread.name() == Some("emitter"))
     );
     assert_eq!([pooled, retired].map(|pool| (pool.objects, pool.bytes)), [(3, 3 * 64), (1, 24)]);
     assert_eq!(report.spare_bytes >= 3 * 64, cfg!(not(ebbpool_no_reuse)));

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use ebbpool::{Frame, FrameReport, Piecemeal, PoolManager, Ref};
+use ebbpool::{AutoreleasePool, Frame, FrameReport, OptionSlot, Piecemeal, PoolManager, Ref};
 
-use crate::support::{Graveyard, Probe, budgeted, spin};
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, spin};
 
 const COST: Duration = Duration::from_micros(100);
 /// Ten destructors fit.
@@ -115,4 +115,46 @@ fn a_budget_of_zero_still_clears_a_backlog() {
     let manager: PoolManager = budgeted(Duration::ZERO);
     manager.retire_each(vec![String::from("tile"); 20_000]);
     assert!((0..200).any(|_| manager.end_frame().backlog == 0));
+}
+
+#[test]
+fn one_teardown_of_many_roots_beside_cheap_garbage_does_not_stretch_the_budget() {
+    let (manager, graveyard): (PoolManager, Graveyard) =
+        (budgeted(BUDGET * 10), Graveyard::default());
+    (0..12).for_each(|_| manager.retire(Ref::new(tree(&graveyard, 4))));
+    let mut stretched: usize = 0;
+    let mut frames: usize = 0;
+    while graveyard.count() < 12 * 341 {
+        let frame: Frame = manager.enter();
+        (0..50).for_each(|n| _ = frame.create(n));
+        let before: usize = graveyard.count();
+        frame.end();
+        stretched += usize::from(graveyard.count() - before > 250);
+        frames += 1;
+    }
+    assert_eq!(stretched, 0, "of {frames} frames");
+}
+
+#[test]
+fn a_budget_does_not_change_the_order_in_which_an_objects_parts_die() {
+    for manager in [PoolManager::new(), budgeted(Duration::MAX)] {
+        let graveyard: Graveyard = Graveyard::default();
+        let part = |id: u32| -> Ref<Probe> { Ref::new(graveyard.probe(id)) };
+        let (scratch, last): ([Ref<Probe>; 2], Probe) = ([part(4), part(5)], graveyard.probe(6));
+        let with_guard: OnDrop = on_drop(move || {
+            AutoreleasePool::scope(|_| scratch.into_iter().for_each(Ref::autorelease));
+            drop(last);
+        });
+        manager.retire(Ref::new((Ref::new((part(1), part(2))), part(3), Ref::new(with_guard))));
+        manager.end_frame();
+        assert_eq!(graveyard.ids(), [1, 2, 3, 4, 5, 6]);
+    }
+}
+
+#[test]
+fn a_slots_records_are_freed_under_the_budget_too() {
+    let manager: PoolManager = budgeted(Duration::ZERO);
+    let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
+    (0..100).for_each(|_| slot.store(None));
+    assert_eq!((manager.end_frame().backlog, manager.flush().backlog), (1, 0));
 }

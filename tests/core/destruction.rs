@@ -155,3 +155,23 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
     };
     destroy_chain(LEN, by_barrier, drop);
 }
+
+#[test]
+fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
+    let in_backlog = |next: Link| -> PoolManager {
+        let manager: PoolManager = budgeted(Duration::ZERO);
+        manager.retire(Ref::new(Ref::new(next)));
+        assert_eq!(manager.end_frame().backlog, 1);
+        manager
+    };
+    destroy_chain(1000, in_backlog, drop);
+}
+
+#[test]
+fn a_guard_inside_a_destructor_resumes_its_own_panic_there() {
+    let graveyard: Graveyard = Graveyard::default();
+    let (bomb, (sender, caught)) = (graveyard.bomb(1), std::sync::mpsc::channel::<String>());
+    let guarded = move || panic_message(|| _ = AutoreleasePool::new().create(bomb));
+    drop(Ref::new(on_drop(move || sender.send(guarded()).unwrap())));
+    assert_eq!(caught.recv().unwrap(), "bomb 1");
+}

@@ -8,8 +8,10 @@ use loom::thread::{self, JoinHandle};
 use crate::barrier::race;
 use crate::witness::{Deaths, Witness, model};
 
+type Link<Next> = Ref<(Witness, Next)>;
+
 /// Three links, which is more than a drain under loom destroys by recursion.
-fn chain(deaths: &Deaths) -> Ref<(Witness, Ref<(Witness, Ref<Witness>)>)> {
+fn chain(deaths: &Deaths) -> Link<Link<Ref<Witness>>> {
     let tail: Ref<Witness> = Ref::new(deaths.witness(3));
     Ref::new((deaths.witness(1), Ref::new((deaths.witness(2), tail))))
 }
