@@ -57,6 +57,7 @@ fn assert_steady(mut round: impl FnMut(usize)) {
 fn make_every_kind(pool: &Pool) {
     for n in 0..OBJECTS {
         pool.create([n as u128; 18]);
+        pool.create(Ref::new_in([n; 5], pool));
         pool.create((pool.create(n).retain(), pool.create_slice(0..n % 9).retain()));
         pool.create_fmt(format_args!("unit {n}"));
     }

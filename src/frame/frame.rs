@@ -18,8 +18,7 @@ type Remembered = (u64, *const Pool);
 
 const NOTHING: Remembered = (0, ptr::null());
 
-lasting_local!(LastFrame: u64 = 0);
-lasting_local!(LastPool: *const Pool = ptr::null());
+lasting_local!(Last: Remembered = NOTHING);
 lasting_local! {
     /// The pairs before the last, so that a thread can work in a few frames at once with no lock.
     Earlier: [Remembered; 3] = [NOTHING; 3]
@@ -49,7 +48,7 @@ lasting_local! {
 #[must_use = "dropping a frame lets go of it; `end` also runs the barrier"]
 pub struct Frame {
     pub(super) id: u64,
-    pub(super) manager_id: u64,
+    pub(super) stamp: u64,
     hold: Hold,
     manager: PoolManager,
 }
@@ -84,7 +83,7 @@ impl Frame {
         tracking::note_frame(number);
         Self {
             id,
-            manager_id: shared.id,
+            stamp: shared.lane.stamp(number),
             hold: Hold { number, ticket: Some(ticket) },
             manager: manager.clone(),
         }
@@ -112,8 +111,9 @@ impl Frame {
 
     #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
+        let (id, pool): Remembered = Last::get();
         // SAFETY: `find_pool` stored this frame's pool for this thread along with the id.
-        (LastFrame::get() == self.id).then(|| unsafe { &*LastPool::get() })
+        (id == self.id).then(|| unsafe { &*pool })
     }
 
     #[cold]
@@ -123,10 +123,9 @@ impl Frame {
         let place: Option<usize> = earlier.iter().position(|&(id, _)| id == self.id);
         let pool: *const Pool = place.map_or_else(|| self.borrow_pool(), |place| earlier[place].1);
         earlier[..=place.unwrap_or(2)].rotate_right(1);
-        earlier[0] = (LastFrame::get(), LastPool::get());
+        earlier[0] = Last::get();
         Earlier::set(earlier);
-        LastFrame::set(self.id);
-        LastPool::set(pool);
+        Last::set((self.id, pool));
         tracking::note_frame(self.number());
         // SAFETY: the ledger lends a frame's pool to one thread id, and takes it back only when the
         // frame has no hold. The result borrows this hold, and cannot leave this thread.

@@ -27,6 +27,7 @@ mod publication;
 mod report;
 mod shared;
 mod slot;
+mod stamp;
 mod versions;
 mod worker;
 

@@ -8,6 +8,7 @@ use super::builder::PoolManagerBuilder;
 use super::drain::Drain;
 use super::ledger::Ledger;
 use super::report::Totals;
+use super::stamp::Lane;
 use crate::object::Entry;
 use crate::pool::stack::{Afterwards, Sink, StackEntry};
 use crate::pool::{Depot, FillGauge, OwnedPool, Pool};
@@ -30,6 +31,7 @@ pub(super) struct State {
 
 pub(super) struct Shared {
     pub(super) id: u64,
+    pub(super) lane: Lane,
     pub(super) settings: PoolManagerBuilder,
     pub(super) depot: Arc<Mutex<Depot>>,
     pub(super) gauge: std::sync::Arc<FillGauge>,
@@ -50,6 +52,7 @@ impl Shared {
         };
         Self {
             id: unique_id(),
+            lane: Lane::take(),
             settings,
             depot: Arc::new(Mutex::new(Depot::new())),
             gauge: std::sync::Arc::default(),

@@ -43,7 +43,7 @@ impl<T: ?Sized> Slot<T> {
     #[track_caller]
     pub fn load<'a>(&'a self, frame: &'a Frame) -> Borrowed<'a, T> {
         // SAFETY: nothing puts `None` in a `Slot`.
-        unsafe { self.0.load(frame).unwrap_unchecked() }
+        self.0.load(frame, |object| unsafe { object.unwrap_unchecked() })
     }
 
     /// Retains the newest value. It needs no frame, but takes the manager's lock.
@@ -87,7 +87,7 @@ impl<T: ?Sized> OptionSlot<T> {
     #[must_use]
     #[track_caller]
     pub fn load<'a>(&'a self, frame: &'a Frame) -> Option<Borrowed<'a, T>> {
-        self.0.load(frame)
+        self.0.load(frame, |object| object)
     }
 
     /// Retains the newest value. It needs no frame, but takes the manager's lock.

@@ -14,6 +14,7 @@ use std::ptr::{self, NonNull};
 use super::frame::Frame;
 use super::manager::PoolManager;
 use super::shared::{self, Shared, State};
+use super::stamp;
 use crate::object::{Borrowed, Entry, Object, Ref};
 use crate::pool::stack::Afterwards;
 use crate::sync::{Arc, AtomicPtr, AtomicU64, MutexGuard, Ordering, UnsafeCell};
@@ -75,11 +76,10 @@ impl Drop for RetiredVersion {
 }
 
 pub(super) struct Versions<T: ?Sized + 'static> {
-    manager_id: u64,
     /// The newest value's address if `T` is sized, or null for none.
     shortcut: AtomicPtr<u8>,
-    /// Frames before this one may not take the shortcut. It only grows.
-    shortcut_from: AtomicU64,
+    /// Only frames whose stamps pass this may take the shortcut. It only grows.
+    threshold: AtomicU64,
     newest: AtomicPtr<Version<T>>,
     shared: Arc<Shared>,
     owns: PhantomData<Ref<T>>,
@@ -93,9 +93,8 @@ impl<T: ?Sized> Versions<T> {
     pub(super) fn new(manager: &PoolManager, object: Option<Ref<T>>) -> Self {
         let object: Option<Object<T>> = object.map(Ref::into_object);
         Self {
-            manager_id: manager.shared().id,
             shortcut: AtomicPtr::new(address_of(object)),
-            shortcut_from: AtomicU64::new(0),
+            threshold: AtomicU64::new(manager.shared().lane.threshold(0)),
             newest: AtomicPtr::new(Version::allocate(Contents {
                 object,
                 first_frame: 0,
@@ -107,38 +106,47 @@ impl<T: ?Sized> Versions<T> {
     }
 
     pub(super) fn belongs_to(&self, manager: &PoolManager) -> bool {
-        self.manager_id == manager.shared().id
+        self.shared.id == manager.shared().id
     }
 
+    /// `finish` is applied on each path by itself, so that it can fold into the fast one.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn load<'a>(&'a self, frame: &'a Frame) -> Option<Borrowed<'a, T>> {
-        if self.manager_id != frame.manager_id {
-            wrong_manager();
-        }
-        let object: Option<Object<T>> = if Object::<T>::IS_THIN {
-            // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a
-            // `shortcut_from` that is at least as new as the address.
-            let address: *mut u8 = self.shortcut.load(Ordering::Acquire);
-            // Acquire pairs with the Release of `shortcut_from` in `replace`, so that a frame which
-            // is turned away finds versions no older than those it has seen.
-            if frame.number() >= self.shortcut_from.load(Ordering::Acquire) {
-                // SAFETY: a thin pointer is just its address.
-                NonNull::new(address)
-                    .map(|address| Object::at(unsafe { std::mem::transmute_copy(&address) }))
-            } else {
-                self.look_back(frame)
-            }
-        } else {
-            self.search(frame)
+    pub(super) fn load<'a, R>(
+        &'a self,
+        frame: &'a Frame,
+        finish: impl Fn(Option<Borrowed<'a, T>>) -> R,
+    ) -> R {
+        // SAFETY: the frame is of this manager. The count is the slot's, which is borrowed, or else
+        // it was retired no earlier than in `frame`, which is borrowed too.
+        let lend = |object: Option<Object<T>>| {
+            finish(object.map(|object| unsafe { Borrowed::from_object(object) }))
         };
-        // SAFETY: the count is the slot's, which is borrowed, or else it was retired no earlier than
-        // in `frame`, which is borrowed too.
-        object.map(|object| unsafe { Borrowed::from_object(object) })
+        // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a
+        // `threshold` that is at least as new as the address.
+        let address: *mut u8 = self.shortcut.load(Ordering::Acquire);
+        // Relaxed: a frame that is turned away asks the versions, which are right by themselves.
+        if !stamp::passes(frame.stamp, self.threshold.load(Ordering::Relaxed)) {
+            lend(self.check_and_search(frame))
+        } else if Object::<T>::IS_THIN {
+            // SAFETY: a thin pointer is just its address.
+            let widen =
+                |address: NonNull<u8>| Object::at(unsafe { std::mem::transmute_copy(&address) });
+            lend(NonNull::new(address).map(widen))
+        } else {
+            lend(self.search(frame))
+        }
     }
 
     #[cold]
-    fn look_back(&self, frame: &Frame) -> Option<Object<T>> {
+    #[inline(never)]
+    #[track_caller]
+    fn check_and_search(&self, frame: &Frame) -> Option<Object<T>> {
+        assert!(
+            self.belongs_to(frame.manager()),
+            "this slot was loaded with a Frame of another PoolManager: enter the manager that the \
+             slot was made with"
+        );
         self.search(frame)
     }
 
@@ -199,7 +207,8 @@ impl<T: ?Sized> Versions<T> {
             Ordering::Release,
         );
         if first_frame > 0 {
-            self.shortcut_from.store(first_frame, Ordering::Release);
+            // Relaxed: the Release of `shortcut` below shows it to whoever gets the new address.
+            self.threshold.store(self.shared.lane.threshold(first_frame), Ordering::Relaxed);
         }
         self.shortcut.store(address_of(object), Ordering::Release);
 
@@ -225,12 +234,4 @@ impl<T: ?Sized> Drop for Versions<T> {
             drop(object.map(|object| Ref::from_object(object)));
         }
     }
-}
-
-#[cold]
-#[track_caller]
-fn wrong_manager() -> ! {
-    panic!(
-        "this slot was loaded with a Frame of another PoolManager: enter the manager that the slot was made with"
-    )
 }

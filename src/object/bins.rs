@@ -4,13 +4,18 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use super::header::HeaderPtr;
 use super::layout::{self, BlockLayout, Class};
+use super::list::List;
 use crate::sync::{self, UnsafeCell};
+
+/// More blocks than a pool ever draws at once.
+const LONG_LIST: usize = 2048;
 
 /// An array of pointers, rather than a chain through the blocks: taking one needs no load from the
 /// block, and a drain need not write to it.
 struct Bin {
-    blocks: Vec<NonNull<u8>>,
+    blocks: List<NonNull<u8>>,
     /// `give` frees a block rather than keep more than this.
     limit: usize,
 }
@@ -27,7 +32,7 @@ unsafe impl Send for Bins {}
 impl Bins {
     pub(crate) fn new() -> Self {
         Self {
-            bins: UnsafeCell::new([const { Bin { blocks: Vec::new(), limit: 0 } }; Class::COUNT]),
+            bins: UnsafeCell::new([const { Bin { blocks: List::new(), limit: 0 } }; Class::COUNT]),
             in_use: Cell::new(0),
         }
     }
@@ -86,23 +91,60 @@ impl Bins {
         }
     }
 
+    /// [`Self::give`] for the block of each header, in one copy if they all fit.
+    ///
+    /// # Safety
+    /// As for `give`, for each.
+    #[inline(always)]
+    pub(super) unsafe fn give_all(&self, dead: &[HeaderPtr], layout: BlockLayout) {
+        // SAFETY: the caller's.
+        unsafe {
+            match dead {
+                [only] => self.give(only.block(layout), layout),
+                _ => self.give_many(dead, layout),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn give_many(&self, dead: &[HeaderPtr], layout: BlockLayout) {
+        // SAFETY: the caller's.
+        let block = |header: &HeaderPtr| -> NonNull<u8> { unsafe { header.block(layout) } };
+        let keep = |bin: &mut Bin| -> usize {
+            let kept: usize = bin.limit.saturating_sub(bin.blocks.len()).min(dead.len());
+            bin.blocks.edit(|blocks| blocks.extend(dead[..kept].iter().map(block)));
+            kept
+        };
+        for header in &dead[layout.class().map_or(0, |class| self.bin(class, keep))..] {
+            // SAFETY: the caller's.
+            unsafe { sync::dealloc(block(header).as_ptr(), layout.whole) };
+        }
+    }
+
     /// Allocates until the class has `len` blocks.
     pub(crate) fn fill(&self, class: Class, len: usize) {
         let layout: Layout = class.layout();
         self.mark(class);
         self.bin(class, |bin| {
             let missing: usize = len.saturating_sub(bin.blocks.len());
-            bin.blocks.extend((0..missing).map(|_| layout::allocate(layout)));
+            bin.blocks.edit(|blocks| blocks.extend((0..missing).map(|_| layout::allocate(layout))));
         });
     }
 
     /// Moves up to `most` blocks here from `other`, the most recently used first.
-    pub(crate) fn take_from(&self, other: &Self, class: Class, most: usize) {
-        let mut source: Vec<NonNull<u8>> = other.bin(class, |bin| std::mem::take(&mut bin.blocks));
-        let left: usize = source.len().saturating_sub(most);
+    pub(crate) fn take_from(&self, other: &Self, class: Class, mut most: usize) {
+        let mut source: List<NonNull<u8>> = other.bin(class, |bin| std::mem::take(&mut bin.blocks));
         self.mark(class);
-        self.bin(class, |bin| bin.blocks.extend_from_slice(&source[left..]));
-        source.truncate(left);
+        self.bin(class, |bin| {
+            // A long list that moves whole changes hands, and the short one is copied instead.
+            if (LONG_LIST.max(bin.blocks.len())..=most).contains(&source.len()) {
+                std::mem::swap(&mut source, &mut bin.blocks);
+                most = usize::MAX;
+            }
+            let left: usize = source.len().saturating_sub(most);
+            bin.blocks.edit(|blocks| blocks.extend_from_slice(&source.as_slice()[left..]));
+            source.edit(|blocks| blocks.truncate(left));
+        });
         other.bin(class, |bin| bin.blocks = source);
     }
 
@@ -110,7 +152,7 @@ impl Bins {
     pub(crate) fn free(&self, class: Class, most: usize) {
         let layout: Layout = class.layout();
         self.bin(class, |bin| {
-            for block in bin.blocks.drain(bin.blocks.len().saturating_sub(most)..) {
+            for block in std::iter::from_fn(|| bin.blocks.pop()).take(most) {
                 // SAFETY: a bin owns its blocks, which are all of its class's layout.
                 unsafe { sync::dealloc(block.as_ptr(), layout) };
             }
@@ -122,7 +164,7 @@ impl Bins {
         let unused: bool = self.bin(class, |bin| {
             let needed: usize = expected.max(bin.blocks.len());
             if bin.blocks.capacity() / 4 >= needed {
-                bin.blocks.shrink_to(needed);
+                bin.blocks.edit(|blocks| blocks.shrink_to(needed));
             }
             needed == 0 && bin.limit == 0
         });

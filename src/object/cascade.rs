@@ -18,7 +18,14 @@ use super::header::HeaderPtr;
 use super::layout::BlockLayout;
 use crate::sync::{self, lasting_local};
 
-const MAX_DEPTH: u32 = if sync::MODELLED { 3 } else { 8 };
+/// It must fit a stack of 64 KiB, and a debug build's frames are several times as large.
+const MAX_DEPTH: u32 = match (sync::MODELLED, cfg!(debug_assertions)) {
+    (true, _) => 3,
+    (false, true) => 16,
+    (false, false) => 32,
+};
+/// A drain takes about as much stack as this many destructors.
+const DRAIN_DEPTH: u32 = if sync::MODELLED { 1 } else { 4 };
 /// A flag in `Depth`, above any depth, so that one comparison tests for both.
 const QUEUEING: u32 = 1 << 8;
 
@@ -163,6 +170,12 @@ impl DoomedQueue {
     }
 }
 
+/// Whether a destructor or a drain is running on this thread.
+#[inline(always)]
+pub(super) fn is_running() -> bool {
+    Depth::get() != 0
+}
+
 /// Whether a destructor may run here without passing the depth limit.
 #[inline(always)]
 pub(super) fn has_room() -> bool {
@@ -194,8 +207,18 @@ pub(super) fn destroy(doomed: Doomed) {
 /// raised meanwhile then resumes.
 #[inline(always)]
 pub(crate) fn gathering_panics<R>(work: impl FnOnce() -> R) -> R {
+    deeper(1, work)
+}
+
+#[inline(always)]
+pub(super) fn gathering_drain_panics<R>(work: impl FnOnce() -> R) -> R {
+    deeper(DRAIN_DEPTH, work)
+}
+
+#[inline(always)]
+fn deeper<R>(levels: u32, work: impl FnOnce() -> R) -> R {
     let depth: u32 = Depth::get();
-    Depth::set(depth + u32::from(depth < MAX_DEPTH));
+    Depth::set(if depth < MAX_DEPTH { MAX_DEPTH.min(depth + levels) } else { depth });
     let _leave = OnExit(|| {
         Depth::set(depth);
         if depth == 0 && !FirstPanic::get().is_null() {

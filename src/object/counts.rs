@@ -103,6 +103,18 @@ impl Counts {
         true
     }
 
+    /// [`Self::release`], with no atomic write if the count is the only one. Looking first costs a
+    /// release that is not the last, so this is for those that probably are.
+    #[inline(always)]
+    pub(super) fn release_expecting_last(&self) -> bool {
+        if !self.is_unique() {
+            return self.release();
+        }
+        // Relaxed: nobody else has the object.
+        self.0.store(WEAK, Ordering::Relaxed);
+        true
+    }
+
     /// Gives up a strong count only if it is the last. The caller then owns the value.
     pub(super) fn try_release_last(&self) -> bool {
         let take = |word: u64| -> Option<u64> { (strong_of(word) == 1).then(|| word - STRONG) };

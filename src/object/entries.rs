@@ -6,6 +6,7 @@ use super::bins::Bins;
 use super::cascade::{self, Doomed};
 use super::header::{self, HeaderPtr, Shape, TypeTable};
 use super::layout::BlockLayout;
+use super::list::List;
 use super::pointer::Object;
 use super::strong::Ref;
 use super::tracking;
@@ -60,14 +61,14 @@ pub(crate) struct EntryInfo {
 /// Strong counts, first in and first out. Those from `released` on are still owned.
 #[derive(Default)]
 pub(crate) struct Entries {
-    headers: Vec<HeaderPtr>,
+    headers: List<HeaderPtr>,
     released: usize,
 }
 
 impl Entries {
     #[inline]
     fn pending(&self) -> &[HeaderPtr] {
-        &self.headers[self.released..]
+        &self.headers.as_slice()[self.released..]
     }
 
     #[inline]
@@ -87,15 +88,15 @@ impl Entries {
 
     #[inline(always)]
     pub(crate) fn is_full(&self) -> bool {
-        self.headers.len() == self.headers.capacity()
+        self.headers.is_full()
     }
 
     pub(crate) fn reserve(&mut self, more: usize) {
-        self.headers.reserve(more);
+        self.headers.edit(|headers| headers.reserve(more));
     }
 
     pub(crate) fn shrink_to(&mut self, capacity: usize) {
-        self.headers.shrink_to(capacity);
+        self.headers.edit(|headers| headers.shrink_to(capacity));
     }
 
     #[inline(always)]
@@ -110,12 +111,8 @@ impl Entries {
     /// The caller must own that count, and the list must not be full.
     #[inline(always)]
     pub(crate) unsafe fn push_newborn<T>(&mut self, object: Object<T>) {
-        let len: usize = self.headers.len();
-        // SAFETY: there is room for one more.
-        unsafe {
-            self.headers.as_mut_ptr().add(len).write(object.header());
-            self.headers.set_len(len + 1);
-        }
+        // SAFETY: the caller's.
+        unsafe { self.headers.push_unchecked(object.header()) }
     }
 
     pub(crate) fn contains(&self, address: usize) -> bool {
@@ -158,7 +155,7 @@ impl Drainer<'_> {
     pub(crate) fn run(bins: &Bins, drain: impl FnOnce(&Drainer<'_>)) {
         cascade::unqueued(|| {
             let drainer: Drainer<'_> = Drainer { bins, has_room: cascade::has_room() };
-            cascade::gathering_panics(|| cascade::recycling_into(bins, || drain(&drainer)));
+            cascade::gathering_drain_panics(|| cascade::recycling_into(bins, || drain(&drainer)));
         });
     }
 
@@ -167,7 +164,7 @@ impl Drainer<'_> {
     pub(crate) fn release(&self, entries: &mut Entries, most: usize) -> Tally {
         let start: usize = entries.released;
         entries.released += entries.len().min(most);
-        let mut rest: &[HeaderPtr] = &entries.headers[start..entries.released];
+        let mut rest: &[HeaderPtr] = &entries.headers.as_slice()[start..entries.released];
         let mut total: Tally = Tally::default();
         while let Some(&first) = rest.first() {
             // SAFETY: these counts were the list's, which has just given them up. Each is released
@@ -200,46 +197,59 @@ unsafe fn release_deep(header: HeaderPtr) -> Tally {
     Tally { objects: 1, bytes: layout.whole.size() }
 }
 
-/// Releases the leading entries that share the first one's table, in a loop compiled for their type.
+/// Releases the first entry, and goes on for as long as the next has the same table, in a loop
+/// compiled for their type. A run is all of objects that die, or all of shared ones.
 ///
 /// # Safety
 /// The caller must own each entry's count. There must be a first entry, made for `T`.
 pub(super) unsafe fn release_run<T: Shape + ?Sized>(entries: &[HeaderPtr], bins: &Bins) -> Tally {
     // SAFETY: each count keeps its block until it is released here, and a block with this table is
-    // made for `T`. A count that is the only one, or the last, owns the value.
+    // made for `T`. A count that is the only one owns the value and its block.
     unsafe {
-        let mut header: HeaderPtr = *entries.get_unchecked(0);
-        let table: &'static TypeTable = header.table();
-        let mut run: Tally = Tally::default();
-        loop {
-            let layout: BlockLayout = T::layout(header);
-            if header.counts().is_unique() {
-                // Nobody else can look at the counts again, so they need no write.
-                tracking::died(header);
-                cascade::catching(|| T::value(header).drop_in_place());
-                bins.give(header.block(layout), layout);
-            } else {
-                tracking::unpooled(header);
-                if header.counts().release() {
-                    destroy_shared::<T>(header);
-                }
-            }
-            run.objects += 1;
-            run.bytes = run.bytes.wrapping_add(layout.whole.size());
-            match entries.get(run.objects) {
-                Some(&next) if ptr::eq(next.table(), table) => header = next,
-                _ => return run,
-            }
+        let first: HeaderPtr = *entries.get_unchecked(0);
+        let (table, layout): (&'static TypeTable, BlockLayout) = (first.table(), T::layout(first));
+        if !first.counts().is_unique() {
+            return release_shared_run::<T>(entries);
         }
+        // Nobody else can look at the counts again, so they need no write.
+        let mut header: HeaderPtr = first;
+        let mut objects: usize = 0;
+        loop {
+            tracking::died(header);
+            cascade::catching(|| T::value(header).drop_in_place());
+            objects += 1;
+            // Slices differ in size, so each is a run of its own.
+            let Some(&next) = entries.get(objects).filter(|_| T::IS_SIZED) else { break };
+            if !ptr::eq(next.table(), table) || !next.counts().is_unique() {
+                break;
+            }
+            header = next;
+        }
+        bins.give_all(entries.get_unchecked(..objects), layout);
+        Tally { objects, bytes: objects * layout.whole.size() }
     }
 }
 
-/// Out of line, so that the loop holds one copy of the destructor.
+/// Out of line, so that the other loop holds one copy of the destructor.
 ///
 /// # Safety
-/// As for [`header::destroy`].
+/// As for [`release_run`].
 #[inline(never)]
-unsafe fn destroy_shared<T: Shape + ?Sized>(header: HeaderPtr) {
-    // SAFETY: the caller's.
-    unsafe { header::destroy::<T>(header) }
+unsafe fn release_shared_run<T: Shape + ?Sized>(entries: &[HeaderPtr]) -> Tally {
+    // SAFETY: as in `release_run`. The last count owns the value.
+    unsafe {
+        let table: &'static TypeTable = entries.get_unchecked(0).table();
+        let mut run: Tally = Tally::default();
+        for &header in entries {
+            if run.objects > 0 && (!ptr::eq(header.table(), table) || header.counts().is_unique()) {
+                break;
+            }
+            run += Tally { objects: 1, bytes: T::layout(header).whole.size() };
+            tracking::unpooled(header);
+            if header.counts().release() {
+                header::destroy::<T>(header);
+            }
+        }
+        run
+    }
 }

@@ -103,6 +103,8 @@ pub(super) trait Shape: 'static {
         type_name: type_name::<Self>,
     };
 
+    const IS_SIZED: bool = false;
+
     /// # Safety
     /// The block must be allocated, and made for `Self`.
     unsafe fn value(header: HeaderPtr) -> *mut Self;
@@ -113,6 +115,8 @@ pub(super) trait Shape: 'static {
 }
 
 impl<T: 'static> Shape for T {
+    const IS_SIZED: bool = true;
+
     #[inline(always)]
     unsafe fn value(header: HeaderPtr) -> *mut T {
         header.value().cast()

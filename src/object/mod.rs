@@ -13,6 +13,7 @@ mod counts;
 mod entries;
 mod header;
 mod layout;
+mod list;
 mod piecemeal;
 mod pointer;
 mod raw;

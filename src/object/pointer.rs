@@ -102,7 +102,14 @@ impl<T: ?Sized> Object<T> {
     pub(super) unsafe fn release(self) {
         // SAFETY: the count keeps the block until it is released, and the last one owns the value.
         unsafe {
-            if self.header().counts().release() {
+            // What a dying object holds is most often held by nothing else.
+            let counts: &Counts = self.header().counts();
+            let was_last: bool = if cascade::is_running() {
+                counts.release_expecting_last()
+            } else {
+                counts.release()
+            };
+            if was_last {
                 self.destroy();
             }
         }

@@ -151,7 +151,7 @@ impl Pool {
     }
 
     /// Unused memory of this layout, from the global allocator.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(&self, layout: BlockLayout) -> NonNull<u8> {
         match layout.class() {
             Some(class) => self.blocks.take(class).unwrap_or_else(|| self.draw(class)),
@@ -160,6 +160,7 @@ impl Pool {
     }
 
     #[cold]
+    #[inline(never)]
     fn draw(&self, class: Class) -> NonNull<u8> {
         let drawn: usize = self.blocks.limit(class);
         let batch: usize = drawn.clamp(LEAST_DRAW, MOST_DRAW);
@@ -263,6 +264,29 @@ impl Pool {
                 entries.shrink_to(needed);
             }
         });
+    }
+}
+
+impl<T: Send + Sync> Ref<T> {
+    /// [`Ref::new`], in one of the pool's spare blocks. The count is the caller's, not the pool's.
+    ///
+    /// It is for a part of something that is pooled: unlike `pool.create(value).retain()` it makes no
+    /// atomic write, and the block is reused once the part has died in a drain.
+    ///
+    /// ```
+    /// use ebbpool::{AutoreleasePool, Ref};
+    ///
+    /// let pool = AutoreleasePool::new();
+    /// let cart = pool.create([Ref::new_in("wheel", &pool), Ref::new_in("axle", &pool)]);
+    /// assert_eq!((pool.len(), Ref::strong_count(&cart[0])), (1, 1));
+    /// ```
+    #[inline(always)]
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_in(value: T, pool: &Pool) -> Self {
+        let block: NonNull<u8> = pool.block(BlockLayout::of::<T>());
+        // SAFETY: the block is unused and of this layout, and the `Ref` owns the first count.
+        unsafe { Self::from_object(Object::emplace(block, value, pool.origin)) }
     }
 }
 

@@ -121,10 +121,10 @@ fn a_budget_of_zero_still_clears_a_backlog() {
 fn one_teardown_of_many_roots_beside_cheap_garbage_does_not_stretch_the_budget() {
     let (manager, graveyard): (PoolManager, Graveyard) =
         (budgeted(BUDGET * 10), Graveyard::default());
-    (0..12).for_each(|_| manager.retire(Ref::new(tree(&graveyard, 4))));
+    (0..60).for_each(|_| manager.retire(Ref::new(tree(&graveyard, 3))));
     let mut stretched: usize = 0;
     let mut frames: usize = 0;
-    while graveyard.count() < 12 * 341 {
+    while graveyard.count() < 60 * 85 {
         let frame: Frame = manager.enter();
         (0..50).for_each(|n| _ = frame.create(n));
         let before: usize = graveyard.count();

@@ -158,13 +158,16 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
 
 #[test]
 fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
-    let in_backlog = |next: Link| -> PoolManager {
+    let graveyard: Graveyard = Graveyard::default();
+    let link = |next: Option<PoolManager>, id: u32| -> Option<PoolManager> {
         let manager: PoolManager = budgeted(Duration::ZERO);
-        manager.retire(Ref::new(Ref::new(next)));
+        manager.retire(Ref::new(Ref::new((next, graveyard.probe(id)))));
         assert_eq!(manager.end_frame().backlog, 1);
-        manager
+        Some(manager)
     };
-    destroy_chain(1000, in_backlog, drop);
+    let head: Option<PoolManager> = (0..1000).fold(None, link);
+    on_small_stack(|| drop(head));
+    assert_eq!(graveyard.count(), 1000);
 }
 
 #[test]

@@ -23,7 +23,11 @@ fn fill<P: Deref<Target = Payload>>(
     make: impl Fn(Payload) -> P,
 ) -> u64 {
     let mut sum: u64 = 0;
-    list.extend((0..objects).map(|n| make(Payload::new(n))).inspect(|object| sum += object.read()));
+    for n in 0..objects {
+        let object: P = make(Payload::new(n));
+        sum += object.read();
+        list.push(object);
+    }
     list.clear();
     sum
 }
@@ -55,7 +59,10 @@ fn in_frame(objects: u64) -> Contender<'static> {
     let manager: PoolManager = PoolManager::new();
     Contender::new("ebbpool", move || {
         let frame: Frame = manager.enter();
-        let sum: u64 = (0..objects).map(|n| frame.create(<Payload>::new(n)).read()).sum();
+        let mut sum: u64 = 0;
+        for n in 0..objects {
+            sum += frame.create(<Payload>::new(n)).read();
+        }
         frame.end();
         sum
     })
@@ -64,7 +71,11 @@ fn in_frame(objects: u64) -> Contender<'static> {
 pub fn one_thread() {
     let in_guard = || -> u64 {
         let pool: AutoreleasePool = AutoreleasePool::new();
-        (0..OBJECTS).map(|n| pool.create(<Payload>::new(n)).read()).sum()
+        let mut sum: u64 = 0;
+        for n in 0..OBJECTS {
+            sum += pool.create(<Payload>::new(n)).read();
+        }
+        sum
     };
     race(
         "Churn",

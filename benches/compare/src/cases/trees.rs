@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ebbpool::{Frame, Key, PoolManager, Ref};
+use ebbpool::{Frame, Key, Pool, PoolManager, Ref};
 
 use crate::harness::{Contender, race};
 use crate::payload::Payload;
@@ -36,12 +36,13 @@ macro_rules! tree {
 }
 
 tree!(ByKey, Key, frame: Frame, |node| frame.insert(node), |link| frame.get(*link).unwrap());
-tree!(ByRef, Ref, frame: Frame, |node| frame.create(node).retain(), |link| link);
+tree!(ByRef, Ref, pool: Pool, |node| Ref::new_in(node, pool), |link| link);
+tree!(Retained, Ref, pool: Pool, |node| pool.create(node).retain(), |link| link);
 tree!(ByArc, Arc, nothing: (), |node| Arc::new(node), |link| link);
 
-fn pooled(round: fn(&Frame) -> u64) -> Contender<'static> {
+fn pooled(name: &'static str, round: fn(&Frame) -> u64) -> Contender<'static> {
     let manager: PoolManager = PoolManager::new();
-    Contender::new("ebbpool", move || {
+    Contender::new(name, move || {
         let frame: Frame = manager.enter();
         (round(&frame), frame.end())
     })
@@ -52,11 +53,16 @@ pub fn run() {
     race(
         "Tree by Key",
         NODES,
-        [pooled(|frame| ByKey::sum(frame, &ByKey::build(frame, DEPTH))), arcs()],
+        [pooled("ebbpool", |frame| ByKey::sum(frame, &ByKey::build(frame, DEPTH))), arcs()],
     );
-    race(
-        "Tree by Ref",
-        NODES,
-        [pooled(|frame| ByRef::sum(frame, &ByRef::build(frame, DEPTH))), arcs()],
-    );
+    let made_in_pool = pooled("ebbpool", |frame| {
+        let root: Ref<ByRef> = ByRef::build(frame.pool(), DEPTH);
+        let sum: u64 = ByRef::sum(frame.pool(), &root);
+        frame.autorelease(root);
+        sum
+    });
+    let retained = pooled("ebbpool, by create and retain", |frame| {
+        Retained::sum(frame.pool(), &Retained::build(frame.pool(), DEPTH))
+    });
+    race("Tree by Ref", NODES, [made_in_pool, arcs(), retained]);
 }

@@ -83,7 +83,7 @@ pub fn teardown(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
         .build_cartesian_2d(0..SHOWN_FRAMES, 0.0..highest * 1.05)?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .x_desc("frame")
         .y_desc("milliseconds")
         .label_style((FONT, 14))
