@@ -6,11 +6,13 @@
 #[cfg(feature = "assets")]
 pub mod assets;
 mod clock;
+pub mod director;
 mod frame;
 #[cfg(feature = "leak-detection")]
 mod leaks;
 mod object;
 mod pool;
+pub mod scene;
 mod sync;
 mod thread_bound;
 
@@ -54,4 +56,6 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../docs/compile-errors.md")]
     struct CompileErrors;
+    #[doc = include_str!("../docs/from-cocos2d-x.md")]
+    struct FromCocos;
 }

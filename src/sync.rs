@@ -13,7 +13,7 @@ pub(crate) use self::native::*;
 #[cfg(not(all(loom, feature = "loom")))]
 mod native {
     pub(super) use std::sync as locks;
-    pub(crate) use std::sync::atomic::{AtomicPtr, AtomicU64};
+    pub(crate) use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
     pub(crate) use std::sync::{Arc, MutexGuard};
     pub(crate) use std::thread_local as dropped_local;
 
@@ -83,7 +83,7 @@ mod modelled {
     pub(crate) use loom::alloc::{alloc, dealloc};
     pub(crate) use loom::cell::UnsafeCell;
     pub(super) use loom::sync as locks;
-    pub(crate) use loom::sync::atomic::{AtomicPtr, AtomicU64};
+    pub(crate) use loom::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
     pub(crate) use loom::sync::{Arc, MutexGuard};
 
     pub(crate) const MODELLED: bool = true;
@@ -162,11 +162,24 @@ mod modelled {
 }
 
 /// A mutex that ignores poison: no user code runs under one, so its data is always whole.
-pub(crate) struct Mutex<T>(locks::Mutex<T>);
+pub(crate) struct Mutex<T>(locks::Mutex<T>, #[cfg(all(loom, feature = "loom"))] u64);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(locks::Mutex::new(value))
+        Self(
+            locks::Mutex::new(value),
+            #[cfg(all(loom, feature = "loom"))]
+            unique_id(),
+        )
+    }
+
+    /// Its place in the order in which several are locked. That is its address, except under loom,
+    /// which must see the same order in each run.
+    pub(crate) fn rank(&self) -> u64 {
+        #[cfg(all(loom, feature = "loom"))]
+        return self.1;
+        #[cfg(not(all(loom, feature = "loom")))]
+        return std::ptr::from_ref(self).addr() as u64;
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::deferred::Deferred;
 use super::frame::Frame;
 use super::report::{FrameReport, Totals};
 use super::shared::{Shared, State};
-use crate::object::{Entry, Piecemeal, Ref};
+use crate::object::{Entry, Piecemeal, Ref, cascade};
 use crate::sync::{Arc, MutexGuard, global_cell};
 
 global_cell!(GLOBAL: PoolManager);
@@ -137,6 +137,30 @@ impl PoolManager {
         C: IntoIterator<IntoIter: Send + 'static> + Send + 'static,
     {
         drop(Deferred::new(self, Piecemeal::new(collection)));
+    }
+
+    /// Drops a value here and now, but retires the destruction of what dies with it: each object
+    /// whose last count it held, and each [`Piecemeal`].
+    ///
+    /// It is for a value that cannot be retired because it is not `Send`, such as a level that holds
+    /// a GL context beside a large tree. The tree then dies under the budget.
+    ///
+    /// ```
+    /// use ebbpool::{PoolManager, Ref};
+    /// use std::{rc::Rc, sync::Arc};
+    ///
+    /// let (manager, context, mesh) = (PoolManager::new(), Rc::new(()), Arc::new(()));
+    /// manager.dismantle((context.clone(), Ref::new(mesh.clone())));
+    /// assert_eq!((Rc::strong_count(&context), Arc::strong_count(&mesh)), (1, 2));
+    /// manager.end_frame();
+    /// assert_eq!(Arc::strong_count(&mesh), 1);
+    /// ```
+    pub fn dismantle<T>(&self, value: T) {
+        cascade::dismantle(value, |remnants| {
+            if !remnants.is_empty() {
+                self.retire_each(remnants);
+            }
+        });
     }
 
     /// The running totals, for a profiler's overlay.

@@ -101,6 +101,26 @@ impl Doomed {
     }
 }
 
+/// Something dead that is destroyed, by the usual rules, when this is dropped.
+pub(crate) struct Remnant(Option<Doomed>);
+
+impl Drop for Remnant {
+    fn drop(&mut self) {
+        if let Some(doomed) = self.0.take() {
+            destroy(doomed);
+        }
+    }
+}
+
+/// Drops `value`, and gives `keep` whatever dies with it, not yet destroyed.
+pub(crate) fn dismantle<T>(value: T, keep: impl FnOnce(Vec<Remnant>)) {
+    gathering_panics(|| {
+        let queue: DoomedQueue = DoomedQueue::default();
+        queue.collecting(|| catching(|| drop(value)));
+        keep(queue.0.into_inner().into_iter().map(|doomed| Remnant(Some(doomed))).collect());
+    });
+}
+
 /// The dead that wait their turn. Children go before their parent's siblings, so a tree needs room
 /// for one path only, and it dies in the order that recursion would give.
 #[derive(Default)]

@@ -5,6 +5,7 @@ mod cases {
     pub mod drains;
     pub mod hot_read;
     pub mod mixed;
+    pub mod nodes;
     pub mod particles;
     pub mod small;
     pub mod trees;
@@ -28,6 +29,7 @@ const CASES: &[(&str, fn())] = &[
     ("parallel-drain", cases::drains::parallel_drain),
     ("particles", cases::particles::run),
     ("teardown", cases::drains::teardown),
+    ("nodes", cases::nodes::run),
 ];
 
 fn main() {

@@ -6,6 +6,7 @@
 mod barrier;
 mod counts;
 mod drains;
+mod nodes;
 mod slots;
 mod threads;
 mod witness;

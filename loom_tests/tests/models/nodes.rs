@@ -1,0 +1,61 @@
+//! Links between nodes.
+
+use ebbpool_loom::Ref;
+use ebbpool_loom::scene::Node;
+use loom::thread::{self, JoinHandle};
+
+use crate::witness::{Deaths, Witness, model};
+
+type Nodes = [Ref<Node<Witness>>];
+
+/// Runs two changes at once, of which exactly one must succeed. A cycle would leak its nodes.
+fn race(links: &'static [(usize, usize)], here: fn(&Nodes) -> bool, there: fn(&Nodes) -> bool) {
+    model(move || {
+        let deaths: Deaths = Deaths::default();
+        let nodes: Vec<Ref<Node<Witness>>> =
+            (0..4).map(|id| Node::new(deaths.witness(id))).collect();
+        links
+            .iter()
+            .try_for_each(|&(parent, child)| nodes[parent].add_child(&nodes[child]))
+            .unwrap();
+        let copy: Vec<Ref<Node<Witness>>> = nodes.clone();
+        let thread: JoinHandle<(bool, Vec<_>)> = thread::spawn(move || (there(&copy), copy));
+        assert_ne!(here(&nodes), thread.join().unwrap().0);
+        drop(nodes);
+        assert_eq!(deaths.count(), 4);
+    });
+}
+
+#[test]
+fn two_threads_add_each_others_nodes() {
+    race(&[], |n| n[0].add_child(&n[1]).is_ok(), |n| n[1].add_child(&n[0]).is_ok());
+}
+
+#[test]
+fn two_threads_add_each_others_trees() {
+    race(&[(0, 1), (2, 3)], |n| n[1].add_child(&n[2]).is_ok(), |n| n[3].add_child(&n[0]).is_ok());
+}
+
+#[test]
+fn a_leaf_is_added_beneath_a_tree_that_is_being_added_to_it() {
+    race(&[(0, 1)], |n| n[2].add_child(&n[0]).is_ok(), |n| n[1].add_child(&n[2]).is_ok());
+}
+
+#[test]
+fn two_parents_add_one_child() {
+    race(&[], |n| n[0].add_child(&n[2]).is_ok(), |n| n[1].add_child(&n[2]).is_ok());
+}
+
+#[test]
+fn a_traversal_against_a_removal() {
+    model(|| {
+        let deaths: Deaths = Deaths::default();
+        let root: Ref<Node<Witness>> = Node::new(deaths.witness(1));
+        root.add_child(&Node::new(deaths.witness(1))).unwrap();
+        let other: Ref<Node<Witness>> = root.clone();
+        let thread: JoinHandle<()> = thread::spawn(move || other.remove_all_children());
+        root.visit(|node| assert_eq!(node.data().read(), 1));
+        thread.join().unwrap();
+        assert_eq!(deaths.count(), 1);
+    });
+}

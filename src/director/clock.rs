@@ -1,0 +1,77 @@
+//! Where a director gets its time.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+/// A source of time. [`ManualClock`] has an example.
+pub trait Clock {
+    /// The time since any fixed moment. It should never go back.
+    fn now(&self) -> Duration;
+
+    /// Blocks for about this long. Only [`Director::run`](super::Director::run) calls it.
+    fn sleep(&self, time: Duration);
+}
+
+/// The system's monotonic clock, which is the default.
+///
+/// On `wasm32-unknown-unknown` it stands still. There, give the director a clock that reads the
+/// host's time, and call [`tick`](super::Director::tick).
+///
+/// ```
+/// use ebbpool::director::{Clock, SystemClock};
+///
+/// let earlier = SystemClock.now();
+/// assert!(SystemClock.now() >= earlier);
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Duration {
+        crate::clock::now()
+    }
+
+    fn sleep(&self, time: Duration) {
+        std::thread::sleep(time);
+    }
+}
+
+/// A clock that moves only when it is told to or slept on, so that tests and replays are exact.
+/// Clones share one time, which starts at zero.
+///
+/// ```
+/// use ebbpool::director::{Clock, Director, ManualClock};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::new();
+/// let mut director = Director::builder(&ebbpool::PoolManager::new()).clock(clock.clone()).build();
+/// director.tick();
+/// clock.advance(Duration::from_millis(16));
+/// director.tick(); // a scene's delta is exactly 16 ms
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ManualClock(Arc<Mutex<Duration>>);
+
+impl ManualClock {
+    /// A clock at zero.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Moves it on.
+    pub fn advance(&self, time: Duration) {
+        let mut now = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *now = now.saturating_add(time);
+    }
+}
+
+impl Clock for ManualClock {
+    fn now(&self) -> Duration {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn sleep(&self, time: Duration) {
+        self.advance(time);
+    }
+}

@@ -1,0 +1,189 @@
+//! Enter and exit notifications.
+//!
+//! Each node has the stage that it should be on, which it copies from its parent, and the stage that
+//! it was last told of. Whoever changes the first passes it on to the children, and then notifies
+//! until the two agree. One thread at a time notifies for a node, so its enters and exits alternate,
+//! whatever the callbacks or other threads do meanwhile.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+
+use super::children::Children;
+use super::node::{Node, State};
+use crate::Ref;
+use crate::sync::MutexGuard;
+
+/// What has happened to a node. [`Node::enter`] has an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lifecycle {
+    /// It has become part of a running tree. Its parent was told first.
+    Enter,
+    /// It is no longer part of one. Its children were told first.
+    Exit,
+}
+
+type Observer<T> = Box<dyn Fn(&Node<T>, Lifecycle) + Send + Sync>;
+
+/// One call to [`Node::enter`].
+pub(super) type Stage<T> = Ref<Observer<T>>;
+
+fn is_same<T: Send + Sync>(a: &Option<Stage<T>>, b: &Option<Stage<T>>) -> bool {
+    a.as_ref().map(Ref::as_ptr) == b.as_ref().map(Ref::as_ptr)
+}
+
+pub(super) struct Presence<T: Send + Sync + 'static> {
+    wanted: Option<Stage<T>>,
+    told: Option<Stage<T>>,
+    is_notifying: bool,
+}
+
+impl<T: Send + Sync> Presence<T> {
+    pub(super) const fn new() -> Self {
+        Self { wanted: None, told: None, is_notifying: false }
+    }
+
+    /// Takes the parent's stage, and returns whether that is a change. The old one goes in `old`, to
+    /// be dropped outside the lock.
+    fn follow(&mut self, parent: &Self, old: &mut Option<Stage<T>>) -> bool {
+        let is_change: bool = self.differs_from(parent);
+        if is_change {
+            *old = std::mem::replace(&mut self.wanted, parent.wanted.clone());
+        }
+        is_change
+    }
+
+    pub(super) fn differs_from(&self, parent: &Self) -> bool {
+        !is_same(&self.wanted, &parent.wanted)
+    }
+
+    pub(super) fn leave(&mut self) -> Option<Stage<T>> {
+        self.wanted.take()
+    }
+
+    fn next_notice(&mut self) -> Option<(Stage<T>, Lifecycle)> {
+        if is_same(&self.told, &self.wanted) {
+            return None;
+        }
+        if let Some(old) = self.told.take() {
+            return Some((old, Lifecycle::Exit));
+        }
+        self.told.clone_from(&self.wanted);
+        self.told.clone().map(|new| (new, Lifecycle::Enter))
+    }
+}
+
+/// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
+pub(super) fn pass_down<T: Send + Sync>(parent: &Node<T>, child: &Node<T>) -> bool {
+    let mut old: Option<Stage<T>> = None;
+    let [above, mut below] = Node::lock_all([parent, child]);
+    below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old)
+}
+
+/// Sends notifications. An observer's panic waits until they have all been sent.
+pub(super) struct Notifier {
+    first_panic: Option<Box<dyn Any + Send>>,
+}
+
+impl Notifier {
+    pub(super) fn run<R>(change: impl FnOnce(&mut Self) -> R) -> R {
+        let mut notifier: Self = Self { first_panic: None };
+        let result: R = change(&mut notifier);
+        notifier.first_panic.map_or(result, |payload| panic::resume_unwind(payload))
+    }
+
+    /// Passes a change of `root`'s stage down its subtree.
+    pub(super) fn spread<T: Send + Sync>(&mut self, root: &Node<T>) {
+        self.notify(root, false);
+        let mut path: Vec<Children<T>> = vec![root.children()];
+        while let Some((children, above)) = path.split_last_mut() {
+            let parent: &Node<T> = above.last().and_then(Children::last_node).unwrap_or(root);
+            let Some(child) = children.next_node() else {
+                self.notify(parent, true);
+                path.pop();
+                continue;
+            };
+            if pass_down(parent, child) {
+                self.notify(child, false);
+                let grandchildren: Children<T> = child.children();
+                path.push(grandchildren);
+            }
+        }
+    }
+
+    /// Notifies until the node is up to date. One that is leaving waits for `children_are_done`.
+    fn notify<T: Send + Sync>(&mut self, node: &Node<T>, children_are_done: bool) {
+        let mut state: MutexGuard<'_, State<T>> = node.state.lock();
+        if state.presence.is_notifying || (state.presence.wanted.is_none() && !children_are_done) {
+            return;
+        }
+        while let Some((stage, event)) = state.presence.next_notice() {
+            state.presence.is_notifying = true;
+            drop(state);
+            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(move || stage(node, event)))
+            {
+                self.first_panic.get_or_insert(payload);
+            }
+            state = node.state.lock();
+            state.presence.is_notifying = false;
+        }
+    }
+}
+
+impl<T: Send + Sync> Node<T> {
+    /// Makes this root's tree a running one, as a scene does when it enters.
+    ///
+    /// `observer` is told of each node that is in the tree now or joins it later, and of each that
+    /// leaves, on the thread that made the change. For each node, enters and exits alternate. If it
+    /// panics, the rest are still told, and then the first panic resumes.
+    ///
+    /// Returns `false`, and does nothing, if this node has a parent or is already running. A root that
+    /// is added to a parent follows that parent from then on. One that is dropped sends no exits.
+    ///
+    /// ```
+    /// use ebbpool::scene::{Lifecycle, Node};
+    ///
+    /// let (log, events) = std::sync::mpsc::channel();
+    /// let level = Node::new("level");
+    /// level.enter(move |node, event| log.send((*node.data(), event)).unwrap());
+    /// level.add_child(&Node::new("hero"))?;
+    /// level.exit();
+    /// assert_eq!(
+    ///     Vec::from_iter(events),
+    ///     [
+    ///         ("level", Lifecycle::Enter),
+    ///         ("hero", Lifecycle::Enter),
+    ///         ("hero", Lifecycle::Exit),
+    ///         ("level", Lifecycle::Exit),
+    ///     ]
+    /// );
+    /// # Ok::<(), ebbpool::scene::AddChildError>(())
+    /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn enter(&self, observer: impl Fn(&Self, Lifecycle) + Send + Sync + 'static) -> bool {
+        self.set_stage(Some(Ref::new(Box::new(observer))))
+    }
+
+    /// Ends what [`enter`](Self::enter) began: each node exits, children before their parent.
+    ///
+    /// Returns `false`, and does nothing, if this node has a parent or is not running.
+    pub fn exit(&self) -> bool {
+        self.set_stage(None)
+    }
+
+    fn set_stage(&self, mut stage: Option<Stage<T>>) -> bool {
+        let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+        if state.parent.strong_count() > 0 || state.presence.wanted.is_some() == stage.is_some() {
+            return false;
+        }
+        std::mem::swap(&mut state.presence.wanted, &mut stage);
+        drop(state);
+        Notifier::run(|notifier| notifier.spread(self));
+        true
+    }
+
+    /// Whether its last notification was [`Lifecycle::Enter`].
+    #[must_use]
+    pub fn is_running(&self) -> bool {
+        self.state.lock().presence.told.is_some()
+    }
+}

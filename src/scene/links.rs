@@ -1,0 +1,309 @@
+//! Adding, moving and removing nodes, without ever making a cycle.
+//!
+//! A node with no children cannot close a cycle, so adding one takes only its own lock and its
+//! parent's. Any other takes [`GRAFTING`], and searches the new parent's ancestors. While that lock
+//! is held, each of those ancestors can only lose its parent: it has a child, so adding it needs the
+//! lock too. The new parent itself may be a leaf, so its `link_version` is checked again at the end.
+
+use std::{error, fmt, ptr};
+
+use super::children::{Child, Children};
+use super::lifecycle::{Notifier, Stage, pass_down};
+use super::node::{Node, State};
+use crate::sync::{Mutex, MutexGuard, Ordering, global_cell};
+use crate::{Ref, Weak};
+
+global_cell!(GRAFTING: Mutex<()>);
+
+/// Why a node was not added. The tree is as it was.
+///
+/// ```
+/// use ebbpool::scene::{AddChildError, Node};
+///
+/// let node = Node::new(());
+/// assert_eq!(node.add_child(&node), Err(AddChildError::IsItself));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AddChildError {
+    /// The child already has a parent.
+    HasParent,
+    /// The child is an ancestor of the parent.
+    IsAncestor,
+    /// The child is the parent.
+    IsItself,
+}
+
+impl fmt::Display for AddChildError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::HasParent => "the node already has a parent: remove it first, or use `reparent`",
+            Self::IsAncestor => "a node cannot be added beneath one of its own descendants",
+            Self::IsItself => "a node cannot be added to itself",
+        })
+    }
+}
+
+impl error::Error for AddChildError {}
+
+/// A link to be made.
+struct Graft<'a, T: Send + Sync + 'static> {
+    parent: &'a Node<T>,
+    child: &'a Node<T>,
+    z_order: Option<i32>,
+    may_move: bool,
+    /// Counts that must outlive the locks, since releasing one could run a destructor.
+    kept_nodes: Vec<Ref<Node<T>>>,
+    kept_lists: Vec<Children<T>>,
+    kept_stage: Option<Stage<T>>,
+}
+
+enum Attempt {
+    Linked {
+        changed_stage: bool,
+    },
+    Refused(AddChildError),
+    /// The child has children, and no search has cleared the parent where it now is.
+    NeedsSearch,
+}
+
+impl<T: Send + Sync> Graft<'_, T> {
+    fn run(mut self) -> Result<(), AddChildError> {
+        if ptr::eq(self.parent, self.child) {
+            return Err(AddChildError::IsItself);
+        }
+        let mut count: Option<Ref<Node<T>>> = Some(self.child.to_ref());
+        let mut grafting: Option<MutexGuard<'_, ()>> = None;
+        let mut searched: Option<u32> = None;
+        let changed_stage: bool = loop {
+            match self.attempt(&mut count, searched) {
+                Attempt::Linked { changed_stage } => break changed_stage,
+                Attempt::Refused(error) => return Err(error),
+                Attempt::NeedsSearch => {
+                    grafting.get_or_insert_with(|| GRAFTING.get_or_init(|| Mutex::new(())).lock());
+                    searched = Some(self.search()?);
+                }
+            }
+        };
+        drop(grafting);
+        if changed_stage {
+            // All of the subtree leaves its old stage before any of it enters the new one.
+            Notifier::run(|notifier| {
+                if self.kept_stage.is_some() {
+                    notifier.spread(self.child);
+                }
+                if pass_down(self.parent, self.child) {
+                    notifier.spread(self.child);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Checks that the child is no ancestor of the parent, and returns the parent's version.
+    ///
+    /// An ancestor has at least as many descendants as it is steps away. So each step up is paired
+    /// with one through the child's subtree, and the search ends with the shorter of the two.
+    fn search(&mut self) -> Result<u32, AddChildError> {
+        let state: MutexGuard<'_, State<T>> = self.parent.state.lock();
+        let version: u32 = self.parent.link_version.load(Ordering::Relaxed);
+        let mut next: Option<Ref<Node<T>>> = state.parent.upgrade();
+        drop(state);
+        let mut list: usize = self.kept_lists.len();
+        if next.is_some() {
+            self.kept_lists.push(self.child.children());
+        }
+        while let Some(ancestor) = next {
+            let is_child: bool = ptr::eq(&*ancestor, self.child);
+            next = ancestor.parent();
+            self.kept_nodes.push(ancestor);
+            if is_child || !self.step_down(&mut list) {
+                self.kept_nodes.extend(next);
+                return if is_child { Err(AddChildError::IsAncestor) } else { Ok(version) };
+            }
+        }
+        Ok(version)
+    }
+
+    /// Passes one more of the child's descendants, breadth first. False if none is left.
+    fn step_down(&mut self, list: &mut usize) -> bool {
+        while let Some(children) = self.kept_lists.get_mut(*list) {
+            if let Some(below) = children.next_node().map(Node::children) {
+                self.kept_lists.push(below);
+                return true;
+            }
+            *list += 1;
+        }
+        false
+    }
+
+    fn attempt(&mut self, count: &mut Option<Ref<Node<T>>>, searched: Option<u32>) -> Attempt {
+        let (parent, child): (&Node<T>, &Node<T>) = (self.parent, self.child);
+        let is_cleared = |below: &State<T>| -> bool {
+            below.children.len() == 0
+                || searched == Some(parent.link_version.load(Ordering::Relaxed))
+        };
+        loop {
+            let [mut above, mut below] = Node::lock_all([parent, child]);
+            let Some(old) = below.parent.upgrade() else {
+                return if is_cleared(&below) {
+                    self.link(&mut above, &mut below, count)
+                } else {
+                    Attempt::NeedsSearch
+                };
+            };
+            drop((above, below));
+            self.kept_nodes.push(old.clone());
+            if !self.may_move {
+                return Attempt::Refused(AddChildError::HasParent);
+            }
+            if ptr::eq(&*old, parent) {
+                return Attempt::Linked { changed_stage: false };
+            }
+            let [mut above, mut below, mut before] = Node::lock_all([parent, child, &old]);
+            if !is_cleared(&below) {
+                return Attempt::NeedsSearch;
+            }
+            if below.parent.ptr_eq(&old.me) {
+                self.kept_nodes.push(old.unlink(&mut before, child, &mut below));
+                return self.link(&mut above, &mut below, count);
+            }
+        }
+    }
+
+    fn link(
+        &mut self,
+        above: &mut State<T>,
+        below: &mut State<T>,
+        count: &mut Option<Ref<Node<T>>>,
+    ) -> Attempt {
+        self.child.set_parent(below, self.parent.me.clone());
+        below.z_order = self.z_order.unwrap_or(below.z_order);
+        above.children.push(Child::new(count.take().expect("a graft links once"), below.z_order));
+        self.parent.child_count.store(above.children.len(), Ordering::Relaxed);
+        let changed_stage: bool = below.presence.differs_from(&above.presence);
+        if changed_stage {
+            self.kept_stage = below.presence.leave();
+        }
+        Attempt::Linked { changed_stage }
+    }
+}
+
+impl<T: Send + Sync> Node<T> {
+    /// Retains `child`, and puts it last among the children that have its z-order.
+    ///
+    /// If this node [is running](Self::is_running), the child and its descendants enter.
+    ///
+    /// # Errors
+    /// If `child` has a parent, is an ancestor of this node, or is this node.
+    pub fn add_child(&self, child: &Self) -> Result<(), AddChildError> {
+        self.graft(child, None, false)
+    }
+
+    /// [`add_child`](Self::add_child), also setting the child's z-order.
+    ///
+    /// # Errors
+    /// As for `add_child`. The z-order is then unchanged too.
+    pub fn add_child_with_z(&self, child: &Self, z_order: i32) -> Result<(), AddChildError> {
+        self.graft(child, Some(z_order), false)
+    }
+
+    /// Moves this node under `parent`, in one step. If it is there already, nothing changes.
+    ///
+    /// A move within one running tree sends no notification.
+    ///
+    /// # Errors
+    /// If `parent` is this node or one of its descendants.
+    pub fn reparent(&self, parent: &Self) -> Result<(), AddChildError> {
+        parent.graft(self, None, true)
+    }
+
+    fn graft(
+        &self,
+        child: &Self,
+        z_order: Option<i32>,
+        may_move: bool,
+    ) -> Result<(), AddChildError> {
+        let (kept_nodes, kept_lists) = (Vec::new(), Vec::new());
+        Graft { parent: self, child, z_order, may_move, kept_nodes, kept_lists, kept_stage: None }
+            .run()
+    }
+
+    fn set_parent(&self, state: &mut State<T>, parent: Weak<Self>) {
+        state.parent = parent;
+        self.link_version
+            .store(self.link_version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+    }
+
+    fn unlink(&self, state: &mut State<T>, child: &Self, below: &mut State<T>) -> Ref<Self> {
+        child.set_parent(below, Weak::new());
+        let count: Ref<Self> = state.children.remove(child);
+        self.child_count.store(state.children.len(), Ordering::Relaxed);
+        count
+    }
+
+    /// Releases `child`, after it has exited if it was running. It takes constant time, amortised.
+    ///
+    /// Returns `false`, and does nothing, if it is not this node's child.
+    pub fn remove_child(&self, child: &Self) -> bool {
+        Notifier::run(|notifier| self.remove_with(child, notifier))
+    }
+
+    fn remove_with(&self, child: &Self, notifier: &mut Notifier) -> bool {
+        if ptr::eq(self, child) {
+            return false;
+        }
+        let [mut state, mut below] = Self::lock_all([self, child]);
+        if !below.parent.ptr_eq(&self.me) {
+            return false;
+        }
+        let _count: Ref<Self> = self.unlink(&mut state, child, &mut below);
+        let left: Option<Stage<T>> = below.presence.leave();
+        drop((state, below));
+        if left.is_some() {
+            notifier.spread(child);
+        }
+        true
+    }
+
+    /// Removes this node from its parent. Returns `false` if it has none.
+    pub fn remove_from_parent(&self) -> bool {
+        while let Some(parent) = self.parent() {
+            if parent.remove_child(self) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Removes each child that it has now, in order.
+    pub fn remove_all_children(&self) {
+        // Collected first, so that the list is not shared and need not be copied.
+        let children: Vec<Ref<Self>> = self.children().collect();
+        Notifier::run(|notifier| {
+            for child in children {
+                self.remove_with(&child, notifier);
+            }
+        });
+    }
+
+    /// Sets its z-order. If that changes it, the node goes last among its new equals.
+    pub fn set_z_order(&self, z_order: i32) {
+        loop {
+            let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+            let Some(parent) = state.parent.upgrade() else {
+                state.z_order = z_order;
+                return;
+            };
+            drop(state);
+            let [mut above, mut state] = Self::lock_all([&parent, self]);
+            if state.parent.ptr_eq(&parent.me) {
+                if std::mem::replace(&mut state.z_order, z_order) != z_order {
+                    let count: Ref<Self> = above.children.remove(self);
+                    above.children.push(Child::new(count, z_order));
+                }
+                return;
+            }
+        }
+    }
+}

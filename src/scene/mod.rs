@@ -1,0 +1,39 @@
+//! A tree of shared nodes, which any thread can change or traverse.
+//!
+//! A parent holds one count of each child, and the link back holds none. No lock is held while your
+//! code runs, so a callback may change the tree freely, and nothing recurses on the tree's depth.
+//!
+//! ```
+//! use ebbpool::scene::Node;
+//! use ebbpool::{PoolManager, Ref};
+//!
+//! let manager = PoolManager::new();
+//! let level = Node::new("level");
+//!
+//! let frame = manager.enter();
+//! let hero = Node::create(frame.pool(), "hero"); // count 1, the pool's
+//! hero.set_tag(Some(7));
+//! level.add_child(&hero)?;                       // 2
+//! level.add_child_with_z(&Node::create(frame.pool(), "sky"), -1)?;
+//! frame.end();                                   // 1
+//!
+//! let mut drawn = Vec::new();
+//! level.visit(|node| drawn.push(*node.data()));
+//! assert_eq!(drawn, ["sky", "level", "hero"]);
+//!
+//! level.child_by_tag(7).unwrap().remove_from_parent(); // destroyed
+//! # Ok::<(), ebbpool::scene::AddChildError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod children;
+mod lifecycle;
+mod links;
+mod node;
+mod traversal;
+
+pub use children::Children;
+pub use lifecycle::Lifecycle;
+pub use links::AddChildError;
+pub use node::Node;

@@ -1,0 +1,168 @@
+//! Traversals. Each keeps its path on the heap, and holds no lock while it calls back.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::children::Children;
+use super::node::Node;
+use crate::Ref;
+
+/// Siblings that are yet to be visited, and what their parent passes down to them.
+type Level<T, S> = (Children<T>, S);
+
+/// Visits the next node of the deepest level, parents first. `None` when there are no levels.
+#[inline]
+fn step<T: Send + Sync, S, B>(
+    levels: &mut VecDeque<Level<T, S>>,
+    mut visit: impl FnMut(&Node<T>, &S) -> ControlFlow<B, Option<S>>,
+) -> Option<ControlFlow<B>> {
+    let (children, inherited): &mut Level<T, S> = levels.back_mut()?;
+    let below: Option<Level<T, S>> =
+        match children.next_node().map(|node| (visit(node, inherited), node)) {
+            Some((ControlFlow::Break(found), _)) => return Some(ControlFlow::Break(found)),
+            Some((ControlFlow::Continue(Some(state)), node)) if node.child_count() > 0 => {
+                Some((node.children(), state))
+            }
+            _ => None,
+        };
+    if children.remaining() == 0 {
+        levels.pop_back();
+    }
+    if let Some(below) = below {
+        levels.push_back(below);
+    }
+    Some(ControlFlow::Continue(()))
+}
+
+fn share_levels<'s, T: Send + Sync, S: Clone + Send + 's>(
+    scope: &rayon::Scope<'s>,
+    first: Level<T, S>,
+    has_gift: &'s AtomicBool,
+    visit: &'s (impl Fn(&Node<T>, &S) -> Option<S> + Sync),
+) {
+    let mut levels: VecDeque<Level<T, S>> = VecDeque::from([first]);
+    loop {
+        // Work is given away only when the last gift has been taken, and from nearest the root.
+        // The flag is only a hint, so it is Relaxed.
+        if !has_gift.load(Ordering::Relaxed) {
+            let depth: usize = levels.len();
+            let gift: Option<Level<T, S>> = match levels.front_mut() {
+                Some((children, state)) if children.remaining() > 1 => {
+                    Some((children.split(), state.clone()))
+                }
+                _ if depth > 1 => levels.pop_front(),
+                _ => None,
+            };
+            if let Some(gift) = gift {
+                has_gift.store(true, Ordering::Relaxed);
+                scope.spawn(move |scope| {
+                    has_gift.store(false, Ordering::Relaxed);
+                    share_levels(scope, gift, has_gift, visit);
+                });
+            }
+        }
+        if step(&mut levels, |node, state| ControlFlow::<(), _>::Continue(visit(node, state)))
+            .is_none()
+        {
+            return;
+        }
+    }
+}
+
+impl<T: Send + Sync> Node<T> {
+    /// Calls `draw` for this node and each descendant, in drawing order: the children with a
+    /// negative z-order, then their parent, then the other children.
+    ///
+    /// A node's children are those that it has when the traversal reaches it, less any that are
+    /// removed before their turn. That goes for every traversal.
+    pub fn visit(&self, mut draw: impl FnMut(&Self)) {
+        // Each level, and whether its parent is yet to be drawn. If it is, the level above stays.
+        let mut path: Vec<(Children<T>, bool)> = Vec::new();
+        let (mut children, mut owes_parent): (Children<T>, bool) = (self.children(), true);
+        loop {
+            if let Some(node) = children.next_below(if owes_parent { 0 } else { i64::MAX }) {
+                if node.child_count() == 0 {
+                    draw(node);
+                    continue;
+                }
+                let below: Children<T> = node.children();
+                let is_behind: bool = below.starts_below(0);
+                if !is_behind {
+                    draw(node);
+                }
+                let above: Children<T> = std::mem::replace(&mut children, below);
+                if is_behind || owes_parent || above.remaining() > 0 {
+                    path.push((above, owes_parent));
+                }
+                owes_parent = is_behind;
+            } else if owes_parent {
+                draw(path.last().and_then(|(above, _)| above.last_node()).unwrap_or(self));
+                owes_parent = false;
+            } else if let Some(above) = path.pop() {
+                (children, owes_parent) = above;
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Calls `visit` for this node and each descendant, parents first, and passes state down.
+    ///
+    /// `visit` gets what it returned for the node's parent, or `state` for this node. If it returns
+    /// `None`, the node's descendants are skipped.
+    ///
+    /// ```
+    /// use ebbpool::scene::Node;
+    ///
+    /// let (ship, turret) = (Node::new(100.0), Node::new(2.5));
+    /// ship.add_child(&turret)?;
+    /// let mut world_x = Vec::new();
+    /// ship.walk(0.0, |node, parent_x| {
+    ///     world_x.push(parent_x + node.data());
+    ///     Some(parent_x + node.data())
+    /// });
+    /// assert_eq!(world_x, [100.0, 102.5]);
+    /// # Ok::<(), ebbpool::scene::AddChildError>(())
+    /// ```
+    pub fn walk<S>(&self, state: S, mut visit: impl FnMut(&Self, &S) -> Option<S>) {
+        let mut levels: VecDeque<Level<T, S>> =
+            visit(self, &state).map(|state| (self.children(), state)).into_iter().collect();
+        while step(&mut levels, |node, state| ControlFlow::<(), _>::Continue(visit(node, state)))
+            .is_some()
+        {}
+    }
+
+    /// [`walk`](Self::walk), on rayon. A node still comes before its children, but in no other order.
+    pub fn par_walk<S: Clone + Send>(
+        &self,
+        state: S,
+        visit: impl Fn(&Self, &S) -> Option<S> + Sync,
+    ) {
+        if let Some(state) = visit(self, &state) {
+            let has_gift: AtomicBool = AtomicBool::new(false);
+            rayon::scope(|scope| share_levels(scope, (self.children(), state), &has_gift, &visit));
+        }
+    }
+
+    /// Calls `visit` for this node and each descendant, on rayon. A node comes before its children.
+    pub fn par_visit(&self, visit: impl Fn(&Self) + Sync) {
+        self.par_walk((), |node, ()| {
+            visit(node);
+            Some(())
+        });
+    }
+
+    /// The first descendant that `matches`, in the order of [`walk`](Self::walk).
+    pub fn find(&self, mut matches: impl FnMut(&Self) -> bool) -> Option<Ref<Self>> {
+        let mut levels: VecDeque<Level<T, ()>> = VecDeque::from([(self.children(), ())]);
+        let mut test = |node: &Self, (): &()| -> ControlFlow<Ref<Self>, Option<()>> {
+            if matches(node) {
+                ControlFlow::Break(node.to_ref())
+            } else {
+                ControlFlow::Continue(Some(()))
+            }
+        };
+        std::iter::from_fn(|| step(&mut levels, &mut test)).find_map(ControlFlow::break_value)
+    }
+}

@@ -1,0 +1,108 @@
+//! Enter and exit notifications.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use ebbpool::Ref;
+use ebbpool::scene::{Lifecycle, Node};
+
+use crate::support::panic_message;
+
+/// Enters `root`, and logs each enter as its node's number and each exit as the negative of it.
+fn logged(
+    root: &Node<i32>,
+    then: impl Fn(&Node<i32>, Lifecycle) + Send + Sync + 'static,
+) -> Receiver<i32> {
+    let (log, events) = mpsc::channel::<i32>();
+    assert!(root.enter(move |node, event| {
+        log.send(if event == Lifecycle::Enter { *node.data() } else { -node.data() }).unwrap();
+        then(node, event);
+    }));
+    events
+}
+
+/// 1 has the children 2 and 4, and 2 has the child 3.
+fn family() -> [Ref<Node<i32>>; 4] {
+    let nodes: [Ref<Node<i32>>; 4] = [1, 2, 3, 4].map(Node::new);
+    for (parent, child) in [(0, 1), (1, 2), (0, 3)] {
+        nodes[parent].add_child(&nodes[child]).unwrap();
+    }
+    nodes
+}
+
+#[test]
+fn parents_enter_first_and_exit_last() {
+    let [root, branch, leaf, _] = family();
+    let events: Receiver<i32> = logged(&root, |_, _| ());
+    assert!(leaf.is_running() && !root.enter(|_, _| ()) && !branch.exit());
+    branch.remove_from_parent();
+    assert!(root.exit() && !leaf.is_running());
+    assert_eq!(Vec::from_iter(events), [1, 2, 3, 4, -3, -2, -4, -1]);
+}
+
+#[test]
+fn a_move_notifies_only_between_trees() {
+    let ([root, branch, _, sibling], other) = (family(), Node::new(9));
+    let (here, there) = (logged(&root, |_, _| ()), logged(&other, |_, _| ()));
+    branch.reparent(&sibling).unwrap();
+    assert_eq!(Vec::from_iter(here.try_iter()), [1, 2, 3, 4]);
+    branch.reparent(&other).unwrap();
+    assert_eq!(Vec::from_iter(here.try_iter()), [-3, -2]);
+    assert_eq!(Vec::from_iter(there.try_iter()), [9, 2, 3]);
+}
+
+#[test]
+fn an_observer_may_change_the_tree() {
+    let [root, ..] = family();
+    let events: Receiver<i32> = logged(&root, |node, event| match (node.data(), event) {
+        (2, Lifecycle::Enter) => assert!(node.remove_from_parent()),
+        (4, Lifecycle::Enter) => node.add_child(&Node::new(5)).unwrap(),
+        _ => {}
+    });
+    assert_eq!(Vec::from_iter(events.try_iter()), [1, 2, -2, 4, 5]);
+}
+
+#[test]
+fn a_panicking_observer_costs_no_other_node_its_notice() {
+    let [root, ..] = family();
+    let events: Receiver<i32> =
+        logged(&root, |node, event| assert!(event == Lifecycle::Enter, "exit {}", node.data()));
+    assert_eq!(panic_message(|| root.remove_all_children()), "exit 3");
+    assert_eq!(
+        (root.child_count(), Vec::from_iter(events.try_iter().skip(4))),
+        (0, vec![-3, -2, -4])
+    );
+}
+
+#[test]
+fn enters_and_exits_alternate_while_threads_move_nodes() {
+    static IN_ORDER: AtomicBool = AtomicBool::new(true);
+    let nodes: Vec<Ref<Node<AtomicBool>>> = (0..12).map(|_| Node::new(false.into())).collect();
+    nodes[0].enter(|node, event| {
+        let enters: bool = event == Lifecycle::Enter;
+        IN_ORDER
+            .fetch_and(node.data().swap(enters, Ordering::Relaxed) != enters, Ordering::Relaxed);
+    });
+    thread::scope(|scope| {
+        for seed in 0..4 {
+            let (nodes, mut random) = (&nodes, fastrand::Rng::with_seed(seed));
+            scope.spawn(move || {
+                for _ in 0..10_000 {
+                    let node: &Node<AtomicBool> = &nodes[random.usize(1..12)];
+                    match random.u8(..4) {
+                        0 => _ = node.remove_from_parent(),
+                        _ => _ = node.reparent(&nodes[random.usize(..12)]),
+                    }
+                }
+            });
+        }
+    });
+    assert!(IN_ORDER.load(Ordering::Relaxed));
+    for node in &nodes {
+        let top = std::iter::successors(Some(node.clone()), |node| node.parent()).take(13).last();
+        let top: Ref<Node<AtomicBool>> = top.unwrap();
+        assert!(top.parent().is_none(), "a cycle");
+        assert_eq!(node.data().load(Ordering::Relaxed), Ref::ptr_eq(&top, &nodes[0]));
+    }
+}

@@ -1,0 +1,158 @@
+//! Pacing, deltas, pausing and posting.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use ebbpool::director::{Clock, Context, Director, DirectorHandle, ManualClock, Scene, Tick};
+use ebbpool::{PoolManager, Ref};
+
+use crate::support::panic_message;
+use crate::switches::Log;
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+struct OnUpdate<F>(F);
+
+impl<F: FnMut(&Context<'_>, Duration) + 'static> Scene for OnUpdate<F> {
+    fn update(&mut self, context: &Context<'_>, delta: Duration) {
+        self.0(context, delta);
+    }
+}
+
+/// A director whose scene has entered, and a function that ticks after so many milliseconds and
+/// gives each update's delta and interpolation.
+fn timed(
+    fixed_step: Option<Duration>,
+) -> (DirectorHandle, impl FnMut(u32) -> Vec<(u128, f32)> + use<>) {
+    let clock: ManualClock = ManualClock::new();
+    let mut builder = Director::builder(&PoolManager::new()).clock(clock.clone());
+    if let Some(step) = fixed_step {
+        builder = builder.fixed_step(step, 3);
+    }
+    let (mut director, (log, updates)) = (builder.build(), mpsc::channel::<(u128, f32)>());
+    director.run_with_scene(OnUpdate(move |context: &Context<'_>, delta: Duration| {
+        log.send((delta.as_millis(), context.interpolation())).unwrap();
+    }));
+    director.tick();
+    (director.handle(), move |passed: u32| {
+        clock.advance(MILLISECOND * passed);
+        director.tick();
+        updates.try_iter().collect()
+    })
+}
+
+#[test]
+fn the_delta_is_the_clocks_and_zero_after_a_pause_or_a_stop() {
+    let (handle, mut tick) = timed(None);
+    assert_eq!(tick(16), [(16, 1.0)]);
+    type Request = fn(&DirectorHandle);
+    let rests: [[Request; 2]; 2] = [
+        [DirectorHandle::pause, DirectorHandle::resume],
+        [DirectorHandle::stop, DirectorHandle::start],
+    ];
+    for [rest, wake] in rests {
+        rest(&handle);
+        assert_eq!(tick(500), []);
+        wake(&handle);
+        assert_eq!(tick(500), [(0, 1.0)]);
+        wake(&handle);
+        assert_eq!(tick(7), [(7, 1.0)]);
+    }
+}
+
+#[test]
+fn a_fixed_step_catches_up_within_its_bound() {
+    let (_, mut tick) = timed(Some(MILLISECOND * 8));
+    assert_eq!(tick(6), []);
+    assert_eq!(tick(14), [(8, 0.5); 2]);
+    assert_eq!(tick(8002), [(8, 0.75); 3]);
+    assert_eq!(tick(2), [(8, 0.0)]);
+}
+
+#[test]
+fn a_pause_still_draws_and_drains_and_a_stop_does_neither() {
+    let (log, mut director): (Log, Director) = (Log::default(), Director::new(&PoolManager::new()));
+    director.run_with_scene(log.scene(1));
+    director.tick();
+    director.pause();
+    director.post(|_| Ref::autorelease(Ref::new(1)));
+    assert!(matches!(director.tick(), Tick::Ran(report) if report.released == 1));
+    director.stop();
+    assert!(matches!(director.tick(), Tick::Stopped));
+    assert_eq!(log.take(), ["enter 1", "draw 1", "draw 1"]);
+    assert_eq!(director.manager().totals().frames, 2);
+}
+
+#[test]
+fn run_neither_drifts_nor_makes_up_missed_loops() {
+    struct Oversleeper(ManualClock);
+
+    impl Clock for Oversleeper {
+        fn now(&self) -> Duration {
+            self.0.now()
+        }
+
+        fn sleep(&self, time: Duration) {
+            self.0.advance(time + MILLISECOND);
+        }
+    }
+
+    let (clock, starts): (ManualClock, Rc<RefCell<Vec<u128>>>) = Default::default();
+    let builder = Director::builder(&PoolManager::new()).interval(MILLISECOND * 10);
+    let (mut director, log) = (builder.clock(Oversleeper(clock.clone())).build(), starts.clone());
+    let mut work = [3, 3, 35, 1, 3].into_iter();
+    director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
+        log.borrow_mut().push(clock.now().as_millis());
+        work.next().map_or_else(|| context.end(), |time| clock.advance(MILLISECOND * time));
+    }));
+    director.run();
+    assert_eq!(starts.take(), [11, 21, 31, 66, 71, 81]);
+}
+
+#[test]
+fn posted_functions_run_in_order_and_what_they_post_waits_a_loop() {
+    let (log, mut director): (Log, Director) = (Log::default(), Director::new(&PoolManager::new()));
+    for id in 0..2 {
+        let log: Log = log.clone();
+        director.post(move |context| {
+            log.add(format!("outer {id}"));
+            context.post(move |_| log.add(format!("inner {id}")));
+        });
+    }
+    director.tick();
+    assert_eq!(log.take(), ["outer 0", "outer 1"]);
+    director.tick();
+    assert_eq!(log.take(), ["inner 0", "inner 1"]);
+}
+
+#[test]
+fn a_panicking_posted_function_loses_no_other() {
+    let mut director: Director = Director::new(&PoolManager::new());
+    director.post(|_| panic!("posted"));
+    director.post(|context| context.pause());
+    assert_eq!(panic_message(|| director.tick()), "posted");
+    director.tick();
+    assert!(director.is_paused());
+}
+
+#[test]
+fn another_thread_starts_switches_and_ends_a_stopped_director() {
+    let mut director: Director = Director::new(&PoolManager::new());
+    let (handle, (log, updates)) = (director.handle(), mpsc::channel::<thread::ThreadId>());
+    director.stop();
+    let other = thread::spawn(move || -> thread::ThreadId {
+        handle.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
+            context.stop();
+            log.send(thread::current().id()).unwrap();
+        }));
+        handle.start();
+        let updated_on: thread::ThreadId = updates.recv().unwrap();
+        handle.end();
+        updated_on
+    });
+    director.run();
+    assert_eq!(other.join().unwrap(), thread::current().id());
+}

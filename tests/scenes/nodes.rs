@@ -1,0 +1,227 @@
+//! Links, order, look-up and traversal.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Barrier, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use ebbpool::scene::{AddChildError, Node};
+use ebbpool::{Borrowed, Frame, PoolManager, Ref};
+
+use crate::support::{Graveyard, Probe, budgeted, on_drop, on_small_stack};
+
+/// Node 0, with the children 1 to `children`.
+fn layer(children: u32) -> (Ref<Node<u32>>, Vec<Ref<Node<u32>>>) {
+    let (root, nodes): (Ref<Node<u32>>, Vec<_>) =
+        (Node::new(0), (1..=children).map(Node::new).collect());
+    nodes.iter().try_for_each(|node| root.add_child(node)).unwrap();
+    (root, nodes)
+}
+
+fn drawn(root: &Node<u32>) -> Vec<u32> {
+    let mut ids: Vec<u32> = Vec::new();
+    root.visit(|node| ids.push(*node.data()));
+    ids
+}
+
+#[test]
+fn the_counts_are_1_2_1_and_then_it_dies() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let parent: Ref<Node<Probe>> = Node::new(graveyard.probe(0));
+    let frame: Frame = manager.enter();
+    let child: Borrowed<'_, Node<Probe>> = Node::create(frame.pool(), graveyard.probe(1));
+    assert_eq!(Borrowed::strong_count(child), 1);
+    parent.add_child(&child).unwrap();
+    assert_eq!((Borrowed::strong_count(child), Ref::strong_count(&parent)), (2, 1));
+    let weak: ebbpool::Weak<Node<Probe>> = Ref::downgrade(&child.retain());
+    frame.end();
+    assert_eq!(weak.strong_count(), 1);
+    parent.remove_all_children();
+    assert_eq!(graveyard.ids(), [1]);
+}
+
+#[test]
+fn a_refused_add_changes_nothing() {
+    let (root, nodes) = layer(2);
+    let leaf: Ref<Node<u32>> = Node::new(3);
+    nodes[0].add_child(&leaf).unwrap();
+    assert_eq!(root.add_child_with_z(&root, 5), Err(AddChildError::IsItself));
+    assert_eq!(leaf.add_child_with_z(&root, 5), Err(AddChildError::IsAncestor));
+    assert_eq!(nodes[1].add_child_with_z(&leaf, 5), Err(AddChildError::HasParent));
+    assert_eq!(nodes[0].reparent(&leaf), Err(AddChildError::IsAncestor));
+    assert!(!root.remove_child(&leaf) && !root.remove_child(&root));
+    assert_eq!(drawn(&root), [0, 1, 3, 2]);
+    assert_eq!((root.z_order(), leaf.z_order()), (0, 0));
+    assert_eq!((Ref::strong_count(&root), Ref::strong_count(&leaf)), (1, 2));
+}
+
+#[test]
+fn of_two_threads_that_add_each_others_nodes_one_succeeds() {
+    let pairs: Vec<[Ref<Node<u32>>; 2]> = (0..2000).map(|_| [0, 1].map(Node::new)).collect();
+    let start: Barrier = Barrier::new(2);
+    let add = |side: usize| -> Vec<bool> {
+        let attempt = |pair: &[Ref<Node<u32>>; 2]| {
+            start.wait();
+            pair[side].add_child(&pair[1 - side]).is_ok()
+        };
+        pairs.iter().map(attempt).collect()
+    };
+    let (there, here): (Vec<bool>, Vec<bool>) = thread::scope(|scope| {
+        let (other, here) = (scope.spawn(|| add(0)), add(1));
+        (other.join().unwrap(), here)
+    });
+    assert!(there.iter().zip(&here).all(|(there, here)| there != here));
+}
+
+#[test]
+fn children_are_drawn_by_z_order_and_then_by_arrival() {
+    let root: Ref<Node<u32>> = Node::new(0);
+    for (id, z_order) in [(1, 5), (2, -1), (3, 5), (4, 0), (5, -1), (6, i32::MIN), (7, i32::MAX)] {
+        root.add_child_with_z(&Node::new(id), z_order).unwrap();
+    }
+    assert_eq!(drawn(&root), [6, 2, 5, 0, 4, 1, 3, 7]);
+    root.find(|node| *node.data() == 4).unwrap().set_z_order(5);
+    assert_eq!(drawn(&root), [6, 2, 5, 0, 1, 3, 4, 7]);
+}
+
+#[test]
+fn a_child_is_found_by_name_or_tag() {
+    let (root, nodes) = layer(3);
+    for node in &nodes[1..] {
+        node.set_name(Some("héros"));
+        node.set_tag(Some(-1));
+    }
+    assert_eq!(*root.child_by_name("héros").unwrap().data(), 2);
+    nodes[1].set_tag(None);
+    assert_eq!(*root.child_by_tag(-1).unwrap().data(), 3);
+    assert!(root.child_by_name("").is_none() && root.child_by_tag(0).is_none());
+}
+
+#[test]
+fn a_callback_may_add_and_remove_during_a_traversal() {
+    let (root, nodes) = layer(5);
+    let mut seen: Vec<u32> = Vec::new();
+    root.visit(|node| {
+        seen.push(*node.data());
+        if *node.data() == 2 {
+            assert!(node.remove_from_parent() && root.remove_child(&nodes[0]));
+            assert!(root.remove_child(&nodes[3]));
+            root.add_child_with_z(&Node::new(6), -1).unwrap();
+            nodes[4].add_child(&Node::new(7)).unwrap();
+        }
+    });
+    assert_eq!(seen, [0, 1, 2, 3, 5, 7]);
+    assert_eq!(drawn(&root), [6, 0, 3, 5, 7]);
+}
+
+#[test]
+fn a_destructor_may_use_the_tree_that_it_was_removed_from() {
+    let root: Ref<Node<Option<crate::support::OnDrop>>> = Node::new(None);
+    let weak = Ref::downgrade(&root);
+    let replace = move || weak.upgrade().unwrap().add_child(&Node::new(None)).unwrap();
+    root.add_child(&Node::new(Some(on_drop(replace)))).unwrap();
+    root.remove_all_children();
+    assert_eq!(Vec::from_iter(root.children().map(|child| child.data().is_none())), [true]);
+}
+
+/// Were a removal linear, each of these would take hours.
+#[test]
+fn a_large_layer_is_emptied_in_any_order() {
+    let orders: [fn(&mut [Ref<Node<u32>>]); 3] =
+        [|_| (), <[_]>::reverse, |nodes| fastrand::Rng::with_seed(1).shuffle(nodes)];
+    for order in orders {
+        let (root, mut nodes) = layer(200_000);
+        order(&mut nodes);
+        let last: Ref<Node<u32>> = nodes.pop().unwrap();
+        assert!(nodes.iter().all(|node| root.remove_child(node)));
+        assert_eq!(drawn(&root), [0, *last.data()]);
+    }
+}
+
+#[test]
+fn a_large_layer_is_emptied_by_always_removing_the_first() {
+    let (root, _nodes) = layer(200_000);
+    for id in 1..=200_000 {
+        let first: Ref<Node<u32>> = root.first_child().unwrap();
+        assert!(*first.data() == id && first.remove_from_parent());
+    }
+}
+
+#[test]
+fn no_operation_recurses_on_the_depth() {
+    const DEPTH: u32 = 100_000;
+    on_small_stack(|| {
+        let root: Ref<Node<u32>> = Node::new(0);
+        let mut leaf: Ref<Node<u32>> = root.clone();
+        for id in 1..DEPTH {
+            let next: Ref<Node<u32>> = Node::new(id);
+            leaf.add_child_with_z(&next, -(id as i32 % 2)).unwrap();
+            leaf = next;
+        }
+        assert_eq!(leaf.add_child(&root), Err(AddChildError::IsAncestor));
+        static CALLS: AtomicU32 = AtomicU32::new(0);
+        let count = |_: &Node<u32>| _ = CALLS.fetch_add(1, Ordering::Relaxed);
+        root.enter(move |node, _| count(node));
+        root.visit(count);
+        root.par_visit(count);
+        root.exit();
+        assert_eq!(CALLS.load(Ordering::Relaxed), 4 * DEPTH);
+        assert!(Ref::ptr_eq(&root.find(|node| node.child_count() == 0).unwrap(), &leaf));
+        drop(root);
+        assert!(leaf.parent().is_none());
+    });
+}
+
+#[test]
+fn a_parallel_walk_reaches_each_node_once_with_its_parents_state() {
+    let mut random: fastrand::Rng = fastrand::Rng::with_seed(2);
+    let (mut nodes, mut depths): (Vec<Ref<Node<usize>>>, Vec<u32>) = (vec![Node::new(0)], vec![0]);
+    for id in 1..20_000 {
+        let parent: usize = random.usize(..id);
+        nodes.push(Node::new(id));
+        nodes[parent].add_child(&nodes[id]).unwrap();
+        depths.push(depths[parent] + 1);
+    }
+    let seen: Mutex<Vec<(usize, u32)>> = Mutex::default();
+    nodes[0].par_walk(0, |node, &depth| {
+        seen.lock().unwrap().push((*node.data(), depth));
+        (depth < 8).then_some(depth + 1)
+    });
+    let mut seen: Vec<(usize, u32)> = seen.into_inner().unwrap();
+    seen.sort_unstable();
+    assert_eq!(seen, Vec::from_iter(depths.into_iter().enumerate().filter(|pair| pair.1 <= 8)));
+}
+
+#[test]
+fn a_wide_node_dies_under_the_budget() {
+    let (manager, graveyard): (PoolManager, Graveyard) =
+        (budgeted(Duration::ZERO), Graveyard::default());
+    let root: Ref<Node<Probe>> = Node::new(graveyard.probe(0));
+    (1..5000).try_for_each(|id| root.add_child(&Node::new(graveyard.probe(id)))).unwrap();
+    let weaks: Vec<_> = root.children().map(|child| Ref::downgrade(&child)).collect();
+    manager.retire(root);
+    manager.end_frame();
+    assert!(weaks.iter().filter(|weak| weak.strong_count() > 0).count() > 4000);
+    manager.flush();
+    assert_eq!(graveyard.sorted_ids(), Vec::from_iter(0..5000));
+}
+
+#[cfg(feature = "leak-detection")]
+#[test]
+fn the_leak_report_names_both_nodes_of_a_cycle_with_their_lines() {
+    struct Target(Mutex<Option<Ref<Node<Target>>>>);
+
+    let checkpoint: ebbpool::LeakCheckpoint = ebbpool::LeakCheckpoint::new();
+    let (hunter, first_line) = (Node::new(Target(Mutex::default())), line!());
+    let (prey, second_line) = (Node::new(Target(Mutex::new(Some(hunter.clone())))), line!());
+    *hunter.data().0.lock().unwrap() = Some(prey);
+    let weak = Ref::downgrade(&hunter);
+    drop(hunter);
+    let report: String = checkpoint.report().to_string();
+    for line in [first_line, second_line] {
+        assert!(report.contains(&format!("nodes.rs:{line}:")), "{report}");
+    }
+    let prey = weak.upgrade().unwrap().data().0.lock().unwrap().take();
+    drop(prey);
+    assert!(checkpoint.report().is_empty());
+}
