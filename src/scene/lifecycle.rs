@@ -75,7 +75,7 @@ impl<T: Send + Sync> Presence<T> {
 /// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
 pub(super) fn pass_down<T: Send + Sync>(parent: &Node<T>, child: &Node<T>) -> bool {
     let mut old: Option<Stage<T>> = None;
-    let [above, mut below] = Node::lock_all([parent, child]);
+    let [above, mut below] = Node::lock_both(parent, child);
     below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old)
 }
 

@@ -144,7 +144,7 @@ impl<T: Send + Sync> Graft<'_, T> {
                 || searched == Some(parent.link_version.load(Ordering::Relaxed))
         };
         loop {
-            let [mut above, mut below] = Node::lock_all([parent, child]);
+            let [mut above, mut below] = Node::lock_both(parent, child);
             let Some(old) = below.parent.upgrade() else {
                 return if is_cleared(&below) {
                     self.link(&mut above, &mut below, count)
@@ -253,7 +253,7 @@ impl<T: Send + Sync> Node<T> {
         if ptr::eq(self, child) {
             return false;
         }
-        let [mut state, mut below] = Self::lock_all([self, child]);
+        let [mut state, mut below] = Self::lock_both(self, child);
         if !below.parent.ptr_eq(&self.me) {
             return false;
         }
@@ -296,7 +296,7 @@ impl<T: Send + Sync> Node<T> {
                 return;
             };
             drop(state);
-            let [mut above, mut state] = Self::lock_all([&parent, self]);
+            let [mut above, mut state] = Self::lock_both(&parent, self);
             if state.parent.ptr_eq(&parent.me) {
                 if std::mem::replace(&mut state.z_order, z_order) != z_order {
                     let count: Ref<Self> = above.children.remove(self);

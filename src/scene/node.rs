@@ -15,10 +15,11 @@ struct Labels {
 }
 
 /// What a node's lock guards. A change to a link takes the locks at both of its ends.
+#[repr(C)] // See `Node`.
 pub(super) struct State<T: Send + Sync + 'static> {
-    pub(super) parent: Weak<Node<T>>,
     pub(super) children: ChildList<T>,
     pub(super) z_order: i32,
+    pub(super) parent: Weak<Node<T>>,
     pub(super) presence: Presence<T>,
     labels: Option<Box<Labels>>,
 }
@@ -27,6 +28,7 @@ pub(super) struct State<T: Send + Sync + 'static> {
 ///
 /// It lives in a [`Ref`], and every method takes `&self`. To change the data, give it a lock or
 /// atomics; for nodes of several kinds, make it an enum or a `Box<dyn Trait>`.
+#[repr(C)] // What a traversal reads stays together, and so takes fewer cache lines.
 pub struct Node<T: Send + Sync + 'static> {
     data: T,
     // These three are hints or are guarded by a lock, so each access is Relaxed.
@@ -159,6 +161,17 @@ impl<T: Send + Sync> Node<T> {
     #[must_use]
     pub fn child_by_tag(&self, tag: i64) -> Option<Ref<Self>> {
         self.children().find(|child| child.tag() == Some(tag))
+    }
+
+    /// [`Self::lock_all`] for the usual case, without its sorting.
+    #[inline]
+    pub(super) fn lock_both<'a>(a: &'a Self, b: &'a Self) -> [MutexGuard<'a, State<T>>; 2] {
+        if a.state.rank() < b.state.rank() {
+            [a.state.lock(), b.state.lock()]
+        } else {
+            let second: MutexGuard<'_, State<T>> = b.state.lock();
+            [a.state.lock(), second]
+        }
     }
 
     /// Locks distinct nodes in one fixed order, so that no two callers can deadlock.

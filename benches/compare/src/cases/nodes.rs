@@ -41,7 +41,7 @@ struct Locked {
     children: Vec<Arc<RwLock<Locked>>>,
 }
 
-/// It keeps its path on the heap too, or the deep tree would overflow the stack.
+/// Like `Node`, it keeps its path on the heap, and retains each child so as to unlock its parent.
 impl Tree for Arc<RwLock<Locked>> {
     fn new(data: u64) -> Self {
         Arc::new(RwLock::new(Locked { data, parent: Weak::new(), children: Vec::new() }))
@@ -90,28 +90,35 @@ fn phases<T: Tree>(nodes: u64, is_deep: bool, sum: fn(&T) -> u64) -> [f64; 3] {
             }
         }
     });
-    let traverse: Duration = time(|| assert_eq!(sum(&root), nodes * (nodes - 1) / 2));
+    // A game traverses its tree in every frame, so the pass that is timed is not the first.
+    let pass = || time(|| assert_eq!(sum(&root), nodes * (nodes - 1) / 2));
+    let traverse: Duration = [pass(), pass(), pass()][2];
     [build, traverse, time(|| root.clear())].map(|time| time.as_secs_f64() * 1e9 / nodes as f64)
 }
 
 pub fn run() {
+    type Peer = Arc<RwLock<Locked>>;
     for (shape, is_deep) in [("Wide", false), ("Deep", true)] {
-        let locked_sum: fn(&Arc<RwLock<Locked>>) -> u64 =
-            if is_deep { Tree::sum } else { |root| sum_under_locks(root) };
-        let contenders: [(&str, &dyn Fn() -> [f64; 3]); 4] = [
-            ("ebbpool, 1,000,000", &|| phases::<Ref<Node<u64>>>(1_000_000, is_deep, Tree::sum)),
-            ("ebbpool, 100,000", &|| phases::<Ref<Node<u64>>>(100_000, is_deep, Tree::sum)),
-            ("Arc<RwLock>, 1,000,000", &|| phases(1_000_000, is_deep, locked_sum)),
-            ("Arc<RwLock>, 100,000", &|| phases(100_000, is_deep, locked_sum)),
+        let contenders: [(&str, &dyn Fn(u64) -> [f64; 3]); 3] = [
+            ("ebbpool", &|nodes| phases::<Ref<Node<u64>>>(nodes, is_deep, Tree::sum)),
+            ("Arc<RwLock>", &|nodes| phases::<Peer>(nodes, is_deep, Tree::sum)),
+            ("the same, recursing under its locks", &|nodes| {
+                phases::<Peer>(nodes, is_deep, |root| sum_under_locks(root))
+            }),
         ];
-        let samples: Vec<[[f64; 3]; 4]> =
-            (0..rounds(11)).map(|_| contenders.map(|(_, run)| run())).collect();
+        let contenders = &contenders[..if is_deep { 2 } else { 3 }];
+        let sizes: [(&str, u64); 2] = [("100,000", 100_000), ("1,000,000", 1_000_000)];
+        let round = |_| sizes.map(|size| Vec::from_iter(contenders.iter().map(|run| run.1(size.1))));
+        let samples: Vec<[Vec<[f64; 3]>; 2]> = (0..rounds(11)).map(round).collect();
         for (phase, name) in ["build", "traverse", "clear"].into_iter().enumerate() {
-            let median = |index: usize| -> f64 {
-                quantile(&Vec::from_iter(samples.iter().map(|round| round[index][phase])), 0.5)
-            };
-            let figures = (0..4).map(|index| (contenders[index].0, median(index)));
-            emit(&format!("{shape} nodes, {name}"), "ns", figures, Vec::new());
+            for (size, (nodes, _)) in sizes.into_iter().enumerate() {
+                let figures = contenders.iter().enumerate().map(|(index, contender)| {
+                    let times = samples.iter().map(|round| round[size][index][phase]);
+                    (contender.0, quantile(&Vec::from_iter(times), 0.5))
+                });
+                let shown: usize = if name == "traverse" { 3 } else { 2 };
+                emit(&format!("{shape} tree of {nodes}, {name}"), "ns", figures.take(shown), Vec::new());
+            }
         }
     }
 }
