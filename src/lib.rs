@@ -49,13 +49,5 @@ pub mod __private {
     pub use crate::object::Unsize;
 }
 
-/// Compiles every example in the README and the manual.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../README.md")]
-    struct Readme;
-    #[doc = include_str!("../docs/compile-errors.md")]
-    struct CompileErrors;
-    #[doc = include_str!("../docs/from-cocos2d-x.md")]
-    struct FromCocos;
-}
+#[cfg(any(doc, doctest))]
+pub mod manual;

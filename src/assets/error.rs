@@ -5,43 +5,100 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-/// A load that failed: which path, and why. Its message names both.
+/// What a loader fails with. `?` makes one of any error.
+pub type BoxError = Box<dyn Error + Send + Sync>;
+
+/// A load that failed: which path, through which dependencies, and why. Its message names them all.
+///
+/// ```
+/// use ebbpool::assets::{Assets, LoadErrorKind, Memory};
+///
+/// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(Memory::new()).build()?;
+/// let error = assets.load::<String>("missing.txt").wait().unwrap_err();
+/// assert_eq!(error.path(), std::path::Path::new("missing.txt"));
+/// assert!(matches!(error.kind(), LoadErrorKind::Read(_)));
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct LoadError {
-    path: PathBuf,
+    chain: Vec<PathBuf>,
     kind: Arc<LoadErrorKind>,
 }
 
-/// The cause of a [`LoadError`].
+/// The cause of a [`LoadError`], which has an example.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum LoadErrorKind {
     /// The path has a root, or climbs out of the source with `..`.
     OutsideSource,
-    /// No loader makes the type of this name.
-    NoLoader(&'static str),
-    /// The source could not open the file.
-    Open(io::Error),
+    /// No loader makes this type from a file with this extension.
+    #[non_exhaustive]
+    NoLoader {
+        /// The type that was asked for.
+        type_name: &'static str,
+    },
+    /// The source could not find or read the file.
+    Read(io::Error),
+    /// The file is over the [limit](super::AssetsBuilder::max_file_size).
+    #[non_exhaustive]
+    TooLarge {
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// The chain of dependencies is over the [limit](super::AssetsBuilder::max_dependency_depth).
+    #[non_exhaustive]
+    TooDeep {
+        /// The limit.
+        limit: usize,
+    },
+    /// An asset depends on itself. The chain ends where it first repeats.
+    Cycle,
     /// The loader returned this error. Downcast it to the loader's own error type.
-    Loader(Box<dyn Error + Send + Sync>),
+    Loader(BoxError),
     /// The source or the loader panicked, with this message.
     Panicked(String),
-    /// The [`Assets`](super::Assets) was dropped before the load began.
+    /// The [`Assets`](super::Assets) was dropped first. A loader also gets this once its result is
+    /// no longer wanted.
     Cancelled,
 }
 
 impl LoadError {
     pub(super) fn new(path: &Path, kind: LoadErrorKind) -> Self {
-        Self { path: path.to_owned(), kind: Arc::new(kind) }
+        Self::with_chain(vec![path.to_owned()], kind)
     }
 
-    /// The path, as it was given to [`Assets::load`](super::Assets::load).
+    pub(super) fn with_chain(chain: Vec<PathBuf>, kind: LoadErrorKind) -> Self {
+        Self { chain, kind: Arc::new(kind) }
+    }
+
+    /// What `path`'s loader returned. A dependency's error keeps its cause, and gains a link.
+    pub(super) fn from_loader(path: &Path, error: BoxError) -> Self {
+        let mut error: Self = match error.downcast::<Self>() {
+            Ok(dependency) => *dependency,
+            Err(own) => return Self::new(path, LoadErrorKind::Loader(own)),
+        };
+        if matches!(*error.kind, LoadErrorKind::Cycle)
+            && let Some(repeat) = error.chain.iter().position(|link| link == path)
+        {
+            error.chain.truncate(repeat + 1);
+        }
+        error.chain.insert(0, path.to_owned());
+        error
+    }
+
+    /// The path that was asked for.
     #[must_use]
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.chain[0]
     }
 
-    /// The cause.
+    /// That path, and then each dependency on the way to the one that failed.
+    #[must_use]
+    pub fn chain(&self) -> &[PathBuf] {
+        &self.chain
+    }
+
+    /// Why the last of the chain failed.
     #[must_use]
     pub fn kind(&self) -> &LoadErrorKind {
         &self.kind
@@ -49,27 +106,36 @@ impl LoadError {
 }
 
 impl fmt::Display for LoadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         // `Debug` escapes the control characters that a file name may hold.
-        write!(f, "cannot load {:?}: {}", self.path, self.kind)
+        write!(formatter, "cannot load {:?}", self.path())?;
+        self.chain[1..].iter().try_for_each(|link| write!(formatter, ", which needs {link:?}"))?;
+        write!(formatter, ": {}", self.kind)
     }
 }
 
 impl Error for LoadError {}
 
 impl fmt::Display for LoadErrorKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::OutsideSource => {
-                f.write_str("the path leaves its source; give one relative to the source's root")
+            Self::OutsideSource => formatter
+                .write_str("the path leaves its source; give one relative to the source's root"),
+            Self::NoLoader { type_name } => write!(
+                formatter,
+                "no loader makes `{type_name}` from this extension; add one with `AssetsBuilder::loader`"
+            ),
+            Self::Read(error) => write!(formatter, "cannot read the file: {error}"),
+            Self::TooLarge { limit } => {
+                write!(formatter, "the file is too large: the limit is {limit} bytes")
             }
-            Self::NoLoader(type_name) => {
-                write!(f, "no loader makes `{type_name}`; add one with `AssetsBuilder::loader`")
+            Self::TooDeep { limit } => {
+                write!(formatter, "dependencies are nested too deeply: the limit is {limit}")
             }
-            Self::Open(error) => write!(f, "cannot open the file: {error}"),
-            Self::Loader(error) => error.fmt(f),
-            Self::Panicked(message) => write!(f, "the load panicked: {message}"),
-            Self::Cancelled => f.write_str("its `Assets` was dropped before the load began"),
+            Self::Cycle => formatter.write_str("the dependencies form a cycle"),
+            Self::Loader(error) => error.fmt(formatter),
+            Self::Panicked(message) => write!(formatter, "the load panicked: {message}"),
+            Self::Cancelled => formatter.write_str("the load was cancelled"),
         }
     }
 }

@@ -1,61 +1,111 @@
-//! The user's end of a load, and the worker's.
+//! The user's end of a load.
 
+use std::collections::VecDeque;
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::{LoadError, LoadErrorKind};
-use crate::{Borrowed, Frame, OptionSlot, PoolManager, Ref, Weak};
+use super::LoadError;
+use super::callbacks::Callback;
+use super::entry::{AnyEntry, Entry, Listener, Status};
+use super::shared::Shared;
+use super::state::Id;
+use crate::{Borrowed, Frame, Ref};
 
-/// An asset that is loading, is ready or has failed. Clones share it.
+/// How soon a load begins: the highest first, and equals in the order of asking.
 ///
-/// Dropping the last clone cancels a load that has not begun. It unloads a ready asset by
-/// retiring it, so the asset dies at a barrier, once every frame that could have read it is let go.
-#[must_use = "dropping the last handle cancels the load"]
-pub struct Handle<T: Send + Sync + 'static> {
-    entry: Ref<Entry<T>>,
+/// ```
+/// use ebbpool::assets::Priority;
+///
+/// assert!(Priority::LOW < Priority::default() && Priority::default() < Priority(1));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Priority(pub i32);
+
+impl Priority {
+    /// For what may be needed later.
+    pub const LOW: Self = Self(-100);
+    /// The default.
+    pub const NORMAL: Self = Self(0);
+    /// For what is needed now.
+    pub const HIGH: Self = Self(100);
 }
 
-/// How far a load has got.
-#[derive(Clone, Copy, Debug)]
+/// How far a load has got. The [module's docs](super) have an example.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum LoadState<'a> {
+pub enum LoadState {
     /// It is queued, or a worker has it.
     Loading,
-    /// [`Handle::get`] returns the asset.
+    /// It has a value, and keeps one through any reload.
     Ready,
-    /// There will be no asset.
-    Failed(&'a LoadError),
+    /// It has no value, unless a reload brings one.
+    Failed(LoadError),
 }
 
-/// The worker's end. It owns no count, so it keeps no unwanted load alive.
-pub(super) struct Request<T: Send + Sync + 'static> {
-    entry: Weak<Entry<T>>,
+/// One call to `load`, which that handle's clones share. It keeps neither the service nor the
+/// manager alive, so an asset may hold handles.
+pub(super) struct Request {
+    pub(super) entry: Arc<dyn AnyEntry>,
+    pub(super) shared: Weak<Shared>,
+    /// `None` if the path was refused.
+    pub(super) id: Option<Id>,
+    pub(super) callbacks: Mutex<VecDeque<Callback>>,
 }
 
-struct Entry<T: Send + Sync + 'static> {
-    path: PathBuf,
-    slot: OptionSlot<T>,
-    /// Set after `slot`, so whoever sees `Ok` finds the asset there.
-    outcome: OnceLock<Result<(), LoadError>>,
-}
-
-impl<T: Send + Sync + 'static> Handle<T> {
-    pub(super) fn pending(manager: &PoolManager, path: &Path) -> (Self, Request<T>) {
-        let entry: Ref<Entry<T>> = Ref::new(Entry {
-            path: path.to_owned(),
-            slot: OptionSlot::new(manager, None),
-            outcome: OnceLock::new(),
-        });
-        let request: Request<T> = Request { entry: Ref::downgrade(&entry) };
-        (Self { entry }, request)
+impl Request {
+    /// Tells `listener` when the load is over, or now if it is.
+    pub(super) fn listen(&self, listener: Listener) {
+        let mut status: MutexGuard<'_, Status> = self.entry.status();
+        match status.outcome.as_ref().map(Result::is_ok) {
+            None => status.listeners.push(listener),
+            Some(is_ready) => {
+                drop(status);
+                listener(is_ready, None);
+            }
+        }
     }
 
-    /// The asset, if it is ready. This takes no lock and writes nothing.
+    pub(super) fn raise_priority(&self, priority: Priority) {
+        if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
+            shared.lock().raise_priority(id, priority);
+        }
+    }
+}
+
+impl Drop for Request {
+    fn drop(&mut self) {
+        if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
+            shared.lock().remove_use(id);
+        }
+    }
+}
+
+/// An asset that is loading, is ready or has failed. It can be polled, waited for, awaited, or given
+/// a callback. The [module's docs](super) have an example.
+///
+/// Dropping a handle and all its clones cancels its callbacks. Once no handle of the asset is left,
+/// a load is cancelled, and a loaded asset goes to the cache. Handles are equal if they are to the
+/// same asset.
+#[must_use = "dropping the last handle cancels the load"]
+pub struct Handle<T: 'static> {
+    pub(super) entry: Arc<Entry<T>>,
+    pub(super) request: Arc<Request>,
+}
+
+impl<T: Send + Sync> Handle<T> {
+    pub(super) fn new(shared: &Arc<Shared>, id: Option<Id>, entry: Arc<Entry<T>>) -> Self {
+        let (shared, callbacks) = (Arc::downgrade(shared), Mutex::default());
+        Self { request: Arc::new(Request { entry: entry.clone(), shared, id, callbacks }), entry }
+    }
+
+    /// The asset as this frame sees it, if it is ready. This takes no lock and writes nothing.
+    ///
+    /// A reloaded asset, and one that was made from one, appears only in frames that are first
+    /// entered afterwards.
     ///
     /// # Panics
-    ///
-    /// If `frame` belongs to another manager than the one that the `Assets` was built with.
+    /// If `frame` is of another manager than the service's.
     #[inline]
     #[must_use]
     #[track_caller]
@@ -63,62 +113,53 @@ impl<T: Send + Sync + 'static> Handle<T> {
         self.entry.slot.load(frame)
     }
 
-    /// How far the load has got. This never blocks.
+    /// Retains the newest value, if there is one. It needs no frame, but takes the manager's lock.
     #[must_use]
-    pub fn state(&self) -> LoadState<'_> {
-        match self.entry.outcome.get() {
-            None => LoadState::Loading,
-            Some(Ok(())) => LoadState::Ready,
-            Some(Err(error)) => LoadState::Failed(error),
-        }
+    pub fn retain(&self) -> Option<Ref<T>> {
+        self.entry.slot.load_ref()
     }
 
-    /// Blocks until the load is over. It needs no frame loop.
-    ///
-    /// A loader must not call this: the load that it waits for may be queued behind it.
-    ///
-    /// # Errors
-    ///
-    /// If the load failed.
-    pub fn wait(&self) -> Result<(), LoadError> {
-        self.entry.outcome.wait().clone()
+    /// How far the load has got.
+    #[must_use]
+    pub fn state(&self) -> LoadState {
+        self.entry.status().state()
     }
 
-    /// The path, as it was given to [`Assets::load`](super::Assets::load).
+    /// The path within the source, with any `.` and `..` resolved.
     #[must_use]
     pub fn path(&self) -> &Path {
-        &self.entry.path
+        self.entry.path()
+    }
+
+    /// Moves the load, and its dependencies, up the queue. A lower priority changes nothing.
+    pub fn raise_priority(&self, priority: Priority) {
+        self.request.raise_priority(priority);
     }
 }
 
-impl<T: Send + Sync + 'static> Clone for Handle<T> {
+impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
-        Self { entry: Ref::retain(&self.entry) }
+        Self { entry: self.entry.clone(), request: self.request.clone() }
     }
 }
 
-impl<T: Send + Sync + 'static> fmt::Debug for Handle<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handle").field("path", &self.path()).field("state", &self.state()).finish()
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.entry, &other.entry)
     }
 }
 
-impl<T: Send + Sync + 'static> Request<T> {
-    /// Runs `load` and hands its result to the handles, unless all of them are gone.
-    pub(super) fn fulfil(self, load: impl FnOnce(&Path) -> Result<T, LoadErrorKind>) {
-        let Some(entry) = self.entry.upgrade() else {
-            return;
-        };
-        let outcome: Result<(), LoadError> = load(&entry.path)
-            .map(|asset| entry.slot.store(Some(Ref::new(asset))))
-            .map_err(|kind| LoadError::new(&entry.path, kind));
-        entry.outcome.get_or_init(|| outcome);
+impl<T> Eq for Handle<T> {}
+
+impl<T> std::hash::Hash for Handle<T> {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        Arc::as_ptr(&self.entry).hash(hasher);
     }
 }
 
-impl<T: Send + Sync + 'static> Drop for Entry<T> {
-    fn drop(&mut self) {
-        // Dropping the slot would destroy the asset here, in mid-frame. A store retires it.
-        self.slot.store(None);
+impl<T: Send + Sync> fmt::Debug for Handle<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, state): (&Path, LoadState) = (self.path(), self.state());
+        formatter.debug_struct("Handle").field("path", &path).field("state", &state).finish()
     }
 }

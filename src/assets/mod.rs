@@ -1,29 +1,22 @@
-//! Loads files on worker threads, into slots that frames read.
+//! Loads files on threads of its own, into slots that frames read.
 //!
-//! [`Assets::load`] returns a [`Handle`] at once. A worker opens the file in the [`Source`] and runs
-//! the loader for the type that was asked for, under an [`AutoreleasePool`](crate::AutoreleasePool)
-//! of its own. From then on [`Handle::get`] lends the asset to any frame, and writes nothing.
-//!
-//! With the `image` feature, the loader for `Image` is built in. [`AssetsBuilder::loader`] adds
-//! any other type.
+//! [`Assets::load`] returns a [`Handle`] at once. A worker reads the file from the [`Source`] and
+//! runs the [`Loader`] for the type that was asked for. From then on [`Handle::get`] lends the asset
+//! to any frame, and writes nothing. `Vec<u8>` and `String` have loaders built in, and so does
+//! `Image`, with the `image` feature. The [manual](crate::manual::assets) has the rules and limits.
 //!
 //! ```
-//! use std::io;
+//! use ebbpool::PoolManager;
+//! use ebbpool::assets::{Assets, Embedded, LoadState};
 //!
-//! use ebbpool::assets::{Assets, Folder, Handle, LoadState};
-//! use ebbpool::{Frame, PoolManager};
+//! let manager = PoolManager::new();
+//! let files = Embedded::new([("credits.txt", b"Thanks for playing".as_slice())]);
+//! let assets = Assets::builder(&manager).source(files).build()?;
 //!
-//! # let folder = tempfile::tempdir()?;
-//! # std::fs::write(folder.path().join("credits.txt"), "Thanks for playing")?;
-//! let manager: PoolManager = PoolManager::new();
-//! let assets: Assets = Assets::builder(&manager)
-//!     .source(Folder::new(folder.path()))
-//!     .loader(|file, _context| io::read_to_string(file))
-//!     .build()?;
-//!
-//! let credits: Handle<String> = assets.load("credits.txt");
+//! let credits = assets.load::<String>("credits.txt");
 //! loop {
-//!     let frame: Frame = manager.enter();
+//!     let frame = manager.enter();
+//!     assets.update(&frame);
 //!     if let Some(text) = credits.get(&frame) {
 //!         assert_eq!(*text, "Thanks for playing");
 //!         break;
@@ -33,24 +26,43 @@
 //!     }
 //!     frame.end();
 //! }
-//! # Ok::<(), io::Error>(())
+//! # Ok::<(), std::io::Error>(())
 //! ```
 
 #![forbid(unsafe_code)]
 
+mod builder;
+mod callbacks;
+mod context;
+mod entry;
 mod error;
+mod group;
 mod handle;
 #[cfg(feature = "image")]
 mod image;
+mod job;
 mod loader;
+mod reports;
 mod service;
+mod shared;
 mod source;
+mod state;
+mod text;
+mod waiting;
+#[cfg(feature = "watch")]
+mod watch;
 mod workers;
 
 #[cfg(feature = "image")]
-pub use self::image::{Image, ImageError};
-pub use error::{LoadError, LoadErrorKind};
-pub use handle::{Handle, LoadState};
-pub use loader::LoadContext;
-pub use service::{Assets, AssetsBuilder};
-pub use source::{Folder, Source};
+pub use self::image::{Image, ImageError, ImageLoader};
+pub use builder::AssetsBuilder;
+pub use context::{Dependency, LoadContext};
+pub use error::{BoxError, LoadError, LoadErrorKind};
+pub use group::{Group, Progress};
+pub use handle::{Handle, LoadState, Priority};
+pub use loader::Loader;
+pub use reports::{AssetInfo, Event, MemoryUse};
+pub use service::Assets;
+pub use source::{Embedded, Folder, Layers, Memory, Source};
+pub use text::{TextError, decode_text};
+pub use waiting::Loaded;

@@ -1,173 +1,192 @@
-//! Takes requests and runs them on the workers.
+//! `Assets`: the handle to the service.
 
-use std::any::{self, Any};
-use std::error::Error;
-use std::fmt;
-use std::io::{self, Read};
-use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Receiver;
+use std::{fmt, io};
 
-use super::handle::Request;
-use super::loader::{Loader, Loaders};
+use super::builder::Settings;
+use super::entry::{AnyEntry, Entry};
+use super::shared::Shared;
 use super::source::path_within_source;
+use super::state::State;
 use super::workers::Workers;
-use super::{Folder, Handle, LoadContext, LoadErrorKind, Source};
-use crate::{AutoreleasePool, PoolManager};
+use super::{AssetInfo, AssetsBuilder, Event, Handle, LoadError, MemoryUse, Priority};
+use crate::{Frame, PoolManager};
 
-/// Loads assets on threads of its own. The [module's docs](super) have an example.
-///
-/// Dropping it waits for the loads that are running, and fails the queued ones with
-/// [`LoadErrorKind::Cancelled`]. Assets that are ready stay ready.
-pub struct Assets {
-    shared: Arc<Shared>,
+/// How many assets that were held by a `Ref` each frame looks at again.
+const REVIEWS_PER_FRAME: usize = 64;
+
+struct Service {
+    #[cfg(feature = "watch")]
+    _watcher: Option<super::watch::Watcher>,
     workers: Workers,
+    shared: Arc<Shared>,
     manager: PoolManager,
 }
 
-/// Configures an [`Assets`]. [`Assets::builder`] makes one.
-#[must_use]
-pub struct AssetsBuilder {
-    manager: PoolManager,
-    source: Box<dyn Source>,
-    loaders: Loaders,
-    threads: usize,
-}
-
-/// What every job needs.
-struct Shared {
-    source: Box<dyn Source>,
-    loaders: Loaders,
-    closed: AtomicBool,
-}
+/// Loads, caches and reloads assets. The [module's docs](super) have an example.
+///
+/// A clone is another handle to the same service, and keeps its manager alive; so one inside an
+/// asset is a cycle. Dropping the last waits for the loaders that are running, fails the other loads
+/// with [`Cancelled`](super::LoadErrorKind::Cancelled), and retires the cache. Handles that are ready
+/// stay ready.
+#[derive(Clone)]
+#[doc(alias = "TextureCache")]
+pub struct Assets(Arc<Service>);
 
 impl Assets {
-    /// Starts to configure a service whose assets the frames of `manager` will read.
+    /// Starts from the default settings, for assets that this manager's frames will read.
     pub fn builder(manager: &PoolManager) -> AssetsBuilder {
-        let builder: AssetsBuilder = AssetsBuilder {
-            manager: manager.clone(),
-            source: Box::new(Folder::new(".")),
-            loaders: Loaders::default(),
-            threads: 0,
-        };
-        #[cfg(feature = "image")]
-        let builder: AssetsBuilder = builder.loader(|file, _| super::Image::decode(file));
-        builder
+        AssetsBuilder::new(manager)
     }
 
-    /// Queues a load of `path`, which is relative to the source, and returns at once.
+    pub(super) fn start(manager: PoolManager, settings: Settings) -> io::Result<Self> {
+        let shared: Arc<Shared> = Arc::new_cyclic(|shared| {
+            let state: State = State::new(&manager, settings.memory_budget, shared.clone());
+            Shared::new(settings, state)
+        });
+        Ok(Self(Arc::new(Service {
+            #[cfg(feature = "watch")]
+            _watcher: shared.settings.watch.then(|| super::watch::start(&shared)).transpose()?,
+            workers: Workers::start(&shared, shared.settings.threads)?,
+            shared,
+            manager,
+        })))
+    }
+
+    /// Asks for the file at `path`, which is relative to the source, as a `T`. It returns at once,
+    /// and every failure is reported through the handle.
     ///
-    /// Loads begin in the order in which they were asked for. Each call reads the file anew: to
-    /// share an asset, clone its handle. Every failure is reported through the handle.
+    /// All who ask for one path and type share one load and one asset. A failure is shared too, until
+    /// its handles are gone or the file is reloaded.
+    #[doc(alias = "addImageAsync")]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Handle<T> {
-        let (handle, request): (Handle<T>, Request<T>) =
-            Handle::pending(&self.manager, path.as_ref());
-        let shared: Arc<Shared> = Arc::clone(&self.shared);
-        self.workers.spawn(move || request.fulfil(|path| shared.load_catching_panics(path)));
-        handle
+        self.load_with_priority(path, Priority::NORMAL)
     }
 
-    /// The number of worker threads.
-    #[must_use]
-    pub fn threads(&self) -> usize {
-        self.workers.count()
-    }
-}
-
-impl Drop for Assets {
-    fn drop(&mut self) {
-        // Relaxed: the flag guards no data, and a job that misses it merely loads its file.
-        self.shared.closed.store(true, Ordering::Relaxed);
-    }
-}
-
-impl AssetsBuilder {
-    /// Sets where files come from. The default is the current directory.
-    pub fn source(mut self, source: impl Source) -> Self {
-        self.source = Box::new(source);
-        self
-    }
-
-    /// Sets the number of worker threads. The default, 0, is rayon's: one for each core, unless
-    /// `RAYON_NUM_THREADS` says otherwise.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
-        self
+    /// [`load`](Self::load), ahead of all that has a lower priority.
+    pub fn load_with_priority<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        priority: Priority,
+    ) -> Handle<T> {
+        let shared: &Arc<Shared> = &self.0.shared;
+        match path_within_source(path.as_ref()) {
+            Ok(path) => {
+                let (id, entry) = shared.lock().request(&path, priority);
+                Handle::new(shared, Some(id), entry)
+            }
+            Err(error) => {
+                let entry: Arc<Entry<T>> = Entry::new(&self.0.manager, error.path().into());
+                entry.status().outcome = Some(Err(error));
+                Handle::new(shared, None, entry)
+            }
+        }
     }
 
-    /// Sets the function that makes a `T` from an open file, in place of any earlier one.
+    /// Runs the [callbacks](Handle::on_loaded) that are due, on this thread, and returns how many.
+    /// Call it once a frame.
     ///
-    /// It runs on a worker. The file is not buffered. An error or a panic fails that load alone.
-    pub fn loader<T, E>(
-        mut self,
-        loader: impl Fn(&mut dyn Read, &LoadContext<'_>) -> Result<T, E> + Send + Sync + 'static,
-    ) -> Self
-    where
-        T: Send + Sync + 'static,
-        E: Into<Box<dyn Error + Send + Sync>>,
-    {
-        self.loaders
-            .insert::<T>(Box::new(move |file, context| loader(file, context).map_err(Into::into)));
-        self
+    /// It stops once the [budget](AssetsBuilder::callback_budget) is spent, but never before the first.
+    ///
+    /// # Panics
+    /// If `frame` is of another manager, or a callback panics. The others then stay due.
+    #[track_caller]
+    pub fn update(&self, frame: &Frame) -> usize {
+        assert!(
+            *frame.manager() == self.0.manager,
+            "this Assets was updated with a Frame of another PoolManager"
+        );
+        if let Some(mut state) = self.0.shared.try_lock() {
+            state.review_retained(REVIEWS_PER_FRAME);
+        }
+        self.0.shared.due.deliver(frame, self.0.shared.settings.callback_budget)
     }
 
-    /// Starts the workers.
+    /// Loads a file again, or each one in a folder, with all that depends on it. It returns at once.
+    ///
+    /// They are published together, so no frame sees a mix. If one fails, all those connected to it
+    /// keep their last good values. Cached assets that nobody holds are evicted instead.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Event, Memory};
+    ///
+    /// let files = Memory::new();
+    /// files.insert("motd.txt", "old");
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files.clone()).build()?;
+    /// let (motd, events) = (assets.load::<String>("motd.txt"), assets.subscribe());
+    /// motd.wait()?;
+    ///
+    /// files.insert("motd.txt", "new");
+    /// assets.reload("motd.txt")?;
+    /// assert!(matches!(events.recv()?, Event::Reloaded(_)));
+    /// assert_eq!(*motd.wait()?, "new");
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
     ///
     /// # Errors
+    /// If the path leaves the source.
+    #[doc(alias = "reloadTexture")]
+    pub fn reload(&self, path: impl AsRef<Path>) -> Result<(), LoadError> {
+        let path: PathBuf = path_within_source(path.as_ref())?;
+        self.0.shared.lock().reloads.request(&path);
+        Ok(())
+    }
+
+    /// The events from now on. They pile up until they are read, or the receiver is dropped.
+    #[must_use]
+    pub fn subscribe(&self) -> Receiver<Event> {
+        self.0.shared.lock().reloads.subscribe()
+    }
+
+    /// Retires each asset that nobody holds, and returns how many.
     ///
-    /// If the system refuses to start a thread.
-    pub fn build(self) -> io::Result<Assets> {
-        Ok(Assets {
-            shared: Arc::new(Shared {
-                source: self.source,
-                loaders: self.loaders,
-                closed: AtomicBool::new(false),
-            }),
-            workers: Workers::start(self.threads)?,
-            manager: self.manager,
-        })
-    }
-}
-
-impl Shared {
-    fn load_catching_panics<T: 'static>(&self, path: &Path) -> Result<T, LoadErrorKind> {
-        panic::catch_unwind(AssertUnwindSafe(|| self.load(path)))
-            .unwrap_or_else(|payload| Err(LoadErrorKind::Panicked(panic_message(&*payload))))
+    /// One that is held only by a `Ref`, such as a dependency inside an asset that has just been
+    /// retired, follows in an [`update`](Self::update) after that `Ref` has gone.
+    #[doc(alias = "removeUnusedTextures")]
+    pub fn remove_unused(&self) -> usize {
+        self.0.shared.lock().remove_unused()
     }
 
-    fn load<T: 'static>(&self, path: &Path) -> Result<T, LoadErrorKind> {
-        if self.closed.load(Ordering::Relaxed) {
-            return Err(LoadErrorKind::Cancelled);
-        }
-        let path: PathBuf = path_within_source(path).ok_or(LoadErrorKind::OutsideSource)?;
-        let loader: &Loader<T> =
-            self.loaders.get().ok_or(LoadErrorKind::NoLoader(any::type_name::<T>()))?;
-
-        let pool: AutoreleasePool = AutoreleasePool::named("asset load");
-        let context: LoadContext<'_> = LoadContext { path: &path, pool: &pool };
-        let mut file: Box<dyn Read> = self.source.open(&path).map_err(LoadErrorKind::Open)?;
-        loader(&mut *file, &context).map_err(LoadErrorKind::Loader)
+    /// Each asset that is loading, loaded or failed, in the order of the paths.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// let files = Memory::new();
+    /// files.insert("noise.bin", [0; 1000]);
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
+    /// assets.load::<Vec<u8>>("noise.bin").wait()?;
+    /// assert!(assets.list()[0].bytes == 1000 && !assets.list()[0].is_in_use);
+    /// assert_eq!((assets.memory().unused, assets.remove_unused()), (1000, 1));
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    #[must_use]
+    #[doc(alias = "getCachedTextureInfo")]
+    pub fn list(&self) -> Vec<AssetInfo> {
+        self.0.shared.lock().list()
     }
-}
 
-fn panic_message(payload: &(dyn Any + Send)) -> String {
-    payload
-        .downcast_ref::<&str>()
-        .copied()
-        .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-        .unwrap_or("no message")
-        .to_owned()
+    /// The totals. This takes constant time.
+    #[must_use]
+    pub fn memory(&self) -> MemoryUse {
+        self.0.shared.lock().memory()
+    }
+
+    /// The number of workers.
+    #[must_use]
+    pub fn threads(&self) -> usize {
+        self.0.workers.count
+    }
 }
 
 impl fmt::Debug for Assets {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Assets").field("threads", &self.threads()).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for AssetsBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AssetsBuilder").field("threads", &self.threads).finish_non_exhaustive()
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Assets")
+            .field("threads", &self.threads())
+            .field("memory", &self.memory())
+            .finish_non_exhaustive()
     }
 }

@@ -1,58 +1,103 @@
 //! The threads that load.
+//!
+//! They are a rayon pool of their own, so a frame's `par_iter` never queues behind a decode, and a
+//! loader's own `par_iter` runs on them. Loads are not rayon's jobs, though: a worker that is blocked
+//! in a `join` would steal one that needs the very asset that it is making. Each thread runs one long
+//! job instead, which takes loads from the queue. When it must sleep, it has a thread of a second
+//! pool sleep in its place, since rayon lets a thread that waits for another pool help its own.
 
 use std::io;
+use std::sync::{Arc, Barrier};
 use std::thread::{self, JoinHandle, ThreadId};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// A rayon pool apart from the global one, so a frame's `par_iter` never queues behind a decode.
-///
-/// Dropping it runs what is queued, then joins the threads.
-pub(super) struct Workers {
-    // Dropped first, which tells the threads to exit.
-    pool: ThreadPool,
-    _threads: JoinOnDrop,
+use super::job;
+use super::shared::{Locked, Shared, Signal};
+use super::state::State;
+
+const BASE_STACK: usize = 4 << 20;
+/// A dependency may run on top of the load that needs it.
+const STACK_PER_DEPTH: usize = 128 << 10;
+
+/// What a load can use of the thread that it is on.
+pub(super) struct Worker {
+    pub(super) shared: Arc<Shared>,
+    stand_ins: ThreadPool,
 }
 
-struct JoinOnDrop(Vec<JoinHandle<()>>);
+impl Worker {
+    pub(super) fn sleep_while(&self, signal: Signal, must_wait: impl Fn(&State) -> bool + Send) {
+        self.stand_ins.install(|| self.shared.sleep_while(signal, must_wait));
+    }
+
+    fn serve(&self) {
+        let mut state: Locked<'_> = self.shared.lock();
+        while !state.is_closed {
+            if let Some(job) = state.claim_next() {
+                state.budget.active_workers += 1;
+                drop(state);
+                state = job::run(self, &job);
+                state.budget.active_workers -= 1;
+                state.tidy();
+            } else {
+                drop(state);
+                self.sleep_while(Signal::Work, |state| !state.has_work());
+                state = self.shared.lock();
+            }
+        }
+    }
+}
+
+/// Dropping it stops the threads, once their running loads are over.
+pub(super) struct Workers {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+    pub(super) count: usize,
+}
 
 impl Workers {
-    /// Starts `count` threads, or rayon's default number if `count` is 0.
-    pub(super) fn start(count: usize) -> io::Result<Self> {
-        let mut threads: JoinOnDrop = JoinOnDrop(Vec::new());
-        let pool: ThreadPool = ThreadPoolBuilder::new()
-            .num_threads(count)
+    /// Starts `count` workers, or rayon's default number if `count` is 0.
+    pub(super) fn start(shared: &Arc<Shared>, count: usize) -> io::Result<Self> {
+        let mut workers: Self = Self { shared: shared.clone(), threads: Vec::new(), count };
+        let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.settings.max_dependency_depth);
+        let pool: ThreadPool = workers.spawn("load", BASE_STACK.saturating_add(nesting))?;
+        workers.count = pool.current_num_threads();
+        let worker: Worker =
+            Worker { shared: shared.clone(), stand_ins: workers.spawn("wait", 256 << 10)? };
+        // No loader runs until each thread has its long job, so none steals that inside a `join`.
+        let all_started: Barrier = Barrier::new(workers.count);
+        pool.spawn_broadcast(move |_| {
+            all_started.wait();
+            worker.serve();
+        });
+        Ok(workers)
+    }
+
+    fn spawn(&mut self, role: &str, stack_size: usize) -> io::Result<ThreadPool> {
+        ThreadPoolBuilder::new()
+            .num_threads(self.count)
             .spawn_handler(|worker| {
-                let name: String = format!("ebbpool-load-{}", worker.index());
-                let thread: JoinHandle<()> =
-                    thread::Builder::new().name(name).spawn(|| worker.run())?;
-                threads.0.push(thread);
+                let name: String = format!("ebbpool-{role}-{}", worker.index());
+                let builder: thread::Builder = thread::Builder::new().name(name);
+                self.threads.push(builder.stack_size(stack_size).spawn(|| worker.run())?);
                 Ok(())
             })
             .build()
-            .map_err(io::Error::other)?;
-        Ok(Self { pool, _threads: threads })
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.pool.current_num_threads()
-    }
-
-    pub(super) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
-        self.pool.spawn_fifo(job);
+            .map_err(io::Error::other)
     }
 }
 
-impl Drop for JoinOnDrop {
+impl Drop for Workers {
     fn drop(&mut self) {
+        let mut state: Locked<'_> = self.shared.lock();
+        (state.is_closed, state.has_news) = (true, true);
+        drop(state);
         // No worker exits until every job is over, so a job that waited here would wait for itself.
         let current: ThreadId = thread::current().id();
-        if self.0.iter().any(|worker| worker.thread().id() == current) {
-            return;
-        }
-        for worker in self.0.drain(..) {
+        if self.threads.iter().all(|worker| worker.thread().id() != current) {
             // rayon aborts rather than let a worker unwind, so there is no error to pass on.
-            let _ = worker.join();
+            self.threads.drain(..).for_each(|worker| _ = worker.join());
         }
     }
 }

@@ -117,9 +117,9 @@ impl<T: ?Sized> Versions<T> {
         frame: &'a Frame,
         finish: impl Fn(Option<Borrowed<'a, T>>) -> R,
     ) -> R {
-        // SAFETY: the frame is of this manager. The count is the slot's, which is borrowed, or else
-        // it was retired no earlier than in `frame`, which is borrowed too.
         let lend = |object: Option<Object<T>>| {
+            // SAFETY: the frame is of this manager. The count is the slot's, which is borrowed, or
+            // else it was retired no earlier than in `frame`, which is borrowed too.
             finish(object.map(|object| unsafe { Borrowed::from_object(object) }))
         };
         // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a

@@ -106,7 +106,7 @@ impl<T: Copy> List<T> {
 
     #[inline]
     fn take(&mut self) -> Vec<T> {
-        let old: ManuallyDrop<Self> = ManuallyDrop::new(mem::replace(self, Self::new()));
+        let old: ManuallyDrop<Self> = ManuallyDrop::new(mem::take(self));
         // SAFETY: these are the parts of a `Vec`, or of an empty one, and the list has given them up.
         unsafe { Vec::from_raw_parts(old.start.as_ptr(), old.len(), old.capacity()) }
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, value_parser};
 
 /// Autorelease pools and a frame barrier, shown at work.
@@ -36,4 +37,20 @@ pub struct LoadArguments {
     #[arg(long, value_name = "N", default_value_t = 60)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub fps: u32,
+
+    /// Stream within this much memory, such as 64MiB or 1.5GB: let each image go once it is seen
+    #[arg(long, value_name = "SIZE")]
+    pub memory_budget: Option<ByteSize>,
+
+    /// Keep running until Ctrl-C, and print each file that is reloaded, added, removed or fails
+    #[arg(long)]
+    pub watch: bool,
+
+    /// Write a contact sheet of what loaded, as PNG
+    #[arg(long, value_name = "FILE.png")]
+    pub sheet: Option<PathBuf>,
+
+    /// Write each thread's loads, frames and drains as Chrome trace JSON, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 }

@@ -1,84 +1,80 @@
-//! The paced frame loop, which reads each asset in the first frame that finds it ready.
+//! The paced frame loop, which sees each asset in the first frame that has time for it.
 
-use std::collections::VecDeque;
-use std::thread;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use ebbpool::assets::{Assets, Handle, LoadError, LoadState};
-use ebbpool::{Borrowed, Frame, PoolManager};
+use ebbpool::assets::Assets;
+use ebbpool::{Frame, PoolManager};
 
-/// Runs frames until every load is over, and returns the time of each: its work and its barrier.
-///
-/// `handles` are in the order in which `assets` was asked for them. `on_finished` is called once
-/// for each, inside a frame. `after_frame` is told how many are over, outside the frame's time.
-pub fn run<T: Send + Sync + 'static>(
-    manager: &PoolManager,
-    assets: &Assets,
-    handles: &[Handle<T>],
-    fps: u32,
-    mut on_finished: impl FnMut(usize, Result<&T, &LoadError>),
-    mut after_frame: impl FnMut(usize),
-) -> Vec<Duration> {
-    let interval: Duration = Duration::from_secs(1) / fps;
-    let mut pending: VecDeque<usize> = (0..handles.len()).collect();
-    let mut frame_times: Vec<Duration> = Vec::new();
-    let mut next_frame: Instant = Instant::now();
-    loop {
-        let started: Instant = Instant::now();
-        let frame: Frame = manager.enter();
-        remove_finished(&mut pending, assets.threads(), |index| {
-            let handle: &Handle<T> = &handles[index];
-            match (handle.get(&frame), handle.state()) {
-                (Some(asset), _) => on_finished(index, Ok(Borrowed::get_ref(asset))),
-                (None, LoadState::Failed(error)) => on_finished(index, Err(error)),
-                (None, _) => return false,
-            }
-            true
-        });
-        frame.end();
-        frame_times.push(started.elapsed());
+/// The most loads that are asked for and not yet seen, so that the queue's size is not the folder's.
+const WINDOW: usize = 8192;
 
-        after_frame(handles.len() - pending.len());
-        if pending.is_empty() {
-            return frame_times;
-        }
+pub struct FrameLoop<'a> {
+    manager: &'a PoolManager,
+    assets: &'a Assets,
+    interval: Duration,
+    /// Whether each asset is unloaded as soon as it is let go.
+    streams: bool,
+    next_frame: Instant,
+    /// The time of each frame: its work and its barrier.
+    pub times: Vec<Duration>,
+}
+
+impl<'a> FrameLoop<'a> {
+    pub fn new(manager: &'a PoolManager, assets: &'a Assets, fps: u32, streams: bool) -> Self {
+        let interval: Duration = Duration::from_secs(1) / fps;
+        Self { manager, assets, interval, streams, next_frame: Instant::now(), times: Vec::new() }
+    }
+
+    /// Waits for the next frame and runs it. Returns how many callbacks it delivered.
+    pub fn step(&mut self) -> usize {
         // A late frame moves the schedule, so that no burst of frames follows it.
         let now: Instant = Instant::now();
-        next_frame = (next_frame + interval).max(now);
-        thread::sleep(next_frame - now);
-    }
-}
+        let due: Instant = self.next_frame.max(now);
+        thread::sleep(due - now);
+        self.next_frame = due + self.interval;
 
-/// Loads begin in order, one to a thread, so all that lies behind `threads` unfinished ones is
-/// still queued. Stopping there makes a frame cost what finished in it, whatever the folder's size.
-fn remove_finished(
-    pending: &mut VecDeque<usize>,
-    threads: usize,
-    mut is_finished: impl FnMut(usize) -> bool,
-) {
-    let mut unfinished: usize = 0;
-    while unfinished < threads
-        && let Some(&index) = pending.get(unfinished)
-    {
-        if is_finished(index) {
-            pending.remove(unfinished);
-        } else {
-            unfinished += 1;
+        let _span = tracing::info_span!("frame", number = self.times.len()).entered();
+        let started: Instant = Instant::now();
+        let frame: Frame = self.manager.enter();
+        let delivered: usize = self.assets.update(&frame);
+        if self.streams {
+            self.assets.remove_unused();
         }
+        frame.end();
+        self.times.push(started.elapsed());
+        delivered
     }
-}
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_frame_looks_past_a_slow_load_but_not_down_the_queue() {
-        let mut pending: super::VecDeque<usize> = (0..10_000).collect();
-        let mut asked: Vec<usize> = Vec::new();
-        super::remove_finished(&mut pending, 2, |index| {
-            asked.push(index);
-            (1..=3).contains(&index)
+    /// Has another thread call `request` for each of `0..count`, which must add one callback each
+    /// time, and runs frames until all have been called. After each frame, `go_on` is told how many.
+    pub fn load_all(
+        &mut self,
+        count: usize,
+        request: impl Fn(usize) + Sync,
+        mut go_on: impl FnMut(usize) -> bool,
+    ) {
+        // Both are only hints to the feeder, and `unpark` orders them.
+        let (seen, is_over): (AtomicUsize, AtomicBool) = Default::default();
+        thread::scope(|scope| {
+            let feeder: ScopedJoinHandle<'_, ()> = scope.spawn(|| {
+                for index in 0..count {
+                    while index >= seen.load(Ordering::Relaxed) + WINDOW {
+                        if is_over.load(Ordering::Relaxed) {
+                            return;
+                        }
+                        thread::park();
+                    }
+                    request(index);
+                }
+            });
+            while !is_over.load(Ordering::Relaxed) {
+                let total: usize = seen.load(Ordering::Relaxed) + self.step();
+                seen.store(total, Ordering::Relaxed);
+                is_over.store(!go_on(total) || total == count, Ordering::Relaxed);
+                feeder.thread().unpark();
+            }
         });
-        assert_eq!(asked, [0, 1, 2, 3, 4]);
-        assert!(pending.into_iter().eq([0].into_iter().chain(4..10_000)));
     }
 }

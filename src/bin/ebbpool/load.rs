@@ -1,92 +1,85 @@
 //! Loads a folder, unloads it, and reports what happened.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, Folder, Handle, Image, ImageError};
+use ebbpool::assets::{Assets, AssetsBuilder, Folder};
 use indicatif::ProgressBar;
 
 use crate::arguments::LoadArguments;
-use crate::frame_loop;
-use crate::report::{Failure, FrameTimes, LoadedImage, Report, milliseconds, portable_path};
+use crate::frame_loop::FrameLoop;
+use crate::gallery::{Gallery, Requester};
+use crate::picture::PictureLoader;
+use crate::report::{FrameTimes, Report, milliseconds};
+use crate::sheet;
 use crate::walk::{self, Listing};
+use crate::watch::{self, Lines, Watch};
 
-/// The worker takes the checksum, so that a frame's time does not grow with the pixels.
-struct ChecksummedImage {
-    image: Image,
-    crc32: u32,
+/// The time that callbacks may take of a frame, and that its drain may.
+fn frame_share(arguments: &LoadArguments) -> Duration {
+    (Duration::from_secs(1) / arguments.fps / 20).max(Duration::from_micros(500))
 }
 
-impl ChecksummedImage {
-    fn decode(file: &mut dyn Read) -> Result<Self, ImageError> {
-        let image: Image = Image::decode(file)?;
-        let crc32: u32 = crc32fast::hash(image.pixels());
-        Ok(Self { image, crc32 })
+fn builder(manager: &PoolManager, dir: &Path, arguments: &LoadArguments) -> AssetsBuilder {
+    let builder: AssetsBuilder = Assets::builder(manager)
+        .source(Folder::new(dir))
+        .threads(arguments.threads.map_or(0, usize::from))
+        .callback_budget(frame_share(arguments))
+        .watch(arguments.watch);
+    match arguments.memory_budget {
+        Some(budget) => builder.memory_budget(budget.as_u64()),
+        None => builder,
     }
 }
 
 pub fn load_folder(dir: &Path, arguments: &LoadArguments) -> io::Result<Report> {
     let started: Instant = Instant::now();
-    let manager: PoolManager = PoolManager::new();
-    let assets: Assets = Assets::builder(&manager)
-        .source(Folder::new(dir))
-        .threads(arguments.threads.map_or(0, usize::from))
-        .loader(|file, _| ChecksummedImage::decode(file))
-        .build()?;
-    let threads: usize = assets.threads();
+    let manager: PoolManager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
+    let streams: bool = arguments.memory_budget.is_some();
+    let Listing { images, unreadable } = walk::find_images(dir);
+    let thumbnail_side: Option<u32> =
+        arguments.sheet.as_ref().map(|_| sheet::cell_side(images.len()));
+    let assets: Assets =
+        builder(&manager, dir, arguments).loader(PictureLoader { thumbnail_side }).build()?;
+    let (threads, events) = (assets.threads(), assets.subscribe());
 
-    let listing: Listing = walk::find_images(dir);
-    let handles: Vec<Handle<ChecksummedImage>> =
-        listing.images.iter().map(|path| assets.load(path)).collect();
-    let mut failed: Vec<Failure> =
-        listing.unreadable.iter().map(|(path, cause)| Failure::new(path, cause)).collect();
-
-    let mut loaded: Vec<LoadedImage> = Vec::with_capacity(handles.len());
-    let mut decoded_bytes: u64 = 0;
+    let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, streams);
+    let mut frames: FrameLoop<'_> = FrameLoop::new(&manager, &assets, arguments.fps, streams);
     // indicatif draws on standard error, and only if that is a terminal.
-    let progress: ProgressBar = ProgressBar::new(handles.len() as u64);
-    let frame_times: Vec<Duration> = frame_loop::run(
-        &manager,
-        &assets,
-        &handles,
-        arguments.fps,
-        |index, outcome| match outcome {
-            Ok(ChecksummedImage { image, crc32 }) => {
-                decoded_bytes += image.pixels().len() as u64;
-                loaded.push(LoadedImage {
-                    path: portable_path(&listing.images[index]),
-                    width: image.width(),
-                    height: image.height(),
-                    crc32: format!("{crc32:08x}"),
-                });
-            }
-            Err(error) => failed.push(Failure::new(error.path(), error.kind())),
+    let progress: ProgressBar = ProgressBar::new(images.len() as u64);
+    frames.load_all(
+        images.len(),
+        |index| requester.request(&images[index]),
+        |seen| {
+            progress.set_position(seen as u64);
+            !watch::is_interrupted()
         },
-        |finished| progress.set_position(finished as u64),
     );
     let load_time: Duration = started.elapsed();
     progress.finish_and_clear();
+    gallery.outcomes.extend(unreadable.into_iter().map(|(path, cause)| (path, Err(cause))));
+    gallery.collect(|_, _, _| ());
+    if arguments.watch {
+        let lines: Lines = Lines { to_stderr: arguments.json };
+        Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
+    }
 
-    // The workers go first: one may still hold the load that it has just finished.
-    drop(assets);
-    drop(handles);
+    let (frames, unloading): (FrameTimes, Instant) = (FrameTimes::of(frames.times), Instant::now());
+    drop((requester, assets, gallery.handles));
     manager.flush();
-    let unload_time: Duration = started.elapsed() - load_time;
-
-    loaded.sort();
-    failed.sort();
-    Ok(Report {
-        assets: loaded,
-        failed,
-        frames: FrameTimes::of(frame_times),
+    let mut report: Report = Report {
+        frames,
         leaked: live_objects(),
-        decoded_bytes,
         threads,
         load_ms: milliseconds(load_time),
-        unload_ms: milliseconds(unload_time),
-    })
+        unload_ms: milliseconds(unloading.elapsed()),
+        thumbnail_side: thumbnail_side.unwrap_or_default(),
+        ..Report::default()
+    };
+    report.list(gallery.outcomes);
+    Ok(report)
 }
 
 #[cfg(feature = "leak-detection")]

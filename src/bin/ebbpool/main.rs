@@ -4,11 +4,16 @@
 
 mod arguments;
 mod frame_loop;
+mod gallery;
 mod load;
 mod output;
+mod picture;
 mod report;
 mod sample_art;
+mod sheet;
+mod trace;
 mod walk;
+mod watch;
 
 use std::fs;
 use std::io;
@@ -16,10 +21,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use image::RgbaImage;
 use tempfile::TempDir;
 
 use arguments::{Arguments, Command, LoadArguments};
 use report::Report;
+use trace::Trace;
 
 const WRONG_CALL: u8 = 2;
 const SAMPLE_FILES: u32 = 120;
@@ -58,13 +65,29 @@ fn load_and_print(arguments: &LoadArguments) -> io::Result<ExitCode> {
             sample_folder.path()
         }
     };
-    let report: Report = load::load_folder(dir, arguments).map_err(doing("start the workers"))?;
+    let writing = |path: &Path| doing(format!("write {}", path.display()));
+    let trace: Option<(Trace, &Path)> = match arguments.trace.as_deref() {
+        Some(path) => Some((Trace::start(path).map_err(writing(path))?, path)),
+        None => None,
+    };
+    if arguments.watch {
+        watch::catch_interrupts().map_err(doing("catch Ctrl-C"))?;
+    }
+    let report: Report = load::load_folder(dir, arguments).map_err(doing("start the service"))?;
     let text: String =
         if arguments.json { output::json(&report)? } else { output::summary(&report) };
-    output::print(&text).map_err(doing("write the report"))?;
+    // Each is tried, whatever became of the others.
+    let printed: io::Result<()> = output::print(&text).map_err(doing("write the report"));
+    let traced = trace.map_or(Ok(()), |(trace, path)| trace.finish().map_err(writing(path)));
+    if let Some(path) = &arguments.sheet {
+        let thumbnails: Vec<&RgbaImage> =
+            report.assets.iter().filter_map(|image| image.thumbnail.as_deref()).collect();
+        sheet::write(path, &thumbnails, report.thumbnail_side).map_err(writing(path))?;
+    }
+    printed.and(traced)?;
     Ok(if report.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn doing(step: &str) -> impl FnOnce(io::Error) -> io::Error {
+fn doing(step: impl std::fmt::Display) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {step}: {error}"))
 }

@@ -48,6 +48,10 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
+pub fn print_line(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", escape_controls(line))
+}
+
 /// Writes a line to standard error.
 pub fn complain(line: &str) {
     // If this fails, there is nowhere left to say so.

@@ -1,13 +1,17 @@
 //! What a run found. The field names are those of the JSON.
 
 use std::borrow::Cow;
-use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use image::RgbaImage;
 use serde::Serialize;
 
-#[derive(Debug, Serialize)]
+use crate::gallery::Outcome;
+use crate::picture::Summary;
+
+#[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub assets: Vec<LoadedImage>,
     pub failed: Vec<Failure>,
@@ -17,23 +21,27 @@ pub struct Report {
     pub threads: usize,
     pub load_ms: f64,
     pub unload_ms: f64,
+    #[serde(skip)]
+    pub thumbnail_side: u32,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct LoadedImage {
     pub path: String,
     pub width: u32,
     pub height: u32,
     pub crc32: String,
+    #[serde(skip)]
+    pub thumbnail: Option<Arc<RgbaImage>>,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Failure {
     pub path: String,
     pub error: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct FrameTimes {
     pub count: usize,
     pub p50_ms: f64,
@@ -41,9 +49,21 @@ pub struct FrameTimes {
     pub max_ms: f64,
 }
 
-impl Failure {
-    pub fn new(path: &Path, cause: impl Display) -> Self {
-        Self { path: portable_path(path), error: cause.to_string() }
+impl Report {
+    pub fn list(&mut self, outcomes: impl IntoIterator<Item = (PathBuf, Outcome)>) {
+        for (path, outcome) in outcomes {
+            let path: String = portable_path(&path);
+            match outcome {
+                Ok(Summary { width, height, crc32, thumbnail }) => {
+                    self.decoded_bytes += u64::from(width) * u64::from(height) * 4;
+                    let crc32: String = format!("{crc32:08x}");
+                    self.assets.push(LoadedImage { path, width, height, crc32, thumbnail });
+                }
+                Err(error) => self.failed.push(Failure { path, error }),
+            }
+        }
+        self.assets.sort_by(|a, b| a.path.cmp(&b.path));
+        self.failed.sort_by(|a, b| a.path.cmp(&b.path));
     }
 }
 

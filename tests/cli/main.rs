@@ -1,5 +1,7 @@
 //! The `ebbpool` program, run as a user runs it.
 
+mod streaming;
+
 use std::fs;
 use std::io::{self, PipeWriter};
 use std::path::{Path, PathBuf};

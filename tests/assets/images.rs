@@ -2,8 +2,12 @@
 
 use std::fs;
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 
-use ebbpool::assets::{Assets, Folder, Handle, Image, ImageError};
+use ebbpool::assets::{
+    Assets, Folder, Handle, Image, ImageError, ImageLoader, LoadError, LoadErrorKind, Memory,
+    Source,
+};
 use ebbpool::{Borrowed, Frame, PoolManager};
 use image::ImageFormat::{self, Bmp, Gif, Jpeg, Png, Tga, WebP};
 use image::codecs::gif::GifEncoder;
@@ -66,12 +70,38 @@ fn claiming(format: ImageFormat, width: u16, height: u16) -> Vec<u8> {
     file
 }
 
-struct Unreadable;
+/// One endless file, whose reading fails after the head.
+struct BadSector(Vec<u8>);
 
-impl Read for Unreadable {
+impl Read for &BadSector {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         Err(io::Error::other("bad sector"))
     }
+}
+
+impl Source for BadSector {
+    fn size(&self, _: &Path) -> io::Result<u64> {
+        Ok(1 << 30)
+    }
+
+    fn open(&self, _: &Path) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.0.chain(io::repeat(0).take(1 << 17)).chain(self)))
+    }
+}
+
+fn refusal(source: impl Source, loader: ImageLoader) -> String {
+    let builder = Assets::builder(&PoolManager::new()).source(source).loader(loader);
+    let error: LoadError = builder.build().unwrap().load::<Image>("a.png").wait().unwrap_err();
+    let LoadErrorKind::Loader(cause) = error.kind() else { panic!("{error}") };
+    format!("{:?}", cause.downcast_ref::<ImageError>().unwrap())
+}
+
+#[test]
+fn the_limit_can_be_set() {
+    let files: Memory = Memory::new();
+    files.insert("a.png", encode(&gradient(), Png));
+    let loader: ImageLoader = ImageLoader::new().max_decoded_size(13 * 9 * 4 - 1);
+    assert_eq!(refusal(files, loader), "TooLarge { width: 13, height: 9, limit: 467 }");
 }
 
 #[test]
@@ -146,13 +176,9 @@ fn a_header_may_be_longer_than_the_first_read() {
 fn an_image_over_a_gibibyte_is_refused_without_reading_the_rest() {
     for format in FORMATS {
         let file: Vec<u8> = claiming(format, 16_385, 16_384);
-        let long_file = file.chain(io::repeat(0).take(1 << 20)).chain(Unreadable);
-        for outcome in [decode(&file), Image::decode(long_file)] {
-            assert!(
-                matches!(outcome, Err(ImageError::TooLarge { width: 16_385, height: 16_384, .. })),
-                "{format:?}: {outcome:?}"
-            );
-        }
+        let expected: &str = "TooLarge { width: 16385, height: 16384, limit: 1073741824 }";
+        assert_eq!(format!("{:?}", decode(&file).unwrap_err()), expected, "{format:?}");
+        assert_eq!(refusal(BadSector(file), ImageLoader::new()), expected, "{format:?}");
     }
 }
 
@@ -179,7 +205,6 @@ fn each_kind_of_bad_file_has_its_own_error() {
     assert!(matches!(decode(b""), Err(ImageError::Empty)));
     assert!(matches!(decode(b"Only words, and no picture."), Err(ImageError::UnknownFormat)));
     assert!(matches!(decode(&[0; 100]), Err(ImageError::UnknownFormat)));
-    assert!(matches!(Image::decode(Unreadable), Err(ImageError::Read(_))));
 
     let mut damaged: Vec<u8> = encode(&gradient(), Png);
     let middle: usize = damaged.len() / 2;

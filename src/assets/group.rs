@@ -1,0 +1,115 @@
+//! Several loads, followed as one.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::handle::Request;
+use super::shared::lock;
+use super::waiting::Waiter;
+use super::{Handle, LoadError, LoadState, Priority};
+
+/// How far a [`Group`] has got, which has an example. Each load counts by its first outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The handles that were added.
+    pub total: usize,
+    /// Those that have loaded.
+    pub ready: usize,
+    /// Those that have failed.
+    pub failed: usize,
+}
+
+impl Progress {
+    /// Whether each has loaded or failed.
+    #[must_use]
+    pub fn is_done(&self) -> bool {
+        self.ready + self.failed == self.total
+    }
+
+    /// The share that has loaded or failed, from 0 to 1. An empty group is done.
+    #[must_use]
+    pub fn fraction(&self) -> f32 {
+        if self.is_done() { 1.0 } else { (self.ready + self.failed) as f32 / self.total as f32 }
+    }
+}
+
+/// Loads of any types, for a loading screen. It keeps a clone of each handle.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Group, Memory};
+///
+/// let files = Memory::new();
+/// files.insert("map.txt", "...");
+/// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
+///
+/// let mut level = Group::new();
+/// level.add(&assets.load::<String>("map.txt"));
+/// level.add(&assets.load::<Vec<u8>>("missing.ogg"));
+/// println!("{:.0}%", 100.0 * level.progress().fraction());
+/// let progress = level.wait();
+/// assert_eq!((progress.ready, progress.failed, level.errors().len()), (1, 1, 1));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Group {
+    requests: Vec<Arc<Request>>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+impl Group {
+    /// An empty group.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a load, which may be over already.
+    pub fn add<T>(&mut self, handle: &Handle<T>) {
+        let progress: Arc<Mutex<Progress>> = self.progress.clone();
+        lock(&progress).total += 1;
+        handle.request.listen(Box::new(move |is_ready, _| {
+            let progress: &mut Progress = &mut lock(&progress);
+            *(if is_ready { &mut progress.ready } else { &mut progress.failed }) += 1;
+        }));
+        self.requests.push(handle.request.clone());
+    }
+
+    /// How far it has got. This takes constant time.
+    #[must_use]
+    pub fn progress(&self) -> Progress {
+        *lock(&self.progress)
+    }
+
+    /// The errors of those that have failed, in the order of adding.
+    #[must_use]
+    pub fn errors(&self) -> Vec<LoadError> {
+        let error = |request: &Arc<Request>| match request.entry.status().state() {
+            LoadState::Failed(error) => Some(error),
+            _ => None,
+        };
+        self.requests.iter().filter_map(error).collect()
+    }
+
+    /// [`Handle::raise_priority`], for each.
+    pub fn raise_priority(&self, priority: Priority) {
+        self.requests.iter().for_each(|request| request.raise_priority(priority));
+    }
+
+    /// Blocks until each has loaded or failed. It needs no frame loop.
+    pub fn wait(&self) -> Progress {
+        self.requests.iter().for_each(|request| _ = Waiter::new(request).block(Duration::MAX));
+        // A load's outcome is set a moment before it is counted.
+        while !self.progress().is_done() {
+            std::thread::yield_now();
+        }
+        self.progress()
+    }
+}
+
+impl fmt::Debug for Group {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Group").field(&self.progress()).finish()
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds where an image file should end.
+
+use image::ImageFormat;
+
+/// The decoders cannot be left to notice: JPEG's makes up the pixels that are missing, and the
+/// others stop reading after the first frame.
+pub(super) fn is_cut_off(bytes: &[u8], format: ImageFormat) -> bool {
+    let end: Option<usize> = match format {
+        ImageFormat::Png => png_end(bytes),
+        ImageFormat::Jpeg => jpeg_end(bytes),
+        ImageFormat::Gif => gif_end(bytes),
+        ImageFormat::WebP => webp_end(bytes),
+        // BMP and TGA mark no end that can be trusted. Their decoders report missing pixels.
+        _ => return false,
+    };
+    end.is_none_or(|end| end > bytes.len())
+}
+
+fn png_end(bytes: &[u8]) -> Option<usize> {
+    const SIGNATURE_BYTES: usize = 8;
+    const LENGTH_TYPE_AND_CRC_BYTES: usize = 12;
+
+    let mut at: usize = SIGNATURE_BYTES;
+    loop {
+        let length: usize = u32::from_be_bytes(array_at(bytes, at)?) as usize;
+        let chunk_type: [u8; 4] = array_at(bytes, at + 4)?;
+        at = (at + LENGTH_TYPE_AND_CRC_BYTES).checked_add(length)?;
+        if chunk_type == *b"IEND" {
+            return Some(at);
+        }
+    }
+}
+
+/// Steps over whole segments, since a thumbnail inside one has an end marker of its own.
+fn jpeg_end(bytes: &[u8]) -> Option<usize> {
+    const MARKER: u8 = 0xFF;
+    const END_OF_IMAGE: u8 = 0xD9;
+
+    let mut at: usize = 0;
+    loop {
+        at += bytes.get(at..)?.iter().position(|&byte| byte == MARKER)? + 1;
+        match *bytes.get(at)? {
+            END_OF_IMAGE => return Some(at + 1),
+            // An escaped 0xFF, padding, or a marker with no segment, such as a restart.
+            0x00 | MARKER | 0x01 | 0xD0..=0xD8 => {}
+            _ => at += 1 + usize::from(u16::from_be_bytes(array_at(bytes, at + 1)?)),
+        }
+    }
+}
+
+fn gif_end(bytes: &[u8]) -> Option<usize> {
+    const EXTENSION: u8 = 0x21;
+    const FRAME: u8 = 0x2C;
+
+    let palette_bytes = |flags: u8| -> usize {
+        match flags & 0x80 {
+            0 => 0,
+            _ => 3 << ((flags & 0x07) + 1),
+        }
+    };
+    let mut at: usize = 13 + palette_bytes(*bytes.get(10)?);
+    loop {
+        at += match *bytes.get(at)? {
+            EXTENSION => 2,
+            // The descriptor, its palette, and the LZW code size.
+            FRAME => 10 + palette_bytes(*bytes.get(at + 9)?) + 1,
+            // The trailer, or damage that is for the decoder to judge.
+            _ => return Some(at + 1),
+        };
+        while let length @ 1.. = *bytes.get(at)? {
+            at += 1 + usize::from(length);
+        }
+        at += 1;
+    }
+}
+
+fn webp_end(bytes: &[u8]) -> Option<usize> {
+    const RIFF_HEADER_BYTES: usize = 8;
+
+    (u32::from_le_bytes(array_at(bytes, 4)?) as usize).checked_add(RIFF_HEADER_BYTES)
+}
+
+pub(super) fn array_at<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
+    bytes.get(at..)?.first_chunk().copied()
+}

@@ -1,0 +1,83 @@
+//! Files on disk.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::{Source, path_within_source};
+use crate::assets::shared::lock;
+
+/// The process may be allowed few handles, and more reads at once gain little.
+const MOST_OPEN_FILES: usize = 32;
+static OPEN_FILES: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// One of the files that all folders together may have open.
+struct Permit;
+
+impl Permit {
+    fn take() -> Self {
+        let free = OPEN_FILES.1.wait_while(lock(&OPEN_FILES.0), |open| *open == MOST_OPEN_FILES);
+        *free.unwrap_or_else(PoisonError::into_inner) += 1;
+        Self
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        *lock(&OPEN_FILES.0) -= 1;
+        OPEN_FILES.1.notify_one();
+    }
+}
+
+struct OpenFile {
+    file: File,
+    _permit: Permit,
+}
+
+impl Read for OpenFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer)
+    }
+}
+
+/// The regular files under a folder on disk. [`Layers`](super::Layers) has an example.
+///
+/// Links are followed, even out of the folder. All folders together have at most 32 files open.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    /// The files under `root`. Nothing is read until a load asks for it.
+    #[must_use]
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    /// Only a regular file will do, since opening a FIFO blocks until it has a writer.
+    fn find(&self, path: &Path) -> io::Result<(PathBuf, u64)> {
+        let path: PathBuf = self.root.join(path_within_source(path).map_err(io::Error::other)?);
+        let metadata: Metadata = fs::metadata(&path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+        }
+        Ok((path, metadata.len()))
+    }
+}
+
+impl Source for Folder {
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(self.find(path)?.1)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        let permit: Permit = Permit::take();
+        Ok(Box::new(OpenFile { file: File::open(self.find(path)?.0)?, _permit: permit }))
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        vec![self.root.clone()]
+    }
+}

@@ -1,0 +1,93 @@
+//! Files that are in memory already.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::{Source, not_found, path_within_source};
+use crate::assets::shared::lock;
+
+/// A path that leaves the source is kept as it is, where no load can ask for it.
+fn key(path: impl AsRef<Path>) -> PathBuf {
+    path_within_source(path.as_ref()).unwrap_or_else(|error| error.path().to_owned())
+}
+
+/// Files that are built into the program.
+///
+/// ```
+/// use ebbpool::assets::Embedded;
+///
+/// let files = Embedded::new([("docs/manifest.toml", include_bytes!("../../../Cargo.toml").as_slice())]);
+/// ```
+#[derive(Clone, Default)]
+pub struct Embedded(BTreeMap<PathBuf, &'static [u8]>);
+
+impl Embedded {
+    /// Serves these relative paths. Nothing is copied until it is loaded.
+    #[must_use]
+    pub fn new<P: AsRef<Path>>(files: impl IntoIterator<Item = (P, &'static [u8])>) -> Self {
+        Self(files.into_iter().map(|(path, bytes)| (key(path), bytes)).collect())
+    }
+}
+
+impl Source for Embedded {
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(self.0.get(path).ok_or_else(not_found)?.len() as u64)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(*self.0.get(path).ok_or_else(not_found)?))
+    }
+}
+
+/// Files that the program can change as it runs. Clones share them.
+///
+/// What has loaded already changes only on [`Assets::reload`](crate::assets::Assets::reload), which
+/// has an example.
+#[derive(Clone, Default)]
+pub struct Memory(Arc<Mutex<BTreeMap<PathBuf, Arc<[u8]>>>>);
+
+impl Memory {
+    /// No files.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds or replaces the file at this relative path.
+    pub fn insert(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+        let (path, bytes): (PathBuf, Arc<[u8]>) = (key(path), bytes.as_ref().into());
+        lock(&self.0).insert(path, bytes);
+    }
+
+    /// Removes a file, and returns whether it was there.
+    pub fn remove(&self, path: impl AsRef<Path>) -> bool {
+        let path: PathBuf = key(path);
+        lock(&self.0).remove(&path).is_some()
+    }
+}
+
+impl Source for Memory {
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(lock(&self.0).get(path).ok_or_else(not_found)?.len() as u64)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(Cursor::new(lock(&self.0).get(path).ok_or_else(not_found)?.clone())))
+    }
+}
+
+impl fmt::Debug for Embedded {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Embedded").field(&self.0.keys()).finish()
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let paths: Vec<PathBuf> = lock(&self.0).keys().cloned().collect();
+        formatter.debug_tuple("Memory").field(&paths).finish()
+    }
+}

@@ -1,0 +1,122 @@
+//! Which records are in use, and so which are queued, cached or gone. Nothing here recurses.
+
+use std::cmp::Reverse;
+use std::mem;
+
+use super::State;
+use super::record::{Edge, Id, Phase, Place, Record, Ticket};
+use crate::assets::Priority;
+
+impl State {
+    pub(super) fn add_use(&mut self, id: Id) {
+        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
+        while let Some(id) = next.take().or_else(|| rest.pop()) {
+            let record: &mut Record = self.record(id);
+            record.uses += 1;
+            if record.uses == 1 {
+                rest.extend(record.dependencies.keys());
+                self.place(id);
+            }
+        }
+    }
+
+    /// A dependent becomes unused before its dependencies do, so it is evicted before them too.
+    pub(in crate::assets) fn remove_use(&mut self, id: Id) {
+        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
+        while let Some(id) = next.take().or_else(|| rest.pop()) {
+            let record: &mut Record = self.record(id);
+            record.uses -= 1;
+            if record.uses == 0 {
+                rest.extend(record.dependencies.keys());
+                self.has_news |= record.run().is_some();
+                self.place(id);
+            }
+        }
+    }
+
+    /// Raises a record, and all that it depends on.
+    pub(in crate::assets) fn raise_priority(&mut self, id: Id, priority: Priority) {
+        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
+        while let Some(id) = next.take().or_else(|| rest.pop()) {
+            let record: &mut Record = self.record(id);
+            if record.priority < priority {
+                record.priority = priority;
+                rest.extend(record.dependencies.keys());
+                if matches!(record.place, Place::Queue(_)) {
+                    self.place(id);
+                }
+            }
+        }
+    }
+
+    /// Moves a record to where it now belongs.
+    pub(super) fn place(&mut self, id: Id) {
+        let now: u64 = self.tick();
+        let is_reloading: bool = self.reloads.includes(id);
+        let record: &mut Record = self.record(id);
+        let new: Place = match (&record.phase, record.uses, record.bytes) {
+            (Phase::Pending, 1.., _) => Place::Queue(Ticket {
+                priority: Reverse(record.priority),
+                is_awaited: Reverse(is_reloading || record.depth > 0),
+                arrival: now,
+            }),
+            (Phase::Done, 0, Some(bytes)) => Place::Cache { since: now, bytes },
+            _ => Place::Nowhere,
+        };
+        let is_pointless: bool = record.is_pointless();
+        match mem::replace(&mut record.place, new) {
+            Place::Queue(ticket) => _ = self.queue.remove(&ticket),
+            Place::Cache { since, bytes } => self.cache.remove(since, bytes),
+            Place::Nowhere => {}
+        }
+        match new {
+            Place::Queue(ticket) => _ = self.queue.insert(ticket, id),
+            Place::Cache { since, bytes } => self.cache.insert(since, bytes, id),
+            Place::Nowhere => self.doubtful.extend(is_pointless.then_some(id)),
+        }
+    }
+
+    pub(super) fn add_edge(&mut self, id: Id, dependency: Id) {
+        if self.record(dependency).dependents.insert(id) {
+            let record: &mut Record = self.record(id);
+            record.dependencies.insert(dependency, Edge::default());
+            if record.uses > 0 {
+                self.add_use(dependency);
+            }
+        }
+    }
+
+    /// Removes the edges that `keep` refuses. It may change the others.
+    pub(super) fn keep_edges(&mut self, id: Id, keep: impl Fn(&mut Edge) -> bool) {
+        let record: &mut Record = self.record(id);
+        let (was_in_use, mut lost): (bool, Vec<Id>) = (record.uses > 0, Vec::new());
+        record.dependencies.retain(|&dependency, edge| {
+            let is_kept: bool = keep(edge);
+            lost.extend((!is_kept).then_some(dependency));
+            is_kept
+        });
+        for dependency in lost {
+            self.record(dependency).dependents.remove(&id);
+            self.doubtful.push(dependency);
+            if was_in_use {
+                self.remove_use(dependency);
+            }
+        }
+    }
+
+    /// The last run's result is now what the handles see.
+    pub(super) fn adopt_edges(&mut self, id: Id) {
+        self.keep_edges(id, |edge| {
+            edge.is_published = mem::take(&mut edge.is_consumed);
+            edge.is_published
+        });
+    }
+
+    /// The last run's result has been thrown away.
+    pub(super) fn restore_edges(&mut self, id: Id) {
+        self.keep_edges(id, |edge| {
+            edge.is_consumed = false;
+            edge.is_published
+        });
+    }
+}

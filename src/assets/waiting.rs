@@ -1,0 +1,152 @@
+//! Waiting for a load: as a future, or by blocking on that.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, MutexGuard};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::entry::Status;
+use super::handle::Request;
+use super::state::Urge;
+use super::{Handle, LoadError};
+use crate::Ref;
+
+/// One waiter's place among an entry's wakers.
+pub(super) struct Waiter {
+    request: Arc<Request>,
+    urge: Option<Urge>,
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Waiter {
+    pub(super) fn new(request: &Arc<Request>) -> Self {
+        Self { request: request.clone(), urge: None }
+    }
+
+    /// Whether the load is over. If it is not, `waker` will be woken.
+    fn poll(&mut self, waker: &Waker) -> bool {
+        if self.request.entry.status().outcome.is_some() {
+            self.urge = None;
+            return true;
+        }
+        if self.urge.is_none() {
+            self.urge = self.request.shared.upgrade().map(|shared| shared.lock().urge());
+        }
+        let waker: Waker = waker.clone();
+        let Some(urge) = &self.urge else {
+            // The service is being dropped, and is about to cancel the load.
+            waker.wake();
+            return false;
+        };
+        let mut status: MutexGuard<'_, Status> = self.request.entry.status();
+        let (is_over, replaced) =
+            (status.outcome.is_some(), status.wakers.insert(urge.number, waker));
+        drop(status);
+        drop(replaced);
+        is_over
+    }
+
+    /// Whether the load was over in time.
+    pub(super) fn block(mut self, timeout: Duration) -> bool {
+        let (start, waker): (Instant, Waker) =
+            (Instant::now(), Arc::new(Unpark(thread::current())).into());
+        while !self.poll(&waker) {
+            match timeout.checked_sub(start.elapsed()) {
+                Some(left) => thread::park_timeout(left),
+                None => return false,
+            }
+        }
+        true
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        let Some(urge) = &self.urge else { return };
+        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&urge.number);
+        drop(waker);
+    }
+}
+
+/// What awaiting a [`Handle`] polls. It needs no particular executor, and no frame loop.
+///
+/// ```
+/// use ebbpool::assets::{Assets, LoadError};
+///
+/// async fn title(assets: &Assets) -> Result<String, LoadError> {
+///     Ok(assets.load::<String>("title.txt").await?.to_uppercase())
+/// }
+/// ```
+#[must_use = "a future does nothing until it is awaited"]
+pub struct Loaded<T: 'static> {
+    handle: Handle<T>,
+    waiter: Waiter,
+}
+
+impl<T: Send + Sync> Future for Loaded<T> {
+    type Output = Result<Ref<T>, LoadError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.waiter.poll(context.waker()) {
+            Poll::Ready(self.handle.result())
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl<T: Send + Sync> fmt::Debug for Loaded<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Loaded").field(&self.handle).finish()
+    }
+}
+
+impl<T: Send + Sync> IntoFuture for Handle<T> {
+    type Output = Result<Ref<T>, LoadError>;
+    type IntoFuture = Loaded<T>;
+
+    fn into_future(self) -> Loaded<T> {
+        Loaded { waiter: Waiter::new(&self.request), handle: self }
+    }
+}
+
+impl<T: Send + Sync> IntoFuture for &Handle<T> {
+    type Output = Result<Ref<T>, LoadError>;
+    type IntoFuture = Loaded<T>;
+
+    fn into_future(self) -> Loaded<T> {
+        self.clone().into_future()
+    }
+}
+
+impl<T: Send + Sync> Handle<T> {
+    /// Blocks until the load is over, and retains the asset. It needs no frame loop.
+    ///
+    /// A loader must use its [`LoadContext`](super::LoadContext) instead.
+    ///
+    /// # Errors
+    /// If the load failed.
+    pub fn wait(&self) -> Result<Ref<T>, LoadError> {
+        Waiter::new(&self.request).block(Duration::MAX);
+        self.result()
+    }
+
+    /// [`wait`](Self::wait), or `None` if the load is not over within `timeout`. It then goes on.
+    #[must_use]
+    pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<Ref<T>, LoadError>> {
+        Waiter::new(&self.request).block(timeout).then(|| self.result())
+    }
+
+    fn result(&self) -> Result<Ref<T>, LoadError> {
+        self.entry.result(&self.request.entry.status()).expect("the load is over")
+    }
+}

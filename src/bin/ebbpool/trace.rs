@@ -1,0 +1,48 @@
+//! Records the library's spans, and the frames, as Chrome trace JSON.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use tracing_chrome::{ChromeLayerBuilder, FlushGuard};
+use tracing_subscriber::layer::SubscriberExt;
+
+pub struct Trace {
+    writing: FlushGuard,
+    errors: Receiver<io::Error>,
+}
+
+/// tracing-chrome panics if a write fails, so the first error goes to the side.
+struct Forgiving(File, Option<Sender<io::Error>>);
+
+impl Write for Forgiving {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Err(error) = self.0.write_all(bytes)
+            && let Some(errors) = self.1.take()
+        {
+            _ = errors.send(error);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Trace {
+    pub fn start(path: &Path) -> io::Result<Self> {
+        let (sender, errors): (Sender<io::Error>, Receiver<io::Error>) = mpsc::channel();
+        let builder = ChromeLayerBuilder::new().include_args(true).include_locations(false);
+        let (layer, writing) = builder.writer(Forgiving(File::create(path)?, Some(sender))).build();
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
+            .map_err(io::Error::other)?;
+        Ok(Self { writing, errors })
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        drop(self.writing);
+        self.errors.try_recv().map_or(Ok(()), Err)
+    }
+}

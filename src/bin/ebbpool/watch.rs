@@ -1,0 +1,136 @@
+//! `--watch`: follows the folder until Ctrl-C, with a line for each change.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Receiver;
+
+use ebbpool::assets::Event;
+
+use crate::frame_loop::FrameLoop;
+use crate::gallery::{Gallery, Outcome, Requester};
+use crate::output;
+use crate::report::portable_path;
+use crate::walk::{self, Listing};
+
+/// It guards no data, so it is Relaxed.
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn catch_interrupts() -> io::Result<()> {
+    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(io::Error::other)
+}
+
+pub fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// With `--json` the lines go to standard error, since standard output is the report alone.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub to_stderr: bool,
+}
+
+impl Lines {
+    fn say(self, line: &str) {
+        if self.to_stderr {
+            output::complain(line);
+        } else if output::print_line(line).is_err() {
+            // Nobody is listening any more.
+            INTERRUPTED.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn tell(self, path: &Path, outcome: &Outcome, is_new: bool) {
+        let path: String = portable_path(path);
+        self.say(&match outcome {
+            Ok(_) if is_new => format!("added {path}"),
+            Ok(_) => format!("reloaded {path}"),
+            Err(cause) => format!("failed {path}: {cause}"),
+        });
+    }
+}
+
+pub struct Watch<'a> {
+    pub dir: &'a Path,
+    pub events: Receiver<Event>,
+    pub gallery: &'a mut Gallery,
+    pub requester: &'a Requester,
+    pub lines: Lines,
+}
+
+impl Watch<'_> {
+    pub fn run(mut self, frames: &mut FrameLoop<'_>) {
+        let failures = self.gallery.outcomes.iter().filter(|(_, outcome)| outcome.is_err());
+        failures.for_each(|(path, outcome)| self.lines.tell(path, outcome, true));
+        self.lines.say("watching for changes; press Ctrl-C to stop");
+        // A file may have come between the first walk and the start of the watcher.
+        let mut unseen: usize = self.rescan(&BTreeSet::new());
+        while !is_interrupted() {
+            unseen -= frames.step();
+            self.gallery.collect(|path, outcome, is_new| self.lines.tell(path, outcome, is_new));
+            // Changes wait for the loads that earlier ones began, so that each meets a known state.
+            if unseen == 0 {
+                unseen = self.follow_events();
+            }
+        }
+    }
+
+    /// Returns how many files it has asked for.
+    fn follow_events(&mut self) -> usize {
+        let events: Vec<Event> = self.events.try_iter().collect();
+        let changed = events.iter().filter_map(|event| match event {
+            Event::Changed(path) => Some(path.as_path()),
+            _ => None,
+        });
+        let changed: BTreeSet<&Path> = changed.collect();
+        let requested: usize = if changed.is_empty() { 0 } else { self.rescan(&changed) };
+        for event in &events {
+            let (path, cause): (&Path, Option<String>) = match event {
+                Event::Reloaded(path) => (path, None),
+                Event::ReloadFailed(error) => (error.path(), Some(error.kind().to_string())),
+                _ => continue,
+            };
+            let newest = self.gallery.handles.get(path).map(|handle| handle.retain());
+            match (newest, cause) {
+                (Some(_), Some(cause)) => self.record(path.into(), Err(cause)),
+                (Some(Some(picture)), None) => {
+                    self.record(path.into(), Ok(picture.summary.clone()))
+                }
+                _ => {}
+            }
+        }
+        requested
+    }
+
+    fn record(&mut self, path: PathBuf, outcome: Outcome) {
+        self.lines.tell(&path, &outcome, false);
+        self.gallery.outcomes.insert(path, outcome);
+    }
+
+    /// The service reloads what is held. This finds what is new, gone, or was let go.
+    fn rescan(&mut self, changed: &BTreeSet<&Path>) -> usize {
+        let has_changed = |path: &Path| path.ancestors().any(|above| changed.contains(above));
+        let Listing { images, unreadable } = walk::find_images(self.dir);
+        let present: BTreeSet<&PathBuf> =
+            images.iter().chain(unreadable.iter().map(|(path, _)| path)).collect();
+        self.gallery.outcomes.retain(|path, _| {
+            if !present.contains(path) {
+                self.gallery.handles.remove(path);
+                self.lines.say(&format!("removed {}", portable_path(path)));
+            }
+            present.contains(path)
+        });
+        let Gallery { outcomes, handles, .. } = &*self.gallery;
+        let is_due = |path: &PathBuf| {
+            (has_changed(path) || !outcomes.contains_key(path)) && !handles.contains_key(path)
+        };
+        let due: Vec<&PathBuf> = images.iter().filter(|path| is_due(path)).collect();
+        due.iter().for_each(|path| self.requester.request(path));
+        let failures: Vec<_> = unreadable.iter().filter(|(path, _)| is_due(path)).collect();
+        failures
+            .into_iter()
+            .for_each(|(path, cause)| self.record(path.clone(), Err(cause.clone())));
+        due.len()
+    }
+}

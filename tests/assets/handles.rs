@@ -1,0 +1,171 @@
+//! Polling, waiting, awaiting, callbacks, groups and errors.
+
+use std::sync::mpsc::{self, Receiver};
+use std::task::{Context, Waker};
+use std::thread;
+use std::time::Duration;
+
+use ebbpool::assets::{Group, Handle, LoadErrorKind, LoadState};
+use ebbpool::{Frame, Ref};
+
+use crate::rig::{Doc, Rig, failure, text};
+use crate::support::{Graveyard, Probe, panic_message, spin, wait_until};
+
+#[test]
+fn a_handle_comes_at_once_and_its_asset_appears_in_a_frame_already_open() {
+    let rig: Rig = Rig::new(1, &[("a", "gate:a hello")]);
+    let (frame, handle): (Frame, Handle<Doc>) = (rig.manager.enter(), rig.load("a"));
+    assert!(handle.wait_timeout(Duration::from_millis(5)).is_none());
+    assert!(handle.get(&frame).is_none() && matches!(handle.state(), LoadState::Loading));
+    rig.script.open("a");
+    wait_until(|| matches!(handle.state(), LoadState::Ready));
+    assert_eq!(handle.get(&frame).unwrap().text, "hello");
+}
+
+#[test]
+fn a_handle_is_awaited_on_an_executor() {
+    let rig: Rig = Rig::new(1, &[("a", "gate:a hello")]);
+    let mut loaded = rig.load("a").into_future();
+    assert!(std::pin::pin!(&mut loaded).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let (doc, ()) = runtime.block_on(async {
+        tokio::join!(tokio::spawn(loaded), async {
+            tokio::task::yield_now().await;
+            rig.script.open("a");
+        })
+    });
+    assert_eq!(doc.unwrap().unwrap().text, "hello");
+}
+
+#[test]
+fn a_missing_file_a_corrupt_one_and_a_panicking_loader_each_give_one_error_with_the_path() {
+    let rig: Rig = Rig::new(1, &[("corrupt", "fail"), ("explosive", "panic"), ("good", "fine")]);
+    let (log, calls) = mpsc::channel::<String>();
+    let handles: [Handle<Doc>; 4] =
+        ["absent", "corrupt", "explosive", "good"].map(|path| rig.load(path));
+    for (handle, log) in handles.iter().zip(std::iter::repeat(log)) {
+        let (thread, path) = (thread::current().id(), handle.path().to_owned());
+        handle.on_loaded(move |result| {
+            assert_eq!(thread::current().id(), thread);
+            assert!(result.as_ref().err().is_none_or(|error| error.path() == path));
+            log.send(result.map_or_else(|error| error.to_string(), |doc| doc.text.clone()))
+                .unwrap();
+        });
+    }
+    let mut delivered: usize = 0;
+    wait_until(|| (delivered += rig.frame(), delivered == 4).1);
+    let calls: Vec<String> = calls.iter().collect();
+    assert_eq!(
+        calls[0],
+        "cannot load \"absent\": cannot read the file: the source has no such file"
+    );
+    assert_eq!(calls[2..], ["cannot load \"explosive\": the load panicked: scripted", "fine"]);
+    let error = failure(&handles[1]);
+    assert!(matches!(error.kind(), LoadErrorKind::Loader(cause) if cause.is::<std::fmt::Error>()));
+}
+
+#[test]
+fn a_scene_that_goes_gets_no_callback_and_its_loads_are_never_read() {
+    let (rig, graveyard): (Rig, Graveyard) = (Rig::new(1, &[("last", "")]), Graveyard::default());
+    let mut scene: Vec<Handle<Doc>> = vec![rig.occupy()];
+    scene.extend(rig.load_many(100, ""));
+    for handle in &scene {
+        let probe: Probe = graveyard.probe(0);
+        handle.on_loaded(move |_| unreachable!("{probe:?}"));
+    }
+    drop(scene);
+    assert_eq!((graveyard.count(), rig.listed()), (101, vec!["busy".to_owned()]));
+    rig.script.open("busy");
+    text(&rig.load("last"));
+    assert_eq!((rig.frame(), rig.script.runs()), (0, vec!["busy".into(), "last".into()]));
+}
+
+#[test]
+fn cancelling_one_requester_leaves_the_other_its_asset_and_its_callback() {
+    let rig: Rig = Rig::new(1, &[("a", "shared")]);
+    let _busy: Handle<Doc> = rig.occupy();
+    let (quitter, stayer): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("a"));
+    quitter.on_loaded(|_| unreachable!());
+    stayer.on_loaded(|doc| assert_eq!(doc.unwrap().text, "shared"));
+    drop(quitter);
+    rig.script.open("busy");
+    wait_until(|| rig.frame() == 1);
+}
+
+#[test]
+fn callbacks_are_spread_over_frames_and_a_panic_loses_no_other() {
+    let rig: Rig = Rig::with(&[], |builder| builder.callback_budget(Duration::from_millis(1)));
+    let handles: Vec<Handle<Doc>> = rig.load_many(30, "");
+    handles.iter().for_each(|handle| _ = text(handle));
+    handles[0].on_loaded(|_| panic!("callback"));
+    handles.iter().for_each(|handle| handle.on_loaded(|_| spin(Duration::from_micros(400))));
+    assert_eq!(panic_message(|| rig.frame()), "callback");
+    let counts: Vec<usize> = (0..30).map(|_| rig.frame()).collect();
+    assert!(
+        counts.iter().sum::<usize>() == 30 && counts.iter().all(|&count| count <= 3),
+        "{counts:?}"
+    );
+}
+
+#[test]
+fn a_group_counts_each_load_once() {
+    let rig: Rig = Rig::new(1, &[("early", ""), ("late", "gate:late")]);
+    let mut group: Group = Group::new();
+    assert_eq!(group.progress().fraction(), 1.0);
+    let (early, absent) = (rig.load("early"), rig.assets.load::<String>("absent"));
+    text(&early);
+    failure(&absent);
+    group.add(&early);
+    group.add(&absent);
+    (0..2).for_each(|_| group.add(&rig.load("late")));
+    assert_eq!(group.progress().fraction(), 0.5);
+    rig.script.open("late");
+    let progress = group.wait();
+    assert_eq!((progress.total, progress.ready, progress.failed), (4, 3, 1));
+    assert_eq!(group.errors()[0].path(), absent.path());
+}
+
+#[test]
+fn dropping_the_service_with_a_full_queue_runs_none_of_it_and_leaks_nothing() {
+    let (graveyard, (start, started)): (Graveyard, _) = (Graveyard::default(), mpsc::channel());
+    let rig: Rig = Rig::with(&[("a", "kept")], |builder| {
+        builder.threads(1).loader_fn::<u8>(&[], move |_, context| {
+            start.send(())?;
+            loop {
+                context.reserve(0)?;
+            }
+        })
+    });
+    let ready: Handle<Doc> = rig.load("a");
+    text(&ready);
+    let slow: Handle<u8> = rig.assets.load("a");
+    started.recv().unwrap();
+    let queued: Vec<Handle<Doc>> = rig.load_many(1000, "");
+    for handle in [&ready, &queued[0]] {
+        let cycle: (Handle<Doc>, Probe) = (handle.clone(), graveyard.probe(0));
+        handle.on_loaded(move |_| unreachable!("{cycle:?}"));
+    }
+    let Rig { assets, manager, script, .. } = rig;
+    drop(assets);
+    for error in [failure(&slow), failure(&queued[999])] {
+        assert!(matches!(error.kind(), LoadErrorKind::Cancelled));
+    }
+    assert_eq!((script.runs().len(), graveyard.count(), text(&ready)), (1, 2, "kept".into()));
+    drop(ready);
+    assert_eq!(script.graveyard.count(), 0);
+    manager.flush();
+    assert_eq!(script.graveyard.count(), 1);
+}
+
+#[test]
+fn a_service_dropped_by_its_own_loader_does_not_hang() {
+    let (give, take): (_, Receiver<ebbpool::assets::Assets>) = mpsc::channel();
+    let take = std::sync::Mutex::new(take);
+    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+        builder.threads(1).loader_fn(&[], move |_, _| Ok(drop(take.lock().unwrap().recv()?)))
+    });
+    let (first, second): (Handle<()>, Handle<Doc>) = (rig.assets.load("a"), rig.load("a"));
+    give.send(rig.assets).unwrap();
+    let _: Ref<()> = first.wait().unwrap();
+    assert!(matches!(failure(&second).kind(), LoadErrorKind::Cancelled));
+}

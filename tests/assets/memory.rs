@@ -1,0 +1,97 @@
+//! The cache, and the budget for work in flight.
+
+use ebbpool::assets::{Handle, LoadState, MemoryUse};
+use ebbpool::{Frame, Ref};
+
+use crate::rig::{Doc, Rig, text};
+use crate::support::wait_until;
+
+const MEGABYTE: &str = "size:1000000";
+
+fn budgeted(megabytes: f64, files: &[(&str, &str)]) -> Rig {
+    Rig::with(files, |builder| builder.threads(4).memory_budget((megabytes * 1e6) as u64))
+}
+
+#[test]
+fn the_least_recently_used_goes_first_and_dies_at_a_barrier() {
+    let rig: Rig = budgeted(2.5, &["a", "b", "c"].map(|path| (path, MEGABYTE)));
+    for path in ["a", "b", "a", "c"] {
+        text(&rig.load(path));
+    }
+    assert_eq!((rig.listed(), rig.script.runs().len()), (vec!["a".into(), "c".into()], 3));
+    assert_eq!(rig.script.graveyard.count(), 0);
+    rig.frame();
+    assert_eq!(rig.script.graveyard.count(), 1);
+    let MemoryUse { in_use, unused, .. } = rig.assets.memory();
+    assert_eq!((in_use, unused), (0, 2_000_000));
+}
+
+#[test]
+fn what_a_handle_a_ref_or_a_dependent_holds_is_never_evicted() {
+    let rig: Rig = budgeted(0.0, &[("a", "@b"), ("b", MEGABYTE), ("c", MEGABYTE)]);
+    let (handle, retained): (Handle<Doc>, Ref<Doc>) =
+        (rig.load("a"), rig.load("c").wait().unwrap());
+    text(&handle);
+    assert_eq!((rig.assets.remove_unused(), rig.frame(), rig.listed().len()), (0, 0, 3));
+    assert!(Ref::ptr_eq(&retained, &rig.load("c").wait().unwrap()));
+    drop((handle, retained));
+    wait_until(|| (rig.frame(), rig.script.graveyard.count() == 3).1);
+    assert_eq!((rig.listed().len(), rig.script.runs().len()), (0, 3));
+}
+
+#[test]
+fn the_dependencies_of_unused_assets_count_against_the_budget() {
+    let rig: Rig = budgeted(3.5, &[]);
+    for name in 0..20 {
+        rig.files.insert(format!("small{name}"), format!("@large{name}"));
+        rig.files.insert(format!("large{name}"), MEGABYTE);
+        text(&rig.load(&format!("small{name}")));
+        (0..2).for_each(|_| _ = rig.frame());
+    }
+    let loaded: u64 = rig.assets.list().iter().map(|info| info.bytes).sum();
+    assert!((3_000_000..5_000_000).contains(&loaded), "{loaded}");
+}
+
+#[test]
+fn remove_unused_takes_a_whole_chain_and_spares_a_frame_that_is_reading() {
+    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "@c"), ("c", "")]);
+    let (handle, frame): (Handle<Doc>, Frame) = (rig.load("a"), rig.manager.enter());
+    text(&handle);
+    drop(handle);
+    assert_eq!(rig.assets.remove_unused(), 1);
+    rig.manager.advance();
+    assert_eq!(rig.script.graveyard.count(), 0);
+    drop(frame);
+    wait_until(|| (rig.frame(), rig.script.graveyard.count() == 3).1);
+}
+
+#[test]
+fn loading_everything_at_once_stays_near_the_budget() {
+    let rig: Rig = budgeted(8.5, &[]);
+    let mut handles: Vec<Handle<Doc>> = rig.load_many(200, MEGABYTE);
+    let count_ready = |handles: &[Handle<Doc>]| -> usize {
+        handles.iter().filter(|handle| matches!(handle.state(), LoadState::Ready)).count()
+    };
+    // With no barrier, it must stop here however long it is left.
+    wait_until(|| count_ready(&handles) >= 8 && rig.script.runs().len() >= 9);
+    wait_until(|| {
+        let MemoryUse { in_use, in_flight, .. } = rig.assets.memory();
+        assert!(in_use <= 17_000_000 && in_flight <= 17_000_000, "{in_use} {in_flight}");
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        handles.retain(|handle| matches!(handle.state(), LoadState::Loading));
+        rig.assets.remove_unused();
+        rig.frame();
+        handles.is_empty()
+    });
+    assert_eq!(rig.script.runs().len(), 200);
+    wait_until(|| (rig.frame(), rig.assets.memory() == MemoryUse::default()).1);
+}
+
+#[test]
+fn assets_larger_than_the_budget_load_by_frames_or_by_waiting() {
+    let rig: Rig = budgeted(0.1, &[("top", "size:1000000 @0 @1 @2 @3 @4 @5 size:1000000")]);
+    (0..6).for_each(|name| rig.files.insert(name.to_string(), MEGABYTE));
+    text(&rig.load("top"));
+    let handles: Vec<Handle<Doc>> = rig.load_many(20, MEGABYTE);
+    wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.retain().is_some())).1);
+}

@@ -1,0 +1,165 @@
+//! Reloads, and what frames see of them.
+
+use std::sync::mpsc::Receiver;
+use std::thread;
+
+use ebbpool::Frame;
+use ebbpool::assets::{Event, Handle, LoadState};
+
+use crate::rig::{Doc, PATIENCE, Rig, failure, text};
+use crate::support::wait_until;
+
+fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
+    let describe = |_| match events.recv_timeout(PATIENCE).unwrap() {
+        Event::Reloaded(path) => format!("new {}", path.display()),
+        Event::ReloadFailed(error) => format!("failed {}", error.path().display()),
+        other => panic!("{other:?}"),
+    };
+    let mut lines: Vec<String> = (0..count).map(describe).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn an_asset_and_its_dependents_change_in_one_frame() {
+    let rig: Rig = Rig::new(2, &[("skin", "1"), ("model", "@skin"), ("late", "@skin")]);
+    let (skin, model, events) = (rig.load("skin"), rig.load("model"), rig.assets.subscribe());
+    text(&model);
+    let before: Frame = rig.manager.enter();
+    rig.files.insert("model", "@skin gate:model");
+    rig.save("skin", "2");
+    wait_until(|| rig.script.runs().len() == 4);
+    assert_eq!(text(&skin), "1");
+    rig.script.open("model");
+    assert_eq!(next(&events, 2), ["new model", "new skin"]);
+
+    let late: Handle<Doc> = rig.load("late");
+    late.on_loaded(|doc| assert_eq!(doc.unwrap().text, "[2]"));
+    text(&late);
+    let seen = |frame: &Frame| [&skin, &model, &late].map(|doc| Some(doc.get(frame)?.text.clone()));
+    assert_eq!(seen(&before), [Some("1".into()), Some("[1]".into()), None]);
+    assert_eq!(rig.assets.update(&before), 0);
+    before.end();
+    assert_eq!(seen(&rig.manager.enter()), ["2", "[2]", "[2]"].map(|text| Some(text.into())));
+    wait_until(|| rig.frame() == 1);
+}
+
+#[test]
+fn a_failed_reload_keeps_the_last_good_values_of_all_that_it_touches() {
+    let rig: Rig = Rig::new(2, &[("a/skin", "1"), ("a/model", "@a/skin"), ("a/other", "1")]);
+    let handles: [Handle<Doc>; 3] = ["a/skin", "a/model", "a/other"].map(|path| rig.load(path));
+    let (texts, events) = (|| handles.each_ref().map(text), rig.assets.subscribe());
+    texts();
+    for (path, text) in [("a/skin", "2"), ("a/model", "@a/skin @extra"), ("a/other", "2")] {
+        rig.files.insert(path, text);
+    }
+    rig.assets.reload("a").unwrap();
+    assert_eq!(next(&events, 2), ["failed a/model", "new a/other"]);
+    assert_eq!(texts(), ["1", "[1]", "2"]);
+
+    rig.save("extra", "x");
+    assert_eq!(next(&events, 2), ["new a/model", "new a/skin"]);
+    assert_eq!(texts(), ["2", "[2] [x]", "2"]);
+}
+
+#[test]
+fn once_a_file_is_mended_the_same_handle_becomes_ready() {
+    let cases = [("@b", "fail", "b"), ("fail", "", "a"), ("@b", "@a", "b"), ("@c", "", "c")];
+    for (a, b, mended) in cases {
+        let rig: Rig = Rig::new(2, &[("a", a), ("b", b)]);
+        let handle: Handle<Doc> = rig.load("a");
+        failure(&handle);
+        rig.save(mended, "mended");
+        wait_until(|| matches!(handle.state(), LoadState::Ready));
+        assert!(text(&handle).contains("mended"));
+    }
+}
+
+#[test]
+fn mending_one_end_of_a_cycle_mends_the_other() {
+    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "@a")]);
+    let a: Handle<Doc> = rig.load("a");
+    failure(&a);
+    let b: Handle<Doc> = rig.load("b");
+    rig.save("a", "mended");
+    wait_until(|| b.retain().is_some_and(|doc| doc.text == "[mended]"));
+}
+
+#[test]
+fn a_change_during_the_first_load_wins() {
+    let rig: Rig = Rig::new(1, &[("a", "gate:a old")]);
+    let handle: Handle<Doc> = rig.load("a");
+    rig.script.wait_for_run("a");
+    rig.save("a", "new");
+    rig.script.open("a");
+    assert_eq!(text(&handle), "new");
+}
+
+#[test]
+fn a_cached_asset_is_evicted_rather_than_reloaded_and_a_dropped_dependency_is_let_go() {
+    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "1"), ("cached", "@b")]);
+    let (handle, events) = (rig.load("a"), rig.assets.subscribe());
+    text(&rig.load("cached"));
+    rig.save("b", "2");
+    assert_eq!((next(&events, 2).len(), rig.listed()), (2, vec!["a".into(), "b".into()]));
+    rig.save("a", "alone");
+    assert_eq!((next(&events, 1).len(), text(&handle)), (1, "alone".into()));
+    assert!(!rig.assets.list()[1].is_in_use);
+}
+
+/// Files depend only on those with lower numbers, but which they are keeps changing.
+#[test]
+fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins() {
+    const FILES: usize = 8;
+    for seed in 0..30 {
+        println!("seed {seed}");
+        let rig: Rig = Rig::with(&[], |builder| {
+            builder.threads(1 + seed as usize % 3).memory_budget(seed % 2 * 2000)
+        });
+        let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
+        let mut files: [Vec<usize>; FILES] = Default::default();
+        let mut save = |random: &mut fastrand::Rng, name: usize, may_fail: bool| {
+            files[name] = (0..name).filter(|_| random.u8(..3) == 0).collect();
+            let needs: String = files[name].iter().map(|other| format!("@{other} ")).collect();
+            let last: &str = if may_fail && random.u8(..6) == 0 { "fail" } else { "" };
+            rig.save(
+                &name.to_string(),
+                &format!("{name} v{} {needs} {last}", u32::from(may_fail) * random.u32(1..)),
+            );
+        };
+        (0..FILES).for_each(|name| save(&mut random, name, true));
+        let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
+        for _ in 0..400 {
+            let name: usize = random.usize(..FILES);
+            match random.u8(..8) {
+                0 => save(&mut random, name, true),
+                1 => held[name] = None,
+                2 | 3 => held[name] = Some(rig.load(&name.to_string())),
+                _ => thread::yield_now(),
+            }
+            let frame: Frame = rig.manager.enter();
+            for doc in held.iter().flatten().filter_map(|handle| handle.get(&frame)) {
+                for part in &doc.parts {
+                    let own = held[part.text[..1].parse::<usize>().unwrap()].as_ref();
+                    let own = own.and_then(|handle| handle.get(&frame));
+                    assert!(own.is_none_or(|own| own.text == part.text), "a mix");
+                }
+            }
+            rig.assets.update(&frame);
+            frame.end();
+        }
+        (0..FILES).for_each(|name| save(&mut random, name, false));
+        let mut expected: Vec<String> = Vec::new();
+        for (name, needs) in files.iter().enumerate() {
+            let parts: String =
+                needs.iter().map(|&other| format!(" [{}]", expected[other])).collect();
+            expected.push(format!("{name} v0{parts}"));
+            let handle: Handle<Doc> = rig.load(&name.to_string());
+            wait_until(|| {
+                (rig.frame(), handle.retain().is_some_and(|doc| doc.text == expected[name])).1
+            });
+        }
+        drop(held);
+        wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().is_empty()).2);
+    }
+}

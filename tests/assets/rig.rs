@@ -1,0 +1,155 @@
+//! A service over files in memory, with a loader that the files themselves script.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use ebbpool::assets::{
+    Assets, AssetsBuilder, BoxError, Dependency, Handle, LoadContext, LoadError, Memory,
+    decode_text,
+};
+use ebbpool::{PoolManager, Ref};
+
+use crate::support::{Graveyard, Probe, wait_until};
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A file's words, in order. `@path` stands for that dependency's text in brackets, and `?path` for
+/// the same or `[none]`. `gate:name` blocks until the test opens it, `size:n` sets the size, and
+/// `fail` and `panic` do so.
+#[derive(Debug)]
+pub struct Doc {
+    pub text: String,
+    pub parts: Vec<Ref<Doc>>,
+    _probe: Probe,
+}
+
+#[derive(Default)]
+pub struct Script {
+    runs: Mutex<Vec<String>>,
+    open_gates: Mutex<HashSet<String>>,
+    opened: Condvar,
+    pub graveyard: Graveyard,
+}
+
+impl Script {
+    fn load(&self, bytes: &[u8], context: &LoadContext<'_>) -> Result<Doc, BoxError> {
+        self.runs.lock().unwrap().push(context.path().display().to_string());
+        let (text, mut words, mut parts) = (decode_text(bytes)?, Vec::new(), Vec::new());
+        let ask = |word: &str| word.strip_prefix(['@', '?']).map(|path| context.load(path));
+        let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
+        for (word, dependency) in text.split_whitespace().zip(asked) {
+            match (dependency.map(Dependency::wait), word.split_once(':')) {
+                (Some(Err(_)), _) if word.starts_with('?') => words.push("[none]".to_owned()),
+                (Some(part), _) => {
+                    let part: Ref<Doc> = part?;
+                    words.push(format!("[{}]", part.text));
+                    parts.push(part);
+                }
+                (_, Some(("gate", name))) => {
+                    let gates = self.open_gates.lock().unwrap();
+                    let is_shut = |gates: &mut HashSet<String>| !gates.contains(name);
+                    assert!(
+                        !self
+                            .opened
+                            .wait_timeout_while(gates, PATIENCE, is_shut)
+                            .unwrap()
+                            .1
+                            .timed_out()
+                    );
+                }
+                (_, Some(("size", size))) => {
+                    context.reserve(size.parse()?)?;
+                    context.set_size(size.parse()?);
+                }
+                _ if word == "fail" => return Err(std::fmt::Error.into()),
+                _ if word == "panic" => panic!("scripted"),
+                _ => words.push(word.to_owned()),
+            }
+        }
+        Ok(Doc { text: words.join(" "), parts, _probe: self.graveyard.probe(0) })
+    }
+
+    pub fn open(&self, gate: &str) {
+        self.open_gates.lock().unwrap().insert(gate.into());
+        self.opened.notify_all();
+    }
+
+    /// The path of each run of the loader so far.
+    pub fn runs(&self) -> Vec<String> {
+        self.runs.lock().unwrap().clone()
+    }
+
+    pub fn wait_for_run(&self, path: &str) {
+        wait_until(|| self.runs().iter().any(|run| run == path));
+    }
+}
+
+pub struct Rig {
+    pub assets: Assets,
+    pub files: Memory,
+    pub manager: PoolManager,
+    pub script: Arc<Script>,
+}
+
+impl Rig {
+    pub fn new(threads: usize, files: &[(&str, &str)]) -> Self {
+        Self::with(files, |builder| builder.threads(threads))
+    }
+
+    pub fn with(list: &[(&str, &str)], set: impl FnOnce(AssetsBuilder) -> AssetsBuilder) -> Self {
+        let (files, manager, script): (Memory, PoolManager, Arc<Script>) = Default::default();
+        list.iter().for_each(|(path, text)| files.insert(path, text));
+        let own: Arc<Script> = script.clone();
+        let builder: AssetsBuilder = Assets::builder(&manager)
+            .source(files.clone())
+            .loader_fn(&[], move |bytes, context| own.load(&bytes, context));
+        Self { assets: set(builder).build().unwrap(), files, manager, script }
+    }
+
+    pub fn load(&self, path: &str) -> Handle<Doc> {
+        self.assets.load(path)
+    }
+
+    /// Keeps a worker busy until the gate `busy` opens.
+    pub fn occupy(&self) -> Handle<Doc> {
+        self.files.insert("busy", "gate:busy");
+        let handle: Handle<Doc> = self.load("busy");
+        self.script.wait_for_run("busy");
+        handle
+    }
+
+    /// Adds files named 0, 1 and so on, and asks for each.
+    pub fn load_many(&self, count: usize, text: &str) -> Vec<Handle<Doc>> {
+        (0..count).for_each(|name| self.files.insert(name.to_string(), text));
+        (0..count).map(|name| self.load(&name.to_string())).collect()
+    }
+
+    pub fn save(&self, path: &str, text: &str) {
+        self.files.insert(path, text);
+        self.assets.reload(path).unwrap();
+    }
+
+    /// Runs a frame, and returns how many callbacks it delivered.
+    pub fn frame(&self) -> usize {
+        let delivered: usize = self.assets.update(&self.manager.enter());
+        self.manager.end_frame();
+        delivered
+    }
+
+    pub fn listed(&self) -> Vec<String> {
+        self.assets.list().iter().map(|info| info.path.display().to_string()).collect()
+    }
+}
+
+pub fn text(handle: &Handle<Doc>) -> String {
+    handle.wait_timeout(PATIENCE).expect("it never loaded").unwrap().text.clone()
+}
+
+pub fn failure<T: Send + Sync + std::fmt::Debug>(handle: &Handle<T>) -> LoadError {
+    handle.wait_timeout(PATIENCE).expect("it never failed").unwrap_err()
+}
+
+pub fn chain(error: &LoadError) -> Vec<&str> {
+    error.chain().iter().map(|link| link.to_str().unwrap()).collect()
+}

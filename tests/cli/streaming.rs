@@ -1,0 +1,134 @@
+//! `--memory-budget`, `--watch`, `--sheet` and `--trace`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use image::{ImageFormat, Rgb, RgbImage, RgbaImage};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{folder_of_pngs, load, report};
+
+#[test]
+fn streaming_gives_the_same_output_under_any_budget() {
+    let folder: TempDir = folder_of_pngs(&["a.png", "b/c.png", "d.png"]);
+    fs::write(folder.path().join("empty.png"), "").unwrap();
+    let whole: Value = report(&mut load(&folder), 1);
+    for budget in ["64MiB", "1.5GB", "1"] {
+        let streamed: Value = report(load(&folder).args(["--memory-budget", budget]), 1);
+        for field in ["assets", "failed", "leaked", "decoded_bytes"] {
+            assert_eq!(streamed[field], whole[field]);
+        }
+    }
+    let wrong = load(&folder).args(["--memory-budget", "lots"]).output().unwrap();
+    assert_eq!(wrong.status.code(), Some(2));
+}
+
+#[test]
+fn the_sheet_shows_each_image_in_order_and_in_proportion() {
+    let (folder, out): (TempDir, TempDir) = (folder_of_pngs(&["a.png"]), TempDir::new().unwrap());
+    RgbImage::from_pixel(512, 256, Rgb([255, 0, 0])).save(folder.path().join("b.bmp")).unwrap();
+    let path: PathBuf = out.path().join("sheet.PNG");
+    report(load(&folder).args(["--memory-budget", "1MiB", "--sheet"]).arg(&path), 0);
+    let sheet: RgbaImage = image::open(path).unwrap().into_rgba8();
+    assert_eq!((sheet.dimensions(), sheet[(63, 63)].0), ((256, 128), [10, 20, 40, 255]));
+    assert_eq!(sheet.pixels().filter(|pixel| pixel.0 == [255, 0, 0, 255]).count(), 128 * 64);
+}
+
+#[test]
+fn the_trace_has_loads_on_the_workers_and_frames_and_drains_on_the_main_thread() {
+    let folder: TempDir = folder_of_pngs(&["a \"b\".png"]);
+    let path: PathBuf = folder.path().join("trace.json");
+    report(load(&folder).arg("--trace").arg(&path), 0);
+    let events: Vec<Value> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let begun = |name: &str| events.iter().find(|e| e["name"] == name && e["ph"] == "B").unwrap();
+    let thread = |name: &str| {
+        let named = events.iter().find(|e| e["ph"] == "M" && e["tid"] == begun(name)["tid"]);
+        named.unwrap()["args"]["name"].as_str().unwrap()
+    };
+    assert_eq!(
+        [thread("frame"), thread("drain"), &thread("load")[..12]],
+        ["main", "main", "ebbpool-load"]
+    );
+    assert_eq!(begun("load")["args"]["path"], "a \"b\".png");
+}
+
+#[test]
+fn an_output_file_that_cannot_be_written_is_named() {
+    let folder: TempDir = folder_of_pngs(&["a.png"]);
+    for flag in ["--sheet", "--trace"] {
+        let output = load(&folder).arg(flag).arg(folder.path().join("no/such")).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("no/such"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn five_thousand_files_load_with_sixty_four_handles_allowed() {
+    let folder: TempDir = folder_of_pngs(&["0.png"]);
+    for name in 1..5000 {
+        fs::copy(folder.path().join("0.png"), folder.path().join(format!("{name}.png"))).unwrap();
+    }
+    let mut shell: std::process::Command = std::process::Command::new("sh");
+    shell.args(["-c", r#"ulimit -n 64 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_ebbpool"), "load"]);
+    let report: Value = report(shell.arg(folder.path()).args(["--threads", "100"]), 0);
+    assert_eq!(report["assets"].as_array().unwrap().len(), 5000);
+}
+
+#[cfg(unix)]
+#[test]
+fn watching_prints_each_change_and_ends_with_a_report_on_an_interrupt() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Child, Command, Stdio};
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    struct KillOnDrop(Child);
+
+    impl Drop for KillOnDrop {
+        fn drop(&mut self) {
+            _ = self.0.kill();
+        }
+    }
+
+    for streaming in [&[][..], &["--memory-budget", "1MiB"]] {
+        let folder: TempDir = folder_of_pngs(&["a.png"]);
+        let mut command: Command = load(&folder);
+        command.args(["--watch", "--json"]).args(streaming);
+        let mut child: KillOnDrop =
+            KillOnDrop(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+        let (stderr, (sender, lines)) = (child.0.stderr.take().unwrap(), mpsc::channel::<String>());
+        std::thread::spawn(move || {
+            BufReader::new(stderr).lines().try_for_each(|line| sender.send(line.unwrap()))
+        });
+        let next = || lines.recv_timeout(Duration::from_secs(60)).unwrap();
+        let path = |name: &str| folder.path().join(name);
+        assert!(next().starts_with("watching"));
+
+        crate::draw(path("new/b.png"), ImageFormat::Png);
+        assert_eq!(next(), "added new/b.png");
+        fs::write(path("a.png"), "").unwrap();
+        // A late event of the new folder's may reload its file once more.
+        let next =
+            || std::iter::repeat_with(next).find(|line| line != "reloaded new/b.png").unwrap();
+        assert_eq!(next(), "failed a.png: the file is empty");
+        RgbImage::new(7, 7).save_with_format(path(".saving"), ImageFormat::Png).unwrap();
+        fs::rename(path(".saving"), path("a.png")).unwrap();
+        assert_eq!(next(), "reloaded a.png");
+        fs::remove_dir_all(path("new")).unwrap();
+        assert_eq!(next(), "removed new/b.png");
+
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.0.id())]).status().unwrap();
+        let report: Value = serde_json::from_reader(child.0.stdout.take().unwrap()).unwrap();
+        assert!(child.0.wait().unwrap().success());
+        assert_eq!(
+            (crate::paths(&report["assets"]), &report["assets"][0]["width"]),
+            (vec!["a.png"], &7.into())
+        );
+        assert_eq!(
+            report["leaked"],
+            serde_json::json!(cfg!(feature = "leak-detection").then_some(0))
+        );
+    }
+}
