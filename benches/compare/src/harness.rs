@@ -57,19 +57,28 @@ pub fn quantile(values: &[f64], share: f64) -> f64 {
     sorted[((sorted.len() - 1) as f64 * share).round() as usize]
 }
 
-/// Each run does `units` of work. The order of the contenders rotates from round to round.
-pub fn race<const N: usize>(case: &str, units: u64, mut contenders: [Contender<'_>; N]) {
+/// Each run does `units` of work.
+pub fn race<const N: usize>(case: &str, units: u64, contenders: [Contender<'_>; N]) {
+    race_in(case, ("ns", 1e9 / units as f64), contenders);
+}
+
+/// `scale` turns a run's seconds into `unit`. The order of the contenders rotates with the rounds.
+pub fn race_in<const N: usize>(
+    case: &str,
+    (unit, scale): (&str, f64),
+    mut contenders: [Contender<'_>; N],
+) {
     let mut samples: [Vec<f64>; N] = [const { Vec::new() }; N];
     for round in 0..rounds(ROUNDS) {
         for index in (0..N).map(|place| (place + round) % N) {
-            samples[index].push(contenders[index].turn() * 1e9 / units as f64);
+            samples[index].push(contenders[index].turn() * scale);
         }
     }
     let medians = contenders
         .iter()
         .zip(&samples)
         .map(|(contender, samples)| (contender.0, quantile(samples, 0.5)));
-    emit(case, "ns", medians, Vec::new());
+    emit(case, unit, medians, Vec::new());
 }
 
 pub fn emit(

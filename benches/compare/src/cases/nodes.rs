@@ -1,5 +1,6 @@
 //! Building, traversing and clearing a scene graph, at two sizes and in two shapes.
 
+use std::process::Command;
 use std::sync::{Arc, RwLock, Weak};
 use std::time::Duration;
 
@@ -96,28 +97,48 @@ fn phases<T: Tree>(nodes: u64, is_deep: bool, sum: fn(&T) -> u64) -> [f64; 3] {
     [build, traverse, time(|| root.clear())].map(|time| time.as_secs_f64() * 1e9 / nodes as f64)
 }
 
+const CONTENDERS: [&str; 3] = ["ebbpool", "Arc<RwLock>", "the same, recursing under its locks"];
+/// Tells a child process which contender to measure, with how many nodes, and whether it is deep.
+const CHILD: &str = "EBBPOOL_BENCH_TREE";
+
+/// Each measurement has a process of its own, since the last tree's frees would scatter the next.
+fn in_child(task: (usize, u64, bool)) -> [f64; 3] {
+    let mut command: Command = Command::new(std::env::current_exe().unwrap());
+    command.arg("nodes").env(CHILD, serde_json::to_string(&task).unwrap());
+    serde_json::from_slice(&command.output().unwrap().stdout).unwrap()
+}
+
 pub fn run() {
     type Peer = Arc<RwLock<Locked>>;
+    if let Ok(task) = std::env::var(CHILD) {
+        let times: [f64; 3] = match serde_json::from_str(&task).unwrap() {
+            (0, nodes, is_deep) => phases::<Ref<Node<u64>>>(nodes, is_deep, Tree::sum),
+            (1, nodes, is_deep) => phases::<Peer>(nodes, is_deep, Tree::sum),
+            (_, nodes, is_deep) => phases::<Peer>(nodes, is_deep, |root| sum_under_locks(root)),
+        };
+        return println!("{times:?}");
+    }
     for (shape, is_deep) in [("Wide", false), ("Deep", true)] {
-        let contenders: [(&str, &dyn Fn(u64) -> [f64; 3]); 3] = [
-            ("ebbpool", &|nodes| phases::<Ref<Node<u64>>>(nodes, is_deep, Tree::sum)),
-            ("Arc<RwLock>", &|nodes| phases::<Peer>(nodes, is_deep, Tree::sum)),
-            ("the same, recursing under its locks", &|nodes| {
-                phases::<Peer>(nodes, is_deep, |root| sum_under_locks(root))
-            }),
-        ];
-        let contenders = &contenders[..if is_deep { 2 } else { 3 }];
+        let contenders: &[&str] = &CONTENDERS[..if is_deep { 2 } else { 3 }];
         let sizes: [(&str, u64); 2] = [("100,000", 100_000), ("1,000,000", 1_000_000)];
-        let round = |_| sizes.map(|size| Vec::from_iter(contenders.iter().map(|run| run.1(size.1))));
-        let samples: Vec<[Vec<[f64; 3]>; 2]> = (0..rounds(11)).map(round).collect();
+        let measure = |(_, nodes): (&str, u64)| -> Vec<[f64; 3]> {
+            (0..contenders.len()).map(|index| in_child((index, nodes, is_deep))).collect()
+        };
+        let samples: Vec<[Vec<[f64; 3]>; 2]> =
+            (0..rounds(11)).map(|_| sizes.map(measure)).collect();
         for (phase, name) in ["build", "traverse", "clear"].into_iter().enumerate() {
             for (size, (nodes, _)) in sizes.into_iter().enumerate() {
                 let figures = contenders.iter().enumerate().map(|(index, contender)| {
                     let times = samples.iter().map(|round| round[size][index][phase]);
-                    (contender.0, quantile(&Vec::from_iter(times), 0.5))
+                    (*contender, quantile(&Vec::from_iter(times), 0.5))
                 });
                 let shown: usize = if name == "traverse" { 3 } else { 2 };
-                emit(&format!("{shape} tree of {nodes}, {name}"), "ns", figures.take(shown), Vec::new());
+                emit(
+                    &format!("{shape} tree of {nodes}, {name}"),
+                    "ns",
+                    figures.take(shown),
+                    Vec::new(),
+                );
             }
         }
     }

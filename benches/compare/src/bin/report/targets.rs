@@ -22,6 +22,13 @@ const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
     ("Teardown, worst frame", "Arc", [15.0; 2], [15.0; 2]),
     ("parallel_drain, large and costly", "one thread", [1.5; 2], [1.5; 2]),
     ("Parallel churn with leak detection", "Arc", [0.2; 2], [0.2; 2]),
+    ("Wide tree of 100,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
+    ("Wide tree of 1,000,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
+    ("Deep tree of 100,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
+    ("Deep tree of 1,000,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
+    ("Load a folder, per file", "bare rayon", [1.0 / 1.15; 2], [1.0; 2]),
+    ("Load a folder, per file", "ebbpool on one thread", [1.7; 2], [2.0; 2]),
+    ("50,000 small files, per file", "5,000 files", [1.0 / 1.5; 2], [1.0; 2]),
 ];
 
 pub fn print(rows: &[Row]) {
@@ -40,7 +47,11 @@ pub fn print(rows: &[Row]) {
             ))
         };
         if let Some(system) = cells(0) {
-            println!("| {case} | {peer} | {system} | {} |", cells(1).unwrap_or(" | ".into()));
+            println!(
+                "| {case} | {} | {system} | {} |",
+                peer.replace('<', "&lt;"),
+                cells(1).unwrap_or(" | ".into())
+            );
         }
     }
 }
