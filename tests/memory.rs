@@ -185,3 +185,18 @@ fn helpers_that_never_start_do_not_pile_up() {
     let (before, after): (isize, isize) = only_worker.install(|| (frames(10), frames(200)));
     assert!(after - before < 10_000, "{} more bytes", after - before);
 }
+
+#[test]
+fn the_list_of_retired_counts_is_reused() {
+    let _turn: MutexGuard<'_, ()> = turn();
+    let (manager, object): (PoolManager, Ref<u8>) = (PoolManager::new(), Ref::new(0));
+    let calls_to_retire = || -> usize {
+        let before: usize = CALLS.load(Relaxed);
+        (0..500).for_each(|_| manager.retire(object.clone()));
+        let calls: usize = CALLS.load(Relaxed) - before;
+        manager.end_frame();
+        calls
+    };
+    // The least of many rounds, since the test harness allocates on other threads.
+    assert_eq!((0..50).map(|_| calls_to_retire()).min(), Some(0));
+}

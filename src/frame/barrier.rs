@@ -250,7 +250,5 @@ impl Drop for Barrier<'_> {
 }
 
 fn keep_pools(drain: &mut Drain, state: &mut State) {
-    for pool in drain.worker.touched.drain(..).filter_map(Batch::into_pool) {
-        state.ledger.keep_idle(pool);
-    }
+    drain.worker.touched.drain(..).for_each(|batch| state.ledger.reuse(batch));
 }

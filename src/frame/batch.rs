@@ -4,8 +4,11 @@
 
 use super::report::{PoolReport, PoolSource};
 use super::versions::RetiredVersion;
-use crate::object::{Entries, Tally};
+use crate::object::{Entries, Piecemeal, Tally};
 use crate::pool::OwnedPool;
+
+/// Lists up to this long are emptied in one step, and kept for another frame.
+const SHORT_LIST: usize = 2048;
 
 pub(super) struct Batch {
     pub(super) frame: u64,
@@ -48,10 +51,15 @@ impl Batch {
         })
     }
 
-    /// The pool of a batch that is all released, ready for another frame.
-    pub(super) fn into_pool(self) -> Option<OwnedPool> {
-        let (mut pool, len): (OwnedPool, usize) = self.pool?;
-        pool.restore(self.entries, len);
-        Some(pool)
+    pub(super) fn free_versions(&mut self) {
+        if self.versions.len() <= SHORT_LIST {
+            self.versions.clear();
+        } else {
+            drop(Piecemeal::new(std::mem::take(&mut self.versions)));
+        }
+    }
+
+    pub(super) fn is_short(&self) -> bool {
+        self.entries.capacity().max(self.versions.capacity()) <= SHORT_LIST
     }
 }

@@ -16,6 +16,7 @@ use crate::sync::{thread_id, unique_id};
 
 /// A pool that no frame has needed for this many frames is freed.
 const IDLE_FRAMES: u64 = 16;
+const MOST_SPARE_BATCHES: usize = 4;
 
 pub(super) struct ThreadPool {
     pub(super) thread_id: u64,
@@ -62,6 +63,9 @@ pub(super) struct Ledger {
     retired_len: usize,
     /// Each with the frame that was open when it fell idle, most recent last.
     idle_pools: VecDeque<(OwnedPool, u64)>,
+    /// Empty loose batches. Another thread's allocator may have made their lists, and freeing those
+    /// could stall a barrier behind its lock.
+    spare_batches: Vec<Batch>,
     /// The thread that is running a flush.
     pub(super) flusher: Option<u64>,
 }
@@ -77,6 +81,7 @@ impl Ledger {
             retired: VecDeque::new(),
             retired_len: 0,
             idle_pools: VecDeque::new(),
+            spare_batches: Vec::new(),
             flusher: None,
         }
     }
@@ -142,7 +147,11 @@ impl Ledger {
         let index: usize = loose.iter().position(matches).unwrap_or_else(|| {
             let source: PoolSource =
                 if is_retired { PoolSource::Retired } else { PoolSource::Autoreleased };
-            loose.push(Batch::new(self.open.number, source, is_flushers));
+            let mut batch: Batch = Batch::new(self.open.number, source, is_flushers);
+            if let Some(spare) = self.spare_batches.pop() {
+                (batch.entries, batch.versions) = (spare.entries, spare.versions);
+            }
+            loose.push(batch);
             loose.len() - 1
         });
         &mut loose[index]
@@ -165,7 +174,7 @@ impl Ledger {
         }
         if closed.holds == 0 {
             self.queue_pools(&mut closed);
-            self.open.pools = closed.pools;
+            (self.open.pools, self.open.loose) = (closed.pools, closed.loose);
         } else {
             self.held.push_back(closed);
         }
@@ -251,8 +260,14 @@ impl Ledger {
         self.retired_len - ready.map(|batch| batch.entries.len()).sum::<usize>()
     }
 
-    pub(super) fn keep_idle(&mut self, pool: OwnedPool) {
-        self.idle_pools.push_back((pool, self.open.number));
+    /// Keeps the pool or the lists of a batch that is all released, for another frame.
+    pub(super) fn reuse(&mut self, batch: Batch) {
+        if let Some((mut pool, len)) = batch.pool {
+            pool.restore(batch.entries, len);
+            self.idle_pools.push_back((pool, self.open.number));
+        } else if batch.is_short() && self.spare_batches.len() < MOST_SPARE_BATCHES {
+            self.spare_batches.push(batch);
+        }
     }
 
     /// The counts that `Ref::autorelease` has given to the open frame.

@@ -7,7 +7,7 @@ use super::budget::{self, Meter};
 use super::report::FrameReport;
 use super::shared::Shared;
 use crate::object::cascade::DoomedQueue;
-use crate::object::{Bins, Drainer, Piecemeal, Tally};
+use crate::object::{Bins, Drainer, Tally};
 use crate::pool::{Depot, stack};
 use crate::sync::MutexGuard;
 
@@ -89,7 +89,7 @@ fn release_stride(
             return true;
         }
         let Some(mut batch) = next() else { return false };
-        drop(Piecemeal::new(std::mem::take(&mut batch.versions)));
+        batch.free_versions();
         touched.push(batch);
     }
 }

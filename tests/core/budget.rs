@@ -155,6 +155,6 @@ fn a_budget_does_not_change_the_order_in_which_an_objects_parts_die() {
 fn a_slots_records_are_freed_under_the_budget_too() {
     let manager: PoolManager = budgeted(Duration::ZERO);
     let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
-    (0..100).for_each(|_| slot.store(None));
+    (0..10_000).for_each(|_| slot.store(None));
     assert_eq!((manager.end_frame().backlog, manager.flush().backlog), (1, 0));
 }
