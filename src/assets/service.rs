@@ -149,7 +149,7 @@ impl Assets {
         self.0.shared.lock().remove_unused()
     }
 
-    /// Each asset that is loading, loaded or failed, in the order of the paths.
+    /// Each asset that is loading, loaded or failed, in the order of the paths' bytes.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};

@@ -114,6 +114,10 @@ impl<T: Send + Sync> ChildList<T> {
         if self.sorted_up_to.is_none() {
             self.sort();
         }
+        // The locked instructions that follow would hold up this load, which is the traversal's next.
+        let first: Option<&Child<T>> =
+            self.places.as_ref().and_then(|places| places.get(self.first as usize)?.as_ref());
+        std::hint::black_box(first.map(|child| child.node.child_count()));
         Children { places: self.places.clone(), range: self.first as usize..self.used as usize }
     }
 

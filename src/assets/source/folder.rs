@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Source, path_within_source};
 use crate::assets::shared::lock;
@@ -25,8 +25,12 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        *lock(&OPEN_FILES.0) -= 1;
-        OPEN_FILES.1.notify_one();
+        let mut open: MutexGuard<'_, usize> = lock(&OPEN_FILES.0);
+        // A wake-up is a system call, and nobody waits unless all were taken.
+        if *open == MOST_OPEN_FILES {
+            OPEN_FILES.1.notify_all();
+        }
+        *open -= 1;
     }
 }
 
@@ -56,25 +60,24 @@ impl Folder {
         Self { root: root.into() }
     }
 
-    /// Only a regular file will do, since opening a FIFO blocks until it has a writer.
-    fn find(&self, path: &Path) -> io::Result<(PathBuf, u64)> {
-        let path: PathBuf = self.root.join(path_within_source(path).map_err(io::Error::other)?);
-        let metadata: Metadata = fs::metadata(&path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
-        }
-        Ok((path, metadata.len()))
+    fn find(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(self.root.join(path_within_source(path).map_err(io::Error::other)?))
     }
 }
 
 impl Source for Folder {
+    /// Only a regular file will do, since opening a FIFO blocks until it has a writer.
     fn size(&self, path: &Path) -> io::Result<u64> {
-        Ok(self.find(path)?.1)
+        let metadata: Metadata = fs::metadata(self.find(path)?)?;
+        if !metadata.is_file() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+        }
+        Ok(metadata.len())
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         let permit: Permit = Permit::take();
-        Ok(Box::new(OpenFile { file: File::open(self.find(path)?.0)?, _permit: permit }))
+        Ok(Box::new(OpenFile { file: File::open(self.find(path)?)?, _permit: permit }))
     }
 
     fn folders(&self) -> Vec<PathBuf> {

@@ -22,7 +22,7 @@ pub trait Source: Send + Sync + 'static {
     /// [`io::ErrorKind::NotFound`] if there is no such file, or any other if it cannot be read.
     fn size(&self, path: &Path) -> io::Result<u64>;
 
-    /// Opens a file, which is then read at once and closed.
+    /// Opens a file that `size` has found. It is then read at once and closed.
     ///
     /// # Errors
     /// As for `size`.

@@ -13,6 +13,7 @@ mod uses;
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
@@ -23,7 +24,7 @@ pub(super) use self::record::{Id, Made};
 use self::record::{Record, Ticket};
 use self::reload::Reloads;
 pub(super) use self::runs::{Job, Step};
-use super::entry::{AnyEntry, Entry};
+use super::entry::Entry;
 use super::shared::{Shared, catching};
 use super::{AssetInfo, LoadError, LoadErrorKind, MemoryUse, Priority};
 use crate::PoolManager;
@@ -34,7 +35,8 @@ pub(super) type Afterwards = Box<dyn FnOnce() + Send>;
 pub(super) struct State {
     // Trees, since a hash table stalls everyone as it grows.
     records: BTreeMap<Id, Box<Record>>,
-    by_path: BTreeMap<Arc<Path>, Vec<Id>>,
+    /// By the path's bytes, which compare much faster than its components.
+    by_path: BTreeMap<OsString, Vec<Id>>,
     queue: BTreeMap<Ticket, Id>,
     /// Records that may have nothing left to exist for.
     doubtful: Vec<Id>,
@@ -89,13 +91,15 @@ impl State {
     /// The record of this path and type, which is made if need be. The caller must give it a use.
     fn find<T: Send + Sync + 'static>(&mut self, path: &Path) -> (Id, Arc<Entry<T>>) {
         let is_match = |id: &&Id| self.records[*id].asset_type == TypeId::of::<T>();
-        if let Some(&id) = self.by_path.get(path).and_then(|ids| ids.iter().find(is_match)) {
+        if let Some(&id) =
+            self.by_path.get(path.as_os_str()).and_then(|ids| ids.iter().find(is_match))
+        {
             let entry: Arc<dyn Any + Send + Sync> = self.records[&id].entry.clone();
             return (id, entry.downcast().expect("its type was checked"));
         }
         let (id, entry): (Id, Arc<Entry<T>>) =
             (Id(self.tick()), Entry::new(&self.manager, path.into()));
-        self.by_path.entry(entry.path().clone()).or_default().push(id);
+        self.by_path.entry(path.into()).or_default().push(id);
         self.records.insert(id, Box::new(Record::new(entry.clone(), TypeId::of::<T>())));
         (id, entry)
     }
@@ -130,10 +134,11 @@ impl State {
     fn remove(&mut self, id: Id) {
         self.keep_edges(id, |_| false);
         let record: Box<Record> = self.records.remove(&id).expect("it was just found");
-        let ids: &mut Vec<Id> = self.by_path.get_mut(record.path()).expect("each record is listed");
+        let path: &OsStr = record.path().as_os_str();
+        let ids: &mut Vec<Id> = self.by_path.get_mut(path).expect("each record is listed");
         ids.retain(|&other| other != id);
         if ids.is_empty() {
-            self.by_path.remove(record.path());
+            self.by_path.remove(path);
         }
         self.drop_later(record);
     }

@@ -6,8 +6,8 @@
 //! the others would then show a mix, so all keep their values until the next change to any of them.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::mem;
-use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -94,8 +94,12 @@ impl State {
         let changed: BTreeSet<Arc<Path>> = mem::take(&mut self.reloads.changed);
         let mut next: Vec<Id> = Vec::new();
         for path in &changed {
-            let after = self.by_path.range::<Path, _>((Bound::Included(&**path), Bound::Unbounded));
-            next.extend(after.take_while(|pair| pair.0.starts_with(path)).flat_map(|pair| pair.1));
+            // Joining nothing adds the separator, unless the path is empty.
+            let folder: OsString = path.join("").into();
+            let after = self.by_path.range::<OsString, _>(&folder..);
+            let inside = after.take_while(|pair| Path::new(pair.0).starts_with(path));
+            next.extend(inside.flat_map(|pair| pair.1));
+            next.extend(self.by_path.get(path.as_os_str()).into_iter().flatten());
         }
         let mut paths: BTreeSet<&Path> = changed.iter().map(|path| &**path).collect();
         let mut affected: BTreeSet<Id> = BTreeSet::new();
