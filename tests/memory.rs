@@ -2,38 +2,16 @@
 
 #![cfg(not(any(ebbpool_no_reuse, feature = "leak-detection")))]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+#[path = "support/counting.rs"]
+mod counting;
+
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use counting::{BYTES, CALLS};
 use ebbpool::{AutoreleasePool, Frame, Pool, PoolManager, Ref};
 use rayon::prelude::*;
-
-static CALLS: AtomicUsize = AtomicUsize::new(0);
-static BYTES: AtomicIsize = AtomicIsize::new(0);
-
-struct Counting;
-
-// SAFETY: it passes each call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.fetch_add(1, Relaxed);
-        BYTES.fetch_add(layout.size() as isize, Relaxed);
-        // SAFETY: the caller's.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        CALLS.fetch_add(1, Relaxed);
-        BYTES.fetch_sub(layout.size() as isize, Relaxed);
-        // SAFETY: the caller's.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// The counters are the whole process's, so the tests take turns.
 fn turn() -> MutexGuard<'static, ()> {
@@ -199,4 +177,24 @@ fn the_list_of_retired_counts_is_reused() {
     };
     // The least of many rounds, since the test harness allocates on other threads.
     assert_eq!((0..50).map(|_| calls_to_retire()).min(), Some(0));
+}
+
+#[test]
+fn the_pools_of_frames_that_piled_up_behind_a_hold_decay() {
+    let _turn: MutexGuard<'_, ()> = turn();
+    let manager: PoolManager = PoolManager::builder().max_held_frames(usize::MAX).build();
+    let frames = |count: usize| -> isize {
+        for n in 0..count {
+            let frame: Frame = manager.enter();
+            manager.retire(frame.create(n).retain());
+            frame.end();
+        }
+        BYTES.load(Relaxed)
+    };
+    let usual: isize = frames(10);
+    let hold: Frame = manager.enter();
+    let pile: isize = frames(3000) - usual;
+    drop(hold);
+    let kept: isize = frames(150) - usual;
+    assert!(kept < pile / 100, "{kept} of the pile's {pile} bytes are still kept");
 }

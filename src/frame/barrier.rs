@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::batch::Batch;
+use super::batch::{Batch, KEPT_BATCHES};
 use super::drain::Drain;
 use super::frame::Hold;
 use super::ledger::Ledger;
@@ -251,4 +251,5 @@ impl Drop for Barrier<'_> {
 
 fn keep_pools(drain: &mut Drain, state: &mut State) {
     drain.worker.touched.drain(..).for_each(|batch| state.ledger.reuse(batch));
+    drain.worker.touched.shrink_to(KEPT_BATCHES * 2);
 }

@@ -2,6 +2,8 @@
 
 #![deny(unsafe_code)]
 
+use std::collections::VecDeque;
+
 use super::report::{PoolReport, PoolSource};
 use super::versions::RetiredVersion;
 use crate::object::{Entries, Piecemeal, Tally};
@@ -9,6 +11,8 @@ use crate::pool::OwnedPool;
 
 /// Lists up to this long are emptied in one step, and kept for another frame.
 const SHORT_LIST: usize = 2048;
+/// The room that a list of batches keeps: enough for a frame of many threads.
+pub(super) const KEPT_BATCHES: usize = 128;
 
 pub(super) struct Batch {
     pub(super) frame: u64,
@@ -61,5 +65,13 @@ impl Batch {
 
     pub(super) fn is_short(&self) -> bool {
         self.entries.capacity().max(self.versions.capacity()) <= SHORT_LIST
+    }
+}
+
+/// Frees the room of a queue that frames once piled up in.
+pub(super) fn shrink_if_sparse<T>(queue: &mut VecDeque<T>) {
+    let room: usize = KEPT_BATCHES.max(queue.len() * 2);
+    if queue.capacity() > room * 2 {
+        queue.shrink_to(room);
     }
 }

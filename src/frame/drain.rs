@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::batch::Batch;
+use super::batch::{Batch, shrink_if_sparse};
 use super::budget::{self, Meter, Progress, Stretch};
 use super::parallel;
 use super::report::FrameReport;
@@ -141,6 +141,7 @@ impl Drain {
             self.waiting.insert(place, batch);
         }
         self.worker.doomed.shrink_if_empty(KEPT_DOOMED);
+        shrink_if_sparse(&mut self.waiting);
         self.pending -= report.released - before;
         report.released - before
     }

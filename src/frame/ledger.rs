@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::thread::Thread;
 use std::time::Duration;
 
-use super::batch::Batch;
+use super::batch::{Batch, shrink_if_sparse};
 use super::holds::Holds;
 use super::report::{PoolSource, Straggler};
 use crate::clock;
@@ -16,6 +16,8 @@ use crate::sync::{thread_id, unique_id};
 
 /// A pool that no frame has needed for this many frames is freed.
 const IDLE_FRAMES: u64 = 16;
+/// In one barrier, which holds the lock meanwhile.
+const MOST_POOLS_FREED: usize = 64;
 const MOST_SPARE_BATCHES: usize = 4;
 
 pub(super) struct ThreadPool {
@@ -184,14 +186,21 @@ impl Ledger {
                 frame.fell_due = Some(clock::now());
             }
         }
-        if self
-            .idle_pools
-            .front()
-            .is_some_and(|&(_, since)| number - since.min(number) > IDLE_FRAMES)
-        {
-            self.idle_pools.pop_front();
-        }
+        self.free_idle_pools();
         number
+    }
+
+    /// Frees a few of the pools that frames have stopped needing, and the room that a pile-up took.
+    fn free_idle_pools(&mut self) {
+        let is_stale = |(_, since): &&(OwnedPool, u64)| self.open.number - since > IDLE_FRAMES;
+        let most: usize = (self.idle_pools.len() / 8).clamp(1, MOST_POOLS_FREED);
+        let stale: usize = self.idle_pools.iter().take(most).take_while(is_stale).count();
+        if stale > 0 {
+            self.idle_pools.drain(..stale);
+            shrink_if_sparse(&mut self.idle_pools);
+        }
+        shrink_if_sparse(&mut self.let_go);
+        shrink_if_sparse(&mut self.retired);
     }
 
     /// Takes back the pools of a closed frame with no hold. Nothing can borrow them: a `&Pool`
