@@ -1,0 +1,100 @@
+//! Picks steps that the program's state allows.
+
+use fastrand::Rng;
+
+use crate::model::{Model, Sink};
+use crate::step::{Id, LastAct, Place, Plan, Route, SLOTS, Step, THREADS};
+
+/// How many variants `Step` has.
+pub const KINDS: usize = 26;
+const ROUTES: [Route; 6] = [
+    Route::Release,
+    Route::Autorelease,
+    Route::Retire,
+    Route::Deferred,
+    Route::NewGuard,
+    Route::NewHold,
+];
+
+pub fn step(random: &mut Rng, model: &mut Model, thread: usize) -> Step {
+    std::iter::repeat_with(|| try_step(random, model, thread)).flatten().next().unwrap()
+}
+
+fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> {
+    let stack: &[Sink] = &model.stacks[thread];
+    let [object, weak, hold, member]: [Option<usize>; 4] =
+        [model.refs.len(), model.weaks.len(), model.holds.len(), stack.len()]
+            .map(|len| random.choice(0..len));
+    // Only a recent key is likely to be of a frame that is still held.
+    let key: Option<usize> = random.choice(model.keys.len().saturating_sub(3)..model.keys.len());
+    let guard: Option<usize> = member.filter(|&member| matches!(stack[member], Sink::Guard(_)));
+    let place: Option<Place> =
+        if random.bool() { guard.map(Place::Guard) } else { hold.map(Place::Frame) };
+    let slot: usize = random.usize(..SLOTS);
+    Some(match random.u32(..52) {
+        0..4 => Step::New(plan(random, model, 0)),
+        4..10 => {
+            Step::Create { place: place?, plan: plan(random, model, 0), retains: random.bool() }
+        }
+        10 => Step::Retain(object?),
+        11..21 => Step::GiveUp(object?, random.choice(ROUTES)?),
+        21..24 => Step::AutoreleaseInto(object?, place?),
+        24 => Step::Downgrade(object?),
+        25 => Step::UpgradeOnce(weak?),
+        26..29 => Step::PushGuard,
+        29 => Step::Attach,
+        30 => Step::Clear(guard?),
+        31..34 => Step::Pop(member?),
+        34..37 => Step::Enter,
+        37 => Step::CloneHold(hold?),
+        38..40 => Step::LetGo(hold?),
+        40..43 => Step::End(hold?),
+        43 => random.choice([Step::EndFrame, Step::Advance, Step::Flush])?,
+        44 => Step::Insert { hold: hold?, plan: plan(random, model, 0) },
+        45 => Step::Key { hold: hold?, object: object? },
+        46 => Step::Open { hold: hold?, key: key? },
+        47 => Step::Store { slot, object: object.filter(|_| random.bool()) },
+        48 => Step::Publish([object?, random.usize(..model.refs.len())]),
+        49..51 => Step::Load { slot, hold: hold? },
+        _ => random.choice([Step::LoadRef(slot), Step::Exit])?,
+    })
+}
+
+/// Chains stay short, and heirs are never shared. Otherwise where a destructor runs would depend on
+/// what is not promised: the depth limit, and the order of one frame's pools.
+fn plan(random: &mut Rng, model: &mut Model, generation: u32) -> Plan {
+    let id: Id = model.counts.len();
+    model.counts.push(0);
+    let last_act: LastAct<Box<Plan>> = match random.u32(..10) {
+        0 => LastAct::Panic,
+        1 if generation == 0 => LastAct::Advance,
+        2..5 if generation < 2 => {
+            let route: Route = ROUTES[random.usize(..if generation == 0 { 6 } else { 4 })];
+            LastAct::Hand(route, Box::new(plan(random, model, generation + 1)))
+        }
+        _ => LastAct::Nothing,
+    };
+    let adopts = |&object: &usize| {
+        generation == 0 && model.children[&model.refs[object]].is_empty() && random.u32(..8) == 0
+    };
+    Plan { id, last_act, children: (0..model.refs.len()).filter(adopts).collect() }
+}
+
+/// The next step towards a program that has nothing left.
+pub fn winding_down(model: &Model) -> Option<(usize, Step)> {
+    if let Some(thread) = (0..THREADS).find(|&thread| !model.stacks[thread].is_empty()) {
+        return Some((thread, Step::Exit));
+    }
+    let step: Step = if !model.holds.is_empty() {
+        Step::LetGo(0)
+    } else if !model.refs.is_empty() {
+        Step::GiveUp(0, Route::Release)
+    } else if let Some(slot) = (0..SLOTS).find(|&slot| model.seen(slot, u64::MAX).is_some()) {
+        Step::Store { slot, object: None }
+    } else if model.pooled.len() + model.retired.len() > 0 {
+        Step::Flush
+    } else {
+        return None;
+    };
+    Some((0, step))
+}

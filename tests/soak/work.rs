@@ -1,0 +1,153 @@
+//! What one thread does, from its start to its exit.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use ebbpool::{
+    Attachment, AutoreleasePool, Borrowed, Deferred, Frame, Key, Pool, Publication, Ref, Weak,
+};
+use fastrand::Rng;
+
+use crate::mortal::{DrawList, Mortal, WORLDS, World, require, survive};
+
+/// Guards that are still on the stack when the thread exits.
+struct Leftovers(Vec<AutoreleasePool>);
+
+impl Drop for Leftovers {
+    fn drop(&mut self) {
+        survive(|| self.0.clear());
+    }
+}
+
+thread_local! {
+    static LEFTOVERS: RefCell<Leftovers> = const { RefCell::new(Leftovers(Vec::new())) };
+}
+
+pub fn live(seed: u64) {
+    // Set first, so that it is destroyed after the library's own thread-locals on most systems.
+    LEFTOVERS.with(|_| ());
+    let mut worker: Worker =
+        Worker { random: Rng::with_seed(seed), guards: Vec::new(), kept: Vec::new() };
+    for _ in 0..worker.random.u32(100..1500) {
+        survive(|| worker.act());
+    }
+    LEFTOVERS.with_borrow_mut(|leftovers| leftovers.0.append(&mut worker.guards));
+    survive(|| drop(worker));
+}
+
+struct Worker {
+    random: Rng,
+    guards: Vec<AutoreleasePool>,
+    kept: Vec<Ref<Mortal>>,
+}
+
+fn mortal(random: &mut Rng) -> Mortal {
+    Mortal::new(random.u64(..), None)
+}
+
+/// Pools some objects, checks that each is still itself, and returns one.
+fn fill<'a>(pool: &'a Pool, random: &mut Rng) -> Borrowed<'a, Mortal> {
+    let mut made: Vec<(Borrowed<'a, Mortal>, u64)> = Vec::new();
+    for _ in 0..random.u32(1..60) {
+        let (id, child): (u64, Option<Ref<Mortal>>) =
+            (random.u64(..), random.bool().then(|| Ref::new_in(mortal(random), pool)));
+        made.push((pool.create(Mortal::new(id, child)), id));
+    }
+    pool.create_slice((0..random.u32(..4)).map(|_| Ref::new(mortal(random))));
+    require(made.iter().all(|(object, id)| object.id() == *id), "a block was given out twice");
+    made[0].0
+}
+
+fn draw(list: Option<DrawList>) {
+    if let Some((frame, key, id)) = list {
+        require(frame.get(key).map(|object| object.id()) == Some(id), "a key lost its object");
+    }
+}
+
+impl Worker {
+    fn object(&mut self) -> Ref<Mortal> {
+        match self.random.choice(&self.kept) {
+            Some(kept) if self.random.bool() => kept.clone(),
+            _ => Ref::new(mortal(&mut self.random)),
+        }
+    }
+
+    fn keep(&mut self, object: Ref<Mortal>) {
+        object.id();
+        self.kept.push(object);
+        if self.kept.len() > 16 {
+            self.kept.swap_remove(self.random.usize(..16));
+        }
+    }
+
+    fn act(&mut self) {
+        let world: &World = &WORLDS[self.random.usize(..WORLDS.len())];
+        match self.random.u32(..20) {
+            0..6 => self.run_frame(world),
+            6..9 => {
+                let guard: AutoreleasePool = AutoreleasePool::new();
+                let object: Ref<Mortal> = fill(&guard, &mut self.random).retain();
+                self.keep(object);
+                self.guards.push(guard);
+                if self.guards.len() > 3 {
+                    drop(self.guards.remove(self.random.usize(..4)));
+                }
+            }
+            9 => Ref::autorelease(self.object()),
+            10 => {
+                let _attached: Attachment = world.manager.attach();
+                Ref::autorelease(self.object());
+            }
+            11 => world.hot.store(Some(self.object())),
+            12 => {
+                let (mut both, object) = (Publication::new(&world.manager), self.object());
+                world.pair.iter().for_each(|slot| both.store_option(slot, Some(object.clone())));
+                both.commit();
+            }
+            13 => world.hot.load_ref().into_iter().for_each(|object| self.keep(object)),
+            14 => {
+                let object: Ref<Mortal> = self.object();
+                let other: Weak<Mortal> =
+                    std::mem::replace(&mut world.watched.lock().unwrap(), Ref::downgrade(&object));
+                other.upgrade().into_iter().for_each(|object| self.keep(object));
+            }
+            15 => {
+                let link = |child, _| Some(Ref::new(Mortal::new(self.random.u64(..), child)));
+                drop(Deferred::new(&world.manager, (0..200).fold(None, link)));
+            }
+            16 => world.manager.retire_each(Vec::from_iter((0..50).map(|_| self.object()))),
+            17 => world.manager.retire(Ref::new(mortal(&mut self.random).bound_to_this_thread())),
+            18 => _ = Ref::try_unwrap(self.object()).map(|value| value.id()),
+            _ if self.random.u32(..8) == 0 => _ = world.manager.flush(),
+            _ => _ = world.manager.advance(),
+        }
+    }
+
+    fn run_frame(&mut self, world: &World) {
+        let frame: Frame = world.manager.enter();
+        let id_of = |object: Borrowed<'_, Mortal>| -> u64 { object.id() };
+        let lent: [Option<Borrowed<'_, Mortal>>; 3] = [
+            world.hot.load(&frame),
+            world.pair[0].load(&frame),
+            Some(fill(frame.pool(), &mut self.random)),
+        ];
+        let ids: [Option<u64>; 3] = lent.map(|object| object.map(id_of));
+        if self.random.u32(..1000) == 0 {
+            std::thread::sleep(Duration::from_millis(80));
+        }
+        let object: Ref<Mortal> = self.object();
+        let key: Key<Mortal> = frame.key(Ref::borrowed(&object));
+        let list: DrawList = (frame.clone(), key, object.id());
+        drop(object);
+        let earlier: Option<DrawList> = std::mem::replace(
+            &mut world.in_flight.lock().unwrap(),
+            self.random.bool().then_some(list),
+        );
+        draw(earlier);
+        require(lent.map(|object| object.map(id_of)) == ids, "a lent object was replaced");
+        require(world.pair[1].load(&frame).map(id_of) == ids[1], "a frame saw a mix");
+        if self.random.bool() {
+            frame.end();
+        }
+    }
+}
