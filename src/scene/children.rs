@@ -5,7 +5,7 @@
 //! constant time. Gaps are closed once they are half of the list, and sorting waits for a reader.
 
 use std::ops::Range;
-use std::{fmt, iter};
+use std::{fmt, iter, ptr};
 
 use super::node::Node;
 use crate::sync::Ordering;
@@ -95,8 +95,16 @@ impl<T: Send + Sync> ChildList<T> {
 
     /// `node` must be in this list. The caller must drop the result only once it holds no lock.
     pub(super) fn remove(&mut self, node: &Node<T>) -> Ref<Node<T>> {
-        let place: usize = node.place.load(Ordering::Relaxed) as usize;
-        let child: Child<T> = self.places_mut()[place].take().expect("a child knows its place");
+        let places: &mut [Option<Child<T>>] = self.places_mut();
+        let holds_it = |place: &Option<Child<T>>| -> bool {
+            place.as_ref().is_some_and(|child| ptr::eq(&*child.node, node))
+        };
+        let mut place: usize = node.place.load(Ordering::Relaxed) as usize;
+        if !places.get(place).is_some_and(holds_it) {
+            // A former parent that was moved out of its `Ref` still lists it, and has renumbered it.
+            place = places.iter().position(holds_it).expect("a child is in its parent's list");
+        }
+        let child: Child<T> = places[place].take().expect("that place is filled");
         self.len -= 1;
         if self.len == 0 {
             *self = Self::new();

@@ -7,6 +7,7 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
+use std::thread;
 
 use super::children::Children;
 use super::node::{Node, State};
@@ -72,14 +73,7 @@ impl<T: Send + Sync> Presence<T> {
     }
 }
 
-/// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
-pub(super) fn pass_down<T: Send + Sync>(parent: &Node<T>, child: &Node<T>) -> bool {
-    let mut old: Option<Stage<T>> = None;
-    let [above, mut below] = Node::lock_both(parent, child);
-    below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old)
-}
-
-/// Sends notifications. An observer's panic waits until they have all been sent.
+/// Sends notifications. A panic in an observer or a destructor waits until they have all been sent.
 pub(super) struct Notifier {
     first_panic: Option<Box<dyn Any + Send>>,
 }
@@ -88,7 +82,29 @@ impl Notifier {
     pub(super) fn run<R>(change: impl FnOnce(&mut Self) -> R) -> R {
         let mut notifier: Self = Self { first_panic: None };
         let result: R = change(&mut notifier);
-        notifier.first_panic.map_or(result, |payload| panic::resume_unwind(payload))
+        match notifier.first_panic {
+            // A second panic would abort the process.
+            Some(payload) if !thread::panicking() => panic::resume_unwind(payload),
+            _ => result,
+        }
+    }
+
+    /// Runs code that may be the user's, such as the release of a node, and keeps its panic.
+    pub(super) fn catching(&mut self, work: impl FnOnce()) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
+            self.first_panic.get_or_insert(payload);
+        }
+    }
+
+    /// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
+    pub(super) fn pass_down<T: Send + Sync>(&mut self, parent: &Node<T>, child: &Node<T>) -> bool {
+        let mut old: Option<Stage<T>> = None;
+        let [above, mut below] = Node::lock_both(parent, child);
+        let is_change: bool =
+            below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old);
+        drop((above, below));
+        self.catching(|| drop(old));
+        is_change
     }
 
     /// Passes a change of `root`'s stage down its subtree.
@@ -99,10 +115,11 @@ impl Notifier {
             let parent: &Node<T> = above.last().and_then(Children::last_node).unwrap_or(root);
             let Some(child) = children.next_node() else {
                 self.notify(parent, true);
-                path.pop();
+                // The snapshot may have the last count of a node that was removed meanwhile.
+                self.catching(|| drop(path.pop()));
                 continue;
             };
-            if pass_down(parent, child) {
+            if self.pass_down(parent, child) {
                 self.notify(child, false);
                 let grandchildren: Children<T> = child.children();
                 path.push(grandchildren);
@@ -119,10 +136,7 @@ impl Notifier {
         while let Some((stage, event)) = state.presence.next_notice() {
             state.presence.is_notifying = true;
             drop(state);
-            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(move || stage(node, event)))
-            {
-                self.first_panic.get_or_insert(payload);
-            }
+            self.catching(move || stage(node, event));
             state = node.state.lock();
             state.presence.is_notifying = false;
         }

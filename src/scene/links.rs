@@ -8,8 +8,8 @@
 use std::{error, fmt, ptr};
 
 use super::children::{Child, Children};
-use super::lifecycle::{Notifier, Stage, pass_down};
-use super::node::{Node, State};
+use super::lifecycle::{Notifier, Stage};
+use super::node::{MOVED_OUT, Node, State};
 use crate::sync::{Mutex, MutexGuard, Ordering, global_cell};
 use crate::{Ref, Weak};
 
@@ -72,6 +72,8 @@ impl<T: Send + Sync> Graft<'_, T> {
         if ptr::eq(self.parent, self.child) {
             return Err(AddChildError::IsItself);
         }
+        // Its children could not find it, and so could be given a second parent.
+        assert!(self.parent.me.strong_count() > 0, "{MOVED_OUT}");
         let mut count: Option<Ref<Node<T>>> = Some(self.child.to_ref());
         let mut grafting: Option<MutexGuard<'_, ()>> = None;
         let mut searched: Option<u32> = None;
@@ -92,7 +94,7 @@ impl<T: Send + Sync> Graft<'_, T> {
                 if self.kept_stage.is_some() {
                     notifier.spread(self.child);
                 }
-                if pass_down(self.parent, self.child) {
+                if notifier.pass_down(self.parent, self.child) {
                     notifier.spread(self.child);
                 }
             });
@@ -196,6 +198,9 @@ impl<T: Send + Sync> Node<T> {
     ///
     /// # Errors
     /// If `child` has a parent, is an ancestor of this node, or is this node.
+    ///
+    /// # Panics
+    /// If either node was moved out of its `Ref`, by [`Ref::into_inner`] or the like.
     pub fn add_child(&self, child: &Self) -> Result<(), AddChildError> {
         self.graft(child, None, false)
     }
@@ -276,13 +281,15 @@ impl<T: Send + Sync> Node<T> {
         false
     }
 
-    /// Removes each child that it has now, in order.
+    /// Removes each child that it has now, in order. If a destructor panics, the rest are still
+    /// removed, and then the first panic resumes.
     pub fn remove_all_children(&self) {
         // Collected first, so that the list is not shared and need not be copied.
         let children: Vec<Ref<Self>> = self.children().collect();
         Notifier::run(|notifier| {
             for child in children {
                 self.remove_with(&child, notifier);
+                notifier.catching(|| drop(child));
             }
         });
     }

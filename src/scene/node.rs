@@ -8,6 +8,8 @@ use super::lifecycle::Presence;
 use crate::sync::{AtomicU32, Mutex, MutexGuard, Ordering};
 use crate::{Borrowed, Pool, Ref, Weak};
 
+pub(super) const MOVED_OUT: &str = "this Node was moved out of its Ref, and cannot be shared again";
+
 #[derive(Default)]
 struct Labels {
     name: Option<Box<str>>,
@@ -86,7 +88,7 @@ impl<T: Send + Sync> Node<T> {
     /// If the node was moved out of its `Ref`, by [`Ref::into_inner`] or the like.
     #[must_use]
     pub fn to_ref(&self) -> Ref<Self> {
-        self.me.upgrade().expect("this Node was moved out of its Ref, and cannot be shared again")
+        self.me.upgrade().expect(MOVED_OUT)
     }
 
     /// Its parent, unless it has none or that has died.

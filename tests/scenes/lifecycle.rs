@@ -7,7 +7,7 @@ use std::thread;
 use ebbpool::Ref;
 use ebbpool::scene::{Lifecycle, Node};
 
-use crate::support::panic_message;
+use crate::support::{Graveyard, OnDrop, on_drop, panic_message};
 
 /// Enters `root`, and logs each enter as its node's number and each exit as the negative of it.
 fn logged(
@@ -73,6 +73,31 @@ fn a_panicking_observer_costs_no_other_node_its_notice() {
         (root.child_count(), Vec::from_iter(events.try_iter().skip(4))),
         (0, vec![-3, -2, -4])
     );
+}
+
+#[test]
+fn a_panicking_destructor_costs_no_other_node_its_notice() {
+    let [root, branch, sibling]: [Ref<Node<Option<OnDrop>>>; 3] = [None, None, None].map(Node::new);
+    branch.add_child(&Node::new(Some(Graveyard::default().bomb(1)))).unwrap();
+    [&branch, &sibling].into_iter().try_for_each(|node| root.add_child(node)).unwrap();
+    let remove_bombs = |node: &Node<Option<OnDrop>>, _: Lifecycle| {
+        if node.data().is_some() {
+            node.remove_from_parent();
+        }
+    };
+    assert_eq!(panic_message(|| root.enter(remove_bombs)), "bomb 1");
+    assert!(sibling.is_running());
+}
+
+#[test]
+fn an_observer_may_panic_while_its_thread_unwinds() {
+    let [root, _, leaf, _] = family();
+    root.enter(|_, event| assert_eq!(event, Lifecycle::Enter));
+    let message: String = panic_message(|| {
+        let _exits: OnDrop = on_drop(move || _ = root.exit());
+        panic!("first");
+    });
+    assert_eq!((message.as_str(), leaf.is_running()), ("first", false));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ebbpool::scene::{AddChildError, Node};
 use ebbpool::{Borrowed, Frame, PoolManager, Ref};
 
-use crate::support::{Graveyard, Probe, budgeted, on_drop, on_small_stack};
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message};
 
 /// Node 0, with the children 1 to `children`.
 fn layer(children: u32) -> (Ref<Node<u32>>, Vec<Ref<Node<u32>>>) {
@@ -116,12 +116,38 @@ fn a_callback_may_add_and_remove_during_a_traversal() {
 
 #[test]
 fn a_destructor_may_use_the_tree_that_it_was_removed_from() {
-    let root: Ref<Node<Option<crate::support::OnDrop>>> = Node::new(None);
+    let root: Ref<Node<Option<OnDrop>>> = Node::new(None);
     let weak = Ref::downgrade(&root);
     let replace = move || weak.upgrade().unwrap().add_child(&Node::new(None)).unwrap();
     root.add_child(&Node::new(Some(on_drop(replace)))).unwrap();
     root.remove_all_children();
     assert_eq!(Vec::from_iter(root.children().map(|child| child.data().is_none())), [true]);
+}
+
+#[test]
+fn a_panicking_destructor_leaves_no_child_behind() {
+    let graveyard: Graveyard = Graveyard::default();
+    let root: Ref<Node<Option<OnDrop>>> = Node::new(None);
+    (1..4).try_for_each(|id| root.add_child(&Node::new(Some(graveyard.bomb(id))))).unwrap();
+    assert_eq!(panic_message(|| root.remove_all_children()), "bomb 1");
+    assert_eq!((root.child_count(), graveyard.ids()), (0, vec![1, 2, 3]));
+}
+
+#[test]
+fn a_node_that_was_moved_out_of_its_ref_takes_no_children() {
+    let moved: Node<u32> = Ref::into_inner(Node::new(0)).unwrap();
+    assert!(panic_message(|| moved.add_child(&Node::new(1))).contains("moved out"));
+}
+
+#[test]
+fn a_node_that_was_moved_out_of_its_ref_cannot_upset_another_parent() {
+    let ((old, orphans), (new, _)) = (layer(2), layer(2));
+    orphans[0].set_z_order(-1);
+    let moved: Node<u32> = Ref::into_inner(old).unwrap();
+    new.add_child(&orphans[1]).unwrap();
+    assert_eq!(drawn(&moved), [1, 0]);
+    assert!(orphans[1].remove_from_parent());
+    assert_eq!(drawn(&new), [0, 1, 2]);
 }
 
 /// Were a removal linear, each of these would take hours.
