@@ -51,7 +51,8 @@ impl DirectorBuilder {
     }
 
     /// Updates in steps of exactly `step`, as many in each loop as time has passed for. If that is
-    /// more than `most_per_loop`, the rest is dropped, so that a slow loop cannot snowball.
+    /// more than `most_per_loop`, the rest is dropped, so that a slow loop cannot snowball. So is
+    /// the rest after an update that asks for a pause, a switch or the end, so that it asks only once.
     ///
     /// # Panics
     /// If either is zero.

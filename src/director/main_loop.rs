@@ -1,12 +1,15 @@
 //! `Director`: one loop, its pacing, and its end.
 
+use std::any::Any;
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::MutexGuard;
 use std::time::Duration;
 use std::{fmt, mem, thread};
 
 use super::builder::DirectorBuilder;
-use super::requests::{DirectorHandle, Inbox};
+use super::requests::{DirectorHandle, Inbox, Parcel, Posted, Switch};
 use super::scene::Context;
 use super::stack::SceneStack;
 use super::steps::{self, Steps};
@@ -41,11 +44,15 @@ pub enum Tick {
 /// Runs the main loop, on the thread that made it. The [module's docs](super) have an example.
 ///
 /// Dropping it ends it. If a hook panics, the panic leaves [`tick`](Self::tick) or
-/// [`run`](Self::run), and both the manager and the director can be used again.
+/// [`run`](Self::run), and both the manager and the director can be used again. After a panic in
+/// [`update`](super::Scene::update), a pending switch comes before the next update, so a broken scene
+/// can be replaced.
 pub struct Director {
     pub(super) handle: DirectorHandle,
     scenes: SceneStack,
     steps: Steps,
+    /// Between loops, it means that the last update panicked.
+    is_updating: bool,
     settings: DirectorBuilder,
 }
 
@@ -67,7 +74,9 @@ impl Director {
 
     pub(super) fn with_settings(settings: DirectorBuilder) -> Self {
         let steps: Steps = Steps::new(settings.fixed_step);
-        Self { handle: DirectorHandle::new(), scenes: SceneStack::default(), steps, settings }
+        let (handle, scenes): (DirectorHandle, SceneStack) =
+            (DirectorHandle::new(), SceneStack::default());
+        Self { handle, scenes, steps, is_updating: false, settings }
     }
 
     /// A handle for other threads.
@@ -162,15 +171,27 @@ impl Director {
             self.steps.restart();
         }
         let (updates, delta): (u32, Duration) = self.steps.take(now);
+        let switches: usize = self.handle.inbox().switches.len();
+        // Another panic would keep the loop from the switch that is to take the scene away.
+        if mem::take(&mut self.is_updating) && switches > 0 {
+            return;
+        }
         let Some(scene) = self.scenes.running() else { return };
-        for _ in (0..updates).take_while(|_| !self.handle.is_paused()) {
+        for _ in 0..updates {
+            self.is_updating = true;
             scene.update(&context(frame, &self.handle, &self.steps), delta);
+            self.is_updating = false;
+            // A scene that has asked to be popped would ask again, and pop the one beneath too.
+            let inbox: MutexGuard<'_, Inbox> = self.handle.inbox();
+            if inbox.is_paused || inbox.must_end || inbox.switches.len() > switches {
+                return;
+            }
         }
     }
 
     fn switch_and_draw(&mut self, frame: &Frame) {
         let context: Context<'_> = context(frame, &self.handle, &self.steps);
-        let switches = mem::take(&mut self.handle.inbox().switches);
+        let switches: VecDeque<Switch> = mem::take(&mut self.handle.inbox().switches);
         if self.scenes.apply(switches) {
             self.handle.end();
         }
@@ -187,36 +208,38 @@ impl Director {
         }
         let manager: PoolManager = self.manager().clone();
         let _attached: Attachment = manager.attach();
-        let steps: [fn(&mut Self, &PoolManager); 5] = [
-            |this, manager| {
-                this.scenes.clear();
-                this.scenes.settle(&context(&manager.enter(), &this.handle, &this.steps));
-            },
-            |this, manager| this.scenes.hand_over(manager),
-            |this, _| {
-                let posted = mem::take(&mut this.handle.inbox().posted);
-                let switches = mem::take(&mut this.handle.inbox().switches);
-                drop((posted, switches));
-            },
-            |_, manager| wait_for_frames_in_flight(manager),
-            |_, manager| _ = manager.flush(),
-        ];
-        let outcomes =
-            steps.map(|step| panic::catch_unwind(AssertUnwindSafe(|| step(self, &manager))));
-        if let Some(payload) =
-            outcomes.into_iter().find_map(Result::err).filter(|_| !thread::panicking())
-        {
+        let mut panic: FirstPanic = FirstPanic(None);
+        self.scenes.clear();
+        panic
+            .catching(|| self.scenes.settle(&context(&manager.enter(), &self.handle, &self.steps)));
+        self.scenes.hand_over(&manager);
+        let posted: VecDeque<Parcel<Posted>> = mem::take(&mut self.handle.inbox().posted);
+        posted.into_iter().for_each(|function| _ = panic.catching(|| drop(function)));
+        let switches: VecDeque<Switch> = mem::take(&mut self.handle.inbox().switches);
+        switches.into_iter().for_each(|switch| _ = panic.catching(|| drop(switch)));
+        wait_for_frames_in_flight(&manager, &mut panic);
+        panic.catching(|| manager.flush());
+        if let Some(payload) = panic.0.filter(|_| !thread::panicking()) {
             panic::resume_unwind(payload);
         }
     }
 }
 
-fn wait_for_frames_in_flight(manager: &PoolManager) {
+struct FirstPanic(Option<Box<dyn Any + Send>>);
+
+impl FirstPanic {
+    fn catching<R>(&mut self, work: impl FnOnce() -> R) -> Option<R> {
+        let outcome: thread::Result<R> = panic::catch_unwind(AssertUnwindSafe(work));
+        outcome.map_err(|payload| _ = self.0.get_or_insert(payload)).ok()
+    }
+}
+
+fn wait_for_frames_in_flight(manager: &PoolManager, panic: &mut FirstPanic) {
     // Something retired shows, by being held back, whether any frame is still held.
     manager.retire(crate::Ref::new(()));
     for _ in 0..MOST_CLOSING_BARRIERS {
-        let report: FrameReport = manager.end_frame();
-        if report.held_back == 0 || !report.stragglers.is_empty() {
+        let report: Option<FrameReport> = panic.catching(|| manager.end_frame());
+        if report.is_some_and(|report| report.held_back == 0 || !report.stragglers.is_empty()) {
             return;
         }
     }

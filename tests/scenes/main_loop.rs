@@ -6,7 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::director::{Clock, Context, Director, DirectorHandle, ManualClock, Scene, Tick};
+use ebbpool::director::{
+    Clock, Context, Director, DirectorBuilder, DirectorHandle, ManualClock, Scene, Tick,
+};
 use ebbpool::{PoolManager, Ref};
 
 use crate::support::panic_message;
@@ -70,6 +72,53 @@ fn a_fixed_step_catches_up_within_its_bound() {
     assert_eq!(tick(14), [(8, 0.5); 2]);
     assert_eq!(tick(8002), [(8, 0.75); 3]);
     assert_eq!(tick(2), [(8, 0.0)]);
+}
+
+#[test]
+fn catching_up_stops_once_the_scene_asks_to_pause_switch_or_end() {
+    let requests: [fn(&Context<'_>); 3] =
+        [|context| context.pause(), |context| context.pop_scene(), |context| context.end()];
+    for request in requests {
+        let (clock, log): (ManualClock, Log) = Default::default();
+        let builder: DirectorBuilder = Director::builder(&PoolManager::new()).clock(clock.clone());
+        let mut director: Director = builder.fixed_step(MILLISECOND, 5).build();
+        let inner: Log = log.clone();
+        director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
+            inner.add("update");
+            request(context);
+        }));
+        director.tick();
+        clock.advance(MILLISECOND * 5);
+        director.tick();
+        assert_eq!(log.take(), ["update"]);
+    }
+}
+
+#[test]
+fn a_scene_whose_update_always_panics_can_be_replaced() {
+    let (log, mut director): (Log, Director) = (Log::default(), Director::new(&PoolManager::new()));
+    director.run_with_scene(OnUpdate(|_: &Context<'_>, _| panic!("update")));
+    director.tick();
+    (0..2).for_each(|_| assert_eq!(panic_message(|| director.tick()), "update"));
+    director.replace_scene(log.scene(1));
+    director.tick();
+    director.pop_scene();
+    director.tick();
+    assert_eq!(log.take(), ["enter 1", "draw 1", "update 1", "exit 1", "drop 1"]);
+}
+
+#[test]
+fn an_interval_of_any_length_can_be_ended() {
+    for interval in [Duration::ZERO, Duration::from_nanos(1), Duration::MAX] {
+        let builder: DirectorBuilder = Director::builder(&PoolManager::new()).interval(interval);
+        let mut director: Director = builder.fixed_step(Duration::MAX, u32::MAX).build();
+        let (handle, (log, loops)) = (director.handle(), mpsc::channel::<()>());
+        director.post(move |_| log.send(()).unwrap());
+        thread::scope(|scope| {
+            scope.spawn(move || loops.recv().map(|()| handle.end()));
+            director.run();
+        });
+    }
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::thread;
 use std::time::Duration;
 
 use ebbpool::director::{Context, Director, Scene, Tick};
 use ebbpool::scene::Node;
 use ebbpool::{Frame, PoolManager, Ref};
 
-use crate::support::{Graveyard, Probe, budgeted, panic_message};
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, panic_message, wait_until};
 
 /// What the scenes of one test have been told. It is not `Send`, so neither are they.
 #[derive(Clone, Default)]
@@ -193,6 +194,40 @@ fn ending_drops_everything_whatever_the_budget() {
     assert_eq!((graveyard.count(), director.has_ended()), (30_000, true));
     #[cfg(feature = "leak-detection")]
     assert!(checkpoint.report().is_empty(), "{}", checkpoint.report());
+}
+
+#[test]
+fn ending_drops_every_pending_request_though_each_panics() {
+    let (log, graveyard): (Log, Graveyard) = Default::default();
+    let mut director: Director = Director::new(&PoolManager::new());
+    for id in 0..2 {
+        let bomb: OnDrop = graveyard.bomb(id);
+        director.post(move |_| drop(bomb));
+        director.push_scene(Logged { id: id as usize, log: log.clone(), panics_in: "drop" });
+    }
+    director.end();
+    assert_eq!(panic_message(|| director.tick()), "bomb 0");
+    assert_eq!((graveyard.count(), log.take().len()), (2, 2));
+}
+
+#[test]
+fn ending_waits_for_frames_in_flight_though_a_destructor_panics() {
+    let manager: PoolManager =
+        PoolManager::builder().max_held_frames(8).barrier_timeout(Duration::MAX).build();
+    let (log, mut director): (Log, Director) = (Log::default(), Director::new(&manager));
+    director.run_with_scene(log.scene(1));
+    let older: Frame = manager.enter();
+    older.create(Graveyard::default().bomb(1));
+    director.tick();
+    let in_flight: Frame = manager.enter();
+    director.tick();
+    drop(older);
+    let renderer: thread::JoinHandle<()> = thread::spawn(move || {
+        wait_until(|| in_flight.manager().totals().frames > in_flight.number() + 8);
+    });
+    assert_eq!(panic_message(|| drop(director)), "bomb 1");
+    assert_eq!(log.take().last().unwrap(), "drop 1");
+    renderer.join().unwrap();
 }
 
 #[test]
