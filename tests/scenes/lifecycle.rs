@@ -1,7 +1,8 @@
 //! Enter and exit notifications.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Weak};
 use std::thread;
 
 use ebbpool::Ref;
@@ -129,5 +130,72 @@ fn enters_and_exits_alternate_while_threads_move_nodes() {
         let top: Ref<Node<AtomicBool>> = top.unwrap();
         assert!(top.parent().is_none(), "a cycle");
         assert_eq!(node.data().load(Ordering::Relaxed), Ref::ptr_eq(&top, &nodes[0]));
+    }
+}
+
+/// Nodes whose observers make random changes. A node's data is the stage that it is on, or 0.
+struct Playground {
+    nodes: Vec<Ref<Node<AtomicU32>>>,
+    stages: AtomicU32,
+    changes_left: AtomicI32,
+}
+
+impl Playground {
+    fn change(self: &Arc<Self>) {
+        if self.changes_left.fetch_sub(1, Ordering::Relaxed) <= 0 {
+            return;
+        }
+        let [node, other]: [&Node<AtomicU32>; 2] =
+            [(); 2].map(|()| &*self.nodes[fastrand::usize(..self.nodes.len())]);
+        match fastrand::u8(..10) {
+            0 => _ = node.remove_from_parent(),
+            1 => node.remove_all_children(),
+            2 => _ = node.exit(),
+            3..5 => _ = node.enter(self.observer()),
+            _ => _ = node.reparent(other),
+        }
+    }
+
+    fn observer(self: &Arc<Self>) -> impl Fn(&Node<AtomicU32>, Lifecycle) + use<> {
+        let this: Weak<Self> = Arc::downgrade(self);
+        let stage: u32 = self.stages.fetch_add(1, Ordering::Relaxed);
+        move |node, event| {
+            let (old, new): (u32, u32) =
+                if event == Lifecycle::Enter { (0, stage) } else { (stage, 0) };
+            assert_eq!(node.data().swap(new, Ordering::Relaxed), old);
+            if fastrand::bool() {
+                this.upgrade().unwrap().change();
+            }
+        }
+    }
+}
+
+#[test]
+fn every_node_ends_on_its_parents_stage_whatever_observers_and_threads_do() {
+    for seed in 0..600 {
+        let playground: Arc<Playground> = Arc::new(Playground {
+            nodes: (0..7).map(|_| Node::new(0.into())).collect(),
+            stages: 1.into(),
+            changes_left: 200.into(),
+        });
+        thread::scope(|scope| {
+            for thread in 0..=seed % 3 {
+                let playground: &Arc<Playground> = &playground;
+                scope.spawn(move || {
+                    fastrand::seed(seed * 3 + thread);
+                    (0..200).for_each(|_| playground.change());
+                });
+            }
+        });
+        let stage = |node: &Node<AtomicU32>| -> u32 { node.data().load(Ordering::Relaxed) };
+        for node in &playground.nodes {
+            assert_eq!(node.is_running(), stage(node) != 0, "seed {seed}");
+            assert!(
+                node.parent().is_none_or(|parent| stage(&parent) == stage(node)),
+                "seed {seed}"
+            );
+        }
+        playground.nodes.iter().for_each(|node| _ = node.exit());
+        assert!(playground.nodes.iter().all(|node| stage(node) == 0), "seed {seed}");
     }
 }

@@ -47,6 +47,34 @@ fn two_parents_add_one_child() {
 }
 
 #[test]
+fn two_threads_move_siblings_beneath_each_other() {
+    race(&[(0, 1), (0, 2)], |n| n[1].reparent(&n[2]).is_ok(), |n| n[2].reparent(&n[1]).is_ok());
+}
+
+#[test]
+fn a_node_that_joins_a_tree_as_it_exits_is_not_left_running() {
+    model(|| {
+        let [root, child]: [Ref<Node<()>>; 2] = [(); 2].map(Node::new);
+        root.enter(|_, _| ());
+        let other: Ref<Node<()>> = root.clone();
+        let thread: JoinHandle<bool> = thread::spawn(move || other.exit());
+        root.add_child(&child).unwrap();
+        assert!(thread.join().unwrap() && !child.is_running());
+    });
+}
+
+#[test]
+fn a_node_that_joins_a_tree_as_it_enters_is_running() {
+    model(|| {
+        let [root, child]: [Ref<Node<()>>; 2] = [(); 2].map(Node::new);
+        let other: Ref<Node<()>> = root.clone();
+        let thread: JoinHandle<bool> = thread::spawn(move || other.enter(|_, _| ()));
+        root.add_child(&child).unwrap();
+        assert!(thread.join().unwrap() && child.is_running());
+    });
+}
+
+#[test]
 fn a_traversal_against_a_removal() {
     model(|| {
         let deaths: Deaths = Deaths::default();
