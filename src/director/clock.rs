@@ -1,15 +1,45 @@
 //! Where a director gets its time.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// A source of time. [`ManualClock`] has an example.
+/// A source of time.
+///
+/// ```
+/// use ebbpool::director::{Clock, Director, SystemClock};
+/// use std::time::Duration;
+///
+/// struct SlowMotion;
+///
+/// impl Clock for SlowMotion {
+///     fn now(&self) -> Duration {
+///         SystemClock.now() / 4
+///     }
+///
+///     fn sleep(&self, time: Duration) {
+///         SystemClock.sleep(time * 4);
+///     }
+/// }
+///
+/// Director::builder(&ebbpool::PoolManager::new()).clock(SlowMotion).build().tick();
+/// ```
 pub trait Clock {
     /// The time since any fixed moment. It should never go back.
     fn now(&self) -> Duration;
 
-    /// Blocks for about this long. Only [`Director::run`](super::Director::run) calls it.
+    /// Blocks until `now` has moved on by about this much. Only
+    /// [`Director::run`](super::Director::run) calls it, and calls it again if it returns early.
     fn sleep(&self, time: Duration);
+}
+
+impl<C: Clock + ?Sized> Clock for Box<C> {
+    fn now(&self) -> Duration {
+        C::now(self)
+    }
+
+    fn sleep(&self, time: Duration) {
+        C::sleep(self, time);
+    }
 }
 
 /// The system's monotonic clock, which is the default.
@@ -61,7 +91,8 @@ impl ManualClock {
 
     /// Moves it on.
     pub fn advance(&self, time: Duration) {
-        let mut now = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut now: MutexGuard<'_, Duration> =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *now = now.saturating_add(time);
     }
 }

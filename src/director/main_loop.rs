@@ -41,12 +41,22 @@ pub enum Tick {
     Ended,
 }
 
-/// Runs the main loop, on the thread that made it. The [module's docs](super) have an example.
+/// Runs the main loop, on the thread that made it.
 ///
 /// Dropping it ends it. If a hook panics, the panic leaves [`tick`](Self::tick) or
 /// [`run`](Self::run), and both the manager and the director can be used again. After a panic in
 /// [`update`](super::Scene::update), a pending switch comes before the next update, so a broken scene
 /// can be replaced.
+///
+/// ```
+/// use ebbpool::director::{Director, Tick};
+///
+/// let mut director = Director::new(&ebbpool::PoolManager::new());
+/// director.post(|context| context.end());
+/// while !matches!(director.tick(), Tick::Ended) {
+///     // Poll the window's events here.
+/// }
+/// ```
 pub struct Director {
     pub(super) handle: DirectorHandle,
     scenes: SceneStack,

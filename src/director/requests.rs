@@ -132,7 +132,8 @@ macro_rules! requests {
                 self.requests().switch(Switch::Push(Self::parcel(scene)));
             }
 
-            /// At the next switch, retires the top scene. If the switch leaves none, the loop ends.
+            /// At the next switch, retires the top scene. If that was the last, and no other
+            /// request of that switch adds one, the loop ends.
             pub fn pop_scene(&self) {
                 self.requests().switch(Switch::Pop);
             }
@@ -183,7 +184,7 @@ macro_rules! requests {
                 self.requests().inbox().is_stopped
             }
 
-            /// Whether the end has begun. No request has any effect from then on.
+            /// Whether the end has begun. From then on, what is posted or pushed is dropped.
             #[must_use]
             pub fn has_ended(&self) -> bool {
                 self.requests().inbox().has_ended

@@ -7,17 +7,37 @@ use super::requests::DirectorHandle;
 use crate::Frame;
 
 /// One screen or level. It need not be `Send`: every hook, and its destructor, runs on the
-/// director's thread. The [module's docs](super) have an example.
+/// director's thread.
 ///
 /// Each `enter` is followed by one `exit`. A scene that leaves the stack is retired: it is dropped
 /// once every frame that it drew has been let go, and the objects that die with it are destroyed by
-/// later barriers, under the budget.
+/// later barriers, under the budget. So it must not keep a [`Frame`], or it would wait for itself.
+///
+/// ```
+/// use ebbpool::director::{Context, Director, Scene};
+///
+/// struct Credits;
+///
+/// impl Scene for Credits {
+///     fn draw(&mut self, context: &Context<'_>) {
+///         println!("The end");
+///         context.pop_scene();
+///     }
+/// }
+///
+/// let mut director = Director::new(&ebbpool::PoolManager::new());
+/// director.run_with_scene(Credits);
+/// director.run();
+/// ```
 #[allow(unused_variables)]
 pub trait Scene: 'static {
     /// It has become the running scene: for the first time, or because the one above was popped.
     fn enter(&mut self, context: &Context<'_>) {}
 
-    /// Advances it by `delta`, which is zero in the first loop and after a resume or a start.
+    /// Advances it by `delta`, the time since the last loop began, or zero after a resume or a start.
+    /// With a [fixed step](super::DirectorBuilder::fixed_step), `delta` is always that step.
+    ///
+    /// The first update comes in the loop after `enter`, and so after the first `draw`.
     fn update(&mut self, context: &Context<'_>, delta: Duration) {}
 
     /// Draws it, once a loop, even while the director is paused.
@@ -72,11 +92,13 @@ impl<'a> Context<'a> {
     /// This loop's frame. The director's manager is also attached, for [`Ref::autorelease`].
     ///
     /// [`Ref::autorelease`]: crate::Ref::autorelease
+    #[must_use]
     pub fn frame(&self) -> &'a Frame {
         self.frame
     }
 
     /// A handle for other threads.
+    #[must_use]
     pub fn handle(&self) -> DirectorHandle {
         self.handle.clone()
     }

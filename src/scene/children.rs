@@ -160,8 +160,10 @@ impl<T: Send + Sync> Drop for ChildList<T> {
 
 /// The children that a node had when [`Node::children`] was called, less those removed since.
 ///
-/// It shares the node's list, so the first change while it lives copies that. To remove children in
-/// a loop, use one `Children` for the whole loop, or [`Node::first_child`].
+/// It shares the node's list, so the first change while it lives copies that, and a child that is
+/// removed meanwhile lives as long as it does. To remove children in a loop, use one `Children` for
+/// the whole loop, or [`Node::first_child`]: `while let Some(child) = node.children().next()` would
+/// copy the list each time round.
 ///
 /// ```
 /// use ebbpool::scene::Node;
@@ -247,6 +249,12 @@ impl<T: Send + Sync> Iterator for Children<T> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         (0, Some(self.remaining()))
+    }
+}
+
+impl<T: Send + Sync> Clone for Children<T> {
+    fn clone(&self) -> Self {
+        Self { places: self.places.clone(), range: self.range.clone() }
     }
 }
 

@@ -14,7 +14,22 @@ use super::node::{Node, State};
 use crate::Ref;
 use crate::sync::MutexGuard;
 
-/// What has happened to a node. [`Node::enter`] has an example.
+/// What has happened to a node, as told to the observer that [`Node::enter`] was given.
+///
+/// A node's notice waits while its last one is still being handled. So if an observer or another
+/// thread moves it or an ancestor just then, that notice comes out of the order given here, and on
+/// the thread that handled the last.
+///
+/// ```
+/// use ebbpool::scene::{Lifecycle, Node};
+///
+/// let level = Node::new("level");
+/// level.enter(|node, event| match event {
+///     Lifecycle::Enter => println!("start the sounds of {}", node.data()),
+///     Lifecycle::Exit => println!("stop the sounds of {}", node.data()),
+/// });
+/// level.exit();
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lifecycle {
     /// It has become part of a running tree. Its parent was told first.
@@ -152,6 +167,7 @@ impl<T: Send + Sync> Node<T> {
     ///
     /// Returns `false`, and does nothing, if this node has a parent or is already running. A root that
     /// is added to a parent follows that parent from then on. One that is dropped sends no exits.
+    /// The tree keeps `observer` until it exits, so one that holds a count of the root is a cycle.
     ///
     /// ```
     /// use ebbpool::scene::{Lifecycle, Node};

@@ -23,7 +23,7 @@ global_cell!(GRAFTING: Mutex<()>);
 /// let node = Node::new(());
 /// assert_eq!(node.add_child(&node), Err(AddChildError::IsItself));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AddChildError {
     /// The child already has a parent.
@@ -248,6 +248,7 @@ impl<T: Send + Sync> Node<T> {
     }
 
     /// Releases `child`, after it has exited if it was running. It takes constant time, amortised.
+    /// A traversal that is among this node's children keeps `child` alive until it has passed them.
     ///
     /// Returns `false`, and does nothing, if it is not this node's child.
     pub fn remove_child(&self, child: &Self) -> bool {

@@ -26,10 +26,22 @@ pub(super) struct State<T: Send + Sync + 'static> {
     labels: Option<Box<Labels>>,
 }
 
-/// A node of a scene graph, with data of your own. The [module's docs](super) have an example.
+/// A node of a scene graph, with data of your own.
 ///
 /// It lives in a [`Ref`], and every method takes `&self`. To change the data, give it a lock or
 /// atomics; for nodes of several kinds, make it an enum or a `Box<dyn Trait>`.
+///
+/// ```
+/// use ebbpool::scene::Node;
+/// use std::sync::atomic::{AtomicU32, Ordering};
+///
+/// let (squad, orc) = (Node::new(AtomicU32::new(0)), Node::new(AtomicU32::new(30)));
+/// orc.set_name(Some("orc"));
+/// squad.add_child(&orc)?;
+/// squad.par_visit(|node| _ = node.data().fetch_add(5, Ordering::Relaxed));
+/// assert_eq!(squad.child_by_name("orc").unwrap().data().load(Ordering::Relaxed), 35);
+/// # Ok::<(), ebbpool::scene::AddChildError>(())
+/// ```
 #[repr(C)] // What a traversal reads stays together, and so takes fewer cache lines.
 pub struct Node<T: Send + Sync + 'static> {
     data: T,
@@ -71,6 +83,7 @@ impl<T: Send + Sync> Node<T> {
 
     /// Makes a node with a count of 1, which the pool owns. Unless it is added to a parent or
     /// retained, it dies when the pool drains. Its block comes from the allocator.
+    #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {
         pool.autorelease(Self::new(data))
@@ -78,6 +91,7 @@ impl<T: Send + Sync> Node<T> {
 
     /// Your data.
     #[inline]
+    #[must_use]
     pub fn data(&self) -> &T {
         &self.data
     }
@@ -106,6 +120,8 @@ impl<T: Send + Sync> Node<T> {
 
     /// Its children, by z-order and then by arrival. It skips those that are removed before their
     /// turn, and does not see those that are added meanwhile.
+    ///
+    /// The first read after a change that upset their order sorts them.
     #[inline]
     pub fn children(&self) -> Children<T> {
         if self.child_count() == 0 {

@@ -75,7 +75,8 @@ impl<T: Send + Sync> Node<T> {
     /// negative z-order, then their parent, then the other children.
     ///
     /// A node's children are those that it has when the traversal reaches it, less any that are
-    /// removed before their turn. That goes for every traversal.
+    /// removed before their turn. A node that is moved meanwhile may be missed, or met twice. That
+    /// goes for every traversal, though the others read a node's children after its own callback.
     pub fn visit(&self, mut draw: impl FnMut(&Self)) {
         // Each level, and whether its parent is yet to be drawn. If it is, the level above stays.
         let mut path: Vec<(Children<T>, bool)> = Vec::new();
@@ -154,6 +155,7 @@ impl<T: Send + Sync> Node<T> {
     }
 
     /// The first descendant that `matches`, in the order of [`walk`](Self::walk).
+    #[must_use]
     pub fn find(&self, mut matches: impl FnMut(&Self) -> bool) -> Option<Ref<Self>> {
         let mut levels: VecDeque<Level<T, ()>> = VecDeque::from([(self.children(), ())]);
         let mut test = |node: &Self, (): &()| -> ControlFlow<Ref<Self>, Option<()>> {

@@ -30,7 +30,7 @@ fn timed(
     fixed_step: Option<Duration>,
 ) -> (DirectorHandle, impl FnMut(u32) -> Vec<(u128, f32)> + use<>) {
     let clock: ManualClock = ManualClock::new();
-    let mut builder = Director::builder(&PoolManager::new()).clock(clock.clone());
+    let mut builder: DirectorBuilder = Director::builder(&PoolManager::new()).clock(clock.clone());
     if let Some(step) = fixed_step {
         builder = builder.fixed_step(step, 3);
     }
@@ -150,8 +150,10 @@ fn run_neither_drifts_nor_makes_up_missed_loops() {
     }
 
     let (clock, starts): (ManualClock, Rc<RefCell<Vec<u128>>>) = Default::default();
-    let builder = Director::builder(&PoolManager::new()).interval(MILLISECOND * 10);
-    let (mut director, log) = (builder.clock(Oversleeper(clock.clone())).build(), starts.clone());
+    let boxed: Box<dyn Clock> = Box::new(Oversleeper(clock.clone()));
+    let builder: DirectorBuilder =
+        Director::builder(&PoolManager::new()).interval(MILLISECOND * 10);
+    let (mut director, log) = (builder.clock(boxed).build(), starts.clone());
     let mut work = [3, 3, 35, 1, 3].into_iter();
     director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
         log.borrow_mut().push(clock.now().as_millis());
