@@ -191,10 +191,16 @@ fn a_panicking_posted_function_loses_no_other() {
 
 #[test]
 fn another_thread_starts_switches_and_ends_a_stopped_director() {
-    let mut director: Director = Director::new(&PoolManager::new());
+    // Nothing shows that `run` has blocked, so only some rounds have to wake it.
+    (0..200).for_each(|_| start_switch_and_end_from_another_thread());
+}
+
+fn start_switch_and_end_from_another_thread() {
+    let mut director: Director =
+        Director::builder(&PoolManager::new()).interval(Duration::ZERO).build();
     let (handle, (log, updates)) = (director.handle(), mpsc::channel::<thread::ThreadId>());
     director.stop();
-    let other = thread::spawn(move || -> thread::ThreadId {
+    let other: thread::JoinHandle<thread::ThreadId> = thread::spawn(move || {
         handle.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
             context.stop();
             log.send(thread::current().id()).unwrap();

@@ -226,7 +226,9 @@ fn a_wide_node_dies_under_the_budget() {
     (1..5000).try_for_each(|id| root.add_child(&Node::new(graveyard.probe(id)))).unwrap();
     let weaks: Vec<_> = root.children().map(|child| Ref::downgrade(&child)).collect();
     manager.retire(root);
-    manager.end_frame();
+    while weaks[0].strong_count() > 0 {
+        manager.end_frame();
+    }
     assert!(weaks.iter().filter(|weak| weak.strong_count() > 0).count() > 4000);
     manager.flush();
     assert_eq!(graveyard.sorted_ids(), Vec::from_iter(0..5000));
