@@ -92,7 +92,6 @@ impl<'a> Context<'a> {
     /// This loop's frame. The director's manager is also attached, for [`Ref::autorelease`].
     ///
     /// [`Ref::autorelease`]: crate::Ref::autorelease
-    #[must_use]
     pub fn frame(&self) -> &'a Frame {
         self.frame
     }

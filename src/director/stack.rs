@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::requests::Switch;
+use super::requests::{Parcel, Switch};
 use super::scene::{Context, Scene};
 use crate::{PoolManager, Ref, ThreadBound, Weak};
 
@@ -39,7 +39,7 @@ impl SceneStack {
         for switch in switches {
             let len: usize = self.scenes.len();
             had_scenes |= len > 0;
-            let (kept, new) = match switch {
+            let (kept, new): (usize, Option<Parcel<dyn Scene>>) = match switch {
                 Switch::RunWith(scene) => (0, Some(scene)),
                 Switch::Replace(scene) => (len.saturating_sub(1), Some(scene)),
                 Switch::Push(scene) => (len, Some(scene)),

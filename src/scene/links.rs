@@ -229,7 +229,7 @@ impl<T: Send + Sync> Node<T> {
         z_order: Option<i32>,
         may_move: bool,
     ) -> Result<(), AddChildError> {
-        let (kept_nodes, kept_lists) = (Vec::new(), Vec::new());
+        let (kept_nodes, kept_lists): (Vec<Ref<Self>>, Vec<Children<T>>) = (Vec::new(), Vec::new());
         Graft { parent: self, child, z_order, may_move, kept_nodes, kept_lists, kept_stage: None }
             .run()
     }
