@@ -153,7 +153,8 @@ fn a_node_that_was_moved_out_of_its_ref_cannot_upset_another_parent() {
 /// Were a removal linear, each of these would take hours.
 #[test]
 fn a_large_layer_is_emptied_in_any_order() {
-    let orders: [fn(&mut [Ref<Node<u32>>]); 3] =
+    type Order = fn(&mut [Ref<Node<u32>>]);
+    let orders: [Order; 3] =
         [|_| (), <[_]>::reverse, |nodes| fastrand::Rng::with_seed(1).shuffle(nodes)];
     for order in orders {
         let (root, mut nodes) = layer(200_000);
