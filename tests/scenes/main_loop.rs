@@ -6,7 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::director::{Clock, Context, Director, DirectorHandle, ManualClock, Scene, Tick};
+use ebbpool::director::{
+    Clock, Context, Director, DirectorBuilder, DirectorHandle, ManualClock, Scene, Tick,
+};
 use ebbpool::{PoolManager, Ref};
 
 use crate::support::panic_message;
@@ -28,7 +30,7 @@ fn timed(
     fixed_step: Option<Duration>,
 ) -> (DirectorHandle, impl FnMut(u32) -> Vec<(u128, f32)> + use<>) {
     let clock: ManualClock = ManualClock::new();
-    let mut builder = Director::builder(&PoolManager::new()).clock(clock.clone());
+    let mut builder: DirectorBuilder = Director::builder(&PoolManager::new()).clock(clock.clone());
     if let Some(step) = fixed_step {
         builder = builder.fixed_step(step, 3);
     }
@@ -73,6 +75,53 @@ fn a_fixed_step_catches_up_within_its_bound() {
 }
 
 #[test]
+fn catching_up_stops_once_the_scene_asks_to_pause_switch_or_end() {
+    let requests: [fn(&Context<'_>); 3] =
+        [|context| context.pause(), |context| context.pop_scene(), |context| context.end()];
+    for request in requests {
+        let (clock, log): (ManualClock, Log) = Default::default();
+        let builder: DirectorBuilder = Director::builder(&PoolManager::new()).clock(clock.clone());
+        let mut director: Director = builder.fixed_step(MILLISECOND, 5).build();
+        let inner: Log = log.clone();
+        director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
+            inner.add("update");
+            request(context);
+        }));
+        director.tick();
+        clock.advance(MILLISECOND * 5);
+        director.tick();
+        assert_eq!(log.take(), ["update"]);
+    }
+}
+
+#[test]
+fn a_scene_whose_update_always_panics_can_be_replaced() {
+    let (log, mut director): (Log, Director) = (Log::default(), Director::new(&PoolManager::new()));
+    director.run_with_scene(OnUpdate(|_: &Context<'_>, _| panic!("update")));
+    director.tick();
+    (0..2).for_each(|_| assert_eq!(panic_message(|| director.tick()), "update"));
+    director.replace_scene(log.scene(1));
+    director.tick();
+    director.pop_scene();
+    director.tick();
+    assert_eq!(log.take(), ["enter 1", "draw 1", "update 1", "exit 1", "drop 1"]);
+}
+
+#[test]
+fn an_interval_of_any_length_can_be_ended() {
+    for interval in [Duration::ZERO, Duration::from_nanos(1), Duration::MAX] {
+        let builder: DirectorBuilder = Director::builder(&PoolManager::new()).interval(interval);
+        let mut director: Director = builder.fixed_step(Duration::MAX, u32::MAX).build();
+        let (handle, (log, loops)) = (director.handle(), mpsc::channel::<()>());
+        director.post(move |_| log.send(()).unwrap());
+        thread::scope(|scope| {
+            scope.spawn(move || loops.recv().map(|()| handle.end()));
+            director.run();
+        });
+    }
+}
+
+#[test]
 fn a_pause_still_draws_and_drains_and_a_stop_does_neither() {
     let (log, mut director): (Log, Director) = (Log::default(), Director::new(&PoolManager::new()));
     director.run_with_scene(log.scene(1));
@@ -101,8 +150,10 @@ fn run_neither_drifts_nor_makes_up_missed_loops() {
     }
 
     let (clock, starts): (ManualClock, Rc<RefCell<Vec<u128>>>) = Default::default();
-    let builder = Director::builder(&PoolManager::new()).interval(MILLISECOND * 10);
-    let (mut director, log) = (builder.clock(Oversleeper(clock.clone())).build(), starts.clone());
+    let boxed: Box<dyn Clock> = Box::new(Oversleeper(clock.clone()));
+    let builder: DirectorBuilder =
+        Director::builder(&PoolManager::new()).interval(MILLISECOND * 10);
+    let (mut director, log) = (builder.clock(boxed).build(), starts.clone());
     let mut work = [3, 3, 35, 1, 3].into_iter();
     director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
         log.borrow_mut().push(clock.now().as_millis());
@@ -140,10 +191,16 @@ fn a_panicking_posted_function_loses_no_other() {
 
 #[test]
 fn another_thread_starts_switches_and_ends_a_stopped_director() {
-    let mut director: Director = Director::new(&PoolManager::new());
+    // Nothing shows that `run` has blocked, so only some rounds have to wake it.
+    (0..200).for_each(|_| start_switch_and_end_from_another_thread());
+}
+
+fn start_switch_and_end_from_another_thread() {
+    let mut director: Director =
+        Director::builder(&PoolManager::new()).interval(Duration::ZERO).build();
     let (handle, (log, updates)) = (director.handle(), mpsc::channel::<thread::ThreadId>());
     director.stop();
-    let other = thread::spawn(move || -> thread::ThreadId {
+    let other: thread::JoinHandle<thread::ThreadId> = thread::spawn(move || {
         handle.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
             context.stop();
             log.send(thread::current().id()).unwrap();
