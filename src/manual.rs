@@ -1,13 +1,48 @@
-//! The manual, which is also in the repository's `docs` folder. Only the documentation has this
-//! module.
+//! The manual, which is also in the package's `docs` folder. Only the documentation has this module.
+//! Start with the [guide].
 
-#[cfg(feature = "assets")]
-#[doc = include_str!("../docs/assets.md")]
-pub mod assets {}
-#[doc = include_str!("../docs/compile-errors.md")]
-pub mod compile_errors {}
-#[doc = include_str!("../docs/from-cocos2d-x.md")]
-pub mod from_cocos2d_x {}
+/// Each page defines its links to the others as files. The definitions here come first, and win.
+macro_rules! pages {
+    ($($(#[$condition:meta])* $name:ident = $file:literal;)*) => {$(
+        $(#[$condition])*
+        #[doc = "[assets]: crate::manual::assets
+[compile errors]: crate::manual::compile_errors
+[from Arc]: crate::manual::from_arc
+[guide]: crate::manual::guide
+[internals]: crate::manual::internals
+[leaks]: crate::manual::leaks
+[limits]: crate::manual::limits
+[model checking]: crate::manual::model_checking
+[patterns]: crate::manual::patterns
+[performance]: crate::manual::performance
+[safety]: crate::manual::safety
+[variance]: crate::manual::variance
+"]
+        #[doc = include_str!(concat!("../docs/", $file))]
+        pub mod $name {}
+    )*};
+}
+
+pages! {
+    #[cfg(any(not(doctest), feature = "assets"))]
+    assets = "assets.md";
+    cli = "cli.md";
+    compile_errors = "compile-errors.md";
+    from_arc = "from-arc.md";
+    from_cocos2d_x = "from-cocos2d-x.md";
+    guide = "guide.md";
+    internals = "internals.md";
+    #[cfg(any(not(doctest), feature = "leak-detection"))]
+    leaks = "leaks.md";
+    limits = "limits.md";
+    // Its example needs `--cfg loom`, so `.ci/packaging` runs it.
+    #[cfg(not(doctest))]
+    model_checking = "model-checking.md";
+    patterns = "patterns.md";
+    performance = "performance.md";
+    safety = "safety.md";
+    variance = "variance.md";
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

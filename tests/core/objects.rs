@@ -185,3 +185,34 @@ const _: () = {
     shareable::<(Ref<str>, Weak<[u8]>, Borrowed<'_, u8>, Key<u8>)>();
     shareable::<(PoolManager, Frame, Slot<u8>, OptionSlot<str>, Deferred<u8>)>();
 };
+
+/// It is for ThreadSanitizer, which sees the copy that moves the value out. loom does not.
+#[test]
+fn try_unwrap_sees_what_the_other_owner_wrote() {
+    let mut object: Ref<AtomicU32> = Ref::new(AtomicU32::new(0));
+    let other: Ref<AtomicU32> = object.clone();
+    thread::spawn(move || other.store(7, Ordering::Relaxed));
+    let value: AtomicU32 = loop {
+        match Ref::try_unwrap(object) {
+            Ok(value) => break value,
+            Err(shared) => object = shared,
+        }
+        thread::yield_now();
+    };
+    assert_eq!(value.into_inner(), 7);
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn serde_reads_and_writes_the_value_and_does_not_restore_sharing() {
+    type Saved = ([Ref<u8>; 2], Ref<str>, Ref<[u8]>);
+    let shared: Ref<u8> = Ref::new(7);
+    let saved: Saved = ([shared.clone(), shared], "é".into(), [1, 2].into());
+    let text: String = serde_json::to_string(&saved).unwrap();
+    assert_eq!(text, r#"[[7,7],"é",[1,2]]"#);
+    assert_eq!(serde_json::to_string(&Ref::borrowed(&saved.2)).unwrap(), "[1,2]");
+
+    let read: Saved = serde_json::from_str(&text).unwrap();
+    assert_eq!(read, saved);
+    assert!(!Ref::ptr_eq(&read.0[0], &read.0[1]));
+}
