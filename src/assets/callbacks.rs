@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::entry::Entry;
 use super::handle::Request;
-use super::shared::lock;
+use super::shared::{catching, lock};
 use super::state::Settling;
 use super::{Handle, LoadError, LoadState};
 use crate::{Borrowed, Frame};
@@ -25,7 +25,7 @@ struct Due {
 fn abandon(request: &Weak<Request>) {
     if let Some(request) = request.upgrade() {
         let callbacks: VecDeque<Callback> = mem::take(&mut lock(&request.callbacks));
-        drop(callbacks);
+        callbacks.into_iter().for_each(|callback| _ = catching(|| drop(callback)));
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
-use super::shared::lock;
+use super::shared::{catching, lock};
 use super::state::Settling;
 use super::{LoadError, LoadState};
 use crate::{Frame, OptionSlot, PoolManager, Publication, Ref};
@@ -47,7 +47,8 @@ impl Status {
         move || {
             let Self { listeners, wakers, outcome: _outcome } = old;
             listeners.into_iter().for_each(|listener| listener(is_ready, token.clone()));
-            wakers.into_values().for_each(Waker::wake);
+            // One executor's panic must not keep the others' tasks asleep.
+            wakers.into_values().for_each(|waker| _ = catching(|| waker.wake()));
         }
     }
 }

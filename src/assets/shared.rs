@@ -35,9 +35,10 @@ pub(super) enum Signal {
 }
 
 pub(super) struct Shared {
+    /// Dropped first, so that each load is over before any of the user's values is dropped.
+    state: Mutex<State>,
     pub(super) settings: Settings,
     pub(super) due: DueCallbacks,
-    state: Mutex<State>,
     signals: [Condvar; 2],
 }
 

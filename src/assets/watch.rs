@@ -3,7 +3,7 @@
 //! notify's own debouncers do not say whether a writer still has the file open, and that is what
 //! keeps a slow export from being read half written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -95,6 +95,14 @@ impl Changes {
         }
     }
 
+    /// A folder has one watch, so its events may all come under the name of a link to it.
+    fn real_names(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        self.roots.iter().filter_map(move |root| {
+            let folder: PathBuf = root.join(path.parent()?).canonicalize().ok()?;
+            Some(folder.strip_prefix(root).ok()?.join(path.file_name()?))
+        })
+    }
+
     fn reload_quiet(&mut self, shared: &Weak<Shared>) {
         let mut quiet: Vec<PathBuf> = Vec::new();
         self.pending.retain(|path, change| {
@@ -103,6 +111,8 @@ impl Changes {
             quiet.extend(is_quiet.then(|| path.clone()));
             !is_quiet
         });
+        let real: Vec<PathBuf> = quiet.iter().flat_map(|path| self.real_names(path)).collect();
+        let quiet: BTreeSet<PathBuf> = quiet.into_iter().chain(real).collect();
         let Some(shared) = shared.upgrade().filter(|_| !quiet.is_empty()) else { return };
         let mut state: Locked<'_> = shared.lock();
         for path in quiet {

@@ -1,15 +1,17 @@
 //! Polling, waiting, awaiting, callbacks, groups and errors.
 
+use std::pin::Pin;
 use std::sync::mpsc::{self, Receiver};
-use std::task::{Context, Waker};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Wake, Waker};
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::assets::{Group, Handle, LoadErrorKind, LoadState};
+use ebbpool::assets::{Assets, Group, Handle, LoadErrorKind, LoadState};
 use ebbpool::{Frame, Ref};
 
-use crate::rig::{Doc, Rig, failure, text};
-use crate::support::{Graveyard, Probe, panic_message, spin, wait_until};
+use crate::rig::{Doc, PATIENCE, Rig, failure, text};
+use crate::support::{Graveyard, OnDrop, Probe, on_drop, panic_message, spin, wait_until};
 
 #[test]
 fn a_handle_comes_at_once_and_its_asset_appears_in_a_frame_already_open() {
@@ -159,7 +161,7 @@ fn dropping_the_service_with_a_full_queue_runs_none_of_it_and_leaks_nothing() {
 
 #[test]
 fn a_service_dropped_by_its_own_loader_does_not_hang() {
-    let (give, take): (_, Receiver<ebbpool::assets::Assets>) = mpsc::channel();
+    let (give, take): (_, Receiver<Assets>) = mpsc::channel();
     let take = std::sync::Mutex::new(take);
     let rig: Rig = Rig::with(&[("a", "")], |builder| {
         builder.threads(1).loader_fn(&[], move |_, _| Ok(drop(take.lock().unwrap().recv()?)))
@@ -168,4 +170,77 @@ fn a_service_dropped_by_its_own_loader_does_not_hang() {
     give.send(rig.assets).unwrap();
     let _: Ref<()> = first.wait().unwrap();
     assert!(matches!(failure(&second).kind(), LoadErrorKind::Cancelled));
+}
+
+#[test]
+fn a_waker_that_panics_keeps_no_other_waiter_asleep() {
+    struct Explosive;
+    struct Bell(mpsc::Sender<()>);
+
+    impl Wake for Explosive {
+        fn wake(self: Arc<Self>) {
+            panic!("its executor has gone");
+        }
+    }
+
+    impl Wake for Bell {
+        fn wake(self: Arc<Self>) {
+            _ = self.0.send(());
+        }
+    }
+
+    let (rig, (bell, rung)): (Rig, _) = (Rig::new(1, &[("a", "gate:a")]), mpsc::channel());
+    let wakers: [Waker; 2] = [Arc::new(Explosive).into(), Arc::new(Bell(bell)).into()];
+    let _futures: [_; 2] = wakers.map(|waker| {
+        let mut future: Pin<Box<_>> = Box::pin(rig.load("a").into_future());
+        assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        future
+    });
+    rig.script.open("a");
+    rung.recv_timeout(PATIENCE).unwrap();
+}
+
+#[test]
+fn what_a_callback_owns_may_wait_or_panic_as_the_service_goes() {
+    let (rig, graveyard): (Rig, Graveyard) = (Rig::new(1, &[("a", "")]), Graveyard::default());
+    let ready: Handle<Doc> = rig.load("a");
+    text(&ready);
+    // With no barrier, the budget keeps these two from loading.
+    let stalled: Rig = Rig::with(&[("a", "a")], |builder| builder.threads(1).memory_budget(1));
+    text(&stalled.load("a"));
+    let queued: Vec<Handle<Doc>> = stalled.load_many(2, "text");
+    for (id, handle) in [(0, &ready), (1, &queued[0])] {
+        let (other, probe): (Handle<Doc>, Probe) = (queued[1].clone(), graveyard.probe(id));
+        let waits: OnDrop = on_drop(move || {
+            failure(&other);
+            drop(probe);
+        });
+        let owned: [OnDrop; 2] = [graveyard.bomb(id + 2), waits];
+        owned.into_iter().for_each(|owned| handle.on_loaded(move |_| drop(owned)));
+    }
+    drop(stalled);
+    drop(rig);
+    assert_eq!(graveyard.sorted_ids(), [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_callback_and_a_destructor_may_call_the_service() {
+    let rig: Rig = Rig::with(&[("a", "1"), ("b", "2")], |builder| {
+        builder.threads(1).memory_budget(0).loader_fn(&[], |_, _| Ok(OnceLock::<OnDrop>::new()))
+    });
+    let (assets, (log, lines)): (Assets, _) = (rig.assets.clone(), mpsc::channel::<String>());
+    let meddle = move || {
+        assets.reload("").unwrap();
+        assets.remove_unused();
+        log.send(text(&assets.load("b"))).unwrap();
+    };
+    let handle: Handle<OnceLock<OnDrop>> = rig.assets.load("a");
+    handle.on_loaded(move |asset| {
+        assert!(asset.unwrap().set(on_drop(meddle.clone())).is_ok());
+        meddle();
+    });
+    wait_until(|| rig.frame() == 1);
+    drop(handle);
+    let mut seen: Vec<String> = Vec::new();
+    wait_until(|| (rig.frame(), seen.extend(lines.try_iter()), seen == ["2", "2"]).2);
 }

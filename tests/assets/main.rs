@@ -9,6 +9,7 @@ mod reloads;
 mod rig;
 mod scheduling;
 mod sources;
+mod stress;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "watch")]

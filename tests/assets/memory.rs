@@ -95,3 +95,16 @@ fn assets_larger_than_the_budget_load_by_frames_or_by_waiting() {
     let handles: Vec<Handle<Doc>> = rig.load_many(20, MEGABYTE);
     wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.retain().is_some())).1);
 }
+
+#[test]
+fn loads_that_are_waited_for_stay_parallel_when_no_frames_run() {
+    let gated = [("a", "size:1000000 gate:a"), ("b", "size:1000000 gate:b")];
+    let rig: Rig = budgeted(2.5, &gated);
+    rig.load_many(3, MEGABYTE).iter().for_each(|handle| _ = text(handle));
+    let (a, b): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("b"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| (text(&a), text(&b)));
+        wait_until(|| rig.script.has_reached("a") && rig.script.has_reached("b"));
+        ["a", "b"].into_iter().for_each(|gate| rig.script.open(gate));
+    });
+}

@@ -3,8 +3,8 @@
 use std::sync::mpsc::Receiver;
 use std::thread;
 
-use ebbpool::Frame;
-use ebbpool::assets::{Event, Handle, LoadState};
+use ebbpool::assets::{Event, Handle, LoadState, Priority};
+use ebbpool::{Frame, Ref};
 
 use crate::rig::{Doc, PATIENCE, Rig, failure, text};
 use crate::support::wait_until;
@@ -162,4 +162,74 @@ fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins
         drop(held);
         wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().is_empty()).2);
     }
+}
+
+#[test]
+fn a_change_reaches_a_load_whose_dependency_was_evicted_while_nobody_wanted_it() {
+    let rig: Rig = Rig::new(1, &[("top", "=mid gate:top"), ("mid", "=leaf"), ("leaf", "1")]);
+    let first: Handle<Doc> = rig.load("top");
+    wait_until(|| rig.script.has_reached("top"));
+    drop(first);
+    assert_eq!(rig.assets.remove_unused(), 2);
+    rig.save("leaf", "2");
+    let second: Handle<Doc> = rig.load("top");
+    rig.script.open("top");
+    assert_eq!(text(&second), "[[2]]");
+}
+
+#[test]
+fn a_change_reaches_a_load_that_ended_after_its_handle_had_gone() {
+    let files = [("top", "=mid gate:top"), ("mid", "=leaf size:1000"), ("leaf", "1"), ("next", "")];
+    let rig: Rig = Rig::with(&files, |builder| builder.threads(1).memory_budget(2100));
+    let first: Handle<Doc> = rig.load("top");
+    wait_until(|| rig.script.has_reached("top"));
+    drop(first);
+    rig.script.open("top");
+    let _next: Ref<Doc> = rig.load("next").wait().unwrap();
+    rig.save("leaf", "2");
+    assert_eq!(text(&rig.load("top")), "[[2]]");
+}
+
+#[test]
+fn a_mended_file_waits_for_an_asset_that_was_made_without_it() {
+    let rig: Rig = Rig::new(1, &[("in/model", "?in/skin"), ("in/skin", "fail"), ("last", "")]);
+    let (model, skin): (Handle<Doc>, Handle<Doc>) = (rig.load("in/model"), rig.load("in/skin"));
+    let events: Receiver<Event> = rig.assets.subscribe();
+    text(&model);
+    rig.files.insert("in/model", "?in/skin fail");
+    rig.save("in/skin", "1");
+    assert_eq!(next(&events, 1), ["failed in/model"]);
+    text(&rig.assets.load_with_priority("last", Priority::LOW));
+    assert!(skin.retain().is_none(), "a mix");
+    rig.save("in/model", "?in/skin");
+    assert_eq!(next(&events, 2), ["new in/model", "new in/skin"]);
+}
+
+#[test]
+fn a_handle_that_is_mended_beside_a_failed_reload_gets_its_event() {
+    let rig: Rig = Rig::new(1, &[("skin", "1"), ("model", "@skin"), ("hat", "@skin fail")]);
+    let (model, hat): (Handle<Doc>, Handle<Doc>) = (rig.load("model"), rig.load("hat"));
+    let events: Receiver<Event> = rig.assets.subscribe();
+    text(&model);
+    failure(&hat);
+    rig.files.insert("model", "@skin fail");
+    rig.files.insert("hat", "@skin");
+    rig.save("skin", "2");
+    assert_eq!(next(&events, 2), ["failed model", "new hat"]);
+    assert_eq!(text(&hat), "[1]");
+}
+
+#[test]
+fn an_urgent_load_does_not_wait_behind_the_queue_for_the_rest_of_a_reload() {
+    let rig: Rig = Rig::new(1, &[("skin", "1"), ("idle", "@skin"), ("urgent", "@skin")]);
+    let idle: Handle<Doc> = rig.assets.load_with_priority("idle", Priority::LOW);
+    text(&idle);
+    let _busy: Handle<Doc> = rig.occupy();
+    let queued: Vec<Handle<Doc>> = rig.load_many(3, "");
+    queued.iter().for_each(|handle| handle.raise_priority(Priority(1)));
+    rig.save("skin", "2");
+    let urgent: Handle<Doc> = rig.assets.load_with_priority("urgent", Priority::HIGH);
+    rig.script.open("busy");
+    assert_eq!(text(&urgent), "[2]");
+    assert_eq!(rig.script.runs()[3..6], ["urgent", "skin", "idle"]);
 }

@@ -1,7 +1,7 @@
 //! A service over files in memory, with a loader that the files themselves script.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ebbpool::assets::{
@@ -15,8 +15,8 @@ use crate::support::{Graveyard, Probe, wait_until};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A file's words, in order. `@path` stands for that dependency's text in brackets, and `?path` for
-/// the same or `[none]`. `gate:name` blocks until the test opens it, `size:n` sets the size, and
-/// `fail` and `panic` do so.
+/// the same or `[none]`. `=path` copies the text and keeps no part. `gate:name` blocks until the test
+/// opens it, `size:n` sets the size, and `fail` and `panic` do so.
 #[derive(Debug)]
 pub struct Doc {
     pub text: String,
@@ -28,6 +28,7 @@ pub struct Doc {
 pub struct Script {
     runs: Mutex<Vec<String>>,
     open_gates: Mutex<HashSet<String>>,
+    reached_gates: Mutex<HashSet<String>>,
     opened: Condvar,
     pub graveyard: Graveyard,
 }
@@ -36,7 +37,7 @@ impl Script {
     fn load(&self, bytes: &[u8], context: &LoadContext<'_>) -> Result<Doc, BoxError> {
         self.runs.lock().unwrap().push(context.path().display().to_string());
         let (text, mut words, mut parts) = (decode_text(bytes)?, Vec::new(), Vec::new());
-        let ask = |word: &str| word.strip_prefix(['@', '?']).map(|path| context.load(path));
+        let ask = |word: &str| word.strip_prefix(['@', '?', '=']).map(|path| context.load(path));
         let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
         for (word, dependency) in text.split_whitespace().zip(asked) {
             match (dependency.map(Dependency::wait), word.split_once(':')) {
@@ -44,19 +45,10 @@ impl Script {
                 (Some(part), _) => {
                     let part: Ref<Doc> = part?;
                     words.push(format!("[{}]", part.text));
-                    parts.push(part);
+                    parts.extend((!word.starts_with('=')).then_some(part));
                 }
                 (_, Some(("gate", name))) => {
-                    let gates = self.open_gates.lock().unwrap();
-                    let is_shut = |gates: &mut HashSet<String>| !gates.contains(name);
-                    assert!(
-                        !self
-                            .opened
-                            .wait_timeout_while(gates, PATIENCE, is_shut)
-                            .unwrap()
-                            .1
-                            .timed_out()
-                    );
+                    self.pass(name);
                 }
                 (_, Some(("size", size))) => {
                     context.reserve(size.parse()?)?;
@@ -68,6 +60,17 @@ impl Script {
             }
         }
         Ok(Doc { text: words.join(" "), parts, _probe: self.graveyard.probe(0) })
+    }
+
+    fn pass(&self, gate: &str) {
+        self.reached_gates.lock().unwrap().insert(gate.into());
+        let gates: MutexGuard<'_, HashSet<String>> = self.open_gates.lock().unwrap();
+        let is_shut = |gates: &mut HashSet<String>| !gates.contains(gate);
+        assert!(!self.opened.wait_timeout_while(gates, PATIENCE, is_shut).unwrap().1.timed_out());
+    }
+
+    pub fn has_reached(&self, gate: &str) -> bool {
+        self.reached_gates.lock().unwrap().contains(gate)
     }
 
     pub fn open(&self, gate: &str) {

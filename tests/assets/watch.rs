@@ -84,3 +84,33 @@ fn a_folder_that_cannot_be_watched_is_named() {
     let builder = Assets::builder(&ebbpool::PoolManager::new()).source(Folder::new("no-such"));
     assert!(builder.watch(true).build().unwrap_err().to_string().contains("\"no-such\""));
 }
+
+/// The system gives a folder one watch, and so one name, however many it has.
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
+    let folder: TempDir = TempDir::new().unwrap();
+    let names: Vec<String> = (0..8).map(|name| format!("{name}/a")).collect();
+    for name in 0..8 {
+        let link = || {
+            std::os::unix::fs::symlink(name.to_string(), folder.path().join(format!("to{name}")))
+        };
+        // Which name wins depends on the order of the listing.
+        if name % 2 == 0 {
+            link().unwrap();
+        }
+        fs::create_dir(folder.path().join(name.to_string())).unwrap();
+        if name % 2 == 1 {
+            link().unwrap();
+        }
+    }
+    let save = |text: &str| {
+        names.iter().for_each(|name| fs::write(folder.path().join(name), text).unwrap())
+    };
+    save("old");
+    let rig: Rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
+    let handles: Vec<Handle<Doc>> = names.iter().map(|name| rig.load(name)).collect();
+    handles.iter().for_each(|handle| becomes(handle, "old"));
+    save("new");
+    handles.iter().for_each(|handle| becomes(handle, "new"));
+}

@@ -48,8 +48,9 @@ impl Budget {
         let Some((_, bytes)) = self.line.first_key_value().filter(|first| *first.0 == age) else {
             return false;
         };
-        let is_stuck: bool = self.active_workers == 0 && (self.settling == 0 || self.urges > 0);
-        self.in_flight() + bytes <= limit || is_stuck
+        // A waiter may be the one who would have run the barrier, so nothing waits for one then.
+        let settling: u64 = if self.urges > 0 { 0 } else { self.settling };
+        self.reserved + settling + bytes <= limit || (self.active_workers == 0 && settling == 0)
     }
 
     pub(in crate::assets) fn first_may_pass(&self) -> bool {

@@ -168,9 +168,10 @@ impl Drop for State {
         for record in self.records.values().filter(|record| record.uses > 0) {
             if record.entry.status().outcome.is_none() {
                 let error: LoadError = LoadError::new(record.path(), LoadErrorKind::Cancelled);
-                let announce = record.entry.status().settle(Err(error), None);
-                _ = catching(announce);
+                self.afterwards.push(Box::new(record.entry.status().settle(Err(error), None)));
             }
         }
+        // What runs here may wait for any of the loads.
+        self.afterwards.drain(..).for_each(|announce| _ = catching(announce));
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::assets::entry::{AnyEntry, Value};
-use crate::assets::{LoadError, Priority};
+use crate::assets::{Event, LoadError, Priority};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::assets) struct Id(pub(super) u64);
@@ -96,6 +96,10 @@ impl Record {
 
     pub(super) fn path(&self) -> &Path {
         self.entry.path()
+    }
+
+    pub(super) fn reloaded(&self) -> Event {
+        Event::Reloaded(self.path().into())
     }
 
     pub(super) fn run(&self) -> Option<&Run> {

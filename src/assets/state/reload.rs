@@ -14,7 +14,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use super::State;
 use super::record::{Id, Made, Phase, Record};
-use crate::assets::{Event, LoadError};
+use crate::assets::{Event, LoadError, Priority};
 
 /// Records that run again when one of these paths changes, though no edge says so.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +30,8 @@ pub(in crate::assets) struct Reloads {
     /// Being here is one of a record's uses.
     members: BTreeSet<Id>,
     staged: usize,
+    /// That of the most urgent member, which must wait for all the others.
+    priority: Priority,
     retries: BTreeSet<Retry>,
     /// How many retries were left when the dead ones were last removed.
     live_retries: usize,
@@ -39,6 +41,15 @@ pub(in crate::assets) struct Reloads {
 impl Reloads {
     pub(super) fn includes(&self, id: Id) -> bool {
         self.members.contains(&id)
+    }
+
+    /// The members that must rise, now that `id` has this priority.
+    pub(super) fn raise_with(&mut self, id: Id, priority: Priority) -> Vec<Id> {
+        if priority <= self.priority || !self.includes(id) {
+            return Vec::new();
+        }
+        self.priority = priority;
+        self.members.iter().copied().collect()
     }
 
     pub(in crate::assets) fn request(&mut self, path: &Path) {
@@ -71,6 +82,10 @@ impl State {
     pub(super) fn join_reload(&mut self, id: Id) {
         if self.reloads.members.insert(id) {
             self.add_use(id);
+            let own: Priority = self.record(id).priority;
+            for member in self.reloads.raise_with(id, own).into_iter().chain([id]) {
+                self.raise_priority(member, self.reloads.priority);
+            }
         }
     }
 
@@ -140,6 +155,9 @@ impl State {
                 }
             }
         }
+        // No lower than the default, or a steady flow of loads would keep it open for ever.
+        let priorities = members.iter().map(|id| self.records[id].priority);
+        self.reloads.priority = priorities.fold(Priority::NORMAL, Priority::max);
         for id in members {
             self.join_reload(id);
             self.place(id);
@@ -173,15 +191,15 @@ impl State {
                     _ if is_first_load => {}
                     Err(error) => events.push(Event::ReloadFailed(error.clone())),
                     Ok(_) if is_withheld => {}
-                    Ok(_) => events.push(Event::Reloaded(record.path().into())),
+                    Ok(_) => events.push(record.reloaded()),
                 }
                 if !is_withheld {
                     results.push((id, result));
                     continue;
                 }
-                // One that has no value to keep is made again, from the others' old values.
-                if record.bytes.is_none() {
-                    record.phase = Phase::Pending;
+                // One that has nothing to keep is made again, from the others' old values.
+                if record.bytes.is_none() && !self.is_built_upon(id) {
+                    self.record(id).phase = Phase::Pending;
                 }
                 self.discard(result);
                 self.place(id);
@@ -192,6 +210,12 @@ impl State {
         members.into_iter().for_each(|id| self.remove_use(id));
         events.into_iter().for_each(|event| self.announce(event));
         self.has_news = true;
+    }
+
+    /// Whether what some handle sees was made from this record's value, or from its failure.
+    fn is_built_upon(&self, id: Id) -> bool {
+        let is_made_from_it = |other: &Id| self.records[other].dependencies[&id].is_published;
+        self.records[&id].dependents.iter().any(is_made_from_it)
     }
 
     /// `first`, and each of `rest` that edges through `rest` lead to.

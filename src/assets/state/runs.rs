@@ -168,7 +168,13 @@ impl State {
             let is_by_publication =
                 |(dependency, _): (&Id, _)| self.records[dependency].is_by_publication;
             let must_wait: bool = self.records[&id].dependencies.iter().any(is_by_publication);
+            // A failed handle runs outside a reload if its part in one was withheld.
+            let is_mended: bool =
+                result.is_ok() && self.record(id).entry.status().outcome.is_some();
             self.publish(vec![(id, result)], must_wait);
+            if is_mended {
+                self.announce(self.records[&id].reloaded());
+            }
         }
         self.review_retained(2);
     }

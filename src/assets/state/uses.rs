@@ -28,13 +28,17 @@ impl State {
             record.uses -= 1;
             if record.uses == 0 {
                 rest.extend(record.dependencies.keys());
-                self.has_news |= record.run().is_some();
+                if let Phase::Running(run) = &mut record.phase {
+                    // What it has consumed may now be evicted, and a change would then miss it.
+                    run.is_stale |= record.dependencies.values().any(|edge| edge.is_consumed);
+                    self.has_news = true;
+                }
                 self.place(id);
             }
         }
     }
 
-    /// Raises a record, and all that it depends on.
+    /// Raises a record, and all that it waits for.
     pub(in crate::assets) fn raise_priority(&mut self, id: Id, priority: Priority) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(id) = next.take().or_else(|| rest.pop()) {
@@ -45,6 +49,7 @@ impl State {
                 if matches!(record.place, Place::Queue(_)) {
                     self.place(id);
                 }
+                rest.extend(self.reloads.raise_with(id, priority));
             }
         }
     }
