@@ -109,6 +109,8 @@ impl<'a> LoadContext<'a> {
     /// [memory budget](super::AssetsBuilder::memory_budget) has room. The file's own size has been
     /// reserved already. With 0, it only asks whether the load is still wanted.
     ///
+    /// It may wait for the other loads to end, so hold no lock that their loaders take.
+    ///
     /// # Errors
     /// [`LoadErrorKind::Cancelled`], if the result is no longer wanted. Return it with `?`.
     pub fn reserve(&self, bytes: u64) -> Result<(), LoadError> {

@@ -4,18 +4,18 @@
 //! keeps a slow export from being read half written.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Weak};
-use std::thread;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::Event;
-use super::shared::{Locked, Shared};
+use super::shared::{Locked, Shared, lock};
 
 const QUIET: Duration = Duration::from_millis(50);
 /// For a file that is still open for writing. Only Linux tells of the close.
@@ -24,7 +24,7 @@ const QUIET_WHILE_OPEN: Duration =
 const POLL: Duration = Duration::from_millis(10);
 
 /// Dropping it ends the watch, and so its thread.
-pub(super) type Watcher = std::sync::Mutex<RecommendedWatcher>;
+pub(super) type Watcher = Arc<Mutex<RecommendedWatcher>>;
 
 pub(super) fn start(shared: &Arc<Shared>) -> io::Result<Watcher> {
     let (sender, events) = mpsc::channel::<notify::Result<notify::Event>>();
@@ -39,12 +39,18 @@ pub(super) fn start(shared: &Arc<Shared>) -> io::Result<Watcher> {
         watcher.watch(&root, RecursiveMode::Recursive).map_err(io::Error::other).map_err(named)?;
         roots.push(root);
     }
-    let changes: Changes = Changes { roots, pending: BTreeMap::new() };
+    let watcher: Watcher = Arc::new(Mutex::new(watcher));
+    let changes: Changes = Changes {
+        watcher: Arc::downgrade(&watcher),
+        roots,
+        pending: BTreeMap::new(),
+        layout: None,
+    };
     let shared: Weak<Shared> = Arc::downgrade(shared);
     thread::Builder::new()
         .name("ebbpool-watch".into())
         .spawn(move || changes.run(&events, &shared))?;
-    Ok(watcher.into())
+    Ok(watcher)
 }
 
 struct Change {
@@ -53,8 +59,11 @@ struct Change {
 }
 
 struct Changes {
+    watcher: Weak<Mutex<RecommendedWatcher>>,
     roots: Vec<PathBuf>,
     pending: BTreeMap<PathBuf, Change>,
+    /// The folders' digest when events were last lost.
+    layout: Option<u64>,
 }
 
 impl Changes {
@@ -74,7 +83,25 @@ impl Changes {
         }
     }
 
+    /// A folder that came while events were lost has no watch.
+    fn watch_again(&mut self) {
+        // Watching a huge tree makes enough events to lose some itself, and must not repeat for ever.
+        let layout: Option<u64> = Some(digest_of_folders(&self.roots));
+        let Some(watcher) = self.watcher.upgrade().filter(|_| layout != self.layout) else {
+            return;
+        };
+        self.layout = layout;
+        for root in &self.roots {
+            if let Err(error) = lock(&watcher).watch(root, RecursiveMode::Recursive) {
+                log::warn!("some changes to assets may be missed: {error}");
+            }
+        }
+    }
+
     fn note(&mut self, event: &notify::Event) {
+        if event.need_rescan() {
+            self.watch_again();
+        }
         let is_open: Option<bool> = match event.kind {
             EventKind::Access(AccessKind::Close(AccessMode::Write)) => Some(false),
             // Our own reads are among these.
@@ -120,4 +147,16 @@ impl Changes {
             state.announce(Event::Changed(path));
         }
     }
+}
+
+/// It changes whenever a folder under `roots` gains or loses an entry.
+fn digest_of_folders(roots: &[PathBuf]) -> u64 {
+    let (mut rest, mut digest): (Vec<PathBuf>, DefaultHasher) = (roots.into(), Default::default());
+    while let Some(folder) = rest.pop() {
+        fs::metadata(&folder).and_then(|metadata| metadata.modified()).ok().hash(&mut digest);
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            rest.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
+        }
+    }
+    digest.finish()
 }

@@ -211,3 +211,11 @@ fn each_kind_of_bad_file_has_its_own_error() {
     damaged[middle] ^= 0xFF;
     assert!(matches!(decode(&damaged), Err(ImageError::Invalid(_))));
 }
+
+#[test]
+fn an_image_with_no_pixels_is_refused() {
+    for format in [Png, Gif, Bmp, Tga] {
+        let outcome: Result<Image, ImageError> = decode(&claiming(format, 0, 9));
+        assert!(matches!(outcome, Err(ImageError::Invalid(_))), "{format:?}: {outcome:?}");
+    }
+}

@@ -1,6 +1,8 @@
 //! The `ebbpool` program, run as a user runs it.
 
 mod streaming;
+#[cfg(unix)]
+mod watching;
 
 use std::fs;
 use std::io::{self, PipeWriter};

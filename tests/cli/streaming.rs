@@ -1,9 +1,9 @@
-//! `--memory-budget`, `--watch`, `--sheet` and `--trace`.
+//! `--memory-budget`, `--sheet` and `--trace`.
 
 use std::fs;
 use std::path::PathBuf;
 
-use image::{ImageFormat, Rgb, RgbImage, RgbaImage};
+use image::{Rgb, RgbImage, RgbaImage};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -22,6 +22,7 @@ fn streaming_gives_the_same_output_under_any_budget() {
     }
     let wrong = load(&folder).args(["--memory-budget", "lots"]).output().unwrap();
     assert_eq!(wrong.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&wrong.stderr).contains("such as 64MiB"));
 }
 
 #[test]
@@ -74,61 +75,4 @@ fn five_thousand_files_load_with_sixty_four_handles_allowed() {
     shell.args(["-c", r#"ulimit -n 64 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_ebbpool"), "load"]);
     let report: Value = report(shell.arg(folder.path()).args(["--threads", "100"]), 0);
     assert_eq!(report["assets"].as_array().unwrap().len(), 5000);
-}
-
-#[cfg(unix)]
-#[test]
-fn watching_prints_each_change_and_ends_with_a_report_on_an_interrupt() {
-    use std::io::{BufRead, BufReader};
-    use std::process::{Child, Command, Stdio};
-    use std::sync::mpsc;
-    use std::time::Duration;
-
-    struct KillOnDrop(Child);
-
-    impl Drop for KillOnDrop {
-        fn drop(&mut self) {
-            _ = self.0.kill();
-        }
-    }
-
-    for streaming in [&[][..], &["--memory-budget", "1MiB"]] {
-        let folder: TempDir = folder_of_pngs(&["a.png"]);
-        let mut command: Command = load(&folder);
-        command.args(["--watch", "--json"]).args(streaming);
-        let mut child: KillOnDrop =
-            KillOnDrop(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
-        let (stderr, (sender, lines)) = (child.0.stderr.take().unwrap(), mpsc::channel::<String>());
-        std::thread::spawn(move || {
-            BufReader::new(stderr).lines().try_for_each(|line| sender.send(line.unwrap()))
-        });
-        let next = || lines.recv_timeout(Duration::from_secs(60)).unwrap();
-        let path = |name: &str| folder.path().join(name);
-        assert!(next().starts_with("watching"));
-
-        crate::draw(path("new/b.png"), ImageFormat::Png);
-        assert_eq!(next(), "added new/b.png");
-        fs::write(path("a.png"), "").unwrap();
-        // A late event of the new folder's may reload its file once more.
-        let next =
-            || std::iter::repeat_with(next).find(|line| line != "reloaded new/b.png").unwrap();
-        assert_eq!(next(), "failed a.png: the file is empty");
-        RgbImage::new(7, 7).save_with_format(path(".saving"), ImageFormat::Png).unwrap();
-        fs::rename(path(".saving"), path("a.png")).unwrap();
-        assert_eq!(next(), "reloaded a.png");
-        fs::remove_dir_all(path("new")).unwrap();
-        assert_eq!(next(), "removed new/b.png");
-
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.0.id())]).status().unwrap();
-        let report: Value = serde_json::from_reader(child.0.stdout.take().unwrap()).unwrap();
-        assert!(child.0.wait().unwrap().success());
-        assert_eq!(
-            (crate::paths(&report["assets"]), &report["assets"][0]["width"]),
-            (vec!["a.png"], &7.into())
-        );
-        assert_eq!(
-            report["leaked"],
-            serde_json::json!(cfg!(feature = "leak-detection").then_some(0))
-        );
-    }
 }

@@ -201,6 +201,9 @@ fn read_header(
     let decoder = reader.into_decoder().map_err(decoder_error)?;
     let (width, height): (u32, u32) = decoder.dimensions();
     check_size(width, height, limit)?;
+    if width == 0 || height == 0 {
+        return Err(ImageError::Invalid("it has no pixels".into()));
+    }
     Ok(decoder)
 }
 

@@ -39,7 +39,7 @@ pub struct LoadArguments {
     pub fps: u32,
 
     /// Stream within this much memory, such as 64MiB or 1.5GB: let each image go once it is seen
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory_budget: Option<ByteSize>,
 
     /// Keep running until Ctrl-C, and print each file that is reloaded, added, removed or fails
@@ -53,4 +53,8 @@ pub struct LoadArguments {
     /// Write each thread's loads, frames and drains as Chrome trace JSON, which Perfetto opens
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+fn size(text: &str) -> Result<ByteSize, &'static str> {
+    text.parse().map_err(|_| "give a size such as 64MiB or 1.5GB")
 }

@@ -61,7 +61,7 @@ pub fn load_folder(dir: &Path, arguments: &LoadArguments) -> io::Result<Report> 
     progress.finish_and_clear();
     gallery.outcomes.extend(unreadable.into_iter().map(|(path, cause)| (path, Err(cause))));
     gallery.collect(|_, _, _| ());
-    if arguments.watch {
+    if arguments.watch && !watch::is_interrupted() {
         let lines: Lines = Lines { to_stderr: arguments.json };
         Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
     }

@@ -63,9 +63,10 @@ impl Watch<'_> {
     pub fn run(mut self, frames: &mut FrameLoop<'_>) {
         let failures = self.gallery.outcomes.iter().filter(|(_, outcome)| outcome.is_err());
         failures.for_each(|(path, outcome)| self.lines.tell(path, outcome, true));
-        self.lines.say("watching for changes; press Ctrl-C to stop");
         // A file may have come between the first walk and the start of the watcher.
         let mut unseen: usize = self.rescan(&BTreeSet::new());
+        self.lines
+            .say(&format!("watching {} for changes; press Ctrl-C to stop", self.dir.display()));
         while !is_interrupted() {
             unseen -= frames.step();
             self.gallery.collect(|path, outcome, is_new| self.lines.tell(path, outcome, is_new));
@@ -122,9 +123,12 @@ impl Watch<'_> {
             present.contains(path)
         });
         let Gallery { outcomes, handles, .. } = &*self.gallery;
-        let is_due = |path: &PathBuf| {
-            (has_changed(path) || !outcomes.contains_key(path)) && !handles.contains_key(path)
+        // A new file may still be being written, so it waits for its own event, if it will have one.
+        let is_missed = |path: &PathBuf| {
+            !outcomes.contains_key(path) && (changed.is_empty() || is_behind_link(self.dir, path))
         };
+        let is_due =
+            |path: &PathBuf| (has_changed(path) || is_missed(path)) && !handles.contains_key(path);
         let due: Vec<&PathBuf> = images.iter().filter(|path| is_due(path)).collect();
         due.iter().for_each(|path| self.requester.request(path));
         let failures: Vec<_> = unreadable.iter().filter(|(path, _)| is_due(path)).collect();
@@ -133,4 +137,8 @@ impl Watch<'_> {
             .for_each(|(path, cause)| self.record(path.clone(), Err(cause.clone())));
         due.len()
     }
+}
+
+fn is_behind_link(dir: &Path, path: &Path) -> bool {
+    path.ancestors().any(|above| above.file_name().is_some() && dir.join(above).is_symlink())
 }

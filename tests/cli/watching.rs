@@ -1,0 +1,144 @@
+//! `--watch`.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+use std::{fs, mem, thread};
+
+use image::{ImageFormat, RgbImage};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{draw, ebbpool, folder_of_pngs, load, paths};
+
+struct Watching {
+    child: Child,
+    lines: Receiver<String>,
+}
+
+impl Watching {
+    fn spawn(command: &mut Command) -> Self {
+        command.args(["--watch", "--json"]).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child: Child = command.spawn().unwrap();
+        let stderr: BufReader<ChildStderr> = BufReader::new(child.stderr.take().unwrap());
+        let (sender, lines): (Sender<String>, Receiver<String>) = mpsc::channel();
+        thread::spawn(move || {
+            // On a busy machine, one save's events may be far enough apart to count as two.
+            let mut last: String = String::new();
+            let is_new = |line: &String| mem::replace(&mut last, line.clone()) != *line;
+            stderr.lines().map(Result::unwrap).filter(is_new).try_for_each(|line| sender.send(line))
+        });
+        Self { child, lines }
+    }
+
+    fn start(command: &mut Command) -> Self {
+        let watching: Self = Self::spawn(command);
+        assert!(watching.next().starts_with("watching"));
+        watching
+    }
+
+    fn next(&self) -> String {
+        self.lines.recv_timeout(Duration::from_secs(60)).unwrap()
+    }
+
+    fn signal(&self, name: &str) {
+        let kill: String = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    fn interrupt(mut self) -> Value {
+        self.signal("INT");
+        let report: Value = serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap();
+        assert!(self.child.wait().unwrap().success());
+        report
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// Adds or replaces a file, which is never seen half written.
+fn save(path: &Path, side: u32) {
+    let draft: PathBuf = path.with_file_name(".saving");
+    RgbImage::new(side, side).save_with_format(&draft, ImageFormat::Png).unwrap();
+    fs::rename(draft, path).unwrap();
+}
+
+#[test]
+fn watching_prints_each_change_and_ends_with_a_report_on_an_interrupt() {
+    for streaming in [&[][..], &["--memory-budget", "1MiB"]] {
+        let (folder, new): (TempDir, TempDir) =
+            (folder_of_pngs(&["a.png"]), folder_of_pngs(&["new/b.png"]));
+        let watching: Watching = Watching::start(load(&folder).args(streaming));
+        let path = |name: &str| folder.path().join(name);
+
+        fs::rename(new.path().join("new"), path("new")).unwrap();
+        assert_eq!(watching.next(), "added new/b.png");
+        fs::write(path("a.png"), "").unwrap();
+        assert_eq!(watching.next(), "failed a.png: the file is empty");
+        save(&path("a.png"), 7);
+        assert_eq!(watching.next(), "reloaded a.png");
+        fs::remove_dir_all(path("new")).unwrap();
+        assert_eq!(watching.next(), "removed new/b.png");
+
+        let report: Value = watching.interrupt();
+        assert_eq!(paths(&report["assets"]), ["a.png"]);
+        assert_eq!(report["assets"][0]["width"], 7);
+        assert_eq!(report["leaked"], json!(cfg!(feature = "leak-detection").then_some(0)));
+    }
+}
+
+#[test]
+fn watching_the_sample_art_says_where_it_is() {
+    let temporary: TempDir = TempDir::new().unwrap();
+    let watching: Watching = Watching::spawn(ebbpool().arg("load").env("TMPDIR", temporary.path()));
+    assert!(watching.next().contains(temporary.path().to_str().unwrap()));
+    watching.interrupt();
+    assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+}
+
+/// Only Linux tells when a writer has closed a file.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_new_file_is_left_alone_while_it_is_written_whatever_else_changes() {
+    use std::io::Write;
+
+    let folder: TempDir = folder_of_pngs(&["a.png"]);
+    let watching: Watching = Watching::start(&mut load(&folder));
+    let mut slow: fs::File = fs::File::create(folder.path().join("slow.png")).unwrap();
+    save(&folder.path().join("z.png"), 2);
+    let line: String = (0..6000)
+        .find_map(|_| {
+            slow.set_len(0).unwrap();
+            watching.lines.recv_timeout(Duration::from_millis(10)).ok()
+        })
+        .unwrap();
+    assert_eq!(line, "added z.png");
+    slow.write_all(&fs::read(folder.path().join("a.png")).unwrap()).unwrap();
+    drop(slow);
+    assert_eq!(watching.next(), "added slow.png");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_that_comes_while_events_are_lost_is_found_and_then_watched() {
+    let folder: TempDir = folder_of_pngs(&["a.png", "b.png"]);
+    let watching: Watching = Watching::start(&mut load(&folder));
+    let room: String = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+    watching.signal("STOP");
+    // Equal events in a row count as one.
+    for name in ["a.png", "b.png"].iter().cycle().take(2 * room.trim().parse::<usize>().unwrap()) {
+        fs::File::open(folder.path().join(name)).unwrap();
+    }
+    draw(folder.path().join("late/c.png"), ImageFormat::Png);
+    watching.signal("CONT");
+    while watching.next() != "added late/c.png" {}
+    fs::remove_file(folder.path().join("late/c.png")).unwrap();
+    while watching.next() != "removed late/c.png" {}
+}
