@@ -114,7 +114,7 @@ impl AssetsBuilder {
     }
 
     /// How many dependencies deep a load may go. The default is 100. Each worker sets aside 128 KiB
-    /// of stack for each level.
+    /// of stack for each level, so [`build`](Self::build) fails if this is huge.
     pub fn max_dependency_depth(mut self, depth: usize) -> Self {
         self.settings.max_dependency_depth = depth;
         self

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::entry::Entry;
 use super::handle::Request;
-use super::shared::{catching, lock};
+use super::shared::{Shared, catching, lock};
 use super::state::Settling;
 use super::{Handle, LoadError, LoadState};
 use crate::{Borrowed, Frame};
@@ -94,7 +94,8 @@ impl<T: Send + Sync> Handle<T> {
         lock(&self.request.callbacks).push_back(Box::new(move |frame, error| {
             callback(error.map_or_else(|| Ok(entry.slot.load(frame).expect("it was seen")), Err));
         }));
-        let (request, shared) = (Arc::downgrade(&self.request), self.request.shared.clone());
+        let (request, shared): (Weak<Request>, Weak<Shared>) =
+            (Arc::downgrade(&self.request), self.request.shared.clone());
         self.request.listen(Box::new(move |_, token| match shared.upgrade() {
             Some(shared) => lock(&shared.due.0).push_back(Due { request, _in_flight: token }),
             None => abandon(&request),

@@ -48,7 +48,24 @@ pub struct LoadContext<'a> {
     asked: RefCell<Vec<Id>>,
 }
 
-/// An asset that a loader has asked for. [`LoadContext`] has an example.
+/// An asset that a loader has asked for.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Dependency, Memory};
+///
+/// let files = Memory::new();
+/// files.insert("hero.model", "");
+/// let assets = Assets::builder(&ebbpool::PoolManager::new())
+///     .source(files)
+///     .loader_fn(&["model"], |_, context| {
+///         // An error may be handled. This loader still runs again if the file is reloaded.
+///         let skin: Dependency<'_, String> = context.load("hero.skin");
+///         Ok(skin.wait().is_ok())
+///     })
+///     .build()?;
+/// assert!(!*assets.load::<bool>("hero.model").wait()?);
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[must_use = "a dependency that is not waited for is cancelled when the loader returns"]
 pub struct Dependency<'a, T: 'static> {
     context: &'a LoadContext<'a>,
@@ -84,12 +101,13 @@ impl<'a> LoadContext<'a> {
     /// runs again whenever it is reloaded. It must not depend on this asset in turn.
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Dependency<'_, T> {
         let limit: usize = self.worker.shared.settings.max_dependency_depth;
-        let asked = path_within_source(path.as_ref()).and_then(|path| {
-            if self.job.depth >= limit {
-                return Err(LoadError::new(&path, LoadErrorKind::TooDeep { limit }));
-            }
-            Ok(self.worker.shared.lock().add_dependency(self.job, &path))
-        });
+        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path_within_source(path.as_ref())
+            .and_then(|path| {
+                if self.job.depth >= limit {
+                    return Err(LoadError::new(&path, LoadErrorKind::TooDeep { limit }));
+                }
+                Ok(self.worker.shared.lock().add_dependency(self.job, &path))
+            });
         self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
         Dependency { context: self, asked }
     }
@@ -98,7 +116,7 @@ impl<'a> LoadContext<'a> {
     ///
     /// # Errors
     /// As for `wait`.
-    pub fn get<T: Send + Sync + 'static>(
+    pub fn load_and_wait<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
     ) -> Result<Ref<T>, LoadError> {

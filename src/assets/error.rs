@@ -6,6 +6,15 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 /// What a loader fails with. `?` makes one of any error.
+///
+/// ```
+/// use ebbpool::assets::{BoxError, decode_text};
+///
+/// fn score(bytes: &[u8]) -> Result<u32, BoxError> {
+///     Ok(decode_text(bytes)?.parse()?)
+/// }
+/// assert!(score(b"12").is_ok() && score(b"twelve").is_err());
+/// ```
 pub type BoxError = Box<dyn Error + Send + Sync>;
 
 /// A load that failed: which path, through which dependencies, and why. Its message names them all.
@@ -25,7 +34,19 @@ pub struct LoadError {
     kind: Arc<LoadErrorKind>,
 }
 
-/// The cause of a [`LoadError`], which has an example.
+/// The cause of a [`LoadError`].
+///
+/// ```
+/// use ebbpool::assets::{Assets, LoadErrorKind, Memory, TextError};
+///
+/// # let files = Memory::new();
+/// # files.insert("old.txt", b"caf\xE9");
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let error = assets.load::<String>("old.txt").wait().unwrap_err();
+/// assert!(matches!(error.kind(), LoadErrorKind::Loader(cause) if cause.is::<TextError>()));
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum LoadErrorKind {

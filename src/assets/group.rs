@@ -9,7 +9,13 @@ use super::shared::lock;
 use super::waiting::Waiter;
 use super::{Handle, LoadError, LoadState, Priority};
 
-/// How far a [`Group`] has got, which has an example. Each load counts by its first outcome.
+/// How far a [`Group`] has got. Each load counts by its first outcome.
+///
+/// ```
+/// let progress = ebbpool::assets::Group::new().progress();
+/// println!("{} of {}, and {} failed", progress.ready, progress.total, progress.failed);
+/// assert!(progress.is_done());
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {

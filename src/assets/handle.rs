@@ -31,7 +31,21 @@ impl Priority {
     pub const HIGH: Self = Self(100);
 }
 
-/// How far a load has got. The [module's docs](super) have an example.
+/// How far a load has got.
+///
+/// ```
+/// use ebbpool::assets::{Assets, LoadState, Memory};
+///
+/// # let files = Memory::new();
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// match assets.load::<String>("motd.txt").state() {
+///     LoadState::Ready => println!("ready"),
+///     LoadState::Failed(error) => println!("{error}"),
+///     _ => println!("not yet"),
+/// }
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum LoadState {
@@ -82,11 +96,25 @@ impl Drop for Request {
 }
 
 /// An asset that is loading, is ready or has failed. It can be polled, waited for, awaited, or given
-/// a callback. The [module's docs](super) have an example.
+/// a callback.
 ///
 /// Dropping a handle and all its clones cancels its callbacks. Once no handle of the asset is left,
 /// a load is cancelled, and a loaded asset goes to the cache. Handles are equal if they are to the
 /// same asset.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Memory};
+///
+/// # let files = Memory::new();
+/// # files.insert("motd.txt", "Hello");
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let motd = assets.load::<String>("motd.txt");
+/// motd.wait()?;
+/// let frame = manager.enter();
+/// assert_eq!(*motd.get(&frame).unwrap(), "Hello");
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[must_use = "dropping the last handle cancels the load"]
 pub struct Handle<T: 'static> {
     pub(super) entry: Arc<Entry<T>>,
@@ -95,7 +123,8 @@ pub struct Handle<T: 'static> {
 
 impl<T: Send + Sync> Handle<T> {
     pub(super) fn new(shared: &Arc<Shared>, id: Option<Id>, entry: Arc<Entry<T>>) -> Self {
-        let (shared, callbacks) = (Arc::downgrade(shared), Mutex::default());
+        let (shared, callbacks): (Weak<Shared>, Mutex<VecDeque<Callback>>) =
+            (Arc::downgrade(shared), Mutex::default());
         Self { request: Arc::new(Request { entry: entry.clone(), shared, id, callbacks }), entry }
     }
 

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::builder::Settings;
+use super::entry::Value;
 use super::loader::AnyLoader;
 use super::shared::{Locked, catching};
 use super::state::{Job, Made};
@@ -48,7 +49,7 @@ fn load(worker: &Worker, job: &Job) -> Result<Made, LoadError> {
     let most: u64 = settings.max_file_size.saturating_add(1);
     let bytes: Vec<u8> = read(&*settings.source, path, size, most).map_err(unreadable)?;
     context.set_size(check_size(bytes.len() as u64)?);
-    let value =
+    let value: Value =
         loader.load(bytes, &context).map_err(|error| LoadError::from_loader(path, error))?;
     Ok(Made { value, bytes: context.size() })
 }

@@ -65,4 +65,4 @@ pub use reports::{AssetInfo, Event, MemoryUse};
 pub use service::Assets;
 pub use source::{Embedded, Folder, Layers, Memory, Source};
 pub use text::{TextError, decode_text};
-pub use waiting::Loaded;
+pub use waiting::LoadFuture;

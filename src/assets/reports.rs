@@ -4,7 +4,21 @@ use std::path::PathBuf;
 
 use super::{LoadError, LoadState};
 
-/// One line of [`Assets::list`](super::Assets::list), which has an example.
+/// One line of [`Assets::list`](super::Assets::list).
+///
+/// ```
+/// use ebbpool::assets::{Assets, Memory};
+///
+/// # let files = Memory::new();
+/// # files.insert("noise.bin", [0; 1000]);
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let noise = assets.load::<Vec<u8>>("noise.bin");
+/// noise.wait()?;
+/// let info = &assets.list()[0];
+/// assert_eq!((&*info.path, info.bytes, info.is_in_use), (noise.path(), 1000, true));
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AssetInfo {
@@ -20,7 +34,22 @@ pub struct AssetInfo {
     pub is_in_use: bool,
 }
 
-/// Where the service's memory is, in bytes. [`Assets::list`](super::Assets::list) has an example.
+/// Where the service's memory is, in bytes.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Memory};
+///
+/// # let files = Memory::new();
+/// # files.insert("noise.bin", [0; 1000]);
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let noise = assets.load::<Vec<u8>>("noise.bin");
+/// noise.wait()?;
+/// assert_eq!(assets.memory_use().in_use, 1000);
+/// drop(noise);
+/// assert_eq!(assets.memory_use().unused, 1000);
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryUse {
@@ -33,15 +62,47 @@ pub struct MemoryUse {
     pub in_flight: u64,
 }
 
-/// News of reloads. [`Assets::reload`](super::Assets::reload) has an example.
+/// News of reloads. From [`Assets::subscribe`](super::Assets::subscribe).
+///
+/// ```
+/// use ebbpool::assets::{Assets, Event, Memory};
+///
+/// # let files = Memory::new();
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let events = assets.subscribe();
+/// // Once a frame:
+/// for event in events.try_iter() {
+///     match event {
+///         Event::Reloaded { path, .. } => println!("upload {path:?} again"),
+///         Event::ReloadFailed { error, .. } => eprintln!("{error}"),
+///         _ => {}
+///     }
+/// }
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
     /// The watcher saw this file or folder added, saved or removed, whether or not it is loaded.
     /// The empty path means that anything may have changed.
-    Changed(PathBuf),
+    #[non_exhaustive]
+    Changed {
+        /// Its path within the source.
+        path: PathBuf,
+    },
     /// This asset has a new value, which frames that are first entered from now on see.
-    Reloaded(PathBuf),
+    #[non_exhaustive]
+    Reloaded {
+        /// Its path within the source.
+        path: PathBuf,
+        /// Its type, as [`std::any::type_name`] gives it. One file may be loaded as several.
+        type_name: &'static str,
+    },
     /// A reload failed. The asset keeps its last good value, if it had one.
-    ReloadFailed(LoadError),
+    #[non_exhaustive]
+    ReloadFailed {
+        /// Which asset, and why.
+        error: LoadError,
+    },
 }

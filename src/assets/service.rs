@@ -9,7 +9,7 @@ use super::builder::Settings;
 use super::entry::{AnyEntry, Entry};
 use super::shared::Shared;
 use super::source::path_within_source;
-use super::state::State;
+use super::state::{Id, State};
 use super::workers::Workers;
 use super::{AssetInfo, AssetsBuilder, Event, Handle, LoadError, MemoryUse, Priority};
 use crate::{Frame, PoolManager};
@@ -25,12 +25,25 @@ struct Service {
     manager: PoolManager,
 }
 
-/// Loads, caches and reloads assets. The [module's docs](super) have an example.
+/// Loads, caches and reloads assets. The [module's docs](super) show it in a frame loop.
 ///
 /// A clone is another handle to the same service, and keeps its manager alive; so one inside an
 /// asset is a cycle. Dropping the last waits for the loaders that are running, fails the other loads
 /// with [`Cancelled`](super::LoadErrorKind::Cancelled), and retires the cache. Handles that are ready
 /// stay ready.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Memory};
+///
+/// # let files = Memory::new();
+/// # files.insert("motd.txt", "Hello");
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// let motd = assets.load::<String>("motd.txt");
+/// assert_eq!(motd, assets.clone().load("./motd.txt"));
+/// assert_eq!(*motd.wait()?, "Hello");
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "TextureCache")]
 pub struct Assets(Arc<Service>);
@@ -74,7 +87,7 @@ impl Assets {
         let shared: &Arc<Shared> = &self.0.shared;
         match path_within_source(path.as_ref()) {
             Ok(path) => {
-                let (id, entry) = shared.lock().request(&path, priority);
+                let (id, entry): (Id, Arc<Entry<T>>) = shared.lock().request(&path, priority);
                 Handle::new(shared, Some(id), entry)
             }
             Err(error) => {
@@ -120,7 +133,7 @@ impl Assets {
     ///
     /// files.insert("motd.txt", "new");
     /// assets.reload("motd.txt")?;
-    /// assert!(matches!(events.recv()?, Event::Reloaded(_)));
+    /// assert!(matches!(events.recv()?, Event::Reloaded { .. }));
     /// assert_eq!(*motd.wait()?, "new");
     /// # Ok::<(), ebbpool::assets::BoxError>(())
     /// ```
@@ -159,7 +172,7 @@ impl Assets {
     /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
     /// assets.load::<Vec<u8>>("noise.bin").wait()?;
     /// assert!(assets.list()[0].bytes == 1000 && !assets.list()[0].is_in_use);
-    /// assert_eq!((assets.memory().unused, assets.remove_unused()), (1000, 1));
+    /// assert_eq!((assets.memory_use().unused, assets.remove_unused()), (1000, 1));
     /// # Ok::<(), ebbpool::assets::BoxError>(())
     /// ```
     #[must_use]
@@ -170,8 +183,8 @@ impl Assets {
 
     /// The totals. This takes constant time.
     #[must_use]
-    pub fn memory(&self) -> MemoryUse {
-        self.0.shared.lock().memory()
+    pub fn memory_use(&self) -> MemoryUse {
+        self.0.shared.lock().memory_use()
     }
 
     /// The number of workers.
@@ -186,7 +199,7 @@ impl fmt::Debug for Assets {
         formatter
             .debug_struct("Assets")
             .field("threads", &self.threads())
-            .field("memory", &self.memory())
+            .field("memory_use", &self.memory_use())
             .finish_non_exhaustive()
     }
 }

@@ -4,7 +4,12 @@ use std::{error, fmt};
 
 use encoding_rs::{Encoding, UTF_8};
 
-/// A file is not valid text. [`decode_text`] has an example.
+/// A file is not valid text. From [`decode_text`].
+///
+/// ```
+/// let error = ebbpool::assets::decode_text(b"caf\xE9").unwrap_err();
+/// assert_eq!(error.to_string(), "the text is not valid UTF-8; save it as UTF-8");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TextError {
     encoding: &'static str,

@@ -48,7 +48,7 @@ impl Waiter {
             return false;
         };
         let mut status: MutexGuard<'_, Status> = self.request.entry.status();
-        let (is_over, replaced) =
+        let (is_over, replaced): (bool, Option<Waker>) =
             (status.outcome.is_some(), status.wakers.insert(urge.number, waker));
         drop(status);
         drop(replaced);
@@ -80,19 +80,26 @@ impl Drop for Waiter {
 /// What awaiting a [`Handle`] polls. It needs no particular executor, and no frame loop.
 ///
 /// ```
-/// use ebbpool::assets::{Assets, LoadError};
+/// use ebbpool::assets::{Assets, LoadError, Memory};
 ///
 /// async fn title(assets: &Assets) -> Result<String, LoadError> {
 ///     Ok(assets.load::<String>("title.txt").await?.to_uppercase())
 /// }
+///
+/// # let files = Memory::new();
+/// # files.insert("title.txt", "Ebb");
+/// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
+/// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+/// assert_eq!(runtime.block_on(title(&assets))?, "EBB");
+/// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
 #[must_use = "a future does nothing until it is awaited"]
-pub struct Loaded<T: 'static> {
+pub struct LoadFuture<T: 'static> {
     handle: Handle<T>,
     waiter: Waiter,
 }
 
-impl<T: Send + Sync> Future for Loaded<T> {
+impl<T: Send + Sync> Future for LoadFuture<T> {
     type Output = Result<Ref<T>, LoadError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -104,26 +111,26 @@ impl<T: Send + Sync> Future for Loaded<T> {
     }
 }
 
-impl<T: Send + Sync> fmt::Debug for Loaded<T> {
+impl<T: Send + Sync> fmt::Debug for LoadFuture<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Loaded").field(&self.handle).finish()
+        formatter.debug_tuple("LoadFuture").field(&self.handle).finish()
     }
 }
 
 impl<T: Send + Sync> IntoFuture for Handle<T> {
     type Output = Result<Ref<T>, LoadError>;
-    type IntoFuture = Loaded<T>;
+    type IntoFuture = LoadFuture<T>;
 
-    fn into_future(self) -> Loaded<T> {
-        Loaded { waiter: Waiter::new(&self.request), handle: self }
+    fn into_future(self) -> LoadFuture<T> {
+        LoadFuture { waiter: Waiter::new(&self.request), handle: self }
     }
 }
 
 impl<T: Send + Sync> IntoFuture for &Handle<T> {
     type Output = Result<Ref<T>, LoadError>;
-    type IntoFuture = Loaded<T>;
+    type IntoFuture = LoadFuture<T>;
 
-    fn into_future(self) -> Loaded<T> {
+    fn into_future(self) -> LoadFuture<T> {
         self.clone().into_future()
     }
 }

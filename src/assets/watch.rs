@@ -144,7 +144,7 @@ impl Changes {
         let mut state: Locked<'_> = shared.lock();
         for path in quiet {
             state.reloads.request(&path);
-            state.announce(Event::Changed(path));
+            state.announce(Event::Changed { path });
         }
     }
 }

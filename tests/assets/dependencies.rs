@@ -41,7 +41,7 @@ fn sixty_four_assets_share_a_dependency_whose_loader_uses_par_iter_under_a_lock(
                 Ok((0..200_000_u32).into_par_iter().with_max_len(64).map(u64::from).sum::<u64>())
             });
             builder.loader_fn(&[], |_, context| {
-                let base: Ref<u64> = context.get("base")?;
+                let base: Ref<u64> = context.load_and_wait("base")?;
                 drop(DEVICE.lock());
                 Ok(u128::from(*base))
             })

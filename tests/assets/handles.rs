@@ -244,3 +244,16 @@ fn a_callback_and_a_destructor_may_call_the_service() {
     let mut seen: Vec<String> = Vec::new();
     wait_until(|| (rig.frame(), seen.extend(lines.try_iter()), seen == ["2", "2"]).2);
 }
+
+/// This one fails by not compiling.
+#[test]
+fn the_public_types_cross_threads() {
+    use ebbpool::assets::{
+        AssetInfo, AssetsBuilder, Embedded, Event, Folder, Layers, LoadError, LoadFuture, Memory,
+        TextError,
+    };
+
+    fn is_shareable<T: Send + Sync + Unpin + std::fmt::Debug + 'static>() {}
+    is_shareable::<(Assets, AssetsBuilder, Group, Handle<String>, LoadFuture<String>)>();
+    is_shareable::<(AssetInfo, Event, LoadError, TextError, Embedded, Folder, Layers, Memory)>();
+}

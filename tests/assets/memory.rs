@@ -22,7 +22,7 @@ fn the_least_recently_used_goes_first_and_dies_at_a_barrier() {
     assert_eq!(rig.script.graveyard.count(), 0);
     rig.frame();
     assert_eq!(rig.script.graveyard.count(), 1);
-    let MemoryUse { in_use, unused, .. } = rig.assets.memory();
+    let MemoryUse { in_use, unused, .. } = rig.assets.memory_use();
     assert_eq!((in_use, unused), (0, 2_000_000));
 }
 
@@ -75,7 +75,7 @@ fn loading_everything_at_once_stays_near_the_budget() {
     // With no barrier, it must stop here however long it is left.
     wait_until(|| count_ready(&handles) >= 8 && rig.script.runs().len() >= 9);
     wait_until(|| {
-        let MemoryUse { in_use, in_flight, .. } = rig.assets.memory();
+        let MemoryUse { in_use, in_flight, .. } = rig.assets.memory_use();
         assert!(in_use <= 17_000_000 && in_flight <= 17_000_000, "{in_use} {in_flight}");
         std::thread::sleep(std::time::Duration::from_millis(2));
         handles.retain(|handle| matches!(handle.state(), LoadState::Loading));
@@ -84,7 +84,7 @@ fn loading_everything_at_once_stays_near_the_budget() {
         handles.is_empty()
     });
     assert_eq!(rig.script.runs().len(), 200);
-    wait_until(|| (rig.frame(), rig.assets.memory() == MemoryUse::default()).1);
+    wait_until(|| (rig.frame(), rig.assets.memory_use() == MemoryUse::default()).1);
 }
 
 #[test]

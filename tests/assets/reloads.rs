@@ -11,8 +11,8 @@ use crate::support::wait_until;
 
 fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
     let describe = |_| match events.recv_timeout(PATIENCE).unwrap() {
-        Event::Reloaded(path) => format!("new {}", path.display()),
-        Event::ReloadFailed(error) => format!("failed {}", error.path().display()),
+        Event::Reloaded { path, .. } => format!("new {}", path.display()),
+        Event::ReloadFailed { error, .. } => format!("failed {}", error.path().display()),
         other => panic!("{other:?}"),
     };
     let mut lines: Vec<String> = (0..count).map(describe).collect();

@@ -98,7 +98,7 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
         wait_until(|| {
             rig.assets.remove_unused();
             rig.frame();
-            rig.listed().is_empty() && rig.assets.memory() == MemoryUse::default()
+            rig.listed().is_empty() && rig.assets.memory_use() == MemoryUse::default()
         });
         assert_eq!(callbacks.count(), added.iter().sum());
     }

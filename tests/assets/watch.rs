@@ -64,7 +64,7 @@ fn a_broken_save_or_a_removal_keeps_the_last_good_value() {
         [|path| fs::write(path, "fail"), fs::remove_file];
     for break_file in breaks {
         break_file(path("a")).unwrap();
-        while !matches!(events.recv_timeout(PATIENCE).unwrap(), Event::ReloadFailed(_)) {}
+        while !matches!(events.recv_timeout(PATIENCE).unwrap(), Event::ReloadFailed { .. }) {}
         assert_eq!(text(&handle), "good");
     }
 }

@@ -19,8 +19,7 @@ const BYTES_PER_PIXEL: u64 = 4;
 /// use ebbpool::assets::{Image, ImageError};
 ///
 /// let tga = [0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 24, 0, 30, 20, 10];
-/// assert_eq!(Image::decode(&tga)?.pixels(), [10, 20, 30, 255]);
-/// assert!(matches!(Image::decode(b"GIF89a"), Err(ImageError::CutOff)));
+/// assert_eq!(Image::decode(&tga)?.into_pixels(), [10, 20, 30, 255]);
 /// # Ok::<(), ImageError>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
@@ -30,7 +29,13 @@ pub struct Image {
     pixels: Vec<u8>,
 }
 
-/// Why a file did not become an [`Image`], which has an example.
+/// Why a file did not become an [`Image`].
+///
+/// ```
+/// use ebbpool::assets::{Image, ImageError};
+///
+/// assert!(matches!(Image::decode(b"GIF89a"), Err(ImageError::CutOff)));
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ImageError {
@@ -161,6 +166,12 @@ impl Image {
     #[must_use]
     pub fn pixels(&self) -> &[u8] {
         &self.pixels
+    }
+
+    /// The same pixels, without a copy.
+    #[must_use]
+    pub fn into_pixels(self) -> Vec<u8> {
+        self.pixels
     }
 }
 

@@ -45,9 +45,20 @@ impl Read for OpenFile {
     }
 }
 
-/// The regular files under a folder on disk. [`Layers`](super::Layers) has an example.
+/// The regular files under a folder on disk.
 ///
 /// Links are followed, even out of the folder. All folders together have at most 32 files open.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Folder};
+///
+/// # let art = tempfile::tempdir()?;
+/// std::fs::write(art.path().join("motd.txt"), "Hello")?;
+/// let builder = Assets::builder(&ebbpool::PoolManager::new());
+/// let assets = builder.source(Folder::new(art.path())).build()?;
+/// assert_eq!(*assets.load::<String>("motd.txt").wait()?, "Hello");
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,

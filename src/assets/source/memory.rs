@@ -44,8 +44,17 @@ impl Source for Embedded {
 
 /// Files that the program can change as it runs. Clones share them.
 ///
-/// What has loaded already changes only on [`Assets::reload`](crate::assets::Assets::reload), which
-/// has an example.
+/// What has loaded already changes only on [`Assets::reload`](crate::assets::Assets::reload).
+///
+/// ```
+/// use ebbpool::assets::{Assets, Memory};
+///
+/// let files = Memory::new();
+/// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files.clone()).build()?;
+/// files.insert("downloads/motd.txt", "Hello");
+/// assert_eq!(*assets.load::<String>("downloads/motd.txt").wait()?, "Hello");
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<BTreeMap<PathBuf, Arc<[u8]>>>>);
 

@@ -1,9 +1,10 @@
 //! Unused assets, and their eviction.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use super::State;
 use super::record::{Id, Phase, Record};
+use super::{Settling, State};
 
 const DEFAULT_CAPACITY: u64 = 256 << 20;
 /// What a record itself takes, roughly, so that empty assets cannot pile up for ever.
@@ -110,7 +111,7 @@ impl State {
         let (bytes, outcome) =
             (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
         self.cache.loaded_bytes -= bytes;
-        let token = self.settle_at_barrier(bytes);
+        let token: Option<Arc<Settling>> = self.settle_at_barrier(bytes);
         self.drop_later((outcome, token));
         self.keep_edges(id, |_| false);
         self.place(id);

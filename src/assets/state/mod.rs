@@ -154,7 +154,7 @@ impl State {
         self.by_path.values().flatten().map(|id| describe(&self.records[id])).collect()
     }
 
-    pub(super) fn memory(&self) -> MemoryUse {
+    pub(super) fn memory_use(&self) -> MemoryUse {
         MemoryUse {
             in_use: self.cache.loaded_bytes - self.cache.unused_bytes,
             unused: self.cache.unused_bytes,

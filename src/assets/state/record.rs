@@ -99,7 +99,7 @@ impl Record {
     }
 
     pub(super) fn reloaded(&self) -> Event {
-        Event::Reloaded(self.path().into())
+        Event::Reloaded { path: self.path().into(), type_name: self.entry.type_name() }
     }
 
     pub(super) fn run(&self) -> Option<&Run> {

@@ -168,7 +168,8 @@ impl State {
     fn close_reload(&mut self) {
         let members: BTreeSet<Id> = mem::take(&mut self.reloads.members);
         self.reloads.staged = 0;
-        let (mut rest, mut results) = (members.clone(), Vec::new());
+        let mut rest: BTreeSet<Id> = members.clone();
+        let mut results: Vec<(Id, Result<Made, LoadError>)> = Vec::new();
         let mut events: Vec<Event> = Vec::new();
         while let Some(first) = rest.pop_first() {
             let connected: Vec<Id> = self.take_connected(first, &mut rest);
@@ -180,7 +181,8 @@ impl State {
                 let with_dependencies =
                     |id: &Id| self.records[id].dependencies.keys().copied().chain([*id]);
                 let paths = connected.iter().flat_map(with_dependencies);
-                let paths = paths.map(|id| self.records[&id].entry.path().clone()).collect();
+                let paths: Vec<Arc<Path>> =
+                    paths.map(|id| self.records[&id].entry.path().clone()).collect();
                 self.retry_on_change(paths, connected.clone());
             }
             for id in connected {
@@ -189,7 +191,7 @@ impl State {
                 let is_first_load: bool = record.entry.status().outcome.is_none();
                 match &result {
                     _ if is_first_load => {}
-                    Err(error) => events.push(Event::ReloadFailed(error.clone())),
+                    Err(error) => events.push(Event::ReloadFailed { error: error.clone() }),
                     Ok(_) if is_withheld => {}
                     Ok(_) => events.push(record.reloaded()),
                 }

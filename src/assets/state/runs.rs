@@ -5,8 +5,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::State;
 use super::record::{Id, Made, Phase, Place, Record, Run};
+use super::{Settling, State};
 use crate::assets::entry::{AnyEntry, Entry};
 use crate::assets::{LoadError, LoadErrorKind, Priority};
 use crate::{Publication, Ref};
@@ -206,7 +206,7 @@ impl State {
 
         for (id, size) in sizes {
             let bytes: Option<u64> = size.as_ref().ok().copied();
-            let token = self.settle_at_barrier(bytes.unwrap_or(0));
+            let token: Option<Arc<Settling>> = self.settle_at_barrier(bytes.unwrap_or(0));
             let record: &mut Record = self.record(id);
             (record.phase, record.is_by_publication) = (Phase::Done, together);
             let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);

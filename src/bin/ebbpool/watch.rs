@@ -81,15 +81,15 @@ impl Watch<'_> {
     fn follow_events(&mut self) -> usize {
         let events: Vec<Event> = self.events.try_iter().collect();
         let changed = events.iter().filter_map(|event| match event {
-            Event::Changed(path) => Some(path.as_path()),
+            Event::Changed { path, .. } => Some(path.as_path()),
             _ => None,
         });
         let changed: BTreeSet<&Path> = changed.collect();
         let requested: usize = if changed.is_empty() { 0 } else { self.rescan(&changed) };
         for event in &events {
             let (path, cause): (&Path, Option<String>) = match event {
-                Event::Reloaded(path) => (path, None),
-                Event::ReloadFailed(error) => (error.path(), Some(error.kind().to_string())),
+                Event::Reloaded { path, .. } => (path, None),
+                Event::ReloadFailed { error, .. } => (error.path(), Some(error.kind().to_string())),
                 _ => continue,
             };
             let newest = self.gallery.handles.get(path).map(|handle| handle.retain());
