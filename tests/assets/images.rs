@@ -169,7 +169,10 @@ fn a_header_may_be_longer_than_the_first_read() {
     let plain: Vec<u8> = encode(&gradient(), Jpeg);
     let comment: Vec<u8> = [&[0xFF, 0xFE, 0xFF, 0xFF], &[b' '; 0xFFFD][..]].concat();
     let commented: Vec<u8> = [&plain[..2], &comment, &comment, &plain[2..]].concat();
-    assert_eq!(decode(&commented).unwrap(), decode(&plain).unwrap());
+    let files: Memory = Memory::new();
+    files.insert("a.jpg", commented);
+    let assets: Assets = Assets::builder(&PoolManager::new()).source(files).build().unwrap();
+    assert_eq!(*assets.load::<Image>("a.jpg").wait().unwrap(), decode(&plain).unwrap());
 }
 
 #[test]

@@ -72,17 +72,15 @@ fn loading_everything_at_once_stays_near_the_budget() {
     let count_ready = |handles: &[Handle<Doc>]| -> usize {
         handles.iter().filter(|handle| matches!(handle.state(), LoadState::Ready)).count()
     };
-    // With no barrier, it must stop here however long it is left.
-    wait_until(|| count_ready(&handles) >= 8 && rig.script.runs().len() >= 9);
-    wait_until(|| {
+    // Eight fit, and the ninth must wait for a barrier.
+    while !handles.is_empty() {
+        wait_until(|| count_ready(&handles) >= 8);
         let MemoryUse { in_use, in_flight, .. } = rig.assets.memory_use();
-        assert!(in_use <= 17_000_000 && in_flight <= 17_000_000, "{in_use} {in_flight}");
-        std::thread::sleep(std::time::Duration::from_millis(2));
+        assert!(in_use == 8_000_000 && in_flight <= 8_500_000, "{in_use} {in_flight}");
         handles.retain(|handle| matches!(handle.state(), LoadState::Loading));
         rig.assets.remove_unused();
         rig.frame();
-        handles.is_empty()
-    });
+    }
     assert_eq!(rig.script.runs().len(), 200);
     wait_until(|| (rig.frame(), rig.assets.memory_use() == MemoryUse::default()).1);
 }

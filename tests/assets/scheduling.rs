@@ -49,6 +49,19 @@ fn asking_again_just_after_the_last_drop_loads_on_either_side_of_a_barrier() {
 }
 
 #[test]
+fn asking_again_after_the_loader_was_told_to_stop_loads() {
+    let rig: Rig = Rig::new(1, &[("a", "gate:early ?b gate:late again"), ("b", "b")]);
+    let first: Handle<Doc> = rig.load("a");
+    wait_until(|| rig.script.has_reached("early"));
+    drop(first);
+    rig.script.open("early");
+    wait_until(|| rig.script.has_reached("late"));
+    let second: Handle<Doc> = rig.load("a");
+    rig.script.open("late");
+    assert_eq!(text(&second), "[b] again");
+}
+
+#[test]
 fn with_a_thousand_queued_an_urgent_one_starts_next() {
     let rig: Rig = Rig::new(1, &[("urgent", ""), ("idle", "")]);
     let _busy: Handle<Doc> = rig.occupy();

@@ -1,12 +1,14 @@
 //! Folders, layers, paths, limits and text.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
-use ebbpool::assets::{Embedded, Folder, Layers, LoadErrorKind, Source};
+use ebbpool::assets::{Embedded, Folder, Handle, Layers, LoadErrorKind, Source};
 use tempfile::TempDir;
 
-use crate::rig::{Rig, failure, text};
+use crate::rig::{Doc, Rig, failure, text};
 
 #[test]
 fn a_path_cannot_leave_its_source() {
@@ -35,6 +37,20 @@ fn the_topmost_layer_that_has_a_file_serves_it() {
 }
 
 #[test]
+fn all_folders_together_have_at_most_thirty_two_files_open() {
+    let folder: TempDir = TempDir::new().unwrap();
+    fs::write(folder.path().join("a"), "read").unwrap();
+    let other: Folder = Folder::new(folder.path());
+    let rig: Rig = Rig::with(&[], |builder| builder.source(other.clone()));
+    let mut open: Vec<Box<dyn Read>> =
+        (0..32).map(|_| other.open(Path::new("a")).unwrap()).collect();
+    let handle: Handle<Doc> = rig.load("a");
+    let is_held_up: bool = handle.wait_timeout(Duration::from_millis(50)).is_none();
+    open.pop();
+    assert_eq!((is_held_up, text(&handle).as_str()), (true, "read"));
+}
+
+#[test]
 fn a_file_over_the_limit_is_refused_even_if_its_source_understates_it() {
     struct Endless(u64);
 
@@ -43,7 +59,7 @@ fn a_file_over_the_limit_is_refused_even_if_its_source_understates_it() {
             Ok(self.0)
         }
 
-        fn open(&self, _: &Path) -> std::io::Result<Box<dyn std::io::Read + '_>> {
+        fn open(&self, _: &Path) -> std::io::Result<Box<dyn Read + '_>> {
             assert_eq!(self.0, 0, "it was read");
             Ok(Box::new(std::io::repeat(b' ')))
         }
