@@ -86,6 +86,16 @@ fn mending_one_end_of_a_cycle_mends_the_other() {
 }
 
 #[test]
+fn a_cycle_that_is_mended_before_it_is_found_does_not_spin() {
+    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "gate:b @c"), ("c", "@a")]);
+    let handle: Handle<Doc> = rig.load("a");
+    wait_until(|| rig.script.has_reached("b"));
+    rig.save("a", "mended");
+    rig.script.open("b");
+    assert_eq!(text(&handle), "mended");
+}
+
+#[test]
 fn a_change_during_the_first_load_wins() {
     let rig: Rig = Rig::new(1, &[("a", "gate:a old")]);
     let handle: Handle<Doc> = rig.load("a");

@@ -147,7 +147,11 @@ impl State {
         let chain: Vec<PathBuf> = links.iter().map(|id| self.records[id].path().into()).collect();
         // A stale run follows a file that has since changed, so the cycle may be gone.
         let is_stale = |id: &Id| self.records[id].run().is_some_and(|run| run.is_stale);
-        self.record(id).run_mut().is_stale |= links.iter().any(is_stale);
+        if links.iter().any(is_stale) {
+            // All must stop, or the one above would run this again and meet the same stale run.
+            links.iter().for_each(|&link| self.record(link).run_mut().is_stale = true);
+            self.has_news = true;
+        }
         // The edge that would close the cycle is not kept, so a change must find it another way.
         self.retry_on_change(chain.iter().map(|path| path.as_path().into()).collect(), vec![id]);
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
