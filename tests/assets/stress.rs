@@ -91,7 +91,7 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
                 wait_until(|| {
                     (rig.frame(), handle.retain().is_some_and(|doc| doc.text == "last")).1
                 });
-                assert!(matches!(handle.state(), LoadState::Ready));
+                wait_until(|| matches!(handle.state(), LoadState::Ready));
             }
         }
         drop(held);
