@@ -164,7 +164,7 @@ fn a_service_dropped_by_its_own_loader_does_not_hang() {
     let (give, take): (_, Receiver<Assets>) = mpsc::channel();
     let take = std::sync::Mutex::new(take);
     let rig: Rig = Rig::with(&[("a", "")], |builder| {
-        builder.threads(1).loader_fn(&[], move |_, _| Ok(drop(take.lock().unwrap().recv()?)))
+        builder.threads(1).loader_fn(&[], move |_, _| Ok(take.lock().unwrap().recv().map(drop)?))
     });
     let (first, second): (Handle<()>, Handle<Doc>) = (rig.assets.load("a"), rig.load("a"));
     give.send(rig.assets).unwrap();
