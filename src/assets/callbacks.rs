@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::entry::Entry;
 use super::handle::Request;
-use super::shared::lock;
+use super::shared::{Shared, catching, lock};
 use super::state::Settling;
 use super::{Handle, LoadError, LoadState};
 use crate::{Borrowed, Frame};
@@ -25,7 +25,7 @@ struct Due {
 fn abandon(request: &Weak<Request>) {
     if let Some(request) = request.upgrade() {
         let callbacks: VecDeque<Callback> = mem::take(&mut lock(&request.callbacks));
-        drop(callbacks);
+        callbacks.into_iter().for_each(|callback| _ = catching(|| drop(callback)));
     }
 }
 
@@ -94,7 +94,8 @@ impl<T: Send + Sync> Handle<T> {
         lock(&self.request.callbacks).push_back(Box::new(move |frame, error| {
             callback(error.map_or_else(|| Ok(entry.slot.load(frame).expect("it was seen")), Err));
         }));
-        let (request, shared) = (Arc::downgrade(&self.request), self.request.shared.clone());
+        let (request, shared): (Weak<Request>, Weak<Shared>) =
+            (Arc::downgrade(&self.request), self.request.shared.clone());
         self.request.listen(Box::new(move |_, token| match shared.upgrade() {
             Some(shared) => lock(&shared.due.0).push_back(Due { request, _in_flight: token }),
             None => abandon(&request),

@@ -169,7 +169,10 @@ fn a_header_may_be_longer_than_the_first_read() {
     let plain: Vec<u8> = encode(&gradient(), Jpeg);
     let comment: Vec<u8> = [&[0xFF, 0xFE, 0xFF, 0xFF], &[b' '; 0xFFFD][..]].concat();
     let commented: Vec<u8> = [&plain[..2], &comment, &comment, &plain[2..]].concat();
-    assert_eq!(decode(&commented).unwrap(), decode(&plain).unwrap());
+    let files: Memory = Memory::new();
+    files.insert("a.jpg", commented);
+    let assets: Assets = Assets::builder(&PoolManager::new()).source(files).build().unwrap();
+    assert_eq!(*assets.load::<Image>("a.jpg").wait().unwrap(), decode(&plain).unwrap());
 }
 
 #[test]
@@ -210,4 +213,12 @@ fn each_kind_of_bad_file_has_its_own_error() {
     let middle: usize = damaged.len() / 2;
     damaged[middle] ^= 0xFF;
     assert!(matches!(decode(&damaged), Err(ImageError::Invalid(_))));
+}
+
+#[test]
+fn an_image_with_no_pixels_is_refused() {
+    for format in [Png, Gif, Bmp, Tga] {
+        let outcome: Result<Image, ImageError> = decode(&claiming(format, 0, 9));
+        assert!(matches!(outcome, Err(ImageError::Invalid(_))), "{format:?}: {outcome:?}");
+    }
 }

@@ -22,7 +22,7 @@ fn the_least_recently_used_goes_first_and_dies_at_a_barrier() {
     assert_eq!(rig.script.graveyard.count(), 0);
     rig.frame();
     assert_eq!(rig.script.graveyard.count(), 1);
-    let MemoryUse { in_use, unused, .. } = rig.assets.memory();
+    let MemoryUse { in_use, unused, .. } = rig.assets.memory_use();
     assert_eq!((in_use, unused), (0, 2_000_000));
 }
 
@@ -72,19 +72,17 @@ fn loading_everything_at_once_stays_near_the_budget() {
     let count_ready = |handles: &[Handle<Doc>]| -> usize {
         handles.iter().filter(|handle| matches!(handle.state(), LoadState::Ready)).count()
     };
-    // With no barrier, it must stop here however long it is left.
-    wait_until(|| count_ready(&handles) >= 8 && rig.script.runs().len() >= 9);
-    wait_until(|| {
-        let MemoryUse { in_use, in_flight, .. } = rig.assets.memory();
-        assert!(in_use <= 17_000_000 && in_flight <= 17_000_000, "{in_use} {in_flight}");
-        std::thread::sleep(std::time::Duration::from_millis(2));
+    // Eight fit, and the ninth must wait for a barrier.
+    while !handles.is_empty() {
+        wait_until(|| count_ready(&handles) >= 8);
+        let MemoryUse { in_use, in_flight, .. } = rig.assets.memory_use();
+        assert!(in_use == 8_000_000 && in_flight <= 8_500_000, "{in_use} {in_flight}");
         handles.retain(|handle| matches!(handle.state(), LoadState::Loading));
         rig.assets.remove_unused();
         rig.frame();
-        handles.is_empty()
-    });
+    }
     assert_eq!(rig.script.runs().len(), 200);
-    wait_until(|| (rig.frame(), rig.assets.memory() == MemoryUse::default()).1);
+    wait_until(|| (rig.frame(), rig.assets.memory_use() == MemoryUse::default()).1);
 }
 
 #[test]
@@ -94,4 +92,17 @@ fn assets_larger_than_the_budget_load_by_frames_or_by_waiting() {
     text(&rig.load("top"));
     let handles: Vec<Handle<Doc>> = rig.load_many(20, MEGABYTE);
     wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.retain().is_some())).1);
+}
+
+#[test]
+fn loads_that_are_waited_for_stay_parallel_when_no_frames_run() {
+    let gated = [("a", "size:1000000 gate:a"), ("b", "size:1000000 gate:b")];
+    let rig: Rig = budgeted(2.5, &gated);
+    rig.load_many(3, MEGABYTE).iter().for_each(|handle| _ = text(handle));
+    let (a, b): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("b"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| (text(&a), text(&b)));
+        wait_until(|| rig.script.has_reached("a") && rig.script.has_reached("b"));
+        ["a", "b"].into_iter().for_each(|gate| rig.script.open(gate));
+    });
 }

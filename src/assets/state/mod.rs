@@ -154,7 +154,7 @@ impl State {
         self.by_path.values().flatten().map(|id| describe(&self.records[id])).collect()
     }
 
-    pub(super) fn memory(&self) -> MemoryUse {
+    pub(super) fn memory_use(&self) -> MemoryUse {
         MemoryUse {
             in_use: self.cache.loaded_bytes - self.cache.unused_bytes,
             unused: self.cache.unused_bytes,
@@ -168,9 +168,10 @@ impl Drop for State {
         for record in self.records.values().filter(|record| record.uses > 0) {
             if record.entry.status().outcome.is_none() {
                 let error: LoadError = LoadError::new(record.path(), LoadErrorKind::Cancelled);
-                let announce = record.entry.status().settle(Err(error), None);
-                _ = catching(announce);
+                self.afterwards.push(Box::new(record.entry.status().settle(Err(error), None)));
             }
         }
+        // What runs here may wait for any of the loads.
+        self.afterwards.drain(..).for_each(|announce| _ = catching(announce));
     }
 }

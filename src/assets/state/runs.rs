@@ -5,8 +5,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::State;
 use super::record::{Id, Made, Phase, Place, Record, Run};
+use super::{Settling, State};
 use crate::assets::entry::{AnyEntry, Entry};
 use crate::assets::{LoadError, LoadErrorKind, Priority};
 use crate::{Publication, Ref};
@@ -147,7 +147,11 @@ impl State {
         let chain: Vec<PathBuf> = links.iter().map(|id| self.records[id].path().into()).collect();
         // A stale run follows a file that has since changed, so the cycle may be gone.
         let is_stale = |id: &Id| self.records[id].run().is_some_and(|run| run.is_stale);
-        self.record(id).run_mut().is_stale |= links.iter().any(is_stale);
+        if links.iter().any(is_stale) {
+            // All must stop, or the one above would run this again and meet the same stale run.
+            links.iter().for_each(|&link| self.record(link).run_mut().is_stale = true);
+            self.has_news = true;
+        }
         // The edge that would close the cycle is not kept, so a change must find it another way.
         self.retry_on_change(chain.iter().map(|path| path.as_path().into()).collect(), vec![id]);
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
@@ -168,7 +172,13 @@ impl State {
             let is_by_publication =
                 |(dependency, _): (&Id, _)| self.records[dependency].is_by_publication;
             let must_wait: bool = self.records[&id].dependencies.iter().any(is_by_publication);
+            // A failed handle runs outside a reload if its part in one was withheld.
+            let is_mended: bool =
+                result.is_ok() && self.record(id).entry.status().outcome.is_some();
             self.publish(vec![(id, result)], must_wait);
+            if is_mended {
+                self.announce(self.records[&id].reloaded());
+            }
         }
         self.review_retained(2);
     }
@@ -200,7 +210,7 @@ impl State {
 
         for (id, size) in sizes {
             let bytes: Option<u64> = size.as_ref().ok().copied();
-            let token = self.settle_at_barrier(bytes.unwrap_or(0));
+            let token: Option<Arc<Settling>> = self.settle_at_barrier(bytes.unwrap_or(0));
             let record: &mut Record = self.record(id);
             (record.phase, record.is_by_publication) = (Phase::Done, together);
             let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
