@@ -1,20 +1,25 @@
 //! Decodes images on every core behind a loading screen, and then reads them in a frame.
 //!
-//! `cargo run --release --features image --example parallel_load -- docs window.png`
+//! `cargo run --release --features image --example parallel_load -- [FOLDER]`
 
+use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use ebbpool::assets::{Assets, BoxError, Folder, Group, Handle, Image};
 use ebbpool::{Frame, PoolManager};
 
-fn main() -> Result<(), BoxError> {
-    let mut arguments = env::args_os().skip(1);
-    let folder = arguments.next().ok_or("give a folder, and then some images within it")?;
-    let manager: &PoolManager = PoolManager::global();
-    let assets: Assets = Assets::builder(manager).source(Folder::new(folder)).build()?;
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/window/sprites");
 
-    let images: Vec<Handle<Image>> = arguments.map(|path| assets.load(path)).collect();
+fn main() -> Result<(), BoxError> {
+    let folder: PathBuf = env::args_os().nth(1).map_or(SAMPLES.into(), PathBuf::from);
+    let manager: &PoolManager = PoolManager::global();
+    let assets: Assets = Assets::builder(manager).source(Folder::new(&folder)).build()?;
+
+    let mut images: Vec<Handle<Image>> = Vec::new();
+    for file in fs::read_dir(&folder).map_err(|error| format!("cannot list {folder:?}: {error}"))? {
+        images.push(assets.load(file?.file_name()));
+    }
     let mut level: Group = Group::new();
     images.iter().for_each(|image| level.add(image));
     while !level.progress().is_done() {
