@@ -13,8 +13,8 @@ struct Json<T>(PhantomData<fn() -> T>);
 impl<T: DeserializeOwned + Send + Sync + 'static> Loader for Json<T> {
     type Asset = T;
 
-    fn extensions(&self) -> &[&str] {
-        &["json"]
+    fn extensions(&self) -> Vec<&str> {
+        vec!["json"]
     }
 
     fn load(&self, bytes: Vec<u8>, _: &LoadContext<'_>) -> Result<T, BoxError> {

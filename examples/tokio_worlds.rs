@@ -57,7 +57,7 @@ impl World {
         let now: Borrowed<'_, Snapshot> = self.snapshot.load(&frame);
         let leader: f32 = now.positions.iter().copied().fold(0.0, f32::max);
         let (name, tick): (&str, u64) = (self.name, now.tick);
-        frame.pool().create_fmt(format_args!("{name}: tick {tick}, leader at {leader:.1}")).retain()
+        frame.create_fmt(format_args!("{name}: tick {tick}, leader at {leader:.1}")).retain()
     }
 }
 

@@ -96,6 +96,7 @@ unsafe impl<T> Sync for ThreadBound<T> {}
 
 impl<T> ThreadBound<T> {
     /// Binds the value to this thread.
+    #[must_use]
     pub fn new(value: T) -> Self {
         let open = || -> Arc<Mailbox> { Arc::new(Mutex::new(Some(Vec::new()))) };
         Self {

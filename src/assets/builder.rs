@@ -69,7 +69,7 @@ impl AssetsBuilder {
 
     /// Adds a loader. It goes before any earlier one of the same type and extension.
     pub fn loader(mut self, loader: impl Loader) -> Self {
-        self.settings.loaders.insert(loader::endings(loader.extensions()), loader);
+        self.settings.loaders.insert(loader::endings(&loader.extensions()), loader);
         self
     }
 

@@ -68,16 +68,15 @@ impl Drop for DueCallbacks {
 
 impl<T: Send + Sync> Handle<T> {
     /// Has [`Assets::update`](super::Assets::update) call `callback` once, when the load is over,
-    /// even if it is over already. If this handle and its clones, or the service, are dropped first,
-    /// it is never called.
+    /// even if it is over already. Keep the handle that this returns, or a clone: if they are all dropped
+    /// first, or the service is, it is never called.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
     ///
     /// let manager = ebbpool::PoolManager::new();
     /// let assets = Assets::builder(&manager).source(Memory::new()).build()?;
-    /// let intro = assets.load::<String>("intro.txt");
-    /// intro.on_loaded(|result| match result {
+    /// let intro = assets.load::<String>("intro.txt").on_loaded(|result| match result {
     ///     Ok(text) => println!("{text}"),
     ///     Err(error) => println!("{error}"),
     /// });
@@ -86,10 +85,14 @@ impl<T: Send + Sync> Handle<T> {
     /// }
     /// # Ok::<(), std::io::Error>(())
     /// ```
+    ///
+    /// Any thread may call `update`, so the callback is `Send`. Wrap what is not, such as a GL context,
+    /// in a [`ThreadBound`](crate::ThreadBound).
+    #[must_use = "dropping the last handle cancels the callback"]
     pub fn on_loaded(
-        &self,
+        self,
         callback: impl FnOnce(Result<Borrowed<'_, T>, LoadError>) + Send + 'static,
-    ) {
+    ) -> Self {
         let entry: Arc<Entry<T>> = self.entry.clone();
         lock(&self.request.callbacks).push_back(Box::new(move |frame, error| {
             callback(error.map_or_else(|| Ok(entry.slot.load(frame).expect("it was seen")), Err));
@@ -100,5 +103,6 @@ impl<T: Send + Sync> Handle<T> {
             Some(shared) => lock(&shared.due.0).push_back(Due { request, _in_flight: token }),
             None => abandon(&request),
         }));
+        self
     }
 }

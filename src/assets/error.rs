@@ -135,7 +135,16 @@ impl fmt::Display for LoadError {
     }
 }
 
-impl Error for LoadError {}
+/// The message already holds the cause's own, so the source is whatever lies behind that.
+impl Error for LoadError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self.kind() {
+            LoadErrorKind::Read(cause) => cause.source(),
+            LoadErrorKind::Loader(cause) => cause.source(),
+            _ => None,
+        }
+    }
+}
 
 impl fmt::Display for LoadErrorKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -144,7 +144,7 @@ impl<T: Send + Sync> Handle<T> {
 
     /// Retains the newest value, if there is one. It needs no frame, but takes the manager's lock.
     #[must_use]
-    pub fn retain(&self) -> Option<Ref<T>> {
+    pub fn to_ref(&self) -> Option<Ref<T>> {
         self.entry.slot.load_ref()
     }
 

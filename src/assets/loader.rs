@@ -22,8 +22,8 @@ use crate::Ref;
 /// impl Loader for RawSounds {
 ///     type Asset = Sound;
 ///
-///     fn extensions(&self) -> &[&str] {
-///         &["raw"]
+///     fn extensions(&self) -> Vec<&str> {
+///         vec!["raw"]
 ///     }
 ///
 ///     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Sound, BoxError> {
@@ -46,8 +46,8 @@ pub trait Loader: Send + Sync + 'static {
 
     /// The endings of the files that it takes, such as `png` or `atlas.json`. They match in any
     /// case. With none, which is the default, it takes all that no other loader of its type names.
-    fn extensions(&self) -> &[&str] {
-        &[]
+    fn extensions(&self) -> Vec<&str> {
+        Vec::new()
     }
 
     /// Is shown the first 64 KiB of a larger file, before the rest is read.

@@ -20,7 +20,7 @@
 //!     }
 //!
 //!     fn draw(&mut self, context: &Context<'_>) {
-//!         let label = context.frame().pool().create_fmt(format_args!("{:?} left", self.0));
+//!         let label = context.frame().create_fmt(format_args!("{:?} left", self.0));
 //!         assert!(label.ends_with("left"));
 //!     }
 //! }

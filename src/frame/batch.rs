@@ -50,8 +50,8 @@ impl Batch {
         (objects > 0).then(|| PoolReport {
             frame: self.frame,
             source: self.source.clone(),
-            objects,
-            bytes,
+            released: objects,
+            released_bytes: bytes,
         })
     }
 

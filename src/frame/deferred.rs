@@ -46,6 +46,7 @@ const UNIQUE: &str = "a Deferred has its object's only count until it goes";
 
 impl<T: Send> Deferred<T> {
     /// Moves the value to the heap.
+    #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(manager: &PoolManager, value: T) -> Self {
         let object: Option<Ref<DeferredValue<T>>> = Some(Ref::new(DeferredValue(value)));

@@ -132,8 +132,8 @@ impl Drain {
     fn account(&mut self, report: &mut FrameReport) -> usize {
         let before: usize = report.released;
         for pool in self.worker.touched.iter_mut().filter_map(Batch::take_report) {
-            report.released += pool.objects;
-            report.released_bytes = report.released_bytes.saturating_add(pool.bytes);
+            report.released += pool.released;
+            report.released_bytes = report.released_bytes.saturating_add(pool.released_bytes);
             report.pools.push(pool);
         }
         for batch in self.worker.touched.extract_if(.., |batch| !batch.entries.is_empty()) {

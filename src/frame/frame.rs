@@ -167,6 +167,49 @@ impl Frame {
         (pool, pool.prepare(layout))
     }
 
+    /// [`Pool::try_create`], in the calling thread's pool.
+    ///
+    /// # Errors
+    /// Whatever `init` returns.
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn try_create<T: Send + Sync + 'static, E>(
+        &self,
+        init: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Borrowed<'_, T>, E> {
+        self.pool().try_create(init)
+    }
+
+    /// [`Pool::create_slice`], in the calling thread's pool.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_slice<T: Send + Sync + 'static>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Borrowed<'_, [T]> {
+        self.pool().create_slice(items)
+    }
+
+    /// [`Pool::create_str`], in the calling thread's pool.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
+        self.pool().create_str(text)
+    }
+
+    /// [`Pool::create_fmt`], in the calling thread's pool.
+    ///
+    /// ```
+    /// let frame = ebbpool::PoolManager::new().enter();
+    /// let unit = frame.create_str("fps");
+    /// let rates = frame.create_slice([30, *frame.try_create(|| "60".parse())?]);
+    /// assert_eq!(&*frame.create_fmt(format_args!("{rates:?} {unit}")), "[30, 60] fps");
+    /// assert_eq!(frame.end().released, 4);
+    /// # Ok::<(), std::num::ParseIntError>(())
+    /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_fmt(&self, text: fmt::Arguments<'_>) -> Borrowed<'_, str> {
+        self.pool().create_fmt(text)
+    }
+
     /// [`Pool::autorelease`], in the calling thread's pool.
     #[inline]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {

@@ -34,6 +34,7 @@ pub struct Key<T: ?Sized + 'static> {
 impl Frame {
     /// [`create`](Self::create), as a key.
     #[inline(always)]
+    #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn insert<T: Send + Sync + 'static>(&self, value: T) -> Key<T> {
         Key { object: Borrowed::object(self.create(value)), frame_id: self.id }

@@ -58,7 +58,7 @@ pub struct FrameReport {
 /// manager.retire(Ref::new(1));
 /// let report = manager.end_frame();
 /// assert!(matches!(report.pools[0].source, PoolSource::Retired));
-/// assert_eq!(report.pools[0].objects, 1);
+/// assert_eq!(report.pools[0].released, 1);
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -68,9 +68,9 @@ pub struct PoolReport {
     /// Whose it is.
     pub source: PoolSource,
     /// The counts released.
-    pub objects: usize,
+    pub released: usize,
     /// The size of those objects' blocks.
-    pub bytes: usize,
+    pub released_bytes: usize,
 }
 
 /// How counts came into a frame.
@@ -144,7 +144,7 @@ impl fmt::Display for Straggler {
 /// let totals = manager.totals();
 /// assert_eq!((totals.frames, totals.released, totals.high_water), (3, 3, 1));
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
     /// The frames closed, which is also the open frame's number.

@@ -52,7 +52,9 @@ impl<T: ?Sized> Slot<T> {
         self.0.load_ref().expect("a Slot is never empty")
     }
 
-    /// Replaces the value for every frame at once, and retires the old one.
+    /// Replaces the value for every frame at once, even one that is under way, and retires the old one.
+    ///
+    /// A load and then a store are two steps. Writers that build on the old value need a lock.
     pub fn store(&self, object: Ref<T>) {
         self.0.store(Some(object));
     }

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use super::cascade::{self, Doomed, Pieces};
@@ -11,7 +12,7 @@ use super::cascade::{self, Doomed, Pieces};
 /// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a
 /// `Vec` of a million values is one. Wrapped in this, as a field of anything that is pooled or
 /// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
-/// once. For a loose collection there is [`retire_each`](crate::PoolManager::retire_each).
+/// once. It derefs to the collection, so loop over `.iter()`. For a loose collection there is [`retire_each`](crate::PoolManager::retire_each).
 ///
 /// ```
 /// use ebbpool::{Piecemeal, PoolManager, Ref};
@@ -27,13 +28,14 @@ use super::cascade::{self, Doomed, Pieces};
 /// manager.retire(level);
 /// assert!(manager.end_frame().backlog > 0);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Piecemeal<C: IntoIterator<IntoIter: Send + 'static>>(Option<C>);
 
 const PRESENT: &str = "the collection is there until its wrapper goes";
 
 impl<C: IntoIterator<IntoIter: Send + 'static>> Piecemeal<C> {
     /// Wraps the collection.
+    #[must_use]
     pub const fn new(collection: C) -> Self {
         Self(Some(collection))
     }
@@ -47,6 +49,45 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> Piecemeal<C> {
 impl<C: IntoIterator<IntoIter: Send + 'static> + Default> Default for Piecemeal<C> {
     fn default() -> Self {
         Self::new(C::default())
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static> + fmt::Debug> fmt::Debug for Piecemeal<C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        C::fmt(self, formatter)
+    }
+}
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> From<C> for Piecemeal<C> {
+    fn from(collection: C) -> Self {
+        Self::new(collection)
+    }
+}
+
+impl<T, C: IntoIterator<IntoIter: Send + 'static> + FromIterator<T>> FromIterator<T>
+    for Piecemeal<C>
+{
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::new(C::from_iter(items))
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<C: IntoIterator<IntoIter: Send + 'static> + serde::Serialize> serde::Serialize
+    for Piecemeal<C>
+{
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        C::serialize(self, serializer)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de, C> serde::Deserialize<'de> for Piecemeal<C>
+where
+    C: IntoIterator<IntoIter: Send + 'static> + serde::Deserialize<'de>,
+{
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        C::deserialize(deserializer).map(Self::new)
     }
 }
 

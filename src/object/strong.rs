@@ -21,6 +21,7 @@ use super::weak::Weak;
 ///
 /// Its functions are associated ones, `Ref::f(&object)`, so that they never hide `T`'s methods.
 /// Only values that are `Send + Sync + 'static` can be put in, so every `Ref` is too.
+/// [`unsize!`](crate::unsize) makes a `Ref<dyn Trait>`.
 ///
 /// ```
 /// use ebbpool::Ref;
@@ -53,6 +54,7 @@ impl<T: Send + Sync> Ref<T> {
     /// let widget = Ref::new_cyclic(|me| Widget(me.clone()));
     /// assert!(Ref::ptr_eq(&widget, &widget.0.upgrade().unwrap()));
     /// ```
+    #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_cyclic(build: impl FnOnce(&Weak<T>) -> T) -> Self {
         // SAFETY: the block is fresh and of this layout.

@@ -98,6 +98,22 @@ where
     }
 }
 
+/// It is written as an `Option` of its value.
+#[cfg(feature = "serde")]
+impl<T: ?Sized + serde::Serialize> serde::Serialize for super::Weak<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.upgrade().serialize(serializer)
+    }
+}
+
+/// As with `Arc`'s, what is read has no owner, and so never upgrades.
+#[cfg(feature = "serde")]
+impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for super::Weak<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Option::<T>::deserialize(deserializer).map(|_| Self::new())
+    }
+}
+
 macro_rules! conversions {
     ($([$($generics:tt)*] $name:ident: $source:ty => $target:ty = $body:expr;)*) => {$(
         impl<$($generics)*> From<$source> for Ref<$target> {

@@ -252,6 +252,15 @@ impl<T: Send + Sync> Iterator for Children<T> {
     }
 }
 
+/// From the back, the child that is drawn last comes first, as a hit test wants.
+impl<T: Send + Sync> DoubleEndedIterator for Children<T> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        let places: &[Option<Child<T>>] = self.places.as_ref()?;
+        let mut children = self.range.by_ref().rev().filter_map(|place| places[place].as_ref());
+        children.find(|child| child.is_current()).map(|child| child.node.to_ref())
+    }
+}
+
 impl<T: Send + Sync> Clone for Children<T> {
     fn clone(&self) -> Self {
         Self { places: self.places.clone(), range: self.range.clone() }

@@ -27,10 +27,12 @@ use crate::sync::MutexGuard;
 /// level.enter(|node, event| match event {
 ///     Lifecycle::Enter => println!("start the sounds of {}", node.data()),
 ///     Lifecycle::Exit => println!("stop the sounds of {}", node.data()),
+///     _ => {}
 /// });
 /// level.exit();
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Lifecycle {
     /// It has become part of a running tree. Its parent was told first.
     Enter,

@@ -1,5 +1,8 @@
 //! Polling, waiting, awaiting, callbacks, groups and errors.
 
+use std::error::Error;
+use std::fmt;
+use std::num::ParseIntError;
 use std::pin::Pin;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
@@ -47,7 +50,7 @@ fn a_missing_file_a_corrupt_one_and_a_panicking_loader_each_give_one_error_with_
         ["absent", "corrupt", "explosive", "good"].map(|path| rig.load(path));
     for (handle, log) in handles.iter().zip(std::iter::repeat(log)) {
         let (thread, path) = (thread::current().id(), handle.path().to_owned());
-        handle.on_loaded(move |result| {
+        _ = handle.clone().on_loaded(move |result| {
             assert_eq!(thread::current().id(), thread);
             assert!(result.as_ref().err().is_none_or(|error| error.path() == path));
             log.send(result.map_or_else(|error| error.to_string(), |doc| doc.text.clone()))
@@ -67,13 +70,38 @@ fn a_missing_file_a_corrupt_one_and_a_panicking_loader_each_give_one_error_with_
 }
 
 #[test]
+fn an_error_leads_to_what_lies_behind_its_cause() {
+    #[derive(Debug)]
+    struct BadLevel(ParseIntError);
+
+    impl fmt::Display for BadLevel {
+        fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("bad level")
+        }
+    }
+
+    impl Error for BadLevel {
+        fn source(&self) -> Option<&(dyn Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+        builder.loader_fn::<u8>(&[], |_, _| Ok("x".parse().map_err(BadLevel)?))
+    });
+    let error = failure(&rig.assets.load::<u8>("a"));
+    assert_eq!(error.to_string(), "cannot load \"a\": bad level");
+    assert!(error.source().unwrap().is::<ParseIntError>());
+}
+
+#[test]
 fn a_scene_that_goes_gets_no_callback_and_its_loads_are_never_read() {
     let (rig, graveyard): (Rig, Graveyard) = (Rig::new(1, &[("last", "")]), Graveyard::default());
     let mut scene: Vec<Handle<Doc>> = vec![rig.occupy()];
     scene.extend(rig.load_many(100, ""));
     for handle in &scene {
         let probe: Probe = graveyard.probe(0);
-        handle.on_loaded(move |_| unreachable!("{probe:?}"));
+        _ = handle.clone().on_loaded(move |_| unreachable!("{probe:?}"));
     }
     drop(scene);
     assert_eq!((graveyard.count(), rig.listed()), (101, vec!["busy".to_owned()]));
@@ -87,8 +115,8 @@ fn cancelling_one_requester_leaves_the_other_its_asset_and_its_callback() {
     let rig: Rig = Rig::new(1, &[("a", "shared")]);
     let _busy: Handle<Doc> = rig.occupy();
     let (quitter, stayer): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("a"));
-    quitter.on_loaded(|_| unreachable!());
-    stayer.on_loaded(|doc| assert_eq!(doc.unwrap().text, "shared"));
+    _ = quitter.clone().on_loaded(|_| unreachable!());
+    _ = stayer.clone().on_loaded(|doc| assert_eq!(doc.unwrap().text, "shared"));
     drop(quitter);
     rig.script.open("busy");
     wait_until(|| rig.frame() == 1);
@@ -99,8 +127,10 @@ fn callbacks_are_spread_over_frames_and_a_panic_loses_no_other() {
     let rig: Rig = Rig::with(&[], |builder| builder.callback_budget(Duration::from_millis(1)));
     let handles: Vec<Handle<Doc>> = rig.load_many(30, "");
     handles.iter().for_each(|handle| _ = text(handle));
-    handles[0].on_loaded(|_| panic!("callback"));
-    handles.iter().for_each(|handle| handle.on_loaded(|_| spin(Duration::from_micros(400))));
+    _ = handles[0].clone().on_loaded(|_| panic!("callback"));
+    handles
+        .iter()
+        .for_each(|handle| _ = handle.clone().on_loaded(|_| spin(Duration::from_micros(400))));
     assert_eq!(panic_message(|| rig.frame()), "callback");
     let counts: Vec<usize> = (0..30).map(|_| rig.frame()).collect();
     assert!(
@@ -145,7 +175,7 @@ fn dropping_the_service_with_a_full_queue_runs_none_of_it_and_leaks_nothing() {
     let queued: Vec<Handle<Doc>> = rig.load_many(1000, "");
     for handle in [&ready, &queued[0]] {
         let cycle: (Handle<Doc>, Probe) = (handle.clone(), graveyard.probe(0));
-        handle.on_loaded(move |_| unreachable!("{cycle:?}"));
+        _ = handle.clone().on_loaded(move |_| unreachable!("{cycle:?}"));
     }
     let Rig { assets, manager, script, .. } = rig;
     drop(assets);
@@ -216,7 +246,7 @@ fn what_a_callback_owns_may_wait_or_panic_as_the_service_goes() {
             drop(probe);
         });
         let owned: [OnDrop; 2] = [graveyard.bomb(id + 2), waits];
-        owned.into_iter().for_each(|owned| handle.on_loaded(move |_| drop(owned)));
+        owned.into_iter().for_each(|owned| _ = handle.clone().on_loaded(move |_| drop(owned)));
     }
     drop(stalled);
     drop(rig);
@@ -235,7 +265,7 @@ fn a_callback_and_a_destructor_may_call_the_service() {
         log.send(text(&assets.load("b"))).unwrap();
     };
     let handle: Handle<OnceLock<OnDrop>> = rig.assets.load("a");
-    handle.on_loaded(move |asset| {
+    _ = handle.clone().on_loaded(move |asset| {
         assert!(asset.unwrap().set(on_drop(meddle.clone())).is_ok());
         meddle();
     });

@@ -91,7 +91,7 @@ fn assets_larger_than_the_budget_load_by_frames_or_by_waiting() {
     (0..6).for_each(|name| rig.files.insert(name.to_string(), MEGABYTE));
     text(&rig.load("top"));
     let handles: Vec<Handle<Doc>> = rig.load_many(20, MEGABYTE);
-    wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.retain().is_some())).1);
+    wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.to_ref().is_some())).1);
 }
 
 #[test]

@@ -33,8 +33,7 @@ fn an_asset_and_its_dependents_change_in_one_frame() {
     rig.script.open("model");
     assert_eq!(next(&events, 2), ["new model", "new skin"]);
 
-    let late: Handle<Doc> = rig.load("late");
-    late.on_loaded(|doc| assert_eq!(doc.unwrap().text, "[2]"));
+    let late: Handle<Doc> = rig.load("late").on_loaded(|doc| assert_eq!(doc.unwrap().text, "[2]"));
     text(&late);
     let seen = |frame: &Frame| [&skin, &model, &late].map(|doc| Some(doc.get(frame)?.text.clone()));
     assert_eq!(seen(&before), [Some("1".into()), Some("[1]".into()), None]);
@@ -82,7 +81,7 @@ fn mending_one_end_of_a_cycle_mends_the_other() {
     failure(&a);
     let b: Handle<Doc> = rig.load("b");
     rig.save("a", "mended");
-    wait_until(|| b.retain().is_some_and(|doc| doc.text == "[mended]"));
+    wait_until(|| b.to_ref().is_some_and(|doc| doc.text == "[mended]"));
 }
 
 #[test]
@@ -166,7 +165,7 @@ fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins
             expected.push(format!("{name} v0{parts}"));
             let handle: Handle<Doc> = rig.load(&name.to_string());
             wait_until(|| {
-                (rig.frame(), handle.retain().is_some_and(|doc| doc.text == expected[name])).1
+                (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == expected[name])).1
             });
         }
         drop(held);
@@ -210,7 +209,7 @@ fn a_mended_file_waits_for_an_asset_that_was_made_without_it() {
     rig.save("in/skin", "1");
     assert_eq!(next(&events, 1), ["failed in/model"]);
     text(&rig.assets.load_with_priority("last", Priority::LOW));
-    assert!(skin.retain().is_none(), "a mix");
+    assert!(skin.to_ref().is_none(), "a mix");
     rig.save("in/model", "?in/skin");
     assert_eq!(next(&events, 2), ["new in/model", "new in/skin"]);
 }

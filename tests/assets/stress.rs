@@ -38,7 +38,7 @@ fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>
             (8, Some(handle)) => _ = handle.wait_timeout(Duration::from_micros(50)),
             (9, Some(handle)) => {
                 let probe: Probe = callbacks.probe(0);
-                handle.on_loaded(move |_| drop(probe));
+                _ = handle.clone().on_loaded(move |_| drop(probe));
                 added += 1;
             }
             (10, _) => thread::yield_now(),
@@ -89,7 +89,7 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
             (0..FILES).for_each(|name| rig.save(&name.to_string(), "last"));
             for handle in held.iter().flatten() {
                 wait_until(|| {
-                    (rig.frame(), handle.retain().is_some_and(|doc| doc.text == "last")).1
+                    (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == "last")).1
                 });
                 wait_until(|| matches!(handle.state(), LoadState::Ready));
             }

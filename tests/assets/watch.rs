@@ -21,7 +21,7 @@ fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
 
 #[track_caller]
 fn becomes(handle: &Handle<Doc>, expected: &str) {
-    wait_until(|| handle.retain().is_some_and(|doc| doc.text == expected));
+    wait_until(|| handle.to_ref().is_some_and(|doc| doc.text == expected));
 }
 
 #[test]

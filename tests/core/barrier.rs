@@ -283,7 +283,10 @@ fn a_report_gives_objects_and_bytes_for_each_pool_and_totals_add_up() {
     assert!(
         matches!(&pooled.source, PoolSource::Thread { thread, .. } if thread.name() == Some("emitter"))
     );
-    assert_eq!([pooled, retired].map(|pool| (pool.objects, pool.bytes)), [(3, 3 * 64), (1, 24)]);
+    assert_eq!(
+        [pooled, retired].map(|pool| (pool.released, pool.released_bytes)),
+        [(3, 3 * 64), (1, 24)]
+    );
     assert_eq!(report.spare_bytes >= 3 * 64, cfg!(not(ebbpool_no_reuse)));
     manager.retire(Ref::new(0_u64));
     let second: FrameReport = manager.end_frame();

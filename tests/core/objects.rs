@@ -216,3 +216,19 @@ fn serde_reads_and_writes_the_value_and_does_not_restore_sharing() {
     assert_eq!(read, saved);
     assert!(!Ref::ptr_eq(&read.0[0], &read.0[1]));
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_generic_struct_with_a_weak_pointer_and_a_piecemeal_keeps_its_derives() {
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    struct Level<T: Send + Sync + 'static>(Ref<T>, Weak<T>, ebbpool::Piecemeal<Vec<T>>);
+
+    let boss: Ref<u8> = Ref::new(7);
+    let level: Level<u8> = Level(boss.clone(), Ref::downgrade(&boss), (1..3).collect());
+    let text: String = serde_json::to_string(&level).unwrap();
+    assert_eq!(text, "[7,7,[1,2]]");
+
+    let read: Level<u8> = serde_json::from_str(&text).unwrap();
+    assert_eq!(serde_json::to_string(&read).unwrap(), "[7,null,[1,2]]");
+    assert_eq!((format!("{:?}", read.2), read.2), ("[1, 2]".into(), vec![1, 2].into()));
+}

@@ -254,3 +254,15 @@ fn the_leak_report_names_both_nodes_of_a_cycle_with_their_lines() {
     drop(prey);
     assert!(checkpoint.report().is_empty());
 }
+
+#[test]
+fn children_run_backwards_past_gaps_and_removals_until_the_ends_meet() {
+    let (root, nodes): (Ref<Node<u8>>, [Ref<Node<u8>>; 6]) =
+        (Node::new(9), [0, 1, 2, 3, 4, 5].map(Node::new));
+    nodes.iter().for_each(|node| root.add_child(node).unwrap());
+    nodes[4].remove_from_parent();
+    let mut children = root.children().map(|child| *child.data());
+    nodes[2].remove_from_parent();
+    assert_eq!(children.next(), Some(0));
+    assert_eq!(Vec::from_iter(children.rev()), [5, 3, 1]);
+}

@@ -144,6 +144,21 @@ impl Image {
         Self::read(ImageLoader::new().open(bytes)?)
     }
 
+    /// An image of these [pixels](Self::pixels), for a loader of another format. `None` if they are
+    /// not four bytes for each of `width` by `height`.
+    ///
+    /// ```
+    /// use ebbpool::assets::Image;
+    ///
+    /// assert_eq!(Image::from_pixels(2, 1, vec![255; 8]).unwrap().width(), 2);
+    /// assert!(Image::from_pixels(2, 1, vec![255; 6]).is_none());
+    /// ```
+    #[must_use]
+    pub fn from_pixels(width: u32, height: u32, pixels: Vec<u8>) -> Option<Self> {
+        let size: u64 = (u64::from(width) * u64::from(height)).checked_mul(BYTES_PER_PIXEL)?;
+        (size == pixels.len() as u64).then_some(Self { width, height, pixels })
+    }
+
     fn read(decoder: impl ImageDecoder) -> Result<Self, ImageError> {
         let rgba: RgbaImage =
             DynamicImage::from_decoder(decoder).map_err(decoder_error)?.into_rgba8();
@@ -258,4 +273,9 @@ impl fmt::Display for ImageError {
     }
 }
 
-impl Error for ImageError {}
+/// The message already holds the decoder's own, so the source is whatever lies behind that.
+impl Error for ImageError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        if let Self::Invalid(cause) = self { cause.source() } else { None }
+    }
+}

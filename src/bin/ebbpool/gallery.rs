@@ -25,7 +25,8 @@ impl Requester {
         let handle: Handle<Picture> = self.assets.load(path);
         let (own, path): (Handle<Picture>, PathBuf) = (handle.clone(), path.to_owned());
         let (streams, sightings): (bool, Sender<Sighting>) = (self.streams, self.sightings.clone());
-        handle.on_loaded(move |result| {
+        // The callback keeps the load going, with a handle of its own.
+        _ = handle.on_loaded(move |result| {
             let outcome: Outcome = match result {
                 Ok(picture) => Ok(picture.summary.clone()),
                 Err(error) => Err(error.kind().to_string()),

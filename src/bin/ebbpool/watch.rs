@@ -92,7 +92,7 @@ impl Watch<'_> {
                 Event::ReloadFailed { error, .. } => (error.path(), Some(error.kind().to_string())),
                 _ => continue,
             };
-            let newest = self.gallery.handles.get(path).map(|handle| handle.retain());
+            let newest = self.gallery.handles.get(path).map(|handle| handle.to_ref());
             match (newest, cause) {
                 (Some(_), Some(cause)) => self.record(path.into(), Err(cause)),
                 (Some(Some(picture)), None) => {

@@ -32,7 +32,6 @@ struct Size {
 }
 
 /// The report, and the peak of resident memory in MiB.
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
 fn load(program: &Path, folder: &Path, options: &[&str]) -> (Report, f64) {
     let mut command: Command = Command::new(program);
     command.arg("load").arg(folder).args(["--json", "--threads", "2"]).args(options);
