@@ -6,13 +6,18 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::object::cascade;
 use crate::sync::{Arc, Mutex, Ordering, dropped_local, thread_id};
 
 /// A statistic, so Relaxed, and std's even under loom.
 static LEAKED: AtomicUsize = AtomicUsize::new(0);
+
+/// A thread with so many values waiting for it is probably not collecting them.
+const PILE: usize = 4096;
+/// Whether the process has been warned of a pile. Nothing depends on it, so it is Relaxed.
+static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
 /// A value on its way home. Dropping the parcel leaks it; only `destroy` runs its destructor.
 struct Parcel(ManuallyDrop<Box<dyn std::any::Any>>);
@@ -69,6 +74,9 @@ impl Mail {
 /// sent home. It is destroyed when its thread next runs a barrier or any
 /// [`Frame::end`](crate::Frame::end), calls [`collect_thread_bound`], or exits. If that thread is
 /// gone, it is leaked, and counted by [`leaked_thread_bound`].
+///
+/// So make it on a thread that ends frames. A rayon or tokio worker keeps all that is sent home to it
+/// until it calls `collect_thread_bound`. There is one warning, through `log`, if 4,096 values pile up.
 ///
 /// ```
 /// use ebbpool::{ThreadBound, collect_thread_bound};
@@ -143,14 +151,23 @@ impl<T> Drop for ThreadBound<T> {
             // SAFETY: the value is not used again.
             return unsafe { ManuallyDrop::drop(&mut self.value) };
         }
-        if let Some(mailbox) = &self.mailbox
+        let waiting: usize = if let Some(mailbox) = &self.mailbox
             && let Some(parcels) = &mut *mailbox.lock()
         {
             // SAFETY: the value is not used again, and only its own thread opens the parcel.
             let value: Box<T> = Box::new(unsafe { ManuallyDrop::take(&mut self.value) });
             parcels.push(Parcel(ManuallyDrop::new(value)));
+            parcels.len()
         } else {
             LEAKED.fetch_add(1, Ordering::Relaxed);
+            return;
+        };
+        if waiting == PILE && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            log::warn!(
+                "{PILE} ThreadBound values wait for the thread that made them; the last is a `{}`. \
+                 If that thread ends no frames, have it call `collect_thread_bound`",
+                std::any::type_name::<T>()
+            );
         }
     }
 }

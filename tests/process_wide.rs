@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use ebbpool::{Frame, PoolManager, Ref, stack};
+use ebbpool::{Frame, PoolManager, Ref, ThreadBound, stack};
 
 /// Keeps each warning with its thread, so that tests see only their own.
 struct Warnings(Mutex<Vec<(ThreadId, String)>>);
@@ -80,6 +80,19 @@ fn a_straggler_warns_once_with_its_line_and_the_cure() {
         matches!(&warnings[..], [only] if parts.iter().all(|part| only.contains(part))),
         "{warnings:?}"
     );
+}
+
+#[test]
+fn values_that_pile_up_for_their_thread_warn_once_and_name_the_cure() {
+    let send_home = |count: u16| -> Vec<String> {
+        let values: Vec<ThreadBound<u16>> = (0..count).map(ThreadBound::new).collect();
+        let warnings = thread::spawn(|| warnings_of(|| drop(values))).join().unwrap();
+        assert_eq!(ebbpool::collect_thread_bound(), usize::from(count));
+        warnings
+    };
+    let warnings: [Vec<String>; 3] = [4095, 5000, 5000].map(send_home);
+    assert_eq!(warnings.each_ref().map(Vec::len), [0, 1, 0]);
+    assert!(["`u16`", "collect_thread_bound"].iter().all(|part| warnings[1][0].contains(part)));
 }
 
 /// The only test here that uses the global manager.

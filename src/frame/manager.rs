@@ -124,7 +124,8 @@ impl PoolManager {
         self.shared().retire(Entry::new(object));
     }
 
-    /// Retires a collection so that it dies one item at a time, under the budget.
+    /// Retires a collection so that it dies one item at a time, under the budget. As for a
+    /// [`Piecemeal`], its iterator must be finite, and must not block.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();
@@ -143,7 +144,8 @@ impl PoolManager {
     /// whose last count it held, and each [`Piecemeal`].
     ///
     /// It is for a value that cannot be retired because it is not `Send`, such as a level that holds
-    /// a GL context beside a large tree. The tree then dies under the budget.
+    /// a GL context beside a large tree. The tree then dies under the budget. Since those objects are
+    /// retired, none may hold a [`Frame`].
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref};

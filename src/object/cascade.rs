@@ -28,6 +28,8 @@ const MAX_DEPTH: u32 = match (sync::MODELLED, cfg!(debug_assertions)) {
 const DRAIN_DEPTH: u32 = if sync::MODELLED { 1 } else { 4 };
 /// A flag in `Depth`, above any depth, so that one comparison tests for both.
 const QUEUEING: u32 = 1 << 8;
+/// A flag beside `QUEUEING`: the open queue is that of a drain which began at the depth limit.
+const IN_DEEP_DRAIN: u32 = 1 << 9;
 
 pub(crate) type Panic = Box<dyn Any + Send>;
 
@@ -223,6 +225,23 @@ pub(super) fn destroy(doomed: Doomed) {
     }
 }
 
+/// Runs a drain's `release` at the depth limit, and destroys what dies of it before returning, so
+/// that what those destructors autorelease finds the drain still running.
+///
+/// That takes stack, so it does not nest: a drain within this one leaves its dead to this one.
+pub(super) fn finishing_deep(release: impl FnOnce()) {
+    if Depth::get() & IN_DEEP_DRAIN != 0 {
+        return release();
+    }
+    let queue: DoomedQueue = DoomedQueue::default();
+    queue.collecting(|| {
+        // `collecting` restores the depth, and so clears this.
+        Depth::set(Depth::get() | IN_DEEP_DRAIN);
+        release();
+        while queue.destroy_next() {}
+    });
+}
+
 /// Runs `work` one level deeper. If this is the outermost level, the first panic that a destructor
 /// raised meanwhile then resumes.
 #[inline(always)]
@@ -256,7 +275,8 @@ pub(crate) fn returning_panic(work: impl FnOnce()) -> Option<Panic> {
         take_first_panic()
     });
     if let Some(outer) = outer {
-        keep_panic(outer);
+        // It was kept before any unwinding that is under way now, so it is still the first.
+        set_first_panic(outer);
     }
     first
 }
@@ -297,14 +317,18 @@ pub(crate) fn keep_panic(payload: Panic) {
     if std::thread::panicking() || !FirstPanic::get().is_null() {
         discard(payload);
     } else {
-        FirstPanic::set(Box::into_raw(Box::new(payload)));
+        set_first_panic(payload);
     }
+}
+
+fn set_first_panic(payload: Panic) {
+    FirstPanic::set(Box::into_raw(Box::new(payload)));
 }
 
 fn take_first_panic() -> Option<Panic> {
     let kept: NonNull<Panic> = NonNull::new(FirstPanic::get())?;
     FirstPanic::set(ptr::null_mut());
-    // SAFETY: it came from `Box::into_raw` in `keep_panic`, and has just been taken out.
+    // SAFETY: it came from `Box::into_raw` in `set_first_panic`, and has just been taken out.
     Some(*unsafe { Box::from_raw(kept.as_ptr()) })
 }
 

@@ -193,7 +193,7 @@ impl Drainer<'_> {
 unsafe fn release_deep(header: HeaderPtr) -> Tally {
     // SAFETY: the count keeps the block.
     let layout: BlockLayout = unsafe { (header.table().layout)(header) };
-    drop(Entry(header));
+    cascade::finishing_deep(|| drop(Entry(header)));
     Tally { objects: 1, bytes: layout.whole.size() }
 }
 

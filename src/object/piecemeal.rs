@@ -14,6 +14,9 @@ use super::cascade::{self, Doomed, Pieces};
 /// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
 /// once. It derefs to the collection, so loop over `.iter()`. For a loose collection there is [`retire_each`](crate::PoolManager::retire_each).
 ///
+/// Dropping it runs the collection's iterator to its end, so that must be finite, and must not block
+/// as a channel's does.
+///
 /// ```
 /// use ebbpool::{Piecemeal, PoolManager, Ref};
 /// use std::time::Duration;

@@ -77,7 +77,7 @@ pub(crate) unsafe fn slice_in<T: Send + Sync>(
     origin: Origin,
     allocate: impl Fn(BlockLayout) -> NonNull<u8>,
 ) -> Ref<[T]> {
-    let mut collected: Vec<T> = match items.size_hint() {
+    let collected: Vec<T> = match items.size_hint() {
         (len, Some(most)) if len == most => {
             // SAFETY: the caller's.
             let mut slice: Unfinished<T> = unsafe { Unfinished::new(len, &allocate) };
@@ -99,6 +99,20 @@ pub(crate) unsafe fn slice_in<T: Send + Sync>(
         }
         _ => items.collect(),
     };
+    // SAFETY: the caller's.
+    unsafe { moved_in(collected, origin, allocate) }
+}
+
+/// Moves the items into an object, in one copy.
+///
+/// # Safety
+/// As for [`slice_in`].
+#[cfg_attr(feature = "leak-detection", track_caller)]
+unsafe fn moved_in<T: Send + Sync>(
+    mut collected: Vec<T>,
+    origin: Origin,
+    allocate: impl Fn(BlockLayout) -> NonNull<u8>,
+) -> Ref<[T]> {
     // SAFETY: the caller's. The items move to a block of their number, and the `Vec` forgets them.
     unsafe {
         let mut slice: Unfinished<T> = Unfinished::new(collected.len(), allocate);
@@ -184,6 +198,14 @@ impl<T: Send + Sync> FromIterator<T> for Ref<[T]> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         // SAFETY: that is what `allocate` returns.
         unsafe { slice_in(items.into_iter(), Origin::PLAIN, BlockLayout::allocate) }
+    }
+}
+
+impl<T: Send + Sync> From<Vec<T>> for Ref<[T]> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn from(items: Vec<T>) -> Self {
+        // SAFETY: that is what `allocate` returns.
+        unsafe { moved_in(items, Origin::PLAIN, BlockLayout::allocate) }
     }
 }
 

@@ -128,8 +128,7 @@ macro_rules! conversions {
 conversions! {
     [T: Send + Sync] value: T => T = Self::new(value);
     [T: Send + Sync] value: Box<T> => T = Self::new(*value);
-    [T: Send + Sync] items: Vec<T> => [T] = Self::from_iter(items);
-    [T: Send + Sync] items: Box<[T]> => [T] = Self::from_iter(items);
+    [T: Send + Sync] items: Box<[T]> => [T] = Self::from(items.into_vec());
     [T: Send + Sync, const N: usize] items: [T; N] => [T] = Self::from_iter(items);
     [T: Send + Sync + Clone] items: &[T] => [T] = Self::from_iter(items.iter().cloned());
     [T: Send + Sync + Clone] items: Cow<'_, [T]> => [T] = match items {

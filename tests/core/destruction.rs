@@ -7,7 +7,7 @@ use ebbpool::{
     AutoreleasePool, Deferred, Frame, OptionSlot, Piecemeal, PoolManager, Ref, stack, unsize,
 };
 
-use crate::support::{Graveyard, OnDrop, budgeted, on_drop, on_small_stack, panic_message};
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message};
 
 #[test]
 fn a_panicking_destructor_stops_no_guard_and_the_first_panic_resumes() {
@@ -177,4 +177,30 @@ fn a_guard_inside_a_destructor_resumes_its_own_panic_there() {
     let guarded = move || panic_message(|| _ = AutoreleasePool::new().create(bomb));
     drop(Ref::new(on_drop(move || sender.send(guarded()).unwrap())));
     assert_eq!(caught.recv().unwrap(), "bomb 1");
+}
+
+#[test]
+fn a_guard_at_any_depth_of_a_chain_drains_what_its_destructors_autorelease() {
+    let link = |next: Link| -> (OnDrop, Link) {
+        let guarded = || {
+            let graveyard: Graveyard = Graveyard::default();
+            let leaf: Ref<Probe> = Ref::new(graveyard.probe(1));
+            AutoreleasePool::new().create(on_drop(move || Ref::autorelease(leaf)));
+            assert_eq!(graveyard.ids(), [1]);
+        };
+        (on_drop(guarded), next)
+    };
+    destroy_chain(100, link, drop);
+}
+
+#[test]
+fn the_first_panic_resumes_though_a_later_one_unwinds_through_a_guard() {
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    pool.create(graveyard.bomb(1));
+    pool.create(on_drop(|| {
+        let inner: AutoreleasePool = AutoreleasePool::new();
+        inner.create(0);
+        panic!("the second");
+    }));
+    assert_eq!(panic_message(|| drop(pool)), "bomb 1");
 }

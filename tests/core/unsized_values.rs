@@ -127,3 +127,9 @@ fn a_failed_init_pools_nothing() {
     assert!(pool.try_create(|| init("orc")).is_err() && pool.is_empty());
     assert_eq!((pool.try_create(|| init("7")).unwrap().id, pool.len()), (7, 1));
 }
+
+#[test]
+fn a_vec_moves_in_whole_rather_than_item_by_item() {
+    let units: Box<[()]> = Box::new([(); usize::MAX]);
+    assert_eq!(Ref::<[()]>::from(units).len(), usize::MAX);
+}
