@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use super::header::HeaderPtr;
 use super::layout::{self, BlockLayout, Class};
 use super::list::List;
+use super::stitch::stitch;
 use crate::sync::{self, UnsafeCell};
 
 /// More blocks than a pool ever draws at once.
@@ -146,6 +147,14 @@ impl Bins {
             source.edit(|blocks| blocks.truncate(left));
         });
         other.bin(class, |bin| bin.blocks = source);
+    }
+
+    /// Restores the order of the `most` blocks that will be taken next.
+    pub(crate) fn stitch(&self, class: Class, most: usize) {
+        self.bin(class, |bin| {
+            let start: usize = bin.blocks.len().saturating_sub(most);
+            bin.blocks.edit(|blocks| stitch(&mut blocks[start..]));
+        });
     }
 
     /// Frees up to `most` blocks.

@@ -18,6 +18,7 @@ mod piecemeal;
 mod pointer;
 mod raw;
 mod slices;
+mod stitch;
 mod strong;
 pub(crate) mod tracking;
 mod traits;

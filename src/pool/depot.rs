@@ -16,6 +16,10 @@ const DECAY_DIVISOR: usize = 8;
 const LEAST_DECAY: usize = 64;
 /// The longest that a depot which learns will remember a peak, or that it freed blocks, in drains.
 const LONGEST_WINDOW: u32 = 4096;
+/// Fewer blocks than this stay in the nearest caches, in any order.
+const LARGE_DRAW: usize = 2048;
+/// The blocks are put back in order after so many large draws.
+const STITCH_PERIOD: u32 = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Demand {
@@ -28,6 +32,8 @@ struct Demand {
     regret_for: u32,
     /// How often the window has doubled.
     doublings: u32,
+    /// Reviews that followed a large draw.
+    large_draws: u32,
 }
 
 impl Demand {
@@ -94,6 +100,12 @@ impl Depot {
         let mut has_excess: bool = false;
         for class in self.spare.classes() {
             let demand: &mut Demand = &mut self.demand[class.index()];
+            if demand.drawn >= LARGE_DRAW {
+                demand.large_draws = (demand.large_draws + 1) % STITCH_PERIOD;
+                if demand.large_draws == 0 {
+                    self.spare.stitch(class, demand.drawn);
+                }
+            }
             demand.peak.record(
                 std::mem::take(&mut demand.drawn),
                 drains,

@@ -17,10 +17,10 @@ use crate::payload::Payload;
 const OBJECTS: u64 = 10_000;
 
 #[inline(always)]
-fn fill<P: Deref<Target = Payload>>(
+fn fill<const WORDS: usize, P: Deref<Target = Payload<WORDS>>>(
     list: &mut Vec<P>,
     objects: u64,
-    make: impl Fn(Payload) -> P,
+    make: impl Fn(Payload<WORDS>) -> P,
 ) -> u64 {
     let mut sum: u64 = 0;
     for n in 0..objects {
@@ -41,11 +41,11 @@ fn counted<P: Deref<Target = Payload> + 'static>(
     Contender::new(name, move || fill(&mut list, objects, &make))
 }
 
-fn bumpalo(objects: u64) -> Contender<'static> {
+fn bumpalo<const WORDS: usize>(name: &'static str, objects: u64) -> Contender<'static> {
     let (mut bump, mut room): (Bump, Vec<usize>) = Default::default();
-    Contender::new("bumpalo::boxed", move || {
+    Contender::new(name, move || {
         // Collecting an empty `Vec` keeps its buffer, which so outlives the arena's borrow.
-        let mut list: Vec<bumpalo::boxed::Box<'_, Payload>> =
+        let mut list: Vec<bumpalo::boxed::Box<'_, Payload<WORDS>>> =
             std::mem::take(&mut room).into_iter().map(|_| unreachable!()).collect();
         let sum: u64 =
             fill(&mut list, objects, |payload| bumpalo::boxed::Box::new_in(payload, &bump));
@@ -85,7 +85,9 @@ pub fn one_thread() {
             counted("Arc", OBJECTS, Arc::new),
             counted("triomphe", OBJECTS, triomphe::Arc::new),
             counted("Rc", OBJECTS, Rc::new),
-            bumpalo(OBJECTS),
+            bumpalo::<6>("bumpalo::boxed", OBJECTS),
+            // As large as an object with its header, to show what the header costs.
+            bumpalo::<8>("bumpalo, 16 bytes more", OBJECTS),
             Contender::new("ebbpool in a guard", in_guard),
         ],
     );
@@ -116,6 +118,15 @@ fn race_on_threads(case: &str, threads: usize, objects: usize) {
             frame.end()
         })
     };
+    // The same bytes written by both cores and destroyed by one, with no pointers: a floor.
+    let floor = || -> Contender<'static> {
+        let mut values: Vec<([u64; 2], Payload)> = Vec::new();
+        Contender::new("a plain Vec", move || {
+            let make = |n: usize| -> ([u64; 2], Payload) { ([1; 2], Payload::new(n as u64)) };
+            (0..objects).into_par_iter().map(make).collect_into_vec(&mut values);
+            values.clear();
+        })
+    };
     workers.install(|| {
         race(
             case,
@@ -125,6 +136,7 @@ fn race_on_threads(case: &str, threads: usize, objects: usize) {
                 arcs("Arc", Vec::clear),
                 arcs("Arc, dropped in parallel", |list| list.par_drain(..).for_each(drop)),
                 pooled("ebbpool with parallel_drain", true),
+                floor(),
             ],
         );
     });
@@ -139,7 +151,11 @@ pub fn scaling() {
         race(
             &format!("Churn, {objects} a frame"),
             objects,
-            [in_frame(objects), counted("Arc", objects, Arc::new), bumpalo(objects)],
+            [
+                in_frame(objects),
+                counted("Arc", objects, Arc::new),
+                bumpalo::<6>("bumpalo::boxed", objects),
+            ],
         );
     }
     for threads in [1, 2, 8, 64] {

@@ -69,7 +69,6 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
 }
 
 pub fn teardown(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
-    const SHOWN_FRAMES: usize = 120;
     let row: &Row =
         find(rows, "Teardown, worst frame", ALLOCATORS[0]).ok_or("the teardown is missing")?;
     let highest: f64 = row.figures.iter().map(|figure| figure.1).fold(0.0, f64::max);
@@ -79,23 +78,21 @@ pub fn teardown(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
         .caption("Dropping a tree of 1.1 million nodes in a running frame loop", (FONT, 19))
         .margin(12)
         .x_label_area_size(38)
-        .y_label_area_size(48)
-        .build_cartesian_2d(0..SHOWN_FRAMES, 0.0..highest * 1.05)?;
+        .y_label_area_size(58)
+        .build_cartesian_2d(0..row.series[0].len(), (0.003..highest * 2.0).log_scale())?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
         .x_desc("frame")
-        .y_desc("milliseconds")
+        .y_desc("milliseconds, on a log scale")
+        .y_label_formatter(&|time| time.to_string())
         .label_style((FONT, 14))
         .draw()?;
     for (((name, worst), times), colour) in row.figures.iter().zip(&row.series).zip([OURS, THEIRS])
     {
         let style: ShapeStyle = colour.stroke_width(2);
         chart
-            .draw_series(LineSeries::new(
-                times.iter().copied().enumerate().take(SHOWN_FRAMES),
-                style,
-            ))?
+            .draw_series(LineSeries::new(times.iter().copied().enumerate(), style))?
             .label(format!("{name}: worst frame {} ms", three_digits(*worst)))
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
     }
