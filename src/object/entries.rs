@@ -11,6 +11,9 @@ use super::pointer::Object;
 use super::strong::Ref;
 use super::tracking;
 
+/// How many entries ahead of each run a drain asks for a header.
+const LOOK_AHEAD: usize = 16;
+
 /// One strong count, on its way into a pool.
 pub(crate) struct Entry(HeaderPtr);
 
@@ -167,6 +170,10 @@ impl Drainer<'_> {
         let mut rest: &[HeaderPtr] = &entries.headers.as_slice()[start..entries.released];
         let mut total: Tally = Tally::default();
         while let Some(&first) = rest.first() {
+            // Where types are mixed, runs are short and their blocks are scattered.
+            if let Some(ahead) = rest.get(LOOK_AHEAD) {
+                ahead.prefetch();
+            }
             // SAFETY: these counts were the list's, which has just given them up. Each is released
             // once, by a function of its own table.
             let run: Tally = unsafe {

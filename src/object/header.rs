@@ -45,6 +45,17 @@ impl HeaderPtr {
         self.0.as_ptr().wrapping_add(1).cast()
     }
 
+    /// Asks for the header's cache line, where stable Rust has a way to.
+    #[inline(always)]
+    pub(super) fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has SSE, and a prefetch accesses no memory.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast()) }
+        }
+    }
+
     /// Where a slice's length is. Other blocks have none.
     #[inline(always)]
     pub(super) fn length(self) -> *mut usize {
