@@ -45,6 +45,9 @@ mod native {
     pub(crate) use std::alloc::{alloc, dealloc};
 
     /// A `Copy` thread-local. It has no destructor, so other locals' destructors can use it.
+    ///
+    /// `try_with` cannot fail here. It is used because `with` is not `#[inline]`, and so left a call
+    /// on the hot paths of a user's crate, depending on how that was split into codegen units.
     macro_rules! lasting_local {
         ($(#[$doc:meta])* $name:ident: $type:ty = $initial:expr) => {
             $(#[$doc])*
@@ -57,12 +60,12 @@ mod native {
 
                 #[inline(always)]
                 fn get() -> $type {
-                    Self::CELL.with(std::cell::Cell::get)
+                    Self::CELL.try_with(std::cell::Cell::get).unwrap_or($initial)
                 }
 
                 #[inline(always)]
                 fn set(value: $type) {
-                    Self::CELL.with(|cell| cell.set(value));
+                    let _ = Self::CELL.try_with(|cell| cell.set(value));
                 }
             }
         };
