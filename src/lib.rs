@@ -39,7 +39,7 @@
 //! | `watch` | Its hot reload |
 //! | `leak-detection` | [A record of each live object](manual::leaks) |
 //! | `tracing` | Spans for barriers, drains and loads |
-//! | `serde` | `Serialize` and `Deserialize` for [`Ref`], and `Serialize` for [`Borrowed`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for [`Borrowed`] |
 //! | `loom` | With `--cfg loom`, [model checking](manual::model_checking) of your own code |
 //! | `cli` | The [`ebbpool` program](manual::cli) |
 
@@ -50,6 +50,7 @@
 pub mod assets;
 mod clock;
 pub mod director;
+mod first_panic;
 mod frame;
 #[cfg(feature = "leak-detection")]
 mod leaks;

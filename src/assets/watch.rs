@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+use walkdir::WalkDir;
 
 use super::Event;
 use super::shared::{Locked, Shared, lock};
@@ -151,12 +152,10 @@ impl Changes {
 
 /// It changes whenever a folder under `roots` gains or loses an entry.
 fn digest_of_folders(roots: &[PathBuf]) -> u64 {
-    let (mut rest, mut digest): (Vec<PathBuf>, DefaultHasher) = (roots.into(), Default::default());
-    while let Some(folder) = rest.pop() {
-        fs::metadata(&folder).and_then(|metadata| metadata.modified()).ok().hash(&mut digest);
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            rest.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
-        }
+    let mut digest: DefaultHasher = DefaultHasher::new();
+    let entries = roots.iter().flat_map(WalkDir::new).flatten();
+    for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+        folder.metadata().ok().and_then(|metadata| metadata.modified().ok()).hash(&mut digest);
     }
     digest.finish()
 }

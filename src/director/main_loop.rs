@@ -1,18 +1,17 @@
 //! `Director`: one loop, its pacing, and its end.
 
-use std::any::Any;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::MutexGuard;
 use std::time::Duration;
-use std::{fmt, mem, thread};
+use std::{fmt, mem};
 
 use super::builder::DirectorBuilder;
 use super::requests::{DirectorHandle, Inbox, Parcel, Posted, Switch};
 use super::scene::Context;
 use super::stack::SceneStack;
 use super::steps::{self, Steps};
+use crate::first_panic::FirstPanic;
 use crate::{Attachment, Frame, FrameReport, PoolManager};
 
 /// A long interval is slept in parts, so that `end` is not kept waiting.
@@ -218,7 +217,7 @@ impl Director {
         }
         let manager: PoolManager = self.manager().clone();
         let _attached: Attachment = manager.attach();
-        let mut panic: FirstPanic = FirstPanic(None);
+        let mut panic: FirstPanic = FirstPanic::default();
         self.scenes.clear();
         panic
             .catching(|| self.scenes.settle(&context(&manager.enter(), &self.handle, &self.steps)));
@@ -229,18 +228,7 @@ impl Director {
         switches.into_iter().for_each(|switch| _ = panic.catching(|| drop(switch)));
         wait_for_frames_in_flight(&manager, &mut panic);
         panic.catching(|| manager.flush());
-        if let Some(payload) = panic.0.filter(|_| !thread::panicking()) {
-            panic::resume_unwind(payload);
-        }
-    }
-}
-
-struct FirstPanic(Option<Box<dyn Any + Send>>);
-
-impl FirstPanic {
-    fn catching<R>(&mut self, work: impl FnOnce() -> R) -> Option<R> {
-        let outcome: thread::Result<R> = panic::catch_unwind(AssertUnwindSafe(work));
-        outcome.map_err(|payload| _ = self.0.get_or_insert(payload)).ok()
+        panic.resume();
     }
 }
 

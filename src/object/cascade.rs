@@ -209,13 +209,7 @@ pub(super) fn destroy(doomed: Doomed) {
     match Depth::get() {
         // SAFETY: the flag is set only within `collecting`, which borrows the queue meanwhile.
         QUEUEING.. => unsafe { &*OpenQueue::get() }.0.borrow_mut().push(doomed),
-        MAX_DEPTH => {
-            let queue: DoomedQueue = DoomedQueue::default();
-            queue.collecting(|| {
-                queue.step(doomed);
-                while queue.destroy_next() {}
-            });
-        }
+        MAX_DEPTH => with_own_queue(|queue| queue.step(doomed)),
         _ => gathering_panics(|| {
             let mut rest: Option<Doomed> = Some(doomed);
             while let Some(doomed) = rest {
@@ -233,11 +227,18 @@ pub(super) fn finishing_deep(release: impl FnOnce()) {
     if Depth::get() & IN_DEEP_DRAIN != 0 {
         return release();
     }
-    let queue: DoomedQueue = DoomedQueue::default();
-    queue.collecting(|| {
-        // `collecting` restores the depth, and so clears this.
+    with_own_queue(|_| {
+        // The depth is restored when the queue closes, which clears this.
         Depth::set(Depth::get() | IN_DEEP_DRAIN);
         release();
+    });
+}
+
+/// Runs `start` with a new queue open, and then works through that until it is empty.
+fn with_own_queue(start: impl FnOnce(&DoomedQueue)) {
+    let queue: DoomedQueue = DoomedQueue::default();
+    queue.collecting(|| {
+        start(&queue);
         while queue.destroy_next() {}
     });
 }

@@ -27,7 +27,7 @@ pub(super) fn stitch(blocks: &mut [Block]) {
         piece.reverse();
     }
     pieces.sort_unstable_by_key(|piece| piece[0]);
-    let joined: Vec<Block> = pieces.iter().map(|piece| &**piece).collect::<Vec<_>>().concat();
+    let joined: Vec<Block> = pieces.concat();
     blocks.copy_from_slice(&joined);
 }
 

@@ -5,13 +5,10 @@
 //! until the two agree. One thread at a time notifies for a node, so its enters and exits alternate,
 //! whatever the callbacks or other threads do meanwhile.
 
-use std::any::Any;
-use std::panic::{self, AssertUnwindSafe};
-use std::thread;
-
 use super::children::Children;
 use super::node::{Node, State};
 use crate::Ref;
+use crate::first_panic::FirstPanic;
 use crate::sync::MutexGuard;
 
 /// What has happened to a node, as told to the observer that [`Node::enter`] was given.
@@ -92,25 +89,20 @@ impl<T: Send + Sync> Presence<T> {
 
 /// Sends notifications. A panic in an observer or a destructor waits until they have all been sent.
 pub(super) struct Notifier {
-    first_panic: Option<Box<dyn Any + Send>>,
+    first_panic: FirstPanic,
 }
 
 impl Notifier {
     pub(super) fn run<R>(change: impl FnOnce(&mut Self) -> R) -> R {
-        let mut notifier: Self = Self { first_panic: None };
+        let mut notifier: Self = Self { first_panic: FirstPanic::default() };
         let result: R = change(&mut notifier);
-        match notifier.first_panic {
-            // A second panic would abort the process.
-            Some(payload) if !thread::panicking() => panic::resume_unwind(payload),
-            _ => result,
-        }
+        notifier.first_panic.resume();
+        result
     }
 
     /// Runs code that may be the user's, such as the release of a node, and keeps its panic.
     pub(super) fn catching(&mut self, work: impl FnOnce()) {
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            self.first_panic.get_or_insert(payload);
-        }
+        self.first_panic.catching(work);
     }
 
     /// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
