@@ -12,7 +12,8 @@ use super::cascade::{self, Doomed, Pieces};
 /// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a
 /// `Vec` of a million values is one. Wrapped in this, as a field of anything that is pooled or
 /// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
-/// once. It derefs to the collection, so loop over `.iter()`. For a loose collection there is [`retire_each`](crate::PoolManager::retire_each).
+/// once. It derefs to the collection, so loop over `.iter()`. For a loose collection there is
+/// [`retire_each`](crate::PoolManager::retire_each).
 ///
 /// Dropping it runs the collection's iterator to its end, so that must be finite, and must not block
 /// as a channel's does.
