@@ -10,5 +10,5 @@ pub(crate) const EXISTS: bool = !cfg!(all(target_family = "wasm", target_os = "u
 #[inline]
 pub(crate) fn now() -> Duration {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    if EXISTS && !crate::sync::MODELLED { START.elapsed() } else { Duration::ZERO }
+    if EXISTS && !cfg!(all(loom, feature = "loom")) { START.elapsed() } else { Duration::ZERO }
 }

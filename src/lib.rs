@@ -46,31 +46,42 @@
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+// Every module but `raw` forbids `unsafe`, so that none can allow it again.
 #[cfg(feature = "assets")]
+#[forbid(unsafe_code)]
 pub mod assets;
+#[forbid(unsafe_code)]
 mod clock;
+#[forbid(unsafe_code)]
 pub mod director;
-mod first_panic;
+#[forbid(unsafe_code)]
 mod frame;
+#[forbid(unsafe_code)]
+mod gauge;
 #[cfg(feature = "leak-detection")]
+#[forbid(unsafe_code)]
 mod leaks;
+#[forbid(unsafe_code)]
 mod object;
-mod pool;
+mod raw;
+#[forbid(unsafe_code)]
 pub mod scene;
+#[forbid(unsafe_code)]
 mod sync;
-mod thread_bound;
 
-#[cfg(feature = "leak-detection")]
-pub use frame::LeakCheckpoint;
 pub use frame::{
-    Attachment, Deferred, Frame, FrameReport, GlobalAlreadySet, Key, OptionSlot, PoolManager,
-    PoolManagerBuilder, PoolReport, PoolSource, Publication, Slot, Straggler, Totals,
+    Attachment, CompareAndSwapError, Deferred, Frame, FrameReport, GlobalAlreadySet, OptionSlot,
+    PoolManager, PoolManagerBuilder, PoolReport, PoolSource, Publication, RealtimeHandle, Slot,
+    Straggler, Totals,
 };
 #[cfg(feature = "leak-detection")]
-pub use leaks::{LeakReport, LeakSite, LiveObject};
-pub use object::{Borrowed, Piecemeal, Ref, Weak};
-pub use pool::{AutoreleasePool, Pool};
-pub use thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
+pub use leaks::{LeakCheckpoint, LeakReport, LeakSite};
+pub use object::Piecemeal;
+#[cfg(feature = "leak-detection")]
+pub use raw::LiveObject;
+pub use raw::stack::AutoreleasePool;
+pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
+pub use raw::{Borrowed, Key, Pool, Ref, Weak};
 
 /// A look at this thread's stack of guards and attachments.
 ///
@@ -84,13 +95,13 @@ pub use thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
 /// ```
 pub mod stack {
     pub use crate::frame::contains;
-    pub use crate::pool::stack::{StackEntry, depth, entries};
+    pub use crate::raw::stack::{StackEntry, depth, entries};
 }
 
 /// What [`unsize!`] expands to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::object::Unsize;
+    pub use crate::raw::Unsize;
 }
 
 #[cfg(any(doc, doctest))]

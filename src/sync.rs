@@ -12,10 +12,12 @@ pub(crate) use self::native::*;
 
 #[cfg(not(all(loom, feature = "loom")))]
 mod native {
+    pub(crate) use std::alloc::{alloc, dealloc};
     pub(super) use std::sync as locks;
-    pub(crate) use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
-    pub(crate) use std::sync::{Arc, MutexGuard};
-    pub(crate) use std::thread_local as dropped_local;
+    pub(crate) use std::sync::MutexGuard;
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+    pub(crate) use std::thread::ThreadId;
+    pub(crate) use std::thread_local as local;
 
     pub(crate) use once_cell::sync::OnceCell;
     pub(crate) use rayon::{current_num_threads as worker_count, spawn};
@@ -23,54 +25,22 @@ mod native {
     /// Under loom, thresholds shrink so that small models reach the rare paths.
     pub(crate) const MODELLED: bool = false;
 
-    /// std's cell behind loom's interface.
-    pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
-
-    impl<T> UnsafeCell<T> {
-        pub(crate) fn new(value: T) -> Self {
-            Self(std::cell::UnsafeCell::new(value))
-        }
-
-        #[inline(always)]
-        pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
-            read(self.0.get())
-        }
-
-        #[inline(always)]
-        pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
-            write(self.0.get())
-        }
+    /// std keeps this to the end of the thread, even where its other locals are reset before that.
+    pub(crate) fn find_thread_id() -> ThreadId {
+        std::thread::current().id()
     }
 
-    pub(crate) use std::alloc::{alloc, dealloc};
+    /// Stands for memory that loom cannot see. Under loom, a write that races any use fails.
+    #[derive(Default)]
+    pub(crate) struct RaceCheck(());
 
-    /// A `Copy` thread-local. It has no destructor, so other locals' destructors can use it.
-    ///
-    /// `try_with` cannot fail here. It is used because `with` is not `#[inline]`, and so left a call
-    /// on the hot paths of a user's crate, depending on how that was split into codegen units.
-    macro_rules! lasting_local {
-        ($(#[$doc:meta])* $name:ident: $type:ty = $initial:expr) => {
-            $(#[$doc])*
-            struct $name;
+    impl RaceCheck {
+        #[inline(always)]
+        pub(crate) fn read(&self) {}
 
-            impl $name {
-                std::thread_local! {
-                    static CELL: std::cell::Cell<$type> = const { std::cell::Cell::new($initial) };
-                }
-
-                #[inline(always)]
-                fn get() -> $type {
-                    Self::CELL.try_with(std::cell::Cell::get).unwrap_or($initial)
-                }
-
-                #[inline(always)]
-                fn set(value: $type) {
-                    let _ = Self::CELL.try_with(|cell| cell.set(value));
-                }
-            }
-        };
+        #[inline(always)]
+        pub(crate) fn write(&self) {}
     }
-    pub(crate) use lasting_local;
 
     /// A `OnceCell` for the whole process, or under loom for one run of a model.
     macro_rules! global_cell {
@@ -79,17 +49,34 @@ mod native {
         };
     }
     pub(crate) use global_cell;
+
+    pub(crate) type Singleton<T> = &'static T;
+
+    /// A function that gives the process's one value of a type.
+    macro_rules! singleton {
+        (fn $name:ident() -> $type:ty) => {
+            fn $name() -> $crate::sync::Singleton<$type> {
+                static ONLY: std::sync::LazyLock<$type> =
+                    std::sync::LazyLock::new(<$type>::default);
+                &ONLY
+            }
+        };
+    }
+    pub(crate) use singleton;
 }
 
 #[cfg(all(loom, feature = "loom"))]
 mod modelled {
     pub(crate) use loom::alloc::{alloc, dealloc};
-    pub(crate) use loom::cell::UnsafeCell;
     pub(super) use loom::sync as locks;
-    pub(crate) use loom::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
-    pub(crate) use loom::sync::{Arc, MutexGuard};
+    pub(crate) use loom::sync::MutexGuard;
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+
+    pub(crate) use super::unique_id as find_thread_id;
 
     pub(crate) const MODELLED: bool = true;
+
+    pub(crate) type ThreadId = u64;
 
     pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) {
         loom::thread::spawn(job);
@@ -97,6 +84,19 @@ mod modelled {
 
     pub(crate) fn worker_count() -> usize {
         2
+    }
+
+    #[derive(Default)]
+    pub(crate) struct RaceCheck(loom::cell::UnsafeCell<()>);
+
+    impl RaceCheck {
+        pub(crate) fn read(&self) {
+            self.0.with(|_| ());
+        }
+
+        pub(crate) fn write(&self) {
+            self.0.with_mut(|_| ());
+        }
     }
 
     /// once_cell's cell, behind a lock that tells loom of the ordering it gives.
@@ -121,38 +121,12 @@ mod modelled {
         }
     }
 
-    macro_rules! dropped_local {
-        ($(#[$doc:meta])* static $name:ident: $type:ty = const $initial:block;) => {
+    macro_rules! local {
+        ($($(#[$doc:meta])* static $name:ident: $type:ty = const $initial:block;)*) => {$(
             loom::thread_local! { $(#[$doc])* static $name: $type = $initial; }
-        };
+        )*};
     }
-    pub(crate) use dropped_local;
-
-    /// loom destroys every local at a thread's exit. From then on this one reads as new.
-    macro_rules! lasting_local {
-        ($(#[$doc:meta])* $name:ident: $type:ty = $initial:expr) => {
-            $(#[$doc])*
-            struct $name;
-
-            impl $name {
-                fn cell() -> &'static loom::thread::LocalKey<std::cell::Cell<$type>> {
-                    loom::thread_local! {
-                        static CELL: std::cell::Cell<$type> = std::cell::Cell::new($initial);
-                    }
-                    &CELL
-                }
-
-                fn get() -> $type {
-                    Self::cell().try_with(std::cell::Cell::get).unwrap_or($initial)
-                }
-
-                fn set(value: $type) {
-                    let _ = Self::cell().try_with(|cell| cell.set(value));
-                }
-            }
-        };
-    }
-    pub(crate) use lasting_local;
+    pub(crate) use local;
 
     macro_rules! global_cell {
         ($name:ident: $type:ty) => {
@@ -162,6 +136,24 @@ mod modelled {
         };
     }
     pub(crate) use global_cell;
+
+    pub(crate) type Singleton<T> = std::sync::Arc<T>;
+
+    /// loom's statics die with a model's main thread, which others may outlive. So this one lasts
+    /// while it is in use. All of a model's threads share one of std's.
+    macro_rules! singleton {
+        (fn $name:ident() -> $type:ty) => {
+            fn $name() -> $crate::sync::Singleton<$type> {
+                std::thread_local!(static ONLY: std::cell::RefCell<std::sync::Weak<$type>> = Default::default());
+                ONLY.with_borrow(std::sync::Weak::upgrade).unwrap_or_else(|| {
+                    let new: std::sync::Arc<$type> = Default::default();
+                    ONLY.set(std::sync::Arc::downgrade(&new));
+                    new
+                })
+            }
+        };
+    }
+    pub(crate) use singleton;
 }
 
 /// A mutex that ignores poison: no user code runs under one, so its data is always whole.
@@ -191,39 +183,57 @@ impl<T> Mutex<T> {
     }
 }
 
-pub(crate) struct Condvar(locks::Condvar);
-
-impl Condvar {
-    pub(crate) fn new() -> Self {
-        Self(locks::Condvar::new())
-    }
-
-    pub(crate) fn wait<'a, T>(&self, lock: MutexGuard<'a, T>, most: Duration) -> MutexGuard<'a, T> {
-        let woken = self.0.wait_timeout(lock, most);
-        woken.unwrap_or_else(PoisonError::into_inner).0
-    }
-
-    pub(crate) fn notify_all(&self) {
-        self.0.notify_all();
+impl<T: Default> Default for Mutex<T> {
+    fn default() -> Self {
+        Self::new(T::default())
     }
 }
 
-/// A number that is never zero and never given twice in this process.
+/// A condition variable that makes no system call while nobody waits.
+#[derive(Default)]
+pub(crate) struct Condvar {
+    inner: locks::Condvar,
+    /// It changes only under the waiters' mutex, so it is Relaxed, and std's even under loom.
+    waiters: std::sync::atomic::AtomicUsize,
+}
+
+impl Condvar {
+    pub(crate) fn wait<'a, T>(&self, lock: MutexGuard<'a, T>, most: Duration) -> MutexGuard<'a, T> {
+        self.waiters.fetch_add(1, Ordering::Relaxed);
+        let (lock, _) = self.inner.wait_timeout(lock, most).unwrap_or_else(PoisonError::into_inner);
+        self.waiters.fetch_sub(1, Ordering::Relaxed);
+        lock
+    }
+
+    /// Waits for as long as `time_left` says, given the time waited so far, which it adds to `total`.
+    pub(crate) fn wait_while<'a, T>(
+        &self,
+        mut lock: MutexGuard<'a, T>,
+        total: &mut Duration,
+        time_left: impl Fn(&mut T, Duration) -> Option<Duration>,
+    ) -> MutexGuard<'a, T> {
+        let (mut start, mut waited): (Option<Duration>, Duration) = (None, Duration::ZERO);
+        while let Some(left) = time_left(&mut lock, waited) {
+            let start: Duration = *start.get_or_insert_with(crate::clock::now);
+            lock = self.wait(lock, left);
+            waited = crate::clock::now().saturating_sub(start);
+        }
+        *total += waited;
+        lock
+    }
+
+    /// Call it with the waiters' mutex held.
+    #[inline]
+    pub(crate) fn notify_all(&self) {
+        if self.waiters.load(Ordering::Relaxed) > 0 {
+            self.inner.notify_all();
+        }
+    }
+}
+
+/// A number that is never zero, and is higher than any given before in this process.
 pub(crate) fn unique_id() -> u64 {
     // Only uniqueness matters, so this is std's atomic even under loom.
     static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-lasting_local!(ThreadId: u64 = 0);
-
-/// This thread's id, which no later thread reuses.
-#[inline]
-pub(crate) fn thread_id() -> u64 {
-    let mut id: u64 = ThreadId::get();
-    if id == 0 {
-        id = unique_id();
-        ThreadId::set(id);
-    }
-    id
 }

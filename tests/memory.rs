@@ -1,6 +1,6 @@
 //! Blocks are reused in a steady state, and memory comes back after a spike.
 
-#![cfg(not(any(ebbpool_no_reuse, feature = "leak-detection")))]
+#![cfg(not(any(ebbpool_asan, feature = "leak-detection")))]
 
 #[path = "support/counting.rs"]
 mod counting;

@@ -29,8 +29,6 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod builder;
 mod callbacks;
 mod context;

@@ -1,14 +1,13 @@
 //! What the service, its workers and its handles share, and the lock on it.
 
-use std::any::Any;
 use std::mem;
 use std::ops::{Deref, DerefMut};
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::builder::Settings;
 use super::callbacks::DueCallbacks;
 use super::state::{Afterwards, State};
+use crate::raw::panic;
 
 /// No user's code runs under one of this module's locks, so poison means nothing.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -17,14 +16,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs `work`, and turns its panic into the message.
 pub(super) fn catching<R>(work: impl FnOnce() -> R) -> Result<R, String> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload: Box<dyn Any + Send>| {
-        let text: Option<&str> = payload.downcast_ref::<&str>().copied();
-        let text: Option<&str> = text.or(payload.downcast_ref::<String>().map(String::as_str));
-        let message: String = text.unwrap_or("no message").to_owned();
-        // The payload's own destructor may panic too.
-        mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
-        message
-    })
+    panic::catch(work).map_err(|panic| panic.message().unwrap_or("no message").to_owned())
 }
 
 /// What a worker can sleep for.

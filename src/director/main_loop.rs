@@ -11,7 +11,7 @@ use super::requests::{DirectorHandle, Inbox, Parcel, Posted, Switch};
 use super::scene::Context;
 use super::stack::SceneStack;
 use super::steps::{self, Steps};
-use crate::first_panic::FirstPanic;
+use crate::raw::panic::FirstPanic;
 use crate::{Attachment, Frame, FrameReport, PoolManager};
 
 /// A long interval is slept in parts, so that `end` is not kept waiting.

@@ -30,8 +30,6 @@
 //! director.run();
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod builder;
 mod clock;
 mod main_loop;

@@ -1,14 +1,12 @@
 //! Managers on a thread's stack, and `Ref::autorelease`, which uses its top.
 
-#![deny(unsafe_code)]
-
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::manager::{GLOBAL, PoolManager};
-use super::shared;
-use crate::object::{Borrowed, Entry, Ref};
-use crate::pool::stack::{self, Afterwards, Pushed, Sink, StackEntry};
+use super::builder::GLOBAL;
+use super::manager::PoolManager;
+use crate::raw::stack::{self, Pushed};
+use crate::raw::{Borrowed, Entry, Ref};
 
 impl<T: ?Sized> Ref<T> {
     /// Hands this count to the top of this thread's stack: a guard, an attached manager or a running
@@ -28,28 +26,9 @@ impl<T: ?Sized> Ref<T> {
     /// assert_eq!(pool.len(), 1);
     /// ```
     pub fn autorelease(this: Self) {
-        let taken: Result<Afterwards, Entry> = stack::offer(Entry::new(this));
-        shared::finish(taken.unwrap_or_else(|entry| PoolManager::global().shared().accept(entry)));
-    }
-}
-
-struct Attached(PoolManager);
-
-impl Sink for Attached {
-    fn accept(&self, entry: Entry) -> Afterwards {
-        self.0.shared().accept(entry)
-    }
-
-    fn contains(&self, address: usize) -> bool {
-        self.0.shared().contains(address)
-    }
-
-    fn describe(&self) -> StackEntry {
-        self.0.shared().describe()
-    }
-
-    fn manager_id(&self) -> Option<u64> {
-        self.0.shared().manager_id()
+        if let Some(entry) = stack::offer(Entry::new(this)) {
+            PoolManager::global().epochs().autorelease(entry);
+        }
     }
 }
 
@@ -67,7 +46,8 @@ impl Sink for Attached {
 /// ```
 #[must_use = "the manager leaves the stack as soon as this is dropped"]
 pub struct Attachment {
-    _pushed: Pushed<Attached>,
+    _pushed: Pushed,
+    _manager: PoolManager,
 }
 
 impl UnwindSafe for Attachment {}
@@ -76,7 +56,7 @@ impl RefUnwindSafe for Attachment {}
 impl PoolManager {
     /// Pushes this manager on this thread's stack.
     pub fn attach(&self) -> Attachment {
-        Attachment { _pushed: Pushed::new(Attached(self.clone())) }
+        Attachment { _pushed: stack::attach(self.epochs()), _manager: self.clone() }
     }
 }
 
@@ -93,6 +73,6 @@ impl fmt::Debug for Attachment {
 #[must_use]
 #[doc(alias = "isObjectInPools")]
 pub fn contains<T: ?Sized>(object: Borrowed<'_, T>) -> bool {
-    let address: usize = Borrowed::object(object).address();
-    stack::contains(address) || GLOBAL.get().is_some_and(|global| global.shared().contains(address))
+    let address: usize = Borrowed::address(object);
+    stack::contains(address) || GLOBAL.get().is_some_and(|global| global.epochs().contains(address))
 }

@@ -1,20 +1,18 @@
 //! The barrier: close the open frame, wait for those that are due, and drain.
 
-#![deny(unsafe_code)]
-
+use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::batch::{Batch, KEPT_BATCHES};
-use super::drain::Drain;
-use super::frame::Hold;
-use super::ledger::Ledger;
-use super::report::{FrameReport, Totals};
-use super::shared::{Shared, State};
+use super::budget::{Meter, Progress};
+use super::queue::{Queue, Selection, Wanted};
+use super::report::{FrameReport, Straggler, Totals};
+use super::service::Service;
+use super::worker::Worker;
+use super::{mail, parallel};
 use crate::clock;
-use crate::object::cascade;
-use crate::pool::stack;
-use crate::sync::{Arc, MutexGuard, thread_id};
-use crate::thread_bound::Mail;
+use crate::raw::{Batch, Census, Epochs, Status, destroy, stack};
+use crate::sync::{MutexGuard, Ordering, unique_id};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Kind {
@@ -23,214 +21,310 @@ pub(super) enum Kind {
     Flush,
 }
 
-/// Runs a barrier. With a `hold`, it lets that go first, and closes only that frame.
-pub(super) fn run(shared: &Arc<Shared>, kind: Kind, hold: Option<&mut Hold>) -> FrameReport {
-    let mut barrier: Barrier<'_> = Barrier { shared, report: FrameReport::default(), drain: None };
+/// Runs a barrier. With `only`, it closes no frame but that one.
+pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> FrameReport {
+    let mut barrier: Barrier<'_> = Barrier::new(service);
     let is_nested: bool = stack::is_draining();
-    cascade::resuming_panics(|| {
+    destroy::resuming_panic(|| {
         #[cfg(feature = "tracing")]
         let span = tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty).entered();
-        let mut state: MutexGuard<'_, State> = shared.lock();
-        barrier.report.frame = state.ledger.open.number;
-        if let Some(hold) = hold {
-            barrier.report.frame = hold.number;
-            hold.let_go(shared, &mut state);
-        }
-        if !is_nested && barrier.report.frame == state.ledger.open.number {
-            barrier.close_and_drain(state, kind);
-        } else {
-            drop(state);
-        }
         if !is_nested {
-            barrier.collect_mail();
+            barrier.close_and_drain(kind, only);
+            barrier.collect_mail(kind);
         }
-        barrier.finish();
+        barrier.finish(only);
         #[cfg(feature = "tracing")]
         span.record("frame", barrier.report.frame);
     });
-    std::mem::take(&mut barrier.report)
+    mem::take(&mut barrier.report)
 }
 
-/// Releases all that a manager has, as its last handle goes. No frame is held, and no drain runs.
-pub(super) fn shut_down(shared: &Arc<Shared>) {
-    let mut drain: Box<Drain> = take_everything(shared);
-    cascade::gathering_panics(|| {
-        drain.run(shared, None, false, &mut FrameReport::default());
-        shared.depot.lock().clear();
+/// Releases all that a manager has, if no handle and no hold is left. No drain is running then.
+///
+/// It makes no span, since this is often a thread-local's destructor, where subscribers may panic.
+pub(super) fn shut_down_if_unused(service: &Service) {
+    let is_unowned = || -> bool { service.handles.load(Ordering::Relaxed) == 0 };
+    let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
+    let (mut worker, mut queue): (Worker, MutexGuard<'_, Queue>) =
+        (Worker::default(), service.queue.lock());
+    batches.into_iter().for_each(|batch| queue.add(batch));
+    worker.take_dead(&mut queue);
+    let mut selection: Selection = queue.select(Wanted::Any);
+    drop(queue);
+    destroy::nested(|| {
+        worker.work(service, Meter::new(Duration::ZERO, None), &mut selection);
+        service.epochs.take_back(&mut worker.finished, false);
+        service.epochs.free_spares();
+        let _emptied: Queue = mem::take(&mut service.queue.lock());
     });
 }
 
-fn take_everything(shared: &Shared) -> Box<Drain> {
-    let mut state: MutexGuard<'_, State> = shared.lock();
-    state.is_alive = false;
-    state.ledger.close(0);
-    let mut drain: Box<Drain> = state.drain.take().expect("a drain runs only through a handle");
-    gather_all(&mut drain, &mut state);
-    // Slots can keep `shared` for a long time, so its memory goes now.
-    state.ledger = Ledger::new();
-    drain
-}
-
-fn gather_all(drain: &mut Drain, state: &mut State) {
-    for batch in std::mem::take(&mut drain.passed_over) {
-        drain.add(batch);
-    }
-    gather(drain, state, |_| true);
-}
-
-/// Gives the drain each `wanted` batch that no hold can reach.
-fn gather(drain: &mut Drain, state: &mut State, wanted: impl Fn(&Batch) -> bool) {
-    while let Some(batch) = state.ledger.next_ready() {
-        if wanted(&batch) {
-            drain.add(batch);
-        } else {
-            drain.passed_over.push(batch);
-        }
-    }
-    state.totals.high_water = state.totals.high_water.max(drain.backlog());
+/// The right to take batches from the queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Turn,
+    Assistant(u64),
 }
 
 struct Barrier<'a> {
-    shared: &'a Arc<Shared>,
+    service: &'a Arc<Service>,
+    epochs: &'a Epochs,
     report: FrameReport,
-    /// The turn to drain, while this barrier has it.
-    drain: Option<Box<Drain>>,
+    role: Option<Role>,
+    worker: Worker,
+    /// Where the manager stood after the drain, unless user code has run since.
+    status: Option<Status>,
+    census: Option<Census>,
+    /// What the stretch of the budget has yet to hear of.
+    outcome: Option<Outcome>,
+    left_at_home: usize,
+}
+
+/// How a turn went.
+struct Outcome {
+    arrived: usize,
+    caught_up: bool,
 }
 
 impl<'a> Barrier<'a> {
-    fn close(&mut self, state: &mut State) {
-        self.report.frame = state.ledger.close(self.shared.settings.max_held_frames);
-        self.report.closed = true;
+    fn new(service: &'a Arc<Service>) -> Self {
+        let (report, worker): (FrameReport, Worker) = Default::default();
+        let epochs: &Epochs = &service.epochs;
+        Self {
+            service,
+            epochs,
+            report,
+            role: None,
+            worker,
+            status: None,
+            census: None,
+            outcome: None,
+            left_at_home: 0,
+        }
     }
 
-    fn close_and_drain(&mut self, mut state: MutexGuard<'a, State>, kind: Kind) {
-        self.close(&mut state);
-        if kind == Kind::EndFrame {
-            state = self.wait_for_holds(state);
+    fn close_and_drain(&mut self, kind: Kind, only: Option<u64>) {
+        let Some(closed) = self.epochs.close(only) else { return };
+        (self.report.frame, self.report.closed) = (closed.frame, true);
+        if kind == Kind::EndFrame && closed.has_holds {
+            self.epochs.wait_for_holds(closed.frame, &mut self.report.wait_time);
         }
+        let mut queue: MutexGuard<'_, Queue> = self.service.queue.lock();
         if kind != Kind::Advance {
-            state = self.wait_for_turn(state);
+            queue = self.wait_while(queue, |queue| queue.is_turn_taken);
         }
-        self.mark_stragglers(&mut state);
-        self.drain = state.drain.take();
-        let Some(drain) = &mut self.drain else {
-            drop(state);
-            return self.shared.gauge.reset(0);
-        };
-        gather_all(drain, &mut state);
-        if kind == Kind::Flush {
-            state.ledger.flusher = Some(thread_id());
-        }
-        drop(state);
-        self.shared.gauge.reset(drain.backlog());
-        if kind == Kind::Flush {
-            self.flush();
+        queue.gather(self.epochs);
+        self.epochs.gauge().reset(queue.backlog());
+        if !queue.is_turn_taken {
+            (queue.is_turn_taken, self.role) = (true, Some(Role::Turn));
+            self.worker.finished = mem::take(&mut queue.spare_list);
+        } else if queue.has_pile() {
+            let number: u64 = unique_id();
+            queue.assistants.push(number);
+            self.role = Some(Role::Assistant(number));
         } else {
-            let settings = &self.shared.settings;
-            drain.run(
-                self.shared,
-                settings.drain_budget,
-                settings.parallel_drain,
-                &mut self.report,
-            );
+            return;
+        }
+        if kind == Kind::Flush && self.role == Some(Role::Turn) {
+            self.flush(queue);
+        } else {
+            self.drain(queue, kind);
         }
     }
 
-    fn mark_stragglers(&self, state: &mut State) {
-        state.ledger.time_left(0, self.shared.settings.barrier_timeout);
-    }
-
-    /// Waits only for what this barrier made due, so that later ones cannot keep it waiting.
-    fn wait_for_holds(&mut self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        let timeout: Duration = self.shared.settings.barrier_timeout;
-        let due: Option<u64> = self.report.frame.checked_sub(self.shared.settings.max_held_frames);
-        self.wait(state, |state, _| state.ledger.time_left(due?, timeout))
-    }
-
-    fn wait_for_turn(&mut self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        let timeout: Duration = self.shared.settings.barrier_timeout;
-        self.wait(state, |state, waited| {
-            (state.drain.is_none() && waited < timeout).then(|| timeout - waited)
+    /// Waits for other threads' drains, for at most the timeout.
+    fn wait_while(
+        &mut self,
+        queue: MutexGuard<'a, Queue>,
+        is_busy: impl Fn(&Queue) -> bool,
+    ) -> MutexGuard<'a, Queue> {
+        let timeout: Duration = self.service.settings.barrier_timeout;
+        self.service.drain_ended.wait_while(queue, &mut self.report.wait_time, |queue, waited| {
+            (is_busy(queue) && waited < timeout).then(|| timeout - waited)
         })
     }
 
-    /// Waits for as long as `time_left` says, given the time waited so far.
-    fn wait(
-        &mut self,
-        mut state: MutexGuard<'a, State>,
-        time_left: impl Fn(&mut State, Duration) -> Option<Duration>,
-    ) -> MutexGuard<'a, State> {
-        let mut start: Option<Duration> = None;
-        let mut waited: Duration = Duration::ZERO;
-        while let Some(left) = time_left(&mut state, waited) {
-            let start: Duration = *start.get_or_insert_with(clock::now);
-            state = self.shared.wait(state, left);
-            waited = clock::now().saturating_sub(start);
+    /// Waits for those that are assisting now, since they may have batches from before this barrier.
+    fn wait_for_assistants(&mut self, queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {
+        let last: Option<u64> = queue.assistants.last().copied();
+        self.wait_while(queue, |queue| queue.assistants.first().is_some_and(|&it| Some(it) <= last))
+    }
+
+    fn drain(&mut self, mut queue: MutexGuard<'a, Queue>, kind: Kind) {
+        let (settings, has_turn) = (&self.service.settings, self.role == Some(Role::Turn));
+        let budget: Option<Duration> = self.budget(kind);
+        let allowance: Option<Duration> = budget.map(|budget| queue.stretch.allowance(budget));
+        let may_share: bool = has_turn && settings.parallel_drain;
+        let to_share: usize = if may_share { parallel::batches_to_share(&queue) } else { 0 };
+        let mut selection: Selection = queue.select(match (has_turn, to_share) {
+            (true, 0) => Wanted::Any,
+            (true, _) => Wanted::OwnFirst,
+            (false, _) => Wanted::Excess,
+        });
+        if has_turn {
+            self.worker.take_dead(&mut queue);
+            self.outcome =
+                Some(Outcome { arrived: mem::take(&mut queue.arrived), caught_up: true });
         }
-        self.report.wait_time += waited;
-        state
+        self.worker.take_batch(&mut queue, &mut selection);
+        let (_pending, is_assisted): (usize, bool) =
+            (queue.backlog(), !queue.assistants.is_empty());
+        drop(queue);
+
+        let start: Option<Duration> = self.worker.has_work().then(clock::now);
+        if let Some(start) = start {
+            #[cfg(feature = "tracing")]
+            let _span = tracing::info_span!("drain", pending = _pending).entered();
+            let caught_up: bool = self.release((Meter::new(start, allowance), selection), to_share);
+            self.outcome.iter_mut().for_each(|outcome| outcome.caught_up = caught_up);
+            self.report.stretched = allowance > budget;
+        }
+        self.recycle(start, allowance);
+        if kind != Kind::Advance && has_turn && (is_assisted || start.is_some()) {
+            drop(self.wait_for_assistants(self.service.queue.lock()));
+        }
+    }
+
+    /// True if it got through the batches and their own cascades.
+    fn release(&mut self, (meter, mut selection): (Meter, Selection), to_share: usize) -> bool {
+        if to_share == 0 {
+            return self.worker.work(self.service, meter, &mut selection);
+        }
+        let mut helpers: Vec<Worker> = Vec::new();
+        let caught_up: bool = parallel::share(
+            self.service,
+            (meter, selection),
+            to_share,
+            &mut self.worker,
+            &mut helpers,
+        );
+        let mut queue: MutexGuard<'_, Queue> = self.service.queue.lock();
+        for helper in &mut helpers {
+            helper.settle(&mut queue, &mut self.report);
+            self.worker.finished.append(&mut helper.finished);
+        }
+        caught_up
+    }
+
+    /// Gives the finished batches back for reuse, and frees what is surplus while there is time. The
+    /// drain began at `start`, if it had anything to do.
+    fn recycle(&mut self, mut start: Option<Duration>, allowance: Option<Duration>) {
+        let has_turn: bool = self.role == Some(Role::Turn);
+        self.status = Some(self.epochs.take_back(&mut self.worker.finished, has_turn));
+        if has_turn {
+            let (census, has_surplus): (Census, bool) = self.epochs.heap().age(1);
+            self.census = Some(census);
+            if has_surplus {
+                let mut meter: Meter = Meter::new(*start.get_or_insert_with(clock::now), allowance);
+                while self.epochs.heap().shed() && meter.has_time() {}
+                self.census = Some(self.epochs.heap().census());
+            }
+        }
+        if let Some(start) = start {
+            self.report.drain_time += clock::now().saturating_sub(start);
+        }
     }
 
     /// Drains round after round. After the first, it takes only what was there before the call and
     /// what its own destructors added, so other threads cannot keep it going.
-    fn flush(&mut self) {
+    fn flush(&mut self, mut queue: MutexGuard<'a, Queue>) {
+        let mut selection: Selection = queue.select(Wanted::Any);
         let first: u64 = self.report.frame;
+        self.outcome = Some(Outcome { arrived: mem::take(&mut queue.arrived), caught_up: true });
+        self.worker.take_dead(&mut queue);
+        self.worker.take_batch(&mut queue, &mut selection);
         loop {
-            let Some(drain) = &mut self.drain else { return };
-            drain.run(self.shared, None, false, &mut self.report);
-            self.collect_mail();
-            let mut state: MutexGuard<'_, State> = self.shared.lock();
-            if state.ledger.has_flushers_counts() {
-                self.close(&mut state);
+            let _pending: usize = queue.backlog();
+            drop(queue);
+            if self.worker.has_work() {
+                #[cfg(feature = "tracing")]
+                let _span = tracing::info_span!("drain", pending = _pending).entered();
+                let start: Duration = clock::now();
+                self.worker.work(self.service, Meter::new(start, None), &mut selection);
+                self.epochs.take_back(&mut self.worker.finished, false);
+                self.report.drain_time += clock::now().saturating_sub(start);
             }
-            self.mark_stragglers(&mut state);
-            let Some(drain) = &mut self.drain else { return };
-            keep_pools(drain, &mut state);
-            gather(drain, &mut state, |batch| batch.frame <= first || batch.is_flushers);
-            if drain.is_idle() {
-                return;
+            mail::collect(self.service, None, &mut self.report);
+            if self.epochs.has_own_counts()
+                && let Some(closed) = self.epochs.close(None)
+            {
+                self.report.frame = closed.frame;
+            }
+            queue = self.service.queue.lock();
+            self.worker.settle(&mut queue, &mut self.report);
+            if !queue.assistants.is_empty() {
+                queue = self.wait_for_assistants(queue);
+                // They may have put back what their budgets left.
+                selection = queue.select(Wanted::Any);
+            }
+            queue.gather(self.epochs);
+            queue.extend(&mut selection);
+            selection.wanted = Wanted::OwnOrUpTo(first);
+            if !self.worker.take_batch(&mut queue, &mut selection) {
+                drop(queue);
+                return self.recycle(None, None);
             }
         }
     }
 
-    fn collect_mail(&self) {
-        let mail: Mail = Mail::fetch();
-        if mail.len() > 0 {
-            stack::draining(&**self.shared, || mail.destroy());
+    /// Gives the queue what this barrier has not done, and gives up its role.
+    fn stand_down(&mut self, queue: &mut Queue) {
+        let Some(role) = self.role.take() else { return };
+        self.worker.settle(queue, &mut self.report);
+        match role {
+            Role::Assistant(number) => queue.assistants.retain(|&other| other != number),
+            Role::Turn => {
+                queue.is_turn_taken = false;
+                queue.spare_list = mem::take::<Vec<Batch>>(&mut self.worker.finished);
+                queue.age();
+            }
+        }
+        if let Some(Outcome { arrived, caught_up }) = self.outcome.take() {
+            let FrameReport { released, drain_time, .. } = self.report;
+            if let Ok(released @ 1..) = u32::try_from(released) {
+                queue.entry_time = drain_time / released;
+            }
+            if let Some(budget) = self.service.settings.drain_budget {
+                let is_gaining: bool = caught_up || arrived == 0 || released > arrived;
+                queue.stretch.record(budget, Progress::of(queue.backlog(), is_gaining, drain_time));
+            }
+        }
+        self.service.drain_ended.notify_all();
+    }
+
+    /// A flush that had the turn has done this at each round.
+    fn collect_mail(&mut self, kind: Kind) {
+        if kind != Kind::Flush || self.role != Some(Role::Turn) {
+            let budget: Option<Duration> = self.budget(kind);
+            self.left_at_home = mail::collect(self.service, budget, &mut self.report);
+            self.status.take_if(|_| self.report.collected_thread_bound > 0);
         }
     }
 
-    /// Gives back the turn to drain.
-    fn end_turn(&mut self, state: &mut State) {
-        if let Some(mut drain) = self.drain.take() {
-            keep_pools(&mut drain, state);
-            state.totals.backlog = drain.backlog();
-            state.totals.spare_bytes = self.report.spare_bytes;
-            state.ledger.flusher = None;
-            state.drain = Some(drain);
-            self.shared.wake(state);
-        }
+    fn budget(&self, kind: Kind) -> Option<Duration> {
+        self.service.settings.drain_budget.filter(|_| kind != Kind::Flush)
     }
 
-    fn finish(&mut self) {
-        let mut state: MutexGuard<'_, State> = self.shared.lock();
-        self.end_turn(&mut state);
-        self.mark_stragglers(&mut state);
-        let report: &mut FrameReport = &mut self.report;
-        let totals: &mut Totals = &mut state.totals;
-        totals.released += report.released as u64;
-        totals.released_bytes = totals.released_bytes.saturating_add(report.released_bytes as u64);
-        totals.wait_time += report.wait_time;
-        totals.drain_time += report.drain_time;
-        report.backlog = totals.backlog;
-        report.spare_bytes = totals.spare_bytes;
-        report.high_water = totals.high_water;
-        report.held_back = state.ledger.held_back();
-        report.stragglers = state.ledger.stragglers();
+    fn finish(&mut self, only: Option<u64>) {
+        let status: Status = self.status.take().unwrap_or_else(|| self.epochs.status());
+        let mut queue: MutexGuard<'_, Queue> = self.service.queue.lock();
+        self.stand_down(&mut queue);
+        let (report, backlog): (&mut FrameReport, usize) = (&mut self.report, queue.backlog());
+        let totals: &mut Totals = &mut queue.totals;
+        totals.add(report);
+        if let Some(census) = self.census {
+            totals.spare_bytes = census.spare_bytes + status.idle_pages.1;
+        }
+        if !report.closed {
+            report.frame = only.unwrap_or(status.open_frame);
+        }
+        (report.spare_bytes, report.high_water) = (totals.spare_bytes, totals.high_water);
+        (report.backlog, report.held_back) = (backlog + self.left_at_home, status.held_back);
+        report.stragglers = status.stragglers.into_iter().map(Straggler::at).collect();
         if let Some(straggler) = report.stragglers.first()
-            && !std::mem::replace(&mut state.has_warned_of_straggler, true)
+            && !mem::replace(&mut queue.has_warned_of_straggler, true)
         {
-            drop(state);
+            drop(queue);
             log::warn!(
                 "{straggler}, past the barrier's timeout, and nothing retired since can be released: \
                  drop that `Frame` sooner, or raise `max_held_frames` or `barrier_timeout`. This is \
@@ -243,13 +337,8 @@ impl<'a> Barrier<'a> {
 impl Drop for Barrier<'_> {
     /// A tracing subscriber that panics must not cost the manager its drain.
     fn drop(&mut self) {
-        if self.drain.is_some() {
-            self.end_turn(&mut self.shared.lock());
+        if self.role.is_some() {
+            self.stand_down(&mut self.service.queue.lock());
         }
     }
-}
-
-fn keep_pools(drain: &mut Drain, state: &mut State) {
-    drain.worker.touched.drain(..).for_each(|batch| state.ledger.reuse(batch));
-    drain.worker.touched.shrink_to(KEPT_BATCHES * 2);
 }

@@ -1,7 +1,5 @@
 //! How long a drain may run, and when it looks at the clock.
 
-#![deny(unsafe_code)]
-
 use std::time::Duration;
 
 use crate::clock;
@@ -74,6 +72,16 @@ pub(super) enum Progress {
     Losing,
 }
 
+impl Progress {
+    pub(super) fn of(left: usize, is_gaining: bool, taken: Duration) -> Self {
+        match (left, is_gaining) {
+            (0, _) => Self::Cleared(taken),
+            (_, true) => Self::Gaining,
+            (_, false) => Self::Losing,
+        }
+    }
+}
+
 /// Lengthens the budget while the drain is losing to the garbage.
 ///
 /// It relaxes only once the backlog is gone. So while any is left, each loss lengthens it for good,
@@ -81,7 +89,7 @@ pub(super) enum Progress {
 /// free: after it, each barrier clears the new garbage first and then gains on the old.
 #[derive(Default)]
 pub(super) struct Stretch {
-    losses: u32,
+    pub(super) losses: u32,
 }
 
 impl Stretch {

@@ -1,12 +1,14 @@
 //! A manager's settings.
 
-#![deny(unsafe_code)]
-
 use std::time::Duration;
 use std::{error, fmt};
 
-use super::manager::{GLOBAL, PoolManager};
+use super::manager::PoolManager;
+use super::service::Settings;
 use crate::clock;
+use crate::sync::global_cell;
+
+global_cell!(GLOBAL: PoolManager);
 
 /// The settings of a [`PoolManager`].
 ///
@@ -23,21 +25,43 @@ use crate::clock;
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct PoolManagerBuilder {
-    pub(super) drain_budget: Option<Duration>,
-    pub(super) max_held_frames: u64,
-    pub(super) barrier_timeout: Duration,
-    pub(super) parallel_drain: bool,
-}
+pub struct PoolManagerBuilder(Settings);
 
 impl Default for PoolManagerBuilder {
     fn default() -> Self {
-        Self {
+        Self(Settings {
             drain_budget: None,
             max_held_frames: 0,
             barrier_timeout: Duration::from_secs(1),
             parallel_drain: false,
-        }
+        })
+    }
+}
+
+impl PoolManager {
+    /// The process's own manager, which gets what is autoreleased with an empty stack.
+    ///
+    /// It has the default settings, unless [`PoolManagerBuilder::build_global`] came first.
+    #[must_use]
+    pub fn global() -> &'static Self {
+        GLOBAL.get_or_init(Self::new)
+    }
+
+    /// An independent manager with the default settings: for a test, or one world of a server.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> PoolManagerBuilder {
+        PoolManagerBuilder::default()
+    }
+}
+
+impl Default for PoolManager {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -50,14 +74,14 @@ impl PoolManagerBuilder {
     /// [`Piecemeal`](crate::Piecemeal). While garbage arrives faster than the budget clears it, the
     /// budget stretches by about an eighth at each barrier, so that memory stays bounded.
     pub fn drain_budget(mut self, budget: Duration) -> Self {
-        self.drain_budget = Some(budget);
+        self.0.drain_budget = Some(budget);
         self
     }
 
     /// How many closed frames may be held without the barrier waiting. The default is 0; a renderer
     /// that is two frames behind needs 2.
     pub fn max_held_frames(mut self, frames: usize) -> Self {
-        self.max_held_frames = frames as u64;
+        self.0.max_held_frames = frames as u64;
         self
     }
 
@@ -65,7 +89,7 @@ impl PoolManagerBuilder {
     /// [`Straggler`](crate::Straggler)s and goes on. It waits as long for another thread's drain.
     /// The default is one second.
     pub fn barrier_timeout(mut self, timeout: Duration) -> Self {
-        self.barrier_timeout = timeout;
+        self.0.barrier_timeout = timeout;
         self
     }
 
@@ -75,7 +99,7 @@ impl PoolManagerBuilder {
     /// blocked in a `join`, so **destructors must then take no lock that is held across a rayon
     /// call**, or they may deadlock.
     pub fn parallel_drain(mut self, enabled: bool) -> Self {
-        self.parallel_drain = enabled;
+        self.0.parallel_drain = enabled;
         self
     }
 
@@ -84,9 +108,9 @@ impl PoolManagerBuilder {
     pub fn build(mut self) -> PoolManager {
         if !clock::EXISTS {
             // No wait could ever time out.
-            self.barrier_timeout = Duration::ZERO;
+            self.0.barrier_timeout = Duration::ZERO;
         }
-        PoolManager::with_settings(self)
+        PoolManager::with_settings(self.0)
     }
 
     /// Makes the manager that [`PoolManager::global`] returns.

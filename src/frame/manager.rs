@@ -1,33 +1,21 @@
 //! `PoolManager`: the handle to the pool service.
 
-#![deny(unsafe_code)]
-
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use super::barrier::{self, Kind};
-use super::builder::PoolManagerBuilder;
-use super::deferred::Deferred;
-use super::frame::Frame;
+use super::queue::Queue;
 use super::report::{FrameReport, Totals};
-use super::shared::{Shared, State};
-use crate::object::{Entry, Piecemeal, Ref, cascade};
-use crate::sync::{Arc, MutexGuard, global_cell};
-
-global_cell!(GLOBAL: PoolManager);
-
-/// Shuts the manager down when its last handle goes.
-struct Owner(Arc<Shared>);
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        barrier::shut_down(&self.0);
-    }
-}
+use super::service::{Service, Settings};
+use crate::object::Piecemeal;
+use crate::raw::destroy::{self, DeadQueue};
+use crate::raw::{Census, Entry, Epochs, Owner, Ref, Status, Unshared};
+use crate::sync::{MutexGuard, Ordering};
 
 /// The pool service: it numbers the frames, and its barrier drains every thread's pool.
 ///
-/// It owns no threads, and a clone is another handle to the same manager. [`Frame`]s,
+/// It owns no threads, and a clone is another handle to the same manager. [`Frame`](crate::Frame)s,
 /// [`Attachment`](crate::Attachment)s and [`Publication`](crate::Publication)s are handles too. When
 /// the last goes, all that the manager holds is released; so a handle inside an object of its own
 /// manager is a cycle.
@@ -44,46 +32,38 @@ impl Drop for Owner {
 ///     assert_eq!(frame.end().released, 100);
 /// }
 /// ```
-#[derive(Clone)]
-pub struct PoolManager(Arc<Owner>);
+pub struct PoolManager {
+    service: Arc<Service>,
+    /// False for the one that a thread's frames lend. Their holds keep the manager instead, so that
+    /// entering a frame writes to nothing that other threads use.
+    is_counted: bool,
+}
 
 // No user code runs while a manager is half changed.
 impl UnwindSafe for PoolManager {}
 impl RefUnwindSafe for PoolManager {}
 
 impl PoolManager {
-    /// The process's own manager, which gets what is autoreleased with an empty stack.
-    ///
-    /// It has the default settings, unless [`PoolManagerBuilder::build_global`] came first.
-    #[must_use]
-    pub fn global() -> &'static Self {
-        GLOBAL.get_or_init(Self::new)
+    pub(super) fn with_settings(settings: Settings) -> Self {
+        Self::counted(Arc::new(Service::new(settings)))
     }
 
-    /// An independent manager with the default settings: for a test, or one world of a server.
-    #[must_use]
-    pub fn new() -> Self {
-        Self::builder().build()
+    fn counted(service: Arc<Service>) -> Self {
+        service.handles.fetch_add(1, Ordering::Relaxed);
+        Self { service, is_counted: true }
     }
 
-    /// Starts from the default settings.
-    pub fn builder() -> PoolManagerBuilder {
-        PoolManagerBuilder::default()
-    }
-
-    pub(super) fn with_settings(settings: PoolManagerBuilder) -> Self {
-        Self(Arc::new(Owner(Arc::new(Shared::new(settings)))))
+    pub(super) fn for_holds(&self) -> Box<dyn Owner> {
+        Box::new(Self { service: self.service.clone(), is_counted: false })
     }
 
     #[inline]
-    pub(super) fn shared(&self) -> &Arc<Shared> {
-        &self.0.0
+    pub(crate) fn epochs(&self) -> &Arc<Epochs> {
+        &self.service.epochs
     }
 
-    /// Takes a hold on the open frame. It pushes nothing on this thread's stack.
-    #[track_caller]
-    pub fn enter(&self) -> Frame {
-        Frame::hold(self, None)
+    pub(super) fn barrier(&self, kind: Kind, only: Option<u64>) -> FrameReport {
+        barrier::run(&self.service, kind, only)
     }
 
     /// The barrier: closes the open frame, opens the next, waits until no frame that is due is held,
@@ -91,21 +71,25 @@ impl PoolManager {
     ///
     /// Frame `n` falls due when frame `n + max_held_frames` closes. It waits for a hold, and then for
     /// another thread's drain, for at most the `barrier_timeout` each. To end a frame that you hold,
-    /// call [`Frame::end`] instead. Inside any drain, it closes nothing and returns at once.
+    /// call [`Frame::end`](crate::Frame::end) instead. Inside any drain, it closes nothing and returns at once.
     ///
     /// # Panics
     /// If a destructor panics, the rest is released first, and then that panic resumes.
     pub fn end_frame(&self) -> FrameReport {
-        barrier::run(self.shared(), Kind::EndFrame, None)
+        self.barrier(Kind::EndFrame, None)
     }
 
     /// The barrier that never waits, for async code. It drains up to the first frame that is held,
     /// and not at all if another thread is draining.
     ///
+    /// Both give way when garbage piles up, so that any number of threads can call it and memory stays
+    /// flat. It assists another thread's drain while 4,096 counts wait for that. And once 65,536 wait
+    /// behind a frame that is due and held, later frames' pools pass it, as they pass a straggler.
+    ///
     /// # Panics
     /// As for [`Self::end_frame`].
     pub fn advance(&self) -> FrameReport {
-        barrier::run(self.shared(), Kind::Advance, None)
+        self.barrier(Kind::Advance, None)
     }
 
     /// Advances, with no budget, until all is released or held.
@@ -116,12 +100,33 @@ impl PoolManager {
     /// # Panics
     /// As for [`Self::end_frame`].
     pub fn flush(&self) -> FrameReport {
-        barrier::run(self.shared(), Kind::Flush, None)
+        self.barrier(Kind::Flush, None)
     }
 
     /// Releases this count at a barrier, once every frame up to the open one has been let go.
     pub fn retire<T: ?Sized>(&self, object: Ref<T>) {
-        self.shared().retire(Entry::new(object));
+        self.epochs().retire(Entry::new(object));
+    }
+
+    /// Runs `work` when an object that was [retired](Self::retire) now would be released: at a barrier,
+    /// on its thread, once every frame up to the open one has been let go.
+    ///
+    /// It counts as a destructor, and as one retired count. If the manager goes first, it runs then.
+    ///
+    /// ```
+    /// let manager = ebbpool::PoolManager::new();
+    /// let (sender, freed) = std::sync::mpsc::channel();
+    /// let in_flight = manager.enter();
+    /// manager.defer(move || sender.send("buffer 7").unwrap());
+    /// manager.advance();
+    /// assert!(freed.try_recv().is_err());
+    /// drop(in_flight);
+    /// manager.advance();
+    /// assert_eq!(freed.try_recv(), Ok("buffer 7"));
+    /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn defer<F: FnOnce() + Send + 'static>(&self, work: F) {
+        self.retire(Unshared::new(DeferredCall(Some(work))).into_count());
     }
 
     /// Retires a collection so that it dies one item at a time, under the budget. As for a
@@ -137,7 +142,7 @@ impl PoolManager {
     where
         C: IntoIterator<IntoIter: Send + 'static> + Send + 'static,
     {
-        drop(Deferred::new(self, Piecemeal::new(collection)));
+        self.retire(Unshared::new(Piecemeal::new(collection)).into_count());
     }
 
     /// Drops a value here and now, but retires the destruction of what dies with it: each object
@@ -145,7 +150,7 @@ impl PoolManager {
     ///
     /// It is for a value that cannot be retired because it is not `Send`, such as a level that holds
     /// a GL context beside a large tree. The tree then dies under the budget. Since those objects are
-    /// retired, none may hold a [`Frame`].
+    /// retired, none may hold a [`Frame`](crate::Frame).
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref};
@@ -158,9 +163,11 @@ impl PoolManager {
     /// assert_eq!(Arc::strong_count(&mesh), 1);
     /// ```
     pub fn dismantle<T>(&self, value: T) {
-        cascade::dismantle(value, |remnants| {
-            if !remnants.is_empty() {
-                self.retire_each(remnants);
+        destroy::nested(|| {
+            let mut dead: DeadQueue = DeadQueue::default();
+            dead.collecting(|| destroy::keeping_order(|| destroy::catching(|| drop(value))));
+            if dead.len() > 0 {
+                self.retire_each(dead);
             }
         });
     }
@@ -168,25 +175,55 @@ impl PoolManager {
     /// The running totals, for a profiler's overlay.
     #[must_use]
     pub fn totals(&self) -> Totals {
-        let state: MutexGuard<'_, State> = self.shared().lock();
+        let queue: MutexGuard<'_, Queue> = self.service.queue.lock();
+        let Status { open_frame, held_back, idle_pages: (idle, _), .. } = self.epochs().status();
+        let census: Census = self.epochs().heap().census();
         Totals {
-            frames: state.ledger.open.number,
-            held_back: state.ledger.held_back(),
-            ..state.totals.clone()
+            frames: open_frame,
+            held_back,
+            backlog: queue.backlog(),
+            pages_in_use: census.in_use.saturating_sub(idle),
+            pages_pinned: census.pinned,
+            pages_spare: census.spare + idle,
+            ..queue.totals.clone()
         }
     }
 }
 
-impl Default for PoolManager {
-    fn default() -> Self {
-        Self::new()
+struct DeferredCall<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> Drop for DeferredCall<F> {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take() {
+            work();
+        }
+    }
+}
+
+impl Clone for PoolManager {
+    fn clone(&self) -> Self {
+        Self::counted(self.service.clone())
+    }
+}
+
+impl Drop for PoolManager {
+    fn drop(&mut self) {
+        if self.is_counted && self.service.handles.fetch_sub(1, Ordering::Relaxed) == 1 {
+            barrier::shut_down_if_unused(&self.service);
+        }
+    }
+}
+
+impl Owner for PoolManager {
+    fn hold_has_gone(&self) {
+        barrier::shut_down_if_unused(&self.service);
     }
 }
 
 /// Two handles are equal if they are to the same manager.
 impl PartialEq for PoolManager {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.service, &other.service)
     }
 }
 
@@ -196,7 +233,7 @@ impl fmt::Debug for PoolManager {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("PoolManager")
-            .field("settings", &self.shared().settings)
+            .field("settings", &self.service.settings)
             .field("totals", &self.totals())
             .finish()
     }

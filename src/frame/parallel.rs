@@ -3,36 +3,37 @@
 //! The barrier's thread works through the batches too. When it runs out it closes the job, and
 //! waits only for helpers that have begun. One that starts later finds the job closed.
 
-#![deny(unsafe_code)]
-
-use std::collections::VecDeque;
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::batch::Batch;
 use super::budget::Meter;
-use super::shared::Shared;
+use super::queue::{Queue, Selection};
+use super::service::Service;
 use super::worker::Worker;
-use crate::object::cascade::{self, Panic};
-use crate::sync::{self, Arc, Condvar, Mutex, MutexGuard};
+use crate::raw::panic::Panic;
+use crate::raw::{Batch, destroy};
+use crate::sync::{self, Condvar, Mutex, MutexGuard};
 
-/// Waking a worker takes some microseconds, so it must be left this many entries, or this much time.
-const WORTHWHILE_ENTRIES: usize = if sync::MODELLED { 1 } else { 4096 };
+/// Waking a worker takes some microseconds, so it must be left this many counts, or this much time.
+const WORTHWHILE_COUNTS: usize = if sync::MODELLED { 1 } else { 4096 };
 const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
 /// If the workers are never free, the jobs that wait for them must not pile up.
 const UNSTARTED_PER_WORKER: usize = 4;
 
-pub(super) fn is_worthwhile(batches: &VecDeque<Batch>, entry_time: Duration) -> bool {
-    let lens = batches.iter().map(|batch| batch.entries.len());
-    let for_helpers: usize = lens.clone().sum::<usize>() - lens.max().unwrap_or(0);
-    for_helpers >= WORTHWHILE_ENTRIES
-        || entry_time.saturating_mul(for_helpers as u32) >= WORTHWHILE_TIME
+/// How many batches there are to spare for helpers, if that is worth their while.
+pub(super) fn batches_to_share(queue: &Queue) -> usize {
+    let lens = queue.batches().map(Batch::costly_len);
+    let (sum, longest) = lens.fold((0, 0), |(sum, longest), len| (sum + len, len.max(longest)));
+    let for_helpers: usize = sum - longest;
+    let is_worthwhile: bool = for_helpers >= WORTHWHILE_COUNTS
+        || queue.entry_time.saturating_mul(for_helpers as u32) >= WORTHWHILE_TIME;
+    if is_worthwhile { queue.batches().len() - 1 } else { 0 }
 }
 
 struct Board {
     /// `None` once the job is closed.
-    manager: Option<Arc<Shared>>,
-    batches: VecDeque<Batch>,
+    service: Option<Arc<Service>>,
     helping: usize,
     done: Vec<(Worker, bool, Option<Panic>)>,
 }
@@ -43,27 +44,19 @@ struct Job {
 }
 
 impl Job {
-    fn next_batch(&self) -> Option<Batch> {
-        self.board.lock().batches.pop_front()
-    }
-
-    fn help(&self, meter: Meter) {
+    fn help(&self, meter: Meter, mut selection: Selection) {
         let mut board: MutexGuard<'_, Board> = self.board.lock();
-        let Some(shared) = board.manager.clone().filter(|_| !board.batches.is_empty()) else {
-            return;
-        };
+        let Some(service) = board.service.clone() else { return };
         board.helping += 1;
         drop(board);
-        let mut worker: Worker = Worker::new();
-        let mut caught_up: bool = false;
-        let panic: Option<Panic> = cascade::returning_panic(|| {
+        let (mut worker, mut caught_up): (Worker, bool) = (Worker::default(), false);
+        let panic: Option<Panic> = destroy::returning_panic(|| {
             #[cfg(feature = "tracing")]
             let _span = tracing::info_span!("drain", helper = true).entered();
-            shared.depot.lock().set_limits(&worker.bins);
-            caught_up = worker.work(&shared, meter, || self.next_batch());
-            shared.depot.lock().take_back(&worker.bins);
+            caught_up = worker.work(&service, meter, &mut selection);
+            destroy::flush_unpins();
         });
-        drop(shared);
+        drop(service);
         let mut board: MutexGuard<'_, Board> = self.board.lock();
         board.done.push((worker, caught_up, panic));
         board.helping -= 1;
@@ -71,49 +64,38 @@ impl Job {
     }
 }
 
-/// [`Worker::work`], with help. What the helpers touched or left over ends up in `worker`.
+/// [`Worker::work`], with up to `most` helpers, whose workers it adds to `helpers`.
 pub(super) fn share(
-    shared: &Arc<Shared>,
-    meter: Meter,
-    tickets: &std::sync::Arc<()>,
-    batches: &mut VecDeque<Batch>,
+    service: &Arc<Service>,
+    (meter, mut selection): (Meter, Selection),
+    most: usize,
     worker: &mut Worker,
+    helpers: &mut Vec<Worker>,
 ) -> bool {
-    let unstarted: usize = std::sync::Arc::strong_count(tickets) - 1;
+    let unstarted: usize = Arc::strong_count(&service.helper_tickets) - 1;
     let room: usize = (sync::worker_count() * UNSTARTED_PER_WORKER).saturating_sub(unstarted);
-    let helpers: usize = sync::worker_count().min(batches.len() - 1).min(room);
-    let board: Board = Board {
-        manager: Some(Arc::clone(shared)),
-        batches: mem::take(batches),
-        helping: 0,
-        done: Vec::new(),
-    };
-    let job: Arc<Job> = Arc::new(Job { board: Mutex::new(board), helper_done: Condvar::new() });
-    for _ in 0..helpers {
-        let job: Arc<Job> = Arc::clone(&job);
-        let ticket: std::sync::Arc<()> = tickets.clone();
+    let board: Board = Board { service: Some(service.clone()), helping: 0, done: Vec::new() };
+    let job: Arc<Job> = Arc::new(Job { board: Mutex::new(board), helper_done: Condvar::default() });
+    for _ in 0..sync::worker_count().min(most).min(room) {
+        let (job, ticket): (Arc<Job>, Arc<()>) = (job.clone(), service.helper_tickets.clone());
         sync::spawn(move || {
             drop(ticket);
-            job.help(meter);
+            job.help(meter, selection);
         });
     }
-    let mut all_caught_up: bool = worker.work(shared, meter, || job.next_batch());
+    let mut all_caught_up: bool = worker.work(service, meter, &mut selection);
 
     let mut board: MutexGuard<'_, Board> = job.board.lock();
-    board.manager = None;
-    *batches = mem::take(&mut board.batches);
+    board.service = None;
     while board.helping > 0 {
         board = job.helper_done.wait(board, Duration::MAX);
     }
     let done: Vec<(Worker, bool, Option<Panic>)> = mem::take(&mut board.done);
     drop(board);
-    for (mut helper, caught_up, panic) in done {
-        worker.touched.append(&mut helper.touched);
-        worker.doomed.append(&mut helper.doomed);
+    for (helper, caught_up, panic) in done {
+        helpers.push(helper);
         all_caught_up &= caught_up;
-        if let Some(panic) = panic {
-            cascade::keep_panic(panic);
-        }
+        panic.into_iter().for_each(destroy::keep_panic);
     }
     all_caught_up
 }

@@ -3,15 +3,8 @@
 use std::fmt;
 
 use super::manager::PoolManager;
-use super::shared::{self, State};
 use super::slot::{OptionSlot, Slot};
-use super::versions::Versions;
-use crate::object::Ref;
-use crate::pool::stack::Afterwards;
-use crate::sync::MutexGuard;
-
-/// Applies one change, given the manager's state and the first frame that has not been entered.
-type Change<'s> = Box<dyn FnOnce(&mut State, u64) -> Afterwards + Send + Sync + 's>;
+use crate::raw::{Change, Ref, Versions};
 
 /// Changes any number of slots together, for the frames that are first entered after its
 /// [`commit`](Self::commit).
@@ -68,25 +61,21 @@ impl<'s> Publication<'s> {
     }
 
     #[track_caller]
-    fn record<T: ?Sized>(&mut self, slot: &'s Versions<T>, object: Option<Ref<T>>) {
+    fn record<T: ?Sized, const MAY_BE_EMPTY: bool>(
+        &mut self,
+        slot: &'s Versions<T, MAY_BE_EMPTY>,
+        object: Option<Ref<T>>,
+    ) {
         assert!(
-            slot.belongs_to(&self.manager),
+            slot.belongs_to(self.manager.epochs()),
             "this slot was given to a Publication of another PoolManager: use the manager that the slot was made with"
         );
-        // SAFETY: `commit` passes this manager's state, and its first frame that was not entered.
-        self.changes.push(Box::new(move |state, first_frame| unsafe {
-            slot.replace(state, object, first_frame)
-        }));
+        self.changes.push(slot.change(object));
     }
 
     /// Makes all the changes, and retires the old values.
     pub fn commit(self) {
-        let mut state: MutexGuard<'_, State> = self.manager.shared().lock();
-        let first_frame: u64 = state.ledger.open.number + u64::from(state.ledger.open.was_entered);
-        let afterwards: Vec<Box<dyn FnOnce()>> =
-            self.changes.into_iter().filter_map(|change| change(&mut state, first_frame)).collect();
-        drop(state);
-        afterwards.into_iter().map(Some).for_each(shared::finish);
+        self.manager.epochs().commit(self.changes);
     }
 }
 

@@ -1,11 +1,11 @@
 //! What a barrier tells its caller.
 
-#![deny(unsafe_code)]
-
 use std::fmt;
 use std::panic::Location;
 use std::thread::Thread;
 use std::time::Duration;
+
+use crate::raw::{Batch, HoldSite, Source, Tally};
 
 /// What one call to a barrier did.
 ///
@@ -26,10 +26,13 @@ pub struct FrameReport {
     pub closed: bool,
     /// The pooled and retired counts that this call released.
     pub released: usize,
-    /// The size of those objects' blocks, without what their values own elsewhere.
+    /// The size of those objects, without what their values own elsewhere.
     pub released_bytes: usize,
-    /// The releases and destructions that the budget put off. A
-    /// [`Piecemeal`](crate::Piecemeal) that is half gone counts as one.
+    /// The [`ThreadBound`](crate::ThreadBound) values, sent home to this thread, that this call destroyed.
+    pub collected_thread_bound: usize,
+    /// The releases and destructions that are due and not yet done, because a budget put them off or
+    /// another thread is at work on them. A [`Piecemeal`](crate::Piecemeal) that is half gone counts
+    /// as one. So does each `ThreadBound` that the budget left for this thread.
     pub backlog: usize,
     /// The retired counts of closed frames that wait behind a hold.
     pub held_back: usize,
@@ -43,10 +46,27 @@ pub struct FrameReport {
     pub pools: Vec<PoolReport>,
     /// Whether the budget was stretched, because garbage was arriving faster than it cleared.
     pub stretched: bool,
-    /// The size of the dead blocks that the manager keeps for reuse, as of its last drain.
+    /// The size of the empty pages that the manager keeps for reuse, as of its last drain.
     pub spare_bytes: usize,
     /// The most counts that have waited for one drain, in the life of the manager.
     pub high_water: usize,
+}
+
+impl FrameReport {
+    /// Returns how many counts they released.
+    pub(super) fn add_pools(&mut self, pools: Vec<PoolReport>) -> usize {
+        let before: usize = self.released;
+        for pool in &pools {
+            self.released += pool.released;
+            self.released_bytes = self.released_bytes.saturating_add(pool.released_bytes);
+        }
+        if self.pools.is_empty() {
+            self.pools = pools;
+        } else {
+            pools.into_iter().for_each(|pool| pool.add_to(&mut self.pools));
+        }
+        self.released - before
+    }
 }
 
 /// What a barrier released of one pool.
@@ -69,8 +89,40 @@ pub struct PoolReport {
     pub source: PoolSource,
     /// The counts released.
     pub released: usize,
-    /// The size of those objects' blocks.
+    /// The size of those objects.
     pub released_bytes: usize,
+}
+
+impl PoolReport {
+    pub(super) fn new(batch: &Batch, Tally { objects, bytes }: Tally) -> Self {
+        let source: PoolSource = match batch.source() {
+            Source::Pool(thread) => PoolSource::Thread { thread: thread.clone() },
+            Source::Autoreleased => PoolSource::Autoreleased,
+            Source::Retired => PoolSource::Retired,
+        };
+        Self { frame: batch.frame(), source, released: objects, released_bytes: bytes }
+    }
+
+    /// All that the threads autoreleased in one frame is reported as one pool, and so is all they retired.
+    pub(super) fn add_to(self, reports: &mut Vec<Self>) {
+        let is_same = |other: &&mut Self| {
+            matches!(
+                (&self.source, &other.source),
+                (PoolSource::Autoreleased, PoolSource::Autoreleased)
+                    | (PoolSource::Retired, PoolSource::Retired)
+            )
+        };
+        let is_list: bool = !matches!(self.source, PoolSource::Thread { .. });
+        let mut of_frame =
+            reports.iter_mut().rev().take_while(|other| is_list && other.frame == self.frame);
+        match of_frame.find(is_same) {
+            Some(same) => {
+                same.released += self.released;
+                same.released_bytes = same.released_bytes.saturating_add(self.released_bytes);
+            }
+            None => reports.push(self),
+        }
+    }
 }
 
 /// How counts came into a frame.
@@ -122,6 +174,12 @@ pub struct Straggler {
     pub thread: Thread,
 }
 
+impl Straggler {
+    pub(super) fn at(HoldSite { frame, location, thread }: HoldSite) -> Self {
+        Self { frame, location, thread }
+    }
+}
+
 impl fmt::Display for Straggler {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "frame {} is held from {} on ", self.frame, self.location)?;
@@ -165,4 +223,20 @@ pub struct Totals {
     pub spare_bytes: usize,
     /// See [`FrameReport::high_water`].
     pub high_water: usize,
+    /// The pages of pools that have yet to drain. A page is 32 KiB, or 4 KiB if it was a pool's first.
+    pub pages_in_use: usize,
+    /// The pages that no pool is filling, and that are kept by objects which outlived theirs. One
+    /// whose last such object has just died may count for a few more barriers.
+    pub pages_pinned: usize,
+    /// The empty pages that are kept for reuse.
+    pub pages_spare: usize,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, report: &FrameReport) {
+        self.released += report.released as u64;
+        self.released_bytes = self.released_bytes.saturating_add(report.released_bytes as u64);
+        self.wait_time += report.wait_time;
+        self.drain_time += report.drain_time;
+    }
 }

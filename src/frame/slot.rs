@@ -5,8 +5,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::frame::Frame;
 use super::manager::PoolManager;
-use super::versions::Versions;
-use crate::object::{Borrowed, Ref};
+use crate::raw::{Borrowed, Ref, Versions};
+
+const FULL: &str = "a Slot is never empty";
 
 /// A shared reference that any thread can replace. It is never empty.
 ///
@@ -25,13 +26,13 @@ use crate::object::{Borrowed, Ref};
 /// shader.store(Ref::new("v2"));
 /// assert_eq!((*before, *shader.load(&frame)), ("v1", "v2"));
 /// ```
-pub struct Slot<T: ?Sized + 'static>(pub(super) Versions<T>);
+pub struct Slot<T: ?Sized + 'static>(pub(super) Versions<T, false>);
 
 impl<T: ?Sized> Slot<T> {
     /// A slot that this manager's frames can read.
     #[must_use]
     pub fn new(manager: &PoolManager, object: Ref<T>) -> Self {
-        Self(Versions::new(manager, Some(object)))
+        Self(Versions::new(manager.epochs(), Some(object)))
     }
 
     /// The value that this frame sees.
@@ -42,21 +43,75 @@ impl<T: ?Sized> Slot<T> {
     #[must_use]
     #[track_caller]
     pub fn load<'a>(&'a self, frame: &'a Frame) -> Borrowed<'a, T> {
-        // SAFETY: nothing puts `None` in a `Slot`.
-        self.0.load(frame, |object| unsafe { object.unwrap_unchecked() })
+        self.0.load(&frame.0, |object| object.expect(FULL))
     }
 
-    /// Retains the newest value. It needs no frame, but takes the manager's lock.
+    /// Retains the newest value. It needs no frame.
+    #[inline]
     #[must_use]
     pub fn load_ref(&self) -> Ref<T> {
-        self.0.load_ref().expect("a Slot is never empty")
+        self.0.load_ref().expect(FULL)
     }
 
     /// Replaces the value for every frame at once, even one that is under way, and retires the old one.
     ///
-    /// A load and then a store are two steps. Writers that build on the old value need a lock.
+    /// A load and then a store are two steps. To build on the old value, use [`update`](Self::update).
     pub fn store(&self, object: Ref<T>) {
         self.0.store(Some(object));
+    }
+
+    /// [`Self::store`], which also retains the old value and returns it. That is still retired, so
+    /// the frames that have read it can go on doing so.
+    ///
+    /// ```
+    /// use ebbpool::{PoolManager, Ref, Slot};
+    ///
+    /// let shader = Slot::new(&PoolManager::new(), Ref::new("v1"));
+    /// assert_eq!(*shader.swap(Ref::new("v2")), "v1");
+    /// ```
+    #[must_use = "`store` does the same without retaining the old value"]
+    pub fn swap(&self, object: Ref<T>) -> Ref<T> {
+        self.0.swap(None, Some(object)).0.expect(FULL)
+    }
+
+    /// [`Self::swap`], only if the newest value is the very object `current`.
+    ///
+    /// ```
+    /// use ebbpool::{PoolManager, Ref, Slot};
+    ///
+    /// let score = Slot::new(&PoolManager::new(), Ref::new(1));
+    /// let seen = score.load_ref();
+    /// assert!(score.compare_and_swap(&seen, Ref::new(2)).is_ok());
+    /// let refused = score.compare_and_swap(&seen, Ref::new(3)).unwrap_err();
+    /// assert_eq!((*refused.current, *refused.new), (2, 3));
+    /// ```
+    ///
+    /// # Errors
+    /// If it is another object, nothing changes, and the error has that one and `new`.
+    pub fn compare_and_swap<'a>(
+        &self,
+        current: impl Into<Borrowed<'a, T>>,
+        new: Ref<T>,
+    ) -> Result<Ref<T>, CompareAndSwapError<Ref<T>>> {
+        let (newest, refused) = self.0.swap(Some(Some(current.into())), Some(new));
+        CompareAndSwapError::check(newest.expect(FULL), refused.flatten())
+    }
+
+    /// Replaces the newest value with one that is made from it, and returns the one that was replaced.
+    ///
+    /// Updates that race lose nothing: if another writer gets in first, `make` is called again with
+    /// that one's value. No lock is held while it runs.
+    ///
+    /// ```
+    /// use ebbpool::{PoolManager, Ref, Slot};
+    /// use rayon::prelude::*;
+    ///
+    /// let score = Slot::new(&PoolManager::new(), Ref::new(0));
+    /// (0..100).into_par_iter().for_each(|_| _ = score.update(|old| Ref::new(old + 1)));
+    /// assert_eq!(*score.load_ref(), 100);
+    /// ```
+    pub fn update(&self, mut make: impl FnMut(&T) -> Ref<T>) -> Ref<T> {
+        update(self.load_ref(), |seen| self.compare_and_swap(seen, make(seen)))
     }
 }
 
@@ -72,13 +127,13 @@ impl<T: ?Sized> Slot<T> {
 /// texture.store(Some(Ref::new([0_u8; 4])));
 /// assert!(texture.load(&frame).is_some());
 /// ```
-pub struct OptionSlot<T: ?Sized + 'static>(pub(super) Versions<T>);
+pub struct OptionSlot<T: ?Sized + 'static>(pub(super) Versions<T, true>);
 
 impl<T: ?Sized> OptionSlot<T> {
     /// A slot that this manager's frames can read.
     #[must_use]
     pub fn new(manager: &PoolManager, object: Option<Ref<T>>) -> Self {
-        Self(Versions::new(manager, object))
+        Self(Versions::new(manager.epochs(), object))
     }
 
     /// The value that this frame sees.
@@ -89,10 +144,11 @@ impl<T: ?Sized> OptionSlot<T> {
     #[must_use]
     #[track_caller]
     pub fn load<'a>(&'a self, frame: &'a Frame) -> Option<Borrowed<'a, T>> {
-        self.0.load(frame, |object| object)
+        self.0.load(&frame.0, |object| object)
     }
 
-    /// Retains the newest value. It needs no frame, but takes the manager's lock.
+    /// Retains the newest value. It needs no frame.
+    #[inline]
     #[must_use]
     pub fn load_ref(&self) -> Option<Ref<T>> {
         self.0.load_ref()
@@ -102,7 +158,94 @@ impl<T: ?Sized> OptionSlot<T> {
     pub fn store(&self, object: Option<Ref<T>>) {
         self.0.store(object);
     }
+
+    /// As [`Slot::swap`]. To take the value out, swap in `None`.
+    #[must_use = "`store` does the same without retaining the old value"]
+    pub fn swap(&self, object: Option<Ref<T>>) -> Option<Ref<T>> {
+        self.0.swap(None, object).0
+    }
+
+    /// As [`Slot::compare_and_swap`]. A `current` of `None` matches an empty slot.
+    ///
+    /// ```
+    /// use ebbpool::{OptionSlot, PoolManager, Ref};
+    ///
+    /// let leader = OptionSlot::new(&PoolManager::new(), None);
+    /// assert!(leader.compare_and_swap(None, Some(Ref::new("first"))).is_ok());
+    /// assert!(leader.compare_and_swap(None, Some(Ref::new("second"))).is_err());
+    /// ```
+    ///
+    /// # Errors
+    /// If the newest value is not `current`, nothing changes, and the error has that value and `new`.
+    #[allow(clippy::type_complexity)]
+    pub fn compare_and_swap(
+        &self,
+        current: Option<Borrowed<'_, T>>,
+        new: Option<Ref<T>>,
+    ) -> Result<Option<Ref<T>>, CompareAndSwapError<Option<Ref<T>>>> {
+        let (newest, refused) = self.0.swap(Some(current), new);
+        CompareAndSwapError::check(newest, refused)
+    }
+
+    /// As [`Slot::update`].
+    pub fn update(&self, mut make: impl FnMut(Option<&T>) -> Option<Ref<T>>) -> Option<Ref<T>> {
+        update(self.load_ref(), |seen| {
+            self.compare_and_swap(seen.as_ref().map(Ref::borrowed), make(seen.as_deref()))
+        })
+    }
 }
+
+fn update<V>(mut seen: V, mut attempt: impl FnMut(&V) -> Result<V, CompareAndSwapError<V>>) -> V {
+    loop {
+        match attempt(&seen) {
+            Ok(replaced) => return replaced,
+            Err(refused) => seen = refused.current,
+        }
+    }
+}
+
+/// A [`compare_and_swap`](Slot::compare_and_swap) found another value than it was given.
+///
+/// ```
+/// use ebbpool::{OptionSlot, PoolManager, Ref};
+///
+/// let leader = OptionSlot::new(&PoolManager::new(), Some(Ref::new("first")));
+/// let refused = leader.compare_and_swap(None, None).unwrap_err();
+/// assert_eq!(refused.current.as_deref(), Some(&"first"));
+/// ```
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct CompareAndSwapError<V> {
+    /// What the slot has.
+    pub current: V,
+    /// What was not stored.
+    pub new: V,
+}
+
+impl<V> CompareAndSwapError<V> {
+    fn check(current: V, refused: Option<V>) -> Result<V, Self> {
+        match refused {
+            None => Ok(current),
+            Some(new) => Err(Self { current, new }),
+        }
+    }
+}
+
+/// It leaves the values out, so that `unwrap` works whatever their type.
+impl<V> fmt::Debug for CompareAndSwapError<V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("CompareAndSwapError").finish_non_exhaustive()
+    }
+}
+
+impl<V> fmt::Display for CompareAndSwapError<V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .write_str("the slot had another value than the one expected, and was left as it was")
+    }
+}
+
+impl<V> std::error::Error for CompareAndSwapError<V> {}
 
 macro_rules! slot_traits {
     ($slot:ident) => {

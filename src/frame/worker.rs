@@ -1,117 +1,144 @@
 //! The loop that releases batches and destroys their cascades, on one thread.
 
-#![deny(unsafe_code)]
-
-use super::batch::Batch;
 use super::budget::{self, Meter};
-use super::report::FrameReport;
-use super::shared::Shared;
-use crate::object::cascade::DoomedQueue;
-use crate::object::{Bins, Drainer, Tally};
-use crate::pool::{Depot, stack};
-use crate::sync::MutexGuard;
+use super::queue::{Queue, Queued, Selection};
+use super::report::{FrameReport, PoolReport};
+use super::service::Service;
+use crate::raw::destroy::{self, DeadQueue, Drain};
+use crate::raw::{Batch, Tally, stack};
 
-/// How many strides of cascades may follow each stride of entries.
+/// How many strides of cascades may follow each stride of counts.
 const CASCADE_STRIDES: usize = 4;
 /// How many of a cascade's destructors run between two calls to settle the allocator.
 const SETTLE_STRIDE: usize = 1024;
 
 /// One thread's part in a drain.
+#[derive(Default)]
 pub(super) struct Worker {
-    pub(super) bins: Bins,
-    pub(super) doomed: DoomedQueue,
-    /// The batches that it has worked on. Only the last can be unfinished.
-    pub(super) touched: Vec<Batch>,
+    pub(super) dead: DeadQueue,
+    current: Option<Queued>,
+    /// What it has released of the current batch.
+    released: Tally,
+    pub(super) finished: Vec<Batch>,
+    pub(super) reports: Vec<PoolReport>,
+    /// What it has taken from the queue.
+    taken: usize,
 }
 
 impl Worker {
-    pub(super) fn new() -> Self {
-        Self { bins: Bins::new(), doomed: DoomedQueue::default(), touched: Vec::new() }
+    /// Takes over the cascades that earlier barriers left.
+    pub(super) fn take_dead(&mut self, queue: &mut Queue) {
+        self.dead = queue.take_dead();
+        self.taken += self.dead.len();
+    }
+
+    /// Takes a batch, unless it has one. False if there is none to be had.
+    pub(super) fn take_batch(&mut self, queue: &mut Queue, selection: &mut Selection) -> bool {
+        if self.current.is_none() {
+            self.current = queue.take(selection);
+            self.taken += self.current.as_ref().map_or(0, |queued| queued.batch.len());
+        }
+        self.current.is_some()
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.current.is_some() || self.dead.len() > 0
     }
 
     /// Releases batches, then the cascades that earlier barriers left, until the meter stops it.
     /// True if it got through the batches and their own cascades.
     pub(super) fn work(
         &mut self,
-        shared: &Shared,
-        mut meter: Meter,
-        mut next: impl FnMut() -> Option<Batch>,
+        service: &Service,
+        meter: Meter,
+        selection: &mut Selection,
     ) -> bool {
-        let Self { bins, doomed, touched } = self;
-        let is_bounded: bool = meter.is_bounded();
-        let left_over: usize = doomed.len();
-        let mut caught_up: bool = false;
-        let mut cascades: Cascades<'_> = Cascades { doomed, destroyed: 0 };
-        let mut work = |drainer: &Drainer<'_>| -> Option<()> {
-            // Cascades take turns with the entries, so that a few large ones cannot keep a stream
-            // of cheap entries waiting, which would look like garbage outrunning the budget.
-            while doomed
-                .keeping_order(|| release_stride(drainer, touched, meter.stride(), &mut next))
-            {
-                meter.has_time().then_some(())?;
-                cascades.destroy_down_to(left_over, CASCADE_STRIDES, &mut meter)?;
-            }
-            cascades.destroy_down_to(left_over, usize::MAX, &mut meter)?;
-            caught_up = true;
-            cascades.destroy_down_to(0, usize::MAX, &mut meter)
-        };
-        Drainer::run(bins, |drainer| {
-            stack::draining(shared, || {
-                if is_bounded { doomed.collecting(|| work(drainer)) } else { work(drainer) }
-            });
+        let mut dead: DeadQueue = std::mem::take(&mut self.dead);
+        let caught_up: bool = in_strides(service, meter, &mut dead, |drain, most| {
+            self.release_stride(service, selection, drain, most)
         });
+        self.dead = dead;
+        self.report_current();
         caught_up
     }
 
-    /// Hands its blocks and its pools' back, and ages the spares. True if some should be freed.
-    pub(super) fn review_spares(&mut self, shared: &Shared, report: &mut FrameReport) -> bool {
-        let mut depot: MutexGuard<'_, Depot> = shared.depot.lock();
-        for (pool, _) in self.touched.iter_mut().filter_map(|batch| batch.pool.as_mut()) {
-            pool.return_blocks(&mut depot);
+    /// Releases up to `most` counts. False if none was left.
+    fn release_stride(
+        &mut self,
+        service: &Service,
+        selection: &mut Selection,
+        drain: &Drain,
+        most: usize,
+    ) -> bool {
+        if self.current.is_none() && !selection.is_spent() {
+            self.take_batch(&mut service.queue.lock(), selection);
         }
-        depot.take_back(&self.bins);
-        report.spare_bytes = depot.spare_bytes();
-        depot.review(1)
+        let Some(Queued { batch, .. }) = &mut self.current else { return false };
+        self.released += batch.release(drain, most);
+        if batch.len() == 0 {
+            self.report_current();
+            self.finished.extend(self.current.take().map(|queued| queued.batch));
+        }
+        true
+    }
+
+    fn report_current(&mut self) {
+        let released: Tally = std::mem::take(&mut self.released);
+        if let Some(Queued { batch, .. }) = self.current.as_ref().filter(|_| released.objects > 0) {
+            PoolReport::new(batch, released).add_to(&mut self.reports);
+        }
+    }
+
+    /// Gives the queue what it has not done, and the report what it has. Returns how many counts.
+    pub(super) fn settle(&mut self, queue: &mut Queue, report: &mut FrameReport) -> usize {
+        queue.put_back(std::mem::take(&mut self.taken), self.current.take(), &mut self.dead);
+        report.add_pools(std::mem::take(&mut self.reports))
     }
 }
 
-/// Releases up to `most` entries. False if none was left.
-fn release_stride(
-    drainer: &Drainer<'_>,
-    touched: &mut Vec<Batch>,
-    most: usize,
-    next: &mut impl FnMut() -> Option<Batch>,
+/// Calls `stride` until it has no more to do, and destroys the cascades of that and those that are in
+/// `dead`, until the meter stops it. True if it got through the strides and their own cascades.
+pub(super) fn in_strides(
+    service: &Service,
+    mut meter: Meter,
+    dead: &mut DeadQueue,
+    mut stride: impl FnMut(&Drain, usize) -> bool,
 ) -> bool {
-    loop {
-        if let Some(batch) = touched.last_mut().filter(|batch| !batch.entries.is_empty()) {
-            let run: Tally = drainer.release(&mut batch.entries, most);
-            batch.released += run;
-            return true;
-        }
-        let Some(mut batch) = next() else { return false };
-        batch.free_versions();
-        touched.push(batch);
-    }
-}
-
-struct Cascades<'a> {
-    doomed: &'a DoomedQueue,
-    destroyed: usize,
-}
-
-impl Cascades<'_> {
-    /// Works until `floor` are left, or for so many strides. `None` if the time is up.
-    fn destroy_down_to(&mut self, floor: usize, strides: usize, meter: &mut Meter) -> Option<()> {
-        for _ in (0..strides).take_while(|_| self.doomed.len() > floor) {
-            for _ in (0..meter.stride()).take_while(|_| self.doomed.len() > floor) {
-                self.doomed.destroy_next();
-                self.destroyed += 1;
-                if self.destroyed.is_multiple_of(SETTLE_STRIDE) {
+    let (is_bounded, left_over): (bool, usize) = (meter.is_bounded(), dead.len());
+    let (mut caught_up, mut destroyed): (bool, usize) = (false, 0);
+    // Works until `floor` are left, or for so many strides. `None` if the time is up.
+    let mut destroy_down_to = |floor: usize, strides: usize, meter: &mut Meter| -> Option<()> {
+        for _ in (0..strides).take_while(|_| destroy::queued() > floor) {
+            for _ in (0..meter.stride()).take_while(|_| destroy::queued() > floor) {
+                destroy::destroy_next_queued();
+                destroyed += 1;
+                if destroyed.is_multiple_of(SETTLE_STRIDE) {
                     budget::settle_allocator();
                 }
             }
             meter.has_time().then_some(())?;
         }
         Some(())
-    }
+    };
+    Drain::run(|drain| {
+        stack::draining(&service.epochs, || {
+            if !is_bounded {
+                while stride(drain, usize::MAX) {}
+                caught_up = true;
+                return dead.for_each(drop);
+            }
+            dead.collecting(|| -> Option<()> {
+                // Cascades take turns with the counts, so that a few large ones cannot keep a stream
+                // of cheap counts waiting, which would look like garbage outrunning the budget.
+                while destroy::keeping_order(|| stride(drain, meter.stride())) {
+                    meter.has_time().then_some(())?;
+                    destroy_down_to(left_over, CASCADE_STRIDES, &mut meter)?;
+                }
+                destroy_down_to(left_over, usize::MAX, &mut meter)?;
+                caught_up = true;
+                destroy_down_to(0, usize::MAX, &mut meter)
+            });
+        });
+    });
+    caught_up
 }

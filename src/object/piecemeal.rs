@@ -1,11 +1,9 @@
 //! A collection that dies one item at a time.
 
-#![deny(unsafe_code)]
-
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use super::cascade::{self, Doomed, Pieces};
+use crate::raw::{Pieces, destroy};
 
 /// A wide collection whose items each count as a destructor of their own.
 ///
@@ -115,7 +113,7 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> Drop for Piecemeal<C> {
             return;
         };
         if items.size_hint().1 != Some(0) {
-            cascade::destroy(Doomed::pieces(Box::new(Items(items))));
+            destroy::pieces(Box::new(Items(items)));
         }
     }
 }
@@ -126,7 +124,7 @@ impl<I: Iterator + Send> Pieces for Items<I> {
     fn destroy_next(&mut self) -> bool {
         // An iterator that panics has ended; an item that panics has not ended it.
         let mut found: bool = false;
-        cascade::catching(|| {
+        destroy::catching(|| {
             let item: Option<I::Item> = self.0.next();
             found = item.is_some();
         });

@@ -1,15 +1,12 @@
 //! The traits that `Arc` has, for `Ref` and `Borrowed`.
 
-#![deny(unsafe_code)]
-
 use std::borrow::{Borrow, Cow};
 use std::cmp::Ordering;
 use std::error::Error;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::borrowed::Borrowed;
-use super::strong::Ref;
+use crate::raw::{Borrowed, Ref};
 
 macro_rules! forward_to_value {
     ($pointer:ty) => {
@@ -100,7 +97,7 @@ where
 
 /// It is written as an `Option` of its value.
 #[cfg(feature = "serde")]
-impl<T: ?Sized + serde::Serialize> serde::Serialize for super::Weak<T> {
+impl<T: ?Sized + serde::Serialize> serde::Serialize for crate::raw::Weak<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.upgrade().serialize(serializer)
     }
@@ -108,7 +105,7 @@ impl<T: ?Sized + serde::Serialize> serde::Serialize for super::Weak<T> {
 
 /// As with `Arc`'s, what is read has no owner, and so never upgrades.
 #[cfg(feature = "serde")]
-impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for super::Weak<T> {
+impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for crate::raw::Weak<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Option::<T>::deserialize(deserializer).map(|_| Self::new())
     }

@@ -8,7 +8,7 @@
 use super::children::Children;
 use super::node::{Node, State};
 use crate::Ref;
-use crate::first_panic::FirstPanic;
+use crate::raw::panic::FirstPanic;
 use crate::sync::MutexGuard;
 
 /// What has happened to a node, as told to the observer that [`Node::enter`] was given.

@@ -25,8 +25,6 @@
 //! # Ok::<(), ebbpool::scene::AddChildError>(())
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod children;
 mod lifecycle;
 mod links;

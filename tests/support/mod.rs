@@ -110,6 +110,6 @@ pub fn wait_until(mut is_done: impl FnMut() -> bool) {
 
 /// Runs `work` on a stack of 64 KiB. AddressSanitizer's frames are several times as large.
 pub fn on_small_stack(work: impl FnOnce() + Send + 'static) {
-    let size: usize = if cfg!(ebbpool_no_reuse) { 256 << 10 } else { 64 << 10 };
+    let size: usize = if cfg!(ebbpool_asan) { 256 << 10 } else { 64 << 10 };
     std::thread::Builder::new().stack_size(size).spawn(work).unwrap().join().unwrap();
 }

@@ -178,5 +178,5 @@ fn the_last_weak_pointer_frees_the_block_only_after_the_destructor() {
         }
         thread.join().unwrap();
     });
-    assert!(cfg!(ebbpool_no_reuse) || REUSES.load(Ordering::Relaxed) > 0, "no block was reused");
+    assert!(cfg!(ebbpool_asan) || REUSES.load(Ordering::Relaxed) > 0, "no block was reused");
 }

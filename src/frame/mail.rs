@@ -1,0 +1,51 @@
+//! A barrier's share of the `ThreadBound` values that were sent home to its thread.
+
+use std::time::Duration;
+
+use super::budget::{Meter, Progress, Stretch};
+use super::report::FrameReport;
+use super::service::Service;
+use super::worker;
+use crate::clock;
+use crate::raw::destroy::DeadQueue;
+use crate::raw::thread_bound::{self, Backlog};
+
+/// So many go at each barrier whatever its budget: a frame's usual handful is never late.
+const LEAST_DESTROYED: usize = 128;
+
+/// Destroys as many as what is left of `budget` allows. Returns how many it had to leave.
+pub(super) fn collect(
+    service: &Service,
+    budget: Option<Duration>,
+    report: &mut FrameReport,
+) -> usize {
+    let (waiting, before): (usize, Backlog) = thread_bound::waiting_at_home();
+    if waiting == 0 {
+        return 0;
+    }
+    let (start, mut stretch): (Duration, Stretch) =
+        (clock::now(), Stretch { losses: before.losses });
+    let allowance: Option<Duration> = budget.map(|budget| stretch.allowance(budget));
+    let meter: Meter =
+        Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
+    let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
+    worker::in_strides(service, meter, &mut dead, |_, stride| {
+        let most: usize = if destroyed == 0 { stride.max(LEAST_DESTROYED) } else { stride };
+        let now: usize = thread_bound::destroy_at_home(most.min(waiting - destroyed));
+        destroyed += now;
+        now > 0
+    });
+    if dead.len() > 0 {
+        service.queue.lock().put_back(0, None, &mut dead);
+    }
+    let (left, taken): (usize, Duration) =
+        (waiting - destroyed, clock::now().saturating_sub(start));
+    if let Some(budget) = budget {
+        stretch.record(budget, Progress::of(left, left < before.len, taken));
+        thread_bound::leave_at_home(Backlog { len: left, losses: stretch.losses });
+    }
+    report.collected_thread_bound += destroyed;
+    report.drain_time += taken;
+    report.stretched |= allowance > budget;
+    left
+}

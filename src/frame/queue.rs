@@ -1,0 +1,171 @@
+//! What is ready to be released, and who is at work on it.
+//!
+//! One barrier at a time has the turn to drain, so batches go oldest first. But if they pile up
+//! behind it, any other barrier assists, so that draining keeps up with any number of threads.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::time::Duration;
+
+use super::budget::Stretch;
+use super::report::Totals;
+use crate::raw::destroy::DeadQueue;
+use crate::raw::{Batch, Demand, Epochs, thread_number};
+use crate::sync;
+
+/// So many counts that wait for another thread's drain are a pile.
+const PILE: usize = if sync::MODELLED { 3 } else { 4096 };
+/// How far a thread of a parallel drain looks for a batch of its own.
+const MOST_SEARCHED: usize = 128;
+
+pub(super) struct Queued {
+    /// Its place in the order of release.
+    serial: u64,
+    pub(super) batch: Batch,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Wanted {
+    Any,
+    /// The calling thread's first, since they are in its cache.
+    OwnFirst,
+    /// Any, for as long as there is a pile.
+    Excess,
+    /// Those of frames up to this one, and those that the calling thread filled.
+    OwnOrUpTo(u64),
+}
+
+/// Which batches a drain takes. It is never more than were there when it began.
+#[derive(Clone, Copy)]
+pub(super) struct Selection {
+    pub(super) wanted: Wanted,
+    from: u64,
+    until: u64,
+}
+
+impl Selection {
+    /// Whether it is known, with no look at the queue, to have had its last batch.
+    pub(super) fn is_spent(&self) -> bool {
+        self.from >= self.until
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    batches: VecDeque<Queued>,
+    next_serial: u64,
+    /// The counts in `batches`, and what running drains have taken and not yet accounted for.
+    waiting: usize,
+    taken: usize,
+    /// The counts that have come since the last turn began.
+    pub(super) arrived: usize,
+    /// The cascades that budgets have cut short.
+    dead: DeadQueue,
+    pub(super) is_turn_taken: bool,
+    /// A number for each barrier that is assisting, in order.
+    pub(super) assistants: Vec<u64>,
+    pub(super) stretch: Stretch,
+    /// What a count cost in the last drain.
+    pub(super) entry_time: Duration,
+    pub(super) totals: Totals,
+    pub(super) has_warned_of_straggler: bool,
+    /// Room for a drain's finished batches.
+    pub(super) spare_list: Vec<Batch>,
+    batch_demand: Demand,
+    dead_demand: Demand,
+}
+
+impl Queue {
+    pub(super) fn add(&mut self, batch: Batch) {
+        self.waiting += batch.len();
+        self.arrived += batch.len();
+        self.batches.push_back(Queued { serial: self.next_serial, batch });
+        self.next_serial += 1;
+    }
+
+    /// Takes in each batch that no hold can reach.
+    pub(super) fn gather(&mut self, epochs: &Epochs) {
+        epochs.take_ready(|batch| self.add(batch));
+        self.totals.high_water = self.totals.high_water.max(self.backlog());
+        self.batch_demand.note(self.batches.len());
+    }
+
+    pub(super) fn backlog(&self) -> usize {
+        self.waiting + self.taken + self.dead.len()
+    }
+
+    pub(super) fn has_pile(&self) -> bool {
+        self.waiting >= PILE
+    }
+
+    pub(super) fn batches(&self) -> impl ExactSizeIterator<Item = &Batch> + Clone {
+        self.batches.iter().map(|queued| &queued.batch)
+    }
+
+    /// The batches that are here now.
+    pub(super) fn select(&self, wanted: Wanted) -> Selection {
+        let from: u64 = self.batches.front().map_or(self.next_serial, |first| first.serial);
+        Selection { wanted, from, until: self.next_serial }
+    }
+
+    /// Makes a selection go on to the batches that have come since it was made.
+    pub(super) fn extend(&self, selection: &mut Selection) {
+        selection.until = self.next_serial;
+    }
+
+    pub(super) fn take(&mut self, selection: &mut Selection) -> Option<Queued> {
+        let first: usize = self.batches.partition_point(|queued| queued.serial < selection.from);
+        let mut selected = self.batches.range(first..).take_while(|it| it.serial < selection.until);
+        let is_own = |queued: &Queued| -> bool { queued.batch.thread_number() == thread_number() };
+        let offset: Option<usize> = match selection.wanted {
+            Wanted::Any => selected.next().map(|_| 0),
+            Wanted::Excess => selected.next().filter(|_| self.has_pile()).map(|_| 0),
+            Wanted::OwnFirst => {
+                let own: Option<usize> = selected.clone().take(MOST_SEARCHED).position(is_own);
+                own.or(selected.next().map(|_| 0))
+            }
+            Wanted::OwnOrUpTo(frame) => {
+                selected.position(|it| it.batch.frame() <= frame || is_own(it))
+            }
+        };
+        let Some(queued) = offset.and_then(|offset| self.batches.remove(first + offset)) else {
+            selection.from = selection.until;
+            return None;
+        };
+        if !matches!(selection.wanted, Wanted::OwnFirst) {
+            selection.from = queued.serial + 1;
+        }
+        self.waiting -= queued.batch.len();
+        self.taken += queued.batch.len();
+        Some(queued)
+    }
+
+    pub(super) fn take_dead(&mut self) -> DeadQueue {
+        self.taken += self.dead.len();
+        mem::take(&mut self.dead)
+    }
+
+    /// Ends a drain that took so much, and takes back what it left.
+    pub(super) fn put_back(
+        &mut self,
+        taken: usize,
+        unfinished: Option<Queued>,
+        dead: &mut DeadQueue,
+    ) {
+        self.taken -= taken;
+        self.dead.append(dead);
+        if let Some(queued) = unfinished {
+            self.waiting += queued.batch.len();
+            let place: usize = self.batches.partition_point(|other| other.serial < queued.serial);
+            self.batches.insert(place, queued);
+        }
+    }
+
+    /// Counts a drain towards the decay of the room in its lists.
+    pub(super) fn age(&mut self) {
+        self.batch_demand.age(1);
+        self.batches.shrink_to(self.batch_demand.room(self.batches.capacity()));
+        self.spare_list.shrink_to(self.batch_demand.room(self.spare_list.capacity()));
+        self.dead.shrink_to(self.dead_demand.review(self.dead.len(), self.dead.capacity()));
+    }
+}

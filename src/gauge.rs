@@ -1,0 +1,91 @@
+//! Notices a manager that keeps filling while no barrier runs.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::clock;
+
+/// So many counts are suspect at once, unless frames of nearly that size have been drained before.
+const FLOOD: usize = 1 << 19;
+/// So many are suspect if no barrier has run for `PATIENCE`.
+const TRICKLE: usize = 1 << 12;
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A page counts as this many, or many threads with a few objects each would go unnoticed.
+const LEAST_DRAW: usize = 150;
+
+#[derive(Default)]
+struct Level {
+    counts: usize,
+    since: Option<Duration>,
+    largest_frame: usize,
+    has_warned: bool,
+}
+
+/// No safety rests on it, so its lock is std's even under loom.
+#[derive(Default)]
+pub(crate) struct Gauge(Mutex<Level>);
+
+impl Gauge {
+    fn level(&self) -> MutexGuard<'_, Level> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes more counts in the open frame. It may call the user's logger.
+    pub(crate) fn add(&self, counts: usize) {
+        if let Some(total) = self.add_at(counts, clock::now()) {
+            log::warn!(
+                "a PoolManager has gathered about {total} objects since its last barrier, and \
+                 only a barrier frees them: call `Frame::end`, `PoolManager::end_frame` or \
+                 `PoolManager::advance` regularly, or do this work under an `AutoreleasePool`"
+            );
+        }
+    }
+
+    /// [`Self::add`], for a pool that has taken so many since it last drew pages.
+    pub(crate) fn add_draw(&self, counts: usize) {
+        self.add(counts.max(LEAST_DRAW));
+    }
+
+    fn add_at(&self, counts: usize, now: Duration) -> Option<usize> {
+        let mut level: MutexGuard<'_, Level> = self.level();
+        level.counts = level.counts.saturating_add(counts);
+        let waited: Duration = now.saturating_sub(*level.since.get_or_insert(now));
+        let is_flood: bool = level.counts >= FLOOD.max(level.largest_frame.saturating_mul(4));
+        let is_trickle: bool = level.counts >= TRICKLE && waited >= PATIENCE;
+        let warns: bool =
+            (is_flood || is_trickle) && !std::mem::replace(&mut level.has_warned, true);
+        warns.then_some(level.counts)
+    }
+
+    /// Notes a barrier, which found this many counts to release.
+    pub(crate) fn reset(&self, found: usize) {
+        let mut level: MutexGuard<'_, Level> = self.level();
+        level.counts = 0;
+        level.since = None;
+        level.largest_frame = level.largest_frame.max(found);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_fill_warns_once_and_only_if_no_barrier_ran_meanwhile() {
+        let gauge: Gauge = Gauge::default();
+        assert_eq!(gauge.add_at(TRICKLE, Duration::ZERO), None);
+        gauge.reset(TRICKLE);
+        assert_eq!(gauge.add_at(TRICKLE, PATIENCE), None);
+        assert_eq!(gauge.add_at(1, PATIENCE * 2), Some(TRICKLE + 1));
+        assert_eq!(gauge.add_at(FLOOD, PATIENCE * 3), None);
+    }
+
+    #[test]
+    fn a_frame_like_earlier_ones_is_no_flood() {
+        let gauge: Gauge = Gauge::default();
+        gauge.reset(FLOOD);
+        assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), None);
+        assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), Some(FLOOD * 4));
+    }
+}

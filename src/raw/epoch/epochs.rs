@@ -1,0 +1,207 @@
+//! One manager's frames, and what its barrier may do with them.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::batch::{Batch, Contents, Route};
+use super::ledger::{Ledger, Life, Status};
+use super::numbers::NumberRange;
+use super::realtime::{self, Producer};
+use crate::gauge::Gauge;
+use crate::raw::heap::Heap;
+use crate::raw::panic::all_or_abort;
+use crate::raw::pool::Pool;
+use crate::raw::thread;
+use crate::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
+
+/// A pool keeps so many pages for its thread's next frame. More would not stay in its caches.
+const MOST_KEPT_PAGES: usize = 256;
+
+/// No method takes an object from under a hold, so a barrier needs no `unsafe`.
+pub(crate) struct Epochs {
+    pub(super) id: u64,
+    pub(super) numbers: NumberRange,
+    max_held_frames: u64,
+    timeout: Duration,
+    pub(super) heap: Arc<Heap>,
+    pub(super) gauge: Arc<Gauge>,
+    /// Set, under the ledger's lock, while a publication is changing its slots.
+    pub(super) is_committing: AtomicBool,
+    pub(super) ledger: CachePadded<Mutex<Ledger>>,
+    /// A closed frame was let go.
+    pub(super) let_go: CachePadded<Condvar>,
+}
+
+/// What [`Epochs::close`] found.
+pub(crate) struct Closed {
+    pub(crate) frame: u64,
+    /// Whether any closed frame is held.
+    pub(crate) has_holds: bool,
+}
+
+impl Epochs {
+    pub(crate) fn new(max_held_frames: u64, timeout: Duration) -> Self {
+        Self {
+            id: unique_id(),
+            numbers: NumberRange::take(),
+            max_held_frames,
+            timeout,
+            heap: Arc::new(Heap::new(false)),
+            gauge: Arc::default(),
+            is_committing: AtomicBool::new(false),
+            ledger: CachePadded::new(Mutex::new(Ledger::new(Life::Owned))),
+            let_go: CachePadded::default(),
+        }
+    }
+
+    /// Unique in the process.
+    #[inline]
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(crate) fn heap(&self) -> &Heap {
+        &self.heap
+    }
+
+    pub(crate) fn gauge(&self) -> &Gauge {
+        &self.gauge
+    }
+
+    /// Closes the open frame and opens the next, unless `only` names a frame that is not the open one.
+    pub(crate) fn close(&self, only: Option<u64>) -> Option<Closed> {
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        let frame: u64 = ledger.open.name.number;
+        only.is_none_or(|only| only == frame).then(|| {
+            all_or_abort(|| ledger.close(self.max_held_frames));
+            Closed { frame, has_holds: ledger.has_holds() }
+        })
+    }
+
+    /// Waits until each frame that fell due when `closed` closed is let go or overdue. Later frames
+    /// cannot keep it waiting. It adds the time to `waited`.
+    pub(crate) fn wait_for_holds(&self, closed: u64, waited: &mut Duration) {
+        let Some(due) = closed.checked_sub(self.max_held_frames) else { return };
+        let time_left = |ledger: &mut Ledger, _: Duration| ledger.time_left(due, self.timeout);
+        drop(self.let_go.wait_while(self.ledger.lock(), waited, time_left));
+    }
+
+    /// Hands over each batch that no hold can reach, oldest first, under the manager's lock.
+    pub(crate) fn take_ready(&self, take: impl FnMut(Batch)) {
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        ledger.time_left(0, self.timeout);
+        ledger.take_ready(take);
+    }
+
+    /// Keeps the pools and lists of batches that are all released, for later frames, and leaks what
+    /// is in any others. `is_drain_over` counts a drain towards the decay of what is spare.
+    pub(crate) fn take_back(&self, batches: &mut Vec<Batch>, is_drain_over: bool) -> Status {
+        batches.retain(|batch| batch.len() == 0);
+        for batch in &mut *batches {
+            if let Contents::Pool { pool, walk, .. } = &mut batch.contents {
+                // SAFETY: a batch's pool is lent to no thread, and its one walk is over.
+                unsafe {
+                    let pool: &mut Pool = pool.get_mut();
+                    pool.end_walk(mem::take(walk));
+                    pool.recycle(MOST_KEPT_PAGES);
+                }
+            }
+        }
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        if is_drain_over {
+            ledger.spares.age();
+        }
+        for Batch { thread, first_len, contents, .. } in batches.drain(..) {
+            match contents {
+                Contents::Pool { mut pool, .. } => {
+                    // SAFETY: as above.
+                    let pages: (usize, usize) = unsafe { pool.get_mut() }.arena.pages();
+                    ledger.spares.keep_pool(thread, pool, pages);
+                }
+                Contents::List(route, list) => ledger.spares.keep_list(route, list, first_len),
+            }
+        }
+        ledger.time_left(0, self.timeout);
+        ledger.status()
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        ledger.time_left(0, self.timeout);
+        ledger.status()
+    }
+
+    /// Whether the calling thread has put anything in the open frame.
+    pub(crate) fn has_own_counts(&self) -> bool {
+        let (ledger, own): (MutexGuard<'_, Ledger>, u64) = (self.ledger.lock(), thread::number());
+        let mut has_any: bool = ledger.open_pool(own).is_some();
+        ledger.each_open_list(|thread, _, list| has_any |= thread == own && !list.is_empty());
+        has_any
+    }
+
+    /// How many counts `Ref::autorelease` has given to the open frame, on any thread.
+    pub(in crate::raw) fn autoreleased_len(&self) -> usize {
+        let mut len: usize = 0;
+        self.ledger.lock().each_open_list(|_, route, list| {
+            len += if route == Route::Autorelease { list.entries.len() } else { 0 };
+        });
+        len
+    }
+
+    /// Whether the object is among those, or in the calling thread's pool for the open frame.
+    pub(crate) fn contains(&self, address: usize) -> bool {
+        let ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        // SAFETY: the pool is lent to this very thread, and the lock keeps its frame open.
+        let pool: Option<&Pool> =
+            ledger.open_pool(thread::number()).map(|pool| unsafe { pool.get() });
+        let mut is_found: bool = pool.is_some_and(|pool| pool.contains_address(address));
+        ledger.each_open_list(|_, route, list| {
+            is_found |= route == Route::Autorelease && list.entries.contains(address);
+        });
+        is_found
+    }
+
+    /// A ring whose counts each barrier retires, just before it closes its frame.
+    pub(crate) fn realtime(&self, capacity: usize) -> Producer {
+        let (producer, consumer) = realtime::ring(capacity);
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        if ledger.life != Life::Over {
+            ledger.realtime.push(consumer);
+        }
+        producer
+    }
+
+    /// Ends the manager, if `is_unowned` and no frame is held, and returns all that it had. If frames
+    /// are held, each hold tells its [`Owner`](super::Owner) as it goes, which must then ask again.
+    pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
+        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        if ledger.life == Life::Over {
+            return None;
+        }
+        all_or_abort(|| ledger.collect_seats());
+        ledger.life = if is_unowned() { Life::Orphaned } else { Life::Owned };
+        if ledger.life == Life::Owned || ledger.has_holds() {
+            return None;
+        }
+        let mut batches: Vec<Batch> = Vec::new();
+        all_or_abort(|| {
+            ledger.close(0);
+            ledger.take_ready(|batch| batches.push(batch));
+        });
+        // Slots can keep the manager's state for a long time, so its memory goes now.
+        let old: Ledger = mem::replace(&mut ledger, Ledger::new(Life::Over));
+        drop(ledger);
+        drop(old);
+        Some(batches)
+    }
+
+    /// Frees the pools and pages that are spare, once the manager has ended.
+    pub(crate) fn free_spares(&self) {
+        let spares = mem::take(&mut self.ledger.lock().spares);
+        drop(spares);
+        self.heap.clear();
+    }
+}

@@ -1,0 +1,170 @@
+//! A hold on one frame, and the way to the calling thread's pool for it.
+
+use std::panic::Location;
+use std::ptr;
+use std::sync::Arc;
+
+use super::batch::OwnedPool;
+use super::epochs::Epochs;
+use super::ledger::{HoldSite, Ledger, Life};
+use super::member::{Member, Owner, Seated};
+use super::seat::{FrameName, Need, Ticket};
+use crate::raw::heap::Arena;
+use crate::raw::object::Borrowed;
+use crate::raw::panic::all_or_abort;
+use crate::raw::pool::Pool;
+use crate::raw::thread::{self, FramePool};
+use crate::raw::tracking::{self, Origin};
+use crate::sync::MutexGuard;
+
+/// While it exists, nothing in its frame's pools is ready, nor anything retired from that frame on.
+pub(crate) struct Hold {
+    pub(super) frame: FrameName,
+    /// See [`super::numbers`].
+    pub(super) global_number: u64,
+    ticket: Ticket,
+    /// Of the thread that made it.
+    member: Arc<Member>,
+}
+
+impl Hold {
+    /// A hold on the open frame. `owner` is called for a thread's first, and must not use a manager.
+    ///
+    /// # Panics
+    /// If the manager has ended.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn enter(epochs: &Arc<Epochs>, owner: impl FnOnce() -> Box<dyn Owner>) -> Self {
+        Self::new(epochs, None, owner)
+    }
+
+    /// Another hold on this one's frame.
+    #[track_caller]
+    pub(crate) fn share(&self, owner: impl FnOnce() -> Box<dyn Owner>) -> Self {
+        Self::new(&self.member.epochs, Some(self.frame), owner)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn new(
+        epochs: &Arc<Epochs>,
+        wanted: Option<FrameName>,
+        owner: impl FnOnce() -> Box<dyn Owner>,
+    ) -> Self {
+        let location: &'static Location<'static> = Location::caller();
+        let member: Arc<Member> = Member::with(epochs, Arc::clone);
+        member.owner.get_or_init(owner);
+        let held: Option<(FrameName, Ticket)> = member.seat.state.lock().hold(wanted, location);
+        let (frame, ticket) = held.unwrap_or_else(|| Self::by_ledger(&member, wanted, location));
+        tracking::note_frame(frame.number);
+        Self { frame, global_number: epochs.numbers.global(frame.number), ticket, member }
+    }
+
+    /// The first hold of a seat in a frame, or any on a frame that is closed or orphaned.
+    fn by_ledger(
+        member: &Member,
+        wanted: Option<FrameName>,
+        location: &'static Location<'static>,
+    ) -> (FrameName, Ticket) {
+        let mut seated: Seated<'_> = member.sit_with_ledger(Need::Enrolment);
+        let ledger: &mut Ledger = seated.ledger.as_mut().expect("it has just been locked");
+        assert!(ledger.life != Life::Over, "the manager has ended");
+        let frame: FrameName = wanted.unwrap_or(ledger.open.name);
+        if frame == ledger.open.name {
+            ledger.enrol(&member.seat, &mut seated.state, Need::Hold);
+        }
+        seated.state.hold(Some(frame), location).unwrap_or_else(|| {
+            let thread = member.seat.thread.clone();
+            (frame, ledger.hold(HoldSite { frame: frame.number, location, thread }))
+        })
+    }
+
+    #[inline]
+    pub(crate) fn number(&self) -> u64 {
+        self.frame.number
+    }
+
+    #[inline]
+    pub(super) fn epochs(&self) -> &Epochs {
+        &self.member.epochs
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self) -> &dyn Owner {
+        &**self.member.owner.get().expect("a hold is made only once it is set")
+    }
+
+    /// The calling thread's pool for this frame.
+    #[inline(always)]
+    pub(crate) fn pool(&self) -> &Pool {
+        self.last_pool().unwrap_or_else(|| self.find_pool())
+    }
+
+    /// [`Pool::create`], in that pool.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        Pool::create_in(self.last_pool(), || self.pool(), value)
+    }
+
+    #[inline(always)]
+    fn last_pool(&self) -> Option<&Pool> {
+        let (id, pool): FramePool = thread::with(|thread| thread.pools[0].get());
+        // SAFETY: `find_pool` stored this frame's pool for this thread along with the id.
+        (id == self.frame.id).then(|| unsafe { &*pool.cast() })
+    }
+
+    /// The few frames before the last are remembered too, so that a thread can work in them with no lock.
+    #[cold]
+    #[inline(never)]
+    fn find_pool(&self) -> &Pool {
+        let mut known: [FramePool; 4] =
+            thread::with(|thread| thread.pools.each_ref().map(|pool| pool.get()));
+        let place: usize =
+            known.iter().position(|&(id, _)| id == self.frame.id).unwrap_or_else(|| {
+                known[3] = (self.frame.id, ptr::from_ref(self.borrow_pool()).cast());
+                3
+            });
+        known[..=place].rotate_right(1);
+        thread::with(|thread| thread.pools.iter().zip(known).for_each(|(to, pool)| to.set(pool)));
+        tracking::note_frame(self.number());
+        // SAFETY: it is from `borrow_pool`, for this frame and this thread.
+        unsafe { &*known[0].1.cast() }
+    }
+
+    fn borrow_pool(&self) -> &Pool {
+        let epochs: &Epochs = self.epochs();
+        let prepare = |spare: Option<OwnedPool>| -> OwnedPool {
+            let arena = || -> Arena { Arena::new(epochs.heap.clone(), Some(epochs.gauge.clone())) };
+            let mut pool: OwnedPool = spare.unwrap_or_else(|| OwnedPool::new(Pool::new(arena())));
+            // SAFETY: it is new or spare, and so not lent.
+            unsafe { pool.get_mut() }.origin = Origin::in_frame(epochs.id, self.number());
+            pool
+        };
+        // SAFETY: the ledger lends a frame's pool to one thread number, and takes it back only when the
+        // frame has no hold. The result borrows this hold, and cannot leave this thread.
+        unsafe { epochs.ledger.lock().pool((self.number(), thread::number()), prepare).get() }
+    }
+
+    #[inline(never)]
+    fn let_go_in_ledger(&self) {
+        let mut ledger: MutexGuard<'_, Ledger> = self.epochs().ledger.lock();
+        if all_or_abort(|| ledger.let_go(self.number(), self.ticket)) {
+            self.epochs().let_go.notify_all();
+        }
+        if ledger.life == Life::Orphaned {
+            drop(ledger);
+            self.owner().hold_has_gone();
+        }
+    }
+}
+
+impl Drop for Hold {
+    #[inline]
+    fn drop(&mut self) {
+        let was_in_seat: bool = self.member.seat.state.lock().let_go(self.ticket);
+        if !was_in_seat {
+            self.let_go_in_ledger();
+        }
+    }
+}

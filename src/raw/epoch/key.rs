@@ -1,0 +1,97 @@
+//! `Key`: a pointer with no count and no lifetime, which only its own frame can follow.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ptr::NonNull;
+
+use super::hold::Hold;
+use crate::raw::object::{Borrowed, Object, Unsize};
+
+/// An object for the length of one frame. It is `Copy` and `'static`, and owns no count.
+///
+/// Keys let per-frame objects point at each other and at assets, and let a draw list cross to a
+/// render thread beside its [`Frame`](crate::Frame). A cycle of them cannot leak. Only a hold on the frame that
+/// made a key can [open](crate::Frame::get) it.
+///
+/// ```
+/// use ebbpool::{Key, PoolManager};
+///
+/// struct Bone { parent: Option<Key<Bone>>, length: f32 }
+///
+/// let manager = PoolManager::new();
+/// let frame = manager.enter();
+/// let arm = frame.insert(Bone { parent: None, length: 2.0 });
+/// let hand = frame.create(Bone { parent: Some(arm), length: 0.5 });
+/// assert_eq!(frame.get(hand.parent.unwrap()).unwrap().length, 2.0);
+/// frame.end();
+/// assert!(manager.enter().get(arm).is_none());
+/// ```
+pub struct Key<T: ?Sized + 'static> {
+    object: Object<T>,
+    frame_id: u64,
+}
+
+impl Hold {
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn insert<T: Send + Sync + 'static>(&self, value: T) -> Key<T> {
+        Key { object: Borrowed::object(self.create(value)), frame_id: self.frame.id }
+    }
+
+    #[inline]
+    pub(crate) fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
+        self.pool().keep(object);
+        Key { object: Borrowed::object(object), frame_id: self.frame.id }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get<T: ?Sized>(&self, key: Key<T>) -> Option<Borrowed<'_, T>> {
+        // SAFETY: no other frame has this id, so one of this frame's pools has a count of the
+        // object, and the result borrows a hold on it.
+        (key.frame_id == self.frame.id).then(|| unsafe { Borrowed::from_object(key.object) })
+    }
+}
+
+impl<T: ?Sized> Unsize for Key<T> {
+    type Target = T;
+    type With<U: ?Sized + 'static> = Key<U>;
+
+    fn raw(this: &Self) -> *mut T {
+        this.object.value.as_ptr()
+    }
+
+    unsafe fn with_raw<U: ?Sized + 'static>(this: Self, coerced: *mut U) -> Key<U> {
+        // SAFETY: it is the same address, so it is not null.
+        let value: NonNull<U> = unsafe { NonNull::new_unchecked(coerced) };
+        Key { object: Object::at(value), frame_id: this.frame_id }
+    }
+}
+
+impl<T: ?Sized> Clone for Key<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Key<T> {}
+
+/// Two keys are equal if one frame made them, for one object.
+impl<T: ?Sized> PartialEq for Key<T> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.frame_id, self.object.address()) == (other.frame_id, other.object.address())
+    }
+}
+
+impl<T: ?Sized> Eq for Key<T> {}
+
+impl<T: ?Sized> Hash for Key<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.frame_id, self.object.address()).hash(state);
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Key<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Key({:#x})", self.object.address())
+    }
+}

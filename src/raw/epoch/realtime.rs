@@ -1,0 +1,106 @@
+//! A ring of counts that one thread fills without waiting or allocating, and a barrier empties.
+
+use std::cell::UnsafeCell;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use crate::raw::header::HeaderPtr;
+use crate::raw::object::Ref;
+use crate::raw::pool::Entry;
+use crate::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
+
+/// The places from `taken` up to `given`, wrapping round, each own a count.
+struct Ring {
+    places: Box<[(UnsafeCell<Option<HeaderPtr>>, RaceCheck)]>,
+    given: CachePadded<AtomicU64>,
+    taken: CachePadded<AtomicU64>,
+    is_closed: AtomicBool,
+}
+
+// SAFETY: there is one producer and one consumer, and the two counters hand each place between them.
+unsafe impl Sync for Ring {}
+
+pub(crate) struct Producer(Arc<Ring>);
+pub(super) struct Consumer(Arc<Ring>);
+
+pub(super) fn ring(capacity: usize) -> (Producer, Consumer) {
+    let ring: Arc<Ring> = Arc::new(Ring {
+        places: (0..capacity).map(|_| Default::default()).collect(),
+        given: CachePadded::new(AtomicU64::new(0)),
+        taken: CachePadded::new(AtomicU64::new(0)),
+        is_closed: AtomicBool::new(false),
+    });
+    (Producer(ring.clone()), Consumer(ring))
+}
+
+impl Ring {
+    /// # Safety
+    /// The place must be the caller's: the consumer's if it is from `taken` up to `given`, and
+    /// otherwise the producer's.
+    #[inline]
+    unsafe fn replace(&self, position: u64, header: Option<HeaderPtr>) -> Option<HeaderPtr> {
+        let (place, check) = &self.places[(position % self.places.len() as u64) as usize];
+        check.write();
+        // SAFETY: no other thread uses it.
+        unsafe { place.get().replace(header) }
+    }
+}
+
+impl Producer {
+    pub(crate) fn capacity(&self) -> usize {
+        self.0.places.len()
+    }
+
+    #[inline]
+    pub(crate) fn try_push<T: ?Sized>(&mut self, object: Ref<T>) -> Result<(), Ref<T>> {
+        // Relaxed: only this writes it.
+        let given: u64 = self.0.given.load(Ordering::Relaxed);
+        // Acquire pairs with the Release in `empty_into`: the place was read before it is written
+        // again. Model: `a_realtime_queue_wraps_round_as_a_barrier_empties_it`.
+        if given - self.0.taken.load(Ordering::Acquire) == self.capacity() as u64 {
+            return Err(object);
+        }
+        // SAFETY: the ring is not full, so the place after the last given is the producer's.
+        unsafe { self.0.replace(given, Some(Ref::into_object(object).header())) };
+        // Release pairs with the Acquire of `given` in `empty_into`. The model is the same.
+        self.0.given.store(given + 1, Ordering::Release);
+        Ok(())
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        // Release pairs with the Acquire of `is_closed` in `empty_into`, which then sees every push.
+        // Model: `a_realtime_handle_goes_as_a_barrier_empties_it`.
+        self.0.is_closed.store(true, Ordering::Release);
+    }
+}
+
+impl Consumer {
+    /// Takes every count out. False if no more can ever come.
+    pub(super) fn empty_into(&mut self, mut take: impl FnMut(Entry)) -> bool {
+        let is_closed: bool = self.0.is_closed.load(Ordering::Acquire);
+        let given: u64 = self.0.given.load(Ordering::Acquire);
+        // Relaxed: only this writes it.
+        for position in self.0.taken.load(Ordering::Relaxed)..given {
+            // SAFETY: the place is the consumer's, and its count is taken out once.
+            if let Some(header) = unsafe { self.0.replace(position, None) } {
+                // SAFETY: the place owned that count.
+                take(unsafe { Entry::adopt(header) });
+            }
+        }
+        self.0.taken.store(given, Ordering::Release);
+        !is_closed
+    }
+}
+
+impl Drop for Ring {
+    /// Only what came after the manager had gone is left, and no frame can see that.
+    fn drop(&mut self) {
+        let counts = self.places.iter_mut().filter_map(|(place, _)| place.get_mut().take());
+        // SAFETY: each place owned its count.
+        let entries = counts.map(|header| unsafe { Entry::adopt(header) });
+        crate::raw::destroy::nested(|| entries.for_each(drop));
+    }
+}

@@ -1,0 +1,349 @@
+//! The inside of a slot: its newest value, and the older ones that some frames must still see.
+//!
+//! Each value has a [`Version`], which says from which frame on it is seen, and points to the one
+//! before. The slot owns the newest version and its count. A writer swaps in a new one and retires
+//! the old, both while its seat is locked, so that the open frame cannot close between the two. A
+//! frame `f` can so only reach versions that were retired in a frame from `f` on, which wait for `f`.
+//!
+//! A reader that need not look back skips the versions: a sized value's address is also kept in the
+//! slot itself.
+
+use std::marker::PhantomData;
+use std::mem;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use super::batch::{List, OldVersion, Route};
+use super::epochs::Epochs;
+use super::hold::Hold;
+use super::member::{Afterwards, Member, Seated};
+use super::numbers;
+use super::seat::Need;
+use crate::raw::object::{Borrowed, Object, Ref};
+use crate::raw::panic::all_or_abort;
+use crate::raw::pool::Entry;
+use crate::sync::{AtomicPtr, AtomicU64, Mutex, MutexGuard, Ordering, RaceCheck};
+
+/// It never changes once it is shared, and owns no count.
+struct Version<T: ?Sized + 'static> {
+    object: Option<Object<T>>,
+    /// Frames before this one see `previous`.
+    first_frame: u64,
+    previous: *const Self,
+    memory: RaceCheck,
+}
+
+impl<T: ?Sized> Version<T> {
+    /// # Safety
+    /// The version must not be freed for `'a`.
+    #[inline]
+    unsafe fn read<'a>(version: *const Self) -> &'a Self {
+        // SAFETY: it is kept, and nothing changes it.
+        let version: &Self = unsafe { &*version };
+        version.memory.read();
+        version
+    }
+
+    /// # Safety
+    /// `version` must be a leaked `Box<Self>` that is out of every reader's reach.
+    unsafe fn free(version: NonNull<()>) {
+        // SAFETY: it is owned.
+        unsafe { Box::from_raw(version.cast::<Self>().as_ptr()) }.memory.write();
+    }
+}
+
+/// A value that is ready to go in a slot, with nothing left to allocate.
+struct Prepared<T: ?Sized + 'static>(Option<Ref<T>>, Box<mem::MaybeUninit<Version<T>>>);
+
+// SAFETY: its version is not written yet, and a `Ref` is Send and Sync.
+unsafe impl<T: ?Sized> Send for Prepared<T> {}
+// SAFETY: as for Send.
+unsafe impl<T: ?Sized> Sync for Prepared<T> {}
+
+impl<T: ?Sized> Prepared<T> {
+    fn new<const MAY_BE_EMPTY: bool>(object: Option<Ref<T>>) -> Self {
+        assert!(MAY_BE_EMPTY || object.is_some());
+        Self(object, Box::new_uninit())
+    }
+
+    /// The count goes with the version, to whoever owns that.
+    fn into_version(self, first_frame: u64, previous: *const Version<T>) -> *mut Version<T> {
+        let object: Option<Object<T>> = self.0.map(Ref::into_object);
+        let memory: RaceCheck = RaceCheck::default();
+        Box::into_raw(Box::write(self.1, Version { object, first_frame, previous, memory }))
+    }
+}
+
+pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
+    /// The newest value's address if `T` is sized, or null for none.
+    shortcut: AtomicPtr<u8>,
+    /// Only frames whose global numbers pass this may take the shortcut. It only grows.
+    threshold: AtomicU64,
+    newest: AtomicPtr<Version<T>>,
+    writers: Mutex<()>,
+    epochs: Arc<Epochs>,
+    owns: PhantomData<Ref<T>>,
+}
+
+fn address_of<T: ?Sized>(object: Option<Object<T>>) -> *mut u8 {
+    object.map_or(ptr::null_mut(), |object| object.value.as_ptr().cast())
+}
+
+impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
+    /// This and each call that takes a value panic if it is `None` and the slot may not be empty.
+    pub(crate) fn new(epochs: &Arc<Epochs>, object: Option<Ref<T>>) -> Self {
+        Self {
+            shortcut: AtomicPtr::new(address_of(object.as_ref().map(Ref::object))),
+            threshold: AtomicU64::new(epochs.numbers.threshold(0)),
+            newest: AtomicPtr::new(
+                Prepared::new::<MAY_BE_EMPTY>(object).into_version(0, ptr::null()),
+            ),
+            writers: Mutex::new(()),
+            epochs: Arc::clone(epochs),
+            owns: PhantomData,
+        }
+    }
+
+    pub(crate) fn belongs_to(&self, epochs: &Epochs) -> bool {
+        self.epochs.id == epochs.id
+    }
+
+    /// `finish` is applied on each path by itself, so that it can fold into the fast one.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn load<'a, R>(
+        &'a self,
+        hold: &'a Hold,
+        finish: impl Fn(Option<Borrowed<'a, T>>) -> R,
+    ) -> R {
+        // SAFETY: `Prepared::new` checked each value. The frame is of this manager, and the count is the
+        // slot's, which is borrowed, or else was retired no earlier than in that frame, which is too.
+        let lend = |object: Option<Object<T>>| unsafe {
+            std::hint::assert_unchecked(MAY_BE_EMPTY || object.is_some());
+            finish(object.map(|object| Borrowed::from_object(object)))
+        };
+        // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a
+        // `threshold` that is at least as new as the address.
+        // Model: `a_slot_with_two_writers_and_a_reader`.
+        let address: *mut u8 = self.shortcut.load(Ordering::Acquire);
+        // Relaxed: a frame that is turned away asks the versions, which are right by themselves.
+        if !numbers::passes(hold.global_number, self.threshold.load(Ordering::Relaxed)) {
+            lend(self.check_and_search(hold))
+        } else if Object::<T>::IS_THIN {
+            // SAFETY: a thin pointer is just its address.
+            let widen = |address: NonNull<u8>| Object::at(unsafe { mem::transmute_copy(&address) });
+            lend(NonNull::new(address).map(widen))
+        } else {
+            // SAFETY: its number passed, so the hold is on a frame of this manager.
+            lend(unsafe { self.search(hold.number()) })
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn check_and_search(&self, hold: &Hold) -> Option<Object<T>> {
+        assert!(
+            self.belongs_to(hold.epochs()),
+            "this slot was loaded with a Frame of another PoolManager: enter the manager that the \
+             slot was made with"
+        );
+        // SAFETY: the hold is on a frame of this manager.
+        unsafe { self.search(hold.number()) }
+    }
+
+    /// The value that a frame sees, or with `u64::MAX` the newest.
+    ///
+    /// # Safety
+    /// That frame of this slot's manager must be held. For the newest, a seat that is enrolled in that
+    /// manager must be locked, or else its ledger: what is retired meanwhile then stays.
+    #[inline]
+    unsafe fn search(&self, frame: u64) -> Option<Object<T>> {
+        // Acquire pairs with the Release of `newest` in `replace`.
+        // Model: `a_wide_slot_is_filled_and_emptied_under_a_reader`.
+        let mut version: *const Version<T> = self.newest.load(Ordering::Acquire);
+        loop {
+            // SAFETY: each version that the caller can reach is kept: see the top of this file.
+            let seen: &Version<T> = unsafe { Version::read(version) };
+            if frame >= seen.first_frame {
+                return seen.object;
+            }
+            version = seen.previous;
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::search`] of the newest.
+    #[inline]
+    unsafe fn retain_newest(&self) -> Option<Ref<T>> {
+        // SAFETY: the slot's count, or the one that was retired in its stead, stays during the call.
+        unsafe { Some(Borrowed::from_object(self.search(u64::MAX)?).retain()) }
+    }
+
+    #[inline]
+    pub(crate) fn load_ref(&self) -> Option<Ref<T>> {
+        let object: Option<Ref<T>> = Member::with(&self.epochs, |member| {
+            let _seated: Seated<'_> = member.sit(Need::Enrolment);
+            // SAFETY: the seat is enrolled, or else the ledger is locked.
+            unsafe { self.retain_newest() }
+        });
+        // Whoever sees one of a publication's changes must then see them all, so it waits for the rest.
+        // The flag was set before the version that was just read. Acquire pairs with the Release in
+        // `commit`. Model: `load_ref_sees_all_of_a_publication_once_it_has_seen_any`.
+        if self.epochs.is_committing.load(Ordering::Acquire) {
+            drop(self.epochs.ledger.lock());
+        }
+        object
+    }
+
+    /// Replaces the value for every frame at once, and retires the old one.
+    pub(crate) fn store(&self, object: Option<Ref<T>>) {
+        drop(self.store_if(object, false, |_| true));
+    }
+
+    /// [`Self::store`], if the newest value is at `expected`, or in any case if that is `None`. It
+    /// returns what the newest value was, and also `object` if that was refused.
+    pub(crate) fn swap(
+        &self,
+        expected: Option<Option<Borrowed<'_, T>>>,
+        object: Option<Ref<T>>,
+    ) -> (Option<Ref<T>>, Option<Option<Ref<T>>>) {
+        let expected: Option<*mut u8> = expected.map(|it| address_of(it.map(Borrowed::object)));
+        self.store_if(object, true, |newest| expected.is_none_or(|expected| expected == newest))
+    }
+
+    fn store_if(
+        &self,
+        object: Option<Ref<T>>,
+        retains_old: bool,
+        accepts: impl FnOnce(*mut u8) -> bool,
+    ) -> (Option<Ref<T>>, Option<Option<Ref<T>>>) {
+        // These are dropped last, so no user code runs under the locks even if an allocation fails.
+        let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
+        let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
+        Member::with(&self.epochs, |member| {
+            let mut seated: Seated<'_> = member.sit(Need::List(Route::Retire));
+            let mut writer: Writer<'_> = Writer::new(&mut seated, &mut afterwards, 1, &self.epochs);
+            let _writing: MutexGuard<'_, ()> = self.writers.lock();
+            // SAFETY: the seat is enrolled in this manager, or else its ledger is locked. Relaxed,
+            // since the lock orders writers.
+            unsafe {
+                old = retains_old.then(|| self.retain_newest()).flatten();
+                if let Some(new) = new.take_if(|_| accepts(self.shortcut.load(Ordering::Relaxed))) {
+                    self.replace(new, 0, &mut writer);
+                }
+            }
+        });
+        (old, new.map(|refused| refused.0))
+    }
+
+    /// Shows the new value to frames from `first_frame` on, and retires the old one. It cannot fail.
+    ///
+    /// # Safety
+    /// `writers` must be locked, and `writer` be of this slot's manager, with room left. `first_frame`
+    /// must be 0, or else the first frame that has not been entered, with the ledger locked.
+    unsafe fn replace(&self, new: Prepared<T>, first_frame: u64, writer: &mut Writer<'_>) {
+        let address: *mut u8 = address_of(new.0.as_ref().map(Ref::object));
+        // Relaxed, since the lock orders writers.
+        let old: *mut Version<T> = self.newest.load(Ordering::Relaxed);
+        // SAFETY: the slot owns its newest version, and the lock keeps other writers out.
+        let &Version { object, first_frame: old_first, previous, .. } =
+            unsafe { Version::read(old) };
+        // No frame has seen a version that was to start with the same frame, so the chain skips it.
+        let previous: *const Version<T> = if old_first == first_frame { previous } else { old };
+        // Each Release pairs with the Acquire of the same field in `load` or `search`.
+        self.newest.store(new.into_version(first_frame, previous), Ordering::Release);
+        if first_frame > 0 {
+            // Relaxed: the Release of `shortcut` below shows it to whoever gets the new address.
+            self.threshold.store(self.epochs.numbers.threshold(first_frame), Ordering::Relaxed);
+        }
+        self.shortcut.store(address, Ordering::Release);
+
+        // SAFETY: the slot owned that version and its count, and has let them go.
+        let (version, count) =
+            unsafe { (NonNull::new_unchecked(old).cast(), object.map(|it| Ref::from_object(it))) };
+        writer.retire(OldVersion { version, free: Version::<T>::free }, count.map(Entry::new));
+    }
+
+    /// Records a change for [`Epochs::commit`].
+    pub(crate) fn change(&self, object: Option<Ref<T>>) -> Change<'_> {
+        let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
+        let apply = move |first_frame: u64, writer: &mut Writer<'_>| {
+            let _writing: MutexGuard<'_, ()> = self.writers.lock();
+            // SAFETY: only `commit` calls this, once, after checking the manager and locking its ledger.
+            unsafe { self.replace(new.take().expect("it is applied once"), first_frame, writer) }
+        };
+        Change { manager: self.epochs.id, apply: Box::new(apply) }
+    }
+}
+
+impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
+    fn drop(&mut self) {
+        // Relaxed, since `&mut self` comes after every other use.
+        let newest: *mut Version<T> = self.newest.load(Ordering::Relaxed);
+        // SAFETY: the slot owns this version and its count, and every reader borrowed the slot.
+        unsafe {
+            let object: Option<Object<T>> = Version::read(newest).object;
+            Version::<T>::free(NonNull::new_unchecked(newest).cast());
+            drop(object.map(|object| Ref::from_object(object)));
+        }
+    }
+}
+
+/// Where a writer retires to, with room made beforehand. With no list, the manager has ended.
+struct Writer<'a> {
+    list: Option<&'a mut List>,
+    afterwards: &'a mut Afterwards,
+}
+
+impl<'a> Writer<'a> {
+    fn new(
+        seated: &'a mut Seated<'_>,
+        afterwards: &'a mut Afterwards,
+        room: usize,
+        epochs: &Epochs,
+    ) -> Self {
+        let mut list: Option<&mut List> = seated.state.lists[Route::Retire as usize].as_mut();
+        afterwards.reserve(list.as_deref_mut(), room, epochs);
+        list.iter_mut().for_each(|list| list.versions.reserve(room));
+        Self { list, afterwards }
+    }
+
+    fn retire(&mut self, version: OldVersion, count: Option<Entry>) {
+        if let Some(list) = &mut self.list {
+            list.versions.push(version);
+        }
+        count.into_iter().for_each(|count| self.afterwards.push(self.list.as_deref_mut(), count));
+    }
+}
+
+/// One slot's part in a publication.
+pub(crate) struct Change<'s> {
+    manager: u64,
+    #[allow(clippy::type_complexity)]
+    apply: Box<dyn FnMut(u64, &mut Writer<'_>) + Send + Sync + 's>,
+}
+
+impl Epochs {
+    /// Makes the changes together, for the frames that are first entered from now on.
+    ///
+    /// # Panics
+    /// If any is to a slot of another manager.
+    pub(crate) fn commit(self: &Arc<Self>, mut changes: Vec<Change<'_>>) {
+        assert!(changes.iter().all(|change| change.manager == self.id));
+        let mut afterwards: Afterwards = Afterwards::default();
+        Member::with(self, |member| {
+            let mut seated: Seated<'_> = member.sit_with_ledger(Need::List(Route::Retire));
+            let open = &seated.ledger.as_ref().expect("it has just been locked").open;
+            let first_frame: u64 = open.name.number + u64::from(open.was_entered);
+            let mut writer: Writer<'_> =
+                Writer::new(&mut seated, &mut afterwards, changes.len(), self);
+            // Relaxed: the Release of each slot's `newest` shows it to whoever sees that change.
+            self.is_committing.store(true, Ordering::Relaxed);
+            all_or_abort(|| {
+                changes.iter_mut().for_each(|change| (change.apply)(first_frame, &mut writer))
+            });
+            self.is_committing.store(false, Ordering::Release);
+        });
+    }
+}

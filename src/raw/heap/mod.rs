@@ -1,0 +1,23 @@
+//! Memory for pools: pages that are filled by bumping a cursor, and that objects may outlive.
+//!
+//! It knows where objects are, and never runs a destructor. From the bottom up:
+//!
+//! - [`page`]: what a page records of its survivors and its shared objects.
+//! - [`owner`]: who has a page, and the commons, where pages with survivors wait for an owner.
+//! - [`pins`]: how survivors are counted in and out.
+//! - [`shelves`]: the pages that a manager or a thread has no use for just now.
+//! - [`arena`]: the pages that one pool is filling.
+
+mod arena;
+mod demand;
+mod owner;
+mod page;
+mod pins;
+pub(super) mod poison;
+mod shelves;
+
+pub(super) use arena::{Arena, Claim, Span, Spans, Weight, fits_in_page};
+pub(crate) use demand::Demand;
+pub(super) use page::PagePtr;
+pub(super) use pins::Pins;
+pub(crate) use shelves::{Census, Heap};

@@ -1,0 +1,28 @@
+//! Tells AddressSanitizer which bytes of a page are dead, under `--cfg ebbpool_asan`.
+
+#[cfg(ebbpool_asan)]
+unsafe extern "C" {
+    fn __asan_poison_memory_region(start: *const u8, size: usize);
+    fn __asan_unpoison_memory_region(start: *const u8, size: usize);
+}
+
+pub(super) const IS_ON: bool = cfg!(ebbpool_asan);
+
+/// Makes any use of these bytes an error.
+#[inline(always)]
+pub(in crate::raw) fn forbid(_start: *mut u8, _size: usize) {
+    #[cfg(ebbpool_asan)]
+    // SAFETY: it changes only what the sanitizer reports.
+    unsafe {
+        __asan_poison_memory_region(_start, _size);
+    }
+}
+
+#[inline(always)]
+pub(super) fn allow(_start: *mut u8, _size: usize) {
+    #[cfg(ebbpool_asan)]
+    // SAFETY: it changes only what the sanitizer reports.
+    unsafe {
+        __asan_unpoison_memory_region(_start, _size);
+    }
+}

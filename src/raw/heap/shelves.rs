@@ -1,0 +1,172 @@
+//! The pages that a manager, or one thread's guards, have no use for just now.
+
+use std::collections::VecDeque;
+
+use super::demand::Demand;
+use super::owner::{Counter, Holes, Page};
+use super::page::PAGE;
+use crate::sync::{Mutex, MutexGuard};
+
+/// A page with many survivors rests for so many drains, so that its holes grow.
+const REST: u64 = 8;
+/// When more pages than this are resting, the oldest is woken early.
+const MOST_RESTING: usize = (16 << 20) / PAGE;
+
+/// How many pages a heap has, of each kind.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Census {
+    /// In pools.
+    pub(crate) in_use: usize,
+    /// With survivors, as of when it last looked, or left in the commons.
+    pub(crate) pinned: usize,
+    pub(crate) spare: usize,
+    pub(crate) spare_bytes: usize,
+}
+
+#[derive(Default)]
+struct Shelves {
+    empty: Vec<Page>,
+    empty_bytes: usize,
+    /// With survivors, and room enough to be filled.
+    holed: VecDeque<Page>,
+    /// Each with the drain at which its rest ends.
+    resting: VecDeque<(Page, u64)>,
+    abandoned: Counter,
+    /// How many pages the pools have.
+    lent: usize,
+    drains: u64,
+    demand: Demand,
+    /// How many pages the last drain found to be surplus, and has yet to let go.
+    to_shed: usize,
+    list_demand: Demand,
+}
+
+impl Shelves {
+    fn shelve(&mut self, page: Page, may_rest: bool) {
+        if page.is_empty() {
+            self.empty_bytes += page.size();
+            return self.empty.push(page);
+        }
+        let holes: Holes = page.holes();
+        if may_rest && !page.is_nearly_empty(holes) {
+            self.resting.push_back((page, self.drains + REST));
+            if self.resting.len() > MOST_RESTING {
+                self.wake_oldest();
+            }
+        } else if holes.is_roomy() {
+            self.holed.push_back(page);
+        } else {
+            page.let_go(Some(&self.abandoned));
+        }
+    }
+
+    fn wake_oldest(&mut self) {
+        if let Some((page, _)) = self.resting.pop_front() {
+            self.shelve(page, false);
+        }
+    }
+
+    fn take_empty(&mut self) -> Option<Page> {
+        if self.empty.is_empty() && self.resting.front().is_some_and(|(page, _)| page.is_empty()) {
+            self.wake_oldest();
+        }
+        self.empty.pop().inspect(|page| self.empty_bytes -= page.size())
+    }
+
+    fn census(&self) -> Census {
+        let abandoned: usize = Counter::strong_count(&self.abandoned) - 1;
+        Census {
+            in_use: self.lent,
+            pinned: self.holed.len() + self.resting.len() + abandoned,
+            spare: self.empty.len(),
+            spare_bytes: self.empty_bytes,
+        }
+    }
+}
+
+/// Where pools get pages, and give them back. Dropping it lets all of its pages go.
+pub(crate) struct Heap {
+    shelves: Mutex<Shelves>,
+    is_for_guards: bool,
+}
+
+impl Heap {
+    pub(in crate::raw) fn new(is_for_guards: bool) -> Self {
+        Self { shelves: Mutex::default(), is_for_guards }
+    }
+
+    /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
+    pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, takes_holed: bool, new_size: usize) {
+        to.reserve(most);
+        let before: usize = to.len();
+        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        to.extend(std::iter::from_fn(|| shelves.take_empty()).take(most));
+        if to.len() == before && takes_holed {
+            to.extend(shelves.holed.pop_front());
+        }
+        shelves.lent += (to.len() - before).max(1);
+        let lent: usize = shelves.lent;
+        shelves.demand.note(lent);
+        if to.len() == before {
+            if self.is_for_guards {
+                shelves.demand.learn();
+            }
+            drop(shelves);
+            to.push(takes_holed.then(Page::adopt).flatten().unwrap_or_else(|| Page::new(new_size)));
+        }
+    }
+
+    /// Takes back pages in which no pool has objects any more.
+    pub(super) fn take_back(&self, pages: impl Iterator<Item = Page>) {
+        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        for page in pages {
+            shelves.lent -= 1;
+            shelves.shelve(page, true);
+        }
+    }
+
+    /// Counts so many drains. Also says whether there are then pages to [`shed`](Self::shed).
+    pub(crate) fn age(&self, drains: u32) -> (Census, bool) {
+        let shelves: &mut Shelves = &mut self.shelves.lock();
+        shelves.drains += u64::from(drains);
+        while shelves.resting.front().is_some_and(|&(_, end)| end <= shelves.drains) {
+            shelves.wake_oldest();
+        }
+        shelves.demand.age(drains);
+        shelves.demand.note(shelves.lent);
+        let idle: usize = shelves.empty.len() + shelves.holed.len();
+        shelves.to_shed = shelves.demand.surplus(idle + shelves.lent).min(idle);
+
+        let longest: usize = idle.max(shelves.resting.len()).max(shelves.lent);
+        let room = shelves.empty.capacity().max(shelves.holed.capacity());
+        let room: usize = shelves.list_demand.review(longest, room.max(shelves.resting.capacity()));
+        shelves.empty.shrink_to(room);
+        shelves.holed.shrink_to(room);
+        shelves.resting.shrink_to(room);
+        (shelves.census(), shelves.to_shed > 0)
+    }
+
+    /// Lets go of one surplus page, outside the lock. False if there was none.
+    pub(crate) fn shed(&self) -> bool {
+        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        let Some(left) = shelves.to_shed.checked_sub(1) else { return false };
+        let Some(page) = shelves.holed.pop_front().or_else(|| shelves.take_empty()) else {
+            return false;
+        };
+        shelves.to_shed = left;
+        let counter: Counter = shelves.abandoned.clone();
+        drop(shelves);
+        page.let_go(Some(&counter));
+        true
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        self.shelves.lock().census()
+    }
+
+    /// Lets go of every page that no pool has.
+    pub(in crate::raw) fn clear(&self) {
+        let shelves: &mut Shelves = &mut self.shelves.lock();
+        *shelves = Shelves { lent: shelves.lent, ..Shelves::default() };
+    }
+}

@@ -1,0 +1,135 @@
+//! `Borrowed`: an object lent by whoever owns a count of it.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use super::pointer::Object;
+use super::strong::Ref;
+use super::weak::Weak;
+use crate::raw::header::Counts;
+
+/// An object that a pool, a slot or a [`Ref`] keeps alive for `'a`.
+///
+/// It owns no count, so copying it and sending it to other threads writes nothing. Unlike `&T`, it
+/// can be [retained](Self::retain) to outlive `'a`.
+///
+/// ```
+/// use ebbpool::{AutoreleasePool, Ref};
+///
+/// let kept: Ref<u32> = {
+///     let pool = AutoreleasePool::new();
+///     let score = pool.create(10);
+///     assert_eq!(*score + *score, 20);
+///     score.retain()
+/// };
+/// assert_eq!(Ref::strong_count(&kept), 1);
+/// ```
+#[repr(transparent)]
+pub struct Borrowed<'a, T: ?Sized + 'static>(Object<T>, PhantomData<&'a ()>);
+
+impl<T: ?Sized> Ref<T> {
+    /// Lends the object as a `Copy` pointer that owns no count.
+    #[inline]
+    #[must_use]
+    pub fn borrowed(this: &Self) -> Borrowed<'_, T> {
+        // SAFETY: this count is borrowed for as long as the result lives.
+        unsafe { Borrowed::from_object(Self::object(this)) }
+    }
+}
+
+impl<'a, T: ?Sized> From<&'a Ref<T>> for Borrowed<'a, T> {
+    #[inline]
+    fn from(object: &'a Ref<T>) -> Self {
+        Ref::borrowed(object)
+    }
+}
+
+impl<'a, T: ?Sized> Borrowed<'a, T> {
+    /// # Safety
+    /// A strong count that nobody can take or borrow mutably must back the object for `'a`.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn from_object(object: Object<T>) -> Self {
+        Self(object, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn object(this: Self) -> Object<T> {
+        this.0
+    }
+
+    /// The value's address, which tells live objects apart.
+    #[inline(always)]
+    pub(crate) fn address(this: Self) -> usize {
+        this.0.address()
+    }
+
+    /// Adds a count, so that the object can outlive `'a`.
+    ///
+    /// This is the one method, so it hides a `retain` of `T`'s own: call that as `(*object).retain(..)`.
+    #[inline]
+    #[must_use]
+    pub fn retain(self) -> Ref<T> {
+        // SAFETY: the backing count keeps the object, and the `Ref` owns the new one.
+        unsafe {
+            self.0.share(Counts::retain);
+            Ref::from_object(self.0)
+        }
+    }
+
+    /// The value, for the whole of `'a`. `Deref` lends it only while this copy lives.
+    #[inline(always)]
+    #[must_use]
+    pub fn get_ref(this: Self) -> &'a T {
+        // SAFETY: the backing count keeps the value for `'a`.
+        unsafe { this.0.value.as_ref() }
+    }
+
+    /// The number of strong counts, pooled ones included.
+    #[inline]
+    #[must_use]
+    pub fn strong_count(this: Self) -> usize {
+        // SAFETY: the backing count keeps the header.
+        unsafe { this.0.header().counts() }.strong()
+    }
+
+    /// Makes a pointer that does not keep the value alive.
+    #[must_use]
+    pub fn downgrade(this: Self) -> Weak<T> {
+        // SAFETY: the backing count keeps the header, and the `Weak` owns the new one.
+        unsafe {
+            this.0.share(Counts::retain_weak);
+            Weak::from_object(this.0)
+        }
+    }
+
+    /// Whether both are the same object.
+    #[inline]
+    #[must_use]
+    pub fn ptr_eq(a: Self, b: Borrowed<'_, T>) -> bool {
+        a.0.address() == b.0.address()
+    }
+
+    /// The object as a `U`, if that is the type it was made as.
+    #[must_use]
+    pub fn downcast<U>(this: Self) -> Option<Borrowed<'a, U>> {
+        // SAFETY: the same count backs the result.
+        unsafe { this.0.downcast().map(|object| Borrowed::from_object(object)) }
+    }
+}
+
+impl<T: ?Sized> Clone for Borrowed<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Borrowed<'_, T> {}
+
+impl<T: ?Sized> Deref for Borrowed<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        Self::get_ref(*self)
+    }
+}

@@ -1,0 +1,159 @@
+//! The typed pointer inside `Ref`, `Weak`, `Borrowed` and `Key`.
+
+use std::alloc::Layout;
+use std::any::TypeId;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use super::shape::Shape;
+use crate::raw::destroy;
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable};
+use crate::raw::heap::PagePtr;
+use crate::raw::tracking::{self, Origin};
+
+/// Points at a managed value, and owns nothing.
+///
+/// It is invariant in `T`. The header's table runs the destructor of the type that was put in, so
+/// nobody may write a supertype over it through `get_mut`.
+#[repr(transparent)]
+pub(in crate::raw) struct Object<T: ?Sized + 'static> {
+    pub(in crate::raw) value: NonNull<T>,
+    invariant: PhantomData<*mut T>,
+}
+
+// SAFETY: an object is only made of a value that is Send and Sync, whatever it is coerced to later.
+unsafe impl<T: ?Sized> Send for Object<T> {}
+// SAFETY: as for Send.
+unsafe impl<T: ?Sized> Sync for Object<T> {}
+
+impl<T: ?Sized> Clone for Object<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Object<T> {}
+
+impl<T: Send + Sync> Object<T> {
+    /// Makes an object with a count of 1, which the caller owns.
+    ///
+    /// # Safety
+    /// There must be unused room for a `T` at `header`, and `table` must be the one of `T`'s that
+    /// says where that is.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(in crate::raw) unsafe fn emplace(
+        header: HeaderPtr,
+        table: &'static TypeTable,
+        value: T,
+        origin: Origin,
+    ) -> Self {
+        // SAFETY: there is aligned room for both, and every way to die tells the registry.
+        unsafe {
+            header.0.write(Header { table, counts: Counts::unique() });
+            let object: Self = Self::of(header);
+            object.value.write(value);
+            tracking::born(header, origin);
+            object
+        }
+    }
+}
+
+impl<T: ?Sized> Object<T> {
+    /// A pointer with no metadata is to a sized value, whose object was made as this very type.
+    pub(in crate::raw) const IS_THIN: bool = size_of::<*const T>() == size_of::<*const u8>();
+
+    #[inline(always)]
+    pub(in crate::raw) const fn at(value: NonNull<T>) -> Self {
+        Self { value, invariant: PhantomData }
+    }
+
+    /// # Safety
+    /// The header must be that of a `T`, and not freed.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn of(header: HeaderPtr) -> Self
+    where
+        T: Shape,
+    {
+        // SAFETY: it is a `T`'s, and a value after its header is not at null.
+        Self::at(unsafe { NonNull::new_unchecked(T::value(header)) })
+    }
+
+    /// The value's address, which tells live objects apart.
+    #[inline(always)]
+    pub(in crate::raw) fn address(self) -> usize {
+        self.value.addr().get()
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn header(self) -> HeaderPtr {
+        let header: *mut Header = self.value.as_ptr().cast::<Header>().wrapping_sub(1);
+        // SAFETY: a value lies after its header, in one allocation; `Weak::new` is far from null too.
+        HeaderPtr(unsafe { NonNull::new_unchecked(header) })
+    }
+
+    /// Adds a count, for a caller that has none, and that may so be the first to share the object.
+    ///
+    /// # Safety
+    /// A strong count must back the object throughout the call. If that is a pool's, the call must
+    /// come before the pool's drain.
+    #[inline(always)]
+    pub(super) unsafe fn share(self, add: impl FnOnce(&Counts) -> bool) {
+        let header: HeaderPtr = self.header();
+        // SAFETY: the backing count keeps the object, and only one in a page needs a mark.
+        unsafe {
+            if add(header.counts()) && header.table().needs_mark {
+                PagePtr::mark(header);
+            }
+        }
+    }
+
+    /// The same object as a `U`, if that is the type it was made as.
+    ///
+    /// # Safety
+    /// The header must not have been freed.
+    pub(super) unsafe fn downcast<U>(self) -> Option<Object<U>> {
+        // SAFETY: the header is there.
+        let made_as: TypeId = unsafe { (self.header().table().type_id)() };
+        (made_as == TypeId::of::<U>()).then(|| Object::at(self.value.cast()))
+    }
+
+    /// # Safety
+    /// The caller must own a strong count, which this gives up.
+    #[inline(always)]
+    pub(super) unsafe fn release(self) {
+        // SAFETY: the count keeps the header until it is released, and the last one owns the value.
+        unsafe {
+            // What a dying object holds is most often held by nothing else.
+            let counts: &Counts = self.header().counts();
+            let was_last: bool = if destroy::is_running() {
+                counts.release_expecting_last()
+            } else {
+                counts.release()
+            };
+            if was_last {
+                self.destroy();
+            }
+        }
+    }
+
+    /// # Safety
+    /// The caller must have released the last strong count.
+    #[inline(never)]
+    unsafe fn destroy(self) {
+        let header: HeaderPtr = self.header();
+        if !Self::IS_THIN || !destroy::has_room() {
+            // SAFETY: its last strong count has been released.
+            return unsafe { destroy::object(header) };
+        }
+        // SAFETY: the caller owns the value, which is still whole.
+        let layout: Layout = Layout::for_value(unsafe { self.value.as_ref() });
+        tracking::died(header);
+        // SAFETY: the caller owns the value, and with it the weak count that the strong ones
+        // shared. The pointer is thin, so the object has no length and its layout follows from `T`.
+        destroy::nested(|| unsafe {
+            destroy::catching(|| self.value.drop_in_place());
+            destroy::release_weak(header, || ObjectLayout::around(layout, 0));
+        });
+    }
+}

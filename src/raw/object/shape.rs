@@ -1,0 +1,139 @@
+//! Each type's tables, and the functions that they point to.
+
+use std::any::{TypeId, type_name};
+use std::mem::needs_drop;
+use std::ptr::{self, NonNull};
+
+use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TypeTable, Word};
+use crate::raw::heap::poison;
+use crate::raw::{destroy, tracking};
+
+/// A type that an object can be made as: a sized one, a slice or `str`.
+pub(in crate::raw) trait Shape: 'static {
+    /// `None` if it depends on a length.
+    const LAYOUT: Option<ObjectLayout> = None;
+    /// Whether a drain has nothing to do for an object that nobody else has.
+    const IS_PLAIN: bool = !needs_drop::<Self>() && !cfg!(feature = "leak-detection");
+
+    const ALONE: &'static TypeTable = &table::<Self>(false);
+    const IN_PAGE: &'static TypeTable = &table::<Self>(true);
+
+    /// # Safety
+    /// The header must be that of a `Self`, and not freed.
+    unsafe fn value(header: HeaderPtr) -> *mut Self;
+
+    /// # Safety
+    /// As for [`Self::value`].
+    unsafe fn layout(header: HeaderPtr) -> ObjectLayout;
+}
+
+const fn table<T: Shape + ?Sized>(is_in_page: bool) -> TypeTable {
+    TypeTable {
+        is_in_page,
+        needs_mark: is_in_page && T::IS_PLAIN,
+        fixed_size: if let Some(layout) = T::LAYOUT { Some(layout.size()) } else { None },
+        layout: T::layout,
+        destroy: destroy::<T>,
+        destroy_run: destroy_run::<T>,
+        type_id: TypeId::of::<T>,
+        type_name: type_name::<T>,
+    }
+}
+
+impl<T: 'static> Shape for T {
+    const LAYOUT: Option<ObjectLayout> = Some(ObjectLayout::of::<T>());
+
+    #[inline(always)]
+    unsafe fn value(header: HeaderPtr) -> *mut T {
+        header.value().cast()
+    }
+
+    #[inline(always)]
+    unsafe fn layout(_: HeaderPtr) -> ObjectLayout {
+        ObjectLayout::of::<T>()
+    }
+}
+
+impl<T: 'static> Shape for [T] {
+    #[inline]
+    unsafe fn value(header: HeaderPtr) -> *mut [T] {
+        // SAFETY: a slice has its length before its header.
+        let len: usize = unsafe { Word::read_length(header.length()) };
+        ptr::slice_from_raw_parts_mut(header.value().cast(), len)
+    }
+
+    #[inline]
+    unsafe fn layout(header: HeaderPtr) -> ObjectLayout {
+        // SAFETY: it is a slice's header.
+        ObjectLayout::of_slice::<T>(unsafe { Self::value(header) }.len())
+    }
+}
+
+impl Shape for str {
+    #[inline]
+    unsafe fn value(header: HeaderPtr) -> *mut str {
+        // SAFETY: a string is laid out as its bytes are.
+        unsafe { <[u8]>::value(header) as *mut str }
+    }
+
+    #[inline]
+    unsafe fn layout(header: HeaderPtr) -> ObjectLayout {
+        // SAFETY: a string is laid out as its bytes are.
+        unsafe { <[u8]>::layout(header) }
+    }
+}
+
+/// Runs the destructor, keeping any panic for later, and lets the memory go.
+///
+/// # Safety
+/// The object must be a `T`, and the caller must have released its last strong count.
+#[inline]
+unsafe fn destroy<T: Shape + ?Sized>(header: HeaderPtr) {
+    tracking::died(header);
+    // SAFETY: the caller owns the value, and with it the weak count that the strong ones shared.
+    unsafe {
+        destroy::catching(|| T::value(header).drop_in_place());
+        destroy::release_weak(header, || T::layout(header));
+    }
+}
+
+/// Destroys `first` and the objects that follow it, up to `end` and `most` of them, for as long as
+/// they are of its type and nobody else has them. They were never pinned, so there is nothing to free.
+///
+/// # Safety
+/// `first` must be a `T` whose count is unique, in a span that goes on to `end`. The caller must own
+/// the pool's count of each object there, and gives up those of the run.
+unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: usize) -> Run {
+    // SAFETY: a span is all words and objects, and one with this table is a `T`. A count that is
+    // unique owns the value.
+    unsafe {
+        let (table, layout): (*const TypeTable, ObjectLayout) = (first.table(), T::layout(first));
+        let (mut header, mut objects): (HeaderPtr, usize) = (first, 0);
+        loop {
+            if !T::IS_PLAIN {
+                header.counts().release_unique();
+                tracking::died(header);
+                destroy::catching(|| T::value(header).drop_in_place());
+            }
+            poison::forbid(header.value(), layout.value_size);
+            objects += 1;
+            let mut at: *mut u8 = header.value().add(layout.value_size);
+            if layout.align > Word::SIZE
+                && at < end
+                && let Word::Skip(padding) = Word::read(at)
+            {
+                at = at.add(padding);
+            }
+            header = HeaderPtr(NonNull::new_unchecked(at).cast());
+            // Slices differ in size, so each is a run of its own.
+            let goes_on: bool = T::LAYOUT.is_some()
+                && at < end
+                && objects < most
+                && at.cast::<*const TypeTable>().read() == table
+                && header.counts().is_unique();
+            if !goes_on {
+                return Run { objects, end: at };
+            }
+        }
+    }
+}

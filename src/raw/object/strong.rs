@@ -1,0 +1,266 @@
+//! `Ref`: one strong count.
+
+use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
+use std::pin::Pin;
+
+use super::pointer::Object;
+use super::shape::Shape;
+use crate::raw::destroy;
+use crate::raw::header::{Counts, HeaderPtr, ObjectLayout};
+use crate::raw::panic::OnExit;
+use crate::raw::tracking::{self, Origin};
+
+/// A shared object, and one count of it: ebbpool's `Arc`.
+///
+/// Cloning retains, and dropping releases. Unlike an `Arc`'s, the count can be handed to a
+/// [`Pool`](crate::Pool), and a chain of any length is destroyed without overflowing the stack.
+/// The price is that a `Ref` dropped *inside a destructor* may die later than that drop, and that its
+/// panic resumes from the outermost drop or drain. The same goes for any rayon job that a thread
+/// picks up while a destructor on it waits in `join`, so destructors had best not call rayon.
+///
+/// Its functions are associated ones, `Ref::f(&object)`, so that they never hide `T`'s methods.
+/// Only values that are `Send + Sync + 'static` can be put in, so every `Ref` is too.
+/// [`unsize!`](crate::unsize) makes a `Ref<dyn Trait>`.
+///
+/// ```
+/// use ebbpool::Ref;
+///
+/// let texture = Ref::new(String::from("grass"));
+/// let shared = texture.clone();
+/// assert_eq!(Ref::strong_count(&texture), 2);
+/// std::thread::spawn(move || assert_eq!(shared.len(), 5)).join().unwrap();
+/// assert_eq!(Ref::into_inner(texture).as_deref(), Some("grass"));
+/// ```
+#[repr(transparent)]
+pub struct Ref<T: ?Sized + 'static>(Object<T>);
+
+impl<T: Send + Sync> Ref<T> {
+    /// Makes an object with a count of 1, in no pool.
+    #[inline]
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new(value: T) -> Self {
+        Self::alone(value, Origin::PLAIN)
+    }
+
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(in crate::raw) fn alone(value: T, origin: Origin) -> Self {
+        // SAFETY: the block is new and of this layout.
+        Self(unsafe {
+            Object::emplace(ObjectLayout::of::<T>().allocate(), T::ALONE, value, origin)
+        })
+    }
+
+    /// Makes an object whose value will never move.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn pin(value: T) -> Pin<Self> {
+        // SAFETY: moving the value out takes a plain `Ref`, and `Pin` gives none.
+        unsafe { Pin::new_unchecked(Self::new(value)) }
+    }
+
+    /// Gives `&mut T`, after cloning the value into a new object if other strong counts exist.
+    /// If only [`Weak`](crate::Weak)s do, the value moves to a new object, and they expire.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn make_mut(this: &mut Self) -> &mut T
+    where
+        T: Clone,
+    {
+        if !this.counts().is_unique() && !Self::move_if_last(this) {
+            *this = Self::new(T::clone(this));
+        }
+        // SAFETY: the count is the only one, and it is borrowed mutably.
+        unsafe { this.0.value.as_mut() }
+    }
+
+    /// If this is the only strong count, moves the value to a new object, away from its `Weak`s.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn move_if_last(this: &mut Self) -> bool {
+        if this.counts().strong() > 1 {
+            return false;
+        }
+        // A failed allocation may unwind, so it comes before anything changes.
+        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
+        if !this.counts().try_release_last() {
+            // SAFETY: the block is unused.
+            unsafe { ObjectLayout::of::<T>().deallocate(header) };
+            return false;
+        }
+        // SAFETY: that was the last count, so the value may move to the new block. `this` is then
+        // overwritten without a second release, even if the leak registry fails to allocate.
+        unsafe {
+            let value: T = Self::move_out(this.0);
+            let _point_there = OnExit(|| this.0 = Object::of(header));
+            Object::emplace(header, T::ALONE, value, Origin::PLAIN);
+        }
+        true
+    }
+}
+
+impl<T> Ref<T> {
+    /// Releases this count, and returns the value if it was the last.
+    ///
+    /// If every owner calls this, exactly one gets the value.
+    #[inline]
+    pub fn into_inner(this: Self) -> Option<T> {
+        let object: Object<T> = Self::into_object(this);
+        // SAFETY: the count was `this`, and the last one owns the value.
+        unsafe { object.header().counts().release().then(|| Self::move_out(object)) }
+    }
+
+    /// Returns the value if this is the only strong count.
+    ///
+    /// # Errors
+    /// Gives the count back if there are others.
+    pub fn try_unwrap(this: Self) -> Result<T, Self> {
+        if !this.counts().try_release_last() {
+            return Err(this);
+        }
+        // SAFETY: that was the last count, and it is not released again.
+        Ok(unsafe { Self::move_out(Self::into_object(this)) })
+    }
+
+    /// Returns the value if this is the only strong count, and a clone of it otherwise.
+    pub fn unwrap_or_clone(this: Self) -> T
+    where
+        T: Clone,
+    {
+        Self::try_unwrap(this).unwrap_or_else(|shared| T::clone(&shared))
+    }
+
+    /// # Safety
+    /// The caller must have released the last strong count.
+    #[inline]
+    unsafe fn move_out(object: Object<T>) -> T {
+        tracking::died(object.header());
+        // SAFETY: the caller owns the value, and with it the weak count that the strong ones shared.
+        unsafe {
+            let value: T = object.value.read();
+            destroy::release_weak(object.header(), ObjectLayout::of::<T>);
+            value
+        }
+    }
+}
+
+impl<T: ?Sized> Ref<T> {
+    /// # Safety
+    /// The caller must own a strong count of the object, and gives it up.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn from_object(object: Object<T>) -> Self {
+        Self(object)
+    }
+
+    /// Leaves the count with the caller.
+    #[inline(always)]
+    pub(in crate::raw) fn into_object(this: Self) -> Object<T> {
+        ManuallyDrop::new(this).0
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn object(this: &Self) -> Object<T> {
+        this.0
+    }
+
+    #[inline(always)]
+    pub(super) fn counts(&self) -> &Counts {
+        // SAFETY: this count keeps the header.
+        unsafe { self.0.header().counts() }
+    }
+
+    /// Adds a count: the same as `clone`.
+    #[inline]
+    #[must_use]
+    pub fn retain(this: &Self) -> Self {
+        this.clone()
+    }
+
+    /// Gives up this count: the same as `drop`.
+    #[inline]
+    pub fn release(this: Self) {
+        drop(this);
+    }
+
+    /// The number of strong counts, pooled ones included. Other threads may change it at any time.
+    #[inline]
+    #[must_use]
+    #[doc(alias = "getReferenceCount")]
+    pub fn strong_count(this: &Self) -> usize {
+        this.counts().strong()
+    }
+
+    /// The number of [`Weak`](crate::Weak)s to this object.
+    #[must_use]
+    pub fn weak_count(this: &Self) -> usize {
+        this.counts().weak()
+    }
+
+    /// Whether both are the same object.
+    #[inline]
+    #[must_use]
+    pub fn ptr_eq(a: &Self, b: &Self) -> bool {
+        a.0.address() == b.0.address()
+    }
+
+    /// Gives `&mut T` if this is the only count, strong or weak. A pool's count is one too.
+    #[inline]
+    pub fn get_mut(this: &mut Self) -> Option<&mut T> {
+        if !this.counts().is_unique() {
+            return None;
+        }
+        // SAFETY: every `Borrowed` and `Key` that can be used is backed by another count, or by a
+        // borrow of this one.
+        Some(unsafe { this.0.value.as_mut() })
+    }
+
+    /// Turns a trait object back into the type that it was made as. The trait need not extend `Any`.
+    ///
+    /// ```
+    /// use ebbpool::{Ref, unsize};
+    /// use std::fmt::Debug;
+    ///
+    /// let object = unsize!(Ref::new(7_u8) => dyn Debug);
+    /// let object = Ref::downcast::<i64>(object).unwrap_err();
+    /// assert_eq!(*Ref::downcast::<u8>(object).unwrap(), 7);
+    /// ```
+    ///
+    /// # Errors
+    /// Gives the count back if the object is of another type.
+    pub fn downcast<U>(this: Self) -> Result<Ref<U>, Self> {
+        // SAFETY: this count keeps the header.
+        match unsafe { this.0.downcast::<U>() } {
+            Some(object) => {
+                mem::forget(this);
+                Ok(Ref(object))
+            }
+            None => Err(this),
+        }
+    }
+}
+
+impl<T: ?Sized> Clone for Ref<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.counts().retain();
+        Self(self.0)
+    }
+}
+
+impl<T: ?Sized> Deref for Ref<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this count keeps the value.
+        unsafe { self.0.value.as_ref() }
+    }
+}
+
+impl<T: ?Sized> Drop for Ref<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this is the count, and it is not used again.
+        unsafe { self.0.release() }
+    }
+}

@@ -1,0 +1,49 @@
+//! An object with one owner, whose value need only be `Send`.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::strong::Ref;
+
+/// Lets a value that is only Send be an object.
+struct Guarded<T>(T);
+
+// SAFETY: only its `Unshared` reaches the value, and that is Sync only if `T` is.
+unsafe impl<T> Sync for Guarded<T> {}
+
+/// A `Box` that can be retired.
+pub(crate) struct Unshared<T: Send + 'static>(Ref<Guarded<T>>, PhantomData<T>);
+
+const UNIQUE: &str = "nothing else has a count of it";
+
+impl<T: Send> Unshared<T> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn new(value: T) -> Self {
+        Self(Ref::new(Guarded(value)), PhantomData)
+    }
+
+    pub(crate) fn into_inner(self) -> T {
+        Ref::into_inner(self.0).expect(UNIQUE).0
+    }
+
+    /// Its count, through which the value can no longer be reached.
+    pub(crate) fn into_count(self) -> Ref<impl Sized + use<T>> {
+        self.0
+    }
+}
+
+impl<T: Send> Deref for Unshared<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &(*self.0).0
+    }
+}
+
+impl<T: Send> DerefMut for Unshared<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut Ref::get_mut(&mut self.0).expect(UNIQUE).0
+    }
+}

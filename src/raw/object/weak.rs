@@ -1,0 +1,154 @@
+//! `Weak`: a pointer that keeps the header but not the value.
+
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+
+use super::pointer::Object;
+use super::shape::Shape;
+use super::strong::Ref;
+use crate::raw::destroy;
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout};
+use crate::raw::tracking::{self, Origin};
+
+/// A pointer that does not keep its object alive. It expires before the destructor runs.
+///
+/// ```
+/// use ebbpool::Ref;
+///
+/// let target = Ref::new(7);
+/// let weak = Ref::downgrade(&target);
+/// assert_eq!(weak.upgrade().as_deref(), Some(&7));
+/// drop(target);
+/// assert!(weak.upgrade().is_none());
+/// ```
+pub struct Weak<T: ?Sized + 'static>(pub(super) Object<T>);
+
+/// No value is here, since each is aligned to 8.
+const NOWHERE: usize = usize::MAX;
+
+impl<T: Send + Sync> Ref<T> {
+    /// Makes an object that can hold a [`Weak`] to itself, which upgrades once this returns.
+    ///
+    /// ```
+    /// use ebbpool::{Ref, Weak};
+    ///
+    /// struct Widget(Weak<Widget>);
+    /// let widget = Ref::new_cyclic(|me| Widget(me.clone()));
+    /// assert!(Ref::ptr_eq(&widget, &widget.0.upgrade().unwrap()));
+    /// ```
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_cyclic(build: impl FnOnce(&Weak<T>) -> T) -> Self {
+        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
+        // SAFETY: the block is new and of this layout. An unborn object has one weak count, so if
+        // `build` panics, this frees the block.
+        let weak: Weak<T> = unsafe {
+            header.0.write(Header { table: T::ALONE, counts: Counts::unborn() });
+            Weak::from_object(Object::of(header))
+        };
+        let value: T = build(&weak);
+        let object: Object<T> = ManuallyDrop::new(weak).0;
+        // SAFETY: nobody can upgrade, and so read the value, before `publish` gives it a strong count.
+        unsafe {
+            object.value.write(value);
+            tracking::born(header, Origin::PLAIN);
+            header.counts().publish();
+            Self::from_object(object)
+        }
+    }
+}
+
+impl<T: ?Sized> Ref<T> {
+    /// Makes a pointer that does not keep the value alive.
+    #[must_use]
+    pub fn downgrade(this: &Self) -> Weak<T> {
+        // Whoever made the first `Ref` of a pooled object has marked it as shared.
+        this.counts().retain_weak();
+        Weak(Self::object(this))
+    }
+}
+
+impl<T> Weak<T> {
+    /// Makes a pointer to nothing, without allocating.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self(Object::at(NonNull::new(ptr::without_provenance_mut(NOWHERE)).expect("not null")))
+    }
+}
+
+impl<T: ?Sized> Weak<T> {
+    /// # Safety
+    /// The caller must own a weak count of the object, and gives it up.
+    pub(super) unsafe fn from_object(object: Object<T>) -> Self {
+        Self(object)
+    }
+
+    #[inline]
+    fn counts(&self) -> Option<&Counts> {
+        // SAFETY: this count keeps the header, if there is one.
+        (self.0.address() != NOWHERE).then(|| unsafe { self.0.header().counts() })
+    }
+
+    /// Retains the object, unless its last strong count is gone.
+    #[inline]
+    #[must_use]
+    pub fn upgrade(&self) -> Option<Ref<T>> {
+        // SAFETY: the count has just been added.
+        self.counts()?.try_retain().then(|| unsafe { Ref::from_object(self.0) })
+    }
+
+    /// The number of strong counts.
+    #[must_use]
+    pub fn strong_count(&self) -> usize {
+        self.counts().map_or(0, Counts::strong)
+    }
+
+    /// The number of `Weak`s to the object, or 0 once it has no strong count.
+    #[must_use]
+    pub fn weak_count(&self) -> usize {
+        self.counts().map_or(0, Counts::weak)
+    }
+
+    /// Whether both point to the same object, or both to none.
+    #[must_use]
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        self.0.address() == other.0.address()
+    }
+
+    /// The value's address. It may be read only while a strong count exists.
+    #[must_use]
+    pub fn as_ptr(&self) -> *const T {
+        self.0.value.as_ptr()
+    }
+}
+
+impl<T: ?Sized> Clone for Weak<T> {
+    fn clone(&self) -> Self {
+        if let Some(counts) = self.counts() {
+            counts.retain_weak();
+        }
+        Self(self.0)
+    }
+}
+
+impl<T: ?Sized> Drop for Weak<T> {
+    fn drop(&mut self) {
+        if self.counts().is_some() {
+            // SAFETY: this is the count, and it is not used again.
+            unsafe { destroy::release_weak(self.0.header(), || self.0.header().layout()) }
+        }
+    }
+}
+
+impl<T> Default for Weak<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Weak<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("(Weak)")
+    }
+}

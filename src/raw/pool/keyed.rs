@@ -1,0 +1,48 @@
+//! The objects that a pool has lately retained for keys.
+
+const PLACE_BITS: u32 = 9;
+const PLACES: usize = 1 << PLACE_BITS;
+
+/// An exact set of up to 256 addresses, which starts afresh when it is full.
+///
+/// The pool holds a count of each, so no address can come to mean another object.
+#[derive(Default)]
+pub(super) struct Keyed {
+    /// Open addressing; 0 is a free place. It is allocated by the first key.
+    places: Option<Box<[usize; PLACES]>>,
+    len: usize,
+}
+
+impl Keyed {
+    /// The address's place, or the free one that it would take.
+    #[inline]
+    fn find(places: &[usize; PLACES], address: usize) -> usize {
+        let hash: u64 = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut place: usize = (hash >> (64 - PLACE_BITS)) as usize;
+        while places[place] != address && places[place] != 0 {
+            place = (place + 1) % PLACES;
+        }
+        place
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, address: usize) -> bool {
+        self.places.as_ref().is_some_and(|places| places[Self::find(places, address)] == address)
+    }
+
+    pub(super) fn insert(&mut self, address: usize) {
+        if self.len == PLACES / 2 {
+            self.clear();
+        }
+        let places: &mut [usize; PLACES] = self.places.get_or_insert_with(|| Box::new([0; PLACES]));
+        places[Self::find(places, address)] = address;
+        self.len += 1;
+    }
+
+    pub(super) fn clear(&mut self) {
+        if let (1.., Some(places)) = (self.len, &mut self.places) {
+            places.fill(0);
+            self.len = 0;
+        }
+    }
+}

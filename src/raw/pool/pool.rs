@@ -1,0 +1,283 @@
+//! `Pool`: the counts that one thread will release together, and the fast path that makes objects.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt::{self, Write};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::ptr::NonNull;
+
+use super::entries::Entry;
+use super::keyed::Keyed;
+use super::walk::Walk;
+use crate::raw::destroy;
+use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
+use crate::raw::heap::{Arena, Claim, Weight, fits_in_page};
+use crate::raw::object::{Borrowed, Object, Ref, Shape};
+use crate::raw::tracking::Origin;
+
+/// Counts that will be released together, first in and first out.
+///
+/// Get one from an [`AutoreleasePool`](crate::AutoreleasePool) or from
+/// [`Frame::pool`](crate::Frame::pool). A factory function takes `&Pool`, and so works with both.
+/// It belongs to one thread, but what it lends can go to any.
+///
+/// ```
+/// use ebbpool::{AutoreleasePool, Borrowed, Pool};
+///
+/// struct Spark(f32);
+///
+/// fn spark(pool: &Pool, heat: f32) -> Borrowed<'_, Spark> {
+///     pool.create(Spark(heat))
+/// }
+///
+/// let pool = AutoreleasePool::new();
+/// assert!(pool.contains(spark(&pool, 0.5)));
+/// ```
+pub struct Pool {
+    pub(in crate::raw) arena: Arena,
+    pub(in crate::raw) name: Option<Cow<'static, str>>,
+    pub(in crate::raw) origin: Origin,
+    keyed: RefCell<Keyed>,
+}
+
+// No user code runs while a pool is half changed.
+impl UnwindSafe for Pool {}
+impl RefUnwindSafe for Pool {}
+
+/// The room for an object whose first count is the pool's.
+#[inline(always)]
+pub(super) const fn room_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
+    Claim {
+        size: layout.unpadded_size(),
+        aligned_at: layout.prefix + size_of::<Header>(),
+        align: layout.align,
+        weight: if T::IS_PLAIN { Weight::PLAIN } else { Weight::WALKED },
+        extra_bytes: layout.size() - layout.unpadded_size(),
+    }
+}
+
+impl Pool {
+    pub(in crate::raw) fn new(arena: Arena) -> Self {
+        Self { arena, name: None, origin: Origin::PLAIN, keyed: RefCell::default() }
+    }
+
+    /// Makes an object with a count of 1, which this pool owns.
+    ///
+    /// It bumps a cursor through a page, with no lock and no atomic write. A value of more than 4 KiB,
+    /// or aligned to more than 256, gets a block from the allocator instead.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        Self::create_in(Some(self), || self, value)
+    }
+
+    /// [`Self::create`] in a pool that is `known`, or else that `find` gives. Not knowing it and
+    /// having no room share one cold call, so that the value can be built straight into its place.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(in crate::raw) fn create_in<'a, T: Send + Sync + 'static>(
+        known: Option<&'a Self>,
+        find: impl FnOnce() -> &'a Self,
+        value: T,
+    ) -> Borrowed<'a, T> {
+        if const { !fits_in_page(ObjectLayout::of::<T>()) } {
+            let pool: &Self = find();
+            return pool.autorelease(Ref::alone(value, pool.origin));
+        }
+        let room: &Claim = const { &room_for::<T>(ObjectLayout::of::<T>()) };
+        // SAFETY: the room is claimed for a `T` and filled with one at once. The pool keeps its count
+        // until nothing borrows the pool.
+        unsafe {
+            let (pool, at) = match known.and_then(|pool| Some((pool, pool.arena.try_claim(room)?)))
+            {
+                Some(found) => found,
+                None => Self::find_and_claim(find, room),
+            };
+            let header: HeaderPtr = HeaderPtr(at.cast());
+            Borrowed::from_object(Object::emplace(header, T::IN_PAGE, value, pool.origin.pooled()))
+        }
+    }
+
+    /// # Safety
+    /// As for [`Arena::claim`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn find_and_claim<'a>(
+        find: impl FnOnce() -> &'a Self,
+        room: &Claim,
+    ) -> (&'a Self, NonNull<u8>) {
+        let pool: &Self = find();
+        // SAFETY: it has this function's contract.
+        (pool, unsafe { pool.arena.claim(room) })
+    }
+
+    /// Runs `init`, and pools its value if it succeeds. A failure pools and allocates nothing.
+    ///
+    /// ```
+    /// let pool = ebbpool::AutoreleasePool::new();
+    /// assert!(pool.try_create(|| "sixty".parse::<u32>()).is_err());
+    /// assert!(pool.is_empty());
+    /// assert_eq!(pool.try_create(|| "60".parse::<u32>()).as_deref(), Ok(&60));
+    /// ```
+    ///
+    /// # Errors
+    /// Whatever `init` returns.
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn try_create<T: Send + Sync + 'static, E>(
+        &self,
+        init: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Borrowed<'_, T>, E> {
+        Ok(self.create(init()?))
+    }
+
+    /// Hands a count to this pool, and lends the object for as long as the pool lives.
+    ///
+    /// The object's count does not change, and it may be in pools any number of times.
+    #[inline]
+    #[doc(alias = "addObject")]
+    pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
+        let pointer: Object<T> = Ref::object(&object);
+        self.add(Entry::new(object));
+        // SAFETY: the pool keeps that count until nothing borrows the pool.
+        unsafe { Borrowed::from_object(pointer) }
+    }
+
+    #[inline]
+    pub(in crate::raw) fn add(&self, entry: Entry) {
+        const RECORD: Claim = Claim::words(Word::SIZE, Weight::WALKED);
+        // SAFETY: the word is filled at once, with the entry's count.
+        unsafe { Word::write_record(self.arena.claim(&RECORD).as_ptr(), entry.into_header()) }
+    }
+
+    /// Makes sure that this pool has a count of the object.
+    #[inline]
+    pub(in crate::raw) fn keep<T: ?Sized>(&self, object: Borrowed<'_, T>) {
+        let address: usize = Borrowed::address(object);
+        if !self.keyed.borrow().contains(address) {
+            self.autorelease(object.retain());
+            self.keyed.borrow_mut().insert(address);
+        }
+    }
+
+    /// Whether this pool has a count of the object. It looks at every entry.
+    #[must_use]
+    pub fn contains<T: ?Sized>(&self, object: Borrowed<'_, T>) -> bool {
+        self.contains_address(Borrowed::address(object))
+    }
+
+    pub(in crate::raw) fn contains_address(&self, address: usize) -> bool {
+        let mut is_found: bool = false;
+        self.arena.each_object(|header| is_found |= header.value().addr() == address);
+        is_found
+    }
+
+    /// The number of releases pending.
+    #[inline]
+    #[must_use]
+    pub fn len(&self) -> usize {
+        self.arena.len()
+    }
+
+    /// Whether no release is pending.
+    #[inline]
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The name given to [`AutoreleasePool::named`](crate::AutoreleasePool::named).
+    #[must_use]
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Lists the pending releases in order, each with its address, count and type. It is for people
+    /// to read, and its form may change.
+    #[must_use]
+    pub fn dump(&self) -> String {
+        let mut text: String = match self.name() {
+            Some(name) => format!("pool {name:?}: {} pending", self.len()),
+            None => format!("pool: {} pending", self.len()),
+        };
+        self.arena.each_object(|header| {
+            // SAFETY: the pool's count keeps the header.
+            let (count, name) = unsafe { (header.counts().strong(), (header.table().type_name)()) };
+            write!(text, "\n  {:#x}  count {count}  {name}", header.value().addr())
+                .expect("a String takes any text");
+        });
+        text
+    }
+
+    /// Takes the counts out, for a drain.
+    ///
+    /// # Safety
+    /// Nothing may borrow an object from the pool, nor have a key that it backs and that still opens.
+    #[inline]
+    pub(in crate::raw) unsafe fn begin_walk(&self) -> Walk {
+        self.keyed.borrow_mut().clear();
+        Walk::new(self.arena.take_spans())
+    }
+
+    /// Keeps the room of a walk that is over.
+    #[inline]
+    pub(in crate::raw) fn end_walk(&self, walk: Walk) {
+        self.arena.reuse(walk.into_list());
+    }
+
+    /// [`Arena::recycle`], once the children that died in the drain are seen to be gone.
+    ///
+    /// # Safety
+    /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
+    /// be unshared plain objects.
+    #[inline]
+    pub(in crate::raw) unsafe fn recycle(&self, most_kept: usize) -> bool {
+        destroy::flush_unpins();
+        // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
+        unsafe { self.arena.recycle(most_kept) }
+    }
+}
+
+impl<T: Send + Sync> Ref<T> {
+    /// [`Ref::new`], in the pool's pages. The count is the caller's, not the pool's.
+    ///
+    /// It is for a part of something that is pooled: unlike `pool.create(value).retain()` it makes no
+    /// atomic write of its own. Its memory is reused once it has died and the pool has drained.
+    ///
+    /// ```
+    /// use ebbpool::{AutoreleasePool, Ref};
+    ///
+    /// let pool = AutoreleasePool::new();
+    /// let cart = pool.create([Ref::new_in("wheel", &pool), Ref::new_in("axle", &pool)]);
+    /// assert_eq!((pool.len(), Ref::strong_count(&cart[0])), (1, 1));
+    /// ```
+    #[inline(always)]
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_in(value: T, pool: &Pool) -> Self {
+        let layout: ObjectLayout = ObjectLayout::of::<T>();
+        if const { !fits_in_page(ObjectLayout::of::<T>()) } {
+            return Self::alone(value, pool.origin);
+        }
+        let room: &Claim = &const {
+            let skipped: ObjectLayout =
+                ObjectLayout { prefix: Word::SIZE, ..ObjectLayout::of::<T>() };
+            Claim { weight: Weight::UNCOUNTED, ..room_for::<T>(skipped) }
+        };
+        // SAFETY: the room is filled at once with a skip, which hides the object after it from walks.
+        // The object is pinned from birth, and the `Ref` owns its first count.
+        unsafe {
+            let at: NonNull<u8> = pool.arena.claim(room);
+            Word::write_skip(at.as_ptr(), room.size);
+            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
+            pool.arena.pin(header, layout);
+            Self::from_object(Object::emplace(header, T::IN_PAGE, value, pool.origin))
+        }
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Pool").field("name", &self.name).field("len", &self.len()).finish()
+    }
+}

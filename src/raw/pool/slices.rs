@@ -1,0 +1,119 @@
+//! Slices and strings, made in a pool's pages.
+
+use std::fmt::{self, Write};
+use std::ptr::{self, NonNull};
+
+use super::pool::{Pool, room_for};
+use crate::raw::header::{HeaderPtr, ObjectLayout, Word};
+use crate::raw::heap::{Claim, Weight, fits_in_page};
+use crate::raw::object::slices::{self, Text};
+use crate::raw::object::{Borrowed, Shape};
+use crate::raw::panic::OnExit;
+
+/// The layout of so many items, if they go in a page. The length must read as a skip, too.
+#[inline]
+fn in_page<T>(len: usize) -> Option<ObjectLayout> {
+    let is_short: bool =
+        len <= usize::from(u16::MAX) && size_of::<T>() <= usize::from(u16::MAX) / 2;
+    is_short.then(|| ObjectLayout::of_slice::<T>(len)).filter(|&layout| fits_in_page(layout))
+}
+
+impl Pool {
+    /// Collects the items into a slice that this pool owns.
+    ///
+    /// If the iterator knows its length, they go straight into the object, with no `Vec` on the way.
+    ///
+    /// ```
+    /// let pool = ebbpool::AutoreleasePool::new();
+    /// assert_eq!(*pool.create_slice((1..4).map(|n| n * n)), [1, 4, 9]);
+    /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_slice<T: Send + Sync + 'static>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Borrowed<'_, [T]> {
+        let items = items.into_iter();
+        let Some(len) = slices::claimed_len(&items) else { return self.move_in(items.collect()) };
+        let Some(layout) = in_page::<T>(len) else {
+            return self.autorelease(slices::collect(items, self.origin));
+        };
+        let room: Claim = room_for::<[T]>(layout);
+        // SAFETY: the iterator may use this pool, so the room is a skip until it is full. It becomes
+        // an object only if nothing was pooled meanwhile, since that must be released first.
+        unsafe {
+            let at: NonNull<u8> = self.arena.claim(&Claim { weight: Weight::UNCOUNTED, ..room });
+            Word::write_skip(at.as_ptr(), room.size);
+            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
+            if let Err(all) = slices::fill(header, len, items) {
+                return self.move_in(all);
+            }
+            if self.arena.reweigh(at.as_ptr().add(room.size), room.weight) {
+                let origin = self.origin.pooled();
+                return Borrowed::from_object(slices::finish(header, <[T]>::IN_PAGE, len, origin));
+            }
+            let filled: *mut T = header.value().cast();
+            let undo = OnExit(|| ptr::slice_from_raw_parts_mut(filled, len).drop_in_place());
+            self.copy_in::<[T], T>(filled, len, layout, || std::mem::forget(undo))
+        }
+    }
+
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn move_in<T: Send + Sync>(&self, mut items: Vec<T>) -> Borrowed<'_, [T]> {
+        let Some(layout) = in_page::<T>(items.len()) else {
+            return self.autorelease(slices::move_in(items, self.origin));
+        };
+        // SAFETY: the `Vec` forgets its items once they have moved.
+        unsafe { self.copy_in(items.as_ptr(), items.len(), layout, || items.set_len(0)) }
+    }
+
+    /// Makes an object of a copy of the items. It calls `disown` once they are copied.
+    ///
+    /// # Safety
+    /// `layout` must be theirs, from [`in_page`]. They must be a valid `S` that is Send and Sync, and
+    /// that nothing else drops after `disown`, which must neither panic nor use the pool.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    unsafe fn copy_in<S: Shape + ?Sized, T>(
+        &self,
+        items: *const T,
+        len: usize,
+        layout: ObjectLayout,
+        disown: impl FnOnce(),
+    ) -> Borrowed<'_, S> {
+        // SAFETY: the room is filled at once, and the pool keeps the count until nothing borrows it.
+        unsafe {
+            let at: NonNull<u8> = self.arena.claim(&room_for::<S>(layout));
+            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
+            ptr::copy_nonoverlapping(items, header.value().cast(), len);
+            disown();
+            Borrowed::from_object(slices::finish(header, S::IN_PAGE, len, self.origin.pooled()))
+        }
+    }
+
+    /// Copies the text into a string that this pool owns.
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
+        match in_page::<u8>(text.len()) {
+            // SAFETY: they are the bytes of a `str`, which need no drop.
+            Some(layout) => unsafe { self.copy_in(text.as_ptr(), text.len(), layout, || ()) },
+            None => self.autorelease(slices::copy_in(text, self.origin)),
+        }
+    }
+
+    /// Formats a string that this pool owns. Up to 4 KiB, there is no `String` on the way.
+    ///
+    /// ```
+    /// let pool = ebbpool::AutoreleasePool::new();
+    /// assert_eq!(&*pool.create_fmt(format_args!("{} fps", 60)), "60 fps");
+    /// ```
+    ///
+    /// # Panics
+    /// If a formatting trait returns an error, as `format!` does.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_fmt(&self, text: fmt::Arguments<'_>) -> Borrowed<'_, str> {
+        let mut formatted: Text = Text::new();
+        formatted.write_fmt(text).expect("a formatting trait returned an error");
+        self.create_str(formatted.as_str())
+    }
+}

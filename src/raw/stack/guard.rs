@@ -1,0 +1,144 @@
+//! `AutoreleasePool`: a pool that is on its thread's stack for a scope.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::ptr::{self, NonNull};
+
+use super::link::{self, Link, Pushed, Target};
+use crate::raw::destroy::{self, Drain};
+use crate::raw::panic::{OnExit, all_or_abort};
+use crate::raw::pool::{Pool, Walk};
+
+/// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.
+///
+/// Guards may be dropped in any order. One that is forgotten is never drained. If a destructor
+/// panics, the rest is still released, and then the first panic resumes.
+///
+/// ```
+/// use ebbpool::AutoreleasePool;
+///
+/// let mut pool = AutoreleasePool::named("pathfinding");
+/// for unit in 0..1000 {
+///     let path = pool.create([unit; 16]); // the same memory each time round
+///     assert_eq!(path[0], unit);
+///     pool.clear();
+/// }
+/// ```
+#[must_use = "the pool drains as soon as this is dropped"]
+pub struct AutoreleasePool(Pushed);
+
+impl UnwindSafe for AutoreleasePool {}
+impl RefUnwindSafe for AutoreleasePool {}
+
+impl AutoreleasePool {
+    /// Pushes an empty pool on this thread's stack.
+    #[inline]
+    pub fn new() -> Self {
+        Self::open(None)
+    }
+
+    /// The same, with a name for [`Pool::dump`] and [`stack::entries`](crate::stack::entries).
+    #[inline]
+    pub fn named(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::open(Some(name.into()))
+    }
+
+    /// Lends a new pool to `work`, and drains it afterwards.
+    ///
+    /// ```
+    /// let total = ebbpool::AutoreleasePool::scope(|pool| *pool.create(2) + *pool.create(3));
+    /// assert_eq!(total, 5);
+    /// ```
+    #[inline]
+    pub fn scope<R>(work: impl FnOnce(&Pool) -> R) -> R {
+        work(&Self::new())
+    }
+
+    #[inline(always)]
+    fn open(name: Option<Cow<'static, str>>) -> Self {
+        let mut guard: Self = Self(Pushed::new(None));
+        if name.is_some() {
+            guard.rename(name);
+        }
+        guard
+    }
+
+    #[inline]
+    fn rename(&mut self, name: Option<Cow<'static, str>>) {
+        // SAFETY: the guard is borrowed mutably, and the stack lends its pool only within a call.
+        unsafe { (*self.0.0.as_ptr()).pool.name = name };
+    }
+
+    /// Releases everything, and what its destructors autorelease too. The pool stays on the stack.
+    #[inline]
+    pub fn clear(&mut self) {
+        if self.arena.is_in_use() {
+            self.drain();
+        } else {
+            self.0.link().guards.count_drain(false);
+        }
+    }
+
+    fn drain(&mut self) {
+        let (link, pool): (&Link, &Pool) = (self.0.link(), self);
+        // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
+        // walk runs to its end. What is left after that is only what needs nothing done.
+        let recycle = || link.guards.count_drain(unsafe { pool.recycle(1) });
+        if pool.arena.has_only_unshared_plain_objects() {
+            return recycle();
+        }
+        let release_all = |drain: &Drain| {
+            // Destructors may autorelease into this pool, and each round takes what the last added.
+            while !pool.is_empty() {
+                // SAFETY: as above, and the pool is recycled only afterwards.
+                unsafe {
+                    let mut walk: Walk = pool.begin_walk();
+                    all_or_abort(|| walk.release(drain, usize::MAX));
+                    pool.end_walk(walk);
+                }
+            }
+            recycle();
+        };
+        let on_top = |drain: &Drain| {
+            if ptr::eq(link::top(), link) {
+                return release_all(drain);
+            }
+            let stand_in: Pushed = Pushed::new(Some(Target::Buried(self.0.0)));
+            stand_in.link().clearing(|| release_all(drain));
+        };
+        destroy::resuming_panic(|| Drain::run(|drain| link.clearing(|| on_top(drain))));
+    }
+}
+
+impl Default for AutoreleasePool {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Deref for AutoreleasePool {
+    type Target = Pool;
+
+    #[inline(always)]
+    fn deref(&self) -> &Pool {
+        &self.0.link().pool
+    }
+}
+
+impl Drop for AutoreleasePool {
+    #[inline]
+    fn drop(&mut self) {
+        let link: NonNull<Link> = self.0.0;
+        // SAFETY: as in `rename`. It comes after the drain, whose destructors may read the name.
+        let _unname = OnExit(|| unsafe { (*link.as_ptr()).pool.name = None });
+        self.clear();
+    }
+}
+
+impl fmt::Debug for AutoreleasePool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("AutoreleasePool").field(&**self).finish()
+    }
+}

@@ -1,0 +1,142 @@
+//! Putting managers and drains on the stack, giving counts to its top, and looking at it.
+
+use std::cell::Ref;
+use std::sync::Arc;
+
+use super::link::{self, Link, Pushed, Target};
+use crate::raw::epoch::{Afterwards, Epochs};
+use crate::raw::panic::OnExit;
+use crate::raw::pool::{Entry, Pool};
+use crate::raw::thread;
+
+/// A guard, an attached manager or a running drain, as it was when
+/// [`stack::entries`](crate::stack::entries) looked.
+///
+/// ```
+/// let pool = ebbpool::AutoreleasePool::named("physics");
+/// pool.create(1);
+/// let top = ebbpool::stack::entries().pop().unwrap();
+/// assert_eq!((top.name.as_deref(), top.len, top.is_clearing), (Some("physics"), 1, false));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackEntry {
+    /// A guard's name, if it has one.
+    pub name: Option<String>,
+    /// Whether it is a manager rather than a guard.
+    pub is_manager: bool,
+    /// The releases that wait for its next drain. For a manager, those that [`Ref::autorelease`]
+    /// gave to its open frame.
+    ///
+    /// [`Ref::autorelease`]: crate::Ref::autorelease
+    pub len: usize,
+    /// Whether it is being drained. Only a destructor can see this, and only here: while a pool
+    /// drains, no `&Pool` to it exists.
+    #[doc(alias = "isClearing")]
+    pub is_clearing: bool,
+}
+
+impl Link {
+    /// Calls one of the two, with what this link stands for.
+    #[inline]
+    fn with_target<A, R>(
+        &self,
+        argument: A,
+        in_pool: impl FnOnce(&Pool, A) -> R,
+        in_manager: impl FnOnce(&Arc<Epochs>, A) -> R,
+    ) -> R {
+        let target: Ref<'_, Target> = self.target.borrow();
+        match &*target {
+            Target::OwnPool => in_pool(&self.pool, argument),
+            // SAFETY: the drain that pushed this link borrows that guard until it pops it.
+            Target::Buried(guard) => in_pool(&unsafe { guard.as_ref() }.pool, argument),
+            Target::Manager(epochs) => in_manager(epochs, argument),
+        }
+    }
+
+    /// Runs a drain, during which this link is listed as clearing.
+    #[inline]
+    pub(super) fn clearing<R>(&self, drain: impl FnOnce() -> R) -> R {
+        self.is_clearing.set(true);
+        thread::with(|thread| thread.drains.set(thread.drains.get() + 1));
+        let _done = OnExit(|| {
+            self.is_clearing.set(false);
+            thread::with(|thread| thread.drains.set(thread.drains.get().saturating_sub(1)));
+        });
+        drain()
+    }
+}
+
+pub(crate) fn attach(epochs: &Arc<Epochs>) -> Pushed {
+    Pushed::new(Some(Target::Manager(epochs.clone())))
+}
+
+/// Runs a drain of a manager, with that on top of the stack.
+pub(crate) fn draining<R>(epochs: &Arc<Epochs>, drain: impl FnOnce() -> R) -> R {
+    attach(epochs).link().clearing(drain)
+}
+
+/// Whether a drain of any guard or manager is running on this thread.
+#[inline]
+pub(crate) fn is_draining() -> bool {
+    thread::with(|thread| thread.drains.get() > 0)
+}
+
+/// Gives the count to the top of the stack, or back to the caller if the stack is empty.
+#[inline]
+pub(crate) fn offer(entry: Entry) -> Option<Entry> {
+    // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is used:
+    // a guard's pool has no logger, and a manager leaves all such work for afterwards.
+    let Some(top) = (unsafe { link::top().as_ref() }) else { return Some(entry) };
+    let in_pool = |pool: &Pool, entry: Entry| -> Afterwards {
+        pool.add(entry);
+        Afterwards::default()
+    };
+    drop(top.with_target(entry, in_pool, Epochs::accept));
+    None
+}
+
+pub(crate) fn contains(address: usize) -> bool {
+    let has_it = |link: &Link| -> Option<()> {
+        link.with_target(address, Pool::contains_address, |epochs, _| epochs.contains(address))
+            .then_some(())
+    };
+    // SAFETY: that runs no user code.
+    unsafe { link::search(has_it) }.is_some()
+}
+
+/// How many guards, attachments and running drains are on this thread's stack.
+///
+/// The global manager, which takes over when there are none, is not counted.
+#[must_use]
+pub fn depth() -> usize {
+    let mut depth: usize = 0;
+    let count = |_: &Link| -> Option<()> {
+        depth += 1;
+        None
+    };
+    // SAFETY: that runs no user code.
+    unsafe { link::search(count) };
+    depth
+}
+
+/// This thread's stack, from the bottom to the top.
+///
+/// A guard that is drained while others are above it is listed a second time, on top.
+#[must_use]
+pub fn entries() -> Vec<StackEntry> {
+    let mut entries: Vec<StackEntry> = Vec::new();
+    let describe = |link: &Link| -> Option<()> {
+        let (name, is_manager, len) = link.with_target(
+            (),
+            |pool, ()| (pool.name().map(String::from), false, pool.len()),
+            |epochs, ()| (None, true, epochs.autoreleased_len()),
+        );
+        entries.push(StackEntry { name, is_manager, len, is_clearing: link.is_clearing.get() });
+        None
+    };
+    // SAFETY: that runs no user code.
+    unsafe { link::search(describe) };
+    entries.reverse();
+    entries
+}

@@ -1,0 +1,148 @@
+//! All that the core keeps for a thread. Nothing in it points into a stack.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use super::header::HeaderPtr;
+use super::heap::Pins;
+use super::panic::Panic;
+use crate::sync::{self, ThreadId, local};
+
+local! {
+    /// It has no destructor, so the destructors of other locals can use it, and it owns nothing
+    /// between calls. Where locals are OS keys, it may read as new in those destructors.
+    static STATE: ManuallyDrop<ThreadState> = const { ManuallyDrop::new(ThreadState::new()) };
+    /// What must be freed when the thread exits. Every call can do without it after that.
+    static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 3] = const { [const { OnceCell::new() }; 3] };
+}
+
+/// A frame's id, and this thread's `Pool` for it. Ids are never reused, so a stale pair never matches.
+pub(super) type FramePool = (u64, *const ());
+
+pub(super) struct ThreadState {
+    /// The frames that it last created in, the latest first.
+    pub(super) pools: [Cell<FramePool>; 4],
+
+    /// How deep the destructors and drains on its stack are, with the flags of [`super::destroy`].
+    pub(super) depth: Cell<u32>,
+    /// Where the dead wait, while a queue is open.
+    pub(super) queue: RefCell<Option<Vec<Dead>>>,
+    /// How many calls have replaced `queue`, and have yet to put it back.
+    pub(super) open_queues: Cell<u32>,
+    /// Whether the next two may have anything for the outermost destructor or drain to finish.
+    pub(super) has_loose_ends: Cell<bool>,
+    pub(super) first_panic: Cell<Option<Panic>>,
+    pub(super) unpins: RefCell<Pins<false>>,
+
+    /// The top `Link` of its stack of pools, or null.
+    pub(super) top: Cell<*const ()>,
+    /// How many drains, of guards or managers, are running.
+    pub(super) drains: Cell<u32>,
+
+    id: Cell<Option<ThreadId>>,
+    number: Cell<u64>,
+    /// The frame that it last used, and the manager nearest the top of its stack.
+    #[cfg(feature = "leak-detection")]
+    pub(super) setting: Cell<(Option<u64>, Option<u64>)>,
+}
+
+/// Something that nobody can reach any more, and that is yet to be destroyed.
+pub(super) enum Dead {
+    /// Its last strong count has been released.
+    Object(HeaderPtr),
+    Pieces(Box<dyn Pieces>),
+}
+
+/// A collection that dies one item at a time.
+pub(crate) trait Pieces: Send {
+    /// Destroys one item. False if none was left.
+    fn destroy_next(&mut self) -> bool;
+}
+
+impl ThreadState {
+    const fn new() -> Self {
+        Self {
+            pools: [const { Cell::new((0, ptr::null())) }; 4],
+            depth: Cell::new(0),
+            queue: RefCell::new(None),
+            open_queues: Cell::new(0),
+            has_loose_ends: Cell::new(false),
+            first_panic: Cell::new(None),
+            unpins: RefCell::new(Pins::NONE),
+            top: Cell::new(ptr::null()),
+            drains: Cell::new(0),
+            id: Cell::new(None),
+            number: Cell::new(0),
+            #[cfg(feature = "leak-detection")]
+            setting: Cell::new((None, None)),
+        }
+    }
+}
+
+/// Lends this thread's state, to code that runs none of the user's.
+#[inline(always)]
+pub(super) fn with<R>(work: impl FnOnce(&ThreadState) -> R) -> R {
+    // loom destroys every local at a thread's exit.
+    if sync::MODELLED && STATE.try_with(|_| ()).is_err() {
+        return work(&ThreadState::new());
+    }
+    // `with` is not `#[inline]`, and would leave a call on the hot paths of a user's crate.
+    match STATE.try_with(|state| work(state)) {
+        Ok(result) => result,
+        Err(_) => unreachable!("a local with no destructor is always there"),
+    }
+}
+
+/// This thread's id, which lasts to its very end and which no other thread ever has.
+#[inline]
+pub(crate) fn id() -> ThreadId {
+    with(|thread| thread.id.get()).unwrap_or_else(|| {
+        let id: ThreadId = sync::find_thread_id();
+        with(|thread| thread.id.set(Some(id)));
+        id
+    })
+}
+
+/// A number that no other thread ever has, to sort threads by. Unlike the id, it may change while
+/// the thread exits.
+#[inline]
+pub(crate) fn number() -> u64 {
+    with(|thread| {
+        if thread.number.get() == 0 {
+            thread.number.set(sync::unique_id());
+        }
+        thread.number.get()
+    })
+}
+
+/// Something that a thread makes at its first use, and drops when it exits.
+pub(super) trait Belonging: Default + 'static {
+    /// Each has its own.
+    const PLACE: usize;
+}
+
+/// Lends this thread's `B`, or `None` if the thread is exiting and has dropped it.
+#[inline(always)]
+pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
+    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 3]| -> *const B {
+        let (kind, value) =
+            places[B::PLACE].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
+        assert!(*kind == TypeId::of::<B>());
+        ptr::from_ref::<dyn Any>(&**value).cast()
+    };
+    // SAFETY: it is a `B`, and is dropped only by the local's destructor, which cannot begin while a
+    // call on this thread is under way. No `work` runs user code, which could suspend it in a fiber.
+    work(BELONGINGS.try_with(find).ok().map(|belonging| unsafe { &*belonging }))
+}
+
+/// The same, but also `None` if the thread has never used one.
+#[inline]
+pub(super) fn with_belonging_if_made<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
+    if BELONGINGS.try_with(|places| places[B::PLACE].get().is_some()).unwrap_or(false) {
+        with_belonging(work)
+    } else {
+        work(None)
+    }
+}

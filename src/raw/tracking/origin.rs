@@ -1,0 +1,70 @@
+//! Where and when an object is made: its thread, its manager, its frame and the last checkpoint.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::Thread;
+
+use crate::raw::thread;
+
+/// How many checkpoints have been taken. Relaxed is enough: an object that is made after a
+/// checkpoint is ordered after it by whatever makes it "after".
+static CHECKPOINTS: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn next_checkpoint() -> u64 {
+    CHECKPOINTS.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+pub(in crate::raw) fn note_frame(frame: u64) {
+    thread::with(|thread| thread.setting.set((Some(frame), thread.setting.get().1)));
+}
+
+pub(in crate::raw) fn note_manager(manager: impl FnOnce() -> Option<u64>) {
+    let manager: Option<u64> = manager();
+    thread::with(|thread| thread.setting.set((thread.setting.get().0, manager)));
+}
+
+/// What the maker of an object knows of it. The thread supplies the rest.
+#[derive(Clone, Copy)]
+pub(in crate::raw) struct Origin {
+    manager_and_frame: Option<(u64, u64)>,
+    pub(super) is_pooled: bool,
+}
+
+impl Origin {
+    pub(in crate::raw) const PLAIN: Self = Self { manager_and_frame: None, is_pooled: false };
+
+    pub(in crate::raw) const fn in_frame(manager: u64, frame: u64) -> Self {
+        Self { manager_and_frame: Some((manager, frame)), is_pooled: false }
+    }
+
+    /// The object's first count is a pool's.
+    pub(in crate::raw) const fn pooled(self) -> Self {
+        Self { is_pooled: true, ..self }
+    }
+
+    pub(super) fn complete(self) -> Birth {
+        let (frame, manager): (Option<u64>, Option<u64>) = match self.manager_and_frame {
+            Some((manager, frame)) => (Some(frame), Some(manager)),
+            None => thread::with(|thread| thread.setting.get()),
+        };
+        Birth {
+            checkpoint: CHECKPOINTS.load(Ordering::Relaxed),
+            thread: std::thread::current(),
+            manager: manager.unwrap_or(0),
+            frame: frame.unwrap_or(u64::MAX),
+        }
+    }
+}
+
+/// Packed, since there is one for each object: no manager is 0, and no frame is `u64::MAX`.
+pub(crate) struct Birth {
+    pub(crate) checkpoint: u64,
+    pub(crate) thread: Thread,
+    pub(crate) manager: u64,
+    frame: u64,
+}
+
+impl Birth {
+    pub(super) fn frame(&self) -> Option<u64> {
+        (self.frame != u64::MAX).then_some(self.frame)
+    }
+}
