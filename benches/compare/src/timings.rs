@@ -8,7 +8,9 @@ mod cases {
     pub mod nodes;
     pub mod particles;
     pub mod small;
+    pub mod threads;
     pub mod trees;
+    pub mod workers;
 }
 mod harness;
 mod payload;
@@ -19,13 +21,16 @@ mod results;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const CASES: &[(&str, fn())] = &[
-    ("churn", cases::churn::one_thread),
+    ("plain", cases::churn::plain),
+    ("destructors", cases::churn::with_a_destructor),
+    ("strings", cases::churn::strings),
     ("mixed", cases::mixed::run),
-    ("parallel", cases::churn::parallel),
+    ("threads", cases::threads::two),
     ("trees", cases::trees::run),
     ("hot-read", cases::hot_read::run),
     ("small", cases::small::run),
-    ("scaling", cases::churn::scaling),
+    ("scaling", cases::threads::scaling),
+    ("workers", cases::workers::run),
     ("parallel-drain", cases::drains::parallel_drain),
     ("particles", cases::particles::run),
     ("teardown", cases::drains::teardown),
@@ -36,7 +41,7 @@ fn main() {
     // glibc and its kin skip their atomics until a process has had a second thread. Users have one.
     rayon::join(|| (), || ());
     if cfg!(feature = "leak-detection") {
-        return cases::churn::with_leak_detection();
+        return cases::threads::with_leak_detection();
     }
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();

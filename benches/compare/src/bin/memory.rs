@@ -5,6 +5,7 @@
 #[allow(dead_code)]
 mod harness;
 #[path = "../payload.rs"]
+#[allow(dead_code)]
 mod payload;
 #[path = "../results.rs"]
 mod results;
@@ -17,7 +18,7 @@ use std::time::Duration;
 
 use ebbpool::{Frame, FrameReport, PoolManager};
 use harness::emit;
-use payload::Payload;
+use payload::{Payload, Value};
 
 #[cfg(feature = "mimalloc")]
 use mimalloc::MiMalloc as Inner;

@@ -1,30 +1,44 @@
-//! Objects that are made, read once, and dead at the frame's end.
+//! Objects that are made on one thread, read once, and dead at the frame's end.
 //!
-//! A peer keeps its objects in a reused `Vec` until then. For ebbpool the pool is that list.
+//! A peer that counts, or that must run destructors, keeps its objects in a reused `Vec` until then.
 
+use std::hint::black_box;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 use ebbpool::{AutoreleasePool, Frame, PoolManager};
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::harness::{Contender, race};
-use crate::payload::Payload;
+use crate::harness::{Contender, race, time};
+use crate::payload::{Payload, Plain, Value};
 
 const OBJECTS: u64 = 10_000;
 
+#[repr(align(64))]
+struct Matrices(Plain<64>);
+
+impl Value for Matrices {
+    #[inline(always)]
+    fn new(seed: u64) -> Self {
+        Self(Plain::new(seed))
+    }
+
+    #[inline(always)]
+    fn read(&self) -> u64 {
+        self.0.read()
+    }
+}
+
 #[inline(always)]
-fn fill<const WORDS: usize, P: Deref<Target = Payload<WORDS>>>(
+fn fill<V: Value, P: Deref<Target = V>>(
     list: &mut Vec<P>,
     objects: u64,
-    make: impl Fn(Payload<WORDS>) -> P,
+    make: impl Fn(V) -> P,
 ) -> u64 {
     let mut sum: u64 = 0;
     for n in 0..objects {
-        let object: P = make(Payload::new(n));
+        let object: P = make(V::new(n));
         sum += object.read();
         list.push(object);
     }
@@ -32,137 +46,154 @@ fn fill<const WORDS: usize, P: Deref<Target = Payload<WORDS>>>(
     sum
 }
 
-fn counted<P: Deref<Target = Payload> + 'static>(
+fn counted<V: Value, P: Deref<Target = V> + 'static>(
     name: &'static str,
     objects: u64,
-    make: impl Fn(Payload) -> P + 'static,
+    make: impl Fn(V) -> P + 'static,
 ) -> Contender<'static> {
     let mut list: Vec<P> = Vec::new();
     Contender::new(name, move || fill(&mut list, objects, &make))
 }
 
-fn bumpalo<const WORDS: usize>(name: &'static str, objects: u64) -> Contender<'static> {
+fn arc<V: Value>(objects: u64) -> Contender<'static> {
+    counted("Arc", objects, Arc::<V>::new)
+}
+
+fn boxed<V: Value>(name: &'static str, objects: u64) -> Contender<'static> {
     let (mut bump, mut room): (Bump, Vec<usize>) = Default::default();
     Contender::new(name, move || {
         // Collecting an empty `Vec` keeps its buffer, which so outlives the arena's borrow.
-        let mut list: Vec<bumpalo::boxed::Box<'_, Payload<WORDS>>> =
+        let mut list: Vec<bumpalo::boxed::Box<'_, V>> =
             std::mem::take(&mut room).into_iter().map(|_| unreachable!()).collect();
-        let sum: u64 =
-            fill(&mut list, objects, |payload| bumpalo::boxed::Box::new_in(payload, &bump));
+        let sum: u64 = fill(&mut list, objects, |value| bumpalo::boxed::Box::new_in(value, &bump));
         room = list.into_iter().map(|_| 0).collect();
         bump.reset();
         sum
     })
 }
 
-fn in_frame(objects: u64) -> Contender<'static> {
-    let manager: PoolManager = PoolManager::new();
-    Contender::new("ebbpool", move || {
-        let frame: Frame = manager.enter();
-        let mut sum: u64 = 0;
-        for n in 0..objects {
-            sum += frame.create(<Payload>::new(n)).read();
-        }
-        frame.end();
+fn bumpalo<V: Value>(objects: u64) -> Contender<'static> {
+    let mut bump: Bump = Bump::new();
+    Contender::new("bumpalo", move || {
+        let sum: u64 = (0..objects).map(|n| bump.alloc_with(|| V::new(n)).read()).sum();
+        bump.reset();
         sum
     })
 }
 
-pub fn one_thread() {
-    let in_guard = || -> u64 {
-        let pool: AutoreleasePool = AutoreleasePool::new();
-        let mut sum: u64 = 0;
-        for n in 0..OBJECTS {
-            sum += pool.create(<Payload>::new(n)).read();
-        }
+/// Any of its objects could outlive the frame, as any of ebbpool's could.
+fn multitude<V: Value>(objects: u64) -> Contender<'static> {
+    let (mut arena, mut list): (multitude::Arena, Vec<multitude::Arc<V>>) = Default::default();
+    Contender::new("multitude", move || {
+        let sum: u64 = fill(&mut list, objects, |value| arena.alloc_arc(value));
+        arena.reset();
         sum
-    };
+    })
+}
+
+#[inline(always)]
+fn fill_frame<V: Value>(frame: &Frame, objects: u64) -> u64 {
+    (0..objects).map(|n| frame.create(V::new(n)).read()).sum()
+}
+
+fn in_frame<V: Value>(objects: u64) -> Contender<'static> {
+    let manager: PoolManager = PoolManager::new();
+    Contender::new("ebbpool", move || {
+        let frame: Frame = manager.enter();
+        (fill_frame::<V>(&frame, objects), frame.end())
+    })
+}
+
+fn in_guard<V: Value>() -> Contender<'static> {
+    Contender::new("ebbpool in a guard", || -> u64 {
+        let pool: AutoreleasePool = AutoreleasePool::new();
+        (0..OBJECTS).map(|n| pool.create(V::new(n)).read()).sum()
+    })
+}
+
+pub fn with_a_destructor() {
     race(
-        "Churn",
+        "With a destructor",
         OBJECTS,
         [
-            in_frame(OBJECTS),
-            counted("Arc", OBJECTS, Arc::new),
-            counted("triomphe", OBJECTS, triomphe::Arc::new),
-            counted("Rc", OBJECTS, Rc::new),
-            bumpalo::<6>("bumpalo::boxed", OBJECTS),
-            // As large as an object with its header, to show what the header costs.
-            bumpalo::<8>("bumpalo, 16 bytes more", OBJECTS),
-            Contender::new("ebbpool in a guard", in_guard),
+            in_frame::<Payload>(OBJECTS),
+            arc::<Payload>(OBJECTS),
+            counted("triomphe", OBJECTS, triomphe::Arc::<Payload>::new),
+            counted("Rc", OBJECTS, Rc::<Payload>::new),
+            boxed::<Payload>("bumpalo::boxed", OBJECTS),
+            multitude::<Payload>(OBJECTS),
+            in_guard::<Payload>(),
+        ],
+    );
+    for (case, objects) in [("100", 100), ("a million", 1_000_000)] {
+        race(
+            &format!("With a destructor, {case} a frame"),
+            objects,
+            [
+                in_frame::<Payload>(objects),
+                arc::<Payload>(objects),
+                boxed::<Payload>("bumpalo::boxed", objects),
+            ],
+        );
+    }
+}
+
+fn race_plain<V: Value>(case: &str, objects: u64) {
+    race(
+        case,
+        objects,
+        [in_frame::<V>(objects), arc::<V>(objects), bumpalo::<V>(objects), multitude::<V>(objects)],
+    );
+}
+
+pub fn plain() {
+    race_plain::<Plain>("No destructor", OBJECTS);
+    race_plain::<Plain>("100 a frame", 100);
+    race_plain::<Plain>("A million a frame", 1_000_000);
+    race_plain::<Matrices>("512 bytes, aligned to 64", 1000);
+
+    let (objects, manager): (u64, PoolManager) = (100_000, PoolManager::new());
+    let both = || {
+        let frame: Frame = manager.enter();
+        (time(|| fill_frame::<Plain>(&frame, objects)), time(|| frame.end()))
+    };
+    race(
+        "The barrier of 100,000 plain values",
+        objects,
+        [
+            Contender::self_timed("ebbpool", || both().1),
+            Contender::self_timed("making them", || both().0),
         ],
     );
 }
 
-/// The frame loop runs on one of the workers, as it does under `ThreadPool::install`.
-fn race_on_threads(case: &str, threads: usize, objects: usize) {
-    let workers: ThreadPool = ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let arcs = |name: &'static str, finish: fn(&mut Vec<Arc<Payload>>)| -> Contender<'static> {
-        let mut list: Vec<Arc<Payload>> = Vec::new();
-        Contender::new(name, move || {
-            let make = |n: usize| -> Arc<Payload> { Arc::new(Payload::new(n as u64)) };
-            (0..objects)
-                .into_par_iter()
-                .map(make)
-                .inspect(|object| _ = object.read())
-                .collect_into_vec(&mut list);
-            finish(&mut list);
-        })
+/// They are of 4 to 63 bytes, and one in 16 is of 300 to 500.
+pub fn strings() {
+    let text: String = "tide ".repeat(100);
+    let length =
+        |n: usize| -> usize { if n % 16 == 15 { 300 + n * 37 % 201 } else { 4 + n * 37 % 60 } };
+    let words: Vec<&str> = (0..OBJECTS as usize).map(|n| &text[..length(n)]).collect();
+    let read = |word: &str| -> u64 { black_box(word).as_bytes()[0].into() };
+    let (manager, mut list, mut bump): (PoolManager, Vec<Arc<str>>, Bump) = Default::default();
+    let pooled = || {
+        let frame: Frame = manager.enter();
+        (words.iter().map(|word| read(&frame.create_str(word))).sum::<u64>(), frame.end())
     };
-    let pooled = |name: &'static str, is_parallel: bool| -> Contender<'static> {
-        let manager: PoolManager = PoolManager::builder().parallel_drain(is_parallel).build();
-        Contender::new(name, move || {
-            let frame: Frame = manager.enter();
-            (0..objects)
-                .into_par_iter()
-                .for_each(|n| _ = frame.create(<Payload>::new(n as u64)).read());
-            frame.end()
-        })
-    };
-    // The same bytes written by both cores and destroyed by one, with no pointers: a floor.
-    let floor = || -> Contender<'static> {
-        let mut values: Vec<([u64; 2], Payload)> = Vec::new();
-        Contender::new("a plain Vec", move || {
-            let make = |n: usize| -> ([u64; 2], Payload) { ([1; 2], Payload::new(n as u64)) };
-            (0..objects).into_par_iter().map(make).collect_into_vec(&mut values);
-            values.clear();
-        })
-    };
-    workers.install(|| {
-        race(
-            case,
-            objects as u64,
-            [
-                pooled("ebbpool", false),
-                arcs("Arc", Vec::clear),
-                arcs("Arc, dropped in parallel", |list| list.par_drain(..).for_each(drop)),
-                pooled("ebbpool with parallel_drain", true),
-                floor(),
-            ],
+    let counted = || {
+        list.extend(
+            words.iter().map(|&word| Arc::from(word)).inspect(|word: &Arc<str>| _ = read(word)),
         );
-    });
-}
-
-pub fn parallel() {
-    race_on_threads("Parallel churn", 2, OBJECTS as usize);
-}
-
-pub fn scaling() {
-    for objects in [100, 1_000_000] {
-        race(
-            &format!("Churn, {objects} a frame"),
-            objects,
-            [
-                in_frame(objects),
-                counted("Arc", objects, Arc::new),
-                bumpalo::<6>("bumpalo::boxed", objects),
-            ],
-        );
-    }
-    for threads in [1, 2, 8, 64] {
-        race_on_threads(&format!("100000 a frame, threads: {threads}"), threads, 100_000);
-    }
-}
-
-pub fn with_leak_detection() {
-    race_on_threads("Parallel churn with leak detection", 2, OBJECTS as usize);
+        list.clear();
+    };
+    let bumped =
+        || (words.iter().map(|word| read(bump.alloc_str(word))).sum::<u64>(), bump.reset());
+    race(
+        "Strings",
+        OBJECTS,
+        [
+            Contender::new("ebbpool", pooled),
+            Contender::new("Arc", counted),
+            Contender::new("bumpalo", bumped),
+        ],
+    );
 }

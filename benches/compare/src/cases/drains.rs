@@ -8,7 +8,7 @@ use ebbpool::{Frame, PoolManager, Ref};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::harness::{Contender, emit, quantile, race, rounds, time};
-use crate::payload::Payload;
+use crate::payload::{Payload, Value};
 
 /// Its destructor does some microseconds of arithmetic.
 struct Costly(u64);

@@ -10,7 +10,7 @@ use ebbpool::{Frame, PoolManager, Ref, Slot};
 use seize::{Collector, Guard};
 
 use crate::harness::{Contender, race, time};
-use crate::payload::Payload;
+use crate::payload::{Payload, Value};
 
 const READS: u64 = 200_000;
 

@@ -9,7 +9,7 @@ use ebbpool::{Frame, Key, PoolManager, Ref, Slot};
 use rayon::prelude::*;
 
 use crate::harness::{emit, quantile, rounds, time};
-use crate::payload::Payload;
+use crate::payload::{Payload, Value};
 
 const PARTICLES: usize = 50_000;
 const TEXTURES: usize = 16;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use ebbpool::{AutoreleasePool, Frame, PoolManager, Ref};
 
 use crate::harness::{Contender, race};
-use crate::payload::Payload;
+use crate::payload::{Payload, Value};
 
 const REPEATS: u64 = 10_000;
 

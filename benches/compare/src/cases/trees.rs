@@ -5,21 +5,21 @@ use std::sync::Arc;
 use ebbpool::{Frame, Key, Pool, PoolManager, Ref};
 
 use crate::harness::{Contender, race};
-use crate::payload::Payload;
+use crate::payload::{Payload, Plain, Value};
 
 const DEPTH: u64 = 12;
 const NODES: u64 = (2 << DEPTH) - 1;
 
 macro_rules! tree {
-    ($node:ident, $link:ident, $context:ident: $type:ty, |$new:ident| $make:expr, |$old:ident| $follow:expr) => {
-        struct $node(Payload, Option<[$link<$node>; 2]>);
+    ($node:ident, $value:ident, $link:ident, $context:ident: $type:ty, |$new:ident| $make:expr, |$old:ident| $follow:expr) => {
+        struct $node($value, Option<[$link<$node>; 2]>);
 
         impl $node {
             #[allow(clippy::only_used_in_recursion)]
             fn build($context: &$type, depth: u64) -> $link<Self> {
                 let children = (depth > 0)
                     .then(|| [Self::build($context, depth - 1), Self::build($context, depth - 1)]);
-                let $new: Self = Self(Payload::new(depth), children);
+                let $new: Self = Self($value::new(depth), children);
                 $make
             }
 
@@ -35,10 +35,12 @@ macro_rules! tree {
     };
 }
 
-tree!(ByKey, Key, frame: Frame, |node| frame.insert(node), |link| frame.get(*link).unwrap());
-tree!(ByRef, Ref, pool: Pool, |node| Ref::new_in(node, pool), |link| link);
-tree!(Retained, Ref, pool: Pool, |node| pool.create(node).retain(), |link| link);
-tree!(ByArc, Arc, nothing: (), |node| Arc::new(node), |link| link);
+tree!(ByKey, Payload, Key, frame: Frame, |node| frame.insert(node), |link| frame.get(*link).unwrap());
+tree!(ByRef, Payload, Ref, pool: Pool, |node| Ref::new_in(node, pool), |link| link);
+tree!(Retained, Payload, Ref, pool: Pool, |node| pool.create(node).retain(), |link| link);
+tree!(PlainByKey, Plain, Key, frame: Frame, |node| frame.insert(node), |link| frame.get(*link).unwrap());
+tree!(PlainByArc, Plain, Arc, nothing: (), |node| Arc::new(node), |link| link);
+tree!(ByArc, Payload, Arc, nothing: (), |node| Arc::new(node), |link| link);
 
 fn pooled(name: &'static str, round: fn(&Frame) -> u64) -> Contender<'static> {
     let manager: PoolManager = PoolManager::new();
@@ -52,6 +54,14 @@ pub fn run() {
     let arcs = || Contender::new("Arc", || ByArc::sum(&(), &ByArc::build(&(), DEPTH)));
     race(
         "Tree by Key",
+        NODES,
+        [
+            pooled("ebbpool", |frame| PlainByKey::sum(frame, &PlainByKey::build(frame, DEPTH))),
+            Contender::new("Arc", || PlainByArc::sum(&(), &PlainByArc::build(&(), DEPTH))),
+        ],
+    );
+    race(
+        "Tree by Key, with a destructor",
         NODES,
         [pooled("ebbpool", |frame| ByKey::sum(frame, &ByKey::build(frame, DEPTH))), arcs()],
     );

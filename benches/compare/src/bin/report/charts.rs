@@ -13,15 +13,15 @@ const OURS: RGBColor = RGBColor(0, 114, 178);
 const THEIRS: RGBColor = RGBColor(213, 130, 60);
 const FONT: &str = "sans-serif";
 const CHARTED: [&str; 9] = [
-    "Churn",
-    "Mixed",
-    "Parallel churn",
+    "No destructor",
+    "With a destructor",
+    "Strings",
+    "One in 16 kept",
+    "Two threads",
     "Tree by Key",
     "Tree by Ref",
     "Hot read",
-    "Retain and release",
     "New and drop",
-    "Empty guard",
 ];
 
 /// Bars of each contender's time, scaled within its case, with a column for each allocator.
