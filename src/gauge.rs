@@ -1,5 +1,6 @@
 //! Notices a manager that keeps filling while no barrier runs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -24,11 +25,15 @@ struct Level {
 
 /// No safety rests on it, so its lock is std's even under loom.
 #[derive(Default)]
-pub(crate) struct Gauge(Mutex<Level>);
+pub(crate) struct Gauge {
+    level: Mutex<Level>,
+    /// Whether anything was added since the last barrier. It is only a hint, so it is Relaxed.
+    has_risen: AtomicBool,
+}
 
 impl Gauge {
     fn level(&self) -> MutexGuard<'_, Level> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.level.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Notes more counts in the open frame. It may call the user's logger.
@@ -49,6 +54,7 @@ impl Gauge {
 
     fn add_at(&self, counts: usize, now: Duration) -> Option<usize> {
         let mut level: MutexGuard<'_, Level> = self.level();
+        self.has_risen.store(true, Ordering::Relaxed);
         level.counts = level.counts.saturating_add(counts);
         let waited: Duration = now.saturating_sub(*level.since.get_or_insert(now));
         let is_flood: bool = level.counts >= FLOOD.max(level.largest_frame.saturating_mul(4));
@@ -59,8 +65,13 @@ impl Gauge {
     }
 
     /// Notes a barrier, which found this many counts to release.
+    #[inline]
     pub(crate) fn reset(&self, found: usize) {
+        if found < FLOOD / 4 && !self.has_risen.load(Ordering::Relaxed) {
+            return;
+        }
         let mut level: MutexGuard<'_, Level> = self.level();
+        self.has_risen.store(false, Ordering::Relaxed);
         level.counts = 0;
         level.since = None;
         level.largest_frame = level.largest_frame.max(found);

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::barrier::Kind;
+use super::drain::Kind;
 use super::manager::PoolManager;
 use super::report::FrameReport;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref};
@@ -96,6 +96,7 @@ impl Frame {
     }
 
     /// [`Pool::create_str`], in the calling thread's pool.
+    #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
         self.pool().create_str(text)

@@ -4,7 +4,8 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::barrier::{self, Kind};
+use super::barrier;
+use super::drain::Kind;
 use super::queue::Queue;
 use super::report::{FrameReport, Totals};
 use super::service::{Service, Settings};

@@ -8,6 +8,7 @@ mod barrier;
 mod budget;
 mod builder;
 mod deferred;
+mod drain;
 #[allow(clippy::module_inception)]
 mod frame;
 mod mail;

@@ -10,11 +10,13 @@ use std::time::Duration;
 use super::budget::Stretch;
 use super::report::Totals;
 use crate::raw::destroy::DeadQueue;
-use crate::raw::{Batch, Demand, Epochs, thread_number};
+use crate::raw::{Batch, Demand, Epochs, Upkeep, thread_number};
 use crate::sync;
 
 /// So many counts that wait for another thread's drain are a pile.
 const PILE: usize = if sync::MODELLED { 3 } else { 4096 };
+/// The room that a cascade takes at its widest is not seen from here, so this much is always kept.
+const KEPT_DEAD: usize = 1024;
 /// How far a thread of a parallel drain looks for a batch of its own.
 const MOST_SEARCHED: usize = 128;
 
@@ -71,6 +73,9 @@ pub(super) struct Queue {
     pub(super) has_warned_of_straggler: bool,
     /// Room for a drain's finished batches.
     pub(super) spare_list: Vec<Batch>,
+    pub(super) upkeep: Upkeep,
+    /// The size of the heap's empty pages, as of the last upkeep.
+    pub(super) shelved_bytes: usize,
     batch_demand: Demand,
     dead_demand: Demand,
 }
@@ -86,12 +91,27 @@ impl Queue {
     /// Takes in each batch that no hold can reach.
     pub(super) fn gather(&mut self, epochs: &Epochs) {
         epochs.take_ready(|batch| self.add(batch));
-        self.totals.high_water = self.totals.high_water.max(self.backlog());
         self.batch_demand.note(self.batches.len());
+    }
+
+    /// Notes what a barrier found: all that is here, and so many counts that needed no drain.
+    #[inline]
+    pub(super) fn note_found(&mut self, epochs: &Epochs, rewound: usize) {
+        let found: usize = self.backlog() + rewound;
+        self.totals.high_water = self.totals.high_water.max(found);
+        epochs.gauge().reset(found);
     }
 
     pub(super) fn backlog(&self) -> usize {
         self.waiting + self.taken + self.dead.len()
+    }
+
+    /// Whether it has nothing, and nobody is at work.
+    pub(super) fn is_idle(&self) -> bool {
+        self.batches.is_empty()
+            && self.dead.len() == 0
+            && !self.is_turn_taken
+            && self.assistants.is_empty()
     }
 
     pub(super) fn has_pile(&self) -> bool {
@@ -114,7 +134,9 @@ impl Queue {
     }
 
     pub(super) fn take(&mut self, selection: &mut Selection) -> Option<Queued> {
-        let first: usize = self.batches.partition_point(|queued| queued.serial < selection.from);
+        let is_passed = |queued: &Queued| -> bool { queued.serial < selection.from };
+        let has_passed_any: bool = self.batches.front().is_some_and(is_passed);
+        let first: usize = if has_passed_any { self.batches.partition_point(is_passed) } else { 0 };
         let mut selected = self.batches.range(first..).take_while(|it| it.serial < selection.until);
         let is_own = |queued: &Queued| -> bool { queued.batch.thread_number() == thread_number() };
         let offset: Option<usize> = match selection.wanted {
@@ -154,6 +176,7 @@ impl Queue {
     ) {
         self.taken -= taken;
         self.dead.append(dead);
+        self.dead_demand.note(self.dead.len());
         if let Some(queued) = unfinished {
             self.waiting += queued.batch.len();
             let place: usize = self.batches.partition_point(|other| other.serial < queued.serial);
@@ -161,11 +184,12 @@ impl Queue {
         }
     }
 
-    /// Counts a drain towards the decay of the room in its lists.
-    pub(super) fn age(&mut self) {
-        self.batch_demand.age(1);
-        self.batches.shrink_to(self.batch_demand.room(self.batches.capacity()));
-        self.spare_list.shrink_to(self.batch_demand.room(self.spare_list.capacity()));
-        self.dead.shrink_to(self.dead_demand.review(self.dead.len(), self.dead.capacity()));
+    /// Counts so many drains towards the decay of the room in its lists.
+    pub(super) fn age(&mut self, drains: u32) {
+        self.batch_demand.age(drains);
+        self.dead_demand.age(drains);
+        self.batches.shrink_to(self.batch_demand.room());
+        self.spare_list.shrink_to(self.batch_demand.room());
+        self.dead.shrink_to(self.dead_demand.room().max(KEPT_DEAD));
     }
 }

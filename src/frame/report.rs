@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::thread::Thread;
 use std::time::Duration;
 
-use crate::raw::{Batch, HoldSite, Source, Tally};
+use crate::raw::{HoldSite, Source, Tally};
 
 /// What one call to a barrier did.
 ///
@@ -53,9 +53,16 @@ pub struct FrameReport {
 }
 
 impl FrameReport {
-    /// Returns how many counts they released.
-    pub(super) fn add_pools(&mut self, pools: Vec<PoolReport>) -> usize {
-        let before: usize = self.released;
+    #[inline]
+    pub(super) fn add_pool(&mut self, frame: u64, source: Source<'_>, released: Tally) {
+        if released.objects > 0 {
+            self.released += released.objects;
+            self.released_bytes = self.released_bytes.saturating_add(released.bytes);
+            PoolReport::new(frame, source, released).add_to(&mut self.pools);
+        }
+    }
+
+    pub(super) fn add_pools(&mut self, pools: Vec<PoolReport>) {
         for pool in &pools {
             self.released += pool.released;
             self.released_bytes = self.released_bytes.saturating_add(pool.released_bytes);
@@ -65,7 +72,6 @@ impl FrameReport {
         } else {
             pools.into_iter().for_each(|pool| pool.add_to(&mut self.pools));
         }
-        self.released - before
     }
 }
 
@@ -94,16 +100,17 @@ pub struct PoolReport {
 }
 
 impl PoolReport {
-    pub(super) fn new(batch: &Batch, Tally { objects, bytes }: Tally) -> Self {
-        let source: PoolSource = match batch.source() {
+    pub(super) fn new(frame: u64, source: Source<'_>, Tally { objects, bytes }: Tally) -> Self {
+        let source: PoolSource = match source {
             Source::Pool(thread) => PoolSource::Thread { thread: thread.clone() },
             Source::Autoreleased => PoolSource::Autoreleased,
             Source::Retired => PoolSource::Retired,
         };
-        Self { frame: batch.frame(), source, released: objects, released_bytes: bytes }
+        Self { frame, source, released: objects, released_bytes: bytes }
     }
 
     /// All that the threads autoreleased in one frame is reported as one pool, and so is all they retired.
+    #[inline]
     pub(super) fn add_to(self, reports: &mut Vec<Self>) {
         let is_same = |other: &&mut Self| {
             matches!(

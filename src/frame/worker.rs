@@ -85,14 +85,14 @@ impl Worker {
     fn report_current(&mut self) {
         let released: Tally = std::mem::take(&mut self.released);
         if let Some(Queued { batch, .. }) = self.current.as_ref().filter(|_| released.objects > 0) {
-            PoolReport::new(batch, released).add_to(&mut self.reports);
+            PoolReport::new(batch.frame(), batch.source(), released).add_to(&mut self.reports);
         }
     }
 
-    /// Gives the queue what it has not done, and the report what it has. Returns how many counts.
-    pub(super) fn settle(&mut self, queue: &mut Queue, report: &mut FrameReport) -> usize {
+    /// Gives the queue what it has not done, and the report what it has.
+    pub(super) fn settle(&mut self, queue: &mut Queue, report: &mut FrameReport) {
         queue.put_back(std::mem::take(&mut self.taken), self.current.take(), &mut self.dead);
-        report.add_pools(std::mem::take(&mut self.reports))
+        report.add_pools(std::mem::take(&mut self.reports));
     }
 }
 

@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 use std::mem;
 
 use super::header::{HeaderPtr, ObjectLayout};
-use super::heap::{Pins, poison};
+use super::heap::poison;
 use super::panic::{OnExit, Panic, catch};
 use super::thread::{self, Dead, Pieces, ThreadState};
 use crate::sync;
@@ -264,10 +264,6 @@ impl DeadQueue {
         self.0.append(&mut other.0);
     }
 
-    pub(crate) fn capacity(&self) -> usize {
-        self.0.capacity()
-    }
-
     pub(crate) fn shrink_to(&mut self, capacity: usize) {
         self.0.shrink_to(capacity);
     }
@@ -364,19 +360,20 @@ pub(super) unsafe fn release_weak(header: HeaderPtr, layout: impl FnOnce() -> Ob
 /// # Safety
 /// The object must be in a page, of this layout, and have no count left. Its pool pinned it before
 /// letting go of its count, or never had one.
-#[inline(never)]
+#[inline(always)]
 unsafe fn unpin(header: HeaderPtr, layout: ObjectLayout) {
     poison::forbid(header.start().wrapping_sub(layout.prefix), layout.unpadded_size());
-    thread::with(|thread| {
-        let unpins: &mut Pins<false> = &mut thread.unpins.borrow_mut();
-        // SAFETY: it was pinned, and only the last count gets here.
-        unsafe { unpins.add(header, layout) };
-        if thread.depth.get() == 0 { unpins.flush() } else { thread.has_loose_ends.set(true) }
+    // SAFETY: it was pinned, and only its last count gets here.
+    thread::with(|thread| unsafe {
+        if !thread.unpins.try_add(header, layout) {
+            thread.unpins.add(header, layout);
+            if thread.depth.get() == 0 { flush_unpins() } else { thread.has_loose_ends.set(true) }
+        }
     });
 }
 
 /// Writes the unpins that were put off, so that their pages can be seen to be empty.
-#[inline]
+#[inline(never)]
 pub(crate) fn flush_unpins() {
-    thread::with(|thread| thread.unpins.borrow_mut().flush());
+    thread::with(|thread| thread.unpins.flush());
 }

@@ -60,9 +60,9 @@ pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Epochs, Hold, HoldSite, Owner, Producer, Source, Status, Versions,
+    Batch, Change, Closed, Epochs, Hold, HoldSite, Owner, Producer, Source, Status, Versions,
 };
-pub(crate) use heap::{Census, Demand};
+pub(crate) use heap::{Census, Demand, Upkeep};
 pub(crate) use object::Unshared;
 pub use object::{Borrowed, Ref, Unsize, Weak};
 pub use pool::Pool;

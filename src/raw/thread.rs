@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::ManuallyDrop;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use super::header::HeaderPtr;
 use super::heap::Pins;
@@ -19,11 +19,11 @@ local! {
 }
 
 /// A frame's id, and this thread's `Pool` for it. Ids are never reused, so a stale pair never matches.
-pub(super) type FramePool = (u64, *const ());
+pub(super) type KnownPool = (u64, NonNull<()>);
 
 pub(super) struct ThreadState {
     /// The frames that it last created in, the latest first.
-    pub(super) pools: [Cell<FramePool>; 4],
+    pub(super) pools: [Cell<KnownPool>; 4],
 
     /// How deep the destructors and drains on its stack are, with the flags of [`super::destroy`].
     pub(super) depth: Cell<u32>,
@@ -34,7 +34,7 @@ pub(super) struct ThreadState {
     /// Whether the next two may have anything for the outermost destructor or drain to finish.
     pub(super) has_loose_ends: Cell<bool>,
     pub(super) first_panic: Cell<Option<Panic>>,
-    pub(super) unpins: RefCell<Pins<false>>,
+    pub(super) unpins: Pins<false>,
 
     /// The top `Link` of its stack of pools, or null.
     pub(super) top: Cell<*const ()>,
@@ -64,13 +64,13 @@ pub(crate) trait Pieces: Send {
 impl ThreadState {
     const fn new() -> Self {
         Self {
-            pools: [const { Cell::new((0, ptr::null())) }; 4],
+            pools: [const { Cell::new((0, NonNull::dangling())) }; 4],
             depth: Cell::new(0),
             queue: RefCell::new(None),
             open_queues: Cell::new(0),
             has_loose_ends: Cell::new(false),
             first_panic: Cell::new(None),
-            unpins: RefCell::new(Pins::NONE),
+            unpins: Pins::new(),
             top: Cell::new(ptr::null()),
             drains: Cell::new(0),
             id: Cell::new(None),

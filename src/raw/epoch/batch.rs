@@ -3,49 +3,13 @@
 use std::ptr::NonNull;
 use std::thread::Thread;
 
-use crossbeam_utils::CachePadded;
-
+use super::frame_pool::FramePool;
 use crate::raw::destroy::{self, Drain};
-use crate::raw::pool::{Entries, Pool, Tally, Walk};
+use crate::raw::pool::{Entries, Tally};
 use crate::raw::thread::Pieces;
 
 /// More records than this are freed a few at a time, so that a budget can stop between them.
 const MOST_FREED_AT_ONCE: usize = 2048;
-
-/// A frame's pool. It is not a `Box`, whose moves would claim that no thread has a pointer to it.
-pub(super) struct OwnedPool(NonNull<CachePadded<Pool>>);
-
-// SAFETY: nothing in a pool is tied to a thread. It is marked otherwise to keep each `&Pool` on one.
-unsafe impl Send for OwnedPool {}
-
-impl OwnedPool {
-    pub(super) fn new(pool: Pool) -> Self {
-        Self(NonNull::from(Box::leak(Box::new(CachePadded::new(pool)))))
-    }
-
-    /// # Safety
-    /// No other thread may use the pool, and it must not be dropped, for `'a`.
-    #[inline]
-    pub(super) unsafe fn get<'a>(&self) -> &'a Pool {
-        // SAFETY: it is alive, and this thread's.
-        unsafe { self.0.as_ref() }
-    }
-
-    /// # Safety
-    /// The pool must be lent to no thread.
-    #[inline]
-    pub(super) unsafe fn get_mut(&mut self) -> &mut Pool {
-        // SAFETY: it is owned, and not lent.
-        unsafe { self.0.as_mut() }
-    }
-}
-
-impl Drop for OwnedPool {
-    fn drop(&mut self) {
-        // SAFETY: it came from `Box::leak`, and by the contract of `get` it is not lent.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
-    }
-}
 
 /// A slot's record of a value that it has replaced. It is freed with what was retired beside it.
 pub(super) struct OldVersion {
@@ -90,8 +54,8 @@ pub(super) enum Route {
 }
 
 pub(super) enum Contents {
-    Pool { pool: OwnedPool, walk: Walk, thread: Thread },
-    List(Route, List),
+    Pool(FramePool),
+    List(Route, Box<List>),
 }
 
 /// How a batch's counts came into their frame.
@@ -106,14 +70,19 @@ pub(crate) struct Batch {
     pub(super) frame: u64,
     /// The [number](crate::raw::thread::number) of the thread that filled it, or 0.
     pub(super) thread: u64,
-    /// How many counts it began with.
+    /// How long its list was at first, if it is one.
     pub(super) first_len: usize,
     pub(super) contents: Contents,
 }
 
 impl Batch {
-    pub(super) fn of_list(frame: u64, thread: u64, route: Route, list: List) -> Self {
-        Self { frame, thread, first_len: list.entries.len(), contents: Contents::List(route, list) }
+    pub(super) fn of_list(frame: u64, thread: u64, route: Route, list: Box<List>) -> Self {
+        Self {
+            frame,
+            thread,
+            first_len: list.entries.len().max(list.versions.len()),
+            contents: Contents::List(route, list),
+        }
     }
 
     pub(crate) fn frame(&self) -> u64 {
@@ -126,7 +95,7 @@ impl Batch {
 
     pub(crate) fn source(&self) -> Source<'_> {
         match &self.contents {
-            Contents::Pool { thread, .. } => Source::Pool(thread),
+            Contents::Pool(pool) => Source::Pool(pool.thread()),
             Contents::List(Route::Autorelease, _) => Source::Autoreleased,
             Contents::List(Route::Retire, _) => Source::Retired,
         }
@@ -136,7 +105,7 @@ impl Batch {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match &self.contents {
-            Contents::Pool { walk, .. } => walk.len(),
+            Contents::Pool(pool) => pool.walk().len(),
             Contents::List(_, list) => list.entries.len(),
         }
     }
@@ -144,7 +113,7 @@ impl Batch {
     /// Those of them that take any time.
     pub(crate) fn costly_len(&self) -> usize {
         match &self.contents {
-            Contents::Pool { walk, .. } => walk.len_to_walk(),
+            Contents::Pool(pool) => pool.walk().len_to_walk(),
             Contents::List(_, list) => list.entries.len(),
         }
     }
@@ -153,8 +122,7 @@ impl Batch {
     #[inline]
     pub(crate) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         match &mut self.contents {
-            // SAFETY: the pool is recycled only once it has left the batch.
-            Contents::Pool { walk, .. } => unsafe { walk.release(drain, most) },
+            Contents::Pool(pool) => pool.release(drain, most),
             Contents::List(_, list) => {
                 if list.versions.len() > MOST_FREED_AT_ONCE {
                     destroy::pieces(Box::new(std::mem::take(&mut list.versions)));

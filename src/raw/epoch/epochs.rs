@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::thread::Thread;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -11,14 +12,11 @@ use super::ledger::{Ledger, Life, Status};
 use super::numbers::NumberRange;
 use super::realtime::{self, Producer};
 use crate::gauge::Gauge;
-use crate::raw::heap::Heap;
+use crate::raw::heap::{Census, Heap, Recycled};
 use crate::raw::panic::all_or_abort;
-use crate::raw::pool::Pool;
-use crate::raw::thread;
+use crate::raw::pool::{Pool, Tally};
+use crate::raw::{destroy, thread};
 use crate::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
-
-/// A pool keeps so many pages for its thread's next frame. More would not stay in its caches.
-const MOST_KEPT_PAGES: usize = 256;
 
 /// No method takes an object from under a hold, so a barrier needs no `unsafe`.
 pub(crate) struct Epochs {
@@ -40,6 +38,8 @@ pub(crate) struct Closed {
     pub(crate) frame: u64,
     /// Whether any closed frame is held.
     pub(crate) has_holds: bool,
+    /// Where the manager stands, if nothing is held and nothing is ready.
+    pub(crate) quiet: Option<Status>,
 }
 
 impl Epochs {
@@ -72,12 +72,21 @@ impl Epochs {
     }
 
     /// Closes the open frame and opens the next, unless `only` names a frame that is not the open one.
-    pub(crate) fn close(&self, only: Option<u64>) -> Option<Closed> {
+    /// It tells `rewound` of each pool that needed no drain, under the manager's lock.
+    #[inline]
+    pub(crate) fn close(
+        &self,
+        only: Option<u64>,
+        mut rewound: impl FnMut(u64, &Thread, Tally),
+    ) -> Option<Closed> {
         let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
         let frame: u64 = ledger.open.name.number;
         only.is_none_or(|only| only == frame).then(|| {
-            all_or_abort(|| ledger.close(self.max_held_frames));
-            Closed { frame, has_holds: ledger.has_holds() }
+            all_or_abort(|| {
+                ledger.close(self.max_held_frames, |thread, tally| rewound(frame, thread, tally))
+            });
+            let quiet: Option<Status> = ledger.is_quiet().then(|| ledger.status(true));
+            Closed { frame, has_holds: ledger.has_holds(), quiet }
         })
     }
 
@@ -97,41 +106,41 @@ impl Epochs {
     }
 
     /// Keeps the pools and lists of batches that are all released, for later frames, and leaks what
-    /// is in any others. `is_drain_over` counts a drain towards the decay of what is spare.
-    pub(crate) fn take_back(&self, batches: &mut Vec<Batch>, is_drain_over: bool) -> Status {
-        batches.retain(|batch| batch.len() == 0);
-        for batch in &mut *batches {
-            if let Contents::Pool { pool, walk, .. } = &mut batch.contents {
-                // SAFETY: a batch's pool is lent to no thread, and its one walk is over.
-                unsafe {
-                    let pool: &mut Pool = pool.get_mut();
-                    pool.end_walk(mem::take(walk));
-                    pool.recycle(MOST_KEPT_PAGES);
-                }
-            }
-        }
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        if is_drain_over {
-            ledger.spares.age();
-        }
-        for Batch { thread, first_len, contents, .. } in batches.drain(..) {
+    /// is in any others.
+    pub(crate) fn take_back(&self, batches: &mut Vec<Batch>) -> Status {
+        destroy::flush_unpins();
+        let mut ledger: Option<MutexGuard<'_, Ledger>> = None;
+        for Batch { thread, first_len, contents, .. } in
+            batches.drain(..).filter(|it| it.len() == 0)
+        {
             match contents {
-                Contents::Pool { mut pool, .. } => {
-                    // SAFETY: as above.
-                    let pages: (usize, usize) = unsafe { pool.get_mut() }.arena.pages();
-                    ledger.spares.keep_pool(thread, pool, pages);
+                Contents::Pool(mut pool) => {
+                    // It looks at every page, and other threads may be waiting to enter.
+                    drop(ledger.take());
+                    let recycled: Recycled = pool.recycle(true);
+                    ledger.insert(self.ledger.lock()).keep_pool(thread, pool, recycled);
                 }
-                Contents::List(route, list) => ledger.spares.keep_list(route, list, first_len),
+                Contents::List(route, list) => {
+                    let ledger: &mut Ledger = ledger.get_or_insert_with(|| self.ledger.lock());
+                    ledger.spares.keep_list(route, list, first_len);
+                }
             }
         }
+        let ledger: &mut Ledger = ledger.get_or_insert_with(|| self.ledger.lock());
         ledger.time_left(0, self.timeout);
-        ledger.status()
+        ledger.status(true)
     }
 
     pub(crate) fn status(&self) -> Status {
         let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
         ledger.time_left(0, self.timeout);
-        ledger.status()
+        ledger.status(false)
+    }
+
+    /// Counts so many drains towards the decay of what is spare. See [`Heap::age`].
+    pub(crate) fn age(&self, drains: u32) -> (Census, bool) {
+        self.ledger.lock().age(drains);
+        self.heap.age(drains)
     }
 
     /// Whether the calling thread has put anything in the open frame.
@@ -156,7 +165,7 @@ impl Epochs {
         let ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
         // SAFETY: the pool is lent to this very thread, and the lock keeps its frame open.
         let pool: Option<&Pool> =
-            ledger.open_pool(thread::number()).map(|pool| unsafe { pool.get() });
+            ledger.open_pool(thread::number()).map(|pool| unsafe { pool.lend() });
         let mut is_found: bool = pool.is_some_and(|pool| pool.contains_address(address));
         ledger.each_open_list(|_, route, list| {
             is_found |= route == Route::Autorelease && list.entries.contains(address);
@@ -181,14 +190,14 @@ impl Epochs {
         if ledger.life == Life::Over {
             return None;
         }
-        all_or_abort(|| ledger.collect_seats());
+        all_or_abort(|| ledger.collect_seats(None));
         ledger.life = if is_unowned() { Life::Orphaned } else { Life::Owned };
         if ledger.life == Life::Owned || ledger.has_holds() {
             return None;
         }
         let mut batches: Vec<Batch> = Vec::new();
         all_or_abort(|| {
-            ledger.close(0);
+            ledger.close(0, |_, _| ());
             ledger.take_ready(|batch| batches.push(batch));
         });
         // Slots can keep the manager's state for a long time, so its memory goes now.

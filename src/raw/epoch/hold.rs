@@ -1,19 +1,20 @@
 //! A hold on one frame, and the way to the calling thread's pool for it.
 
+use std::cell::Cell;
 use std::panic::Location;
-use std::ptr;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::batch::OwnedPool;
 use super::epochs::Epochs;
-use super::ledger::{HoldSite, Ledger, Life};
+use super::frame_pool::FramePool;
+use super::ledger::{HoldSite, Ledger, Life, ThreadPool};
 use super::member::{Member, Owner, Seated};
 use super::seat::{FrameName, Need, Ticket};
 use crate::raw::heap::Arena;
 use crate::raw::object::Borrowed;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Pool;
-use crate::raw::thread::{self, FramePool};
+use crate::raw::thread::{self, KnownPool, ThreadState};
 use crate::raw::tracking::{self, Origin};
 use crate::sync::MutexGuard;
 
@@ -109,41 +110,44 @@ impl Hold {
 
     #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
-        let (id, pool): FramePool = thread::with(|thread| thread.pools[0].get());
+        let (id, pool): KnownPool = thread::with(|thread| thread.pools[0].get());
         // SAFETY: `find_pool` stored this frame's pool for this thread along with the id.
-        (id == self.frame.id).then(|| unsafe { &*pool.cast() })
+        (id == self.frame.id).then(|| unsafe { pool.cast().as_ref() })
     }
 
     /// The few frames before the last are remembered too, so that a thread can work in them with no lock.
     #[cold]
     #[inline(never)]
     fn find_pool(&self) -> &Pool {
-        let mut known: [FramePool; 4] =
-            thread::with(|thread| thread.pools.each_ref().map(|pool| pool.get()));
-        let place: usize =
-            known.iter().position(|&(id, _)| id == self.frame.id).unwrap_or_else(|| {
-                known[3] = (self.frame.id, ptr::from_ref(self.borrow_pool()).cast());
-                3
-            });
-        known[..=place].rotate_right(1);
-        thread::with(|thread| thread.pools.iter().zip(known).for_each(|(to, pool)| to.set(pool)));
+        let known = |thread: &ThreadState| -> Option<KnownPool> {
+            thread.pools.iter().map(Cell::get).find(|&(id, _)| id == self.frame.id)
+        };
+        let found: KnownPool = thread::with(known)
+            .unwrap_or_else(|| (self.frame.id, NonNull::from(self.borrow_pool()).cast()));
+        thread::with(|thread| {
+            // Each moves down a place, as far as the one that this had.
+            thread.pools.iter().try_fold(found, |pool, place| {
+                Some(place.replace(pool)).filter(|old| old.0 != found.0)
+            })
+        });
         tracking::note_frame(self.number());
         // SAFETY: it is from `borrow_pool`, for this frame and this thread.
-        unsafe { &*known[0].1.cast() }
+        unsafe { found.1.cast().as_ref() }
     }
 
     fn borrow_pool(&self) -> &Pool {
         let epochs: &Epochs = self.epochs();
-        let prepare = |spare: Option<OwnedPool>| -> OwnedPool {
-            let arena = || -> Arena { Arena::new(epochs.heap.clone(), Some(epochs.gauge.clone())) };
-            let mut pool: OwnedPool = spare.unwrap_or_else(|| OwnedPool::new(Pool::new(arena())));
-            // SAFETY: it is new or spare, and so not lent.
-            unsafe { pool.get_mut() }.origin = Origin::in_frame(epochs.id, self.number());
-            pool
+        let make = || {
+            FramePool::new(Pool::new(Arena::new(epochs.heap.clone(), Some(epochs.gauge.clone()))))
         };
-        // SAFETY: the ledger lends a frame's pool to one thread number, and takes it back only when the
-        // frame has no hold. The result borrows this hold, and cannot leave this thread.
-        unsafe { epochs.ledger.lock().pool((self.number(), thread::number()), prepare).get() }
+        let mut ledger: MutexGuard<'_, Ledger> = epochs.ledger.lock();
+        let own: &mut ThreadPool = ledger.pool(self.number(), make);
+        if own.idle.take().is_some() {
+            own.pool.set_origin(Origin::in_frame(epochs.id, self.number()));
+        }
+        // SAFETY: the ledger lends a frame's pool to one thread number, and touches it again only when
+        // the frame has no hold. The result borrows this hold, and cannot leave this thread.
+        unsafe { own.pool.lend() }
     }
 
     #[inline(never)]

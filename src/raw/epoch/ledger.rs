@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::thread::Thread;
 use std::time::Duration;
 
-use super::batch::{Batch, Contents, List, OwnedPool, Route};
+use super::batch::{Batch, Contents, List, Route};
+use super::frame_pool::FramePool;
 use super::realtime::Consumer;
 use super::seat::{FrameName, Need, Seat, SeatState, Ticket};
 use super::spares::Spares;
 use crate::clock;
-use crate::raw::heap::Demand;
-use crate::raw::pool::Walk;
+use crate::raw::heap::{Demand, Recycled};
+use crate::raw::pool::Tally;
 use crate::sync::{MutexGuard, unique_id};
 
 /// When so many counts wait behind a frame that is due and held, later pools pass it, as they pass
@@ -38,6 +39,17 @@ pub(crate) struct Status {
     pub(crate) stragglers: Vec<HoldSite>,
     /// The pages that empty pools have, and their size.
     pub(crate) idle_pages: (usize, usize),
+    /// Whether any pool has drawn pages or given any back since the last status.
+    pub(crate) used_heap: bool,
+}
+
+/// A thread's pool for a frame. One that has drained comes back to the open frame, so that its thread
+/// gets the pages that are in its cache.
+pub(super) struct ThreadPool {
+    thread: u64,
+    pub(super) pool: FramePool,
+    /// What it has, until its thread asks for it. From then on it is lent, while the frame is held.
+    pub(super) idle: Option<Recycled>,
 }
 
 /// A frame that is open or held.
@@ -46,8 +58,8 @@ pub(super) struct FrameState {
     pub(super) was_entered: bool,
     /// Those in `Ledger::holds`. The open frame may have more, in seats.
     holds: usize,
-    /// Sorted by thread number. While the frame is held, each is lent to its thread.
-    pools: Vec<(u64, Thread, OwnedPool)>,
+    /// Sorted by thread number.
+    pools: Vec<ThreadPool>,
     /// What was collected from seats.
     lists: Vec<Batch>,
     fell_due: Option<Duration>,
@@ -67,7 +79,7 @@ impl FrameState {
     }
 
     fn find_pool(&self, thread: u64) -> Result<usize, usize> {
-        self.pools.binary_search_by_key(&thread, |&(thread, ..)| thread)
+        self.pools.binary_search_by_key(&thread, |pool| pool.thread)
     }
 }
 
@@ -104,6 +116,7 @@ pub(super) struct Ledger {
     /// The last frame to have been let go, for the room of its lists.
     spare_frame: Option<FrameState>,
     list_demand: Demand,
+    used_heap: bool,
 }
 
 impl Ledger {
@@ -124,6 +137,7 @@ impl Ledger {
             spares: Spares::default(),
             spare_frame: None,
             list_demand: Demand::default(),
+            used_heap: false,
         }
     }
 
@@ -137,9 +151,13 @@ impl Ledger {
     }
 
     /// The frame must be open or held.
+    #[inline]
     fn frame(&mut self, number: u64) -> &mut FrameState {
+        if number == self.open.name.number {
+            return &mut self.open;
+        }
         let index: usize = self.held_index(number);
-        let frame: &mut FrameState = self.held.get_mut(index).unwrap_or(&mut self.open);
+        let frame: &mut FrameState = &mut self.held[index];
         assert!(frame.name.number == number);
         frame
     }
@@ -169,43 +187,58 @@ impl Ledger {
             Need::List(route) => {
                 state.lists[route as usize].get_or_insert_with(|| self.spares.take_list(route));
             }
+            Need::Publication => self.enrol(seat, state, Need::List(Route::Retire)),
+        }
+    }
+
+    /// Makes `was_entered` true of the open frame, for as long as this lock is held. Only the seat that
+    /// [stayed](Self::collect_seats), which is first, can enter without it.
+    pub(super) fn stop_first_entry(&mut self) {
+        if let Some(seat) = self.seats.first().filter(|_| !self.open.was_entered) {
+            let state: &mut SeatState = &mut seat.state.lock();
+            (self.open.was_entered, state.keeps_holds) = (state.was_entered, false);
         }
     }
 
     /// Moves every seat's holds and lists here, and has each seat come back before it takes more.
-    pub(super) fn collect_seats(&mut self) {
-        let frame: u64 = self.open.name.number;
-        for seat in self.seats.drain(..) {
+    ///
+    /// The calling thread's may stay, for the `next` frame. That thread is busy here until it is open.
+    pub(super) fn collect_seats(&mut self, next: Option<FrameName>) {
+        let (frame, own): (u64, u64) = (self.open.name.number, crate::raw::thread::number());
+        self.list_demand.note(self.seats.len());
+        self.seats.retain(|seat| {
             let state: &mut SeatState = &mut seat.state.lock();
-            let (_, enrolment): (FrameName, u64) = state.enrolment.take().expect("it is enrolled");
-            state.keeps_holds = false;
-            state.vacant.clear();
-            for (place, location) in state.holds.drain(..).enumerate() {
-                let Some(location) = location else { continue };
-                let site: HoldSite = HoldSite { frame, location, thread: seat.thread.clone() };
-                self.holds.insert((frame, Ticket(enrolment, place)), site);
-                self.open.holds += 1;
-            }
-            for route in [Route::Autorelease, Route::Retire] {
-                match state.lists[route as usize].take() {
-                    Some(list) if list.is_empty() => self.spares.keep_list(route, list, 0),
-                    Some(list) => {
-                        self.open.lists.push(Batch::of_list(
-                            frame,
-                            seat.thread_number,
-                            route,
-                            list,
-                        ));
-                    }
-                    None => {}
+            let (_, enrolment): (FrameName, u64) = state.enrolment.expect("it is enrolled");
+            self.open.was_entered |= mem::take(&mut state.was_entered);
+            if state.holds.len() > state.vacant.len() {
+                for (place, location) in state.holds.iter().enumerate() {
+                    let Some(location) = location else { continue };
+                    let site: HoldSite = HoldSite { frame, location, thread: seat.thread.clone() };
+                    self.holds.insert((frame, Ticket(enrolment, place)), site);
+                    self.open.holds += 1;
                 }
             }
-        }
-        self.highest_seat = 0;
+            state.holds.clear();
+            state.vacant.clear();
+            for route in [Route::Autorelease, Route::Retire] {
+                let Some(list) = state.lists[route as usize].take() else { continue };
+                if list.is_empty() {
+                    self.spares.keep_list(route, list, 0);
+                } else {
+                    self.open.lists.push(Batch::of_list(frame, seat.thread_number, route, list));
+                }
+            }
+            self.enrolments += 1;
+            let next: Option<FrameName> = next.filter(|_| seat.thread_number == own);
+            state.enrolment = next.map(|next| (next, self.enrolments));
+            state.keeps_holds &= next.is_some();
+            next.is_some()
+        });
+        self.highest_seat = own;
     }
 
     fn collect_realtime(&mut self) {
-        let mut list: List = self.spares.take_list(Route::Retire);
+        let mut list: Box<List> = self.spares.take_list(Route::Retire);
         self.realtime.retain_mut(|ring| ring.empty_into(|entry| list.entries.push(entry)));
         if list.is_empty() {
             self.spares.keep_list(Route::Retire, list, 0);
@@ -245,23 +278,44 @@ impl Ledger {
         !self.holds.is_empty()
     }
 
-    /// A thread's pool for a frame that is open or held. `prepare` is given a spare one, if any.
+    /// The calling thread's pool for a frame that is open or held.
+    #[inline]
     pub(super) fn pool(
         &mut self,
-        (number, thread): (u64, u64),
-        prepare: impl FnOnce(Option<OwnedPool>) -> OwnedPool,
-    ) -> &OwnedPool {
+        number: u64,
+        make: impl FnOnce() -> FramePool,
+    ) -> &mut ThreadPool {
+        let thread: u64 = crate::raw::thread::number();
         let index: usize = self.frame(number).find_pool(thread).unwrap_or_else(|index| {
-            let pool: OwnedPool = prepare(self.spares.take_pool(thread));
-            self.frame(number).pools.insert(index, (thread, std::thread::current(), pool));
+            let mut pool: FramePool = self.spares.pools.take().unwrap_or_else(make);
+            pool.give_to_this_thread();
+            let idle: Option<Recycled> = Some(Recycled::default());
+            self.frame(number).pools.insert(index, ThreadPool { thread, pool, idle });
             index
         });
-        &self.frame(number).pools[index].2
+        &mut self.frame(number).pools[index]
     }
 
-    /// A thread's pool for the open frame, if it has one.
-    pub(super) fn open_pool(&self, thread: u64) -> Option<&OwnedPool> {
-        self.open.find_pool(thread).ok().map(|index| &self.open.pools[index].2)
+    /// A thread's pool for the open frame, if it has asked for one.
+    pub(super) fn open_pool(&self, thread: u64) -> Option<&FramePool> {
+        let found: &ThreadPool = &self.open.pools[self.open.find_pool(thread).ok()?];
+        found.idle.is_none().then_some(&found.pool)
+    }
+
+    /// Takes back a pool that has drained and been `recycled`.
+    pub(super) fn keep_pool(&mut self, thread: u64, pool: FramePool, recycled: Recycled) {
+        self.used_heap |= recycled.used_heap;
+        match self.open.find_pool(thread) {
+            Err(index) if self.life != Life::Over => {
+                self.open.pools.insert(index, ThreadPool { thread, pool, idle: Some(recycled) });
+            }
+            _ => self.shelve_pool(pool),
+        }
+    }
+
+    fn shelve_pool(&mut self, mut pool: FramePool) {
+        self.used_heap |= pool.recycle(false).used_heap;
+        self.spares.pools.keep(pool);
     }
 
     /// Visits what each thread has given to the open frame by each route.
@@ -280,23 +334,53 @@ impl Ledger {
     }
 
     /// Closes the open frame, and opens the next.
-    pub(super) fn close(&mut self, max_held_frames: u64) {
-        self.collect_seats();
+    ///
+    /// If no frame is held, each pool that needs no drain is rewound here and now, and stays where it is.
+    pub(super) fn close(&mut self, max_held_frames: u64, mut rewound: impl FnMut(&Thread, Tally)) {
+        let number: u64 = self.open.name.number;
+        let name: FrameName = FrameName { number: number + 1, id: unique_id() };
+        self.collect_seats((self.life == Life::Owned).then_some(name));
         if !self.realtime.is_empty() {
             self.collect_realtime();
         }
-        let number: u64 = self.open.name.number;
-        let mut next: FrameState = FrameState::new(number + 1);
-        if let Some(spare) = self.spare_frame.take() {
-            (next.pools, next.lists) = (spare.pools, spare.lists);
+        let mut needs_drain: bool = !self.holds.is_empty() || !self.open.lists.is_empty();
+        let mut staying: usize = 0;
+        for index in (0..self.open.pools.len()).filter(|_| self.holds.is_empty()) {
+            let ThreadPool { pool, idle, .. } = &mut self.open.pools[index];
+            let Some((tally, recycled)) = idle.is_none().then(|| pool.try_rewind()).flatten()
+            else {
+                needs_drain = true;
+                continue;
+            };
+            rewound(pool.thread(), tally);
+            (*idle, self.used_heap) = (Some(recycled), self.used_heap | recycled.used_heap);
+            self.open.pools.swap(staying, index);
+            staying += 1;
         }
-        let mut closed: FrameState = mem::replace(&mut self.open, next);
-        self.list_demand.note(closed.pools.len().max(closed.lists.len()));
-        let is_retired =
-            |batch: &mut Batch| matches!(batch.contents, Contents::List(Route::Retire, _));
-        for batch in closed.lists.extract_if(.., is_retired) {
-            self.retired.1 += batch.len();
-            self.retired.0.push_back(batch);
+        if needs_drain {
+            self.set_aside(staying, max_held_frames);
+        }
+        (self.open.name, self.open.was_entered) = (name, false);
+    }
+
+    /// Moves all that the open frame has, save its first few pools, to the frames that are closed.
+    fn set_aside(&mut self, staying: usize, max_held_frames: u64) {
+        let name: FrameName = self.open.name;
+        let mut closed: FrameState = self.spare_frame.take().unwrap_or_else(|| FrameState::new(0));
+        (closed.name, closed.holds, closed.fell_due) =
+            (name, mem::take(&mut self.open.holds), None);
+        self.list_demand.note(self.open.pools.len().max(self.open.lists.len()));
+        closed.pools.extend(self.open.pools.drain(staying..));
+        if staying > 0 {
+            closed.pools.sort_unstable_by_key(|pool| pool.thread);
+        }
+        for batch in self.open.lists.drain(..) {
+            if matches!(batch.contents, Contents::List(Route::Retire, _)) {
+                self.retired.1 += batch.len();
+                self.retired.0.push_back(batch);
+            } else {
+                closed.lists.push(batch);
+            }
         }
         if closed.holds == 0 {
             self.queue_pools(closed)
@@ -304,43 +388,65 @@ impl Ledger {
             self.held.push_back(closed)
         }
         while let Some(frame) = self.held.get_mut(self.due)
-            && number - frame.name.number >= max_held_frames
+            && name.number - frame.name.number >= max_held_frames
         {
             frame.fell_due = Some(clock::now());
             self.due += 1;
         }
-        self.trim_lists();
+        self.list_demand.note(self.held.len().max(self.pooled.0.len()).max(self.retired.0.len()));
     }
 
-    fn trim_lists(&mut self) {
-        let queues: [&mut VecDeque<Batch>; 2] = [&mut self.pooled.0, &mut self.retired.0];
-        let demand: &mut Demand = &mut self.list_demand;
-        demand.note(self.held.len().max(queues[0].len()).max(queues[1].len()));
-        demand.age(1);
-        queues.into_iter().for_each(|queue| queue.shrink_to(demand.room(queue.capacity())));
-        self.held.shrink_to(demand.room(self.held.capacity()));
-        self.seats.shrink_to(demand.room(self.seats.capacity()));
-        self.open.pools.shrink_to(demand.room(self.open.pools.capacity()));
-        self.open.lists.shrink_to(demand.room(self.open.lists.capacity()));
+    /// Whether no closed frame is held, or has anything left here.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.held.is_empty() && self.pooled.0.is_empty() && self.retired.0.is_empty()
     }
 
-    /// Takes back the pools of a closed frame with no hold.
+    /// Counts so many drains towards the decay of what is spare.
+    pub(super) fn age(&mut self, drains: u32) {
+        self.spares.age(drains);
+        self.list_demand.age(drains);
+        let room: usize = self.list_demand.room();
+        self.pooled.0.shrink_to(room);
+        self.retired.0.shrink_to(room);
+        self.held.shrink_to(room);
+        self.seats.shrink_to(room);
+        for frame in self.spare_frame.iter_mut().chain([&mut self.open]) {
+            frame.pools.shrink_to(room);
+            frame.lists.shrink_to(room);
+        }
+    }
+
+    /// Takes back the pools of a closed frame with no hold. No thread uses them now: a `&Pool` and a
+    /// key's object each borrow a hold, and every hold was let go under this lock, or under that of a
+    /// seat that has been collected since.
     fn queue_pools(&mut self, mut frame: FrameState) {
         let number: u64 = frame.name.number;
-        let pools = frame.pools.drain(..).map(|(thread_number, thread, mut pool)| {
-            // SAFETY: a `&Pool` and a key's object each borrow a hold. Every hold was let go under this
-            // lock, or under that of a seat that has been collected since.
-            let walk: Walk = unsafe { pool.get_mut().begin_walk() };
-            let first_len: usize = walk.len();
-            let contents: Contents = Contents::Pool { pool, walk, thread };
-            Batch { frame: number, thread: thread_number, first_len, contents }
-        });
-        let place: usize = self.pooled.0.partition_point(|batch| batch.frame < number);
-        for (offset, batch) in pools.chain(frame.lists.drain(..)).enumerate() {
-            self.pooled.1 += batch.len();
-            self.pooled.0.insert(place + offset, batch);
+        for ThreadPool { thread, mut pool, idle } in frame.pools.drain(..) {
+            if idle.is_some() {
+                self.shelve_pool(pool);
+            } else {
+                pool.begin_walk();
+                self.queue(Batch {
+                    frame: number,
+                    thread,
+                    first_len: 0,
+                    contents: Contents::Pool(pool),
+                });
+            }
         }
+        frame.lists.drain(..).for_each(|batch| self.queue(batch));
         self.spare_frame = Some(frame);
+    }
+
+    #[inline]
+    fn queue(&mut self, batch: Batch) {
+        let (queue, len) = &mut self.pooled;
+        *len += batch.len();
+        if queue.back().is_none_or(|last| last.frame <= batch.frame) {
+            queue.push_back(batch);
+        } else {
+            queue.insert(queue.partition_point(|other| other.frame <= batch.frame), batch);
+        }
     }
 
     /// Marks overdue frames as stragglers. Returns how long is left for the oldest frame that is
@@ -382,16 +488,22 @@ impl Ledger {
         }
     }
 
-    pub(super) fn status(&self) -> Status {
-        let oldest_held: u64 = self.held_number(0);
-        let ready = self.retired.0.iter().take_while(|batch| batch.frame < oldest_held);
-        let first_in_time: u64 = self.held_number(self.stragglers);
-        let overdue = self.holds.values().take_while(|site| site.frame < first_in_time);
-        Status {
-            open_frame: self.open.name.number,
-            held_back: self.retired.1 - ready.map(Batch::len).sum::<usize>(),
-            stragglers: overdue.cloned().collect(),
-            idle_pages: self.spares.pages(),
+    /// `is_for_barrier` starts `used_heap` afresh.
+    #[inline]
+    pub(super) fn status(&mut self, is_for_barrier: bool) -> Status {
+        let mut status: Status = Status { open_frame: self.open.name.number, ..Status::default() };
+        status.used_heap = is_for_barrier && mem::take(&mut self.used_heap);
+        for idle in self.open.pools.iter().filter_map(|pool| pool.idle) {
+            status.idle_pages =
+                (status.idle_pages.0 + idle.pages, status.idle_pages.1 + idle.bytes);
         }
+        if let Some(oldest) = self.held.front() {
+            let ready = self.retired.0.iter().take_while(|batch| batch.frame < oldest.name.number);
+            status.held_back = self.retired.1 - ready.map(Batch::len).sum::<usize>();
+            let first_in_time: u64 = self.held_number(self.stragglers);
+            let overdue = self.holds.values().take_while(|site| site.frame < first_in_time);
+            status.stragglers = overdue.cloned().collect();
+        }
+        status
     }
 }

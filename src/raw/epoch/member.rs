@@ -87,6 +87,9 @@ impl Member {
     #[inline(never)]
     pub(super) fn sit_with_ledger(&self, need: Need) -> Seated<'_> {
         let mut ledger: MutexGuard<'_, Ledger> = self.epochs.ledger.lock();
+        if matches!(need, Need::Publication) {
+            ledger.stop_first_entry();
+        }
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
         ledger.enrol(&self.seat, &mut state, need);
         Seated { state, ledger: Some(ledger) }
@@ -143,9 +146,9 @@ impl Epochs {
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
         Member::with(self, |member| {
             let mut seated: Seated<'_> = member.sit(Need::List(route));
-            let list: &mut Option<List> = &mut seated.state.lists[route as usize];
-            afterwards.reserve(list.as_mut(), 1, self);
-            afterwards.push(list.as_mut(), std::mem::ManuallyDrop::into_inner(entry));
+            let list: &mut Option<Box<List>> = &mut seated.state.lists[route as usize];
+            afterwards.reserve(list.as_deref_mut(), 1, self);
+            afterwards.push(list.as_deref_mut(), std::mem::ManuallyDrop::into_inner(entry));
         });
         afterwards
     }

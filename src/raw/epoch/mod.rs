@@ -14,6 +14,7 @@
 
 mod batch;
 mod epochs;
+mod frame_pool;
 mod hold;
 mod key;
 mod ledger;
@@ -25,7 +26,7 @@ mod spares;
 mod versions;
 
 pub(crate) use batch::{Batch, Source};
-pub(crate) use epochs::Epochs;
+pub(crate) use epochs::{Closed, Epochs};
 pub(crate) use hold::Hold;
 pub use key::Key;
 pub(crate) use ledger::{HoldSite, Status};

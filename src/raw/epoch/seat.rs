@@ -25,6 +25,8 @@ pub(super) enum Need {
     Enrolment,
     Hold,
     List(Route),
+    /// A list for what is retired, and that no frame is first entered while the ledger is locked.
+    Publication,
 }
 
 /// It has its cache lines to itself.
@@ -39,13 +41,14 @@ pub(super) struct Seat {
 pub(super) struct SeatState {
     /// The open frame and a number that no other enrolment has, while the ledger knows of this seat.
     pub(super) enrolment: Option<(FrameName, u64)>,
-    /// Whether holds may be kept here. The ledger then knows that the frame was entered.
+    /// Whether holds may be kept here, and whether any has been.
     pub(super) keeps_holds: bool,
+    pub(super) was_entered: bool,
     /// The line of each hold on the open frame, and the places that are free.
     pub(super) holds: Vec<Option<&'static Location<'static>>>,
     pub(super) vacant: Vec<usize>,
     /// By route.
-    pub(super) lists: [Option<List>; 2],
+    pub(super) lists: [Option<Box<List>>; 2],
 }
 
 impl Seat {
@@ -61,6 +64,7 @@ impl SeatState {
         match need {
             Need::Enrolment => self.enrolment.is_some(),
             Need::Hold => self.keeps_holds,
+            Need::Publication => false,
             Need::List(route) => self.lists[route as usize].is_some(),
         }
     }
@@ -82,7 +86,7 @@ impl SeatState {
             self.holds.push(None);
             self.holds.len() - 1
         });
-        self.holds[place] = Some(location);
+        (self.holds[place], self.was_entered) = (Some(location), true);
         Some((frame, Ticket(enrolment, place)))
     }
 

@@ -303,7 +303,7 @@ impl<'a> Writer<'a> {
         room: usize,
         epochs: &Epochs,
     ) -> Self {
-        let mut list: Option<&mut List> = seated.state.lists[Route::Retire as usize].as_mut();
+        let mut list: Option<&mut List> = seated.state.lists[Route::Retire as usize].as_deref_mut();
         afterwards.reserve(list.as_deref_mut(), room, epochs);
         list.iter_mut().for_each(|list| list.versions.reserve(room));
         Self { list, afterwards }
@@ -333,7 +333,7 @@ impl Epochs {
         assert!(changes.iter().all(|change| change.manager == self.id));
         let mut afterwards: Afterwards = Afterwards::default();
         Member::with(self, |member| {
-            let mut seated: Seated<'_> = member.sit_with_ledger(Need::List(Route::Retire));
+            let mut seated: Seated<'_> = member.sit_with_ledger(Need::Publication);
             let open = &seated.ledger.as_ref().expect("it has just been locked").open;
             let first_frame: u64 = open.name.number + u64::from(open.was_entered);
             let mut writer: Writer<'_> =

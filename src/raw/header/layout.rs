@@ -34,7 +34,7 @@ impl ObjectLayout {
     #[inline(always)]
     pub(in crate::raw) const fn around(value: Layout, prefix: usize) -> Self {
         let align: usize = if value.align() > Word::SIZE { value.align() } else { Word::SIZE };
-        Self { value_size: value.size().next_multiple_of(Word::SIZE), align, prefix }
+        Self { value_size: (value.size() + Word::SIZE - 1) & !(Word::SIZE - 1), align, prefix }
     }
 
     /// Its bytes in a page, without any padding before them.
@@ -51,7 +51,7 @@ impl ObjectLayout {
 
     #[inline(always)]
     const fn value_offset(self) -> usize {
-        (self.prefix + size_of::<Header>()).next_multiple_of(self.align)
+        (self.prefix + size_of::<Header>() + self.align - 1) & !(self.align - 1)
     }
 
     #[inline(always)]

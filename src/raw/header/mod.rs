@@ -28,8 +28,8 @@ pub(super) struct TypeTable {
     pub(super) is_in_page: bool,
     /// Whether it is in a page and has no destructor, so that a drain passes it by unless it is marked.
     pub(super) needs_mark: bool,
-    /// `None` for a slice or a string, whose size depends on its length.
-    pub(super) fixed_size: Option<usize>,
+    /// Its layout and [size](ObjectLayout::size), unless it is a slice or a string.
+    pub(super) fixed: Option<(ObjectLayout, usize)>,
     pub(super) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
     pub(super) destroy: unsafe fn(HeaderPtr),
     pub(super) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> Run,
@@ -74,7 +74,9 @@ impl HeaderPtr {
     #[inline]
     pub(super) unsafe fn layout(self) -> ObjectLayout {
         // SAFETY: the header is there, and the function is that of its own type.
-        unsafe { (self.table().layout)(self) }
+        unsafe {
+            self.table().fixed.map_or_else(|| (self.table().layout)(self), |(layout, _)| layout)
+        }
     }
 
     /// [`ObjectLayout::size`], with no call for a sized type.
@@ -84,7 +86,7 @@ impl HeaderPtr {
     #[inline]
     pub(super) unsafe fn size(self) -> usize {
         // SAFETY: the header is there.
-        unsafe { self.table().fixed_size.unwrap_or_else(|| self.layout().size()) }
+        unsafe { self.table().fixed.map_or_else(|| self.layout().size(), |(_, size)| size) }
     }
 
     #[inline(always)]

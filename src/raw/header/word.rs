@@ -32,11 +32,12 @@ impl Word {
             let word: *mut u8 = at.cast::<*mut u8>().read();
             let header =
                 |at: *mut u8| -> HeaderPtr { HeaderPtr(NonNull::new_unchecked(at).cast()) };
-            match word.addr() & TAG {
-                0 => Self::Object(header(at)),
-                RECORD => Self::Record(header(word.sub(RECORD))),
-                SKIP => Self::Skip(word.addr() - SKIP),
-                _ => Self::Skip(Self::SIZE),
+            if word.addr() & TAG == 0 {
+                Self::Object(header(at))
+            } else if word.addr() & SKIP == 0 {
+                Self::Record(header(word.sub(RECORD)))
+            } else {
+                Self::Skip(if word.addr() & RECORD == 0 { word.addr() - SKIP } else { Self::SIZE })
             }
         }
     }

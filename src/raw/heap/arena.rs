@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::mem;
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
 use crate::sync::{self, RaceCheck};
 
-const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
+pub(in crate::raw) const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
 const LARGEST_ALIGN: usize = if sync::MODELLED { 64 } else { 256 };
 /// A pool draws half as many pages as it has, up to this, so that it seldom takes the heap's lock.
 const LARGEST_DRAW: usize = 16;
@@ -60,7 +61,7 @@ impl Claim {
 }
 
 /// A stretch of one page that was filled without a break.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(in crate::raw) struct Span {
     pub(in crate::raw) start: *mut u8,
     pub(in crate::raw) end: *mut u8,
@@ -79,8 +80,15 @@ pub(in crate::raw) struct Spans {
     pub(in crate::raw) len: usize,
 }
 
-// SAFETY: they are addresses, which only whoever has their pool follows.
-unsafe impl Send for Spans {}
+/// How [`Arena::recycle`] left an arena.
+#[derive(Clone, Copy, Default)]
+pub(in crate::raw) struct Recycled {
+    /// The pages that it still has, and their size.
+    pub(in crate::raw) pages: usize,
+    pub(in crate::raw) bytes: usize,
+    /// Whether it had drawn pages, or gave any back.
+    pub(in crate::raw) used_heap: bool,
+}
 
 #[derive(Default)]
 struct Pages {
@@ -90,8 +98,8 @@ struct Pages {
     /// What is left of the last used page, after the open span.
     holes: Holes,
     spans: Spans,
-    /// How many counts the gauge has been told of.
-    gauged: usize,
+    /// If it has drawn pages since it was recycled, how many counts it had then.
+    drew_at: Option<usize>,
     demand: Demand,
 }
 
@@ -105,8 +113,10 @@ pub(in crate::raw) struct Arena {
     /// What to add to its length, wrapping, to get the size of its objects.
     correction: Cell<usize>,
     start: Cell<*mut u8>,
+    /// Where the cursor was when it was last recycled.
+    home: Cell<*mut u8>,
     /// Of objects that were never the pool's.
-    pins: RefCell<Pins<true>>,
+    pins: Pins<true>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
     gauge: Option<Arc<Gauge>>,
@@ -121,7 +131,8 @@ impl Arena {
             weight: Cell::new(0),
             correction: Cell::new(0),
             start: Cell::new(ptr::null_mut()),
-            pins: RefCell::new(Pins::NONE),
+            home: Cell::new(ptr::null_mut()),
+            pins: Pins::new(),
             pages: RefCell::default(),
             heap,
             gauge,
@@ -142,7 +153,8 @@ impl Arena {
         let is_padded: bool = claim.align > Word::SIZE;
         let to_aligned: usize = (at.addr() + claim.aligned_at).wrapping_neg() & (claim.align - 1);
         let padding: usize = if is_padded { to_aligned } else { 0 };
-        if padding + claim.size > self.limit.get().addr() - at.addr() {
+        // No page is near enough to the last address for this to overflow.
+        if at.addr() + padding + claim.size > self.limit.get().addr() {
             return None;
         }
         poison::allow(at, padding + claim.size);
@@ -211,7 +223,7 @@ impl Arena {
     #[inline]
     pub(in crate::raw) unsafe fn pin(&self, header: HeaderPtr, layout: ObjectLayout) {
         // SAFETY: the arena owns the page until `recycle`, which flushes first.
-        unsafe { self.pins.borrow_mut().add(header, layout) }
+        unsafe { self.pins.add(header, layout) }
     }
 
     #[inline]
@@ -229,9 +241,21 @@ impl Arena {
             spans.list.push(span);
             spans.len += span.len;
         }
-        self.start.set(span.end);
+        self.begin_span();
+    }
+
+    #[inline]
+    fn begin_span(&self) {
+        self.start.set(self.cursor.get());
         self.weight.set(0);
         self.correction.set(0);
+    }
+
+    #[inline]
+    fn move_to(&self, hole: Range<*mut u8>) {
+        self.start.set(hole.start);
+        self.cursor.set(hole.start);
+        self.limit.set(hole.end);
     }
 
     /// False if no page at hand has another.
@@ -242,22 +266,26 @@ impl Arena {
             if let Some(page) = pages.all[..pages.used].last()
                 && let Some(hole) = pages.holes.take(page)
             {
-                self.start.set(hole.start);
-                self.cursor.set(hole.start);
-                self.limit.set(hole.end);
+                self.move_to(hole);
                 return true;
             }
             let Some(page) = pages.all.get(pages.used) else { return false };
-            // SAFETY: this pool has not filled it yet, and the last that did has been recycled.
-            pages.holes = unsafe { page.open() };
             pages.used += 1;
+            // SAFETY: this pool has not filled it yet, and the last that did has been recycled.
+            unsafe {
+                if page.is_empty() {
+                    self.move_to(page.open_whole());
+                    return true;
+                }
+                pages.holes = page.open_holes();
+            }
         }
     }
 
     fn draw(&self, takes_holed: bool, needed: usize) {
+        let len: usize = self.len();
+        let gauged: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
         if let Some(gauge) = &self.gauge {
-            let len: usize = self.len();
-            let gauged: usize = mem::replace(&mut self.pages.borrow_mut().gauged, len);
             // Nothing is borrowed, since the user's logger may use this pool.
             gauge.add_draw(len.saturating_sub(gauged));
         }
@@ -276,15 +304,21 @@ impl Arena {
     /// Whether anything has been claimed since it was last recycled.
     #[inline]
     pub(in crate::raw) fn is_in_use(&self) -> bool {
-        !self.cursor.get().is_null()
+        self.cursor.get() != self.home.get()
     }
 
-    /// Whether it can be seen at a glance that a drain would have nothing to do.
+    /// If a drain would have nothing to do, and it has no more than `most` pages to look at, its counts
+    /// and the size of their objects.
     #[inline]
-    pub(in crate::raw) fn has_only_unshared_plain_objects(&self) -> bool {
-        let pages: &Pages = &self.pages.borrow();
-        let has_marks: bool = pages.all[..pages.used].last().is_some_and(Page::has_marks);
-        pages.spans.len == 0 && !self.open_span().needs_walk && !has_marks
+    pub(in crate::raw) fn unshared_plain_objects(&self, most: usize) -> Option<(usize, usize)> {
+        let (pages, open): (&Pages, Span) = (&self.pages.borrow(), self.open_span());
+        let add = |sum: usize, span: &Span| (!span.needs_walk).then_some(sum + span.bytes);
+        if pages.used > most {
+            return None;
+        }
+        let bytes: usize = pages.spans.list.iter().try_fold(add(0, &open)?, add)?;
+        let has_marks: bool = pages.all[..pages.used].iter().any(Page::has_marks);
+        (!has_marks).then_some((pages.spans.len + open.len, bytes))
     }
 
     /// Visits the object of each count that it has, in order. `visit` cannot change the arena.
@@ -309,73 +343,100 @@ impl Arena {
         }
     }
 
-    /// Hands over its counts, to be released. Their pages stay until [`Self::recycle`].
+    /// Hands over its counts, to be released: the closed spans, and the open one. Their pages stay until [`Self::recycle`].
     #[inline]
-    pub(in crate::raw) fn take_spans(&self) -> Spans {
+    pub(in crate::raw) fn take_spans(&self) -> (Spans, Span) {
         self.one_thread.write();
-        let spans: &mut Spans = &mut self.pages.borrow_mut().spans;
-        self.close_span(spans);
-        mem::take(spans)
+        let last: Span = self.open_span();
+        self.begin_span();
+        (mem::take(&mut self.pages.borrow_mut().spans), last)
     }
 
     /// Takes back the room of a list from [`Self::take_spans`], unless it has better.
     #[inline]
     pub(in crate::raw) fn reuse(&self, mut list: Vec<Span>) {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
-        if pages.spans.list.is_empty() && pages.spans.list.capacity() < list.capacity() {
-            let room: usize = list.capacity().max(pages.all.capacity());
-            let room: usize = pages.demand.review(list.len().max(pages.used), room);
+        if pages.spans.list.capacity() < list.capacity() && pages.spans.list.is_empty() {
+            pages.demand.note(list.len());
             list.clear();
-            list.shrink_to(room);
-            pages.all.shrink_to(room);
             pages.spans.list = list;
         }
     }
 
     /// Starts afresh. Up to `most` of the pages that it used stay at hand if they are empty, and the
-    /// rest go to the heap. Returns whether any did.
+    /// rest go to the heap.
     ///
     /// # Safety
     /// Any counts that it still has must be of unshared plain objects. The pins of the others must have
     /// been flushed, and nothing may use a claim that is not a pinned object.
-    pub(in crate::raw) unsafe fn recycle(&self, most: usize) -> bool {
+    #[inline]
+    pub(in crate::raw) unsafe fn recycle(&self, most: usize) -> Recycled {
         self.one_thread.write();
-        self.pins.borrow_mut().flush();
-        [&self.start, &self.cursor, &self.limit].iter().for_each(|at| at.set(ptr::null_mut()));
+        self.pins.flush();
+        let pages: &mut Pages = &mut self.pages.borrow_mut();
         self.weight.set(0);
         self.correction.set(0);
-        let pages: &mut Pages = &mut self.pages.borrow_mut();
-        let used: usize = mem::take(&mut pages.used);
-        (pages.holes, pages.gauged) = (Holes::default(), 0);
-        // What was filled last is the likeliest to be in the cache, so it is filled first.
-        pages.all[..used].reverse();
-        let mut kept: usize = 0;
-        for index in 0..used {
-            pages.all[index].poison_holes();
-            if kept < most && pages.all[index].is_empty() {
-                pages.all.swap(kept, index);
-                kept += 1;
-            }
+        if let [only] = &pages.all[..]
+            && most > 0
+            && pages.drew_at.is_none()
+            && pages.spans.list.capacity() == 0
+            && only.is_empty()
+        {
+            only.poison_holes();
+            // SAFETY: it is empty, and no count of this pool's needs it any more.
+            self.move_to(unsafe { only.open_whole() });
+            return Recycled { pages: 1, bytes: only.size(), used_heap: false };
         }
-        let has_others: bool = kept < pages.all.len();
-        if has_others {
-            self.heap.take_back(pages.all.drain(kept..).rev());
-        }
-        has_others
+        // SAFETY: it has this function's contract.
+        unsafe { self.sort_pages(pages, most) }
     }
 
-    /// How many pages it has, and their size.
-    pub(in crate::raw) fn pages(&self) -> (usize, usize) {
-        let all: &Vec<Page> = &self.pages.borrow().all;
-        (all.len(), all.iter().map(Page::size).sum())
+    /// The rest of [`Self::recycle`], unless it has kept to the one page that it had.
+    ///
+    /// # Safety
+    /// As for `recycle`.
+    #[inline(never)]
+    unsafe fn sort_pages(&self, pages: &mut Pages, most: usize) -> Recycled {
+        let used: usize = mem::take(&mut pages.used);
+        let mut left: Recycled =
+            Recycled { used_heap: pages.drew_at.take().is_some(), ..Recycled::default() };
+        pages.demand.note(used.max(pages.spans.list.len()));
+        pages.spans.list.clear();
+        (pages.spans.len, pages.holes) = (0, Holes::default());
+        self.move_to(ptr::null_mut()..ptr::null_mut());
+        // What was filled last is the likeliest to be in the cache, so it is filled first.
+        pages.all[..used].reverse();
+        for index in 0..used {
+            pages.all[index].poison_holes();
+            if left.pages < most && pages.all[index].is_empty() {
+                left.bytes += pages.all[index].size();
+                pages.all.swap(left.pages, index);
+                left.pages += 1;
+            }
+        }
+        if let Some(first) = pages.all[..left.pages].first() {
+            // SAFETY: it is empty, and no count of this pool's needs it any more.
+            self.move_to(unsafe { first.open_whole() });
+            pages.used = 1;
+        }
+        self.home.set(self.cursor.get());
+        if left.pages < pages.all.len() {
+            left.used_heap = true;
+            self.heap.take_back(pages.all.drain(left.pages..).rev());
+        }
+        pages.demand.age(1);
+        pages.all.shrink_to(if pages.demand.kept() > 1 { pages.demand.room() } else { 1 });
+        pages.spans.list.shrink_to(if pages.demand.kept() > 1 { pages.demand.room() } else { 0 });
+        left
     }
 }
 
 impl Drop for Arena {
     fn drop(&mut self) {
+        let in_use: usize = if self.is_in_use() { self.pages.get_mut().used } else { 0 };
         let pages: &mut Pages = self.pages.get_mut();
         // Objects that were never released are leaked, and so must their pages be.
-        pages.all.drain(..pages.used).for_each(mem::forget);
+        pages.all.drain(..in_use).for_each(mem::forget);
         if !pages.all.is_empty() {
             self.heap.take_back(pages.all.drain(..));
         }

@@ -1,7 +1,5 @@
-//! The one rule for giving memory back, be it pages, pools or the room of a list.
-//!
-//! Keep half as much again as the most that was lately needed. At each drain, give back an eighth
-//! of whatever is over, so that the end of a spike is no spike itself.
+//! The one rule for giving memory back, be it pages, pools or the room of a list: keep half as much
+//! again as the most that was lately needed.
 
 /// A peak is remembered for this many drains, so that a load that varies does not free and allocate
 /// in turn.
@@ -9,6 +7,8 @@ const MEMORY: u32 = if crate::sync::MODELLED { 1 } else { 10 };
 const LONGEST_MEMORY: u32 = 4096;
 /// A list with no more room than this is left alone.
 const SHORT_LIST: usize = 64;
+/// While nothing changes, what is spare is looked at only once in so many drains.
+const UPKEEP_PERIOD: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
@@ -57,23 +57,34 @@ impl Demand {
         }
     }
 
-    /// How many to give back at this drain, of so many in all.
+    /// How many to keep.
     #[inline]
-    pub(crate) fn surplus(&self, have: usize) -> usize {
-        have.saturating_sub(self.peak.saturating_add(self.peak / 2)).div_ceil(8)
+    pub(crate) fn kept(&self) -> usize {
+        self.peak.saturating_add(self.peak / 2)
     }
 
     /// The capacity to shrink a list to. One that grows by doubling may be half empty.
     #[inline]
-    pub(crate) fn room(&self, capacity: usize) -> usize {
-        (capacity - 2 * self.surplus(capacity / 2)).max(SHORT_LIST)
+    pub(crate) fn room(&self) -> usize {
+        self.kept().saturating_mul(2).max(SHORT_LIST)
     }
+}
 
-    /// All three steps for one list, at a drain that needed `len` of its `capacity`.
+/// Says at which drains to look at what is spare.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Upkeep {
+    drains: u32,
+    /// Whether the last look left pages to give back.
+    pub(crate) has_surplus: bool,
+}
+
+impl Upkeep {
+    /// Counts a drain. If a look is due, it gives the number of drains to age each demand by.
     #[inline]
-    pub(crate) fn review(&mut self, len: usize, capacity: usize) -> usize {
-        self.note(len);
-        self.age(1);
-        self.room(capacity)
+    pub(crate) fn count(&mut self, used_heap: bool) -> Option<u32> {
+        // A new peak must not be aged by the drains that came before it.
+        self.drains = if used_heap { 1 } else { self.drains + 1 };
+        let is_due: bool = used_heap || self.has_surplus || self.drains >= UPKEEP_PERIOD;
+        is_due.then(|| std::mem::take(&mut self.drains))
     }
 }

@@ -16,8 +16,8 @@ mod pins;
 pub(super) mod poison;
 mod shelves;
 
-pub(super) use arena::{Arena, Claim, Span, Spans, Weight, fits_in_page};
-pub(crate) use demand::Demand;
+pub(super) use arena::{Arena, Claim, LARGEST_VALUE, Recycled, Span, Spans, Weight, fits_in_page};
+pub(crate) use demand::{Demand, Upkeep};
 pub(super) use page::PagePtr;
 pub(super) use pins::Pins;
 pub(crate) use shelves::{Census, Heap};

@@ -118,13 +118,22 @@ impl Page {
     ///
     /// # Safety
     /// No pool may have objects in it, nor pins that it has yet to add.
-    #[inline]
-    pub(super) unsafe fn open(&self) -> Holes {
-        let is_empty: bool = self.is_empty();
-        let holes: Holes = if is_empty { Holes(self.all_lines()) } else { self.holes() };
+    pub(super) unsafe fn open_holes(&self) -> Holes {
+        let holes: Holes = self.holes();
         // SAFETY: this is its owner, and the holes have neither survivors nor a pool's objects.
-        unsafe { self.0.unmark(holes.0, is_empty) };
+        unsafe { self.0.unmark(holes.0, false) };
         holes
+    }
+
+    /// Makes all of it ready to be filled.
+    ///
+    /// # Safety
+    /// As for [`Self::open_holes`], and it must be [empty](Self::is_empty).
+    #[inline]
+    pub(super) unsafe fn open_whole(&self) -> Range<*mut u8> {
+        // SAFETY: this is its owner, and it has no object.
+        unsafe { self.0.unmark(0, true) };
+        self.0.at(FIRST)..self.0.at(self.size())
     }
 
     /// Tells AddressSanitizer that only survivors are alive in it.
@@ -173,7 +182,7 @@ impl Page {
             let (_, abandoned): (i64, Abandoned) = pages.pop_first()?;
             // It is only looked at so far. Whoever would free it must take the lock first.
             let candidate: ManuallyDrop<Self> = ManuallyDrop::new(Self(abandoned.page));
-            // Relaxed: the lock orders this after the last owner, and `open` after the survivors.
+            // Relaxed: the lock orders this after the last owner, and opening it after the survivors.
             let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
             let pins = &candidate.record().pins;
             if candidate.holes().is_roomy()

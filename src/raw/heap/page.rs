@@ -59,6 +59,7 @@ impl PagePtr {
     pub(super) fn allocate(size: usize) -> Self {
         let size: usize = size - SLACK;
         let record: NonNull<Record> = header::allocate(Self::layout(size)).cast();
+        assert!(record.addr().get() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
         let empty: Record = Record {
             pins: AtomicU32::new(OWNED),
             has_marks: AtomicBool::new(false),

@@ -12,6 +12,9 @@ const REST: u64 = 8;
 /// When more pages than this are resting, the oldest is woken early.
 const MOST_RESTING: usize = (16 << 20) / PAGE;
 
+/// Each drain lets go of this share of the surplus, so that the end of a spike is no spike itself.
+const SHED_DIVISOR: usize = 8;
+
 /// How many pages a heap has, of each kind.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Census {
@@ -38,7 +41,6 @@ struct Shelves {
     demand: Demand,
     /// How many pages the last drain found to be surplus, and has yet to let go.
     to_shed: usize,
-    list_demand: Demand,
 }
 
 impl Shelves {
@@ -135,11 +137,9 @@ impl Heap {
         shelves.demand.age(drains);
         shelves.demand.note(shelves.lent);
         let idle: usize = shelves.empty.len() + shelves.holed.len();
-        shelves.to_shed = shelves.demand.surplus(idle + shelves.lent).min(idle);
-
-        let longest: usize = idle.max(shelves.resting.len()).max(shelves.lent);
-        let room = shelves.empty.capacity().max(shelves.holed.capacity());
-        let room: usize = shelves.list_demand.review(longest, room.max(shelves.resting.capacity()));
+        let surplus: usize = (idle + shelves.lent).saturating_sub(shelves.demand.kept());
+        shelves.to_shed = surplus.div_ceil(SHED_DIVISOR).min(idle);
+        let room: usize = shelves.demand.room().max(idle.max(shelves.resting.len()) * 3);
         shelves.empty.shrink_to(room);
         shelves.holed.shrink_to(room);
         shelves.resting.shrink_to(room);

@@ -31,7 +31,7 @@ const fn table<T: Shape + ?Sized>(is_in_page: bool) -> TypeTable {
     TypeTable {
         is_in_page,
         needs_mark: is_in_page && T::IS_PLAIN,
-        fixed_size: if let Some(layout) = T::LAYOUT { Some(layout.size()) } else { None },
+        fixed: if let Some(layout) = T::LAYOUT { Some((layout, layout.size())) } else { None },
         layout: T::layout,
         destroy: destroy::<T>,
         destroy_run: destroy_run::<T>,

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use crate::raw::destroy::{self, Drain};
-use crate::raw::header::HeaderPtr;
+use crate::raw::header::{Counts, HeaderPtr};
 use crate::raw::object::Ref;
 use crate::raw::tracking;
 
@@ -60,17 +60,21 @@ impl std::ops::AddAssign for Tally {
     }
 }
 
-/// Releases one pooled count.
+/// Releases one pooled count, by one of the two ways that `Counts` has.
 ///
 /// # Safety
 /// The caller must own that count. If the object is in a page, it must be pinned.
-#[inline]
-pub(super) unsafe fn release(header: HeaderPtr, drain: &Drain) -> Tally {
+#[inline(always)]
+pub(super) unsafe fn release(
+    header: HeaderPtr,
+    drain: &Drain,
+    way: impl FnOnce(&Counts) -> bool,
+) -> Tally {
     tracking::unpooled(header);
     // SAFETY: the count keeps the header until it is released, and the last one owns the value.
     unsafe {
         let bytes: usize = header.size();
-        if header.counts().release_expecting_last() {
+        if way(header.counts()) {
             drain.destroy(header);
         }
         Tally { objects: 1, bytes }
@@ -122,7 +126,9 @@ impl Entries {
             self.released += 1;
             // SAFETY: the list has just given up this count. It came from a `Ref`, and so the object's
             // own pool, if it has one, pins it before it could be the last.
-            total += unsafe { release(self.headers[self.released - 1], drain) };
+            total += unsafe {
+                release(self.headers[self.released - 1], drain, Counts::release_expecting_last)
+            };
         }
         if self.len() == 0 {
             self.headers.clear();

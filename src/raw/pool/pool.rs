@@ -9,9 +9,8 @@ use std::ptr::NonNull;
 use super::entries::Entry;
 use super::keyed::Keyed;
 use super::walk::Walk;
-use crate::raw::destroy;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
-use crate::raw::heap::{Arena, Claim, Weight, fits_in_page};
+use crate::raw::heap::{Arena, Claim, Recycled, Weight, fits_in_page};
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
@@ -225,14 +224,13 @@ impl Pool {
         self.arena.reuse(walk.into_list());
     }
 
-    /// [`Arena::recycle`], once the children that died in the drain are seen to be gone.
+    /// [`Arena::recycle`].
     ///
     /// # Safety
     /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
     /// be unshared plain objects.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, most_kept: usize) -> bool {
-        destroy::flush_unpins();
+    pub(in crate::raw) unsafe fn recycle(&self, most_kept: usize) -> Recycled {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
         unsafe { self.arena.recycle(most_kept) }
     }

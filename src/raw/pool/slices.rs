@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use super::pool::{Pool, room_for};
 use crate::raw::header::{HeaderPtr, ObjectLayout, Word};
-use crate::raw::heap::{Claim, Weight, fits_in_page};
+use crate::raw::heap::{Claim, LARGEST_VALUE, Weight, fits_in_page};
 use crate::raw::object::slices::{self, Text};
 use crate::raw::object::{Borrowed, Shape};
 use crate::raw::panic::OnExit;
@@ -13,8 +13,7 @@ use crate::raw::panic::OnExit;
 /// The layout of so many items, if they go in a page. The length must read as a skip, too.
 #[inline]
 fn in_page<T>(len: usize) -> Option<ObjectLayout> {
-    let is_short: bool =
-        len <= usize::from(u16::MAX) && size_of::<T>() <= usize::from(u16::MAX) / 2;
+    let is_short: bool = len <= LARGEST_VALUE / size_of::<T>().max(1);
     is_short.then(|| ObjectLayout::of_slice::<T>(len)).filter(|&layout| fits_in_page(layout))
 }
 

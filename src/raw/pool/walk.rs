@@ -2,36 +2,53 @@
 
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
-use crate::raw::header::{Header, HeaderPtr, Run, Word};
+use crate::raw::header::{Counts, Header, HeaderPtr, Run, Word};
 use crate::raw::heap::{PagePtr, Pins, Span, Spans};
+use crate::raw::panic::all_or_abort;
+
+/// Where types are mixed, each step waits for the last, so memory is asked for this far ahead.
+const LOOK_AHEAD: usize = 1024;
+
+/// Asks for a cache line, where stable Rust has a way to.
+#[inline(always)]
+fn prefetch(_at: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch accesses no memory.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_at.cast());
+    }
+}
 
 /// A pool's counts, on their way out. It can stop between any two.
 #[derive(Default)]
 pub(in crate::raw) struct Walk {
-    spans: Spans,
+    spans: Vec<Span>,
     next: usize,
+    /// It is kept apart, so that a small pool needs no list.
+    last: Span,
+    len: usize,
 }
 
 impl Walk {
     #[inline]
-    pub(super) fn new(spans: Spans) -> Self {
-        Self { spans, next: 0 }
+    pub(super) fn new((spans, last): (Spans, Span)) -> Self {
+        Self { len: spans.len + last.len, spans: spans.list, next: 0, last }
     }
 
     #[inline]
     pub(in crate::raw) fn len(&self) -> usize {
-        self.spans.len
+        self.len
     }
 
     /// The counts that it will have to look at, shared plain objects aside.
     pub(in crate::raw) fn len_to_walk(&self) -> usize {
-        let spans: &[Span] = &self.spans.list[self.next..];
-        spans.iter().filter(|span| span.needs_walk).map(|span| span.len).sum()
+        let spans = self.spans.iter().skip(self.next).chain([&self.last]);
+        spans.filter(|span| span.needs_walk).map(|span| span.len).sum()
     }
 
     #[inline]
     pub(super) fn into_list(self) -> Vec<Span> {
-        self.spans.list
+        self.spans
     }
 
     /// Releases the oldest counts, until it has looked at about `most` objects or spans.
@@ -40,14 +57,16 @@ impl Walk {
     /// The pool that the spans came from must not have been recycled since.
     pub(in crate::raw) unsafe fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         let mut step: Step<'_> =
-            Step { drain, pins: Pins::NONE, left: most, total: Tally::default() };
-        while step.left > 0
-            && let Some(span) = self.spans.list.get_mut(self.next)
-        {
+            Step { drain, pins: Pins::new(), left: most, total: Tally::default() };
+        while step.left > 0 && self.len > 0 {
+            let span: &mut Span = self.spans.get_mut(self.next).unwrap_or(&mut self.last);
+            assert!(span.len > 0);
             let before: usize = span.len;
             // SAFETY: the pool still has the span's page, and the span has what is left of its counts.
-            unsafe { if span.needs_walk { step.walk(span) } else { step.pass(span) } }
-            self.spans.len -= before - span.len;
+            all_or_abort(|| unsafe {
+                if span.needs_walk { step.walk(span) } else { step.pass(span) }
+            });
+            self.len -= before - span.len;
             self.next += usize::from(span.len == 0);
         }
         step.total
@@ -67,12 +86,12 @@ impl Step<'_> {
     ///
     /// # Safety
     /// The caller must own the object's page, and the pool's count, which it gives up.
-    #[inline]
+    #[inline(always)]
     unsafe fn pin_and_release(&mut self, header: HeaderPtr) -> Tally {
         // SAFETY: the count keeps the header. The pin is flushed before the page is recycled.
         unsafe {
             self.pins.add(header, header.layout());
-            entries::release(header, self.drain)
+            entries::release(header, self.drain, Counts::release)
         }
     }
 
@@ -98,40 +117,46 @@ impl Step<'_> {
         }
     }
 
-    /// Releases from the front of the span, which gives up each count before its destructor runs.
+    /// Releases from the front of the span.
     ///
     /// # Safety
-    /// The caller must own the span's page and counts.
+    /// The caller must own the span's page and counts, and abort if this unwinds.
     #[inline]
     unsafe fn walk(&mut self, span: &mut Span) {
-        while span.len > 0 && self.left > 0 {
+        let (mut at, end, has_room) = (span.start, span.end, self.drain.has_room);
+        let most: usize = self.left.min(span.len);
+        let (mut left, mut bytes): (usize, usize) = (most, 0);
+        while left > 0 {
+            prefetch(at.wrapping_add(LOOK_AHEAD));
             // SAFETY: the span has a count left, so a word is next, and its objects are alive.
             let released: Tally = unsafe {
-                match Word::read(span.start) {
-                    Word::Skip(bytes) => {
-                        span.start = span.start.add(bytes);
+                match Word::read(at) {
+                    Word::Object(header) if has_room && header.counts().is_unique() => {
+                        let size: usize = header.size();
+                        let run: Run = (header.table().destroy_run)(header, end, left);
+                        (at, left) = (run.end, left - run.objects);
+                        bytes += run.objects * size;
                         continue;
                     }
-                    Word::Object(header) if self.drain.has_room && header.counts().is_unique() => {
-                        let size: usize = header.size();
-                        let run: Run = (header.table().destroy_run)(header, span.end, self.left);
-                        (span.start, span.len) = (run.end, span.len - run.objects);
-                        Tally { objects: run.objects, bytes: run.objects * size }
-                    }
                     Word::Object(header) => {
-                        let size: usize = size_of::<Header>() + header.layout().value_size;
-                        (span.start, span.len) = (span.start.add(size), span.len - 1);
+                        at = at.add(size_of::<Header>() + header.layout().value_size);
                         self.pin_and_release(header)
                     }
                     Word::Record(header) => {
-                        (span.start, span.len) = (span.start.add(Word::SIZE), span.len - 1);
-                        entries::release(header, self.drain)
+                        at = at.add(Word::SIZE);
+                        entries::release(header, self.drain, Counts::release_expecting_last)
+                    }
+                    Word::Skip(size) => {
+                        at = at.add(size);
+                        continue;
                     }
                 }
             };
-            self.left -= released.objects;
-            self.total += released;
+            left -= 1;
+            self.total += Tally { objects: 0, ..released };
         }
+        (span.start, span.len, self.left) = (at, span.len - most, self.left - most);
+        self.total += Tally { objects: most, bytes };
     }
 }
 

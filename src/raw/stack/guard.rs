@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 
 use super::link::{self, Link, Pushed, Target};
 use crate::raw::destroy::{self, Drain};
-use crate::raw::panic::{OnExit, all_or_abort};
+use crate::raw::panic::OnExit;
 use crate::raw::pool::{Pool, Walk};
 
 /// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.
@@ -85,8 +85,8 @@ impl AutoreleasePool {
         let (link, pool): (&Link, &Pool) = (self.0.link(), self);
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
         // walk runs to its end. What is left after that is only what needs nothing done.
-        let recycle = || link.guards.count_drain(unsafe { pool.recycle(1) });
-        if pool.arena.has_only_unshared_plain_objects() {
+        let recycle = || link.guards.count_drain(unsafe { pool.recycle(1) }.used_heap);
+        if pool.arena.unshared_plain_objects(usize::MAX).is_some() {
             return recycle();
         }
         let release_all = |drain: &Drain| {
@@ -95,10 +95,11 @@ impl AutoreleasePool {
                 // SAFETY: as above, and the pool is recycled only afterwards.
                 unsafe {
                     let mut walk: Walk = pool.begin_walk();
-                    all_or_abort(|| walk.release(drain, usize::MAX));
+                    walk.release(drain, usize::MAX);
                     pool.end_walk(walk);
                 }
             }
+            destroy::flush_unpins();
             recycle();
         };
         let on_top = |drain: &Drain| {

@@ -9,15 +9,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::raw::epoch::Epochs;
-use crate::raw::heap::{Arena, Heap};
+use crate::raw::heap::{Arena, Heap, Upkeep};
 use crate::raw::pool::Pool;
 use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
 
 /// How many idle links a thread keeps: one for each level of nesting that is cheap to reopen.
 const MOST_IDLE: u32 = 16;
-/// While the heap has pages on its shelves, it is told of the drains that did not use it this often.
-const AGE_PERIOD: u32 = 8;
 
 /// Where a link sends what is autoreleased.
 pub(super) enum Target {
@@ -45,9 +43,9 @@ pub(super) struct Guards {
     idle: Cell<*const Link>,
     /// How many more links may be idle.
     room: Cell<u32>,
-    /// The drains that the heap has yet to hear of, and how many there may be.
-    drains: Cell<u32>,
-    period: Cell<u32>,
+    upkeep: Cell<Upkeep>,
+    /// Whether the heap had any pages on its shelves at the last look.
+    has_spares: Cell<bool>,
 }
 
 impl Guards {
@@ -56,8 +54,8 @@ impl Guards {
             heap: Arc::new(Heap::new(true)),
             idle: Cell::new(ptr::null()),
             room: Cell::new(room),
-            drains: Cell::new(0),
-            period: Cell::new(u32::MAX),
+            upkeep: Cell::default(),
+            has_spares: Cell::new(false),
         })
     }
 
@@ -73,21 +71,21 @@ impl Guards {
     /// Counts a guard's drain towards the decay of spare pages.
     #[inline]
     pub(super) fn count_drain(&self, used_heap: bool) {
-        self.drains.set(if used_heap { 1 } else { self.drains.get() + 1 });
-        if used_heap || self.drains.get() >= self.period.get() {
-            self.age();
+        if used_heap || self.has_spares.get() {
+            let mut upkeep: Upkeep = self.upkeep.get();
+            if let Some(drains) = upkeep.count(used_heap) {
+                upkeep.has_surplus = self.age(drains);
+            }
+            self.upkeep.set(upkeep);
         }
     }
 
     #[inline(never)]
-    fn age(&self) {
-        let (census, has_surplus) = self.heap.age(self.drains.take().min(AGE_PERIOD));
+    fn age(&self, drains: u32) -> bool {
+        let (census, has_surplus) = self.heap.age(drains);
         while has_surplus && self.heap.shed() {}
-        self.period.set(match (has_surplus, census.spare + census.pinned) {
-            (true, _) => 1,
-            (false, 0) => u32::MAX,
-            (false, _) => AGE_PERIOD,
-        });
+        self.has_spares.set(census.spare + census.pinned > 0);
+        has_surplus
     }
 }
 
