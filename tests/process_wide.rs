@@ -150,6 +150,33 @@ mod spans {
         assert_eq!(Vec::from_iter(names.try_iter()), ["barrier", "drain"]);
     }
 
+    /// The registry's own thread-local is made later than the manager's, and so is destroyed first.
+    #[cfg(feature = "cli")]
+    #[test]
+    fn a_manager_in_a_thread_local_drains_under_the_registry_as_its_thread_exits() {
+        struct FlushAtExit(PoolManager);
+        impl Drop for FlushAtExit {
+            fn drop(&mut self) {
+                self.0.flush();
+            }
+        }
+        thread_local! {
+            static WORLD: PoolManager = PoolManager::new();
+            static FLUSHED: FlushAtExit = FlushAtExit(PoolManager::new());
+        }
+        tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+        let object = Ref::new(0);
+        let theirs = object.clone();
+        let work = move || {
+            for manager in [WORLD.with(Clone::clone), FLUSHED.with(|it| it.0.clone())] {
+                manager.enter().end();
+                manager.retire(theirs.clone());
+            }
+        };
+        std::thread::spawn(work).join().unwrap();
+        assert_eq!(Ref::strong_count(&object), 1);
+    }
+
     #[test]
     fn a_subscriber_that_panics_leaves_the_manager_usable() {
         for fatal in ["barrier", "drain"] {

@@ -233,8 +233,8 @@ impl Director {
 }
 
 fn wait_for_frames_in_flight(manager: &PoolManager, panic: &mut FirstPanic) {
-    // Something retired shows, by being held back, whether any frame is still held.
-    manager.retire(crate::Ref::new(()));
+    // A deferred call shows, by being held back, whether any frame is still held.
+    manager.defer(|| ());
     for _ in 0..MOST_CLOSING_BARRIERS {
         let report: Option<FrameReport> = panic.catching(|| manager.end_frame());
         if report.is_some_and(|report| report.held_back == 0 || !report.stragglers.is_empty()) {

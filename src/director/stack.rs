@@ -1,10 +1,11 @@
 //! The stack of scenes, and those that are on their way out.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
 
 use super::requests::{Parcel, Switch};
 use super::scene::{Context, Scene};
-use crate::{PoolManager, Ref, ThreadBound, Weak};
+use crate::{PoolManager, Ref, ThreadBound};
 
 struct Placed {
     scene: Box<dyn Scene>,
@@ -18,8 +19,8 @@ pub(super) struct SceneStack {
     scenes: Vec<Placed>,
     /// Off the stack, and not yet retired.
     removed: VecDeque<Placed>,
-    /// Each with a token that was retired in its place, since a scene cannot leave this thread.
-    retired: VecDeque<(Weak<()>, Box<dyn Scene>)>,
+    /// A scene cannot leave this thread, so each waits here for a deferred call to set its flag.
+    retired: VecDeque<(Arc<OnceLock<()>>, Box<dyn Scene>)>,
     is_unsettled: bool,
 }
 
@@ -67,9 +68,9 @@ impl SceneStack {
             old.scene.exit(context);
         }
         for Placed { scene, .. } in self.removed.drain(..) {
-            let token: Ref<()> = Ref::new(());
-            self.retired.push_back((Ref::downgrade(&token), scene));
-            context.frame().manager().retire(token);
+            let released: Arc<OnceLock<()>> = Arc::default();
+            self.retired.push_back((released.clone(), scene));
+            context.frame().manager().defer(move || _ = released.set(()));
         }
         self.is_unsettled = false;
         if let Some(new) = self.scenes.last_mut().filter(|top| !top.is_running) {
@@ -80,7 +81,7 @@ impl SceneStack {
 
     /// Drops the retired scenes that no frame can still be drawing.
     pub(super) fn drop_released(&mut self, manager: &PoolManager) {
-        while self.retired.front().is_some_and(|(token, _)| token.strong_count() == 0) {
+        while self.retired.front().is_some_and(|(released, _)| released.get().is_some()) {
             manager.dismantle(self.retired.pop_front());
         }
     }

@@ -20,7 +20,9 @@ pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> Fram
     let mut report: FrameReport = FrameReport::default();
     destroy::resuming_panic(|| {
         #[cfg(feature = "tracing")]
-        let span = tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty).entered();
+        let span = super::spans::enter(|| {
+            tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty)
+        });
         let budget: Option<Duration> = kind.budget(service);
         let (mut status, mut left_at_home): (Option<Status>, usize) = (None, 0);
         if !stack::is_draining() {

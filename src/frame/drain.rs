@@ -141,7 +141,7 @@ impl<'a> Drainer<'a> {
             return self.service.epochs.take_back(&mut self.worker.finished);
         }
         #[cfg(feature = "tracing")]
-        let _span = tracing::info_span!("drain", pending = _pending).entered();
+        let _span = super::spans::enter(|| tracing::info_span!("drain", pending = _pending));
         let start: Duration = clock::now();
         let meter: Meter = Meter::new(start, allowance);
         if most_helpers == 0 {

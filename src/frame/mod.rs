@@ -20,6 +20,8 @@ mod realtime;
 mod report;
 mod service;
 mod slot;
+#[cfg(feature = "tracing")]
+mod spans;
 mod worker;
 
 pub use attach::{Attachment, contains};

@@ -52,7 +52,7 @@ impl Job {
         let (mut worker, mut caught_up): (Worker, bool) = (Worker::default(), false);
         let panic: Option<Panic> = destroy::returning_panic(|| {
             #[cfg(feature = "tracing")]
-            let _span = tracing::info_span!("drain", helper = true).entered();
+            let _span = super::spans::enter(|| tracing::info_span!("drain", helper = true));
             caught_up = worker.work(&service, meter, &mut selection);
             destroy::flush_unpins();
         });

@@ -287,7 +287,7 @@ fn a_report_gives_objects_and_bytes_for_each_pool_and_totals_add_up() {
         [pooled, retired].map(|pool| (pool.released, pool.released_bytes)),
         [(3, 3 * 64), (1, 24)]
     );
-    assert_eq!(report.spare_bytes >= 3 * 64, cfg!(not(ebbpool_asan)));
+    assert!(report.spare_bytes >= 3 * 64);
     manager.retire(Ref::new(0_u64));
     let second: FrameReport = manager.end_frame();
     let totals: Totals = manager.totals();

@@ -75,6 +75,18 @@ fn a_later_panic_whose_payload_panics_too_is_contained() {
 }
 
 #[test]
+fn a_later_panic_in_a_notice_whose_payload_panics_too_is_contained() {
+    let root = ebbpool::scene::Node::new(0);
+    (1..4).for_each(|id| root.add_child(&ebbpool::scene::Node::new(id)).unwrap());
+    let notice = |node: &ebbpool::scene::Node<u32>, _| match *node.data() {
+        0 => panic!("the first"),
+        _ => std::panic::resume_unwind(Box::new(on_drop(|| panic!("the payload's")))),
+    };
+    assert_eq!(panic_message(|| root.enter(notice)), "the first");
+    assert!(root.children().all(|child| child.is_running()));
+}
+
+#[test]
 fn an_item_that_panics_does_not_end_its_piecemeal_collection() {
     let graveyard: Graveyard = Graveyard::default();
     let items: Piecemeal<Vec<OnDrop>> =

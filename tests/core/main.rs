@@ -3,14 +3,19 @@
 mod barrier;
 mod budget;
 mod destruction;
+// The sanitizers would have to be told of each switch of stacks.
+#[cfg(not(any(ebbpool_asan, ebbpool_tsan)))]
+mod fibers;
 mod guards;
 mod keys;
 #[cfg(feature = "leak-detection")]
 mod leaks;
 mod objects;
+mod pages;
 mod parallel;
 mod slots;
 #[path = "../support/mod.rs"]
 mod support;
 mod thread_bound;
 mod unsized_values;
+mod workers;

@@ -103,3 +103,73 @@ fn once_the_manager_is_gone_a_store_releases_at_once_and_outside_the_lock() {
     slot.store(None);
     assert_eq!(graveyard.ids(), [1]);
 }
+
+#[test]
+fn a_swap_gives_back_the_old_value_which_frames_can_still_read() {
+    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
+    let slot = OptionSlot::new(&manager, Some(Ref::new(graveyard.probe(1))));
+    let frame = manager.enter();
+    let seen = slot.load(&frame).unwrap();
+    let mut old = slot.swap(None).unwrap();
+    assert!(Ref::get_mut(&mut old).is_none() && slot.swap(None).is_none());
+    drop(old);
+    assert_eq!((seen.id, graveyard.count()), (1, 0));
+    assert_eq!((frame.end().released, graveyard.count()), (1, 1));
+}
+
+#[test]
+fn compare_and_swap_goes_by_the_object_and_not_by_its_value() {
+    let (manager, first) = (PoolManager::new(), Ref::<str>::from("same"));
+    let slot = Slot::new(&manager, first.clone());
+    let refused = slot.compare_and_swap(&Ref::from("same"), Ref::from("new")).unwrap_err();
+    assert!(Ref::ptr_eq(&refused.current, &first) && &*refused.new == "new");
+    assert_eq!(manager.end_frame().released, 0);
+    let replaced = slot.compare_and_swap(slot.load(&manager.enter()), refused.new).unwrap();
+    assert!(Ref::ptr_eq(&replaced, &first) && &*slot.load_ref() == "new");
+}
+
+#[test]
+fn racing_updates_lose_nothing_even_once_the_manager_is_gone() {
+    let manager = PoolManager::new();
+    let slot = OptionSlot::new(&manager, None);
+    let add =
+        || (0..2000).for_each(|_| _ = slot.update(|old| Some(Ref::new(old.unwrap_or(&0) + 1))));
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(add));
+        while slot.load_ref().is_none_or(|sum| *sum < 4000) {
+            manager.advance();
+        }
+        drop(manager);
+    });
+    assert_eq!(slot.load_ref().as_deref(), Some(&8000));
+}
+
+#[test]
+fn an_update_holds_no_lock_and_starts_again_from_a_value_that_got_in_first() {
+    let manager = PoolManager::new();
+    let (slot, mut seen) = (Slot::new(&manager, Ref::new(1)), Vec::new());
+    let replaced = slot.update(|&old| {
+        seen.push(old);
+        if old == 1 {
+            slot.store(Ref::new(10));
+            manager.end_frame();
+        }
+        Ref::new(old + 1)
+    });
+    assert_eq!((seen, *replaced, *slot.load_ref()), (vec![1, 10], 10, 11));
+    assert_eq!(panic_message(|| slot.update(|_| panic!("no value"))), "no value");
+    assert_eq!(*slot.load_ref(), 11);
+}
+
+#[test]
+fn a_frame_that_the_barriers_own_thread_has_entered_does_not_see_a_publication() {
+    let manager = PoolManager::new();
+    let slot = Slot::new(&manager, Ref::new(0));
+    for value in 1..4 {
+        manager.enter().end();
+        let frame = manager.enter();
+        publish(&manager, &slot, Ref::new(value));
+        assert_eq!(*slot.load(&frame), value - 1);
+        frame.end();
+    }
+}

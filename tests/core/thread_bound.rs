@@ -106,3 +106,23 @@ fn flush_follows_what_a_value_sent_home_retires() {
     drop_elsewhere(ThreadBound::new(Deferred::new(&manager, graveyard.probe(1))));
     assert_eq!((manager.flush().released, graveyard.ids()), (1, vec![1]));
 }
+
+#[test]
+fn a_value_in_a_thread_local_is_still_at_home_as_its_thread_exits() {
+    thread_local! {
+        static KEPT: std::cell::Cell<Option<OnDrop>> = const { std::cell::Cell::new(None) };
+    }
+    for is_set_first in [false, true] {
+        let graveyard = Graveyard::default();
+        let probe = graveyard.probe(1);
+        let work = move || {
+            if is_set_first {
+                KEPT.set(None);
+            }
+            let bound = ThreadBound::new(probe);
+            KEPT.set(Some(on_drop(move || drop(bound.try_into_inner().ok()))));
+        };
+        thread::spawn(work).join().unwrap();
+        assert_eq!(graveyard.ids(), [1]);
+    }
+}

@@ -3,15 +3,16 @@
 use fastrand::Rng;
 
 use crate::model::{Model, Sink};
-use crate::step::{Id, LastAct, Place, Plan, Route, SLOTS, Step, THREADS};
+use crate::step::{Id, Keep, LastAct, Place, Plan, Route, SLOTS, Step, THREADS};
 
 /// How many variants `Step` has.
-pub const KINDS: usize = 26;
-const ROUTES: [Route; 6] = [
+pub const KINDS: usize = 31;
+const ROUTES: [Route; 7] = [
     Route::Release,
     Route::Autorelease,
     Route::Retire,
     Route::Deferred,
+    Route::Defer,
     Route::NewGuard,
     Route::NewHold,
 ];
@@ -31,7 +32,7 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
     let place: Option<Place> =
         if random.bool() { guard.map(Place::Guard) } else { hold.map(Place::Frame) };
     let slot: usize = random.usize(..SLOTS);
-    Some(match random.u32(..52) {
+    Some(match random.u32(..64) {
         0..4 => Step::New(plan(random, model, 0)),
         4..10 => {
             Step::Create { place: place?, plan: plan(random, model, 0), retains: random.bool() }
@@ -56,8 +57,24 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
         47 => Step::Store { slot, object: object.filter(|_| random.bool()) },
         48 => Step::Publish([object?, random.usize(..model.refs.len())]),
         49..51 => Step::Load { slot, hold: hold? },
+        51..53 => Step::NewIn(place?, plan(random, model, 0)),
+        53..57 => {
+            Step::Ballast(place?, (0..random.u32(..30)).map(|_| ballast(random, model)).collect())
+        }
+        57..61 => Step::DropBallast(random.choice(0..model.ballast.len())?),
+        61 => Step::RetireInRealTime(object?),
+        62 => {
+            Step::Swap { slot, object: object.filter(|_| random.bool()), by_update: random.bool() }
+        }
         _ => random.choice([Step::LoadRef(slot), Step::Exit])?,
     })
+}
+
+fn ballast(random: &mut Rng, model: &mut Model) -> (Id, usize, Keep) {
+    model.counts.push(0);
+    let (largest, keep): (usize, u32) = (random.choice([40, 600, 4500]).unwrap(), random.u32(..30));
+    let keep: Keep = [Keep::Strong, Keep::Weak].get(keep as usize).copied().unwrap_or(Keep::No);
+    (model.counts.len() - 1, random.usize(..largest), keep)
 }
 
 /// Chains stay short, and heirs are never shared. Otherwise where a destructor runs would depend on
@@ -69,7 +86,7 @@ fn plan(random: &mut Rng, model: &mut Model, generation: u32) -> Plan {
         0 => LastAct::Panic,
         1 if generation == 0 => LastAct::Advance,
         2..5 if generation < 2 => {
-            let route: Route = ROUTES[random.usize(..if generation == 0 { 6 } else { 4 })];
+            let route: Route = ROUTES[random.usize(..if generation == 0 { 7 } else { 5 })];
             LastAct::Hand(route, Box::new(plan(random, model, generation + 1)))
         }
         _ => LastAct::Nothing,
@@ -87,6 +104,8 @@ pub fn winding_down(model: &Model) -> Option<(usize, Step)> {
     }
     let step: Step = if !model.holds.is_empty() {
         Step::LetGo(0)
+    } else if !model.ballast.is_empty() {
+        Step::DropBallast(0)
     } else if !model.refs.is_empty() {
         Step::GiveUp(0, Route::Release)
     } else if let Some(slot) = (0..SLOTS).find(|&slot| model.seen(slot, u64::MAX).is_some()) {

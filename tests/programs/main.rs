@@ -2,6 +2,7 @@
 //! ebbpool did with a plain model of its rules. `EBBPOOL_PROGRAMS` sets how many.
 
 mod generate;
+mod homebodies;
 mod model;
 mod real;
 mod step;

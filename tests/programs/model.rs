@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::mem;
 
-use crate::step::{Id, LastAct, Outcome, Place, Plan, Report, Route, SLOTS, Step, THREADS};
+use crate::step::{Id, Keep, LastAct, Outcome, Place, Plan, Report, Route, SLOTS, Step, THREADS};
 
 /// A guard's pool, by its index in `Model::guards`, or the manager's open frame.
 #[derive(Clone, Copy)]
@@ -26,6 +26,7 @@ pub struct Model {
     last_acts: BTreeMap<Id, LastAct<Id>>,
     pub refs: Vec<Id>,
     pub weaks: Vec<Id>,
+    pub ballast: Vec<(Id, Keep)>,
     pub holds: Vec<u64>,
     pub keys: Vec<(u64, Id)>,
     /// Each slot's values, oldest first, with the first frame that sees each.
@@ -52,6 +53,7 @@ impl Model {
         outcome.died.sort_unstable();
         outcome.report = report.filter(|_| !outcome.panicked);
         outcome.refs = self.refs.iter().map(|&id| (id, self.counts[id])).collect();
+        outcome.ballast = self.ballast.iter().map(|&(id, _)| self.counts[id]).collect();
         for sink in &self.stacks[thread] {
             if let Sink::Guard(guard) = *sink {
                 outcome.pending.push(self.guards[guard].len());
@@ -63,7 +65,7 @@ impl Model {
     fn apply(&mut self, thread: usize, step: &Step) -> Option<Report> {
         let top: Sink = self.stacks[thread].last().copied().unwrap_or(Sink::Manager);
         match *step {
-            Step::New(ref plan) => {
+            Step::New(ref plan) | Step::NewIn(_, ref plan) => {
                 let id: Id = self.make(plan);
                 self.refs.push(id);
             }
@@ -71,6 +73,24 @@ impl Model {
                 let id: Id = self.make(plan);
                 self.pool(thread, place, id);
                 self.keep(retains.then_some(id));
+            }
+            Step::Ballast(place, ref values) => {
+                for &(id, _, keep) in values {
+                    self.counts[id] = 1 + usize::from(keep == Keep::Strong);
+                    self.pool(thread, place, id);
+                    self.ballast.extend((keep != Keep::No).then_some((id, keep)));
+                }
+            }
+            Step::DropBallast(index) => {
+                let (id, keep): (Id, Keep) = self.ballast.remove(index);
+                self.counts[id] -= usize::from(keep == Keep::Strong);
+            }
+            Step::RetireInRealTime(object) => {
+                self.retired.push((self.open, self.refs.remove(object)))
+            }
+            Step::Swap { slot, object, .. } => {
+                self.keep(self.seen(slot, u64::MAX));
+                self.store(slot, object, 0);
             }
             Step::Retain(object) => self.keep(Some(self.refs[object])),
             Step::GiveUp(object, route) => {
@@ -178,7 +198,7 @@ impl Model {
         match route {
             Route::Release => self.release(id, setting),
             Route::Autorelease => self.autorelease(setting.top, id),
-            Route::Retire | Route::Deferred => self.retired.push((self.open, id)),
+            Route::Retire | Route::Deferred | Route::Defer => self.retired.push((self.open, id)),
             Route::NewGuard => {
                 self.guards.push(VecDeque::from([id]));
                 self.drain(Sink::Guard(self.guards.len() - 1));
@@ -192,7 +212,8 @@ impl Model {
 
     fn release(&mut self, id: Id, setting: Setting) {
         self.counts[id] -= 1;
-        if self.counts[id] > 0 {
+        // A plain value has no last act, and dies unseen.
+        if self.counts[id] > 0 || !self.last_acts.contains_key(&id) {
             return;
         }
         self.outcome.died.push(id);

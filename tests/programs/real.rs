@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use ebbpool::{
     Attachment, AutoreleasePool, Borrowed, Frame, FrameReport, Key, OptionSlot, Pool, PoolManager,
-    Publication, Ref, Weak,
+    Publication, RealtimeHandle, Ref, Weak,
 };
 
-use crate::step::{Outcome, Place, Report, SLOTS, Step, THREADS};
+use crate::step::{Keep, Outcome, Place, Report, SLOTS, Step, THREADS};
 use crate::thing::{Planned, Thing, World};
 
 enum Member {
@@ -25,10 +25,15 @@ impl Member {
     }
 }
 
+/// A plain value, and the byte that it is full of.
+type Ballast = (u8, Weak<[u8]>, Option<Ref<[u8]>>);
+
 /// What the program has, on whichever thread.
 struct Lists {
     refs: Vec<Ref<Thing>>,
     weaks: Vec<Weak<Thing>>,
+    ballast: Vec<Ballast>,
+    realtime: RealtimeHandle,
     holds: Vec<Frame>,
     keys: Vec<Key<Thing>>,
     slots: [OptionSlot<Thing>; SLOTS],
@@ -40,6 +45,12 @@ fn pool<'a>(place: Place, stack: &'a [Member], holds: &'a [Frame]) -> &'a Pool {
         Place::Guard(member) => stack[member].guard().unwrap(),
         Place::Frame(hold) => holds[hold].pool(),
     }
+}
+
+fn count_if_whole(weak: &Weak<[u8]>, byte: u8) -> usize {
+    let is_whole = |bytes: Ref<[u8]>| bytes.iter().step_by(7).all(|&each| each == byte);
+    assert!(weak.upgrade().is_none_or(is_whole), "a survivor was overwritten");
+    weak.strong_count()
 }
 
 /// `None` if a destructor panicked as it was planned to.
@@ -64,12 +75,17 @@ impl Lists {
                 stragglers: report.stragglers.len(),
             }),
             refs: self.refs.iter().map(|object| (object.id, Ref::strong_count(object))).collect(),
+            ballast: self
+                .ballast
+                .iter()
+                .map(|(byte, weak, _)| count_if_whole(weak, *byte))
+                .collect(),
             pending: stack.iter().filter_map(Member::guard).map(|guard| guard.len()).collect(),
         }
     }
 
     fn apply(&mut self, stack: &mut Vec<Member>, step: &Step) -> Option<FrameReport> {
-        let Self { refs, weaks, holds, keys, slots, world } = self;
+        let Self { refs, weaks, ballast, realtime, holds, keys, slots, world } = self;
         let manager: &PoolManager = &world.manager;
         match *step {
             Step::New(ref plan) => refs.push(Ref::new(Thing::new(plan, refs, world))),
@@ -77,6 +93,28 @@ impl Lists {
                 let made: Borrowed<'_, Thing> =
                     pool(place, stack, holds).create(Thing::new(plan, refs, world));
                 refs.extend(retains.then(|| made.retain()));
+            }
+            Step::NewIn(place, ref plan) => {
+                refs.push(Ref::new_in(Thing::new(plan, refs, world), pool(place, stack, holds)));
+            }
+            Step::Ballast(place, ref values) => {
+                for &(id, size, keep) in values {
+                    let made = pool(place, stack, holds).create_slice(vec![id as u8; size]);
+                    if keep != Keep::No {
+                        let strong = (keep == Keep::Strong).then(|| made.retain());
+                        ballast.push((id as u8, Borrowed::downgrade(made), strong));
+                    }
+                }
+            }
+            Step::DropBallast(index) => drop(ballast.remove(index)),
+            Step::RetireInRealTime(object) => {
+                assert!(realtime.try_retire(refs.remove(object)).is_ok())
+            }
+            Step::Swap { slot, object, by_update } => {
+                let new = || object.map(|at| refs[at].clone());
+                let old =
+                    if by_update { slots[slot].update(|_| new()) } else { slots[slot].swap(new()) };
+                refs.extend(old);
             }
             Step::Retain(object) => refs.push(Ref::retain(&refs[object])),
             Step::GiveUp(object, route) => world.hand(route, refs.remove(object)),
@@ -166,6 +204,8 @@ impl Real {
         let lists: Arc<Mutex<Lists>> = Arc::new(Mutex::new(Lists {
             refs: Vec::new(),
             weaks: Vec::new(),
+            ballast: Vec::new(),
+            realtime: manager.realtime(250),
             holds: Vec::new(),
             keys: Vec::new(),
             slots: std::array::from_fn(|_| OptionSlot::new(&manager, None)),

@@ -43,8 +43,16 @@ pub enum Route {
     Autorelease,
     Retire,
     Deferred,
+    Defer,
     NewGuard,
     NewHold,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    No,
+    Strong,
+    Weak,
 }
 
 /// A guard of this thread's stack, or one of the program's holds.
@@ -63,6 +71,16 @@ pub enum Step {
         place: Place,
         plan: Plan,
         retains: bool,
+    },
+    NewIn(Place, Plan),
+    /// Makes plain values, each with its id, its size, and how the program keeps it.
+    Ballast(Place, Vec<(Id, usize, Keep)>),
+    DropBallast(usize),
+    RetireInRealTime(usize),
+    Swap {
+        slot: usize,
+        object: Option<usize>,
+        by_update: bool,
     },
     Retain(usize),
     GiveUp(usize, Route),
@@ -124,6 +142,8 @@ pub struct Outcome {
     pub report: Option<Report>,
     /// The object and the strong count of each of the program's `Ref`s.
     pub refs: Vec<(Id, usize)>,
+    /// The strong count of each plain value that the program keeps.
+    pub ballast: Vec<usize>,
     /// The releases pending in each guard of the thread's stack.
     pub pending: Vec<usize>,
 }

@@ -21,6 +21,7 @@ impl World {
             Route::Autorelease => Ref::autorelease(object),
             Route::Retire => self.manager.retire(object),
             Route::Deferred => drop(Deferred::new(&self.manager, object)),
+            Route::Defer => self.manager.defer(move || drop(object)),
             Route::NewGuard => _ = AutoreleasePool::new().autorelease(object),
             Route::NewHold => _ = self.manager.enter().autorelease(object),
         }

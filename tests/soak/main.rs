@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use counting::BYTES;
-use mortal::{BORN, DIED, HOMEBODIES, PANICS, WORLDS, survive};
+use mortal::{BORN, DIED, HOMEBODIES, PANICS, UPDATES, WORLDS, survive};
 
 const THREADS: usize = 64;
 /// A shorter run has too few samples to show a trend.
@@ -37,7 +37,7 @@ fn keep_threads_running(length: Duration) -> (Vec<isize>, u64) {
     (samples, started)
 }
 
-/// Empties the managers, and lets their spare blocks decay.
+/// Empties the managers, and lets their spare pages decay.
 fn settle() {
     for _ in 0..300 {
         WORLDS.iter().for_each(mortal::World::empty);
@@ -66,6 +66,8 @@ fn each_object_dies_once_and_memory_stays_flat() {
     println!("bytes: {quarters:?} by quarter, {peak} at the peak, {kept} kept at the end");
     assert!(panics > 0, "no destructor panicked");
     assert_eq!(DIED.read(), born, "an object leaked or died twice");
+    let updated: u64 = WORLDS.iter().map(|world| *world.updates.load_ref()).sum();
+    assert_eq!(updated, UPDATES.load(Relaxed), "an update was lost");
     assert_eq!(HOMEBODIES.load(Relaxed), ebbpool::leaked_thread_bound());
     // The leak registry keeps records of the dead.
     assert!(kept < MOST_KEPT_BYTES || cfg!(feature = "leak-detection"), "memory did not come back");

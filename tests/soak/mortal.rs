@@ -7,8 +7,8 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use ebbpool::{
-    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, ThreadBound,
-    Weak,
+    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, Slot,
+    ThreadBound, Weak,
 };
 
 /// How many objects, and the sum of their random ids, so that a leak cannot offset a second death.
@@ -29,18 +29,26 @@ impl Census {
 pub static BORN: Census = Census(AtomicU64::new(0), AtomicU64::new(0));
 pub static DIED: Census = Census(AtomicU64::new(0), AtomicU64::new(0));
 pub static PANICS: AtomicU64 = AtomicU64::new(0);
+pub static UPDATES: AtomicU64 = AtomicU64::new(0);
 /// The `ThreadBound` values that have not been destroyed.
 pub static HOMEBODIES: AtomicUsize = AtomicUsize::new(0);
 
 /// A hold, a key of its frame, and the id that the key must open to.
 pub type DrawList = (Frame, Key<Mortal>, u64);
 
+/// A plain value that is full of one byte. Only a `Weak` may be left of it.
+pub type Ballast = (u8, Weak<[u8]>, Option<Ref<[u8]>>);
+
 pub struct World {
     pub manager: PoolManager,
     pub hot: OptionSlot<Mortal>,
     /// Always published together, with one object.
     pub pair: [OptionSlot<Mortal>; 2],
+    /// Only ever updated, by one.
+    pub updates: Slot<u64>,
     pub watched: Mutex<Weak<Mortal>>,
+    /// Plain survivors, which any thread may free.
+    pub ballast: Mutex<Vec<Ballast>>,
     pub in_flight: Mutex<Option<DrawList>>,
 }
 
@@ -48,18 +56,27 @@ impl World {
     fn new(manager: PoolManager) -> Self {
         let slot = || -> OptionSlot<Mortal> { OptionSlot::new(&manager, None) };
         let (hot, pair) = (slot(), [slot(), slot()]);
-        Self { manager, hot, pair, watched: Mutex::default(), in_flight: Mutex::default() }
+        Self {
+            updates: Slot::new(&manager, Ref::new(0)),
+            manager,
+            hot,
+            pair,
+            watched: Mutex::default(),
+            ballast: Mutex::default(),
+            in_flight: Mutex::default(),
+        }
     }
 
     pub fn empty(&self) {
         self.pair.iter().chain([&self.hot]).for_each(|slot| slot.store(None));
+        *self.ballast.lock().unwrap() = Vec::new();
+        *self.watched.lock().unwrap() = Weak::new();
         *self.in_flight.lock().unwrap() = None;
     }
 }
 
 pub static WORLDS: LazyLock<[World; 3]> = LazyLock::new(|| {
-    let settings: PoolManagerBuilder =
-        PoolManager::builder().barrier_timeout(Duration::from_millis(50));
+    let settings: PoolManagerBuilder = PoolManager::builder();
     let global: PoolManager = settings.clone().build_global().unwrap().clone();
     let budgeted: PoolManager =
         settings.clone().drain_budget(Duration::from_micros(50)).max_held_frames(2).build();

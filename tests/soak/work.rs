@@ -1,14 +1,16 @@
 //! What one thread does, from its start to its exit.
 
 use std::cell::RefCell;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use ebbpool::{
-    Attachment, AutoreleasePool, Borrowed, Deferred, Frame, Key, Pool, Publication, Ref, Weak,
+    Attachment, AutoreleasePool, Borrowed, Deferred, Frame, Key, Pool, Publication, RealtimeHandle,
+    Ref, Weak,
 };
 use fastrand::Rng;
 
-use crate::mortal::{DrawList, Mortal, WORLDS, World, require, survive};
+use crate::mortal::{DrawList, Mortal, UPDATES, WORLDS, World, require, survive};
 
 /// Guards that are still on the stack when the thread exits.
 struct Leftovers(Vec<AutoreleasePool>);
@@ -26,8 +28,12 @@ thread_local! {
 pub fn live(seed: u64) {
     // Set first, so that it is destroyed after the library's own thread-locals on most systems.
     LEFTOVERS.with(|_| ());
-    let mut worker: Worker =
-        Worker { random: Rng::with_seed(seed), guards: Vec::new(), kept: Vec::new() };
+    let mut worker: Worker = Worker {
+        random: Rng::with_seed(seed),
+        guards: Vec::new(),
+        kept: Vec::new(),
+        realtime: WORLDS[seed as usize % 3].manager.realtime(2),
+    };
     for _ in 0..worker.random.u32(100..1500) {
         survive(|| worker.act());
     }
@@ -39,6 +45,7 @@ struct Worker {
     random: Rng,
     guards: Vec<AutoreleasePool>,
     kept: Vec<Ref<Mortal>>,
+    realtime: RealtimeHandle,
 }
 
 fn mortal(random: &mut Rng) -> Mortal {
@@ -54,8 +61,27 @@ fn fill<'a>(pool: &'a Pool, random: &mut Rng) -> Borrowed<'a, Mortal> {
         made.push((pool.create(Mortal::new(id, child)), id));
     }
     pool.create_slice((0..random.u32(..4)).map(|_| Ref::new(mortal(random))));
-    require(made.iter().all(|(object, id)| object.id() == *id), "a block was given out twice");
+    require(made.iter().all(|(object, id)| object.id() == *id), "memory was given out twice");
     made[0].0
+}
+
+/// Pools plain values of every size, and swaps one of them for one that another thread left.
+fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
+    let byte: u8 = random.u8(..);
+    let mut make = || -> Borrowed<'_, [u8]> {
+        let largest: usize = random.choice([40, 40, 600, 4500]).unwrap();
+        pool.create_slice(vec![byte; random.usize(..largest)])
+    };
+    let made: [Borrowed<'_, [u8]>; 8] = std::array::from_fn(|_| make());
+    let kept: Borrowed<'_, [u8]> = random.choice(made).unwrap();
+    let mut ballast = world.ballast.lock().unwrap();
+    ballast.push((byte, Borrowed::downgrade(kept), random.bool().then(|| kept.retain())));
+    if ballast.len() > 200 {
+        let (byte, weak, _strong) = ballast.swap_remove(random.usize(..200));
+        drop(ballast);
+        let is_whole = |bytes: Ref<[u8]>| bytes.iter().all(|&each| each == byte);
+        require(weak.upgrade().is_none_or(is_whole), "a survivor was overwritten");
+    }
 }
 
 fn draw(list: Option<DrawList>) {
@@ -82,7 +108,7 @@ impl Worker {
 
     fn act(&mut self) {
         let world: &World = &WORLDS[self.random.usize(..WORLDS.len())];
-        match self.random.u32(..20) {
+        match self.random.u32(..25) {
             0..6 => self.run_frame(world),
             6..9 => {
                 let guard: AutoreleasePool = AutoreleasePool::new();
@@ -118,6 +144,23 @@ impl Worker {
             16 => world.manager.retire_each(Vec::from_iter((0..50).map(|_| self.object()))),
             17 => world.manager.retire(Ref::new(mortal(&mut self.random).bound_to_this_thread())),
             18 => _ = Ref::try_unwrap(self.object()).map(|value| value.id()),
+            19 => {
+                world.updates.update(|old| Ref::new(old + 1));
+                UPDATES.fetch_add(1, Relaxed);
+            }
+            20 => world.hot.swap(Some(self.object())).into_iter().for_each(|old| self.keep(old)),
+            21 => {
+                let object: Ref<Mortal> = self.object();
+                world.manager.defer(move || _ = object.id());
+            }
+            22 => {
+                let object: Ref<Mortal> = self.object();
+                self.realtime.try_retire(object).unwrap_or_else(|refused| self.keep(refused));
+            }
+            23 if self.random.bool() => {
+                leave_ballast(world.manager.enter().pool(), world, &mut self.random)
+            }
+            23 => leave_ballast(&AutoreleasePool::new(), world, &mut self.random),
             _ if self.random.u32(..8) == 0 => _ = world.manager.flush(),
             _ => _ = world.manager.advance(),
         }
@@ -132,8 +175,8 @@ impl Worker {
             Some(fill(frame.pool(), &mut self.random)),
         ];
         let ids: [Option<u64>; 3] = lent.map(|object| object.map(id_of));
-        if self.random.u32(..1000) == 0 {
-            std::thread::sleep(Duration::from_millis(80));
+        if self.random.u32(..100_000) == 0 {
+            std::thread::sleep(Duration::from_millis(1100));
         }
         let object: Ref<Mortal> = self.object();
         let key: Key<Mortal> = frame.key(Ref::borrowed(&object));

@@ -1,25 +1,35 @@
 //! Makes the test program's allocator one that counts.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 pub static CALLS: AtomicUsize = AtomicUsize::new(0);
 pub static BYTES: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    /// The calls of this thread alone, since the test harness allocates on others.
+    pub static OWN_CALLS: Cell<usize> = const { Cell::new(0) };
+}
+
+fn count(bytes: isize) {
+    CALLS.fetch_add(1, Relaxed);
+    BYTES.fetch_add(bytes, Relaxed);
+    let _ = OWN_CALLS.try_with(|calls| calls.set(calls.get() + 1));
+}
 
 struct Counting;
 
 // SAFETY: it passes each call on to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.fetch_add(1, Relaxed);
-        BYTES.fetch_add(layout.size() as isize, Relaxed);
+        count(layout.size() as isize);
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        CALLS.fetch_add(1, Relaxed);
-        BYTES.fetch_sub(layout.size() as isize, Relaxed);
+        count(-(layout.size() as isize));
         // SAFETY: the caller's.
         unsafe { System.dealloc(block, layout) }
     }

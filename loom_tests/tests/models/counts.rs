@@ -1,9 +1,6 @@
 //! Strong and weak counts.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use ebbpool_loom::{AutoreleasePool, Borrowed, Ref, Weak};
+use ebbpool_loom::{AutoreleasePool, Ref, Weak};
 use loom::thread::{self, JoinHandle};
 
 use crate::witness::{Deaths, Witness, model};
@@ -148,35 +145,4 @@ fn a_cyclic_object_is_whole_when_it_first_upgrades() {
         reader.unwrap().join().unwrap();
         assert_eq!(deaths.count(), 1);
     });
-}
-
-/// Reads a witness as it dies. std's `Arc` adds no ordering to a model.
-struct LastReader(Arc<Witness>);
-
-impl Drop for LastReader {
-    fn drop(&mut self) {
-        self.0.read();
-    }
-}
-
-/// loom does not count freeing a block as a write. So the weak pointer dies in a drain, where reuse
-/// of the block shows which thread freed it, and that thread then writes what the destructor read.
-#[test]
-fn the_last_weak_pointer_frees_the_block_only_after_the_destructor() {
-    static REUSES: AtomicUsize = AtomicUsize::new(0);
-    model(|| {
-        let mut witness: Arc<Witness> = Arc::new(Deaths::default().witness(1));
-        let object: Ref<LastReader> = Ref::new(LastReader(witness.clone()));
-        let address: usize = Ref::as_ptr(&object).addr();
-        let mut pool: AutoreleasePool = AutoreleasePool::new();
-        pool.create(Ref::downgrade(&object));
-        let thread: JoinHandle<()> = thread::spawn(move || drop(object));
-        pool.clear();
-        if Borrowed::as_ptr(pool.create(0_usize)).addr() == address {
-            REUSES.fetch_add(1, Ordering::Relaxed);
-            Arc::get_mut(&mut witness).unwrap().write(2);
-        }
-        thread.join().unwrap();
-    });
-    assert!(cfg!(ebbpool_asan) || REUSES.load(Ordering::Relaxed) > 0, "no block was reused");
 }

@@ -7,6 +7,8 @@ mod barrier;
 mod counts;
 mod drains;
 mod nodes;
+mod pages;
+mod seats;
 mod slots;
 mod threads;
 mod witness;

@@ -18,6 +18,14 @@ struct World {
 }
 
 impl World {
+    fn new(manager: PoolManager) -> Arc<Self> {
+        let deaths: Deaths = Deaths::default();
+        let slots: [Slot<Witness>; 2] =
+            [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
+        let wide: OptionSlot<[Witness]> = OptionSlot::new(&manager, None);
+        Arc::new(Self { manager, deaths, slots, wide })
+    }
+
     fn object(&self, number: u32) -> Ref<Witness> {
         Ref::new(self.deaths.witness(number))
     }
@@ -33,11 +41,8 @@ impl World {
 /// Runs the first of `threads` here and the others beside it. They must make `objects` in all.
 fn race(build: fn() -> PoolManager, objects: usize, threads: &'static [fn(&World)]) {
     model(move || {
-        let (manager, deaths): (PoolManager, Deaths) = (build(), Deaths::default());
-        let slots: [Slot<Witness>; 2] =
-            [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
-        let wide: OptionSlot<[Witness]> = OptionSlot::new(&manager, None);
-        let world: Arc<World> = Arc::new(World { manager, deaths: deaths.clone(), slots, wide });
+        let world: Arc<World> = World::new(build());
+        let deaths: Deaths = world.deaths.clone();
         let spawn = |&work: &fn(&World)| -> JoinHandle<()> {
             let world: Arc<World> = world.clone();
             thread::spawn(move || work(&world))
@@ -175,4 +180,47 @@ fn a_store_does_not_show_an_earlier_frame_the_publication_that_it_overrides() {
         slot.store(Ref::new(2));
         assert_ne!(reader.join().unwrap(), 1);
     });
+}
+
+#[test]
+fn load_ref_sees_all_of_a_publication_once_it_has_seen_any() {
+    fn read_in_order(world: &World) {
+        // The first call enrols this thread, so that the others take no lock of the manager's.
+        let seen: [u32; 3] = [1, 0, 1].map(|index| world.slots[index].load_ref().read());
+        assert!(seen[1] <= seen[2], "load_ref saw half of a publication");
+    }
+    race(PoolManager::new, 2, &[read_in_order, |world| world.publish(1)]);
+}
+
+#[test]
+fn load_ref_from_a_seat_against_a_store_and_the_release_that_follows() {
+    fn load_twice(world: &World) {
+        (0..2).for_each(|_| _ = world.slots[0].load_ref().read());
+    }
+    race(PoolManager::new, 1, &[load_twice, store_and_advance]);
+}
+
+#[test]
+fn two_updates_lose_nothing() {
+    fn add_one(world: &World) {
+        world.slots[0].update(|old| world.object(old.read() + 1));
+        world.manager.advance();
+    }
+    model(|| {
+        let world: Arc<World> = World::new(PoolManager::new());
+        let theirs: Arc<World> = world.clone();
+        let thread: JoinHandle<()> = thread::spawn(move || add_one(&theirs));
+        add_one(&world);
+        thread.join().unwrap();
+        assert_eq!(world.slots[0].load_ref().read(), 2);
+    });
+}
+
+#[test]
+fn the_barriers_own_thread_enters_the_next_frame_as_a_publication_is_made() {
+    fn end_and_read(world: &World) {
+        world.manager.enter().end();
+        read_both(world);
+    }
+    race(PoolManager::new, 2, &[end_and_read, |world| world.publish(1)]);
 }

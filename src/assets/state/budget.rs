@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use super::State;
-use crate::Ref;
 use crate::assets::shared::Shared;
 
 pub(in crate::assets) struct Budget {
@@ -93,7 +92,8 @@ impl State {
         self.budget.limit.filter(|_| bytes > 0)?;
         self.budget.settling += bytes;
         let token: Arc<Settling> = Arc::new(Settling { shared: self.shared.clone(), bytes });
-        self.manager.retire(Ref::new(token.clone()));
+        let until_barrier: Arc<Settling> = token.clone();
+        self.manager.defer(move || drop(until_barrier));
         Some(token)
     }
 

@@ -379,7 +379,8 @@ impl Arena {
         if let [only] = &pages.all[..]
             && most > 0
             && pages.drew_at.is_none()
-            && pages.spans.list.capacity() == 0
+            && pages.spans.len == 0
+            && pages.demand.kept() <= 1
             && only.is_empty()
         {
             only.poison_holes();
@@ -424,9 +425,10 @@ impl Arena {
             left.used_heap = true;
             self.heap.take_back(pages.all.drain(left.pages..).rev());
         }
+        pages.demand.learn();
         pages.demand.age(1);
-        pages.all.shrink_to(if pages.demand.kept() > 1 { pages.demand.room() } else { 1 });
-        pages.spans.list.shrink_to(if pages.demand.kept() > 1 { pages.demand.room() } else { 0 });
+        pages.all.shrink_to(pages.demand.room());
+        pages.spans.list.shrink_to(pages.demand.room());
         left
     }
 }

@@ -49,8 +49,8 @@ impl Demand {
         }
     }
 
-    /// Doubles its memory if a peak that it lately forgot is back. It is for guards, which keep no
-    /// beat: one large one may come between any number of small ones.
+    /// Doubles its memory if a peak that it lately forgot is back. Guards keep no beat:
+    /// one large one may come between any number of small ones.
     pub(super) fn learn(&mut self) {
         if self.forgotten.1 > 0 && self.peak > self.forgotten.0 / 2 {
             (self.memory, self.forgotten) = ((self.memory * 2).min(LONGEST_MEMORY), (0, 0));

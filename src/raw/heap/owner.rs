@@ -9,12 +9,10 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::page::{FIRST, GROUP, LINE, LINES, OWNED, PagePtr, Record};
+use super::page::{FIRST, GROUP, LINE, OWNED, PagePtr, Record};
 use super::poison;
 use crate::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
-/// A page with fewer free lines than this is not worth filling.
-const LEAST_ROOM: u32 = LINES as u32 / 8;
 /// How many crowded pages of the commons one search looks at.
 const MOST_PROBES: usize = 4;
 
@@ -42,14 +40,6 @@ pub(super) struct Page(PagePtr);
 pub(super) struct Holes(u128);
 
 impl Holes {
-    pub(super) fn lines(self) -> u32 {
-        self.0.count_ones()
-    }
-
-    pub(super) fn is_roomy(self) -> bool {
-        self.lines() >= LEAST_ROOM
-    }
-
     /// Takes out the first run of free lines, and gives its bytes.
     #[inline]
     pub(super) fn take(&mut self, page: &Page) -> Option<Range<*mut u8>> {
@@ -97,7 +87,7 @@ impl Page {
     }
 
     /// The lines that no survivor touches. Any that a pool has objects in are among them.
-    pub(super) fn holes(&self) -> Holes {
+    fn holes(&self) -> Holes {
         let mut free: u128 = 0;
         for (group, counts) in self.record().lines.iter().enumerate() {
             // Acquire pairs with the Release of `lines` in `unpin`, as in `is_empty`.
@@ -109,9 +99,14 @@ impl Page {
         Holes(free & self.all_lines())
     }
 
-    /// Whether survivors touch an eighth of its lines at most.
-    pub(super) fn is_nearly_empty(&self, holes: Holes) -> bool {
-        holes.lines() * 8 >= self.all_lines().count_ones() * 7
+    /// How many eighths of its lines are free, rounded down.
+    pub(super) fn free_eighths(&self) -> u32 {
+        self.holes().0.count_ones() * 8 / self.all_lines().count_ones()
+    }
+
+    /// Whether it is worth filling.
+    pub(super) fn is_roomy(&self) -> bool {
+        self.free_eighths() >= 1
     }
 
     /// Makes its holes ready to be filled.
@@ -156,7 +151,7 @@ impl Page {
             return unsafe { page.free() };
         }
         let order: i64 = unique_id() as i64;
-        let place: i64 = if this.holes().is_roomy() { -order } else { order };
+        let place: i64 = if this.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
         this.record().place.set(place);
@@ -185,7 +180,7 @@ impl Page {
             // Relaxed: the lock orders this after the last owner, and opening it after the survivors.
             let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
             let pins = &candidate.record().pins;
-            if candidate.holes().is_roomy()
+            if candidate.is_roomy()
                 && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
             {
                 return Some(ManuallyDrop::into_inner(candidate));

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use super::demand::Demand;
-use super::owner::{Counter, Holes, Page};
+use super::owner::{Counter, Page};
 use super::page::PAGE;
 use crate::sync::{Mutex, MutexGuard};
 
-/// A page with many survivors rests for so many drains, so that its holes grow.
+/// A page whose survivors touch over an eighth of its lines rests for so many drains, so that its holes grow.
 const REST: u64 = 8;
 /// When more pages than this are resting, the oldest is woken early.
 const MOST_RESTING: usize = (16 << 20) / PAGE;
@@ -49,13 +49,12 @@ impl Shelves {
             self.empty_bytes += page.size();
             return self.empty.push(page);
         }
-        let holes: Holes = page.holes();
-        if may_rest && !page.is_nearly_empty(holes) {
+        if may_rest && page.free_eighths() < 7 {
             self.resting.push_back((page, self.drains + REST));
             if self.resting.len() > MOST_RESTING {
                 self.wake_oldest();
             }
-        } else if holes.is_roomy() {
+        } else if page.is_roomy() {
             self.holed.push_back(page);
         } else {
             page.let_go(Some(&self.abandoned));

@@ -1,23 +1,14 @@
-//! Blocks are reused in a steady state, and memory comes back after a spike.
+//! Memory is reused in a steady state, and comes back after a spike.
 
-#![cfg(not(any(ebbpool_asan, feature = "leak-detection")))]
-
-#[path = "support/counting.rs"]
-mod counting;
-
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use counting::{BYTES, CALLS};
 use ebbpool::{AutoreleasePool, Frame, Pool, PoolManager, Ref};
 use rayon::prelude::*;
 
-/// The counters are the whole process's, so the tests take turns.
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::counting::{BYTES, CALLS};
+use crate::{bytes, calls_of, turn};
 
 const OBJECTS: usize = 4000;
 
@@ -197,4 +188,95 @@ fn the_pools_of_frames_that_piled_up_behind_a_hold_decay() {
     drop(hold);
     let kept: isize = frames(150) - usual;
     assert!(kept < pile / 100, "{kept} of the pile's {pile} bytes are still kept");
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(256))]
+struct Aligned(#[expect(dead_code)] [u8; 4096]);
+
+/// Returns how many allocator calls that took.
+fn make_the_largest(pool: &Pool) -> usize {
+    let text = "x".repeat(4096);
+    calls_of(|| {
+        for n in 0..50 {
+            pool.create(Aligned([n; 4096]));
+            pool.create(([n; 4000], Ref::new_in([n; 4096], pool)));
+            pool.create_slice(0..1024_u32);
+            pool.create_str(&text);
+            pool.create_fmt(format_args!("{text}"));
+            pool.autorelease(pool.create(n).retain());
+        }
+    })
+}
+
+#[test]
+fn values_of_4_kib_aligned_to_256_make_no_allocator_call_at_all() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    for round in 0..60 {
+        let frame = manager.enter();
+        let in_frame = make_the_largest(frame.pool());
+        // The report's list of pools is made and freed.
+        let in_barrier = calls_of(|| drop(frame.end()));
+        let in_guard = AutoreleasePool::scope(make_the_largest);
+        if round >= 20 {
+            assert_eq!((in_frame, in_barrier, in_guard), (0, 2, 0), "round {round}");
+        }
+    }
+}
+
+#[test]
+fn thousands_of_retirements_and_autoreleases_a_frame_make_no_allocator_call() {
+    let _turn = turn();
+    let (manager, object) = (PoolManager::new(), Ref::new(0));
+    let _attached = manager.attach();
+    for round in 0..60 {
+        let calls = calls_of(|| {
+            for _ in 0..5000 {
+                manager.retire(object.clone());
+                Ref::autorelease(object.clone());
+            }
+            drop(manager.enter().end());
+        });
+        assert!(round < 5 || calls == 2, "{calls} calls in round {round}");
+    }
+}
+
+#[test]
+fn one_large_guard_among_hundreds_of_small_ones_comes_to_make_no_allocator_call() {
+    let _turn = turn();
+    let round = || {
+        AutoreleasePool::scope(|pool| (0..20_000).for_each(|n| _ = pool.create([n; 6])));
+        (0..300_usize).for_each(|n| _ = AutoreleasePool::new().create(n));
+    };
+    (0..12).for_each(|_| round());
+    assert_eq!(calls_of(round), 0);
+}
+
+#[test]
+fn small_pools_are_small() {
+    let _turn = turn();
+    let before = bytes();
+    let empty = Vec::from_iter((0..1000).map(|_| AutoreleasePool::new()));
+    assert!(bytes() - before < 1000 * 512);
+    empty.iter().for_each(|pool| (0..3).for_each(|n| _ = pool.create([n; 6])));
+    assert!(bytes() - before < 1000 * 5000);
+}
+
+#[test]
+fn a_thread_that_exits_leaves_nothing_behind() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    let visit = || {
+        let work = || {
+            AutoreleasePool::scope(|pool| (0..10_000).for_each(|n| _ = pool.create([n; 8])));
+            drop((manager.enter(), ebbpool::ThreadBound::new(0)));
+        };
+        std::thread::scope(|scope| scope.spawn(work).join().unwrap());
+        manager.end_frame();
+    };
+    visit();
+    let before = bytes();
+    (0..200).for_each(|_| visit());
+    assert!(bytes() - before < 10_000, "{} more bytes", bytes() - before);
 }

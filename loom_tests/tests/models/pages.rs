@@ -1,0 +1,153 @@
+//! Survivors that die on one thread while their page is drained, filled again or left on another.
+//!
+//! loom's allocator fails a model that leaks a page or frees it twice.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ebbpool_loom::{AutoreleasePool, Borrowed, Frame, PoolManager, Ref, Weak};
+use loom::thread::{self, JoinHandle};
+
+use crate::witness::{Deaths, Witness, model};
+
+/// Reads a witness as it dies. std's `Arc` adds no ordering to a model.
+struct LastReader(Arc<Witness>);
+
+impl Drop for LastReader {
+    fn drop(&mut self) {
+        self.0.read();
+    }
+}
+
+/// loom does not see the bytes of a page. So whoever is given a dead object's address writes what that
+/// object's destructor read. `prepare` makes the object, and returns what to drop beside the reuse.
+fn race_reuse<Kept>(
+    prepare: fn(&mut AutoreleasePool, &Ref<LastReader>) -> Kept,
+    meanwhile: fn(&mut Kept),
+) where
+    Kept: 'static,
+{
+    let reuses: Arc<AtomicUsize> = Arc::default();
+    let counted: Arc<AtomicUsize> = reuses.clone();
+    model(move || {
+        let mut witness: Arc<Witness> = Arc::new(Deaths::default().witness(1));
+        let mut pool: AutoreleasePool = AutoreleasePool::new();
+        let object: Ref<LastReader> = pool.create(LastReader(witness.clone())).retain();
+        let address: usize = Ref::as_ptr(&object).addr();
+        let mut kept: Kept = prepare(&mut pool, &object);
+        let thread: JoinHandle<()> = thread::spawn(move || drop(object));
+        meanwhile(&mut kept);
+        if Borrowed::as_ptr(pool.create(0_usize)).addr() == address {
+            counted.fetch_add(1, Ordering::Relaxed);
+            Arc::get_mut(&mut witness).unwrap().write(2);
+        }
+        thread.join().unwrap();
+    });
+    assert!(reuses.load(Ordering::Relaxed) > 0, "its place was never reused");
+}
+
+#[test]
+fn a_page_is_filled_again_as_its_survivor_dies() {
+    race_reuse(|pool, _| pool.clear(), |()| ());
+}
+
+#[test]
+fn a_line_is_filled_again_as_its_survivor_dies() {
+    let pin_another_line_and_rest = |pool: &mut AutoreleasePool, _: &Ref<LastReader>| -> Ref<u8> {
+        pool.create([0_u8; 200]);
+        let other: Ref<u8> = pool.create(0).retain();
+        (0..20).for_each(|_| pool.clear());
+        other
+    };
+    race_reuse(pin_another_line_and_rest, |_| ());
+}
+
+#[test]
+fn the_last_weak_pointer_frees_its_place_only_after_the_destructor() {
+    let downgrade = |pool: &mut AutoreleasePool, object: &Ref<LastReader>| -> Weak<LastReader> {
+        pool.clear();
+        Ref::downgrade(object)
+    };
+    race_reuse(downgrade, |weak| *weak = Weak::new());
+}
+
+/// A survivor whose page is yet to be drained, and the frame that is all that keeps its manager.
+fn pooled_survivor(deaths: &Deaths) -> (Frame, Ref<Witness>) {
+    let frame: Frame = PoolManager::new().enter();
+    let survivor: Ref<Witness> = frame.create(deaths.witness(1)).retain();
+    (frame, survivor)
+}
+
+fn read_elsewhere(object: Ref<Witness>) -> JoinHandle<()> {
+    thread::spawn(move || assert_eq!(object.read(), 1))
+}
+
+#[test]
+fn a_page_is_left_as_its_survivor_dies() {
+    model(|| {
+        let deaths: Deaths = Deaths::default();
+        let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
+        let thread: JoinHandle<()> = read_elsewhere(survivor);
+        drop(frame);
+        thread.join().unwrap();
+        assert_eq!(deaths.count(), 1);
+    });
+}
+
+#[test]
+fn the_last_of_two_survivors_frees_their_page() {
+    model(|| {
+        let deaths: Deaths = Deaths::default();
+        let (frame, first): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
+        let second: Ref<Witness> = Ref::new_in(deaths.witness(1), frame.pool());
+        drop(frame);
+        let thread: JoinHandle<()> = read_elsewhere(first);
+        drop(second);
+        thread.join().unwrap();
+        assert_eq!(deaths.count(), 2);
+    });
+}
+
+#[test]
+fn a_page_is_adopted_as_its_last_survivor_dies() {
+    model(|| {
+        let deaths: Deaths = Deaths::default();
+        let thread: JoinHandle<()> = read_elsewhere(pooled_survivor(&deaths).1);
+        let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
+        drop(frame);
+        assert_eq!(survivor.read(), 1);
+        thread.join().unwrap();
+        assert_eq!(deaths.count(), 1);
+    });
+}
+
+#[test]
+fn a_part_dies_before_its_pin_has_reached_the_page() {
+    model(|| {
+        let (mut pool, deaths): (AutoreleasePool, Deaths) = Default::default();
+        let thread: JoinHandle<()> = read_elsewhere(Ref::new_in(deaths.witness(1), &pool));
+        pool.create([0_u8; 100]);
+        let neighbour: Ref<[u8; 8]> = Ref::new_in([7; 8], &pool);
+        for _ in 0..2 {
+            (0..20).for_each(|_| pool.clear());
+            (0..3).for_each(|_| _ = pool.create([0_u8; 100]));
+        }
+        thread.join().unwrap();
+        assert_eq!((*neighbour, deaths.count()), ([7; 8], 1));
+    });
+}
+
+#[test]
+fn two_threads_are_the_first_to_share_plain_neighbours() {
+    model(|| {
+        let manager: PoolManager = PoolManager::new();
+        let frame: Frame = manager.enter();
+        let keys: [ebbpool_loom::Key<u8>; 2] = [1, 2].map(|number| frame.insert(number));
+        let theirs: Frame = frame.clone();
+        let thread: JoinHandle<Ref<u8>> =
+            thread::spawn(move || theirs.get(keys[0]).unwrap().retain());
+        let ours: Weak<u8> = Borrowed::downgrade(frame.get(keys[1]).unwrap());
+        assert_eq!(frame.end().released, 2);
+        assert_eq!((Ref::strong_count(&thread.join().unwrap()), ours.strong_count()), (1, 0));
+    });
+}

@@ -1,0 +1,187 @@
+//! Many threads in one manager: seats, deferred calls, assisted drains and real-time handles.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use ebbpool::{PoolManager, PoolSource, Ref, ThreadBound, collect_thread_bound, stack};
+
+use crate::support::{Graveyard, budgeted, impatient, on_drop, panic_message, patient, spin};
+
+fn elsewhere<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+#[test]
+fn what_threads_retire_goes_in_each_ones_order_and_is_reported_as_one_pool() {
+    let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
+    let give = |first: u32| {
+        let _attached = manager.attach();
+        (first..first + 2).for_each(|id| manager.retire(Ref::new(graveyard.probe(id))));
+        Ref::autorelease(Ref::new(0));
+        stack::entries()[0].len
+    };
+    assert_eq!([elsewhere(|| give(0)), give(2), elsewhere(|| give(4))], [1, 2, 3]);
+    let report = manager.end_frame();
+    let pools =
+        report.pools.iter().map(|it| (matches!(it.source, PoolSource::Retired), it.released));
+    assert_eq!(Vec::from_iter(pools), [(false, 3), (true, 6)]);
+    assert_eq!(graveyard.ids(), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_thread_keeps_its_order_in_more_managers_than_it_remembers() {
+    let worlds: [(PoolManager, Graveyard); 20] = Default::default();
+    let holds = worlds.each_ref().map(|(manager, _)| manager.enter());
+    for id in 0..3 {
+        worlds
+            .iter()
+            .for_each(|(manager, graveyard)| manager.retire(Ref::new(graveyard.probe(id))));
+    }
+    for (hold, (_, graveyard)) in holds.into_iter().zip(&worlds) {
+        assert_eq!((hold.end().released, graveyard.ids()), (3, vec![0, 1, 2]));
+    }
+}
+
+#[test]
+fn a_handle_from_a_frame_keeps_a_manager_that_had_only_holds() {
+    let (frame, graveyard) = (PoolManager::new().enter(), Graveyard::default());
+    frame.create(graveyard.probe(1));
+    let second = elsewhere(|| frame.manager().enter());
+    drop(frame);
+    let manager = second.manager().clone();
+    drop(second);
+    manager.enter().create(graveyard.probe(2));
+    assert_eq!(graveyard.count(), 0);
+    let last = manager.enter();
+    drop(manager);
+    elsewhere(|| drop(last));
+    assert_eq!(graveyard.ids(), [1, 2]);
+}
+
+#[test]
+fn a_deferred_call_runs_in_its_turn_among_what_is_retired() {
+    let (manager, graveyard) = (impatient(), Graveyard::default());
+    let (held, second) = (manager.enter(), graveyard.probe(2));
+    manager.retire(Ref::new(graveyard.probe(1)));
+    manager.defer(move || drop(second));
+    manager.defer(|| panic!("deferred"));
+    manager.retire(Ref::new(graveyard.probe(3)));
+    assert_eq!((manager.flush().held_back, graveyard.count()), (4, 0));
+    drop(held);
+    assert_eq!(panic_message(|| manager.end_frame()), "deferred");
+    let (sender, ran) = mpsc::channel();
+    manager.defer(move || sender.send(()).unwrap());
+    drop(manager);
+    assert_eq!((graveyard.ids(), ran.try_recv()), (vec![1, 2, 3], Ok(())));
+}
+
+#[test]
+fn advance_assists_a_running_drain_only_once_garbage_piles_up_and_the_backlog_is_true() {
+    let (manager, object) = (PoolManager::new(), Ref::new(0));
+    let ((began, has_begun), (finish, may_finish)) = (mpsc::channel(), mpsc::channel::<()>());
+    manager.retire(Ref::new(on_drop(move || _ = (began.send(()), may_finish.recv()))));
+    thread::scope(|scope| {
+        scope.spawn(|| manager.advance());
+        has_begun.recv().unwrap();
+        let round = |_| {
+            (0..1500).for_each(|_| manager.retire(object.clone()));
+            let report = manager.advance();
+            (report.released, report.backlog)
+        };
+        let rounds = Vec::from_iter((0..4).map(round));
+        drop(finish);
+        assert_eq!(rounds, [(0, 1501), (0, 3001), (1500, 3001), (1500, 3001)]);
+    });
+    assert_eq!((manager.totals().backlog, manager.end_frame().released), (3000, 3000));
+}
+
+#[test]
+fn pools_pass_a_due_frame_once_they_pile_up_but_never_one_that_is_not_due() {
+    for (max_held_frames, passed) in [(0, 80_000), (9, 0)] {
+        let manager = PoolManager::builder()
+            .max_held_frames(max_held_frames)
+            .barrier_timeout(Duration::MAX)
+            .build();
+        let (held, graveyard) = (manager.enter(), Graveyard::default());
+        held.create(graveyard.probe(1));
+        manager.advance();
+        manager.retire(Ref::new(graveyard.probe(2)));
+        let round = |_| {
+            let frame = manager.enter();
+            (0..40_000).for_each(|n| _ = frame.create(n));
+            drop(frame);
+            manager.advance().released
+        };
+        assert_eq!((Vec::from_iter((0..2).map(round)), graveyard.count()), (vec![0, passed], 0));
+    }
+}
+
+#[test]
+fn a_budget_covers_what_is_sent_home_and_the_report_counts_it() {
+    let (manager, graveyard) = (budgeted(Duration::from_millis(1)), Graveyard::default());
+    let slow = |id| {
+        let probe = graveyard.probe(id);
+        ThreadBound::new((on_drop(|| spin(Duration::from_micros(10))), probe))
+    };
+    let values = Vec::from_iter((0..2000).map(slow));
+    elsewhere(|| drop(values));
+    for _ in 0..3 {
+        let before = graveyard.count();
+        let report = manager.end_frame();
+        assert_eq!((report.collected_thread_bound, graveyard.count() - before), (128, 128));
+        assert_eq!((report.backlog, report.released), (2000 - graveyard.count(), 0));
+        assert!(report.drain_time >= Duration::from_millis(1) && !report.stretched);
+    }
+    assert_eq!((collect_thread_bound(), manager.end_frame().backlog), (2000 - 3 * 128, 0));
+    assert_eq!(graveyard.ids(), Vec::from_iter(0..2000));
+}
+
+#[test]
+fn the_budget_for_what_is_sent_home_stretches_when_it_is_outrun() {
+    let manager = budgeted(Duration::from_micros(100));
+    let mut backlogs = vec![0];
+    while backlogs.len() < 2 || backlogs[backlogs.len() - 1] > backlogs[backlogs.len() - 2] {
+        assert!(backlogs.len() < 150, "it keeps growing: {backlogs:?}");
+        let slow = |_| ThreadBound::new(on_drop(|| spin(Duration::from_micros(2))));
+        let values = Vec::from_iter((0..300).map(slow));
+        elsewhere(|| drop(values));
+        backlogs.push(manager.end_frame().backlog);
+    }
+    assert!(backlogs.len() > 5, "{backlogs:?}");
+    collect_thread_bound();
+}
+
+#[test]
+fn a_realtime_handle_takes_exactly_its_capacity_between_barriers() {
+    let (manager, graveyard) = (patient(), Graveyard::default());
+    for capacity in [0, 1, 5] {
+        let mut handle = manager.realtime(capacity);
+        for _ in 0..3 {
+            let before = graveyard.count();
+            let offer = |id| handle.try_retire(Ref::new(graveyard.probe(id))).err();
+            let refused = Vec::from_iter((0..7).filter_map(offer));
+            assert!(refused.iter().map(|object| object.id).eq(capacity as u32..7));
+            assert_eq!((graveyard.count(), manager.advance().released), (before, capacity));
+            assert!(graveyard.ids()[before..].iter().copied().eq(0..capacity as u32));
+        }
+    }
+}
+
+#[test]
+fn what_a_realtime_handle_retires_waits_for_frames_and_outlasts_the_handle_or_the_manager() {
+    let (manager, graveyard) = (impatient(), Graveyard::default());
+    let [mut first, mut second] = [2, 2].map(|capacity| manager.realtime(capacity));
+    let held = manager.enter();
+    first.try_retire(Ref::new(graveyard.probe(1))).unwrap();
+    drop(first);
+    assert_eq!((manager.flush().held_back, graveyard.count()), (1, 0));
+    drop(held);
+    assert_eq!((manager.flush().released, graveyard.count()), (1, 1));
+    second.try_retire(Ref::new(graveyard.probe(2))).unwrap();
+    drop(manager);
+    second.try_retire(Ref::new(graveyard.probe(3))).unwrap();
+    assert_eq!(graveyard.ids(), [1, 2]);
+    drop(second);
+    assert_eq!(graveyard.ids(), [1, 2, 3]);
+}

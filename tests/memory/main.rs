@@ -1,0 +1,29 @@
+//! What ebbpool asks of the allocator, as a counting one sees it.
+
+#![cfg(not(any(ebbpool_asan, feature = "leak-detection")))]
+
+#[path = "../support/counting.rs"]
+mod counting;
+mod reuse;
+mod survivors;
+mod workers;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The counters are the whole process's, so the tests take turns.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn bytes() -> isize {
+    counting::BYTES.load(Relaxed)
+}
+
+/// The allocator calls that `work` makes on this thread.
+fn calls_of(work: impl FnOnce()) -> usize {
+    let before: usize = counting::OWN_CALLS.get();
+    work();
+    counting::OWN_CALLS.get() - before
+}

@@ -1,0 +1,58 @@
+//! Threads that use one manager at once.
+
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::thread;
+
+use ebbpool::{PoolManager, Ref};
+
+use crate::{bytes, calls_of, turn};
+
+/// It takes longer to destroy than to make, so one drain at a time could not keep up.
+struct Costly(u64);
+
+impl Drop for Costly {
+    fn drop(&mut self) {
+        (0..20).fold(self.0, |state, _| std::hint::black_box(state ^ 7));
+    }
+}
+
+#[test]
+fn draining_keeps_up_with_eight_threads_that_never_wait() {
+    let _turn = turn();
+    let (manager, before, peak) = (PoolManager::new(), bytes(), AtomicIsize::new(0));
+    let work = || -> usize {
+        let round = |_| {
+            let frame = manager.enter();
+            (0..1000).for_each(|n| _ = frame.create((Costly(n), [n; 5])));
+            drop(frame);
+            peak.fetch_max(bytes() - before, Relaxed);
+            manager.advance().released
+        };
+        (0..500).map(round).sum()
+    };
+    let shares: [usize; 8] =
+        thread::scope(|scope| [(); 8].map(|()| scope.spawn(work)).map(|it| it.join().unwrap()));
+    // They made 256 MB in all.
+    assert!(peak.load(Relaxed) < 32 << 20, "{} MiB at the peak", peak.load(Relaxed) >> 20);
+    assert!(shares.iter().all(|&share| share < 1_500_000), "{shares:?}");
+    let totals = manager.totals();
+    assert_eq!(totals.released, shares.iter().sum::<usize>() as u64);
+    assert_eq!(totals.released + manager.flush().released as u64, 4_000_000);
+}
+
+#[test]
+fn a_realtime_thread_makes_no_allocator_call_even_at_its_first() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    let (mut handle, mut clips) = (manager.realtime(10), Vec::from_iter((0..12).map(Ref::new)));
+    let mix = move || {
+        calls_of(|| {
+            while let Some(clip) = clips.pop() {
+                if let Err(clip) = handle.try_retire(clip) {
+                    return clips.push(clip);
+                }
+            }
+        })
+    };
+    assert_eq!((thread::spawn(mix).join().unwrap(), manager.end_frame().released), (0, 10));
+}

@@ -1,0 +1,60 @@
+//! Random programs in which `ThreadBound` values die away from home, and their threads exit.
+//!
+//! A value outlasts its manager's flush in just two ways. Its home was gone, so it is leaked and
+//! counted, with all that it owns. Or it died as its home exited, with an empty stack, and so what it
+//! autoreleased waits in the global manager.
+
+use std::sync::Arc;
+use std::thread;
+
+use ebbpool::{PoolManager, Ref, ThreadBound, leaked_thread_bound};
+
+/// Each value has a clone of one, and so does its heir.
+struct Homebody {
+    _alive: Arc<()>,
+    heir: Option<Ref<Arc<()>>>,
+}
+
+impl Drop for Homebody {
+    fn drop(&mut self) {
+        self.heir.take().into_iter().for_each(Ref::autorelease);
+    }
+}
+
+#[test]
+fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_manager() {
+    let (mut all_leaked, mut all_in_global) = (0, 0);
+    for seed in 0..200 {
+        let (manager, values, heirs): (PoolManager, Arc<()>, Arc<()>) = Default::default();
+        let leaked_before = leaked_thread_bound();
+        let live = |number: u64| {
+            let (mut random, _attached) =
+                (fastrand::Rng::with_seed(seed * 3 + number), manager.attach());
+            for _ in 0..random.u32(1..40) {
+                let heir = Some(Ref::new(heirs.clone()));
+                let bound = ThreadBound::new(Homebody { _alive: values.clone(), heir });
+                match random.u32(..5) {
+                    0 => _ = manager.enter().create(bound),
+                    1 => manager.retire(Ref::new(bound)),
+                    2 => Ref::autorelease(Ref::new(bound)),
+                    3 => thread::spawn(move || drop(bound)).join().unwrap(),
+                    _ => _ = manager.advance(),
+                }
+            }
+        };
+        // A scope by itself does not wait for its threads' locals to be destroyed. A join does.
+        thread::scope(|scope| {
+            [0, 1, 2].map(|it| scope.spawn(move || live(it))).map(|it| it.join().unwrap())
+        });
+        manager.flush();
+        let (leaked, in_global) =
+            (leaked_thread_bound() - leaked_before, PoolManager::global().flush().released);
+        assert_eq!(
+            [&values, &heirs].map(|it| Arc::strong_count(it) - 1),
+            [leaked; 2],
+            "seed {seed}"
+        );
+        (all_leaked, all_in_global) = (all_leaked + leaked, all_in_global + in_global);
+    }
+    assert!(all_leaked > 0 && all_in_global > 0);
+}

@@ -1,0 +1,136 @@
+//! What only AddressSanitizer's build can check: a fault planted in a page, and failed allocations.
+
+#![cfg(ebbpool_asan)]
+#![cfg_attr(ebbpool_asan, feature(alloc_error_hook))]
+
+mod support;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::Command;
+
+use ebbpool::{AutoreleasePool, Borrowed, PoolManager, Publication, Ref, Slot, ThreadBound};
+use support::Graveyard;
+
+#[test]
+fn a_use_after_free_inside_a_page_is_caught() {
+    const CASE: &str = "EBBPOOL_PLANTED_FAULT";
+    if let Ok(case) = std::env::var(CASE) {
+        let mut pool = AutoreleasePool::new();
+        let neighbour = pool.create(0_u64).retain();
+        (0..20).for_each(|n| _ = pool.create([n; 9]));
+        let object = pool.create(7_u64);
+        let (stale, survivor) =
+            (Borrowed::as_ptr(object), (case != "pooled").then(|| object.retain()));
+        pool.clear();
+        let _kept = survivor.filter(|_| case == "alive");
+        // SAFETY: only in the last case. The others are the planted faults.
+        return assert_eq!(unsafe { stale.read_volatile() } + *neighbour, 7);
+    }
+    for (case, is_caught) in [("pooled", true), ("survivor", true), ("alive", false)] {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        let output = child.arg("a_use_after_free").env(CASE, case).output().unwrap();
+        let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-poison");
+        assert_eq!((is_reported, output.status.success()), (is_caught, !is_caught), "{case}");
+    }
+}
+
+thread_local! {
+    /// How many more of this thread's allocations succeed before one fails.
+    static UNTIL_FAILURE: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+struct Failing;
+
+// SAFETY: it passes each call on to the system's allocator, or reports a failure.
+unsafe impl GlobalAlloc for Failing {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let left = UNTIL_FAILURE.get();
+        UNTIL_FAILURE.set(left.and_then(|left| left.checked_sub(1)));
+        // SAFETY: it has this function's contract.
+        if left == Some(0) { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: it has this function's contract.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Failing = Failing;
+
+/// Runs `case` again and again. Each time, a later allocation fails within the call that it wraps.
+fn fail_each_allocation(case: impl Fn(&dyn Fn(&mut dyn FnMut()))) {
+    std::alloc::set_alloc_error_hook(|_| panic::resume_unwind(Box::new(())));
+    for successes in 0.. {
+        let has_failed = Cell::new(false);
+        case(&|call| {
+            UNTIL_FAILURE.set(Some(successes));
+            has_failed.set(panic::catch_unwind(AssertUnwindSafe(call)).is_err());
+            UNTIL_FAILURE.set(None);
+        });
+        if !has_failed.get() {
+            return assert!(successes > 0, "it allocates nothing");
+        }
+    }
+}
+
+/// A failure may leak. It must not free what is in use, nor destroy anything twice.
+#[test]
+fn an_allocation_that_unwinds_leaves_things_whole_or_forgotten() {
+    fail_each_allocation(|failing| {
+        let mut text = Ref::new(String::from("whole"));
+        let _weak = Ref::downgrade(&text);
+        failing(&mut || _ = Ref::make_mut(&mut text));
+        assert_eq!(*text, "whole");
+    });
+    let writes: [fn(&PoolManager, &Slot<String>); 3] = [
+        |_, slot| slot.store(Ref::default()),
+        |_, slot| _ = slot.update(|_| Ref::default()),
+        |manager, slot| {
+            let mut publication = Publication::new(manager);
+            publication.store(slot, Ref::default());
+            publication.commit();
+        },
+    ];
+    for write in writes {
+        fail_each_allocation(|failing| {
+            let manager = PoolManager::new();
+            let (slot, frame) = (Slot::new(&manager, Ref::new("whole".into())), manager.enter());
+            let seen = slot.load(&frame);
+            failing(&mut || write(&manager, &slot));
+            assert_eq!((&**seen, slot.load_ref().len() % 5), ("whole", 0));
+        });
+    }
+    fail_each_allocation(|failing| {
+        let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
+        let (mut probes, mut kept) = (Vec::from_iter((0..6).map(|id| graveyard.probe(id))), None);
+        failing(&mut || {
+            let (frame, mut next) = (manager.enter(), || probes.pop().unwrap());
+            kept = Some(frame.create(next()).retain());
+            frame.create((next(), [0_u8; 5000]));
+            frame.create_slice([next()].into_iter().filter(|_| true));
+            frame.create(Ref::new_in((next(), [0_u8; 4000]), frame.pool()));
+            let _ = frame.key(Ref::borrowed(&Ref::new(next())));
+            manager.retire(Ref::new(next()));
+        });
+        manager.flush();
+        assert!(kept.is_none_or(|kept| kept.id == 5));
+        assert!(graveyard.sorted_ids().is_sorted_by(|a, b| a < b));
+    });
+    fail_each_allocation(|failing| {
+        let graveyard = Graveyard::default();
+        let (sender, bound) = std::sync::mpsc::channel();
+        let (done, is_done) = std::sync::mpsc::channel::<()>();
+        let probe = graveyard.probe(1);
+        let home =
+            std::thread::spawn(move || (sender.send(ThreadBound::new(probe)).ok(), is_done.recv()));
+        let mut bound = bound.recv().ok();
+        failing(&mut || bound = None);
+        assert_eq!(graveyard.count(), 0, "it died away from home");
+        drop(done);
+        home.join().unwrap().1.unwrap_err();
+    });
+}
