@@ -24,8 +24,10 @@
 //! | Own a count of an object | [`Ref`], [`Weak`] |
 //! | Make short-lived objects | A [`Frame`] of a [`PoolManager`], or an [`AutoreleasePool`]; both give a [`Pool`] |
 //! | Point at an object with no count | [`Borrowed`], [`Key`] |
+//! | Change a new object, and then share it | [`Unique`], [`StrBuilder`] |
+//! | Point at a part of an object | [`MappedRef`], [`MappedBorrowed`] |
 //! | Replace what other threads read | [`Slot`], [`OptionSlot`], [`Publication`] |
-//! | Choose when and where things die | [`PoolManager::retire`], [`Deferred`], [`Piecemeal`], [`ThreadBound`] |
+//! | Choose when and where things die | [`PoolManager::retire`], [`PoolManager::defer`], [`Deferred`], [`Piecemeal`], [`ThreadBound`], [`RealtimeHandle`] |
 //! | Run a main loop and a tree of nodes | [`director`], [`scene`] |
 //!
 //! # Features
@@ -34,12 +36,13 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `allocator-api2` | `&Pool` as that crate's `Allocator` (0.2), for [lists and maps](manual::guide#lists-and-maps) |
 //! | `assets` | The [asset service](manual::assets) |
 //! | `image` | Its loader of PNG, JPEG, GIF, BMP, TGA and WebP |
 //! | `watch` | Its hot reload |
 //! | `leak-detection` | [A record of each live object](manual::leaks) |
 //! | `tracing` | Spans for barriers, drains and loads |
-//! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for [`Borrowed`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for the other pointers that deref |
 //! | `loom` | With `--cfg loom`, [model checking](manual::model_checking) of your own code |
 //! | `cli` | The [`ebbpool` program](manual::cli) |
 
@@ -66,8 +69,6 @@ mod object;
 mod raw;
 #[forbid(unsafe_code)]
 pub mod scene;
-#[forbid(unsafe_code)]
-mod sync;
 
 pub use frame::{
     Attachment, CompareAndSwapError, Deferred, Frame, FrameReport, GlobalAlreadySet, OptionSlot,
@@ -81,7 +82,7 @@ pub use object::Piecemeal;
 pub use raw::LiveObject;
 pub use raw::stack::AutoreleasePool;
 pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
-pub use raw::{Borrowed, Key, Pool, Ref, Weak};
+pub use raw::{Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, StrBuilder, Unique, Weak};
 
 /// A look at this thread's stack of guards and attachments.
 ///

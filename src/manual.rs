@@ -16,6 +16,7 @@ macro_rules! pages {
 [patterns]: crate::manual::patterns
 [performance]: crate::manual::performance
 [safety]: crate::manual::safety
+[scratch errors]: crate::manual::compile_errors_scratch
 [variance]: crate::manual::variance
 "]
         #[doc = include_str!(concat!("../docs/", $file))]
@@ -28,6 +29,8 @@ pages! {
     assets = "assets.md";
     cli = "cli.md";
     compile_errors = "compile-errors.md";
+    #[cfg(any(not(doctest), feature = "allocator-api2"))]
+    compile_errors_scratch = "compile-errors-scratch.md";
     from_arc = "from-arc.md";
     from_cocos2d_x = "from-cocos2d-x.md";
     guide = "guide.md";

@@ -18,6 +18,14 @@ fn a_use_after_free_inside_a_page_is_caught() {
     const CASE: &str = "EBBPOOL_PLANTED_FAULT";
     if let Ok(case) = std::env::var(CASE) {
         let mut pool = AutoreleasePool::new();
+        if case == "scratch" {
+            let mut text = pool.str_builder();
+            text.push('a');
+            let stale = std::mem::ManuallyDrop::new(text).as_ptr();
+            pool.clear();
+            // SAFETY: it is not; this is a planted fault.
+            return assert_eq!(unsafe { stale.read_volatile() }, b'a');
+        }
         let neighbour = pool.create(0_u64).retain();
         (0..20).for_each(|n| _ = pool.create([n; 9]));
         let object = pool.create(7_u64);
@@ -28,7 +36,9 @@ fn a_use_after_free_inside_a_page_is_caught() {
         // SAFETY: only in the last case. The others are the planted faults.
         return assert_eq!(unsafe { stale.read_volatile() } + *neighbour, 7);
     }
-    for (case, is_caught) in [("pooled", true), ("survivor", true), ("alive", false)] {
+    for (case, is_caught) in
+        [("pooled", true), ("survivor", true), ("scratch", true), ("alive", false)]
+    {
         let mut child = Command::new(std::env::current_exe().unwrap());
         let output = child.arg("a_use_after_free").env(CASE, case).output().unwrap();
         let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-poison");

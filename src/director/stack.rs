@@ -7,6 +7,8 @@ use super::requests::{Parcel, Switch};
 use super::scene::{Context, Scene};
 use crate::{PoolManager, Ref, ThreadBound};
 
+type Flag = Arc<OnceLock<()>>;
+
 struct Placed {
     scene: Box<dyn Scene>,
     /// It has entered, and not exited since. At most one has.
@@ -20,7 +22,7 @@ pub(super) struct SceneStack {
     /// Off the stack, and not yet retired.
     removed: VecDeque<Placed>,
     /// A scene cannot leave this thread, so each waits here for a deferred call to set its flag.
-    retired: VecDeque<(Arc<OnceLock<()>>, Box<dyn Scene>)>,
+    retired: VecDeque<(Flag, Box<dyn Scene>)>,
     is_unsettled: bool,
 }
 
@@ -68,7 +70,7 @@ impl SceneStack {
             old.scene.exit(context);
         }
         for Placed { scene, .. } in self.removed.drain(..) {
-            let released: Arc<OnceLock<()>> = Arc::default();
+            let released: Flag = Arc::default();
             self.retired.push_back((released.clone(), scene));
             context.frame().manager().defer(move || _ = released.set(()));
         }

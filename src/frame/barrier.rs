@@ -12,8 +12,8 @@ use super::report::{FrameReport, Straggler, Totals};
 use super::service::Service;
 use super::worker::Worker;
 use crate::clock;
+use crate::raw::sync::{MutexGuard, Ordering};
 use crate::raw::{Closed, Status, destroy, stack};
-use crate::sync::{MutexGuard, Ordering};
 
 /// Runs a barrier. With `only`, it closes no frame but that one.
 pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> FrameReport {
@@ -126,14 +126,15 @@ fn age(
 /// It makes no span, since this is often a thread-local's destructor, where subscribers may panic.
 pub(super) fn shut_down_if_unused(service: &Service) {
     let is_unowned = || -> bool { service.handles.load(Ordering::Relaxed) == 0 };
-    let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
-    let (mut worker, mut queue): (Worker, MutexGuard<'_, Queue>) =
-        (Worker::default(), service.queue.lock());
-    batches.into_iter().for_each(|batch| queue.add(batch));
-    worker.take_dead(&mut queue);
-    let mut selection: Selection = queue.select(Wanted::Any);
-    drop(queue);
+    // Ending it can run destructors too, whose panics must wait for the rest.
     destroy::nested(|| {
+        let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
+        let (mut worker, mut queue): (Worker, MutexGuard<'_, Queue>) =
+            (Worker::default(), service.queue.lock());
+        batches.into_iter().for_each(|batch| queue.add(batch));
+        worker.take_dead(&mut queue);
+        let mut selection: Selection = queue.select(Wanted::Any);
+        drop(queue);
         worker.work(service, Meter::new(Duration::ZERO, None), &mut selection);
         service.epochs.take_back(&mut worker.finished);
         service.epochs.free_spares();

@@ -6,7 +6,7 @@ use std::{error, fmt};
 use super::manager::PoolManager;
 use super::service::Settings;
 use crate::clock;
-use crate::sync::global_cell;
+use crate::raw::sync::global_cell;
 
 global_cell!(GLOBAL: PoolManager);
 

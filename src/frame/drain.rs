@@ -11,8 +11,8 @@ use super::service::Service;
 use super::worker::Worker;
 use super::{mail, parallel};
 use crate::clock;
+use crate::raw::sync::{MutexGuard, unique_id};
 use crate::raw::{Closed, Source, Status};
-use crate::sync::{MutexGuard, unique_id};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Kind {
@@ -217,7 +217,9 @@ impl Drop for Drainer<'_> {
         }
         if let Some(budget) = self.service.settings.drain_budget {
             let is_gaining: bool = self.caught_up || arrived == 0 || released > arrived;
-            let progress: Progress = Progress::of(queue.backlog(), is_gaining, taken);
+            // A batch with no count still has pages or versions to give back.
+            let left: usize = queue.backlog().max(queue.batches().len());
+            let progress: Progress = Progress::of(left, is_gaining, taken);
             queue.stretch.record(budget, progress);
         }
         if self.kind == Kind::EndFrame && !queue.assistants.is_empty() {

@@ -7,7 +7,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::drain::Kind;
 use super::manager::PoolManager;
 use super::report::FrameReport;
-use crate::raw::{Borrowed, Hold, Key, Pool, Ref};
+use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 
 /// A hold on one frame. While any exists, nothing in that frame's pools is released, nor anything
 /// that is retired from that frame on.
@@ -117,6 +117,35 @@ impl Frame {
         self.pool().create_fmt(text)
     }
 
+    /// [`Pool::create_mut`], in the calling thread's pool.
+    #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
+        self.0.create_mut(value)
+    }
+
+    /// [`Pool::create_slice_mut`], in the calling thread's pool.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_slice_mut<T: Send + Sync + 'static>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Unique<'_, [T]> {
+        self.pool().create_slice_mut(items)
+    }
+
+    /// [`Pool::create_str_mut`], in the calling thread's pool.
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn create_str_mut(&self, text: &str) -> Unique<'_, str> {
+        self.pool().create_str_mut(text)
+    }
+
+    /// [`Pool::str_builder`], in the calling thread's pool.
+    #[inline]
+    pub fn str_builder(&self) -> StrBuilder<'_> {
+        self.pool().str_builder()
+    }
+
     /// [`Pool::autorelease`], in the calling thread's pool.
     #[inline]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
@@ -131,6 +160,42 @@ impl Frame {
         self.0.insert(value)
     }
 
+    /// [`create_slice`](Self::create_slice), as a key. It is how an object has a list of its own.
+    ///
+    /// ```
+    /// use ebbpool::{Key, PoolManager};
+    ///
+    /// struct Route { name: Key<str>, stops: Key<[u32]> }
+    ///
+    /// let frame = PoolManager::new().enter();
+    /// let route = frame.create(Route { name: frame.insert_str("north"), stops: frame.insert_slice(1..4) });
+    /// assert_eq!(&*frame.get(route.name).unwrap(), "north");
+    /// assert_eq!(*frame.get(route.stops).unwrap(), [1, 2, 3]);
+    /// ```
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn insert_slice<T: Send + Sync + 'static>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Key<[T]> {
+        self.0.insert_slice(items)
+    }
+
+    /// [`create_str`](Self::create_str), as a key.
+    #[inline]
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn insert_str(&self, text: &str) -> Key<str> {
+        self.0.insert_str(text)
+    }
+
+    /// [`create_fmt`](Self::create_fmt), as a key.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn insert_fmt(&self, text: fmt::Arguments<'_>) -> Key<str> {
+        self.0.insert_fmt(text)
+    }
+
     /// Keeps any object for this frame, and returns its key.
     ///
     /// It retains the object into this thread's pool, unless this thread has lately keyed it in this
@@ -138,6 +203,12 @@ impl Frame {
     #[inline]
     pub fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
         self.0.key(object)
+    }
+
+    /// [`key`](Self::key), for an object that is at hand as a `&Ref`.
+    #[inline]
+    pub fn key_of<T: ?Sized>(&self, object: &Ref<T>) -> Key<T> {
+        self.key(Ref::borrowed(object))
     }
 
     /// The key's object, or `None` if another frame made the key.

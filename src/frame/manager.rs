@@ -11,8 +11,8 @@ use super::report::{FrameReport, Totals};
 use super::service::{Service, Settings};
 use crate::object::Piecemeal;
 use crate::raw::destroy::{self, DeadQueue};
-use crate::raw::{Census, Entry, Epochs, Owner, Ref, Status, Unshared};
-use crate::sync::{MutexGuard, Ordering};
+use crate::raw::sync::{MutexGuard, Ordering};
+use crate::raw::{Census, Entry, Epochs, ManagerHandle, Ref, Status, Unshared};
 
 /// The pool service: it numbers the frames, and its barrier drains every thread's pool.
 ///
@@ -54,7 +54,7 @@ impl PoolManager {
         Self { service, is_counted: true }
     }
 
-    pub(super) fn for_holds(&self) -> Box<dyn Owner> {
+    pub(super) fn for_holds(&self) -> Box<dyn ManagerHandle> {
         Box::new(Self { service: self.service.clone(), is_counted: false })
     }
 
@@ -96,7 +96,8 @@ impl PoolManager {
     /// Advances, with no budget, until all is released or held.
     ///
     /// It covers what came before the call and what its own destructors add, so busy threads cannot
-    /// keep it going. It waits for another thread's drain, but not for a hold.
+    /// keep it going. What a destructor gives to a [`RealtimeHandle`](crate::RealtimeHandle) waits for the
+    /// next barrier. It waits for another thread's drain, but not for a hold.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].
@@ -109,8 +110,8 @@ impl PoolManager {
         self.epochs().retire(Entry::new(object));
     }
 
-    /// Runs `work` when an object that was [retired](Self::retire) now would be released: at a barrier,
-    /// on its thread, once every frame up to the open one has been let go.
+    /// Runs `work` when an object that was [retired](Self::retire) now would be released: in a drain,
+    /// once every frame up to the open one has been let go.
     ///
     /// It counts as a destructor, and as one retired count. If the manager goes first, it runs then.
     ///
@@ -215,7 +216,7 @@ impl Drop for PoolManager {
     }
 }
 
-impl Owner for PoolManager {
+impl ManagerHandle for PoolManager {
     fn hold_has_gone(&self) {
         barrier::shut_down_if_unused(&self.service);
     }

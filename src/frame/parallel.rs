@@ -12,8 +12,8 @@ use super::queue::{Queue, Selection};
 use super::service::Service;
 use super::worker::Worker;
 use crate::raw::panic::Panic;
+use crate::raw::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::raw::{Batch, destroy};
-use crate::sync::{self, Condvar, Mutex, MutexGuard};
 
 /// Waking a worker takes some microseconds, so it must be left this many counts, or this much time.
 const WORTHWHILE_COUNTS: usize = if sync::MODELLED { 1 } else { 4096 };

@@ -10,8 +10,8 @@ use std::time::Duration;
 use super::budget::Stretch;
 use super::report::Totals;
 use crate::raw::destroy::DeadQueue;
+use crate::raw::sync;
 use crate::raw::{Batch, Demand, Epochs, Upkeep, thread_number};
-use crate::sync;
 
 /// So many counts that wait for another thread's drain are a pile.
 const PILE: usize = if sync::MODELLED { 3 } else { 4096 };

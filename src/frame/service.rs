@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use super::queue::Queue;
 use crate::raw::Epochs;
-use crate::sync::{AtomicUsize, Condvar, Mutex};
+use crate::raw::sync::{AtomicUsize, Condvar, Mutex};
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {

@@ -100,7 +100,8 @@ impl<T: ?Sized> Slot<T> {
     /// Replaces the newest value with one that is made from it, and returns the one that was replaced.
     ///
     /// Updates that race lose nothing: if another writer gets in first, `make` is called again with
-    /// that one's value. No lock is held while it runs.
+    /// that one's value. No lock is held while it runs. It starts from the newest value, even one that is
+    /// published for a later frame, and like a `store` its result shows at once in every frame.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};

@@ -10,7 +10,7 @@ use crate::raw::{Pieces, destroy};
 /// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a
 /// `Vec` of a million values is one. Wrapped in this, as a field of anything that is pooled or
 /// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
-/// once. It derefs to the collection, so loop over `.iter()`. For a loose collection there is
+/// once. It derefs to the collection, and loops as that does. For a loose collection there is
 /// [`retire_each`](crate::PoolManager::retire_each).
 ///
 /// Dropping it runs the collection's iterator to its end, so that must be finite, and must not block
@@ -106,6 +106,55 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> DerefMut for Piecemeal<C> {
         self.0.as_mut().expect(PRESENT)
     }
 }
+
+impl<C: IntoIterator<IntoIter: Send + 'static>> IntoIterator for Piecemeal<C> {
+    type Item = C::Item;
+    type IntoIter = C::IntoIter;
+
+    fn into_iter(self) -> C::IntoIter {
+        Self::into_inner(self).into_iter()
+    }
+}
+
+/// Gives `&Piecemeal<C>` and `&mut Piecemeal<C>` the loops of `&C` and `&mut C`.
+///
+/// A plain `&C: IntoIterator` bound would make the compiler try ever deeper `Piecemeal`s wherever a
+/// user's own such bound has a type still to infer. A trait on `C` itself waits for that type.
+macro_rules! loops_by_reference {
+    ($trait:ident: &$($mut:ident)?) => {
+        pub trait $trait<'a> {
+            type Iter: Iterator;
+
+            fn begin(&'a $($mut)? self) -> Self::Iter;
+        }
+
+        impl<'a, C: 'a> $trait<'a> for C
+        where
+            &'a $($mut)? C: IntoIterator,
+        {
+            type Iter = <&'a $($mut)? C as IntoIterator>::IntoIter;
+
+            fn begin(&'a $($mut)? self) -> Self::Iter {
+                self.into_iter()
+            }
+        }
+
+        impl<'a, C> IntoIterator for &'a $($mut)? Piecemeal<C>
+        where
+            C: IntoIterator<IntoIter: Send + 'static> + $trait<'a>,
+        {
+            type Item = <C::Iter as Iterator>::Item;
+            type IntoIter = C::Iter;
+
+            fn into_iter(self) -> C::Iter {
+                C::begin(self)
+            }
+        }
+    };
+}
+
+loops_by_reference!(LoopsByRef: &);
+loops_by_reference!(LoopsByMut: &mut);
 
 impl<C: IntoIterator<IntoIter: Send + 'static>> Drop for Piecemeal<C> {
     fn drop(&mut self) {

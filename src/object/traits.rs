@@ -1,12 +1,14 @@
-//! The traits that `Arc` has, for `Ref` and `Borrowed`.
+//! The traits that `Arc` has, for each pointer that derefs.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::{Borrow, BorrowMut, Cow};
 use std::cmp::Ordering;
 use std::error::Error;
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::path::{Path, PathBuf};
 
-use crate::raw::{Borrowed, Ref};
+use crate::raw::{Borrowed, MappedBorrowed, MappedRef, Ref, Unique};
 
 macro_rules! forward_to_value {
     ($pointer:ty) => {
@@ -77,6 +79,21 @@ macro_rules! forward_to_value {
 
 forward_to_value!(Ref<T>);
 forward_to_value!(Borrowed<'_, T>);
+forward_to_value!(Unique<'_, T>);
+forward_to_value!(MappedRef<T>);
+forward_to_value!(MappedBorrowed<'_, T>);
+
+impl<T: ?Sized> AsMut<T> for Unique<'_, T> {
+    fn as_mut(&mut self) -> &mut T {
+        self
+    }
+}
+
+impl<T: ?Sized> BorrowMut<T> for Unique<'_, T> {
+    fn borrow_mut(&mut self) -> &mut T {
+        self
+    }
+}
 
 impl<T: ?Sized + Error> Error for Ref<T> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
@@ -137,6 +154,18 @@ conversions! {
     [] text: String => str = Self::from(&*text);
     [] text: Box<str> => str = Self::from(&*text);
     [] text: Cow<'_, str> => str = Self::from(&*text);
+    [] text: &mut Path => Path = Self::from(&*text);
+    [] text: PathBuf => Path = Self::from(&*text);
+    [] text: Box<Path> => Path = Self::from(&*text);
+    [] text: Cow<'_, Path> => Path = Self::from(&*text);
+    [] text: &mut OsStr => OsStr = Self::from(&*text);
+    [] text: OsString => OsStr = Self::from(&*text);
+    [] text: Box<OsStr> => OsStr = Self::from(&*text);
+    [] text: Cow<'_, OsStr> => OsStr = Self::from(&*text);
+    [] text: &mut CStr => CStr = Self::from(&*text);
+    [] text: CString => CStr = Self::from(&*text);
+    [] text: Box<CStr> => CStr = Self::from(&*text);
+    [] text: Cow<'_, CStr> => CStr = Self::from(&*text);
 }
 
 impl<T: Default + Send + Sync> Default for Ref<T> {
@@ -157,5 +186,12 @@ impl Default for Ref<str> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn default() -> Self {
         Self::from("")
+    }
+}
+
+impl Default for Ref<CStr> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn default() -> Self {
+        Self::from(c"")
     }
 }

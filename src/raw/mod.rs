@@ -1,5 +1,6 @@
-//! All of the crate's `unsafe`, and all that its safety rests on. No safe function here has a safety
-//! contract, so no edit elsewhere can cause undefined behaviour.
+//! All of the crate's `unsafe`, and all that its safety rests on. Nothing that this module exports has
+//! an unchecked contract, so no edit elsewhere can cause undefined behaviour. The manual's page on
+//! internals has a glossary.
 //!
 //! # The algorithm
 //!
@@ -12,8 +13,8 @@
 //! is a **span**.
 //!
 //! A **drain** walks the spans. An object that nobody else has is destroyed where it lies, with no
-//! atomic write. A span with no destructor in it is not walked at all: the first to share such a
-//! **plain** object sets its **mark** in the page, and the drain visits only the marks.
+//! atomic read-modify-write. An object with no destructor is **plain**, and a span of nothing else is not
+//! walked at all: the first to share one sets its **mark** in the page, and the drain visits only the marks.
 //!
 //! An object that others still have is a **survivor**. Before the pool lets go of it, it **pins** the
 //! **lines** that it touches, and whoever frees it later unpins them, on any thread. After the drain
@@ -21,9 +22,14 @@
 //! A pinned page that its owner does not want goes to the **commons**, where another owner adopts it,
 //! or its last survivor frees it.
 //!
-//! A guard's pool drains when the guard is dropped. A **frame** has a pool for each thread, and these
-//! are ready for a drain once it has closed and its last **hold** has gone. What is **retired** waits for
-//! every earlier frame too, which is what lets a frame read a slot without a count.
+//! A pool also lends **scratch** memory to collections, from **chunks** that hold no object. The drain
+//! rewinds it.
+//!
+//! A **guard** is an `AutoreleasePool`, whose pool drains when it is dropped. A **manager** has one open
+//! **frame**, with a pool for each thread, which a **hold** keeps. A **barrier** closes that frame, and
+//! drains the closed frames that have no hold, oldest first; pools may pass a frame that is held too
+//! long. What is **retired** waits for every earlier frame, always. So a frame can read a **slot**, a
+//! `Ref` that others replace, without a count.
 //!
 //! # The modules
 //!
@@ -31,14 +37,15 @@
 //!
 //! | Module | Has |
 //! |---|---|
+//! | [`sync`] | The one shim over std and loom, with `thread_id` |
 //! | [`panic`] | The one way to catch a panic |
 //! | [`header`] | The counts, the type's table, and the words of a page |
-//! | [`heap`] | Pages, pins, the commons, spare pages, and a pool's cursor |
+//! | [`heap`] | Pages, pins, the commons, spare pages, a pool's cursor, and scratch memory |
 //! | [`thread`] | All of a thread's state |
 //! | [`tracking`] | The leak registry |
 //! | [`destroy`] | Destruction in bounded stack space, and freeing |
-//! | [`object`] | `Ref`, `Weak` and `Borrowed` |
-//! | [`pool`] | `Pool`, and the walk that releases it |
+//! | [`object`] | `Ref`, `Weak`, `Borrowed`, and pointers to parts |
+//! | [`pool`] | `Pool`, `Unique`, and the walk that releases it |
 //! | [`epoch`] | Holds, closing, what is ready, keys, and a slot's versions |
 //! | [`stack`] | A thread's guards and attachments |
 //! | [`thread_bound`] | `ThreadBound` |
@@ -53,20 +60,24 @@ mod object;
 pub(crate) mod panic;
 mod pool;
 pub(crate) mod stack;
+pub(crate) mod sync;
 mod thread;
 pub(crate) mod thread_bound;
+#[cfg(not(all(loom, feature = "loom")))]
+mod thread_id;
 #[cfg_attr(not(feature = "leak-detection"), path = "tracking/off.rs")]
 pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Closed, Epochs, Hold, HoldSite, Owner, Producer, Source, Status, Versions,
+    Batch, Change, Closed, Epochs, Hold, HoldSite, ManagerHandle, Producer, Source, Status,
+    Versions,
 };
 pub(crate) use heap::{Census, Demand, Upkeep};
 pub(crate) use object::Unshared;
-pub use object::{Borrowed, Ref, Unsize, Weak};
-pub use pool::Pool;
+pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};
 pub(crate) use pool::{Entry, Tally};
+pub use pool::{Pool, StrBuilder, Unique};
 pub(crate) use thread::{Pieces, number as thread_number};
 #[cfg(feature = "leak-detection")]
 pub use tracking::LiveObject;

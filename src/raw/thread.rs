@@ -1,4 +1,7 @@
 //! All that the core keeps for a thread. Nothing in it points into a stack.
+//!
+//! Each group of fields is one module's, which alone writes it: `pools` is `epoch::hold`'s, and `top` is
+//! `stack::link`'s. They follow those pointers, so safety rests on that.
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -8,7 +11,7 @@ use std::ptr::{self, NonNull};
 use super::header::HeaderPtr;
 use super::heap::Pins;
 use super::panic::Panic;
-use crate::sync::{self, ThreadId, local};
+use crate::raw::sync::{self, ThreadId, local};
 
 local! {
     /// It has no destructor, so the destructors of other locals can use it, and it owns nothing
@@ -45,14 +48,33 @@ pub(super) struct ThreadState {
     number: Cell<u64>,
     /// The frame that it last used, and the manager nearest the top of its stack.
     #[cfg(feature = "leak-detection")]
-    pub(super) setting: Cell<(Option<u64>, Option<u64>)>,
+    pub(super) last_frame_and_manager: Cell<(Option<u64>, Option<u64>)>,
 }
 
 /// Something that nobody can reach any more, and that is yet to be destroyed.
 pub(super) enum Dead {
-    /// Its last strong count has been released.
-    Object(HeaderPtr),
+    Object(DeadObject),
     Pieces(Box<dyn Pieces>),
+}
+
+/// It owns the value of an object whose last strong count has been released.
+pub(super) struct DeadObject(HeaderPtr);
+
+impl Dead {
+    /// # Safety
+    /// The caller must have released the object's last strong count.
+    #[inline(always)]
+    pub(super) unsafe fn object(header: HeaderPtr) -> Self {
+        Self::Object(DeadObject(header))
+    }
+}
+
+impl DeadObject {
+    #[inline(always)]
+    pub(super) fn destroy(self) {
+        // SAFETY: it owns the value, and the function is that of the value's own type.
+        unsafe { (self.0.table().destroy)(self.0) }
+    }
 }
 
 /// A collection that dies one item at a time.
@@ -76,13 +98,14 @@ impl ThreadState {
             id: Cell::new(None),
             number: Cell::new(0),
             #[cfg(feature = "leak-detection")]
-            setting: Cell::new((None, None)),
+            last_frame_and_manager: Cell::new((None, None)),
         }
     }
 }
 
 /// Lends this thread's state, to code that runs none of the user's.
-#[inline(always)]
+// Inlined in a debug build, it would swell each frame of a deep destruction.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn with<R>(work: impl FnOnce(&ThreadState) -> R) -> R {
     // loom destroys every local at a thread's exit.
     if sync::MODELLED && STATE.try_with(|_| ()).is_err() {

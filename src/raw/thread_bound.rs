@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::destroy;
 use super::thread::{self, Belonging};
-use crate::sync::{Mutex, Ordering, ThreadId};
+use crate::raw::sync::{Mutex, Ordering, ThreadId};
 
 /// A statistic, so Relaxed, and std's even under loom.
 static LEAKED: AtomicUsize = AtomicUsize::new(0);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::{fmt, iter, ptr};
 
 use super::node::Node;
-use crate::sync::Ordering;
+use crate::raw::sync::Ordering;
 use crate::{Piecemeal, Ref};
 
 /// A list this short is released in one go, and a longer one this many places at a time.

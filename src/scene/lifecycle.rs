@@ -9,7 +9,7 @@ use super::children::Children;
 use super::node::{Node, State};
 use crate::Ref;
 use crate::raw::panic::FirstPanic;
-use crate::sync::MutexGuard;
+use crate::raw::sync::MutexGuard;
 
 /// What has happened to a node, as told to the observer that [`Node::enter`] was given.
 ///

@@ -10,7 +10,7 @@ use std::{error, fmt, ptr};
 use super::children::{Child, Children};
 use super::lifecycle::{Notifier, Stage};
 use super::node::{MOVED_OUT, Node, State};
-use crate::sync::{Mutex, MutexGuard, Ordering, global_cell};
+use crate::raw::sync::{Mutex, MutexGuard, Ordering, global_cell};
 use crate::{Ref, Weak};
 
 global_cell!(GRAFTING: Mutex<()>);

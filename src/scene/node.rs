@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::children::{ChildList, Children};
 use super::lifecycle::Presence;
-use crate::sync::{AtomicU32, Mutex, MutexGuard, Ordering};
+use crate::raw::sync::{AtomicU32, Mutex, MutexGuard, Ordering};
 use crate::{Borrowed, Pool, Ref, Weak};
 
 pub(super) const MOVED_OUT: &str = "this Node was moved out of its Ref, and cannot be shared again";
@@ -103,6 +103,12 @@ impl<T: Send + Sync> Node<T> {
     #[must_use]
     pub fn to_ref(&self) -> Ref<Self> {
         self.me.upgrade().expect(MOVED_OUT)
+    }
+
+    /// Makes a pointer that does not keep the node alive, with no retain on the way.
+    #[must_use]
+    pub fn to_weak(&self) -> Weak<Self> {
+        self.me.clone()
     }
 
     /// Its parent, unless it has none or that has died.

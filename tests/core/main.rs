@@ -13,9 +13,13 @@ mod leaks;
 mod objects;
 mod pages;
 mod parallel;
+mod parts;
+#[cfg(feature = "allocator-api2")]
+mod scratch;
 mod slots;
 #[path = "../support/mod.rs"]
 mod support;
 mod thread_bound;
+mod unique;
 mod unsized_values;
 mod workers;

@@ -53,8 +53,8 @@ fn make(pool: &Pool, random: &mut fastrand::Rng, byte: u8, keeps: bool) -> Optio
         })
     }
     // Walks are needed only where there are destructors, so some pools must have none.
-    let route = random.u8(u8::from(byte % 2 == 0)..12);
-    match random.u8(u8::from(byte % 2 == 0) * 3..40) {
+    let route = random.u8(u8::from(byte.is_multiple_of(2))..12);
+    match random.u8(u8::from(byte.is_multiple_of(2)) * 3..40) {
         0 => sized(pool, vec![byte; 3], route, keeps),
         1 => sized(pool, [byte; 5000], route, keeps),
         2 => sized(pool, By512([byte]), route, keeps),

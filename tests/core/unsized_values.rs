@@ -133,3 +133,89 @@ fn a_vec_moves_in_whole_rather_than_item_by_item() {
     let units: Box<[()]> = Box::new([(); usize::MAX]);
     assert_eq!(Ref::<[()]>::from(units).len(), usize::MAX);
 }
+
+#[test]
+fn an_iterator_that_ends_short_and_then_panics_as_it_is_dropped_leaks_nothing() {
+    struct Short(Option<Probe>, #[expect(dead_code)] crate::support::OnDrop);
+    impl Iterator for Short {
+        type Item = Probe;
+        fn next(&mut self) -> Option<Probe> {
+            self.0.take()
+        }
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (2, Some(2))
+        }
+    }
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let items = Short(Some(graveyard.probe(1)), graveyard.bomb(2));
+    assert_eq!(panic_message(|| pool.create_slice(items).len()), "bomb 2");
+    assert_eq!(graveyard.sorted_ids(), [1, 2]);
+}
+
+#[test]
+fn paths_and_foreign_strings_keep_their_bytes() {
+    use std::ffi::{CStr, OsStr};
+    use std::path::{Path, PathBuf};
+
+    let path: Ref<Path> = Ref::from(PathBuf::from("art/héros 1.png"));
+    assert_eq!(path.extension(), Some(OsStr::new("png")));
+    assert_eq!(
+        (Ref::<CStr>::from(c"door").to_bytes(), &*Ref::<CStr>::default()),
+        (&b"door"[..], c"")
+    );
+    assert_eq!(&*Ref::<Path>::from(Path::new("")), Path::new(""));
+    let (mut name, weak) = (Ref::<OsStr>::from(OsStr::new("orc")), Ref::downgrade(&path));
+    let other = name.clone();
+    Ref::make_mut(&mut name).make_ascii_uppercase();
+    assert_eq!((&*name, &*other), (OsStr::new("ORC"), OsStr::new("orc")));
+    drop(path);
+    assert!(weak.upgrade().is_none());
+}
+
+#[test]
+fn make_mut_copies_a_slice_or_a_string_only_if_it_is_shared() {
+    let mut items: Ref<[String]> = Ref::from([String::from("a")]);
+    let address = Ref::as_ptr(&items);
+    Ref::make_mut(&mut items)[0].push('b');
+    assert_eq!(Ref::as_ptr(&items), address);
+    let other = items.clone();
+    Ref::make_mut(&mut items)[0].push('c');
+    assert_eq!((&*items[0], &*other[0]), ("abc", "ab"));
+
+    let mut text: Ref<str> = Ref::from("orc");
+    let weak = Ref::downgrade(&text);
+    Ref::make_mut(&mut text).make_ascii_uppercase();
+    assert_eq!((&*text, weak.strong_count()), ("ORC", 0));
+}
+
+#[test]
+fn a_value_that_was_written_in_place_dies_as_its_own_type_by_any_route() {
+    use std::mem::MaybeUninit;
+
+    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let (mut one, mut two) = (Ref::<Probe>::new_uninit(), Ref::<[Probe]>::new_uninit_slice(1));
+    Ref::get_mut(&mut one).unwrap().write(graveyard.probe(1));
+    Ref::get_mut(&mut two).unwrap()[0].write(graveyard.probe(2));
+    let array = Ref::new([MaybeUninit::new(graveyard.probe(3))]);
+    let survivor = AutoreleasePool::new().create(MaybeUninit::new(graveyard.probe(4))).retain();
+    // SAFETY: each has been written.
+    unsafe {
+        pool.autorelease(Ref::assume_init(one));
+        pool.autorelease(Ref::assume_init_slice(two));
+        pool.autorelease(Ref::assume_init_slice(ebbpool::unsize!(array => [MaybeUninit<Probe>])));
+        pool.autorelease(Ref::assume_init(survivor));
+    }
+    assert_eq!(graveyard.count(), 0);
+    drop(pool);
+    assert_eq!(graveyard.ids(), [1, 2, 3, 4]);
+
+    let (number, numbers) = (Ref::<u64>::new_zeroed(), Ref::<[u64]>::new_zeroed_slice(999));
+    // SAFETY: zeros are numbers.
+    unsafe {
+        assert!(panic_message(|| Ref::assume_init(number.clone())).contains("shared"));
+        assert_eq!(
+            *Ref::assume_init(number) + Ref::assume_init_slice(numbers).iter().sum::<u64>(),
+            0
+        );
+    }
+}

@@ -5,6 +5,8 @@
 #[path = "../support/counting.rs"]
 mod counting;
 mod reuse;
+#[cfg(feature = "allocator-api2")]
+mod scratch;
 mod survivors;
 mod workers;
 

@@ -56,3 +56,30 @@ fn a_realtime_thread_makes_no_allocator_call_even_at_its_first() {
     };
     assert_eq!((thread::spawn(mix).join().unwrap(), manager.end_frame().released), (0, 10));
 }
+
+#[test]
+fn readers_that_exit_leave_nothing_though_no_barrier_runs() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    let slot = ebbpool::Slot::new(&manager, Ref::new(0));
+    let before = bytes();
+    for _ in 0..1000 {
+        let read = || (slot.load_ref(), manager.enter().number());
+        std::thread::scope(|scope| scope.spawn(read).join().unwrap());
+    }
+    assert!(bytes() - before < 20_000, "{} bytes", bytes() - before);
+}
+
+#[test]
+fn pools_with_no_count_do_not_pile_up_under_a_budget() {
+    let _turn = turn();
+    let manager = PoolManager::builder().drain_budget(std::time::Duration::ZERO).build();
+    let slot = ebbpool::OptionSlot::<u8>::new(&manager, None);
+    for _ in 0..2000 {
+        let frame = manager.enter();
+        drop(Ref::new_in(1_u8, frame.pool()));
+        slot.store(None);
+        frame.end();
+    }
+    assert!(manager.totals().pages_in_use < 100, "{:?}", manager.totals());
+}

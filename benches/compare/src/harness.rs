@@ -25,6 +25,10 @@ impl<'a> Contender<'a> {
         Self(name, Box::new(work))
     }
 
+    pub fn named(self, name: &'static str) -> Self {
+        Self(name, self.1)
+    }
+
     /// The mean seconds of one turn, after one run that brings its memory back into the cache.
     fn turn(&mut self) -> f64 {
         let warm_up: Duration = self.1();

@@ -2,6 +2,7 @@
 
 mod cases {
     pub mod churn;
+    pub mod contacts;
     pub mod drains;
     pub mod hot_read;
     pub mod mixed;
@@ -23,8 +24,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const CASES: &[(&str, fn())] = &[
     ("plain", cases::churn::plain),
     ("destructors", cases::churn::with_a_destructor),
+    ("unique", cases::churn::changed_then_shared),
     ("strings", cases::churn::strings),
     ("mixed", cases::mixed::run),
+    ("contacts", cases::contacts::run),
     ("threads", cases::threads::two),
     ("trees", cases::trees::run),
     ("hot-read", cases::hot_read::run),

@@ -80,9 +80,13 @@ fn a_barrier_that_is_assisted_still_returns_with_what_came_before_it_dead() {
 fn a_realtime_queue_wraps_round_as_a_barrier_empties_it() {
     model(|| {
         let (manager, deaths): (PoolManager, Deaths) = Default::default();
-        let (mut handle, theirs): (RealtimeHandle, Deaths) = (manager.realtime(1), deaths.clone());
+        let (mut handle, mut second) = (manager.realtime(1), Ref::new(deaths.witness(2)));
+        assert!(handle.try_retire(Ref::new(deaths.witness(1))).is_ok());
         let thread: JoinHandle<RealtimeHandle> = thread::spawn(move || {
-            (0..2).for_each(|_| _ = handle.try_retire(Ref::new(theirs.witness(1))));
+            while let Err(refused) = handle.try_retire(second) {
+                second = refused;
+                thread::yield_now();
+            }
             handle
         });
         manager.advance();

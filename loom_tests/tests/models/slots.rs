@@ -224,3 +224,33 @@ fn the_barriers_own_thread_enters_the_next_frame_as_a_publication_is_made() {
     }
     race(PoolManager::new, 2, &[end_and_read, |world| world.publish(1)]);
 }
+
+#[test]
+fn a_refused_swap_sees_all_of_a_publication_once_it_has_seen_any() {
+    model(|| {
+        let manager = PoolManager::new();
+        let slots = std::sync::Arc::new([0, 0].map(|n| Slot::new(&manager, Ref::new(n))));
+        let theirs = slots.clone();
+        let reader = thread::spawn(move || {
+            let other = Ref::new(9);
+            let first = *theirs[0].compare_and_swap(&other, other.clone()).unwrap_err().current;
+            assert!(*theirs[1].load_ref() >= first);
+        });
+        let mut publication = Publication::new(&manager);
+        slots.iter().for_each(|slot| publication.store(slot, Ref::new(1)));
+        publication.commit();
+        reader.join().unwrap();
+    });
+}
+
+#[test]
+fn a_store_that_load_ref_has_seen_is_seen_by_the_next_load() {
+    model(|| {
+        let manager = PoolManager::new();
+        let slot = std::sync::Arc::new(Slot::new(&manager, Ref::new(0)));
+        let (frame, theirs) = (manager.enter(), slot.clone());
+        let reader = thread::spawn(move || assert!(*theirs.load_ref() <= *theirs.load(&frame)));
+        slot.store(Ref::new(1));
+        reader.join().unwrap();
+    });
+}

@@ -8,13 +8,21 @@ use crate::raw::destroy::{self, Drain};
 use crate::raw::pool::{Entries, Tally};
 use crate::raw::thread::Pieces;
 
-/// More records than this are freed a few at a time, so that a budget can stop between them.
+/// More versions than this are freed a few at a time, so that a budget can stop between them.
 const MOST_FREED_AT_ONCE: usize = 2048;
 
-/// A slot's record of a value that it has replaced. It is freed with what was retired beside it.
+/// A slot's version of a value that it has replaced. It is freed with what was retired beside it.
 pub(super) struct OldVersion {
-    pub(super) version: NonNull<()>,
-    pub(super) free: unsafe fn(NonNull<()>),
+    version: NonNull<()>,
+    free: unsafe fn(NonNull<()>),
+}
+
+impl OldVersion {
+    /// # Safety
+    /// The caller gives up the version, which `free` must free, and retires the result at once.
+    pub(super) unsafe fn new(version: NonNull<()>, free: unsafe fn(NonNull<()>)) -> Self {
+        Self { version, free }
+    }
 }
 
 // SAFETY: it is owned memory that holds only addresses.

@@ -15,8 +15,8 @@ use crate::gauge::Gauge;
 use crate::raw::heap::{Census, Heap, Recycled};
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::{Pool, Tally};
+use crate::raw::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
 use crate::raw::{destroy, thread};
-use crate::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
 
 /// No method takes an object from under a hold, so a barrier needs no `unsafe`.
 pub(crate) struct Epochs {
@@ -30,7 +30,7 @@ pub(crate) struct Epochs {
     pub(super) is_committing: AtomicBool,
     pub(super) ledger: CachePadded<Mutex<Ledger>>,
     /// A closed frame was let go.
-    pub(super) let_go: CachePadded<Condvar>,
+    pub(super) frame_freed: CachePadded<Condvar>,
 }
 
 /// What [`Epochs::close`] found.
@@ -53,7 +53,7 @@ impl Epochs {
             gauge: Arc::default(),
             is_committing: AtomicBool::new(false),
             ledger: CachePadded::new(Mutex::new(Ledger::new(Life::Owned))),
-            let_go: CachePadded::default(),
+            frame_freed: CachePadded::default(),
         }
     }
 
@@ -95,7 +95,7 @@ impl Epochs {
     pub(crate) fn wait_for_holds(&self, closed: u64, waited: &mut Duration) {
         let Some(due) = closed.checked_sub(self.max_held_frames) else { return };
         let time_left = |ledger: &mut Ledger, _: Duration| ledger.time_left(due, self.timeout);
-        drop(self.let_go.wait_while(self.ledger.lock(), waited, time_left));
+        drop(self.frame_freed.wait_while(self.ledger.lock(), waited, time_left));
     }
 
     /// Hands over each batch that no hold can reach, oldest first, under the manager's lock.
@@ -184,7 +184,7 @@ impl Epochs {
     }
 
     /// Ends the manager, if `is_unowned` and no frame is held, and returns all that it had. If frames
-    /// are held, each hold tells its [`Owner`](super::Owner) as it goes, which must then ask again.
+    /// are held, each hold tells its [`ManagerHandle`](super::ManagerHandle) as it goes, which must then ask again.
     pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
         let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
         if ledger.life == Life::Over {

@@ -20,7 +20,8 @@ struct Parts {
     thread: Thread,
 }
 
-/// A pool that no thread is using. It is not a `Box`, whose moves would claim that none can be.
+/// Owns a pool, which may be lent. It is a raw pointer because moving a `Box` would invalidate the
+/// lent `&Pool`.
 pub(super) struct FramePool(NonNull<Parts>);
 
 // SAFETY: nothing in a pool is tied to a thread. It is marked otherwise to keep each `&Pool` on one.
@@ -72,15 +73,17 @@ impl FramePool {
     #[inline]
     pub(super) fn try_rewind(&mut self) -> Option<(Tally, Recycled)> {
         let pool: &Pool = &self.parts().pool;
+        assert!(self.walk().len() == 0);
         let (objects, bytes): (usize, usize) =
             pool.arena.unshared_plain_objects(MOST_KEPT_PAGES)?;
-        // SAFETY: it is not lent, and has only such objects. It is not in a batch, so it has no walk.
+        // SAFETY: it is not lent, and has only such objects. No walk is under way.
         Some((Tally { objects, bytes }, unsafe { pool.recycle(MOST_KEPT_PAGES) }))
     }
 
     #[inline]
     pub(super) fn begin_walk(&mut self) {
         let parts: &mut Parts = self.parts_mut();
+        assert!(parts.walk.len() == 0);
         // SAFETY: it is not lent.
         parts.walk = unsafe { parts.pool.begin_walk() };
     }

@@ -8,15 +8,14 @@ use std::sync::Arc;
 use super::epochs::Epochs;
 use super::frame_pool::FramePool;
 use super::ledger::{HoldSite, Ledger, Life, ThreadPool};
-use super::member::{Member, Owner, Seated};
+use super::member::{ManagerHandle, Member, Seated};
 use super::seat::{FrameName, Need, Ticket};
-use crate::raw::heap::Arena;
 use crate::raw::object::Borrowed;
 use crate::raw::panic::all_or_abort;
-use crate::raw::pool::Pool;
+use crate::raw::pool::{Pool, Unique};
+use crate::raw::sync::MutexGuard;
 use crate::raw::thread::{self, KnownPool, ThreadState};
 use crate::raw::tracking::{self, Origin};
-use crate::sync::MutexGuard;
 
 /// While it exists, nothing in its frame's pools is ready, nor anything retired from that frame on.
 pub(crate) struct Hold {
@@ -35,13 +34,16 @@ impl Hold {
     /// If the manager has ended.
     #[inline]
     #[track_caller]
-    pub(crate) fn enter(epochs: &Arc<Epochs>, owner: impl FnOnce() -> Box<dyn Owner>) -> Self {
+    pub(crate) fn enter(
+        epochs: &Arc<Epochs>,
+        owner: impl FnOnce() -> Box<dyn ManagerHandle>,
+    ) -> Self {
         Self::new(epochs, None, owner)
     }
 
     /// Another hold on this one's frame.
     #[track_caller]
-    pub(crate) fn share(&self, owner: impl FnOnce() -> Box<dyn Owner>) -> Self {
+    pub(crate) fn share(&self, owner: impl FnOnce() -> Box<dyn ManagerHandle>) -> Self {
         Self::new(&self.member.epochs, Some(self.frame), owner)
     }
 
@@ -50,7 +52,7 @@ impl Hold {
     fn new(
         epochs: &Arc<Epochs>,
         wanted: Option<FrameName>,
-        owner: impl FnOnce() -> Box<dyn Owner>,
+        owner: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
         let location: &'static Location<'static> = Location::caller();
         let member: Arc<Member> = Member::with(epochs, Arc::clone);
@@ -91,7 +93,7 @@ impl Hold {
     }
 
     #[inline]
-    pub(crate) fn owner(&self) -> &dyn Owner {
+    pub(crate) fn owner(&self) -> &dyn ManagerHandle {
         &**self.member.owner.get().expect("a hold is made only once it is set")
     }
 
@@ -109,9 +111,17 @@ impl Hold {
     }
 
     #[inline(always)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
+        // SAFETY: the object is new.
+        unsafe { Unique::new(self.create(value)) }
+    }
+
+    #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
         let (id, pool): KnownPool = thread::with(|thread| thread.pools[0].get());
-        // SAFETY: `find_pool` stored this frame's pool for this thread along with the id.
+        // SAFETY: `find_pool` stored this frame's pool for this thread along with the id. Ids are never
+        // reused, and this hold keeps the pool lent.
         (id == self.frame.id).then(|| unsafe { pool.cast().as_ref() })
     }
 
@@ -131,15 +141,13 @@ impl Hold {
             })
         });
         tracking::note_frame(self.number());
-        // SAFETY: it is from `borrow_pool`, for this frame and this thread.
+        // SAFETY: it is from `borrow_pool`, for this frame and this thread, and this hold keeps it lent.
         unsafe { found.1.cast().as_ref() }
     }
 
     fn borrow_pool(&self) -> &Pool {
         let epochs: &Epochs = self.epochs();
-        let make = || {
-            FramePool::new(Pool::new(Arena::new(epochs.heap.clone(), Some(epochs.gauge.clone()))))
-        };
+        let make = || FramePool::new(Pool::new(&epochs.heap, Some(&epochs.gauge)));
         let mut ledger: MutexGuard<'_, Ledger> = epochs.ledger.lock();
         let own: &mut ThreadPool = ledger.pool(self.number(), make);
         if own.idle.take().is_some() {
@@ -154,7 +162,7 @@ impl Hold {
     fn let_go_in_ledger(&self) {
         let mut ledger: MutexGuard<'_, Ledger> = self.epochs().ledger.lock();
         if all_or_abort(|| ledger.let_go(self.number(), self.ticket)) {
-            self.epochs().let_go.notify_all();
+            self.epochs().frame_freed.notify_all();
         }
         if ledger.life == Life::Orphaned {
             drop(ledger);

@@ -39,6 +39,26 @@ impl Hold {
     }
 
     #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn insert_slice<T: Send + Sync>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Key<[T]> {
+        Key { object: Borrowed::object(self.pool().create_slice(items)), frame_id: self.frame.id }
+    }
+
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn insert_str(&self, text: &str) -> Key<str> {
+        Key { object: Borrowed::object(self.pool().create_str(text)), frame_id: self.frame.id }
+    }
+
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn insert_fmt(&self, text: fmt::Arguments<'_>) -> Key<str> {
+        Key { object: Borrowed::object(self.pool().create_fmt(text)), frame_id: self.frame.id }
+    }
+
+    #[inline]
     pub(crate) fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
         self.pool().keep(object);
         Key { object: Borrowed::object(object), frame_id: self.frame.id }
@@ -62,8 +82,10 @@ impl<T: ?Sized> Unsize for Key<T> {
 
     unsafe fn with_raw<U: ?Sized + 'static>(this: Self, coerced: *mut U) -> Key<U> {
         // SAFETY: it is the same address, so it is not null.
-        let value: NonNull<U> = unsafe { NonNull::new_unchecked(coerced) };
-        Key { object: Object::at(value), frame_id: this.frame_id }
+        Key {
+            object: unsafe { Object::at(NonNull::new_unchecked(coerced)) },
+            frame_id: this.frame_id,
+        }
     }
 }
 

@@ -1,4 +1,7 @@
-//! A manager's frames, from open to held to ready. It is plain data, behind the manager's lock.
+//! A manager's frames, from open to held to ready. It is behind the manager's lock.
+//!
+//! Safety rests on this file: a frame's pools leave it only after the frame's last hold, and what was
+//! retired only after every earlier frame's too.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -9,13 +12,14 @@ use std::time::Duration;
 
 use super::batch::{Batch, Contents, List, Route};
 use super::frame_pool::FramePool;
+use super::ready::BatchQueue;
 use super::realtime::Consumer;
 use super::seat::{FrameName, Need, Seat, SeatState, Ticket};
 use super::spares::Spares;
 use crate::clock;
 use crate::raw::heap::{Demand, Recycled};
 use crate::raw::pool::Tally;
-use crate::sync::{MutexGuard, unique_id};
+use crate::raw::sync::{MutexGuard, unique_id};
 
 /// When so many counts wait behind a frame that is due and held, later pools pass it, as they pass
 /// a straggler. Otherwise a thread that lost its core for a moment could cost any amount of memory.
@@ -108,10 +112,9 @@ pub(super) struct Ledger {
     stragglers: usize,
     /// The holds that are not in seats, by frame.
     holds: BTreeMap<(u64, Ticket), HoldSite>,
-    /// What closed frames with no hold had pooled, and what closed frames retired, each by frame and
-    /// with the sum of its counts.
-    pooled: (VecDeque<Batch>, usize),
-    retired: (VecDeque<Batch>, usize),
+    /// What closed frames with no hold had pooled, and what closed frames retired.
+    pooled: BatchQueue,
+    retired: BatchQueue,
     pub(super) spares: Spares,
     /// The last frame to have been let go, for the room of its lists.
     spare_frame: Option<FrameState>,
@@ -173,6 +176,9 @@ impl Ledger {
             return;
         }
         if state.enrolment.is_none() {
+            if self.seats.len() == self.seats.capacity() {
+                self.drop_vacant_seats();
+            }
             self.seats.push(seat.clone());
             self.highest_seat = self.highest_seat.max(seat.thread_number);
             self.enrolments += 1;
@@ -189,6 +195,22 @@ impl Ledger {
             }
             Need::Publication => self.enrol(seat, state, Need::List(Route::Retire)),
         }
+    }
+
+    /// Lets go of the empty seats of threads that have gone, which would pile up while no barrier runs.
+    #[cold]
+    fn drop_vacant_seats(&mut self) {
+        self.seats.retain(|seat| {
+            // A hold keeps its seat too. With no other count, nobody can have the seat locked.
+            if Arc::strong_count(seat) > 1 {
+                return true;
+            }
+            let state: MutexGuard<'_, SeatState> = seat.state.lock();
+            self.open.was_entered |= state.was_entered;
+            state.lists.iter().any(Option::is_some)
+        });
+        // So that each search is paid for by as many new seats.
+        self.seats.reserve(self.seats.len());
     }
 
     /// Makes `was_entered` true of the open frame, for as long as this lock is held. Only the seat that
@@ -376,8 +398,7 @@ impl Ledger {
         }
         for batch in self.open.lists.drain(..) {
             if matches!(batch.contents, Contents::List(Route::Retire, _)) {
-                self.retired.1 += batch.len();
-                self.retired.0.push_back(batch);
+                self.retired.push(batch);
             } else {
                 closed.lists.push(batch);
             }
@@ -393,12 +414,13 @@ impl Ledger {
             frame.fell_due = Some(clock::now());
             self.due += 1;
         }
-        self.list_demand.note(self.held.len().max(self.pooled.0.len()).max(self.retired.0.len()));
+        self.list_demand
+            .note(self.held.len().max(self.pooled.batches()).max(self.retired.batches()));
     }
 
     /// Whether no closed frame is held, or has anything left here.
     pub(super) fn is_quiet(&self) -> bool {
-        self.held.is_empty() && self.pooled.0.is_empty() && self.retired.0.is_empty()
+        self.held.is_empty() && self.pooled.batches() + self.retired.batches() == 0
     }
 
     /// Counts so many drains towards the decay of what is spare.
@@ -406,8 +428,8 @@ impl Ledger {
         self.spares.age(drains);
         self.list_demand.age(drains);
         let room: usize = self.list_demand.room();
-        self.pooled.0.shrink_to(room);
-        self.retired.0.shrink_to(room);
+        self.pooled.shrink_to(room);
+        self.retired.shrink_to(room);
         self.held.shrink_to(room);
         self.seats.shrink_to(room);
         for frame in self.spare_frame.iter_mut().chain([&mut self.open]) {
@@ -426,7 +448,7 @@ impl Ledger {
                 self.shelve_pool(pool);
             } else {
                 pool.begin_walk();
-                self.queue(Batch {
+                self.pooled.push(Batch {
                     frame: number,
                     thread,
                     first_len: 0,
@@ -434,19 +456,8 @@ impl Ledger {
                 });
             }
         }
-        frame.lists.drain(..).for_each(|batch| self.queue(batch));
+        frame.lists.drain(..).for_each(|batch| self.pooled.push(batch));
         self.spare_frame = Some(frame);
-    }
-
-    #[inline]
-    fn queue(&mut self, batch: Batch) {
-        let (queue, len) = &mut self.pooled;
-        *len += batch.len();
-        if queue.back().is_none_or(|last| last.frame <= batch.frame) {
-            queue.push_back(batch);
-        } else {
-            queue.insert(queue.partition_point(|other| other.frame <= batch.frame), batch);
-        }
     }
 
     /// Marks overdue frames as stragglers. Returns how long is left for the oldest frame that is
@@ -468,23 +479,19 @@ impl Ledger {
     /// A pool is reachable only through its own frame, so pools may pass a held one. What is retired
     /// may have been read from a slot by any earlier frame, so it passes nothing.
     pub(super) fn take_ready(&mut self, mut take: impl FnMut(Batch)) {
-        let passed: usize = if self.pooled.1 >= PILE { self.due } else { self.stragglers };
+        let passed: usize = if self.pooled.len() >= PILE { self.due } else { self.stragglers };
         let limits: (u64, u64) = (self.held_number(passed), self.held_number(0));
-        let ready = |queue: &VecDeque<Batch>, limit: u64| -> Option<u64> {
-            queue.front().map(|batch| batch.frame).filter(|&frame| frame < limit)
-        };
         loop {
-            let (queue, len) =
-                match (ready(&self.pooled.0, limits.0), ready(&self.retired.0, limits.1)) {
+            let is_pooled_next: bool =
+                match (self.pooled.oldest_before(limits.0), self.retired.oldest_before(limits.1)) {
                     (None, None) => return,
-                    (Some(pooled), retired) if retired.is_none_or(|retired| pooled <= retired) => {
-                        &mut self.pooled
+                    (pooled, retired) => {
+                        pooled.is_some_and(|it| retired.is_none_or(|other| it <= other))
                     }
-                    _ => &mut self.retired,
                 };
-            let batch: Batch = queue.pop_front().expect("it has just been seen");
-            *len -= batch.len();
-            take(batch);
+            let queue: &mut BatchQueue =
+                if is_pooled_next { &mut self.pooled } else { &mut self.retired };
+            queue.pop().into_iter().for_each(&mut take);
         }
     }
 
@@ -498,8 +505,7 @@ impl Ledger {
                 (status.idle_pages.0 + idle.pages, status.idle_pages.1 + idle.bytes);
         }
         if let Some(oldest) = self.held.front() {
-            let ready = self.retired.0.iter().take_while(|batch| batch.frame < oldest.name.number);
-            status.held_back = self.retired.1 - ready.map(Batch::len).sum::<usize>();
+            status.held_back = self.retired.len_from(oldest.name.number);
             let first_in_time: u64 = self.held_number(self.stragglers);
             let overdue = self.holds.values().take_while(|site| site.frame < first_in_time);
             status.stragglers = overdue.cloned().collect();

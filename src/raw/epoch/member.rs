@@ -4,20 +4,20 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
+use super::afterwards::Afterwards;
 use super::batch::{List, Route};
 use super::epochs::Epochs;
 use super::ledger::Ledger;
 use super::seat::{Need, Seat, SeatState};
-use crate::gauge::Gauge;
 use crate::raw::pool::Entry;
+use crate::raw::sync::MutexGuard;
 use crate::raw::thread::{self, Belonging};
-use crate::sync::MutexGuard;
 
 /// A thread remembers its seats in so many managers. In any other it finds its seat under the lock.
 const MOST_REMEMBERED: usize = 8;
 
 /// What a hold knows of the handles to its manager.
-pub(crate) trait Owner: Any + Send + Sync {
+pub(crate) trait ManagerHandle: Any + Send + Sync {
     /// A hold has gone, of a manager that only holds were keeping.
     fn hold_has_gone(&self);
 }
@@ -27,7 +27,7 @@ pub(crate) trait Owner: Any + Send + Sync {
 pub(super) struct Member {
     pub(super) seat: Arc<Seat>,
     pub(super) epochs: Arc<Epochs>,
-    pub(super) owner: OnceLock<Box<dyn Owner>>,
+    pub(super) owner: OnceLock<Box<dyn ManagerHandle>>,
 }
 
 /// Each with its manager's id, the oldest first.
@@ -48,7 +48,16 @@ impl Member {
     /// Lends the calling thread's membership, to code that runs none of the user's.
     #[inline]
     pub(super) fn with<R>(epochs: &Arc<Epochs>, work: impl FnOnce(&Arc<Self>) -> R) -> R {
-        let (result, _unwanted) = thread::with_belonging(|known: Option<&Memberships>| {
+        Self::with_evicting(epochs, work).0
+    }
+
+    /// The same, and also the membership that made room for it, whose drop runs code outside `raw`.
+    #[inline]
+    fn with_evicting<R>(
+        epochs: &Arc<Epochs>,
+        work: impl FnOnce(&Arc<Self>) -> R,
+    ) -> (R, Option<Arc<Self>>) {
+        thread::with_belonging(|known: Option<&Memberships>| {
             if let Some(known) = known.map(|known| known.0.borrow())
                 && let Some((_, member)) = known.iter().rfind(|&&(id, _)| id == epochs.id)
             {
@@ -56,8 +65,7 @@ impl Member {
             }
             let (member, unwanted) = Self::join(epochs, known);
             (work(&member), unwanted)
-        });
-        result
+        })
     }
 
     /// Also returns the membership that the thread has no more room for.
@@ -96,47 +104,6 @@ impl Member {
     }
 }
 
-/// What is left to do once no lock is held and nothing is borrowed, since it runs user code.
-/// Dropping it does that.
-#[derive(Default)]
-#[must_use]
-pub(in crate::raw) struct Afterwards {
-    /// Counts whose manager is gone.
-    pub(super) unwanted: Vec<Entry>,
-    /// Room that a list has grown by.
-    pub(super) growth: Option<(Arc<Gauge>, usize)>,
-}
-
-impl Afterwards {
-    /// Makes room for `more` counts, so that adding them cannot fail.
-    #[inline]
-    pub(super) fn reserve(&mut self, list: Option<&mut List>, more: usize, epochs: &Epochs) {
-        let Some(List { entries, .. }) = list else { return self.unwanted.reserve(more) };
-        let room: usize = entries.capacity();
-        entries.reserve(more);
-        if entries.capacity() > room {
-            self.growth = Some((epochs.gauge.clone(), entries.capacity() - room));
-        }
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, list: Option<&mut List>, entry: Entry) {
-        match list {
-            Some(list) => list.entries.push(entry),
-            None => self.unwanted.push(entry),
-        }
-    }
-}
-
-impl Drop for Afterwards {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some((gauge, counts)) = &self.growth {
-            gauge.add(*counts);
-        }
-    }
-}
-
 impl Epochs {
     /// Gives a count to the open frame. If the manager is gone, it is released afterwards.
     #[inline]
@@ -144,12 +111,13 @@ impl Epochs {
         let mut afterwards: Afterwards = Afterwards::default();
         // If anything fails, it leaks, and so is released neither early nor under a lock.
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
-        Member::with(self, |member| {
+        let ((), evicted) = Member::with_evicting(self, |member| {
             let mut seated: Seated<'_> = member.sit(Need::List(route));
             let list: &mut Option<Box<List>> = &mut seated.state.lists[route as usize];
             afterwards.reserve(list.as_deref_mut(), 1, self);
             afterwards.push(list.as_deref_mut(), std::mem::ManuallyDrop::into_inner(entry));
         });
+        afterwards.evicted = evicted.map(|member| member as _);
         afterwards
     }
 

@@ -10,8 +10,15 @@
 //! lock and then empties every seat, so nobody can enter the next frame while any seat still takes
 //! work for the last.
 //!
-//! Locks are taken in this order: the ledger, a seat, a slot's writers. No user code runs under any.
+//! A thread finds its seat through its [member](member), which also keeps the manager for its holds.
+//!
+//! A held frame is **due** once `max_held_frames` later frames have closed, and barriers then wait for
+//! it. A timeout later it is **overdue**, and its holds are **stragglers**.
+//!
+//! Locks are taken in this order: the ledger, a seat, a slot's writers, a heap's shelves, the commons.
+//! No user code runs under any.
 
+mod afterwards;
 mod batch;
 mod epochs;
 mod frame_pool;
@@ -20,17 +27,18 @@ mod key;
 mod ledger;
 mod member;
 mod numbers;
+mod ready;
 mod realtime;
 mod seat;
 mod spares;
 mod versions;
 
+pub(super) use afterwards::Afterwards;
 pub(crate) use batch::{Batch, Source};
 pub(crate) use epochs::{Closed, Epochs};
 pub(crate) use hold::Hold;
 pub use key::Key;
 pub(crate) use ledger::{HoldSite, Status};
-pub(super) use member::Afterwards;
-pub(crate) use member::Owner;
+pub(crate) use member::ManagerHandle;
 pub(crate) use realtime::Producer;
 pub(crate) use versions::{Change, Versions};

@@ -8,7 +8,7 @@ use crossbeam_utils::CachePadded;
 use crate::raw::header::HeaderPtr;
 use crate::raw::object::Ref;
 use crate::raw::pool::Entry;
-use crate::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
+use crate::raw::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
 
 /// The places from `taken` up to `given`, wrapping round, each own a count.
 struct Ring {

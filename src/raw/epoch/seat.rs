@@ -4,8 +4,8 @@ use std::panic::Location;
 use std::thread::Thread;
 
 use super::batch::{List, Route};
+use crate::raw::sync::Mutex;
 use crate::raw::thread;
-use crate::sync::Mutex;
 
 /// A frame's number in its manager, and its id, which is unique in the process.
 #[derive(Clone, Copy, PartialEq, Eq)]

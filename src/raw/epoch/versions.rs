@@ -13,16 +13,17 @@ use std::mem;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use super::afterwards::Afterwards;
 use super::batch::{List, OldVersion, Route};
 use super::epochs::Epochs;
 use super::hold::Hold;
-use super::member::{Afterwards, Member, Seated};
+use super::member::{Member, Seated};
 use super::numbers;
 use super::seat::Need;
 use crate::raw::object::{Borrowed, Object, Ref};
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Entry;
-use crate::sync::{AtomicPtr, AtomicU64, Mutex, MutexGuard, Ordering, RaceCheck};
+use crate::raw::sync::{AtomicPtr, AtomicU64, Mutex, MutexGuard, Ordering, RaceCheck};
 
 /// It never changes once it is shared, and owns no count.
 struct Version<T: ?Sized + 'static> {
@@ -75,7 +76,7 @@ impl<T: ?Sized> Prepared<T> {
 }
 
 pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
-    /// The newest value's address if `T` is sized, or null for none.
+    /// The newest value's address, or null for none. Loads use it only if `T` is sized.
     shortcut: AtomicPtr<u8>,
     /// Only frames whose global numbers pass this may take the shortcut. It only grows.
     threshold: AtomicU64,
@@ -116,22 +117,22 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         hold: &'a Hold,
         finish: impl Fn(Option<Borrowed<'a, T>>) -> R,
     ) -> R {
-        // SAFETY: `Prepared::new` checked each value. The frame is of this manager, and the count is the
-        // slot's, which is borrowed, or else was retired no earlier than in that frame, which is too.
+        // SAFETY: `Prepared::new` checked each value. The frame is of this manager. Either the slot owns
+        // the count, and is borrowed for `'a`, or it was retired in that frame or later, and waits for `hold`.
         let lend = |object: Option<Object<T>>| unsafe {
             std::hint::assert_unchecked(MAY_BE_EMPTY || object.is_some());
             finish(object.map(|object| Borrowed::from_object(object)))
         };
         // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a
         // `threshold` that is at least as new as the address.
-        // Model: `a_slot_with_two_writers_and_a_reader`.
+        // Model: `a_held_frame_looks_back_past_two_publications`.
         let address: *mut u8 = self.shortcut.load(Ordering::Acquire);
         // Relaxed: a frame that is turned away asks the versions, which are right by themselves.
         if !numbers::passes(hold.global_number, self.threshold.load(Ordering::Relaxed)) {
             lend(self.check_and_search(hold))
         } else if Object::<T>::IS_THIN {
             // SAFETY: a thin pointer is just its address.
-            let widen = |address: NonNull<u8>| Object::at(unsafe { mem::transmute_copy(&address) });
+            let widen = |address: NonNull<u8>| unsafe { Object::at(mem::transmute_copy(&address)) };
             lend(NonNull::new(address).map(widen))
         } else {
             // SAFETY: its number passed, so the hold is on a frame of this manager.
@@ -160,7 +161,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     #[inline]
     unsafe fn search(&self, frame: u64) -> Option<Object<T>> {
         // Acquire pairs with the Release of `newest` in `replace`.
-        // Model: `a_wide_slot_is_filled_and_emptied_under_a_reader`.
+        // Model: `a_held_frame_looks_back_past_two_publications`.
         let mut version: *const Version<T> = self.newest.load(Ordering::Acquire);
         loop {
             // SAFETY: each version that the caller can reach is kept: see the top of this file.
@@ -187,13 +188,23 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             // SAFETY: the seat is enrolled, or else the ledger is locked.
             unsafe { self.retain_newest() }
         });
-        // Whoever sees one of a publication's changes must then see them all, so it waits for the rest.
+        // Its writer may have yet to set the shortcut, by which the caller could next see the old value.
+        // Relaxed: one thread's loads of it never go back.
+        if self.shortcut.load(Ordering::Relaxed) != address_of(object.as_ref().map(Ref::object)) {
+            drop(self.writers.lock());
+        }
+        self.wait_for_commit();
+        object
+    }
+
+    /// Whoever has seen one of a publication's changes must then see them all, so it waits for the rest.
+    #[inline]
+    fn wait_for_commit(&self) {
         // The flag was set before the version that was just read. Acquire pairs with the Release in
         // `commit`. Model: `load_ref_sees_all_of_a_publication_once_it_has_seen_any`.
         if self.epochs.is_committing.load(Ordering::Acquire) {
             drop(self.epochs.ledger.lock());
         }
-        object
     }
 
     /// Replaces the value for every frame at once, and retires the old one.
@@ -234,6 +245,11 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
                 }
             }
         });
+        if retains_old {
+            self.wait_for_commit();
+        }
+        // If the logger panics here, the counts are still this call's to release.
+        drop(afterwards);
         (old, new.map(|refused| refused.0))
     }
 
@@ -249,7 +265,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         // SAFETY: the slot owns its newest version, and the lock keeps other writers out.
         let &Version { object, first_frame: old_first, previous, .. } =
             unsafe { Version::read(old) };
-        // No frame has seen a version that was to start with the same frame, so the chain skips it.
+        // No frame can look back to a version that starts with the same frame, so the chain skips it.
         let previous: *const Version<T> = if old_first == first_frame { previous } else { old };
         // Each Release pairs with the Acquire of the same field in `load` or `search`.
         self.newest.store(new.into_version(first_frame, previous), Ordering::Release);
@@ -260,9 +276,11 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         self.shortcut.store(address, Ordering::Release);
 
         // SAFETY: the slot owned that version and its count, and has let them go.
-        let (version, count) =
-            unsafe { (NonNull::new_unchecked(old).cast(), object.map(|it| Ref::from_object(it))) };
-        writer.retire(OldVersion { version, free: Version::<T>::free }, count.map(Entry::new));
+        let (version, count) = unsafe {
+            let version = OldVersion::new(NonNull::new_unchecked(old).cast(), Version::<T>::free);
+            (version, object.map(|it| Ref::from_object(it)))
+        };
+        writer.retire(version, count.map(Entry::new));
     }
 
     /// Records a change for [`Epochs::commit`].

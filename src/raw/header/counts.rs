@@ -4,7 +4,7 @@
 //! counts share until the value is destroyed. So one load of the word can prove that nobody else
 //! has the object, which two separate counts cannot do without a write.
 
-use crate::sync::{AtomicU64, Ordering};
+use crate::raw::sync::{AtomicU64, Ordering};
 
 const STRONG: u64 = 1;
 const WEAK: u64 = 1 << 32;
@@ -42,8 +42,12 @@ impl Counts {
     }
 
     /// Gives an unborn object its first strong count. Its weak count becomes the shared one.
-    pub(in crate::raw) fn publish(&self) {
+    ///
+    /// # Safety
+    /// It must be unborn, and its value written.
+    pub(in crate::raw) unsafe fn finish_birth(&self) {
         // Release pairs with the Acquire in `try_retain`, so that an upgrade sees the value.
+        // Model: `a_cyclic_object_is_whole_when_it_first_upgrades`.
         self.0.fetch_add(STRONG, Ordering::Release);
     }
 
@@ -64,7 +68,7 @@ impl Counts {
     #[inline(always)]
     pub(in crate::raw) fn is_unique(&self) -> bool {
         // Acquire pairs with the Release in `release` and `release_weak`: all that other owners
-        // did comes before what the caller does next.
+        // did comes before what the caller does next. Model: `autorelease_against_the_barrier`.
         self.0.load(Ordering::Acquire) == UNIQUE
     }
 
@@ -92,14 +96,18 @@ impl Counts {
             abort_if_full(strong_of(word));
             (strong_of(word) != 0).then_some(word + STRONG)
         };
-        // Acquire pairs with the Release in `publish`.
+        // Acquire pairs with the Release in `finish_birth`, where the model is named.
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, add).is_ok()
     }
 
     /// Gives up a strong count. True if it was the last, and the caller now owns the value.
+    ///
+    /// # Safety
+    /// The caller must own that count.
     #[inline(always)]
-    pub(in crate::raw) fn release(&self) -> bool {
+    pub(in crate::raw) unsafe fn release(&self) -> bool {
         // Release pairs with the Acquire below, and those in `is_unique` and `try_release_last`.
+        // Model, for both here: `autorelease_against_the_barrier`.
         if strong_of(self.0.fetch_sub(STRONG, Ordering::Release)) != 1 {
             return false;
         }
@@ -111,32 +119,48 @@ impl Counts {
 
     /// [`Self::release`], with no atomic write if the count is the only one. Looking first costs a
     /// release that is not the last, so this is for those that probably are.
+    ///
+    /// # Safety
+    /// The caller must own that count.
     #[inline(always)]
-    pub(in crate::raw) fn release_expecting_last(&self) -> bool {
-        if !self.is_unique() {
-            return self.release();
+    pub(in crate::raw) unsafe fn release_expecting_last(&self) -> bool {
+        // SAFETY: the caller owns the count.
+        unsafe {
+            if !self.is_unique() {
+                return self.release();
+            }
+            self.release_unique();
         }
-        self.release_unique();
         true
     }
 
     /// Gives up a count that [is unique](Self::is_unique).
+    ///
+    /// # Safety
+    /// The caller must own that count.
     #[inline(always)]
-    pub(in crate::raw) fn release_unique(&self) {
+    pub(in crate::raw) unsafe fn release_unique(&self) {
         // Relaxed: nobody else has the object.
         self.0.store(WEAK, Ordering::Relaxed);
     }
 
     /// Gives up a strong count only if it is the last. The caller then owns the value.
-    pub(in crate::raw) fn try_release_last(&self) -> bool {
+    ///
+    /// # Safety
+    /// The caller must own that count.
+    pub(in crate::raw) unsafe fn try_release_last(&self) -> bool {
         let take = |word: u64| -> Option<u64> { (strong_of(word) == 1).then(|| word - STRONG) };
-        // Acquire pairs with the Release in `release`.
+        // Acquire pairs with the Release in `release`. No model sees it, but ThreadSanitizer does.
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).is_ok()
     }
 
     /// Gives up a weak count. True if it was the last count, and the caller now owns the block.
+    ///
+    /// # Safety
+    /// The caller must own that count.
     #[inline(always)]
-    pub(in crate::raw) fn release_weak(&self) -> bool {
+    pub(in crate::raw) unsafe fn release_weak(&self) -> bool {
+        // Model, for all three: `the_last_weak_pointer_frees_its_place_only_after_the_destructor`.
         // Acquire pairs with the Release below, on the thread that left this count alone.
         if self.0.load(Ordering::Acquire) == WEAK {
             return true;

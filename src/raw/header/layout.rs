@@ -1,10 +1,105 @@
-//! The size of an object, and its block when it is not in a page.
+//! How an object is laid out: its header, its type's table, and its size.
 
-use std::alloc::{Layout, handle_alloc_error};
+use std::alloc::Layout;
+use std::any::TypeId;
 use std::ptr::NonNull;
 
-use super::{Header, HeaderPtr, Word};
-use crate::sync;
+use super::counts::Counts;
+
+/// It is the same on 32-bit targets, where half is unused.
+pub(super) const WORD: usize = 8;
+
+/// The table comes first, so that a walk of a page meets it as a `Word`.
+#[repr(C, align(8))]
+pub(in crate::raw) struct Header {
+    pub(in crate::raw) table: &'static TypeTable,
+    pub(in crate::raw) counts: Counts,
+}
+
+/// What is known of a value once its type is erased. A type has one table for objects in pages, and
+/// one for objects in blocks of their own from the allocator.
+#[repr(align(8))]
+pub(in crate::raw) struct TypeTable {
+    pub(in crate::raw) is_in_page: bool,
+    /// Whether it is in a page and has no destructor, so that a drain passes it by unless it is marked.
+    pub(in crate::raw) needs_mark: bool,
+    /// Its layout and [size](ObjectLayout::size), unless it is a slice or a string.
+    pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
+    pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
+    pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
+    pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> Run,
+    pub(in crate::raw) type_id: fn() -> TypeId,
+    pub(in crate::raw) type_name: fn() -> &'static str,
+}
+
+/// Neighbours of one type that died together in a page.
+pub(in crate::raw) struct Run {
+    pub(in crate::raw) objects: usize,
+    /// The first word after them.
+    pub(in crate::raw) end: *mut u8,
+}
+
+/// The address of a header, with the right to reach all of its object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(in crate::raw) struct HeaderPtr(pub(in crate::raw) NonNull<Header>);
+
+// SAFETY: every managed value is Send and Sync, and the header is an atomic and a constant.
+unsafe impl Send for HeaderPtr {}
+
+impl HeaderPtr {
+    /// # Safety
+    /// A count of either kind must keep the header for `'a`.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn counts<'a>(self) -> &'a Counts {
+        // SAFETY: the header is kept. Only the atomic is borrowed, so its last release may free it.
+        unsafe { &(*self.0.as_ptr()).counts }
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn table(self) -> &'static TypeTable {
+        // SAFETY: the header is there, and this field changes only under a count that is unique.
+        unsafe { (*self.0.as_ptr()).table }
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline]
+    pub(in crate::raw) unsafe fn layout(self) -> ObjectLayout {
+        // SAFETY: the header is there, and the function is that of its own type.
+        unsafe {
+            self.table().fixed.map_or_else(|| (self.table().layout)(self), |(layout, _)| layout)
+        }
+    }
+
+    /// [`ObjectLayout::size`], with no call for a sized type.
+    ///
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline]
+    pub(in crate::raw) unsafe fn size(self) -> usize {
+        // SAFETY: the header is there.
+        unsafe { self.table().fixed.map_or_else(|| self.layout().size(), |(_, size)| size) }
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn start(self) -> *mut u8 {
+        self.0.as_ptr().cast()
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn value(self) -> *mut u8 {
+        self.start().wrapping_add(size_of::<Header>())
+    }
+
+    /// Where a slice's or a string's length is. Other objects have none.
+    #[inline(always)]
+    pub(in crate::raw) fn length(self) -> *mut u8 {
+        self.start().wrapping_sub(WORD)
+    }
+}
 
 /// An object is a length if it is a slice or a string, then the header, then the value.
 #[derive(Clone, Copy)]
@@ -25,16 +120,13 @@ impl ObjectLayout {
 
     #[inline]
     pub(in crate::raw) fn of_slice<T>(len: usize) -> Self {
-        Self::around(
-            Layout::array::<T>(len).expect("the slice is too large for memory"),
-            Word::SIZE,
-        )
+        Self::around(Layout::array::<T>(len).expect("the slice is too large for memory"), WORD)
     }
 
     #[inline(always)]
     pub(in crate::raw) const fn around(value: Layout, prefix: usize) -> Self {
-        let align: usize = if value.align() > Word::SIZE { value.align() } else { Word::SIZE };
-        Self { value_size: (value.size() + Word::SIZE - 1) & !(Word::SIZE - 1), align, prefix }
+        let align: usize = if value.align() > WORD { value.align() } else { WORD };
+        Self { value_size: (value.size() + WORD - 1) & !(WORD - 1), align, prefix }
     }
 
     /// Its bytes in a page, without any padding before them.
@@ -50,37 +142,7 @@ impl ObjectLayout {
     }
 
     #[inline(always)]
-    const fn value_offset(self) -> usize {
+    pub(super) const fn value_offset(self) -> usize {
         (self.prefix + size_of::<Header>() + self.align - 1) & !(self.align - 1)
     }
-
-    #[inline(always)]
-    fn block(self) -> Layout {
-        Layout::from_size_align(self.size(), self.align).expect("the value is too large for memory")
-    }
-
-    /// Room for an object, in a block of its own. Nothing is written yet.
-    #[inline(always)]
-    pub(in crate::raw) fn allocate(self) -> HeaderPtr {
-        let block: NonNull<u8> = allocate(self.block());
-        // SAFETY: the header's place is within the block.
-        HeaderPtr(unsafe { block.add(self.value_offset() - size_of::<Header>()) }.cast())
-    }
-
-    /// # Safety
-    /// `header` must be from [`Self::allocate`] of this layout, and nothing may use it again.
-    #[inline(always)]
-    pub(in crate::raw) unsafe fn deallocate(self, header: HeaderPtr) {
-        // SAFETY: this is the block that was allocated, with its layout.
-        unsafe { sync::dealloc(header.value().sub(self.value_offset()), self.block()) }
-    }
-}
-
-/// # Panics
-/// If the layout has no size.
-#[inline(always)]
-pub(in crate::raw) fn allocate(layout: Layout) -> NonNull<u8> {
-    assert!(layout.size() > 0);
-    // SAFETY: its size is not zero.
-    NonNull::new(unsafe { sync::alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }

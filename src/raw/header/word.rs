@@ -2,7 +2,7 @@
 
 use std::ptr::{self, NonNull};
 
-use super::HeaderPtr;
+use super::layout::{HeaderPtr, WORD};
 
 /// The two low bits of a word. A table is aligned, so a header's first word has neither.
 const TAG: usize = 0b11;
@@ -20,8 +20,7 @@ pub(in crate::raw) enum Word {
 }
 
 impl Word {
-    /// It is the same on 32-bit targets, where half is unused.
-    pub(in crate::raw) const SIZE: usize = 8;
+    pub(in crate::raw) const SIZE: usize = WORD;
 
     /// # Safety
     /// `at` must hold a header, or a word that one of the functions below wrote.

@@ -14,7 +14,7 @@ use super::poison;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
-use crate::sync::{self, RaceCheck};
+use crate::raw::sync::{self, RaceCheck};
 
 pub(in crate::raw) const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
 const LARGEST_ALIGN: usize = if sync::MODELLED { 64 } else { 256 };
@@ -29,7 +29,8 @@ pub(in crate::raw) const fn fits_in_page(layout: ObjectLayout) -> bool {
     layout.value_size <= LARGEST_VALUE && layout.align <= LARGEST_ALIGN
 }
 
-/// What a claim adds to its span. It is two sums in one word, so that `create` makes one addition.
+/// What a claim adds to its span: to its counts, and to its reasons for a walk. They are in one word,
+/// so that `create` makes one addition.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Weight(u64);
 
@@ -143,7 +144,8 @@ impl Arena {
     /// Takes room from the open span. Any padding before it becomes a skip.
     ///
     /// # Safety
-    /// The claim's size and offset must be multiples of a word, and its alignment a power of two.
+    /// The claim's size must not be zero. That and its offset must be multiples of a word, and its
+    /// alignment a power of two.
     /// Before anything else uses the arena, the caller must fill the room with words and objects that
     /// match its weight.
     #[inline(always)]
@@ -343,7 +345,8 @@ impl Arena {
         }
     }
 
-    /// Hands over its counts, to be released: the closed spans, and the open one. Their pages stay until [`Self::recycle`].
+    /// Hands over its counts, to be released: the closed spans, and the open one. Their pages stay
+    /// until [`Self::recycle`].
     #[inline]
     pub(in crate::raw) fn take_spans(&self) -> (Spans, Span) {
         self.one_thread.write();
@@ -423,7 +426,8 @@ impl Arena {
         self.home.set(self.cursor.get());
         if left.pages < pages.all.len() {
             left.used_heap = true;
-            self.heap.take_back(pages.all.drain(left.pages..).rev());
+            // SAFETY: no count of this pool's needs them any more.
+            unsafe { self.heap.take_back(pages.all.drain(left.pages..).rev()) };
         }
         pages.demand.learn();
         pages.demand.age(1);
@@ -440,7 +444,8 @@ impl Drop for Arena {
         // Objects that were never released are leaked, and so must their pages be.
         pages.all.drain(..in_use).for_each(mem::forget);
         if !pages.all.is_empty() {
-            self.heap.take_back(pages.all.drain(..));
+            // SAFETY: nothing has been claimed from these.
+            unsafe { self.heap.take_back(pages.all.drain(..)) };
         }
     }
 }

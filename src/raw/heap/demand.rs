@@ -3,7 +3,7 @@
 
 /// A peak is remembered for this many drains, so that a load that varies does not free and allocate
 /// in turn.
-const MEMORY: u32 = if crate::sync::MODELLED { 1 } else { 10 };
+const MEMORY: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
 const LONGEST_MEMORY: u32 = 4096;
 /// A list with no more room than this is left alone.
 const SHORT_LIST: usize = 64;
@@ -49,8 +49,8 @@ impl Demand {
         }
     }
 
-    /// Doubles its memory if a peak that it lately forgot is back. Guards keep no beat:
-    /// one large one may come between any number of small ones.
+    /// Doubles its memory if a peak that it lately forgot is back. Guards drain at no fixed
+    /// interval: one large one may come between any number of small ones.
     pub(super) fn learn(&mut self) {
         if self.forgotten.1 > 0 && self.peak > self.forgotten.0 / 2 {
             (self.memory, self.forgotten) = ((self.memory * 2).min(LONGEST_MEMORY), (0, 0));

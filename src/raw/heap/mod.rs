@@ -2,22 +2,29 @@
 //!
 //! It knows where objects are, and never runs a destructor. From the bottom up:
 //!
+//! - [`poison`]: what AddressSanitizer is told.
+//! - [`demand`]: the one rule for giving memory back.
 //! - [`page`]: what a page records of its survivors and its shared objects.
 //! - [`owner`]: who has a page, and the commons, where pages with survivors wait for an owner.
 //! - [`pins`]: how survivors are counted in and out.
-//! - [`shelves`]: the pages that a manager or a thread has no use for just now.
+//! - [`chunks`]: memory for what is not an object.
+//! - [`shelves`]: the pages and chunks that a manager or a thread has no use for just now.
 //! - [`arena`]: the pages that one pool is filling.
+//! - [`scratch`]: the chunks that one pool is filling.
 
 mod arena;
+mod chunks;
 mod demand;
 mod owner;
 mod page;
 mod pins;
 pub(super) mod poison;
+mod scratch;
 mod shelves;
 
 pub(super) use arena::{Arena, Claim, LARGEST_VALUE, Recycled, Span, Spans, Weight, fits_in_page};
 pub(crate) use demand::{Demand, Upkeep};
 pub(super) use page::PagePtr;
 pub(super) use pins::Pins;
+pub(super) use scratch::Scratch;
 pub(crate) use shelves::{Census, Heap};

@@ -9,9 +9,9 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::page::{FIRST, GROUP, LINE, OWNED, PagePtr, Record};
+use super::page::{FIRST, GROUP, LINE, OWNED, PageHeader, PagePtr};
 use super::poison;
-use crate::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
+use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
 /// How many crowded pages of the commons one search looks at.
 const MOST_PROBES: usize = 4;
@@ -57,14 +57,14 @@ impl Page {
     }
 
     #[inline]
-    fn record(&self) -> &Record {
-        // SAFETY: this is its owner.
-        unsafe { self.0.record() }
+    fn header(&self) -> &PageHeader {
+        // SAFETY: this is its owner, or else `adopt` has the commons' lock, which keeps it too.
+        unsafe { self.0.header() }
     }
 
     #[inline]
     pub(super) fn size(&self) -> usize {
-        // SAFETY: this is its owner.
+        // SAFETY: as in `header`.
         unsafe { self.0.size() }
     }
 
@@ -79,7 +79,7 @@ impl Page {
     pub(super) fn is_empty(&self) -> bool {
         // Acquire pairs with the Release of `pins` in `unpin`: the survivors' last uses come before
         // the page is filled again. Model: `a_page_is_filled_again_as_its_survivor_dies`.
-        self.record().pins.load(Ordering::Acquire) == OWNED
+        self.header().pins.load(Ordering::Acquire) == OWNED
     }
 
     fn all_lines(&self) -> u128 {
@@ -89,7 +89,7 @@ impl Page {
     /// The lines that no survivor touches. Any that a pool has objects in are among them.
     fn holes(&self) -> Holes {
         let mut free: u128 = 0;
-        for (group, counts) in self.record().lines.iter().enumerate() {
+        for (group, counts) in self.header().lines.iter().enumerate() {
             // Acquire pairs with the Release of `lines` in `unpin`, as in `is_empty`.
             // Model: `a_line_is_filled_again_as_its_survivor_dies`.
             let counts: [u8; GROUP] = counts.load(Ordering::Acquire).to_le_bytes();
@@ -143,7 +143,7 @@ impl Page {
     }
 
     /// Frees it if it is empty, and otherwise leaves it in the commons, under the heap's counter.
-    pub(super) fn let_go(self, counter: Option<&Counter>) {
+    pub(super) fn give_up(self, counter: Option<&Counter>) {
         let this: ManuallyDrop<Self> = ManuallyDrop::new(self);
         let page: PagePtr = this.0;
         if this.is_empty() {
@@ -154,7 +154,7 @@ impl Page {
         let place: i64 = if this.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        this.record().place.set(place);
+        this.header().place.set(place);
         pages.insert(
             place,
             Abandoned { page, _counter: counter.cloned(), _commons: self::commons() },
@@ -162,7 +162,7 @@ impl Page {
         // From here on its last survivor may want to free it, but must take the lock first.
         // Acquire pairs with the Release of `pins` in `unpin`, as in `is_empty`.
         // Model: `a_page_is_left_as_its_survivor_dies`.
-        if this.record().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
+        if this.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
             pages.remove(&place);
             // SAFETY: it has no pin, and its owner has just gone.
             unsafe { page.free() };
@@ -179,14 +179,14 @@ impl Page {
             let candidate: ManuallyDrop<Self> = ManuallyDrop::new(Self(abandoned.page));
             // Relaxed: the lock orders this after the last owner, and opening it after the survivors.
             let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
-            let pins = &candidate.record().pins;
+            let pins = &candidate.header().pins;
             if candidate.is_roomy()
                 && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
             {
                 return Some(ManuallyDrop::into_inner(candidate));
             }
             let place: i64 = unique_id() as i64;
-            candidate.record().place.set(place);
+            candidate.header().place.set(place);
             pages.insert(place, abandoned);
         }
         None
@@ -195,7 +195,7 @@ impl Page {
 
 impl Drop for Page {
     fn drop(&mut self) {
-        Self(self.0).let_go(None);
+        Self(self.0).give_up(None);
     }
 }
 
@@ -206,13 +206,14 @@ impl Drop for Page {
 #[inline]
 pub(super) unsafe fn unpin(page: PagePtr, group: usize, lines: u64, pins: u32) {
     // SAFETY: these pins keep the page until they are subtracted from its total, which comes last.
+    // If they have yet to be added, its owner keeps it.
     let total = unsafe {
-        page.record().memory.read();
+        page.header().memory.read();
         // Release pairs with the Acquire in `holes`.
-        page.record().lines[group].fetch_sub(lines, Ordering::Release);
-        &page.record().pins
+        page.header().lines[group].fetch_sub(lines, Ordering::Release);
+        &page.header().pins
     };
-    // Release pairs with the Acquires of `pins` in `is_empty`, `let_go` and `free_abandoned`.
+    // Release pairs with the Acquires of `pins` in `is_empty`, `give_up` and `free_abandoned`.
     if total.fetch_sub(pins, Ordering::Release) == pins {
         // SAFETY: this took the total to 0.
         unsafe { free_abandoned(page) };
@@ -227,10 +228,10 @@ unsafe fn free_abandoned(page: PagePtr) {
     unsafe {
         // Acquire pairs with the Release of every other survivor's `unpin`.
         // Model: `the_last_of_two_survivors_frees_their_page`.
-        page.record().pins.load(Ordering::Acquire);
+        page.header().pins.load(Ordering::Acquire);
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        pages.remove(&page.record().place.get());
+        pages.remove(&page.header().place.get());
         drop(pages);
         page.free();
     }

@@ -1,8 +1,8 @@
-//! A page, and the record at its start.
+//! A page, and the header at its start.
 //!
 //! ```text
 //! ┌────────┬──────────┬──────────┬──────────┬─ ─ ─┐
-//! │ Record │   line   │   line   │   line   │     │   aligned to PAGE, so a mask finds the record
+//! │ header │   line   │   line   │   line   │     │   aligned to PAGE, so a mask finds the header
 //! └────────┴──────────┴──────────┴──────────┴─ ─ ─┘
 //! ```
 
@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 
 use super::poison;
 use crate::raw::header::{self, HeaderPtr, Word};
-use crate::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
+use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
 
 pub(super) const PAGE: usize = if sync::MODELLED { 1 << 10 } else { 32 << 10 };
 /// A pool's first page is a short one, so that a pool of three objects is cheap.
@@ -23,15 +23,15 @@ pub(super) const LINES: usize = PAGE / LINE;
 /// The lines whose counts share an atomic word, a byte each. No line has room for 256 objects.
 pub(super) const GROUP: usize = 8;
 /// Where objects begin.
-pub(super) const FIRST: usize = size_of::<Record>().next_multiple_of(64);
+pub(super) const FIRST: usize = size_of::<PageHeader>().next_multiple_of(64);
 /// What `pins` has on top while the page has an owner. No page has room for so many objects.
 pub(super) const OWNED: u32 = 1 << 30;
 /// A page stops this far short of its size. That leaves room for the allocator's own header, without
-/// which glibc could not put two aligned pages side by side.
+/// which glibc could not put two aligned pages side by side. It also keeps a span's end within its page.
 const SLACK: usize = 16;
 
 #[repr(C)]
-pub(super) struct Record {
+pub(super) struct PageHeader {
     /// All the pins on its lines, plus `OWNED` while it has an owner. Whoever makes it 0 frees the page.
     pub(super) pins: AtomicU32,
     /// Whether any of `marks` may be set.
@@ -49,18 +49,18 @@ pub(super) struct Record {
 
 /// The address of a page. It owns nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::raw) struct PagePtr(NonNull<Record>);
+pub(in crate::raw) struct PagePtr(NonNull<PageHeader>);
 
-// SAFETY: the record's fields are atomic, constant, or used under one lock.
+// SAFETY: the header's fields are atomic, constant, or used under one lock.
 unsafe impl Send for PagePtr {}
 
 impl PagePtr {
     /// A new page, whose owner is the caller.
     pub(super) fn allocate(size: usize) -> Self {
         let size: usize = size - SLACK;
-        let record: NonNull<Record> = header::allocate(Self::layout(size)).cast();
-        assert!(record.addr().get() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
-        let empty: Record = Record {
+        let own: NonNull<PageHeader> = header::allocate(Self::layout(size)).cast();
+        assert!(own.addr().get() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
+        let empty: PageHeader = PageHeader {
             pins: AtomicU32::new(OWNED),
             has_marks: AtomicBool::new(false),
             size,
@@ -69,10 +69,10 @@ impl PagePtr {
             lines: std::array::from_fn(|_| AtomicU64::new(0)),
             marks: std::array::from_fn(|_| AtomicU32::new(0)),
         };
-        // SAFETY: the block is new, aligned, and no smaller than a record.
-        unsafe { record.write(empty) };
-        poison::forbid(Self(record).at(FIRST), size - FIRST);
-        Self(record)
+        // SAFETY: the block is new, aligned, and no smaller than a header.
+        unsafe { own.write(empty) };
+        poison::forbid(Self(own).at(FIRST), size - FIRST);
+        Self(own)
     }
 
     fn layout(size: usize) -> Layout {
@@ -85,7 +85,7 @@ impl PagePtr {
     pub(super) unsafe fn free(self) {
         // SAFETY: the page is the caller's alone, and was allocated with this layout.
         unsafe {
-            self.record().memory.write();
+            self.header().memory.write();
             sync::dealloc(self.at(0), Self::layout(self.size()));
         }
     }
@@ -106,17 +106,17 @@ impl PagePtr {
     /// # Safety
     /// The caller must own the page, or have a pin or a live object in it, while it uses the result.
     #[inline(always)]
-    pub(super) unsafe fn record<'a>(self) -> &'a Record {
+    pub(super) unsafe fn header<'a>(self) -> &'a PageHeader {
         // SAFETY: any of those keeps the page.
         unsafe { self.0.as_ref() }
     }
 
     /// # Safety
-    /// As for [`Self::record`].
+    /// As for [`Self::header`].
     #[inline]
     pub(super) unsafe fn size(self) -> usize {
         // SAFETY: the page is kept.
-        unsafe { self.record() }.size
+        unsafe { self.header() }.size
     }
 
     /// Notes that an object with no destructor is shared, so that its drain must look at it.
@@ -131,10 +131,10 @@ impl PagePtr {
     pub(in crate::raw) unsafe fn mark(header: HeaderPtr) {
         let offset: usize = header.start().addr() % PAGE;
         // SAFETY: the object keeps its page.
-        let record: &Record = unsafe { Self::containing(header.start()).record() };
-        record.marks[offset / LINE].fetch_or(1 << (offset % LINE / Word::SIZE), Ordering::Relaxed);
-        if !record.has_marks.load(Ordering::Relaxed) {
-            record.has_marks.store(true, Ordering::Relaxed);
+        let own: &PageHeader = unsafe { Self::containing(header.start()).header() };
+        own.marks[offset / LINE].fetch_or(1 << (offset % LINE / Word::SIZE), Ordering::Relaxed);
+        if !own.has_marks.load(Ordering::Relaxed) {
+            own.has_marks.store(true, Ordering::Relaxed);
         }
     }
 
@@ -143,7 +143,7 @@ impl PagePtr {
     #[inline]
     pub(in crate::raw) unsafe fn has_marks(self) -> bool {
         // SAFETY: its owner keeps it.
-        unsafe { self.record() }.has_marks.load(Ordering::Relaxed)
+        unsafe { self.header() }.has_marks.load(Ordering::Relaxed)
     }
 
     /// Visits the marked objects between two addresses of this page, in order.
@@ -159,7 +159,7 @@ impl PagePtr {
         let (start, end): (usize, usize) = (within.start.addr() % PAGE, within.end.addr() % PAGE);
         for line in start / LINE..end.div_ceil(LINE) {
             // SAFETY: its owner keeps it.
-            let mut marks: u32 = unsafe { self.record() }.marks[line].load(Ordering::Relaxed);
+            let mut marks: u32 = unsafe { self.header() }.marks[line].load(Ordering::Relaxed);
             while marks != 0 {
                 let offset: usize = line * LINE + marks.trailing_zeros() as usize * Word::SIZE;
                 marks &= marks - 1;
@@ -178,13 +178,13 @@ impl PagePtr {
     #[inline]
     pub(super) unsafe fn unmark(self, free: u128, is_all: bool) {
         // SAFETY: its owner keeps it.
-        let record: &Record = unsafe { self.record() };
-        if record.has_marks.load(Ordering::Relaxed) {
+        let own: &PageHeader = unsafe { self.header() };
+        if own.has_marks.load(Ordering::Relaxed) {
             for line in (0..LINES).filter(|line| is_all || free >> line & 1 == 1) {
-                record.marks[line].store(0, Ordering::Relaxed);
+                own.marks[line].store(0, Ordering::Relaxed);
             }
             if is_all {
-                record.has_marks.store(false, Ordering::Relaxed);
+                own.has_marks.store(false, Ordering::Relaxed);
             }
         }
     }

@@ -11,7 +11,7 @@ use std::ptr;
 use super::owner;
 use super::page::{GROUP, LINE, PAGE, PagePtr};
 use crate::raw::header::{HeaderPtr, ObjectLayout};
-use crate::sync::Ordering;
+use crate::raw::sync::Ordering;
 
 /// The bytes whose lines' counts are in one word.
 const GROUP_BYTES: usize = GROUP * LINE;
@@ -59,14 +59,21 @@ impl<const ADDS: bool> Pins<ADDS> {
     /// pinned. Either is done once.
     #[inline(always)]
     pub(in crate::raw) unsafe fn add(&self, header: HeaderPtr, layout: ObjectLayout) {
-        // SAFETY: it has this function's contract.
-        if !unsafe { self.try_add(header, layout) } {
-            self.add_elsewhere(header.start().wrapping_sub(layout.prefix), layout.unpadded_size());
+        // SAFETY: both have this function's contract.
+        unsafe {
+            if !self.try_add(header, layout) {
+                self.add_elsewhere(
+                    header.start().wrapping_sub(layout.prefix),
+                    layout.unpadded_size(),
+                );
+            }
         }
     }
 
+    /// # Safety
+    /// As for [`Self::add`], of the object that has so many bytes from `at`.
     #[inline(never)]
-    fn add_elsewhere(&self, mut at: *mut u8, mut left: usize) {
+    unsafe fn add_elsewhere(&self, mut at: *mut u8, mut left: usize) {
         while left > 0 {
             let offset: usize = at.addr() % GROUP_BYTES;
             let (group, size) = (at.wrapping_sub(offset), left.min(GROUP_BYTES - offset));
@@ -94,8 +101,8 @@ impl<const ADDS: bool> Pins<ADDS> {
             let page: PagePtr = PagePtr::containing(group);
             if ADDS {
                 // Relaxed: only the owner acts on the counts while it has the page.
-                page.record().lines[index].fetch_add(lines, Ordering::Relaxed);
-                page.record().pins.fetch_add(sum, Ordering::Relaxed);
+                page.header().lines[index].fetch_add(lines, Ordering::Relaxed);
+                page.header().pins.fetch_add(sum, Ordering::Relaxed);
             } else {
                 owner::unpin(page, index, lines, sum);
             }

@@ -1,11 +1,12 @@
-//! The pages that a manager, or one thread's guards, have no use for just now.
+//! The pages and chunks that a manager, or one thread's guards, have no use for just now.
 
 use std::collections::VecDeque;
 
+use super::chunks::{Chunk, Chunks};
 use super::demand::Demand;
 use super::owner::{Counter, Page};
 use super::page::PAGE;
-use crate::sync::{Mutex, MutexGuard};
+use crate::raw::sync::{Mutex, MutexGuard};
 
 /// A page whose survivors touch over an eighth of its lines rests for so many drains, so that its holes grow.
 const REST: u64 = 8;
@@ -23,6 +24,7 @@ pub(crate) struct Census {
     /// With survivors, as of when it last looked, or left in the commons.
     pub(crate) pinned: usize,
     pub(crate) spare: usize,
+    /// Of those and of idle chunks.
     pub(crate) spare_bytes: usize,
 }
 
@@ -41,6 +43,7 @@ struct Shelves {
     demand: Demand,
     /// How many pages the last drain found to be surplus, and has yet to let go.
     to_shed: usize,
+    chunks: Chunks,
 }
 
 impl Shelves {
@@ -57,7 +60,7 @@ impl Shelves {
         } else if page.is_roomy() {
             self.holed.push_back(page);
         } else {
-            page.let_go(Some(&self.abandoned));
+            page.give_up(Some(&self.abandoned));
         }
     }
 
@@ -80,12 +83,13 @@ impl Shelves {
             in_use: self.lent,
             pinned: self.holed.len() + self.resting.len() + abandoned,
             spare: self.empty.len(),
-            spare_bytes: self.empty_bytes,
+            spare_bytes: self.empty_bytes + self.chunks.idle_bytes,
         }
     }
 }
 
-/// Where pools get pages, and give them back. Dropping it lets all of its pages go.
+/// One manager's pages, or those of one thread's guards: where pools get them, and give them back.
+/// Dropping it lets all of its pages go.
 pub(crate) struct Heap {
     shelves: Mutex<Shelves>,
     is_for_guards: bool,
@@ -117,8 +121,9 @@ impl Heap {
         }
     }
 
-    /// Takes back pages in which no pool has objects any more.
-    pub(super) fn take_back(&self, pages: impl Iterator<Item = Page>) {
+    /// # Safety
+    /// Only survivors may be alive in the pages, and their pins must have been flushed.
+    pub(super) unsafe fn take_back(&self, pages: impl Iterator<Item = Page>) {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
         for page in pages {
             shelves.lent -= 1;
@@ -126,7 +131,24 @@ impl Heap {
         }
     }
 
-    /// Counts so many drains. Also says whether there are then pages to [`shed`](Self::shed).
+    /// A chunk with so much room, for a pool that has lately `needed` so much. `None` if there is no memory.
+    pub(super) fn lend_chunk(&self, room: usize, needed: usize) -> Option<Chunk> {
+        let idle: Option<Chunk> = self.shelves.lock().chunks.take(room, needed);
+        let chunk: Chunk = idle.or_else(|| Chunk::new(room))?;
+        let chunks: &mut Chunks = &mut self.shelves.lock().chunks;
+        chunks.note_lent(&chunk);
+        if self.is_for_guards {
+            chunks.demand.learn();
+        }
+        Some(chunk)
+    }
+
+    pub(super) fn take_back_chunks(&self, chunks: impl Iterator<Item = Chunk>) {
+        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        chunks.for_each(|chunk| shelves.chunks.keep(chunk));
+    }
+
+    /// Counts so many drains. Also says whether there is then anything to [`shed`](Self::shed).
     pub(crate) fn age(&self, drains: u32) -> (Census, bool) {
         let shelves: &mut Shelves = &mut self.shelves.lock();
         shelves.drains += u64::from(drains);
@@ -142,12 +164,17 @@ impl Heap {
         shelves.empty.shrink_to(room);
         shelves.holed.shrink_to(room);
         shelves.resting.shrink_to(room);
-        (shelves.census(), shelves.to_shed > 0)
+        shelves.chunks.age(drains);
+        (shelves.census(), shelves.to_shed > 0 || shelves.chunks.has_surplus())
     }
 
-    /// Lets go of one surplus page, outside the lock. False if there was none.
+    /// Lets go of one surplus page or chunk, outside the lock. False if there was none.
     pub(crate) fn shed(&self) -> bool {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        if let Some(_chunk) = shelves.chunks.take_surplus() {
+            drop(shelves);
+            return true;
+        }
         let Some(left) = shelves.to_shed.checked_sub(1) else { return false };
         let Some(page) = shelves.holed.pop_front().or_else(|| shelves.take_empty()) else {
             return false;
@@ -155,7 +182,7 @@ impl Heap {
         shelves.to_shed = left;
         let counter: Counter = shelves.abandoned.clone();
         drop(shelves);
-        page.let_go(Some(&counter));
+        page.give_up(Some(&counter));
         true
     }
 
@@ -163,7 +190,7 @@ impl Heap {
         self.shelves.lock().census()
     }
 
-    /// Lets go of every page that no pool has.
+    /// Lets go of every page and chunk that no pool has.
     pub(in crate::raw) fn clear(&self) {
         let shelves: &mut Shelves = &mut self.shelves.lock();
         *shelves = Shelves { lent: shelves.lent, ..Shelves::default() };

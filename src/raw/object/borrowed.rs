@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::pointer::Object;
+use super::pointer::{Object, share};
 use super::strong::Ref;
 use super::weak::Weak;
 use crate::raw::header::Counts;
@@ -71,7 +71,7 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
     pub fn retain(self) -> Ref<T> {
         // SAFETY: the backing count keeps the object, and the `Ref` owns the new one.
         unsafe {
-            self.0.share(Counts::retain);
+            share(self.0.header(), Counts::retain);
             Ref::from_object(self.0)
         }
     }
@@ -97,7 +97,7 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
     pub fn downgrade(this: Self) -> Weak<T> {
         // SAFETY: the backing count keeps the header, and the `Weak` owns the new one.
         unsafe {
-            this.0.share(Counts::retain_weak);
+            share(this.0.header(), Counts::retain_weak);
             Weak::from_object(this.0)
         }
     }

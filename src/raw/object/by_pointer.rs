@@ -3,8 +3,9 @@
 use std::ptr::NonNull;
 
 use super::borrowed::Borrowed;
-use super::pointer::Object;
+use super::pointer::{Object, share};
 use super::strong::Ref;
+use super::weak::Weak;
 use crate::raw::header::Counts;
 use crate::raw::tracking;
 
@@ -54,7 +55,7 @@ impl<T: ?Sized> Ref<T> {
     ///
     /// # Safety
     /// `pointer` must be as for [`Ref::from_raw`]. The object must be alive throughout the call,
-    /// and no `&mut T` to it may be.
+    /// and no `&mut T` to it may be. If only a pool keeps it, the call must come before that pool's drain.
     ///
     /// # Panics
     /// With `leak-detection`, if the object is dead.
@@ -63,7 +64,9 @@ impl<T: ?Sized> Ref<T> {
     pub unsafe fn retain_raw(pointer: *const T) {
         tracking::check_retain(pointer.addr());
         // SAFETY: it is the address of an object that is alive throughout.
-        unsafe { Object::at(NonNull::new_unchecked(pointer.cast_mut())).share(Counts::retain) }
+        unsafe {
+            share(Object::at(NonNull::new_unchecked(pointer.cast_mut())).header(), Counts::retain)
+        }
     }
 
     /// Gives up a count that was held as a pointer.
@@ -86,5 +89,32 @@ impl<T: ?Sized> Borrowed<'_, T> {
     #[must_use]
     pub fn as_ptr(this: Self) -> *const T {
         Self::object(this).value.as_ptr()
+    }
+}
+
+impl<T: ?Sized> Weak<T> {
+    /// Turns this weak count into a pointer to the value, to be given to [`Weak::from_raw`] later.
+    ///
+    /// ```
+    /// use ebbpool::{Ref, Weak};
+    ///
+    /// let door = Ref::new(7);
+    /// let user_data = Ref::downgrade(&door).into_raw();
+    /// // SAFETY: it is from `into_raw`, and is taken back once.
+    /// assert_eq!(unsafe { Weak::from_raw(user_data) }.upgrade(), Some(door));
+    /// ```
+    #[must_use = "the count leaks unless the pointer is taken back"]
+    pub fn into_raw(self) -> *const T {
+        std::mem::ManuallyDrop::new(self).as_ptr()
+    }
+
+    /// Takes back a weak count that was held as a pointer.
+    ///
+    /// # Safety
+    /// `pointer` must come from [`Weak::into_raw`] for this same `T`, and be taken back only once.
+    #[must_use]
+    pub unsafe fn from_raw(pointer: *const T) -> Self {
+        // SAFETY: it was a `Weak`'s pointer, and the count that the caller owned goes with it.
+        unsafe { Self::from_object(Object::at(NonNull::new_unchecked(pointer.cast_mut()))) }
     }
 }

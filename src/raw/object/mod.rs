@@ -2,15 +2,20 @@
 
 mod borrowed;
 mod by_pointer;
+mod encoded;
+mod make_mut;
+mod mapped;
 mod pointer;
 mod shape;
 pub(super) mod slices;
 mod strong;
+mod uninit;
 mod unshared;
 mod unsize;
 mod weak;
 
 pub use borrowed::Borrowed;
+pub use mapped::{MappedBorrowed, MappedRef};
 pub(super) use pointer::Object;
 pub(super) use shape::Shape;
 pub use strong::Ref;

@@ -63,8 +63,10 @@ impl<T: ?Sized> Object<T> {
     /// A pointer with no metadata is to a sized value, whose object was made as this very type.
     pub(in crate::raw) const IS_THIN: bool = size_of::<*const T>() == size_of::<*const u8>();
 
+    /// # Safety
+    /// It must be, or have been, the address of a managed value, or else be `Weak::new`'s.
     #[inline(always)]
-    pub(in crate::raw) const fn at(value: NonNull<T>) -> Self {
+    pub(in crate::raw) const unsafe fn at(value: NonNull<T>) -> Self {
         Self { value, invariant: PhantomData }
     }
 
@@ -76,7 +78,7 @@ impl<T: ?Sized> Object<T> {
         T: Shape,
     {
         // SAFETY: it is a `T`'s, and a value after its header is not at null.
-        Self::at(unsafe { NonNull::new_unchecked(T::value(header)) })
+        unsafe { Self::at(NonNull::new_unchecked(T::value(header))) }
     }
 
     /// The value's address, which tells live objects apart.
@@ -92,22 +94,6 @@ impl<T: ?Sized> Object<T> {
         HeaderPtr(unsafe { NonNull::new_unchecked(header) })
     }
 
-    /// Adds a count, for a caller that has none, and that may so be the first to share the object.
-    ///
-    /// # Safety
-    /// A strong count must back the object throughout the call. If that is a pool's, the call must
-    /// come before the pool's drain.
-    #[inline(always)]
-    pub(super) unsafe fn share(self, add: impl FnOnce(&Counts) -> bool) {
-        let header: HeaderPtr = self.header();
-        // SAFETY: the backing count keeps the object, and only one in a page needs a mark.
-        unsafe {
-            if add(header.counts()) && header.table().needs_mark {
-                PagePtr::mark(header);
-            }
-        }
-    }
-
     /// The same object as a `U`, if that is the type it was made as.
     ///
     /// # Safety
@@ -115,7 +101,8 @@ impl<T: ?Sized> Object<T> {
     pub(super) unsafe fn downcast<U>(self) -> Option<Object<U>> {
         // SAFETY: the header is there.
         let made_as: TypeId = unsafe { (self.header().table().type_id)() };
-        (made_as == TypeId::of::<U>()).then(|| Object::at(self.value.cast()))
+        // SAFETY: it is the same address.
+        (made_as == TypeId::of::<U>()).then(|| unsafe { Object::at(self.value.cast()) })
     }
 
     /// # Safety
@@ -155,5 +142,20 @@ impl<T: ?Sized> Object<T> {
             destroy::catching(|| self.value.drop_in_place());
             destroy::release_weak(header, || ObjectLayout::around(layout, 0));
         });
+    }
+}
+
+/// Adds a count, for a caller that has none, and that may so be the first to share the object.
+///
+/// # Safety
+/// A strong count must back the object throughout the call. If that is a pool's, the call must come
+/// before the pool's drain.
+#[inline(always)]
+pub(super) unsafe fn share(header: HeaderPtr, add: impl FnOnce(&Counts) -> bool) {
+    // SAFETY: the backing count keeps the object, and only one in a page needs a mark.
+    unsafe {
+        if add(header.counts()) && header.table().needs_mark {
+            PagePtr::mark(header);
+        }
     }
 }

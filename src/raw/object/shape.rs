@@ -15,7 +15,7 @@ pub(in crate::raw) trait Shape: 'static {
     /// Whether a drain has nothing to do for an object that nobody else has.
     const IS_PLAIN: bool = !needs_drop::<Self>() && !cfg!(feature = "leak-detection");
 
-    const ALONE: &'static TypeTable = &table::<Self>(false);
+    const IN_OWN_BLOCK: &'static TypeTable = &table::<Self>(false);
     const IN_PAGE: &'static TypeTable = &table::<Self>(true);
 
     /// # Safety

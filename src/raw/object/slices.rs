@@ -52,8 +52,9 @@ pub(in crate::raw) unsafe fn fill<T>(
     all.extend((0..filled.take()).map(|index| unsafe { start.add(index).read() }));
     if let Some(extra) = extra {
         all.push(extra);
-        all.extend(items);
+        all.extend(&mut items);
     }
+    drop(items);
     Err(all)
 }
 
@@ -96,7 +97,7 @@ pub(in crate::raw) fn collect<T: Send + Sync>(
             return move_in(all, origin);
         }
         mem::forget(free);
-        Ref::from_object(finish(header, <[T]>::ALONE, len, origin))
+        Ref::from_object(finish(header, <[T]>::IN_OWN_BLOCK, len, origin))
     }
 }
 
@@ -109,7 +110,7 @@ pub(in crate::raw) fn move_in<T: Send + Sync>(mut items: Vec<T>, origin: Origin)
     unsafe {
         items.set_len(0);
         ptr::copy_nonoverlapping(items.as_ptr(), header.value().cast(), len);
-        Ref::from_object(finish(header, <[T]>::ALONE, len, origin))
+        Ref::from_object(finish(header, <[T]>::IN_OWN_BLOCK, len, origin))
     }
 }
 
@@ -121,7 +122,7 @@ pub(in crate::raw) fn copy_in(text: &str, origin: Origin) -> Ref<str> {
     // SAFETY: the new block is filled with the bytes of a `str`.
     unsafe {
         ptr::copy_nonoverlapping(text.as_ptr(), header.value(), text.len());
-        Ref::from_object(finish(header, str::ALONE, text.len(), origin))
+        Ref::from_object(finish(header, str::IN_OWN_BLOCK, text.len(), origin))
     }
 }
 
@@ -170,21 +171,21 @@ impl Write for Text {
 impl<T: Send + Sync> FromIterator<T> for Ref<[T]> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        collect(items.into_iter(), Origin::PLAIN)
+        collect(items.into_iter(), Origin::NONE)
     }
 }
 
 impl<T: Send + Sync> From<Vec<T>> for Ref<[T]> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn from(items: Vec<T>) -> Self {
-        move_in(items, Origin::PLAIN)
+        move_in(items, Origin::NONE)
     }
 }
 
 impl From<&str> for Ref<str> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn from(text: &str) -> Self {
-        copy_in(text, Origin::PLAIN)
+        copy_in(text, Origin::NONE)
     }
 }
 

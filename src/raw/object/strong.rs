@@ -7,8 +7,7 @@ use std::pin::Pin;
 use super::pointer::Object;
 use super::shape::Shape;
 use crate::raw::destroy;
-use crate::raw::header::{Counts, HeaderPtr, ObjectLayout};
-use crate::raw::panic::OnExit;
+use crate::raw::header::{Counts, ObjectLayout};
 use crate::raw::tracking::{self, Origin};
 
 /// A shared object, and one count of it: ebbpool's `Arc`.
@@ -33,7 +32,7 @@ use crate::raw::tracking::{self, Origin};
 /// assert_eq!(Ref::into_inner(texture).as_deref(), Some("grass"));
 /// ```
 #[repr(transparent)]
-pub struct Ref<T: ?Sized + 'static>(Object<T>);
+pub struct Ref<T: ?Sized + 'static>(pub(super) Object<T>);
 
 impl<T: Send + Sync> Ref<T> {
     /// Makes an object with a count of 1, in no pool.
@@ -41,15 +40,15 @@ impl<T: Send + Sync> Ref<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(value: T) -> Self {
-        Self::alone(value, Origin::PLAIN)
+        Self::in_own_block(value, Origin::NONE)
     }
 
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
-    pub(in crate::raw) fn alone(value: T, origin: Origin) -> Self {
+    pub(in crate::raw) fn in_own_block(value: T, origin: Origin) -> Self {
         // SAFETY: the block is new and of this layout.
         Self(unsafe {
-            Object::emplace(ObjectLayout::of::<T>().allocate(), T::ALONE, value, origin)
+            Object::emplace(ObjectLayout::of::<T>().allocate(), T::IN_OWN_BLOCK, value, origin)
         })
     }
 
@@ -59,43 +58,6 @@ impl<T: Send + Sync> Ref<T> {
     pub fn pin(value: T) -> Pin<Self> {
         // SAFETY: moving the value out takes a plain `Ref`, and `Pin` gives none.
         unsafe { Pin::new_unchecked(Self::new(value)) }
-    }
-
-    /// Gives `&mut T`, after cloning the value into a new object if other strong counts exist.
-    /// If only [`Weak`](crate::Weak)s do, the value moves to a new object, and they expire.
-    #[cfg_attr(feature = "leak-detection", track_caller)]
-    pub fn make_mut(this: &mut Self) -> &mut T
-    where
-        T: Clone,
-    {
-        if !this.counts().is_unique() && !Self::move_if_last(this) {
-            *this = Self::new(T::clone(this));
-        }
-        // SAFETY: the count is the only one, and it is borrowed mutably.
-        unsafe { this.0.value.as_mut() }
-    }
-
-    /// If this is the only strong count, moves the value to a new object, away from its `Weak`s.
-    #[cfg_attr(feature = "leak-detection", track_caller)]
-    fn move_if_last(this: &mut Self) -> bool {
-        if this.counts().strong() > 1 {
-            return false;
-        }
-        // A failed allocation may unwind, so it comes before anything changes.
-        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
-        if !this.counts().try_release_last() {
-            // SAFETY: the block is unused.
-            unsafe { ObjectLayout::of::<T>().deallocate(header) };
-            return false;
-        }
-        // SAFETY: that was the last count, so the value may move to the new block. `this` is then
-        // overwritten without a second release, even if the leak registry fails to allocate.
-        unsafe {
-            let value: T = Self::move_out(this.0);
-            let _point_there = OnExit(|| this.0 = Object::of(header));
-            Object::emplace(header, T::ALONE, value, Origin::PLAIN);
-        }
-        true
     }
 }
 
@@ -115,7 +77,8 @@ impl<T> Ref<T> {
     /// # Errors
     /// Gives the count back if there are others.
     pub fn try_unwrap(this: Self) -> Result<T, Self> {
-        if !this.counts().try_release_last() {
+        // SAFETY: the count is `this`, which is forgotten if it is released.
+        if !unsafe { this.counts().try_release_last() } {
             return Err(this);
         }
         // SAFETY: that was the last count, and it is not released again.
@@ -133,7 +96,7 @@ impl<T> Ref<T> {
     /// # Safety
     /// The caller must have released the last strong count.
     #[inline]
-    unsafe fn move_out(object: Object<T>) -> T {
+    pub(super) unsafe fn move_out(object: Object<T>) -> T {
         tracking::died(object.header());
         // SAFETY: the caller owns the value, and with it the weak count that the strong ones shared.
         unsafe {

@@ -8,7 +8,8 @@ use super::pointer::Object;
 use super::strong::Ref;
 use super::weak::Weak;
 
-/// Coerces a [`Ref`], [`Weak`], [`Borrowed`] or [`Key`](crate::Key) to a trait object or a slice.
+/// Coerces a [`Ref`], [`Weak`], [`Borrowed`], [`Unique`](crate::Unique) or [`Key`](crate::Key) to a trait
+/// object or a slice.
 ///
 /// It is the same object, with the same counts; nothing is allocated.
 ///

@@ -22,7 +22,7 @@ use crate::raw::tracking::{self, Origin};
 /// drop(target);
 /// assert!(weak.upgrade().is_none());
 /// ```
-pub struct Weak<T: ?Sized + 'static>(pub(super) Object<T>);
+pub struct Weak<T: ?Sized + 'static>(Object<T>);
 
 /// No value is here, since each is aligned to 8.
 const NOWHERE: usize = usize::MAX;
@@ -44,16 +44,16 @@ impl<T: Send + Sync> Ref<T> {
         // SAFETY: the block is new and of this layout. An unborn object has one weak count, so if
         // `build` panics, this frees the block.
         let weak: Weak<T> = unsafe {
-            header.0.write(Header { table: T::ALONE, counts: Counts::unborn() });
+            header.0.write(Header { table: T::IN_OWN_BLOCK, counts: Counts::unborn() });
             Weak::from_object(Object::of(header))
         };
         let value: T = build(&weak);
         let object: Object<T> = ManuallyDrop::new(weak).0;
-        // SAFETY: nobody can upgrade, and so read the value, before `publish` gives it a strong count.
+        // SAFETY: nobody can upgrade, and so read the value, before it is given a strong count.
         unsafe {
             object.value.write(value);
-            tracking::born(header, Origin::PLAIN);
-            header.counts().publish();
+            tracking::born(header, Origin::NONE);
+            header.counts().finish_birth();
             Self::from_object(object)
         }
     }
@@ -73,7 +73,8 @@ impl<T> Weak<T> {
     /// Makes a pointer to nothing, without allocating.
     #[must_use]
     pub const fn new() -> Self {
-        Self(Object::at(NonNull::new(ptr::without_provenance_mut(NOWHERE)).expect("not null")))
+        // SAFETY: that is the one other address that it takes.
+        Self(unsafe { Object::at(NonNull::new_unchecked(ptr::without_provenance_mut(NOWHERE))) })
     }
 }
 

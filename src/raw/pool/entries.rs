@@ -35,12 +35,8 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         tracking::unpooled(self.0);
-        // SAFETY: the entry owns a count, and the last one owns the value.
-        unsafe {
-            if self.0.counts().release() {
-                destroy::object(self.0);
-            }
-        }
+        // SAFETY: the entry owns a count.
+        unsafe { destroy::release(self.0) }
     }
 }
 
@@ -63,12 +59,13 @@ impl std::ops::AddAssign for Tally {
 /// Releases one pooled count, by one of the two ways that `Counts` has.
 ///
 /// # Safety
-/// The caller must own that count. If the object is in a page, it must be pinned.
+/// The caller must own that count. If the object is in a page, it must be pinned, or else the pool
+/// that made it must still own its first count.
 #[inline(always)]
 pub(super) unsafe fn release(
     header: HeaderPtr,
     drain: &Drain,
-    way: impl FnOnce(&Counts) -> bool,
+    way: unsafe fn(&Counts) -> bool,
 ) -> Tally {
     tracking::unpooled(header);
     // SAFETY: the count keeps the header until it is released, and the last one owns the value.

@@ -5,7 +5,8 @@ const PLACES: usize = 1 << PLACE_BITS;
 
 /// An exact set of up to 256 addresses, which starts afresh when it is full.
 ///
-/// The pool holds a count of each, so no address can come to mean another object.
+/// The pool holds a count of each, so no address can come to mean another object. Safety rests on
+/// this: a false hit would make a key that no count backs.
 #[derive(Default)]
 pub(super) struct Keyed {
     /// Open addressing; 0 is a free place. It is allocated by the first key.

@@ -1,13 +1,19 @@
 //! Pools: making objects in an arena, and releasing their counts in order.
 
+#[cfg(feature = "allocator-api2")]
+mod allocator;
 mod entries;
 mod keyed;
 #[allow(clippy::module_inception)]
 mod pool;
 mod slices;
+mod str_builder;
+mod unique;
 mod walk;
 
 pub(super) use entries::Entries;
 pub(crate) use entries::{Entry, Tally};
 pub use pool::Pool;
+pub use str_builder::StrBuilder;
+pub use unique::Unique;
 pub(super) use walk::Walk;

@@ -5,12 +5,14 @@ use std::cell::RefCell;
 use std::fmt::{self, Write};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use super::entries::Entry;
 use super::keyed::Keyed;
 use super::walk::Walk;
+use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
-use crate::raw::heap::{Arena, Claim, Recycled, Weight, fits_in_page};
+use crate::raw::heap::{Arena, Claim, Heap, Recycled, Scratch, Weight, fits_in_page};
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
@@ -32,8 +34,12 @@ use crate::raw::tracking::Origin;
 /// let pool = AutoreleasePool::new();
 /// assert!(pool.contains(spark(&pool, 0.5)));
 /// ```
+///
+/// With the feature `allocator-api2`, `&Pool` is also an allocator, for
+/// [a frame's lists and maps](crate::manual::guide#lists-and-maps).
 pub struct Pool {
     pub(in crate::raw) arena: Arena,
+    pub(in crate::raw) scratch: Scratch,
     pub(in crate::raw) name: Option<Cow<'static, str>>,
     pub(in crate::raw) origin: Origin,
     keyed: RefCell<Keyed>,
@@ -56,8 +62,14 @@ pub(super) const fn room_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
 }
 
 impl Pool {
-    pub(in crate::raw) fn new(arena: Arena) -> Self {
-        Self { arena, name: None, origin: Origin::PLAIN, keyed: RefCell::default() }
+    pub(in crate::raw) fn new(heap: &Arc<Heap>, gauge: Option<&Arc<Gauge>>) -> Self {
+        Self {
+            arena: Arena::new(heap.clone(), gauge.cloned()),
+            scratch: Scratch::new(heap.clone(), gauge.cloned()),
+            name: None,
+            origin: Origin::NONE,
+            keyed: RefCell::default(),
+        }
     }
 
     /// Makes an object with a count of 1, which this pool owns.
@@ -81,7 +93,7 @@ impl Pool {
     ) -> Borrowed<'a, T> {
         if const { !fits_in_page(ObjectLayout::of::<T>()) } {
             let pool: &Self = find();
-            return pool.autorelease(Ref::alone(value, pool.origin));
+            return pool.autorelease(Ref::in_own_block(value, pool.origin));
         }
         let room: &Claim = const { &room_for::<T>(ObjectLayout::of::<T>()) };
         // SAFETY: the room is claimed for a `T` and filled with one at once. The pool keeps its count
@@ -224,7 +236,7 @@ impl Pool {
         self.arena.reuse(walk.into_list());
     }
 
-    /// [`Arena::recycle`].
+    /// [`Arena::recycle`], and the same for its scratch memory.
     ///
     /// # Safety
     /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
@@ -232,7 +244,13 @@ impl Pool {
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, most_kept: usize) -> Recycled {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
-        unsafe { self.arena.recycle(most_kept) }
+        let left: Recycled = unsafe { self.arena.recycle(most_kept) };
+        if !self.scratch.has_chunk() {
+            return left;
+        }
+        // SAFETY: whatever has a block of it borrows the pool.
+        let Recycled { bytes, used_heap, .. } = unsafe { self.scratch.recycle(most_kept > 0) };
+        Recycled { bytes: left.bytes + bytes, used_heap: left.used_heap | used_heap, ..left }
     }
 }
 
@@ -255,7 +273,7 @@ impl<T: Send + Sync> Ref<T> {
     pub fn new_in(value: T, pool: &Pool) -> Self {
         let layout: ObjectLayout = ObjectLayout::of::<T>();
         if const { !fits_in_page(ObjectLayout::of::<T>()) } {
-            return Self::alone(value, pool.origin);
+            return Self::in_own_block(value, pool.origin);
         }
         let room: &Claim = &const {
             let skipped: ObjectLayout =

@@ -128,7 +128,9 @@ impl Step<'_> {
         let (mut left, mut bytes): (usize, usize) = (most, 0);
         while left > 0 {
             prefetch(at.wrapping_add(LOOK_AHEAD));
-            // SAFETY: the span has a count left, so a word is next, and its objects are alive.
+            // SAFETY: the span has a count left, so a word is next. An object's header and a record each
+            // stand for one count of the pool's, which keeps the object until it is given up here. One
+            // that is not unique is pinned first, and a record's is pinned by the pool that made it.
             let released: Tally = unsafe {
                 match Word::read(at) {
                     Word::Object(header) if has_room && header.counts().is_unique() => {

@@ -71,10 +71,11 @@ impl AutoreleasePool {
         unsafe { (*self.0.0.as_ptr()).pool.name = name };
     }
 
-    /// Releases everything, and what its destructors autorelease too. The pool stays on the stack.
+    /// Releases everything, and what its destructors autorelease too, and takes back its scratch memory.
+    /// The pool stays on the stack.
     #[inline]
     pub fn clear(&mut self) {
-        if self.arena.is_in_use() {
+        if self.arena.is_in_use() || self.scratch.has_chunk() {
             self.drain();
         } else {
             self.0.link().guards.count_drain(false);

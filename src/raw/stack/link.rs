@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::raw::epoch::Epochs;
-use crate::raw::heap::{Arena, Heap, Upkeep};
+use crate::raw::heap::{Heap, Upkeep};
 use crate::raw::pool::Pool;
 use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
@@ -84,7 +84,7 @@ impl Guards {
     fn age(&self, drains: u32) -> bool {
         let (census, has_surplus) = self.heap.age(drains);
         while has_surplus && self.heap.shed() {}
-        self.has_spares.set(census.spare + census.pinned > 0);
+        self.has_spares.set(census.spare_bytes + census.pinned > 0);
         has_surplus
     }
 }
@@ -179,7 +179,7 @@ impl Pushed {
             above: Cell::new(ptr::null()),
             target: RefCell::new(Target::OwnPool),
             is_clearing: Cell::new(false),
-            pool: Pool::new(Arena::new(guards.heap.clone(), None)),
+            pool: Pool::new(&guards.heap, None),
             guards,
         })))
     }

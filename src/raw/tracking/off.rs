@@ -6,7 +6,7 @@ use super::header::HeaderPtr;
 pub(super) struct Origin;
 
 impl Origin {
-    pub(super) const PLAIN: Self = Self;
+    pub(super) const NONE: Self = Self;
 
     #[inline(always)]
     pub(super) const fn in_frame(_manager: u64, _frame: u64) -> Self {

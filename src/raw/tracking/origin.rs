@@ -14,12 +14,16 @@ pub(crate) fn next_checkpoint() -> u64 {
 }
 
 pub(in crate::raw) fn note_frame(frame: u64) {
-    thread::with(|thread| thread.setting.set((Some(frame), thread.setting.get().1)));
+    thread::with(|thread| {
+        thread.last_frame_and_manager.set((Some(frame), thread.last_frame_and_manager.get().1))
+    });
 }
 
 pub(in crate::raw) fn note_manager(manager: impl FnOnce() -> Option<u64>) {
     let manager: Option<u64> = manager();
-    thread::with(|thread| thread.setting.set((thread.setting.get().0, manager)));
+    thread::with(|thread| {
+        thread.last_frame_and_manager.set((thread.last_frame_and_manager.get().0, manager))
+    });
 }
 
 /// What the maker of an object knows of it. The thread supplies the rest.
@@ -30,7 +34,7 @@ pub(in crate::raw) struct Origin {
 }
 
 impl Origin {
-    pub(in crate::raw) const PLAIN: Self = Self { manager_and_frame: None, is_pooled: false };
+    pub(in crate::raw) const NONE: Self = Self { manager_and_frame: None, is_pooled: false };
 
     pub(in crate::raw) const fn in_frame(manager: u64, frame: u64) -> Self {
         Self { manager_and_frame: Some((manager, frame)), is_pooled: false }
@@ -44,7 +48,7 @@ impl Origin {
     pub(super) fn complete(self) -> Birth {
         let (frame, manager): (Option<u64>, Option<u64>) = match self.manager_and_frame {
             Some((manager, frame)) => (Some(frame), Some(manager)),
-            None => thread::with(|thread| thread.setting.get()),
+            None => thread::with(|thread| thread.last_frame_and_manager.get()),
         };
         Birth {
             checkpoint: CHECKPOINTS.load(Ordering::Relaxed),

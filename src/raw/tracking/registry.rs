@@ -17,7 +17,7 @@ const REGION_BITS: u32 = 16;
 /// A shard keeps this many dead records at least, to name what a stale pointer meant.
 const KEPT_DEAD: usize = 2048;
 
-pub(super) struct Record {
+pub(super) struct Registration {
     /// `None` once the object has died.
     header: Option<HeaderPtr>,
     pub(super) birth: Birth,
@@ -27,7 +27,7 @@ pub(super) struct Record {
     location: &'static Location<'static>,
 }
 
-impl Record {
+impl Registration {
     pub(super) fn is_live(&self) -> bool {
         self.header.is_some()
     }
@@ -71,7 +71,7 @@ impl Hasher for AddressHasher {
 }
 
 struct Shard {
-    records: HashMap<usize, Record, BuildHasherDefault<AddressHasher>>,
+    records: HashMap<usize, Registration, BuildHasherDefault<AddressHasher>>,
     live: usize,
 }
 
@@ -100,7 +100,7 @@ pub(super) unsafe fn insert(
     // SAFETY: the object is alive.
     let (type_name, bytes) = unsafe { (header.table().type_name, header.size()) };
     let address: usize = header.value().addr();
-    let record: Record = Record {
+    let record: Registration = Registration {
         header: Some(header),
         birth: origin.complete(),
         pool_entries: u32::from(origin.is_pooled),
@@ -134,12 +134,12 @@ pub(super) fn add_pool_entries(address: usize, change: i32) {
 }
 
 /// Lends the record under its shard's lock.
-pub(super) fn look_up<R>(address: usize, read: impl FnOnce(&Record) -> R) -> Option<R> {
+pub(super) fn look_up<R>(address: usize, read: impl FnOnce(&Registration) -> R) -> Option<R> {
     shard_of(address).records.get(&address).map(read)
 }
 
 /// Lends each record under its shard's lock.
-pub(super) fn for_each(mut read: impl FnMut(usize, &Record)) {
+pub(super) fn for_each(mut read: impl FnMut(usize, &Registration)) {
     for shard in &SHARDS {
         for (&address, record) in &lock(shard).records {
             read(address, record);

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use ebbpool::{AutoreleasePool, Frame, PoolManager};
+use ebbpool::{AutoreleasePool, Frame, PoolManager, Unique};
 
 use crate::harness::{Contender, race, time};
 use crate::payload::{Payload, Plain, Value};
@@ -109,6 +109,17 @@ fn in_guard<V: Value>() -> Contender<'static> {
         let pool: AutoreleasePool = AutoreleasePool::new();
         (0..OBJECTS).map(|n| pool.create(V::new(n)).read()).sum()
     })
+}
+
+pub fn changed_then_shared() {
+    let manager: PoolManager = PoolManager::new();
+    let shared = move || {
+        let frame: Frame = manager.enter();
+        let make = |n: u64| -> u64 { Unique::share(frame.create_mut(<Plain>::new(n))).read() };
+        ((0..OBJECTS).map(make).sum::<u64>(), frame.end())
+    };
+    let created: Contender<'_> = in_frame::<Plain>(OBJECTS).named("create");
+    race("create_mut and share", OBJECTS, [Contender::new("ebbpool", shared), created]);
 }
 
 pub fn with_a_destructor() {

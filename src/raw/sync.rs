@@ -1,4 +1,5 @@
-//! The one shim over std and loom. Every handshake that safety rests on uses these types.
+//! The one shim over std and loom. Every handshake that safety rests on uses these types, save the plain
+//! locks of `epoch::numbers` and the leak registry, which are std's.
 
 use std::sync::PoisonError;
 use std::time::Duration;
@@ -25,10 +26,7 @@ mod native {
     /// Under loom, thresholds shrink so that small models reach the rare paths.
     pub(crate) const MODELLED: bool = false;
 
-    /// std keeps this to the end of the thread, even where its other locals are reset before that.
-    pub(crate) fn find_thread_id() -> ThreadId {
-        std::thread::current().id()
-    }
+    pub(crate) use crate::raw::thread_id::find as find_thread_id;
 
     /// Stands for memory that loom cannot see. Under loom, a write that races any use fails.
     #[derive(Default)]
@@ -45,7 +43,8 @@ mod native {
     /// A `OnceCell` for the whole process, or under loom for one run of a model.
     macro_rules! global_cell {
         ($name:ident: $type:ty) => {
-            pub(super) static $name: $crate::sync::OnceCell<$type> = $crate::sync::OnceCell::new();
+            pub(super) static $name: $crate::raw::sync::OnceCell<$type> =
+                $crate::raw::sync::OnceCell::new();
         };
     }
     pub(crate) use global_cell;
@@ -55,7 +54,7 @@ mod native {
     /// A function that gives the process's one value of a type.
     macro_rules! singleton {
         (fn $name:ident() -> $type:ty) => {
-            fn $name() -> $crate::sync::Singleton<$type> {
+            fn $name() -> $crate::raw::sync::Singleton<$type> {
                 static ONLY: std::sync::LazyLock<$type> =
                     std::sync::LazyLock::new(<$type>::default);
                 &ONLY
@@ -131,7 +130,7 @@ mod modelled {
     macro_rules! global_cell {
         ($name:ident: $type:ty) => {
             loom::lazy_static! {
-                pub(super) static ref $name: $crate::sync::OnceCell<$type> = $crate::sync::OnceCell::new();
+                pub(super) static ref $name: $crate::raw::sync::OnceCell<$type> = $crate::raw::sync::OnceCell::new();
             }
         };
     }
@@ -143,7 +142,7 @@ mod modelled {
     /// while it is in use. All of a model's threads share one of std's.
     macro_rules! singleton {
         (fn $name:ident() -> $type:ty) => {
-            fn $name() -> $crate::sync::Singleton<$type> {
+            fn $name() -> $crate::raw::sync::Singleton<$type> {
                 std::thread_local!(static ONLY: std::cell::RefCell<std::sync::Weak<$type>> = Default::default());
                 ONLY.with_borrow(std::sync::Weak::upgrade).unwrap_or_else(|| {
                     let new: std::sync::Arc<$type> = Default::default();

@@ -1,0 +1,88 @@
+//! `Ref::make_mut`: copy on write.
+
+use std::ffi::{CStr, OsStr};
+use std::path::Path;
+
+use super::pointer::Object;
+use super::shape::Shape;
+use super::strong::Ref;
+use crate::raw::header::{HeaderPtr, ObjectLayout};
+use crate::raw::panic::OnExit;
+use crate::raw::tracking::Origin;
+
+/// The types that [`Ref::make_mut`] can copy. It cannot be named outside this crate.
+pub trait CloneToRef: 'static {
+    /// Points `this`, which is not the only count, at a new object with the same value.
+    #[doc(hidden)]
+    fn detach(this: &mut Ref<Self>);
+}
+
+impl<T: ?Sized + CloneToRef> Ref<T> {
+    /// Gives `&mut T`, after cloning the value into a new object if other strong counts exist.
+    /// If only [`Weak`](crate::Weak)s do, they expire: a sized value moves to a new object, and any
+    /// other is cloned.
+    ///
+    /// `T` is `Clone`, a slice of such items, `str`, `Path`, `OsStr` or `CStr`.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn make_mut(this: &mut Self) -> &mut T {
+        if !this.counts().is_unique() {
+            T::detach(this);
+        }
+        Self::get_mut(this).expect("it has just been made unique")
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> CloneToRef for T {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn detach(this: &mut Ref<T>) {
+        if !Ref::move_if_last(this) {
+            *this = Ref::new(T::clone(this));
+        }
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> CloneToRef for [T] {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn detach(this: &mut Ref<[T]>) {
+        *this = Ref::from_iter(this.iter().cloned());
+    }
+}
+
+macro_rules! copied {
+    ($($type:ty),*) => {$(
+        impl CloneToRef for $type {
+            #[cfg_attr(feature = "leak-detection", track_caller)]
+            fn detach(this: &mut Ref<Self>) {
+                *this = Ref::from(&**this);
+            }
+        }
+    )*};
+}
+
+copied!(str, Path, OsStr, CStr);
+
+impl<T: Send + Sync> Ref<T> {
+    /// If this is the only strong count, moves the value to a new object, away from its `Weak`s.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn move_if_last(this: &mut Self) -> bool {
+        if this.counts().strong() > 1 {
+            return false;
+        }
+        // A failed allocation may unwind, so it comes before anything changes.
+        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
+        // SAFETY: the count is `this`, which is overwritten if it is released.
+        if !unsafe { this.counts().try_release_last() } {
+            // SAFETY: the block is unused.
+            unsafe { ObjectLayout::of::<T>().deallocate(header) };
+            return false;
+        }
+        // SAFETY: that was the last count, so the value may move to the new block. `this` is then
+        // overwritten without a second release, even if the leak registry fails to allocate.
+        unsafe {
+            let value: T = Self::move_out(this.0);
+            let _point_there = OnExit(|| this.0 = Object::of(header));
+            Object::emplace(header, T::IN_OWN_BLOCK, value, Origin::NONE);
+        }
+        true
+    }
+}

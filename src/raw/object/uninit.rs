@@ -1,0 +1,129 @@
+//! Objects that are allocated first and written afterwards, as a large buffer must be.
+
+use std::mem::MaybeUninit;
+
+use super::pointer::Object;
+use super::shape::Shape;
+use super::slices;
+use super::strong::Ref;
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable};
+use crate::raw::tracking::{self, Origin};
+
+impl<T: Send + Sync> Ref<T> {
+    /// Makes an object whose value is yet to be written, with no copy of it on the stack.
+    ///
+    /// ```
+    /// use ebbpool::Ref;
+    ///
+    /// let mut score = Ref::<u32>::new_uninit();
+    /// Ref::get_mut(&mut score).unwrap().write(7);
+    /// // SAFETY: it has just been written.
+    /// assert_eq!(*unsafe { Ref::assume_init(score) }, 7);
+    /// ```
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_uninit() -> Ref<MaybeUninit<T>> {
+        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
+        // SAFETY: the block is new and of this layout, and the value needs no bytes written.
+        unsafe {
+            header
+                .0
+                .write(Header { table: MaybeUninit::<T>::IN_OWN_BLOCK, counts: Counts::unique() });
+            tracking::born(header, Origin::NONE);
+            Ref::from_object(Object::of(header))
+        }
+    }
+
+    /// [`Self::new_uninit`], filled with zero bytes.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_zeroed() -> Ref<MaybeUninit<T>> {
+        let object: Ref<MaybeUninit<T>> = Self::new_uninit();
+        // SAFETY: nothing else has the object yet.
+        unsafe { Ref::object(&object).value.write_bytes(0, 1) };
+        object
+    }
+
+    /// The same object, as the value that has been written to it.
+    ///
+    /// # Safety
+    /// As for [`MaybeUninit::assume_init`].
+    ///
+    /// # Panics
+    /// If there is any other count of it, strong or weak, since that would be of the wrong type.
+    #[must_use]
+    pub unsafe fn assume_init(this: Ref<MaybeUninit<T>>) -> Self {
+        // SAFETY: the two are laid out alike, and the value is whole.
+        unsafe { Self::from_object(Object::at(retype::<_, T>(this).value.cast())) }
+    }
+}
+
+impl<T: Send + Sync> Ref<[T]> {
+    /// [`Ref::new_uninit`], for a slice of `len` items.
+    ///
+    /// # Panics
+    /// If the slice would be too large for memory.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_uninit_slice(len: usize) -> Ref<[MaybeUninit<T>]> {
+        let header: HeaderPtr = ObjectLayout::of_slice::<T>(len).allocate();
+        // SAFETY: the block is new and of this layout, and the items need no bytes written.
+        unsafe {
+            Ref::from_object(slices::finish(
+                header,
+                <[MaybeUninit<T>]>::IN_OWN_BLOCK,
+                len,
+                Origin::NONE,
+            ))
+        }
+    }
+
+    /// [`Self::new_uninit_slice`], filled with zero bytes.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn new_zeroed_slice(len: usize) -> Ref<[MaybeUninit<T>]> {
+        let object: Ref<[MaybeUninit<T>]> = Self::new_uninit_slice(len);
+        // SAFETY: nothing else has the object yet, and it has so many items.
+        unsafe { Ref::object(&object).value.cast::<T>().write_bytes(0, len) };
+        object
+    }
+
+    /// [`Ref::assume_init`], for a slice.
+    ///
+    /// # Safety
+    /// As for [`MaybeUninit::assume_init`], for each item.
+    ///
+    /// # Panics
+    /// If there is any other count of it, strong or weak.
+    #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub unsafe fn assume_init_slice(this: Ref<[MaybeUninit<T>]>) -> Self {
+        // SAFETY: the count keeps the header, and each item is whole and is dropped only as a `T`.
+        unsafe {
+            if Ref::object(&this).header().table().fixed.is_none() {
+                return Self::from_object(Object::of(retype::<_, [T]>(this).header()));
+            }
+            // It was coerced from an array, and so has no length of its own.
+            assert!(this.counts().is_unique(), "{SHARED}");
+            Self::from_iter(this.iter().map(|item| item.assume_init_read()))
+        }
+    }
+}
+
+const SHARED: &str = "an object that is shared cannot be assumed to be initialised";
+
+/// Gives the object the table of a `New`, and leaves its count with the caller.
+///
+/// # Safety
+/// It must be laid out as a `New`, and its value must be a valid one.
+unsafe fn retype<Old: ?Sized, New: Shape + ?Sized>(this: Ref<Old>) -> Object<Old> {
+    assert!(this.counts().is_unique(), "{SHARED}");
+    let object: Object<Old> = Ref::into_object(this);
+    // SAFETY: the count is the only one, so no pool or other thread reads the header.
+    unsafe {
+        let is_in_page: bool = object.header().table().is_in_page;
+        let table: &'static TypeTable = if is_in_page { New::IN_PAGE } else { New::IN_OWN_BLOCK };
+        (*object.header().0.as_ptr()).table = table;
+    }
+    object
+}

@@ -1,0 +1,113 @@
+//! `StrBuilder`: text that is written piece by piece in scratch memory, and then shared.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::fmt;
+use std::ops::Deref;
+use std::ptr::NonNull;
+
+use super::pool::Pool;
+use crate::raw::object::Borrowed;
+
+/// Most labels fit in this, and so never grow.
+const FIRST_CAPACITY: usize = 64;
+
+/// A string in a pool's scratch memory, to `write!` to. It comes from [`Pool::str_builder`].
+///
+/// ```
+/// use std::fmt::Write;
+///
+/// let pool = ebbpool::AutoreleasePool::new();
+/// let mut party = pool.str_builder();
+/// for (name, health) in [("elf", 7), ("orc", 9)] {
+///     write!(party, "{name}: {health}. ")?;
+/// }
+/// assert_eq!(&*party.finish(), "elf: 7. orc: 9. ");
+/// # Ok::<(), std::fmt::Error>(())
+/// ```
+#[must_use = "only `finish` makes an object of the text"]
+pub struct StrBuilder<'a> {
+    pool: &'a Pool,
+    /// A block of the pool's scratch and of the layout `room`, whose first `len` bytes are UTF-8.
+    block: NonNull<u8>,
+    room: Layout,
+    len: usize,
+}
+
+impl Pool {
+    /// Begins a string that is written piece by piece. For one piece, there is [`Self::create_fmt`].
+    #[inline]
+    pub fn str_builder(&self) -> StrBuilder<'_> {
+        StrBuilder { pool: self, block: NonNull::dangling(), room: Layout::new::<()>(), len: 0 }
+    }
+}
+
+impl<'a> StrBuilder<'a> {
+    /// Adds the text at the end.
+    #[inline]
+    pub fn push_str(&mut self, text: &str) {
+        if text.len() > self.room.size() - self.len {
+            self.grow(self.len + text.len());
+        }
+        // SAFETY: the block has room for it, and is borrowed mutably, so the text is elsewhere.
+        unsafe {
+            self.block.as_ptr().add(self.len).copy_from_nonoverlapping(text.as_ptr(), text.len())
+        };
+        self.len += text.len();
+    }
+
+    /// Adds the character at the end.
+    #[inline]
+    pub fn push(&mut self, character: char) {
+        self.push_str(character.encode_utf8(&mut [0; 4]));
+    }
+
+    fn grow(&mut self, least: usize) {
+        let size: usize = least.max(self.room.size() * 2).max(FIRST_CAPACITY);
+        let room: Layout = Layout::array::<u8>(size).expect("the text is too large for memory");
+        // SAFETY: the block is of that scratch and that layout, and is replaced if this succeeds.
+        let grown: Option<NonNull<u8>> =
+            unsafe { self.pool.scratch.resize(self.block, self.room, room) };
+        (self.block, self.room) = (grown.unwrap_or_else(|| handle_alloc_error(room)), room);
+    }
+
+    /// Copies the text into a string that the pool owns.
+    #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn finish(self) -> Borrowed<'a, str> {
+        self.pool.create_str(&self)
+    }
+}
+
+impl Deref for StrBuilder<'_> {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        // SAFETY: so many bytes of the block were written, all as whole strings.
+        unsafe {
+            str::from_utf8_unchecked(NonNull::slice_from_raw_parts(self.block, self.len).as_ref())
+        }
+    }
+}
+
+impl fmt::Write for StrBuilder<'_> {
+    #[inline]
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push_str(text);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for StrBuilder<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        <str as fmt::Debug>::fmt(self, formatter)
+    }
+}
+
+impl Drop for StrBuilder<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the block is of that scratch and that layout, and is not used again.
+        unsafe { self.pool.scratch.deallocate(self.block, self.room) }
+    }
+}

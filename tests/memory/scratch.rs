@@ -1,0 +1,98 @@
+//! Scratch memory is reused from frame to frame, and comes back after a spike.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use allocator_api2::vec::Vec as List;
+use ebbpool::{AutoreleasePool, Pool, PoolManager};
+
+use crate::counting::CALLS;
+use crate::{bytes, calls_of, turn};
+
+fn work(pool: &Pool) {
+    let (mut list, mut map) = (List::new_in(pool), hashbrown::HashMap::new_in(pool));
+    for n in 0..20_000_u64 {
+        list.push([n; 2]);
+        map.entry(n % 700).or_insert_with(|| List::new_in(pool)).push(n);
+    }
+}
+
+fn spike(pool: &Pool) {
+    drop(List::<u8, _>::with_capacity_in(64 << 20, pool));
+}
+
+#[test]
+fn twenty_frames_of_lists_and_maps_make_few_allocator_calls_and_later_ones_none() {
+    let _turn = turn();
+    for lag in [0, 2] {
+        let manager = PoolManager::builder().max_held_frames(lag).build();
+        let mut held = std::collections::VecDeque::with_capacity(8);
+        let mut frames = |count| {
+            for _ in 0..count {
+                held.push_front(manager.enter());
+                work(held[0].pool());
+                held.truncate(lag);
+                manager.end_frame();
+            }
+        };
+        let first = calls_of(|| frames(20));
+        assert!(first < 100, "{first} calls");
+        frames(20);
+        assert_eq!(calls_of(|| frames(60)), 0);
+    }
+    let guards = |count| (0..count).for_each(|_| AutoreleasePool::scope(work));
+    guards(40);
+    assert_eq!(calls_of(|| guards(60)), 0);
+}
+
+#[test]
+fn scratch_passes_between_threads_that_come_and_go() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    let frames = |each: fn(&Pool)| {
+        let before = CALLS.load(Relaxed);
+        for _ in 0..40 {
+            let frame = manager.enter();
+            std::thread::scope(|scope| scope.spawn(|| each(frame.pool())).join().unwrap());
+            frame.end();
+        }
+        CALLS.load(Relaxed) - before
+    };
+    let for_threads_alone = frames(|_| ());
+    frames(work);
+    let calls = frames(work);
+    assert!(calls < for_threads_alone + 40, "{calls} against {for_threads_alone}");
+}
+
+#[test]
+fn a_spike_of_scratch_is_reported_as_spare_and_then_given_back() {
+    let _turn = turn();
+    for calm in [work as fn(&Pool), |_| ()] {
+        let (before, manager) = (bytes(), PoolManager::new());
+        spike(manager.enter().pool());
+        AutoreleasePool::scope(spike);
+        assert!(manager.end_frame().spare_bytes >= 64 << 20);
+        for _ in 0..100 {
+            calm(manager.enter().pool());
+            manager.end_frame();
+            AutoreleasePool::scope(calm);
+        }
+        assert!(bytes() - before < 12 << 20, "{} bytes", bytes() - before);
+        assert!(manager.totals().spare_bytes < 6 << 20);
+    }
+}
+
+#[test]
+fn a_large_guard_among_small_ones_keeps_its_scratch() {
+    let _turn = turn();
+    let rounds = |count| {
+        for _ in 0..count {
+            AutoreleasePool::scope(work);
+            (0..200).for_each(|_| {
+                AutoreleasePool::scope(|pool| drop(allocator_api2::vec![in pool; 1; 1]))
+            });
+        }
+    };
+    std::thread::scope(|scope| {
+        _ = scope.spawn(|| (rounds(12), assert_eq!(calls_of(|| rounds(10)), 0)))
+    });
+}
