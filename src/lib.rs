@@ -40,6 +40,7 @@
 //! | `assets` | The [asset service](manual::assets) |
 //! | `image` | Its loader of PNG, JPEG, GIF, BMP, TGA and WebP |
 //! | `watch` | Its hot reload |
+//! | `zip` | Its source of files in a zip archive |
 //! | `leak-detection` | [A record of each live object](manual::leaks) |
 //! | `tracing` | Spans for barriers, drains and loads |
 //! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for the other pointers that deref |
@@ -83,6 +84,12 @@ pub use raw::LiveObject;
 pub use raw::stack::AutoreleasePool;
 pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
 pub use raw::{Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, StrBuilder, Unique, Weak};
+
+/// All that the layers on the public API take from elsewhere in the crate. None of it knows of the core.
+mod plumbing {
+    pub(crate) use crate::clock;
+    pub(crate) use crate::raw::{panic, sync};
+}
 
 /// A look at this thread's stack of guards and attachments.
 ///

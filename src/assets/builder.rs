@@ -1,23 +1,20 @@
 //! The service's settings.
 
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::loader::{self, Closure, Loaders};
-use super::{Assets, BoxError, Folder, LoadContext, Loader, Source, decode_text};
+use super::context::LoadContext;
+use super::error::BoxError;
+use super::home::HomeStage;
+use super::loader::{Closure, Loader, Loaders};
+use super::service::{Assets, Service};
+use super::shared::{Limits, Shared};
+use super::source::{Folder, Mounts, Source};
+use super::state::State;
+use super::text::decode_text;
+use super::workers::Workers;
 use crate::PoolManager;
-
-pub(super) struct Settings {
-    pub(super) source: Box<dyn Source>,
-    pub(super) loaders: Loaders,
-    pub(super) threads: usize,
-    pub(super) memory_budget: Option<u64>,
-    pub(super) callback_budget: Duration,
-    pub(super) max_file_size: u64,
-    pub(super) max_dependency_depth: usize,
-    #[cfg(feature = "watch")]
-    pub(super) watch: bool,
-}
 
 /// The settings of an [`Assets`].
 ///
@@ -34,25 +31,36 @@ pub(super) struct Settings {
 #[must_use]
 pub struct AssetsBuilder {
     manager: PoolManager,
-    settings: Settings,
+    source: Arc<dyn Source>,
+    loaders: Loaders,
+    threads: usize,
+    limits: Limits,
+    callback_budget: Duration,
+    #[cfg(feature = "watch")]
+    watch: bool,
+}
+
+impl Assets {
+    /// Starts from the default settings, for assets that this manager's frames will read.
+    pub fn builder(manager: &PoolManager) -> AssetsBuilder {
+        AssetsBuilder::new(manager)
+    }
 }
 
 impl AssetsBuilder {
-    pub(super) fn new(manager: &PoolManager) -> Self {
-        let settings: Settings = Settings {
-            source: Box::new(Folder::new(".")),
+    fn new(manager: &PoolManager) -> Self {
+        let builder: Self = Self {
+            manager: manager.clone(),
+            source: Arc::new(Folder::new(".")),
             loaders: Loaders::default(),
             threads: 0,
-            memory_budget: None,
+            limits: Limits { memory_budget: None, max_file_size: 2 << 30, max_dependency_depth: 100 },
             callback_budget: Duration::from_millis(1),
-            max_file_size: 2 << 30,
-            max_dependency_depth: 100,
             #[cfg(feature = "watch")]
             watch: false,
         };
-        let builder: Self = Self { manager: manager.clone(), settings };
         #[cfg(feature = "image")]
-        let builder: Self = builder.loader(super::ImageLoader::new());
+        let builder: Self = builder.loader(super::image::ImageLoader::new());
         builder.loader_fn(&[], |bytes, _| Ok(bytes)).loader_fn(&[], |bytes, context| {
             context.reserve(bytes.len() as u64)?;
             let text: String = decode_text(&bytes)?;
@@ -63,30 +71,40 @@ impl AssetsBuilder {
 
     /// Where files come from. The default is the current directory.
     pub fn source(mut self, source: impl Source) -> Self {
-        self.settings.source = Box::new(source);
+        self.source = Arc::new(source);
         self
     }
 
     /// Adds a loader. It goes before any earlier one of the same type and extension.
     pub fn loader(mut self, loader: impl Loader) -> Self {
-        self.settings.loaders.insert(loader::endings(&loader.extensions()), loader);
+        self.loaders.insert(loader);
+        self
+    }
+
+    /// Adds a loader of `T` in two stages: `loader` decodes on a worker, and `stage` makes the asset of
+    /// that on its home thread. [`HomeStage`] has an example.
+    pub fn staged_loader<L: Loader, T: Send + Sync + 'static>(
+        mut self,
+        loader: L,
+        stage: HomeStage<L::Asset, T>,
+    ) -> Self {
+        self.loaders.insert_staged(loader, stage);
         self
     }
 
     /// Adds a closure as a loader, for these [extensions](Loader::extensions) or, with none, for all.
     pub fn loader_fn<T: Send + Sync + 'static>(
-        mut self,
+        self,
         extensions: &[&str],
         load: impl Fn(Vec<u8>, &LoadContext<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.settings.loaders.insert(loader::endings(extensions), Closure(load));
-        self
+        self.loader(Closure { extensions: extensions.iter().map(|&it| it.into()).collect(), load })
     }
 
     /// The number of workers. The default, 0, is rayon's: one for each core, unless
     /// `RAYON_NUM_THREADS` says otherwise.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.settings.threads = threads;
+        self.threads = threads;
         self
     }
 
@@ -96,27 +114,27 @@ impl AssetsBuilder {
     /// loading pauses if frames do, unless something waits for a handle. An asset that is larger than
     /// the budget loads alone. The default is a cache of 256 MiB, and no bound on work in flight.
     pub fn memory_budget(mut self, bytes: u64) -> Self {
-        self.settings.memory_budget = Some(bytes);
+        self.limits.memory_budget = Some(bytes);
         self
     }
 
-    /// After this long, [`Assets::update`] leaves the other callbacks to the next frame. The default
-    /// is a millisecond.
+    /// After this long, [`Assets::update`] leaves the other home stages and callbacks to the next
+    /// frame. The default is a millisecond.
     pub fn callback_budget(mut self, budget: Duration) -> Self {
-        self.settings.callback_budget = budget;
+        self.callback_budget = budget;
         self
     }
 
     /// A larger file fails unread. The default is 2 GiB.
     pub fn max_file_size(mut self, bytes: u64) -> Self {
-        self.settings.max_file_size = bytes;
+        self.limits.max_file_size = bytes;
         self
     }
 
     /// How many dependencies deep a load may go. The default is 100. Each worker sets aside 128 KiB
     /// of stack for each level, so [`build`](Self::build) fails if this is huge.
     pub fn max_dependency_depth(mut self, depth: usize) -> Self {
-        self.settings.max_dependency_depth = depth;
+        self.limits.max_dependency_depth = depth;
         self
     }
 
@@ -124,7 +142,7 @@ impl AssetsBuilder {
     /// [folders](Source::folders). The default is `false`.
     #[cfg(feature = "watch")]
     pub fn watch(mut self, enabled: bool) -> Self {
-        self.settings.watch = enabled;
+        self.watch = enabled;
         self
     }
 
@@ -133,7 +151,23 @@ impl AssetsBuilder {
     /// # Errors
     /// If the system refuses to start a thread, or a folder cannot be watched.
     pub fn build(self) -> io::Result<Assets> {
-        Assets::start(self.manager, self.settings)
+        let (manager, limits, loaders) = (self.manager, self.limits, Arc::new(self.loaders));
+        let shared: Arc<Shared> = Arc::new_cyclic(|shared: &Weak<Shared>| {
+            let mounts: Mounts = Mounts::new(self.source.clone());
+            let state: State = State::new(&manager, mounts, limits.memory_budget, shared.clone());
+            Shared::new(state, limits, loaders.homes.clone())
+        });
+        #[cfg(feature = "watch")]
+        let watch = || super::watch::Watcher::start(&shared, &loaders, self.source.folders());
+        Ok(Assets(Arc::new(Service {
+            #[cfg(feature = "watch")]
+            watcher: self.watch.then(watch).transpose()?,
+            workers: Workers::start(&shared, &loaders, self.threads)?,
+            callback_budget: self.callback_budget,
+            shared,
+            loaders,
+            manager,
+        })))
     }
 }
 
@@ -141,8 +175,8 @@ impl fmt::Debug for AssetsBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("AssetsBuilder")
-            .field("threads", &self.settings.threads)
-            .field("memory_budget", &self.settings.memory_budget)
+            .field("threads", &self.threads)
+            .field("memory_budget", &self.limits.memory_budget)
             .finish_non_exhaustive()
     }
 }

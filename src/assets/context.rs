@@ -1,17 +1,52 @@
 //! What a loader can ask for while it runs.
 
+use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::entry::{AnyEntry, Entry};
-use super::shared::{Locked, Signal};
-use super::source::path_within_source;
-use super::state::{Id, Job, Step};
-use super::workers::Worker;
-use super::{LoadError, LoadErrorKind, job};
+use super::entry::{AnyEntry, Entry, Value};
+use super::error::LoadError;
+use super::handle::Handle;
+use super::listing::{FolderOptions, Listing};
+use super::loaded_folder::LoadedFolder;
+use super::settings::Settings;
+use super::shared::{Locked, Shared, Signal};
+use super::state::{Id, Job, State, Step};
 use crate::{Pool, Ref};
+
+/// What a load can use of the thread that it is on.
+pub(super) trait Host: Sync {
+    fn shared(&self) -> &Arc<Shared>;
+    fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
+    /// Runs and finishes a job, and returns with the lock that finishing took.
+    fn run(&self, job: Job) -> Locked<'_>;
+}
+
+/// The settings of a folder's record, which stand in for a loader.
+pub(super) struct FolderRecipe {
+    pub(super) listing: Listing,
+    pub(super) load: fn(&LoadContext<'_>, &Settings, Vec<PathBuf>) -> Result<Value, LoadError>,
+}
+
+impl FolderRecipe {
+    pub(super) fn settings<T: Send + Sync + 'static>(options: FolderOptions) -> Settings {
+        let load = |context: &LoadContext<'_>, settings: &Settings, files: Vec<PathBuf>| {
+            let take = |path: PathBuf| context.ask::<T>(Ok(path), settings.clone()).into_handle();
+            let files: Vec<Handle<T>> = files.into_iter().map(take).collect::<Result<_, _>>()?;
+            context.set_size(size_of_val(&*files) as u64);
+            Ok(context.value_of(LoadedFolder { path: context.job.path.clone(), files }))
+        };
+        Settings::new(Self { listing: Listing { options, asset_type: TypeId::of::<T>() }, load })
+    }
+}
+
+impl PartialEq for FolderRecipe {
+    fn eq(&self, other: &Self) -> bool {
+        self.listing == other.listing
+    }
+}
 
 /// A terabyte. No size counts for more, so that no sum of them overflows.
 const LARGEST_SIZE: u64 = 1 << 40;
@@ -41,10 +76,11 @@ const LARGEST_SIZE: u64 = 1 << 40;
 /// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
 pub struct LoadContext<'a> {
-    worker: &'a Worker,
+    host: &'a dyn Host,
     job: &'a Job,
     pool: &'a Pool,
     size: Cell<u64>,
+    pub(super) has_read_settings: Cell<bool>,
     asked: RefCell<Vec<Id>>,
 }
 
@@ -66,15 +102,26 @@ pub struct LoadContext<'a> {
 /// assert!(!*assets.load::<bool>("hero.model").wait()?);
 /// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
-#[must_use = "a dependency that is not waited for is cancelled when the loader returns"]
+#[must_use = "a dependency that is neither waited for nor made a handle is cancelled when the loader returns"]
 pub struct Dependency<'a, T: 'static> {
     context: &'a LoadContext<'a>,
     asked: Result<(Id, Arc<Entry<T>>), LoadError>,
 }
 
 impl<'a> LoadContext<'a> {
-    pub(super) fn new(worker: &'a Worker, job: &'a Job, pool: &'a Pool) -> Self {
-        Self { worker, job, pool, size: Cell::new(0), asked: RefCell::default() }
+    pub(super) fn new(host: &'a dyn Host, job: &'a Job, pool: &'a Pool) -> Self {
+        let (size, has_read_settings, asked) = Default::default();
+        Self { host, job, pool, size, has_read_settings, asked }
+    }
+
+    pub(super) fn value_of<T: Send + Sync + 'static>(&self, asset: T) -> Value {
+        Box::new(Ref::new(asset))
+    }
+
+    /// This load's [settings](super::Assets::load_with_settings), if it has any of this type.
+    #[must_use]
+    pub fn settings<S: 'static>(&self) -> Option<&'a S> {
+        self.job.settings.get().inspect(|_| self.has_read_settings.set(true))
     }
 
     /// The file's path within its source.
@@ -100,14 +147,37 @@ impl<'a> LoadContext<'a> {
     /// Once it is waited for, it stays loaded for as long as this asset is in use, and this loader
     /// runs again whenever it is reloaded. It must not depend on this asset in turn.
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Dependency<'_, T> {
-        let limit: usize = self.worker.shared.settings.max_dependency_depth;
-        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path_within_source(path.as_ref())
-            .and_then(|path| {
-                if self.job.depth >= limit {
-                    return Err(LoadError::new(&path, LoadErrorKind::TooDeep { limit }));
-                }
-                Ok(self.worker.shared.lock().add_dependency(self.job, &path))
-            });
+        self.ask(self.host.shared().resolve(path.as_ref()), Settings::default())
+    }
+
+    /// [`load`](Self::load), with [settings](super::Assets::load_with_settings).
+    pub fn load_with_settings<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        settings: impl PartialEq + Send + Sync + 'static,
+    ) -> Dependency<'_, T> {
+        self.ask(self.host.shared().resolve(path.as_ref()), Settings::new(settings))
+    }
+
+    /// [`load`](Self::load), of a whole [folder](super::Assets::load_folder).
+    pub fn load_folder<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        options: FolderOptions,
+    ) -> Dependency<'_, LoadedFolder<T>> {
+        self.ask(self.host.shared().resolve(path.as_ref()), FolderRecipe::settings::<T>(options))
+    }
+
+    fn ask<T: Send + Sync + 'static>(
+        &self,
+        path: Result<PathBuf, LoadError>,
+        mut settings: Settings,
+    ) -> Dependency<'_, T> {
+        let shared: &Shared = self.host.shared();
+        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path.and_then(|path| {
+            let mut state: Locked<'_> = shared.lock_for::<T>(&path, &mut settings);
+            state.add_dependency(self.job, (&path, &settings), shared.limits.max_dependency_depth)
+        });
         self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
         Dependency { context: self, asked }
     }
@@ -133,20 +203,20 @@ impl<'a> LoadContext<'a> {
     /// [`LoadErrorKind::Cancelled`], if the result is no longer wanted. Return it with `?`.
     pub fn reserve(&self, bytes: u64) -> Result<(), LoadError> {
         let (job, bytes): (&Job, u64) = (self.job, bytes.min(LARGEST_SIZE));
-        let mut state: Locked<'_> = self.worker.shared.lock();
-        if bytes > 0 && self.worker.shared.settings.memory_budget.is_some() {
+        let mut state: Locked<'_> = self.host.shared().lock();
+        if bytes > 0 && self.host.shared().limits.memory_budget.is_some() {
             state.budget.join_line(job.age, bytes);
             while !state.budget.may_pass(job.age) && !state.is_unwanted(job.id) {
                 drop(state);
-                self.worker.sleep_while(Signal::Progress, |state| {
+                self.host.sleep_while(Signal::Progress, &|state| {
                     !state.budget.may_pass(job.age) && !state.is_unwanted(job.id)
                 });
-                state = self.worker.shared.lock();
+                state = self.host.shared().lock();
             }
             state.budget.leave_line(job.age);
         }
-        state.reserve(job, bytes);
-        state.check_wanted(job)
+        state.reserve(job.id, bytes);
+        state.check_wanted(job.id)
     }
 
     /// Says how much memory the asset takes, without its dependencies. The default is the file's size.
@@ -168,27 +238,61 @@ impl<T: Send + Sync> Dependency<'_, T> {
     /// error with `?`, and this asset's error gives the whole chain.
     pub fn wait(self) -> Result<Ref<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
-        let LoadContext { worker, job, asked, .. } = self.context;
-        let mut state: Locked<'_> = worker.shared.lock();
+        let LoadContext { host, job, asked, .. } = self.context;
+        let mut state: Locked<'_> = host.shared().lock();
         loop {
             let step: Step<T> = state.step(job, (id, &entry), &mut asked.borrow_mut());
             match step {
                 Step::Return(result) => return result,
                 Step::Run(nested) => {
                     drop(state);
-                    state = job::run(worker, &nested);
+                    state = host.run(nested);
                 }
                 Step::Sleep => {
                     state.budget.active_workers -= 1;
                     drop(state);
-                    worker.sleep_while(Signal::Progress, |state| {
-                        state.is_running(id) && !state.is_unwanted(job.id)
+                    host.sleep_while(Signal::Progress, &|state| {
+                        state.must_sleep_for(id) && !state.is_unwanted(job.id)
                     });
-                    state = worker.shared.lock();
+                    state = host.shared().lock();
                     state.budget.active_workers += 1;
                 }
             }
         }
+    }
+
+    /// A handle for the asset to keep, in place of the value. It does not wait.
+    ///
+    /// The handle follows the dependency's reloads, so this loader does not run again for them. The
+    /// asset is ready only once the dependency has loaded or failed, and a failure is the handle's alone.
+    /// An asset that holds handles is not cached: once it is unused it goes, and they are cached instead.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};
+    ///
+    /// struct Sign(Handle<String>);
+    ///
+    /// let files = Memory::new();
+    /// files.insert("gate.sign", "words.txt");
+    /// files.insert("words.txt", "Keep out");
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
+    ///     .source(files)
+    ///     .loader_fn(&["sign"], |bytes, context| {
+    ///         Ok(Sign(context.load(decode_text(&bytes)?).into_handle()?))
+    ///     })
+    ///     .build()?;
+    /// let sign = assets.load::<Sign>("gate.sign").wait()?;
+    /// assert_eq!(*sign.0.to_ref().unwrap(), "Keep out");
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the path leaves the source, or is past the limit on depth.
+    pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
+        let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
+        let shared: &Arc<Shared> = self.context.host.shared();
+        shared.lock().lend_handle(self.context.job.id, id);
+        Ok(Handle::new(shared, Some(id), entry, true))
     }
 }
 

@@ -4,24 +4,37 @@ use std::any::{self, Any};
 use std::collections::BTreeMap;
 use std::mem;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
-use super::shared::{catching, lock};
-use super::state::Settling;
-use super::{LoadError, LoadState};
-use crate::{Frame, OptionSlot, PoolManager, Publication, Ref};
+use super::error::LoadError;
+use super::guarded::{catching, lock};
+use super::reports::LoadState;
+use crate::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Weak};
 
 /// A `Ref<T>`, for code that does not know `T`.
 pub(super) type Value = Box<dyn Any + Send + Sync>;
 
-/// Told once, with no lock held, whether the load succeeded. While it keeps the token, the asset
-/// counts as work in flight.
-pub(super) type Listener = Box<dyn FnOnce(bool, Option<Arc<Settling>>) + Send>;
+/// While a clone of it lives, an asset counts as work in flight.
+pub(super) type InFlight = Option<Arc<dyn Send + Sync>>;
+
+/// Told once, with no lock held, whether the load succeeded.
+pub(super) type Listener = Box<dyn FnOnce(bool, InFlight) + Send>;
+
+/// How many reloads have been published, as each frame sees it. Each reload stores its number here.
+pub(super) struct Generations(pub(super) OptionSlot<u64>);
+
+impl Generations {
+    #[track_caller]
+    pub(super) fn seen_by(&self, frame: &Frame) -> u64 {
+        self.0.load(frame).map_or(0, |generation| *generation)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Status {
-    /// Set after the slot, so whoever sees `Ok` finds the asset there.
+    /// Set under the same lock as the slot, so whoever has seen either finds the other.
     pub(super) outcome: Option<Result<(), LoadError>>,
     pub(super) listeners: Vec<Listener>,
     pub(super) wakers: BTreeMap<u64, Waker>,
@@ -40,7 +53,7 @@ impl Status {
     pub(super) fn settle(
         &mut self,
         outcome: Result<(), LoadError>,
-        token: Option<Arc<Settling>>,
+        token: InFlight,
     ) -> impl FnOnce() + Send + use<> {
         let is_ready: bool = outcome.is_ok();
         let old: Self = mem::replace(self, Self { outcome: Some(outcome), ..Self::default() });
@@ -54,14 +67,51 @@ impl Status {
 }
 
 pub(super) struct Entry<T: 'static> {
-    pub(super) slot: OptionSlot<T>,
+    slot: OptionSlot<T>,
+    /// Frames that see an older generation do not see the asset, since they would see a mix. It is
+    /// set before the slot is, which orders it.
+    first_generation: AtomicU64,
+    generations: Arc<Generations>,
     path: Arc<Path>,
     status: Mutex<Status>,
+    /// Values that a `Ref` held when a reload replaced them.
+    replaced: Mutex<Vec<Weak<T>>>,
+    /// Only its destructor reads it.
+    dies_in_place: AtomicBool,
 }
 
 impl<T: Send + Sync> Entry<T> {
-    pub(super) fn new(manager: &PoolManager, path: Arc<Path>) -> Arc<Self> {
-        Arc::new(Self { slot: OptionSlot::new(manager, None), path, status: Mutex::default() })
+    pub(super) fn new(
+        manager: &PoolManager,
+        generations: &Arc<Generations>,
+        path: Arc<Path>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            slot: OptionSlot::new(manager, None),
+            first_generation: AtomicU64::new(0),
+            generations: generations.clone(),
+            path,
+            status: Mutex::default(),
+            replaced: Mutex::default(),
+            dies_in_place: AtomicBool::new(false),
+        })
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn get<'a>(&'a self, frame: &'a Frame) -> Option<Borrowed<'a, T>> {
+        let asset: Borrowed<'a, T> = self.slot.load(frame)?;
+        let first: u64 = self.first_generation.load(Ordering::Relaxed);
+        (first == 0 || self.generations.seen_by(frame) >= first).then_some(asset)
+    }
+
+    pub(super) fn newest(&self) -> Option<Ref<T>> {
+        self.slot.load_ref()
+    }
+
+    /// The slot has one count of the value, and this call another.
+    fn newest_if_retained(&self) -> Option<Ref<T>> {
+        self.newest().filter(|asset| Ref::strong_count(asset) > 2)
     }
 
     pub(super) fn result(&self, status: &Status) -> Option<Result<Ref<T>, LoadError>> {
@@ -73,7 +123,9 @@ impl<T: Send + Sync> Entry<T> {
 impl<T> Drop for Entry<T> {
     fn drop(&mut self) {
         // Dropping the slot would destroy the asset here, in mid-frame. A store retires it.
-        self.slot.store(None);
+        if !*self.dies_in_place.get_mut() {
+            self.slot.store(None);
+        }
     }
 }
 
@@ -85,8 +137,16 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     fn is_seen_by(&self, frame: &Frame) -> bool;
     /// Whether anything but the slot has a count of the asset.
     fn is_retained(&self) -> bool;
-    fn store(&self, value: Option<Value>);
+    /// Makes a `Ref` of the present value count as a use of the asset, after a reload too.
+    fn remember_value(&self);
+    fn store_first(&self, value: Value, first_generation: u64);
     fn publish<'s>(&'s self, value: Value, publication: &mut Publication<'s>);
+    fn retire_value(&self);
+    /// Leaves the value to be destroyed wherever the entry is dropped.
+    fn die_in_place(&self);
+    fn retain(&self, value: &Value) -> Value;
+    /// Lets go of a value, and runs no destructor.
+    fn discard(&self, value: Value, manager: &PoolManager);
 }
 
 fn typed<T: 'static>(value: Value) -> Ref<T> {
@@ -107,15 +167,43 @@ impl<T: Send + Sync> AnyEntry for Entry<T> {
     }
 
     fn is_seen_by(&self, frame: &Frame) -> bool {
-        self.slot.load(frame).is_some()
+        self.get(frame).is_some()
     }
 
     fn is_retained(&self) -> bool {
-        self.slot.load_ref().is_some_and(|asset| Ref::strong_count(&asset) > 2)
+        self.newest_if_retained().is_some()
+            || lock(&self.replaced).iter().any(|old| old.strong_count() > 0)
     }
 
-    fn store(&self, value: Option<Value>) {
-        self.slot.store(value.map(typed));
+    fn remember_value(&self) {
+        let mut replaced: MutexGuard<'_, Vec<Weak<T>>> = lock(&self.replaced);
+        replaced.retain(|old| old.strong_count() > 0);
+        replaced.extend(self.newest_if_retained().as_ref().map(Ref::downgrade));
+    }
+
+    fn store_first(&self, value: Value, first_generation: u64) {
+        self.first_generation.store(first_generation, Ordering::Relaxed);
+        self.slot.store(Some(typed(value)));
+    }
+
+    fn retire_value(&self) {
+        self.slot.store(None);
+    }
+
+    fn die_in_place(&self) {
+        self.dies_in_place.store(true, Ordering::Relaxed);
+    }
+
+    fn retain(&self, value: &Value) -> Value {
+        Box::new(value.downcast_ref::<Ref<T>>().expect("it is of this type").clone())
+    }
+
+    fn discard(&self, value: Value, manager: &PoolManager) {
+        let value: Ref<T> = typed(value);
+        // A retired count of what the slot still has would look like a user's `Ref`.
+        if !self.newest().is_some_and(|newest| Ref::ptr_eq(&newest, &value)) {
+            manager.retire(value);
+        }
     }
 
     fn publish<'s>(&'s self, value: Value, publication: &mut Publication<'s>) {

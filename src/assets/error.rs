@@ -32,6 +32,7 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 pub struct LoadError {
     chain: Vec<PathBuf>,
     kind: Arc<LoadErrorKind>,
+    looked_in: Vec<PathBuf>,
 }
 
 /// The cause of a [`LoadError`].
@@ -81,6 +82,17 @@ pub enum LoadErrorKind {
     /// The [`Assets`](super::Assets) was dropped first. A loader also gets this once its result is
     /// no longer wanted.
     Cancelled,
+    /// The load has [settings](super::Assets::load_with_settings) of a type that its loader never
+    /// asked for.
+    #[non_exhaustive]
+    UnusedSettings {
+        /// Their type.
+        type_name: &'static str,
+    },
+    /// The thread of its [`HomeStage`](super::HomeStage) has exited.
+    HomeThreadGone,
+    /// The source could not list the folder.
+    List(io::Error),
 }
 
 impl LoadError {
@@ -89,7 +101,12 @@ impl LoadError {
     }
 
     pub(super) fn with_chain(chain: Vec<PathBuf>, kind: LoadErrorKind) -> Self {
-        Self { chain, kind: Arc::new(kind) }
+        Self { chain, kind: Arc::new(kind), looked_in: Vec::new() }
+    }
+
+    pub(super) fn after_looking_in(self, places: Vec<PathBuf>) -> Self {
+        let absolute = |place: PathBuf| std::path::absolute(&place).unwrap_or(place);
+        Self { looked_in: places.into_iter().map(absolute).collect(), ..self }
     }
 
     /// What `path`'s loader returned. A dependency's error keeps its cause, and gains a link.
@@ -124,6 +141,12 @@ impl LoadError {
     pub fn kind(&self) -> &LoadErrorKind {
         &self.kind
     }
+
+    /// If the last of the chain is missing, the folders and archives on disk that were searched.
+    #[must_use]
+    pub fn looked_in(&self) -> &[PathBuf] {
+        &self.looked_in
+    }
 }
 
 impl fmt::Display for LoadError {
@@ -131,7 +154,10 @@ impl fmt::Display for LoadError {
         // `Debug` escapes the control characters that a file name may hold.
         write!(formatter, "cannot load {:?}", self.path())?;
         self.chain[1..].iter().try_for_each(|link| write!(formatter, ", which needs {link:?}"))?;
-        write!(formatter, ": {}", self.kind)
+        write!(formatter, ": {}", self.kind)?;
+        self.looked_in.iter().enumerate().try_for_each(|(index, place)| {
+            write!(formatter, "{} {place:?}", if index == 0 { "; looked in" } else { " and" })
+        })
     }
 }
 
@@ -139,7 +165,7 @@ impl fmt::Display for LoadError {
 impl Error for LoadError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self.kind() {
-            LoadErrorKind::Read(cause) => cause.source(),
+            LoadErrorKind::Read(cause) | LoadErrorKind::List(cause) => cause.source(),
             LoadErrorKind::Loader(cause) => cause.source(),
             _ => None,
         }
@@ -166,6 +192,13 @@ impl fmt::Display for LoadErrorKind {
             Self::Loader(error) => error.fmt(formatter),
             Self::Panicked(message) => write!(formatter, "the load panicked: {message}"),
             Self::Cancelled => formatter.write_str("the load was cancelled"),
+            Self::UnusedSettings { type_name } => {
+                write!(formatter, "its loader takes no settings of the type `{type_name}`")
+            }
+            Self::HomeThreadGone => {
+                formatter.write_str("the thread that was to finish it has exited")
+            }
+            Self::List(error) => write!(formatter, "cannot list the folder: {error}"),
         }
     }
 }

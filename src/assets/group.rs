@@ -1,45 +1,16 @@
 //! Several loads, followed as one.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::handle::Request;
-use super::shared::lock;
+use super::error::LoadError;
+use super::guarded::lock;
+use super::handle::{Handle, Request};
+use super::priority::Priority;
+use super::progress::{Progress, SharedProgress};
+use super::reports::LoadState;
 use super::waiting::Waiter;
-use super::{Handle, LoadError, LoadState, Priority};
-
-/// How far a [`Group`] has got. Each load counts by its first outcome.
-///
-/// ```
-/// let progress = ebbpool::assets::Group::new().progress();
-/// println!("{} of {}, and {} failed", progress.ready, progress.total, progress.failed);
-/// assert!(progress.is_done());
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The handles that were added.
-    pub total: usize,
-    /// Those that have loaded.
-    pub ready: usize,
-    /// Those that have failed.
-    pub failed: usize,
-}
-
-impl Progress {
-    /// Whether each has loaded or failed.
-    #[must_use]
-    pub fn is_done(&self) -> bool {
-        self.ready + self.failed == self.total
-    }
-
-    /// The share that has loaded or failed, from 0 to 1. An empty group is done.
-    #[must_use]
-    pub fn fraction(&self) -> f32 {
-        if self.is_done() { 1.0 } else { (self.ready + self.failed) as f32 / self.total as f32 }
-    }
-}
 
 /// Loads of any types, for a loading screen. It keeps a clone of each handle.
 ///
@@ -61,7 +32,7 @@ impl Progress {
 #[derive(Default)]
 pub struct Group {
     requests: Vec<Arc<Request>>,
-    progress: Arc<Mutex<Progress>>,
+    progress: SharedProgress,
 }
 
 impl Group {
@@ -73,12 +44,10 @@ impl Group {
 
     /// Adds a load, which may be over already.
     pub fn add<T>(&mut self, handle: &Handle<T>) {
-        let progress: Arc<Mutex<Progress>> = self.progress.clone();
-        lock(&progress).total += 1;
-        handle.request.listen(Box::new(move |is_ready, _| {
-            let progress: &mut Progress = &mut lock(&progress);
-            *(if is_ready { &mut progress.ready } else { &mut progress.failed }) += 1;
-        }));
+        let progress: SharedProgress = self.progress.clone();
+        lock(&progress).add_load();
+        handle.request.with_record(|state, id| state.track(id, &progress));
+        handle.request.listen(Box::new(move |is_ready, _| lock(&progress).end_load(is_ready)));
         self.requests.push(handle.request.clone());
     }
 

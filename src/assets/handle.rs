@@ -1,61 +1,21 @@
 //! The user's end of a load.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::{fmt, mem};
 
-use super::LoadError;
-use super::callbacks::Callback;
+use super::due::Recipient;
 use super::entry::{AnyEntry, Entry, Listener, Status};
+use super::error::LoadError;
+use super::guarded::{catching, lock};
+use super::priority::Priority;
+use super::reports::LoadState;
 use super::shared::Shared;
-use super::state::Id;
+use super::state::{Id, State};
 use crate::{Borrowed, Frame, Ref};
 
-/// How soon a load begins: the highest first, and equals in the order of asking.
-///
-/// ```
-/// use ebbpool::assets::Priority;
-///
-/// assert!(Priority::LOW < Priority::default() && Priority::default() < Priority(1));
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Priority(pub i32);
-
-impl Priority {
-    /// For what may be needed later.
-    pub const LOW: Self = Self(-100);
-    /// The default.
-    pub const NORMAL: Self = Self(0);
-    /// For what is needed now.
-    pub const HIGH: Self = Self(100);
-}
-
-/// How far a load has got.
-///
-/// ```
-/// use ebbpool::assets::{Assets, LoadState, Memory};
-///
-/// # let files = Memory::new();
-/// # let manager = ebbpool::PoolManager::new();
-/// let assets = Assets::builder(&manager).source(files).build()?;
-/// match assets.load::<String>("motd.txt").state() {
-///     LoadState::Ready => println!("ready"),
-///     LoadState::Failed(error) => println!("{error}"),
-///     _ => println!("not yet"),
-/// }
-/// # Ok::<(), ebbpool::assets::BoxError>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum LoadState {
-    /// It is queued, or a worker has it.
-    Loading,
-    /// It has a value, and keeps one through any reload.
-    Ready,
-    /// It has no value, unless a reload brings one.
-    Failed(LoadError),
-}
+type Callback = Box<dyn FnOnce(&Frame, Option<LoadError>) + Send>;
 
 /// One call to `load`, which that handle's clones share. It keeps neither the service nor the
 /// manager alive, so an asset may hold handles.
@@ -63,8 +23,10 @@ pub(super) struct Request {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) shared: Weak<Shared>,
     /// `None` if the path was refused.
-    pub(super) id: Option<Id>,
-    pub(super) callbacks: Mutex<VecDeque<Callback>>,
+    id: Option<Id>,
+    /// A loader took it, for its asset to keep.
+    is_lent: bool,
+    callbacks: Mutex<VecDeque<Callback>>,
 }
 
 impl Request {
@@ -80,18 +42,41 @@ impl Request {
         }
     }
 
-    pub(super) fn raise_priority(&self, priority: Priority) {
+    /// Does nothing if there is no record, or no service.
+    pub(super) fn with_record(&self, work: impl FnOnce(&mut State, Id)) {
         if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
-            shared.lock().raise_priority(id, priority);
+            work(&mut shared.lock(), id);
         }
+    }
+
+    pub(super) fn raise_priority(&self, priority: Priority) {
+        self.with_record(|state, id| state.raise_priority(id, priority));
+    }
+}
+
+impl Recipient for Request {
+    fn call_next(&self, frame: &Frame) -> bool {
+        let state: LoadState = self.entry.status().state();
+        let error: Option<LoadError> = match state {
+            LoadState::Failed(error) => Some(error),
+            _ if self.entry.is_seen_by(frame) => None,
+            _ => return false,
+        };
+        let callback: Option<Callback> = lock(&self.callbacks).pop_front();
+        callback.into_iter().for_each(|callback| callback(frame, error.clone()));
+        true
+    }
+
+    /// One may hold its own handle.
+    fn abandon(&self) {
+        let callbacks: VecDeque<Callback> = mem::take(&mut lock(&self.callbacks));
+        callbacks.into_iter().for_each(|callback| _ = catching(|| drop(callback)));
     }
 }
 
 impl Drop for Request {
     fn drop(&mut self) {
-        if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
-            shared.lock().remove_use(id);
-        }
+        self.with_record(|state, id| state.drop_handle(id, self.is_lent));
     }
 }
 
@@ -122,16 +107,16 @@ pub struct Handle<T: 'static> {
 }
 
 impl<T: Send + Sync> Handle<T> {
-    pub(super) fn new(shared: &Arc<Shared>, id: Option<Id>, entry: Arc<Entry<T>>) -> Self {
+    pub(super) fn new(shared: &Arc<Shared>, id: Option<Id>, entry: Arc<Entry<T>>, is_lent: bool) -> Self {
         let (shared, callbacks): (Weak<Shared>, Mutex<VecDeque<Callback>>) =
             (Arc::downgrade(shared), Mutex::default());
-        Self { request: Arc::new(Request { entry: entry.clone(), shared, id, callbacks }), entry }
+        Self { request: Arc::new(Request { entry: entry.clone(), shared, id, is_lent, callbacks }), entry }
     }
 
     /// The asset as this frame sees it, if it is ready. This takes no lock and writes nothing.
     ///
-    /// A reloaded asset, and one that was made from one, appears only in frames that are first
-    /// entered afterwards.
+    /// A reload appears only in frames that are first entered afterwards. So does a first load that
+    /// was made from what that reload changed, since an older frame would see a mix.
     ///
     /// # Panics
     /// If `frame` is of another manager than the service's.
@@ -139,13 +124,13 @@ impl<T: Send + Sync> Handle<T> {
     #[must_use]
     #[track_caller]
     pub fn get<'a>(&'a self, frame: &'a Frame) -> Option<Borrowed<'a, T>> {
-        self.entry.slot.load(frame)
+        self.entry.get(frame)
     }
 
-    /// Retains the newest value, if there is one. It needs no frame, but takes the manager's lock.
+    /// Retains the newest value, if there is one. It needs no frame.
     #[must_use]
     pub fn to_ref(&self) -> Option<Ref<T>> {
-        self.entry.slot.load_ref()
+        self.entry.newest()
     }
 
     /// How far the load has got.
@@ -163,6 +148,45 @@ impl<T: Send + Sync> Handle<T> {
     /// Moves the load, and its dependencies, up the queue. A lower priority changes nothing.
     pub fn raise_priority(&self, priority: Priority) {
         self.request.raise_priority(priority);
+    }
+
+    /// Has [`Assets::update`](super::Assets::update) call `callback` once, when the load is over,
+    /// even if it is over already. Keep the handle that this returns, or a clone: if they are all dropped
+    /// first, or the service is, it is never called.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// let manager = ebbpool::PoolManager::new();
+    /// let assets = Assets::builder(&manager).source(Memory::new()).build()?;
+    /// let intro = assets.load::<String>("intro.txt").on_loaded(|result| match result {
+    ///     Ok(text) => println!("{text}"),
+    ///     Err(error) => println!("{error}"),
+    /// });
+    /// while assets.update(&manager.enter()) == 0 {
+    ///     manager.end_frame();
+    /// }
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// Any thread may call `update`, so the callback is `Send`. Wrap what is not, such as a GL context,
+    /// in a [`ThreadBound`](crate::ThreadBound).
+    #[must_use = "dropping the last handle cancels the callback"]
+    pub fn on_loaded(
+        self,
+        callback: impl FnOnce(Result<Borrowed<'_, T>, LoadError>) + Send + 'static,
+    ) -> Self {
+        let entry: Arc<Entry<T>> = self.entry.clone();
+        lock(&self.request.callbacks).push_back(Box::new(move |frame, error| {
+            callback(error.map_or_else(|| Ok(entry.get(frame).expect("it was seen")), Err));
+        }));
+        let (request, shared): (Weak<Request>, Weak<Shared>) =
+            (Arc::downgrade(&self.request), self.request.shared.clone());
+        self.request.listen(Box::new(move |_, token| match shared.upgrade() {
+            Some(shared) => shared.due.push(request, token),
+            None => request.upgrade().into_iter().for_each(|request| request.abandon()),
+        }));
+        self
     }
 }
 

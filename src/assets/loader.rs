@@ -3,9 +3,13 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
+use super::context::LoadContext;
 use super::entry::Value;
-use super::{BoxError, LoadContext};
+use super::error::BoxError;
+use super::home::{Home, HomeStage};
+use super::listing::{endings, longest_ending};
 use crate::Ref;
 
 /// Makes one type of asset. It runs on the workers, several at a time, and may use rayon there.
@@ -50,6 +54,12 @@ pub trait Loader: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The endings of the files that it loads as a part of a [folder](super::Assets::load_folder). The
+    /// default is its `extensions`. A loader that goes by content can name the usual ones here.
+    fn folder_extensions(&self) -> Vec<&str> {
+        self.extensions()
+    }
+
     /// Is shown the first 64 KiB of a larger file, before the rest is read.
     ///
     /// # Errors
@@ -69,7 +79,10 @@ pub trait Loader: Send + Sync + 'static {
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Self::Asset, BoxError>;
 }
 
-pub(super) struct Closure<F>(pub(super) F);
+pub(super) struct Closure<F> {
+    pub(super) extensions: Vec<String>,
+    pub(super) load: F,
+}
 
 impl<T, F> Loader for Closure<F>
 where
@@ -78,59 +91,96 @@ where
 {
     type Asset = T;
 
-    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<T, BoxError> {
-        self.0(bytes, context)
+    fn extensions(&self) -> Vec<&str> {
+        self.extensions.iter().map(String::as_str).collect()
     }
+
+    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<T, BoxError> {
+        (self.load)(bytes, context)
+    }
+}
+
+pub(super) type LastStage = Box<dyn FnOnce() -> Result<Value, BoxError> + Send>;
+
+/// What a worker has made of a file.
+pub(super) enum Loaded {
+    Asset(Value),
+    ForHome(Arc<Home>, LastStage),
 }
 
 /// A [`Loader`] of any type.
 pub(super) trait AnyLoader: Send + Sync {
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError>;
-    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Value, BoxError>;
+    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError>;
 }
 
-impl<L: Loader> AnyLoader for L {
+/// A loader, and what becomes of its result.
+struct Then<L, F>(L, F);
+
+impl<L: Loader, F> AnyLoader for Then<L, F>
+where
+    F: Fn(L::Asset, &LoadContext<'_>) -> Loaded + Send + Sync,
+{
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError> {
-        Loader::inspect(self, head)
+        self.0.inspect(head)
     }
 
-    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Value, BoxError> {
-        Ok(Box::new(Ref::new(Loader::load(self, bytes, context)?)))
+    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError> {
+        Ok(self.1(self.0.load(bytes, context)?, context))
     }
-}
-
-struct Registered {
-    /// Each in lower case, with its dot. The empty one ends every name.
-    endings: Vec<String>,
-    loader: Box<dyn AnyLoader>,
 }
 
 #[derive(Default)]
-pub(super) struct Loaders(HashMap<TypeId, Vec<Registered>>);
+struct OfOneType {
+    /// Each with its endings.
+    loaders: Vec<(Vec<String>, Box<dyn AnyLoader>)>,
+    folder_endings: Vec<String>,
+}
 
-pub(super) fn endings(extensions: &[&str]) -> Vec<String> {
-    let ending =
-        |extension: &&str| format!(".{}", extension.trim_start_matches('.').to_lowercase());
-    if extensions.is_empty() {
-        vec![String::new()]
-    } else {
-        extensions.iter().map(ending).collect()
-    }
+#[derive(Default)]
+pub(super) struct Loaders {
+    by_type: HashMap<TypeId, OfOneType>,
+    pub(super) homes: Vec<Arc<Home>>,
 }
 
 impl Loaders {
-    pub(super) fn insert<L: Loader>(&mut self, endings: Vec<String>, loader: L) {
-        let registered: Registered = Registered { endings, loader: Box::new(loader) };
-        self.0.entry(TypeId::of::<L::Asset>()).or_default().push(registered);
+    pub(super) fn insert<L: Loader>(&mut self, loader: L) {
+        self.insert_as::<L::Asset, L>(loader, |asset, context| Loaded::Asset(context.value_of(asset)));
+    }
+
+    pub(super) fn insert_staged<L: Loader, T: Send + Sync + 'static>(
+        &mut self,
+        loader: L,
+        stage: HomeStage<L::Asset, T>,
+    ) {
+        self.homes.push(stage.home.clone());
+        let stage: Arc<HomeStage<L::Asset, T>> = Arc::new(stage);
+        self.insert_as::<T, L>(loader, move |decoded, _| {
+            let (home, stage) = (stage.home.clone(), stage.clone());
+            let finish = move || Ok(Box::new(Ref::new(stage.finish(decoded)?)) as Value);
+            Loaded::ForHome(home, Box::new(finish))
+        });
+    }
+
+    fn insert_as<T: 'static, L: Loader>(
+        &mut self,
+        loader: L,
+        then: impl Fn(L::Asset, &LoadContext<'_>) -> Loaded + Send + Sync + 'static,
+    ) {
+        let known: &mut OfOneType = self.by_type.entry(TypeId::of::<T>()).or_default();
+        known.folder_endings.extend(endings(&loader.folder_extensions()));
+        known.loaders.push((endings(&loader.extensions()), Box::new(Then(loader, then))));
     }
 
     /// The one with the longest ending that fits, and of equals the last to be added.
     pub(super) fn find(&self, asset_type: TypeId, path: &Path) -> Option<&dyn AnyLoader> {
-        let name: String = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let fits = self.0.get(&asset_type)?.iter().filter_map(|registered| {
-            let endings = registered.endings.iter().filter(|ending| name.ends_with(*ending));
-            Some((endings.map(String::len).max()?, &*registered.loader))
-        });
+        let loaders = self.by_type.get(&asset_type)?.loaders.iter();
+        let fits = loaders.filter_map(|(endings, it)| Some((longest_ending(endings, path)?, &**it)));
         fits.max_by_key(|(length, _)| *length).map(|(_, loader)| loader)
+    }
+
+    /// `None` if no loader makes this type.
+    pub(super) fn folder_endings(&self, asset_type: TypeId) -> Option<&[String]> {
+        Some(&self.by_type.get(&asset_type)?.folder_endings)
     }
 }

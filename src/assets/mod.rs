@@ -29,19 +29,49 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+// Each of these imports only from the lines above it, and a request runs from the last line up.
+// `service` has `state` queue it, and gives back a `handle`. One of the `workers` claims it as a `job`,
+// which reads the `source` and calls the `loader` with a `context`. `state` then publishes the result
+// in the `entry` that all its handles share.
+//
+//   error  guarded  paths  priority  settings  text
+//   reports  progress  source  home
+//   entry  listing
+//   due  events
+//   state
+//   shared
+//   handle
+//   waiting  group  loaded_folder
+//   context
+//   loader  image
+//   job
+//   workers  changes
+//   watch
+//   service
+//   builder
 mod builder;
-mod callbacks;
+mod changes;
 mod context;
+mod due;
 mod entry;
 mod error;
+mod events;
 mod group;
+mod guarded;
 mod handle;
+mod home;
 #[cfg(feature = "image")]
 mod image;
 mod job;
+mod listing;
+mod loaded_folder;
 mod loader;
+mod paths;
+mod priority;
+mod progress;
 mod reports;
 mod service;
+mod settings;
 mod shared;
 mod source;
 mod state;
@@ -52,15 +82,23 @@ mod watch;
 mod workers;
 
 #[cfg(feature = "image")]
-pub use self::image::{Image, ImageError, ImageLoader};
+pub use self::image::{Image, ImageError, ImageLoader, ImageSettings};
 pub use builder::AssetsBuilder;
 pub use context::{Dependency, LoadContext};
 pub use error::{BoxError, LoadError, LoadErrorKind};
-pub use group::{Group, Progress};
-pub use handle::{Handle, LoadState, Priority};
+pub use events::{Event, EventReader};
+pub use group::Group;
+pub use handle::Handle;
+pub use home::HomeStage;
+pub use listing::FolderOptions;
+pub use loaded_folder::LoadedFolder;
 pub use loader::Loader;
-pub use reports::{AssetInfo, Event, MemoryUse};
+pub use priority::Priority;
+pub use progress::Progress;
+pub use reports::{AssetInfo, LoadState, MemoryUse};
 pub use service::Assets;
-pub use source::{Embedded, Folder, Layers, Memory, Source};
+#[cfg(feature = "zip")]
+pub use source::Zip;
+pub use source::{Embedded, Folder, Layers, Memory, MountId, Source};
 pub use text::{TextError, decode_text};
 pub use waiting::LoadFuture;

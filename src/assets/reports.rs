@@ -2,7 +2,33 @@
 
 use std::path::PathBuf;
 
-use super::{LoadError, LoadState};
+use super::error::LoadError;
+
+/// How far a load has got.
+///
+/// ```
+/// use ebbpool::assets::{Assets, LoadState, Memory};
+///
+/// # let files = Memory::new();
+/// # let manager = ebbpool::PoolManager::new();
+/// let assets = Assets::builder(&manager).source(files).build()?;
+/// match assets.load::<String>("motd.txt").state() {
+///     LoadState::Ready => println!("ready"),
+///     LoadState::Failed(error) => println!("{error}"),
+///     _ => println!("not yet"),
+/// }
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum LoadState {
+    /// It is queued, or a worker has it.
+    Loading,
+    /// It has a value, and keeps one through any reload.
+    Ready,
+    /// It has no value, unless a reload brings one.
+    Failed(LoadError),
+}
 
 /// One line of [`Assets::list`](super::Assets::list).
 ///
@@ -60,49 +86,4 @@ pub struct MemoryUse {
     /// What running loads have reserved. With a memory budget, also what has loaded or been evicted
     /// since the last barrier.
     pub in_flight: u64,
-}
-
-/// News of reloads. From [`Assets::subscribe`](super::Assets::subscribe).
-///
-/// ```
-/// use ebbpool::assets::{Assets, Event, Memory};
-///
-/// # let files = Memory::new();
-/// # let manager = ebbpool::PoolManager::new();
-/// let assets = Assets::builder(&manager).source(files).build()?;
-/// let events = assets.subscribe();
-/// // Once a frame:
-/// for event in events.try_iter() {
-///     match event {
-///         Event::Reloaded { path, .. } => println!("upload {path:?} again"),
-///         Event::ReloadFailed { error, .. } => eprintln!("{error}"),
-///         _ => {}
-///     }
-/// }
-/// # Ok::<(), ebbpool::assets::BoxError>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Event {
-    /// The watcher saw this file or folder added, saved or removed, whether or not it is loaded.
-    /// The empty path means that anything may have changed.
-    #[non_exhaustive]
-    Changed {
-        /// Its path within the source.
-        path: PathBuf,
-    },
-    /// This asset has a new value, which frames that are first entered from now on see.
-    #[non_exhaustive]
-    Reloaded {
-        /// Its path within the source.
-        path: PathBuf,
-        /// Its type, as [`std::any::type_name`] gives it. One file may be loaded as several.
-        type_name: &'static str,
-    },
-    /// A reload failed. The asset keeps its last good value, if it had one.
-    #[non_exhaustive]
-    ReloadFailed {
-        /// Which asset, and why.
-        error: LoadError,
-    },
 }

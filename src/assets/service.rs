@@ -3,26 +3,39 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::builder::Settings;
+use super::changes::Changes;
+use super::context::FolderRecipe;
 use super::entry::{AnyEntry, Entry};
-use super::shared::Shared;
-use super::source::path_within_source;
-use super::state::{Id, State};
+use super::error::LoadError;
+use super::events::{Event, EventReader};
+use super::handle::Handle;
+use super::listing::FolderOptions;
+use super::loaded_folder::LoadedFolder;
+use super::loader::Loaders;
+use super::paths::{as_on_windows, path_within_source};
+use super::priority::Priority;
+use super::reports::{AssetInfo, MemoryUse};
+use super::settings::Settings;
+use super::shared::{Locked, Shared};
+use super::source::{MountId, Source};
+use super::state::{Id, Made};
 use super::workers::Workers;
-use super::{AssetInfo, AssetsBuilder, Event, Handle, LoadError, MemoryUse, Priority};
-use crate::{Frame, PoolManager};
+use crate::{Frame, PoolManager, Ref, collect_thread_bound};
 
 /// How many assets that were held by a `Ref` each frame looks at again.
 const REVIEWS_PER_FRAME: usize = 64;
 
-struct Service {
+pub(super) struct Service {
     #[cfg(feature = "watch")]
-    _watcher: Option<super::watch::Watcher>,
-    workers: Workers,
-    shared: Arc<Shared>,
-    manager: PoolManager,
+    pub(super) watcher: Option<super::watch::Watcher>,
+    pub(super) workers: Workers,
+    pub(super) shared: Arc<Shared>,
+    pub(super) loaders: Arc<Loaders>,
+    pub(super) callback_budget: Duration,
+    pub(super) manager: PoolManager,
 }
 
 /// Loads, caches and reloads assets. The [module's docs](super) show it in a frame loop.
@@ -46,28 +59,9 @@ struct Service {
 /// ```
 #[derive(Clone)]
 #[doc(alias = "TextureCache")]
-pub struct Assets(Arc<Service>);
+pub struct Assets(pub(super) Arc<Service>);
 
 impl Assets {
-    /// Starts from the default settings, for assets that this manager's frames will read.
-    pub fn builder(manager: &PoolManager) -> AssetsBuilder {
-        AssetsBuilder::new(manager)
-    }
-
-    pub(super) fn start(manager: PoolManager, settings: Settings) -> io::Result<Self> {
-        let shared: Arc<Shared> = Arc::new_cyclic(|shared| {
-            let state: State = State::new(&manager, settings.memory_budget, shared.clone());
-            Shared::new(settings, state)
-        });
-        Ok(Self(Arc::new(Service {
-            #[cfg(feature = "watch")]
-            _watcher: shared.settings.watch.then(|| super::watch::start(&shared)).transpose()?,
-            workers: Workers::start(&shared, shared.settings.threads)?,
-            shared,
-            manager,
-        })))
-    }
-
     /// Asks for the file at `path`, which is relative to the source, as a `T`. It returns at once,
     /// and every failure is reported through the handle.
     ///
@@ -84,24 +78,123 @@ impl Assets {
         path: impl AsRef<Path>,
         priority: Priority,
     ) -> Handle<T> {
-        let shared: &Arc<Shared> = &self.0.shared;
-        match path_within_source(path.as_ref()) {
-            Ok(path) => {
-                let (id, entry): (Id, Arc<Entry<T>>) = shared.lock().request(&path, priority);
-                Handle::new(shared, Some(id), entry)
-            }
-            Err(error) => {
-                let entry: Arc<Entry<T>> = Entry::new(&self.0.manager, error.path().into());
-                entry.status().outcome = Some(Err(error));
-                Handle::new(shared, None, entry)
-            }
-        }
+        self.request(path.as_ref(), Settings::default(), priority)
     }
 
-    /// Runs the [callbacks](Handle::on_loaded) that are due, on this thread, and returns how many.
-    /// Call it once a frame.
+    /// [`load`](Self::load), with settings that the loader [reads](super::LoadContext::settings).
     ///
-    /// It stops once the [budget](AssetsBuilder::callback_budget) is spent, but never before the first.
+    /// They are a part of the asset's identity: equal settings share one asset, and others make
+    /// another, which reloads with the file too. If the loader never asks for settings of this type,
+    /// the load fails.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// #[derive(PartialEq)]
+    /// struct Gain(f32);
+    ///
+    /// let files = Memory::new();
+    /// files.insert("beep.raw", [8]);
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
+    ///     .source(files)
+    ///     .loader_fn(&["raw"], |bytes, context| {
+    ///         Ok(f32::from(bytes[0]) * context.settings::<Gain>().map_or(1.0, |gain| gain.0))
+    ///     })
+    ///     .build()?;
+    /// let quiet = assets.load_with_settings::<f32>("beep.raw", Gain(0.5));
+    /// assert_eq!((*quiet.wait()?, *assets.load::<f32>("beep.raw").wait()?), (4.0, 8.0));
+    /// assert_eq!(quiet, assets.load_with_settings("beep.raw", Gain(0.5)));
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    pub fn load_with_settings<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        settings: impl PartialEq + Send + Sync + 'static,
+    ) -> Handle<T> {
+        self.request(path.as_ref(), Settings::new(settings), Priority::NORMAL)
+    }
+
+    /// Asks for each file of a folder that a loader of `T` takes, as one [`LoadedFolder`]. The root is
+    /// the empty path. Hidden files and folders are left out.
+    pub fn load_folder<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        options: FolderOptions,
+    ) -> Handle<LoadedFolder<T>> {
+        self.request(path.as_ref(), FolderRecipe::settings::<T>(options), Priority::NORMAL)
+    }
+
+    fn request<T: Send + Sync + 'static>(
+        &self,
+        path: &Path,
+        mut settings: Settings,
+        priority: Priority,
+    ) -> Handle<T> {
+        let shared: &Arc<Shared> = &self.0.shared;
+        let path: PathBuf = match shared.resolve(path) {
+            Ok(path) => path,
+            Err(error) => return self.refusal(error),
+        };
+        let (id, entry): (Id, Arc<Entry<T>>) =
+            shared.lock_for::<T>(&path, &mut settings).request(&path, &settings, priority);
+        Handle::new(shared, Some(id), entry, false)
+    }
+
+    fn refusal<T: Send + Sync + 'static>(&self, error: LoadError) -> Handle<T> {
+        let generations = self.0.shared.lock().generations.clone();
+        let entry: Arc<Entry<T>> = Entry::new(&self.0.manager, &generations, error.path().into());
+        entry.status().outcome = Some(Err(error));
+        Handle::new(&self.0.shared, None, entry, false)
+    }
+
+    /// Puts an asset that the program has made under `path`, in place of any file there. It needs no
+    /// loader, others can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted).
+    ///
+    /// A new one is ready at once. Replacing one is a [reload](Self::reload): it changes in one frame
+    /// with all that depends on it. Its size counts as that of `T`, and no folder lists it.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(Memory::new()).build()?;
+    /// let noise = assets.insert("generated/noise", vec![4_u8, 1, 7])?;
+    /// assert_eq!(noise, assets.load("generated/noise"));
+    /// assets.insert("generated/noise", vec![9_u8])?;
+    /// assert_eq!(*noise.wait()?, [9]);
+    /// assert!(assets.remove_inserted::<Vec<u8>>("generated/noise"));
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the path leaves the source.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn insert<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        asset: T,
+    ) -> Result<Handle<T>, LoadError> {
+        let path: PathBuf = self.0.shared.resolve(path.as_ref())?;
+        let made: Made = Made { value: Box::new(Ref::new(asset)), bytes: size_of::<T>() as u64 };
+        let mut state: Locked<'_> = self.0.shared.lock();
+        let (id, entry): (Id, Arc<Entry<T>>) =
+            state.request(&path, &Settings::default(), Priority::NORMAL);
+        state.insert(id, made);
+        drop(state);
+        Ok(Handle::new(&self.0.shared, Some(id), entry, false))
+    }
+
+    /// Undoes [`insert`](Self::insert), and returns whether there was such an asset. If it is still in
+    /// use it is reloaded from its file, and with no file it keeps its value.
+    pub fn remove_inserted<T: 'static>(&self, path: impl AsRef<Path>) -> bool {
+        let path: Result<PathBuf, LoadError> = self.0.shared.resolve(path.as_ref());
+        path.is_ok_and(|path| self.0.shared.lock().remove_inserted::<T>(&path))
+    }
+
+    /// Runs this thread's [stages](super::HomeStage), and then the [callbacks](Handle::on_loaded) that
+    /// are due. Returns how many callbacks. Call it once a frame, on each home thread too.
+    ///
+    /// It stops once the [budget](super::AssetsBuilder::callback_budget) is spent, but never before the
+    /// first of each.
     ///
     /// # Panics
     /// If `frame` is of another manager, or a callback panics. The others then stay due.
@@ -111,16 +204,24 @@ impl Assets {
             *frame.manager() == self.0.manager,
             "this Assets was updated with a Frame of another PoolManager"
         );
-        if let Some(mut state) = self.0.shared.try_lock() {
-            state.review_retained(REVIEWS_PER_FRAME);
+        let (shared, start): (&Shared, Instant) = (&self.0.shared, Instant::now());
+        let has_time = || start.elapsed() < self.0.callback_budget;
+        if let Some(mut state) = shared.try_lock() {
+            state.review_refs(REVIEWS_PER_FRAME);
         }
-        self.0.shared.due.deliver(frame, self.0.shared.settings.callback_budget)
+        if shared.homes_here().next().is_some() {
+            // A render thread may end no frames, and its old textures must still die.
+            collect_thread_bound();
+            while shared.run_errands() && has_time() {}
+        }
+        shared.due.deliver(frame, has_time)
     }
 
-    /// Loads a file again, or each one in a folder, with all that depends on it. It returns at once.
+    /// Loads a file again, or each one in a folder, with all that depends on it. It returns at once,
+    /// but for listing any [loaded folder](Self::load_folder) that the path is in.
     ///
-    /// They are published together, so no frame sees a mix. If one fails, all those connected to it
-    /// keep their last good values. Cached assets that nobody holds are evicted instead.
+    /// They are published together, so no frame sees a mix. One that fails keeps its last good value,
+    /// and so does what that was made from. Cached assets that nobody holds are evicted instead.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Event, Memory};
@@ -142,21 +243,80 @@ impl Assets {
     /// If the path leaves the source.
     #[doc(alias = "reloadTexture")]
     pub fn reload(&self, path: impl AsRef<Path>) -> Result<(), LoadError> {
-        let path: PathBuf = path_within_source(path.as_ref())?;
-        self.0.shared.lock().reloads.request(&path);
+        let literal: PathBuf = path_within_source(path.as_ref())?;
+        let paths: Vec<PathBuf> = as_on_windows(path.as_ref()).into_iter().chain([literal]).collect();
+        drop(self.changes().reload(&paths, &paths));
         Ok(())
     }
 
-    /// The events from now on. They pile up until they are read, or the receiver is dropped.
+    fn changes(&self) -> Changes<'_> {
+        Changes { shared: &self.0.shared, loaders: &self.0.loaders }
+    }
+
+    /// Puts `source` on top of the service's, as a [layer](super::Layers). All that it covers or adds
+    /// to a loaded folder is [reloaded](Self::reload), in one frame.
+    ///
+    /// It asks the layer for each loaded file before it returns. Under the watcher, it is watched.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Embedded};
+    ///
+    /// let base = Embedded::new([("hero.txt", b"plain".as_slice())]);
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(base).build()?;
+    /// let (hero, events) = (assets.load::<String>("hero.txt"), assets.subscribe());
+    /// hero.wait()?;
+    ///
+    /// let skin = assets.mount(Embedded::new([("hero.txt", b"golden".as_slice())]))?;
+    /// events.recv()?;
+    /// assert_eq!(*hero.wait()?, "golden");
+    /// assets.unmount(skin);
+    /// events.recv()?;
+    /// assert_eq!(*hero.wait()?, "plain");
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the service watches, and a folder of the source cannot be watched. Nothing changes then.
+    pub fn mount(&self, source: impl Source) -> io::Result<MountId> {
+        let (id, layer): (MountId, Arc<dyn Source>) = (MountId::unique(), Arc::new(source));
+        #[cfg(feature = "watch")]
+        if let Some(watcher) = &self.0.watcher {
+            watcher.add(Some(id), layer.folders())?;
+        }
+        self.changes().remount(id, Some(&layer));
+        Ok(id)
+    }
+
+    /// Takes a mounted layer away, and returns whether it was there. What it covered is reloaded, in
+    /// one frame. A file that only this layer had fails to reload, and so keeps its value.
+    pub fn unmount(&self, layer: MountId) -> bool {
+        #[cfg(feature = "watch")]
+        if let Some(watcher) = &self.0.watcher {
+            watcher.remove(layer);
+        }
+        self.changes().remount(layer, None)
+    }
+
+    /// The events from now on, each for the first frame that sees it.
+    #[must_use]
+    pub fn event_reader(&self) -> EventReader {
+        let mut state: Locked<'_> = self.0.shared.lock();
+        let generations = state.generations.clone();
+        state.subscribers.add_reader(generations)
+    }
+
+    /// The events from now on, as they happen. They pile up until they are read, or the receiver is
+    /// dropped. A frame that is under way does not see a reload yet, so in frames use
+    /// [`event_reader`](Self::event_reader).
     #[must_use]
     pub fn subscribe(&self) -> Receiver<Event> {
-        self.0.shared.lock().reloads.subscribe()
+        self.0.shared.lock().subscribers.add_channel()
     }
 
     /// Retires each asset that nobody holds, and returns how many.
     ///
-    /// One that is held only by a `Ref`, such as a dependency inside an asset that has just been
-    /// retired, follows in an [`update`](Self::update) after that `Ref` has gone.
+    /// What only those held goes with them, whole chains included, in the drain that destroys them. One
+    /// that the program holds by a `Ref` follows in an [`update`](Self::update) after that has gone.
     #[doc(alias = "removeUnusedTextures")]
     pub fn remove_unused(&self) -> usize {
         self.0.shared.lock().remove_unused()
@@ -178,13 +338,22 @@ impl Assets {
     #[must_use]
     #[doc(alias = "getCachedTextureInfo")]
     pub fn list(&self) -> Vec<AssetInfo> {
-        self.0.shared.lock().list()
+        let mut all: Vec<AssetInfo> = self.reviewed(usize::MAX).list();
+        all.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        all
     }
 
     /// The totals. This takes constant time.
     #[must_use]
     pub fn memory_use(&self) -> MemoryUse {
-        self.0.shared.lock().memory_use()
+        self.reviewed(REVIEWS_PER_FRAME).memory_use()
+    }
+
+    fn reviewed(&self, most: usize) -> Locked<'_> {
+        let mut state: Locked<'_> = self.0.shared.lock();
+        state.review_refs(most);
+        state.tidy();
+        state
     }
 
     /// The number of workers.

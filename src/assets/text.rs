@@ -12,7 +12,8 @@ use encoding_rs::{Encoding, UTF_8};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TextError {
-    encoding: &'static str,
+    /// `None` for wide text with no mark.
+    encoding: Option<&'static str>,
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark. The mark is dropped, and CRLF becomes LF.
@@ -27,17 +28,31 @@ pub struct TextError {
 /// ```
 ///
 /// # Errors
-/// If the bytes are not valid in that encoding.
+/// If the bytes are not valid in that encoding, or are UTF-16 with no mark, or UTF-32.
 pub fn decode_text(bytes: &[u8]) -> Result<String, TextError> {
     match UTF_8.decode(bytes) {
+        (text, _, false) if looks_wide(text.as_bytes()) => Err(TextError { encoding: None }),
         (text, _, false) => Ok(text.replace("\r\n", "\n")),
-        (_, encoding, true) => Err(TextError { encoding: Encoding::name(encoding) }),
+        (_, encoding, true) => Err(TextError { encoding: Some(Encoding::name(encoding)) }),
     }
+}
+
+/// In wide text of most alphabets, every other byte is a control character that text has no use for.
+/// Those of other scripts are rarely valid UTF-8 at all.
+fn looks_wide(text: &[u8]) -> bool {
+    let is_stray = |byte: &&u8| matches!(byte, 0x00..=0x08 | 0x0E..=0x1A);
+    let strays = |first: usize| text[first..].iter().step_by(2).filter(is_stray).count();
+    text.len() >= 2 && text.iter().any(|byte| is_stray(&byte)) && strays(0).max(strays(1)) * 8 > text.len() * 3
 }
 
 impl fmt::Display for TextError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the text is not valid {}; save it as UTF-8", self.encoding)
+        match self.encoding {
+            Some(encoding) => write!(formatter, "the text is not valid {encoding}; save it as UTF-8"),
+            None => formatter.write_str(
+                "the text looks like UTF-16 with no byte-order mark, or UTF-32; save it as UTF-8",
+            ),
+        }
     }
 }
 

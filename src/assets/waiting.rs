@@ -8,15 +8,16 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::entry::Status;
-use super::handle::Request;
-use super::state::Urge;
-use super::{Handle, LoadError};
+use super::error::LoadError;
+use super::handle::{Handle, Request};
+use super::shared::Shared;
+use super::state::Waiting;
 use crate::Ref;
 
 /// One waiter's place among an entry's wakers.
 pub(super) struct Waiter {
     request: Arc<Request>,
-    urge: Option<Urge>,
+    waiting: Option<Waiting>,
 }
 
 struct Unpark(Thread);
@@ -27,29 +28,39 @@ impl Wake for Unpark {
     }
 }
 
+/// The load may need a stage whose home is this very thread. One errand is run for each poll, so
+/// that a timeout holds and an executor's other tasks get their turns.
+fn help_at_home(shared: &Shared, waker: &Waker) {
+    shared.homes_here().for_each(|home| home.wake_on_arrival(waker));
+    if shared.run_errands() {
+        waker.wake_by_ref();
+    }
+}
+
 impl Waiter {
     pub(super) fn new(request: &Arc<Request>) -> Self {
-        Self { request: request.clone(), urge: None }
+        Self { request: request.clone(), waiting: None }
     }
 
     /// Whether the load is over. If it is not, `waker` will be woken.
     fn poll(&mut self, waker: &Waker) -> bool {
         if self.request.entry.status().outcome.is_some() {
-            self.urge = None;
+            self.waiting = None;
             return true;
         }
-        if self.urge.is_none() {
-            self.urge = self.request.shared.upgrade().map(|shared| shared.lock().urge());
+        if let Some(shared) = self.request.shared.upgrade() {
+            self.waiting.get_or_insert_with(|| shared.lock().begin_waiting());
+            help_at_home(&shared, waker);
         }
         let waker: Waker = waker.clone();
-        let Some(urge) = &self.urge else {
+        let Some(waiting) = &self.waiting else {
             // The service is being dropped, and is about to cancel the load.
             waker.wake();
             return false;
         };
         let mut status: MutexGuard<'_, Status> = self.request.entry.status();
         let (is_over, replaced): (bool, Option<Waker>) =
-            (status.outcome.is_some(), status.wakers.insert(urge.number, waker));
+            (status.outcome.is_some(), status.wakers.insert(waiting.number, waker));
         drop(status);
         drop(replaced);
         is_over
@@ -71,8 +82,8 @@ impl Waiter {
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        let Some(urge) = &self.urge else { return };
-        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&urge.number);
+        let Some(waiting) = &self.waiting else { return };
+        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&waiting.number);
         drop(waker);
     }
 }
@@ -136,7 +147,8 @@ impl<T: Send + Sync> IntoFuture for &Handle<T> {
 }
 
 impl<T: Send + Sync> Handle<T> {
-    /// Blocks until the load is over, and retains the asset. It needs no frame loop.
+    /// Blocks until the load is over, and retains the asset. It needs no frame loop, and on a home
+    /// thread it runs that thread's [stages](super::HomeStage) meanwhile.
     ///
     /// A loader must use its [`LoadContext`](super::LoadContext) instead.
     ///

@@ -12,37 +12,57 @@ use std::thread::{self, JoinHandle, ThreadId};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::context::Host;
+use super::guarded::catching;
 use super::job;
+use super::loader::Loaders;
 use super::shared::{Locked, Shared, Signal};
-use super::state::State;
+use super::state::{Job, State};
+use crate::collect_thread_bound;
 
 const BASE_STACK: usize = 4 << 20;
 /// A dependency may run on top of the load that needs it.
 const STACK_PER_DEPTH: usize = 128 << 10;
 
-/// What a load can use of the thread that it is on.
-pub(super) struct Worker {
-    pub(super) shared: Arc<Shared>,
+struct Worker {
+    shared: Arc<Shared>,
+    loaders: Arc<Loaders>,
     stand_ins: ThreadPool,
 }
 
-impl Worker {
-    pub(super) fn sleep_while(&self, signal: Signal, must_wait: impl Fn(&State) -> bool + Send) {
+impl Host for Worker {
+    fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
+    fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync)) {
         self.stand_ins.install(|| self.shared.sleep_while(signal, must_wait));
     }
 
+    fn run(&self, job: Job) -> Locked<'_> {
+        job::run(self, &self.loaders, job)
+    }
+}
+
+impl Worker {
     fn serve(&self) {
-        let mut state: Locked<'_> = self.shared.lock();
+        let (mut state, mut mail_rounds): (Locked<'_>, u64) = (self.shared.lock(), 0);
         while !state.is_closed {
-            if let Some(job) = state.claim_next() {
+            if mail_rounds != state.mail_rounds {
+                mail_rounds = state.mail_rounds;
+                drop(state);
+                _ = catching(collect_thread_bound);
+                state = self.shared.lock();
+            } else if let Some(job) = state.claim_next() {
                 state.budget.active_workers += 1;
                 drop(state);
-                state = job::run(self, &job);
+                state = self.run(job);
                 state.budget.active_workers -= 1;
-                state.tidy();
             } else {
                 drop(state);
-                self.sleep_while(Signal::Work, |state| !state.has_work());
+                self.sleep_while(Signal::Work, &|state| {
+                    !state.has_work() && state.mail_rounds == mail_rounds
+                });
                 state = self.shared.lock();
             }
         }
@@ -58,13 +78,13 @@ pub(super) struct Workers {
 
 impl Workers {
     /// Starts `count` workers, or rayon's default number if `count` is 0.
-    pub(super) fn start(shared: &Arc<Shared>, count: usize) -> io::Result<Self> {
+    pub(super) fn start(shared: &Arc<Shared>, loaders: &Arc<Loaders>, count: usize) -> io::Result<Self> {
         let mut workers: Self = Self { shared: shared.clone(), threads: Vec::new(), count };
-        let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.settings.max_dependency_depth);
+        let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.limits.max_dependency_depth);
         let pool: ThreadPool = workers.spawn("load", BASE_STACK.saturating_add(nesting))?;
         workers.count = pool.current_num_threads();
         let worker: Worker =
-            Worker { shared: shared.clone(), stand_ins: workers.spawn("wait", 256 << 10)? };
+            Worker { shared: shared.clone(), loaders: loaders.clone(), stand_ins: workers.spawn("wait", 256 << 10)? };
         // No loader runs until each thread has its long job, so none steals that inside a `join`.
         let all_started: Barrier = Barrier::new(workers.count);
         pool.spawn_broadcast(move |_| {

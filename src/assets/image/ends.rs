@@ -2,8 +2,8 @@
 
 use image::ImageFormat;
 
-/// The decoders cannot be left to notice: JPEG's makes up the pixels that are missing, and the
-/// others stop reading after the first frame.
+/// The decoders cannot be left to notice: each stops reading after the last pixel of the first
+/// frame.
 pub(super) fn is_cut_off(bytes: &[u8], format: ImageFormat) -> bool {
     let end: Option<usize> = match format {
         ImageFormat::Png => png_end(bytes),
@@ -51,6 +51,8 @@ fn jpeg_end(bytes: &[u8]) -> Option<usize> {
 fn gif_end(bytes: &[u8]) -> Option<usize> {
     const EXTENSION: u8 = 0x21;
     const FRAME: u8 = 0x2C;
+    /// The extension that promises a frame.
+    const CONTROL: u8 = 0xF9;
 
     let palette_bytes = |flags: u8| -> usize {
         match flags & 0x80 {
@@ -59,7 +61,13 @@ fn gif_end(bytes: &[u8]) -> Option<usize> {
         }
     };
     let mut at: usize = 13 + palette_bytes(*bytes.get(10)?);
+    let mut has_frame: bool = false;
     loop {
+        // Other programs take a file that lacks only its trailer.
+        if at == bytes.len() && has_frame {
+            return Some(at);
+        }
+        has_frame = bytes.get(at) == Some(&FRAME) || (has_frame && bytes.get(at + 1) != Some(&CONTROL));
         at += match *bytes.get(at)? {
             EXTENSION => 2,
             // The descriptor, its palette, and the LZW code size.

@@ -5,8 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::{Source, path_within_source};
-use crate::assets::shared::lock;
+use walkdir::WalkDir;
+
+use super::interface::Source;
+use crate::assets::guarded::lock;
+use crate::assets::paths::{is_hidden, path_within_source};
 
 /// The process may be allowed few handles, and more reads at once gain little.
 const MOST_OPEN_FILES: usize = 32;
@@ -93,5 +96,26 @@ impl Source for Folder {
 
     fn folders(&self) -> Vec<PathBuf> {
         vec![self.root.clone()]
+    }
+
+    /// A loop of links is passed over. So is what cannot be read below `folder`, with a warning.
+    fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
+        let start: PathBuf = self.find(folder)?;
+        fs::read_dir(&start)?;
+        let walk: WalkDir = WalkDir::new(&start).follow_links(true).min_depth(1);
+        let steps = walk.max_depth(if recursive { usize::MAX } else { 1 }).into_iter();
+        let mut files: Vec<PathBuf> = Vec::new();
+        for step in steps.filter_entry(|entry| !is_hidden(entry.file_name())) {
+            match step {
+                Ok(entry) if entry.file_type().is_file() => {
+                    files.extend(entry.path().strip_prefix(&start).map(|name| folder.join(name)));
+                }
+                Err(error) if error.loop_ancestor().is_none() => {
+                    log::warn!("a folder of assets is listed without a part: {error}");
+                }
+                _ => {}
+            }
+        }
+        Ok(files)
     }
 }

@@ -1,14 +1,17 @@
 //! Sources on top of one another.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Source, not_found};
+use super::interface::{Source, is_absent, no_such_folder, not_found};
 
 /// Several sources as one, for mods and patches. A file comes from the topmost that has it.
 ///
-/// A file that is there and cannot be read is an error, and does not fall through.
+/// A file that is there and cannot be read is an error, and does not fall through. A folder has the
+/// files of every layer. To change the layers while the service runs, see
+/// [`Assets::mount`](crate::assets::Assets::mount).
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Embedded, Folder, Layers};
@@ -39,10 +42,7 @@ impl Layers {
         self
     }
 
-    fn topmost<'a, R>(&'a self, ask: impl Fn(&'a dyn Source) -> io::Result<R>) -> io::Result<R> {
-        let is_absent = |error: &io::Error| {
-            matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-        };
+    fn topmost<'a, R>(&'a self, mut ask: impl FnMut(&'a dyn Source) -> io::Result<R>) -> io::Result<R> {
         let mut answers = self.0.iter().rev().map(|source| ask(&**source));
         answers.find(|answer| !answer.as_ref().is_err_and(is_absent)).ok_or_else(not_found)?
     }
@@ -59,6 +59,29 @@ impl Source for Layers {
 
     fn folders(&self) -> Vec<PathBuf> {
         self.0.iter().flat_map(Source::folders).collect()
+    }
+
+    fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
+        let mut merged: Option<BTreeSet<PathBuf>> = None;
+        for source in &self.0 {
+            match source.list(folder, recursive) {
+                Err(error) if is_absent(&error) => {}
+                files => merged.get_or_insert_default().extend(files?),
+            }
+        }
+        merged.map(Vec::from_iter).ok_or_else(no_such_folder)
+    }
+
+    fn read_into(&self, path: &Path, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let before: usize = bytes.len();
+        self.topmost(|source| {
+            bytes.truncate(before);
+            source.read_into(path, most, bytes)
+        })
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        self.0.iter().rev().flat_map(Source::locations).collect()
     }
 }
 

@@ -6,8 +6,9 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Source, not_found, path_within_source};
-use crate::assets::shared::lock;
+use super::interface::{Source, list_keys, not_found};
+use crate::assets::guarded::lock;
+use crate::assets::paths::path_within_source;
 
 /// A path that leaves the source is kept as it is, where no load can ask for it.
 fn key(path: impl AsRef<Path>) -> PathBuf {
@@ -39,6 +40,10 @@ impl Source for Embedded {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(*self.0.get(path).ok_or_else(not_found)?))
+    }
+
+    fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
+        list_keys(&self.0, folder, recursive)
     }
 }
 
@@ -85,6 +90,10 @@ impl Source for Memory {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(Cursor::new(lock(&self.0).get(path).ok_or_else(not_found)?.clone())))
+    }
+
+    fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
+        list_keys(&lock(&self.0), folder, recursive)
     }
 }
 

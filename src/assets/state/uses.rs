@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::mem;
 
-use super::State;
 use super::record::{Edge, Id, Phase, Place, Record, Ticket};
-use crate::assets::Priority;
+use super::table::State;
+use crate::assets::priority::Priority;
 
 impl State {
     pub(super) fn add_use(&mut self, id: Id) {
@@ -21,7 +21,7 @@ impl State {
     }
 
     /// A dependent becomes unused before its dependencies do, so it is evicted before them too.
-    pub(in crate::assets) fn remove_use(&mut self, id: Id) {
+    pub(super) fn remove_use(&mut self, id: Id) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(id) = next.take().or_else(|| rest.pop()) {
             let record: &mut Record = self.record(id);
@@ -32,6 +32,7 @@ impl State {
                     // What it has consumed may now be evicted, and a change would then miss it.
                     run.is_stale |= record.dependencies.values().any(|edge| edge.is_consumed);
                     self.has_news = true;
+                    self.resumable.push(id);
                 }
                 self.place(id);
             }
@@ -42,11 +43,10 @@ impl State {
     pub(in crate::assets) fn raise_priority(&mut self, id: Id, priority: Priority) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(id) = next.take().or_else(|| rest.pop()) {
-            let record: &mut Record = self.record(id);
-            if record.priority < priority {
+            if let Some(record) = self.records.get_mut(&id).filter(|it| it.priority < priority) {
                 record.priority = priority;
-                rest.extend(record.dependencies.keys());
-                if matches!(record.place, Place::Queue(_)) {
+                rest.extend(record.dependencies.keys().chain(&record.held));
+                if record.is_queued() {
                     self.place(id);
                 }
                 rest.extend(self.reloads.raise_with(id, priority));
@@ -58,11 +58,19 @@ impl State {
     pub(super) fn place(&mut self, id: Id) {
         let now: u64 = self.tick();
         let is_reloading: bool = self.reloads.includes(id);
-        let record: &mut Record = self.record(id);
+        let record: &mut Record = self.records.get_mut(&id).expect("only a live record is placed");
+        if record.uses == 0 || matches!(record.phase, Phase::Done) {
+            self.resumable.append(&mut record.awaited_by);
+        }
         let new: Place = match (&record.phase, record.uses, record.bytes) {
+            (Phase::Pending, ..) if record.inserted.is_some() => {
+                self.resumable.push(id);
+                Place::Nowhere
+            }
+            (Phase::Pending, ..) if record.refusal_at(record.least_depth).is_some() => Place::Nowhere,
             (Phase::Pending, 1.., _) => Place::Queue(Ticket {
                 priority: Reverse(record.priority),
-                is_awaited: Reverse(is_reloading || record.depth > 0),
+                is_awaited: Reverse(is_reloading || record.is_awaited),
                 arrival: now,
             }),
             (Phase::Done, 0, Some(bytes)) => Place::Cache { since: now, bytes },
@@ -77,7 +85,7 @@ impl State {
         match new {
             Place::Queue(ticket) => _ = self.queue.insert(ticket, id),
             Place::Cache { since, bytes } => self.cache.insert(since, bytes, id),
-            Place::Nowhere => self.doubtful.extend(is_pointless.then_some(id)),
+            Place::Nowhere => self.maybe_pointless.extend(is_pointless.then_some(id)),
         }
     }
 
@@ -102,7 +110,7 @@ impl State {
         });
         for dependency in lost {
             self.record(dependency).dependents.remove(&id);
-            self.doubtful.push(dependency);
+            self.maybe_pointless.push(dependency);
             if was_in_use {
                 self.remove_use(dependency);
             }

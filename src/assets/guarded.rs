@@ -1,0 +1,15 @@
+//! Locks that ignore poison, and calls that may panic.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::plumbing::panic;
+
+/// No user's code runs under one of this module's locks, so poison means nothing.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work`, and turns its panic into the message.
+pub(super) fn catching<R>(work: impl FnOnce() -> R) -> Result<R, String> {
+    panic::catch(work).map_err(|panic| panic.message().unwrap_or("no message").to_owned())
+}

@@ -1,0 +1,121 @@
+//! Tells the format, checks the size, and calls the decoder.
+
+use std::io::Cursor;
+
+use image::metadata::Orientation;
+use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbaImage};
+
+use super::ends::{array_at, is_cut_off};
+use super::error::{ImageError, decoder_error};
+use super::{jpeg, tga};
+
+pub(super) const BYTES_PER_PIXEL: u64 = 4;
+pub(super) const DEFAULT_LIMIT: u64 = 1 << 30;
+
+/// A whole file that is within the limit, of which no pixels have been read yet.
+pub(super) struct Opened<'a> {
+    bytes: &'a [u8],
+    format: ImageFormat,
+    decoder: Box<dyn ImageDecoder + 'a>,
+}
+
+impl<'a> Opened<'a> {
+    pub(super) fn new(bytes: &'a [u8], limit: u64) -> Result<Self, ImageError> {
+        let format: ImageFormat = format_of(bytes)?;
+        match read_header(bytes, format, limit) {
+            Err(error @ ImageError::TooLarge { .. }) => Err(error),
+            _ if is_cut_off(bytes, format) => Err(ImageError::CutOff),
+            header => Ok(Self { bytes, format, decoder: header? }),
+        }
+    }
+
+    /// Its size as RGBA8.
+    pub(super) fn size(&self) -> u64 {
+        let (width, height): (u32, u32) = self.decoder.dimensions();
+        u64::from(width) * u64::from(height) * BYTES_PER_PIXEL
+    }
+
+    /// What it takes on the way there.
+    pub(super) fn working_size(&self) -> u64 {
+        if self.decoder.color_type() == ColorType::Rgba8 { 0 } else { self.decoder.total_bytes() }
+    }
+
+    pub(super) fn read(mut self, is_upright: bool) -> Result<RgbaImage, ImageError> {
+        // Damaged metadata is no reason to lose the pixels.
+        let orientation: Option<Orientation> =
+            is_upright.then(|| self.decoder.orientation().ok()).flatten();
+        let mut image: DynamicImage = match self.format {
+            ImageFormat::Jpeg => jpeg::decode(self.bytes)?,
+            _ => DynamicImage::from_decoder(self.decoder).map_err(decoder_error)?,
+        };
+        orientation.into_iter().for_each(|orientation| image.apply_orientation(orientation));
+        let mut rgba: RgbaImage = image.into_rgba8();
+        if self.format == ImageFormat::Tga {
+            tga::apply_declared_alpha(self.bytes, &mut rgba).map_err(decoder_error)?;
+        }
+        Ok(rgba)
+    }
+}
+
+/// Refuses a file by its start, if that is enough to tell.
+pub(super) fn check_head(head: &[u8], limit: u64) -> Result<(), ImageError> {
+    match read_header(head, format_of(head)?, limit) {
+        Err(error @ ImageError::TooLarge { .. }) => Err(error),
+        // Any other error may only mean that the header goes on past the head.
+        _ => Ok(()),
+    }
+}
+
+fn format_of(head: &[u8]) -> Result<ImageFormat, ImageError> {
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tga, WebP};
+
+    match (image::guess_format(head), head) {
+        (_, []) => Err(ImageError::Empty),
+        (Ok(Png), _) if head.get(12..16) == Some(b"CgBI") => Err(ImageError::ApplePng),
+        (Ok(format @ (Png | Jpeg | Gif | Bmp | WebP)), _) => Ok(format),
+        // TGA has no signature, but its palette flag and image type take few values.
+        (_, [_, 1, 1 | 9, ..] | [_, 0 | 1, 2 | 3 | 10 | 11, ..]) => Ok(Tga),
+        _ => Err(ImageError::UnknownFormat),
+    }
+}
+
+/// Returns a decoder that has read no pixels yet, if the image is within the size limit.
+fn read_header(
+    bytes: &[u8],
+    format: ImageFormat,
+    limit: u64,
+) -> Result<Box<dyn ImageDecoder + '_>, ImageError> {
+    // The PNG decoder tells no size until it has found the pixels and reserved a row of them.
+    if format == ImageFormat::Png
+        && bytes.get(12..16) == Some(b"IHDR")
+        && let (Some(width), Some(height)) = (array_at(bytes, 16), array_at(bytes, 20))
+    {
+        check_size(u32::from_be_bytes(width), u32::from_be_bytes(height), limit)?;
+    }
+
+    // This bounds the decoders' working memory. The default, 512 MiB, would refuse images that
+    // are within our limit; one with 16-bit channels is twice its RGBA8 size on the way.
+    let mut limits: Limits = Limits::no_limits();
+    limits.max_alloc = Some(limit.saturating_mul(2).max(512 << 20));
+    let mut reader: ImageReader<Cursor<&[u8]>> =
+        ImageReader::with_format(Cursor::new(bytes), format);
+    reader.limits(limits);
+
+    let decoder: Box<dyn ImageDecoder> = match format {
+        ImageFormat::Tga => Box::new(tga::decoder(bytes).map_err(decoder_error)?),
+        _ => Box::new(reader.into_decoder().map_err(decoder_error)?),
+    };
+    let (width, height): (u32, u32) = decoder.dimensions();
+    check_size(width, height, limit)?;
+    if width == 0 || height == 0 {
+        return Err(ImageError::Invalid("it has no pixels".into()));
+    }
+    Ok(decoder)
+}
+
+fn check_size(width: u32, height: u32, limit: u64) -> Result<(), ImageError> {
+    if u64::from(width) * u64::from(height) > limit / BYTES_PER_PIXEL {
+        return Err(ImageError::TooLarge { width, height, limit });
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Evicts unused assets, unless a `Ref` holds them.
+//!
+//! An asset keeps its dependencies by `Ref`s and handles, which nothing tells from the program's own
+//! until it has died. So a chain is unloaded link by link, but all in the drain that destroys its first.
+
+use std::mem;
+use std::sync::Weak;
+
+use super::record::{Id, Phase, Record};
+use super::table::{Aftermath, Relock, State, relock};
+use crate::assets::entry::InFlight;
+
+impl State {
+    pub(in crate::assets) fn remove_unused(&mut self) -> usize {
+        let before: usize = self.cache.evictions;
+        let all = self.cache.unused.values().chain(&self.cache.held_by_ref);
+        Vec::from_iter(all.copied()).into_iter().for_each(|id| self.condemn(id));
+        self.aftermath.has_unloaded = !self.cache.held_by_ref.is_empty();
+        self.review_refs(usize::MAX);
+        self.tidy();
+        self.cache.evictions - before
+    }
+
+    fn condemn(&mut self, id: Id) {
+        let record: &mut Record = self.record(id);
+        record.must_go = true;
+        if record.is_cached() {
+            self.cache.arrivals.push_back(id);
+        }
+    }
+
+    pub(super) fn admit_to_cache(&mut self, id: Id) {
+        let Some(record) = self.records.get(&id).filter(|record| record.is_cached()) else { return };
+        // With a cached dependent, a `Ref` is most likely that one's, and both count as unused.
+        let (has_dependents, is_outdated, may_stay): (bool, bool, bool) =
+            (!record.dependents.is_empty(), record.is_outdated, !(record.must_go || record.is_uncacheable));
+        if !has_dependents && self.hold_if_retained(id) {
+            return;
+        }
+        if is_outdated {
+            self.reloads.request_record(id);
+        } else if !may_stay {
+            self.evict(id);
+        }
+    }
+
+    /// Gives an unused record a use, if a `Ref` holds its value.
+    pub(super) fn hold_if_retained(&mut self, id: Id) -> bool {
+        let record: &mut Record = self.record(id);
+        record.is_held_by_ref = record.entry.is_retained();
+        if !record.is_held_by_ref {
+            return false;
+        }
+        self.add_use(id);
+        self.cache.held_by_ref.push_back(id);
+        true
+    }
+
+    /// Nothing tells us when a `Ref` is dropped, so this looks at up to `most` of them in turn.
+    pub(in crate::assets) fn review_refs(&mut self, most: usize) {
+        for _ in 0..most.min(self.cache.held_by_ref.len()) {
+            let Some(id) = self.cache.held_by_ref.pop_front() else { break };
+            let record: &mut Record = self.record(id);
+            record.is_held_by_ref = record.entry.is_retained();
+            if record.is_held_by_ref {
+                self.cache.held_by_ref.push_back(id);
+            } else {
+                self.remove_use(id);
+            }
+        }
+    }
+
+    pub(super) fn evict_oldest(&mut self) {
+        let id: Id = *self.cache.unused.values().next().expect("an empty cache is not overfull");
+        self.evict(id);
+    }
+
+    fn evict(&mut self, id: Id) {
+        if self.hold_if_retained(id) {
+            return;
+        }
+        let record: &Record = &self.records[&id];
+        if record.must_go {
+            let has_no_other_use = |part: &Record| {
+                part.uses == part.lent_handles + usize::from(part.is_held_by_ref)
+            };
+            let parts = record.dependencies.keys().chain(&record.held).copied();
+            let parts = parts.filter(|id| self.records.get(id).is_some_and(|it| has_no_other_use(it)));
+            Vec::from_iter(parts).into_iter().for_each(|part| self.condemn(part));
+        }
+        self.cache.evictions += 1;
+        self.forget(id);
+    }
+
+    /// Lets go of an unused record's value. It will load afresh if it is wanted again.
+    pub(super) fn forget(&mut self, id: Id) {
+        let record: &mut Record = self.records.get_mut(&id).expect("it is unused, and not gone");
+        // With no dependents, the record itself goes before the lock does.
+        if record.must_go && self.aftermath.is_in_destructor && record.dependents.is_empty() {
+            record.entry.die_in_place();
+        } else {
+            record.entry.retire_value();
+            self.aftermath.has_unloaded |= record.must_go;
+        }
+        self.aftermath.has_retired = true;
+        (record.phase, record.generation, record.is_outdated) = (Phase::Pending, self.generation, false);
+        let (bytes, outcome) =
+            (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
+        self.cache.loaded_bytes -= bytes;
+        let token: InFlight = self.settle_at_barrier(bytes);
+        self.drop_later((outcome, token));
+        self.keep_edges(id, |_| false);
+        self.place(id);
+    }
+
+    /// What is retired here comes in the drain just after the values that have been.
+    pub(super) fn follow_up_at_barrier(&mut self) {
+        let Aftermath { has_retired, has_unloaded, .. } = mem::take(&mut self.aftermath);
+        if has_unloaded {
+            let service: Weak<dyn Relock> = self.service.clone();
+            let next_link = move || relock(&service, Self::unload_next_link)?.then_some(());
+            self.manager.retire_each(std::iter::from_fn(next_link));
+        } else if has_retired {
+            let service: Weak<dyn Relock> = self.service.clone();
+            self.manager.defer(move || _ = relock(&service, |state| state.mail_rounds += 1));
+        }
+    }
+
+    /// Evicts what the last link's death has freed, and returns whether there was any.
+    fn unload_next_link(&mut self) -> bool {
+        let before: usize = self.cache.evictions;
+        (self.mail_rounds, self.aftermath.is_in_destructor) = (self.mail_rounds + 1, true);
+        self.review_refs(usize::MAX);
+        self.tidy();
+        self.cache.evictions > before
+    }
+}

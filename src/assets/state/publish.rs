@@ -1,0 +1,103 @@
+//! Gives results to the handles, and tells of it.
+//!
+//! Reloads are published for new frames only, and each is a *generation*. A first load is stored for
+//! every frame at once. But a frame that is older than one of its dependencies' generations, or than
+//! the eviction of its own last value, would see a mix, so such a frame is not shown it.
+
+use std::mem;
+use std::sync::{Arc, MutexGuard, Weak};
+
+use super::record::{Id, Made, Phase, Record};
+use super::table::{Relock, State, relock};
+use crate::assets::entry::{AnyEntry, InFlight, Status};
+use crate::assets::error::LoadError;
+use crate::assets::events::Event;
+use crate::{Publication, Ref};
+
+impl State {
+    /// It is sent under the lock, to keep the order. `event` outlives the lock, as its error must.
+    pub(in crate::assets) fn announce(&mut self, event: Event) {
+        self.subscribers.tell_readers(&event, 0);
+        self.subscribers.tell_channels(&event);
+        self.drop_later(event);
+    }
+
+    pub(super) fn publish_first(&mut self, id: Id, result: Result<Made, LoadError>) {
+        let record: &Record = &self.records[&id];
+        let consumed = record.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
+        let generation: u64 =
+            consumed.map(|(id, _)| self.records[id].generation).fold(record.generation, u64::max);
+        let first_generation: u64 = if generation > self.settled_generation { generation } else { 0 };
+        let entry: Arc<dyn AnyEntry> = record.entry.clone();
+        let mut status: MutexGuard<'_, Status> = entry.status();
+        let size: Result<u64, LoadError> = result.map(|made| {
+            entry.store_first(made.value, first_generation);
+            made.bytes
+        });
+        self.settle(id, &mut status, size, generation);
+    }
+
+    pub(super) fn publish_together(&mut self, results: Vec<(Id, Result<Made, LoadError>)>) {
+        self.generation += 1;
+        let (generation, generations) = (self.generation, self.generations.clone());
+        let entries: Vec<Arc<dyn AnyEntry>> =
+            results.iter().map(|(id, _)| self.records[id].entry.clone()).collect();
+        let mut statuses: Vec<MutexGuard<'_, Status>> =
+            entries.iter().map(|entry| entry.status()).collect();
+        let mut publication: Publication<'_> = Publication::new(&self.manager);
+        publication.store_option(&generations.0, Some(Ref::new(generation)));
+        let (mut sizes, mut events): (Vec<(Id, Result<u64, LoadError>)>, Vec<Event>) =
+            Default::default();
+        for (((id, result), entry), status) in results.into_iter().zip(&entries).zip(&statuses) {
+            let record: &Record = &self.records[&id];
+            events.extend(status.outcome.is_some().then(|| match &result {
+                Ok(_) => record.reloaded(),
+                Err(error) => Event::ReloadFailed { error: error.clone() },
+            }));
+            // A dependent's `Ref` goes with the dependent's own old value.
+            if record.dependents.is_empty() && record.inserted.is_none() {
+                entry.remember_value();
+            }
+            let size: Result<u64, LoadError> = result.map(|made| {
+                entry.publish(made.value, &mut publication);
+                made.bytes
+            });
+            sizes.push((id, size));
+        }
+        events.iter().for_each(|event| self.subscribers.tell_readers(event, generation));
+        publication.commit();
+        for ((id, size), status) in sizes.into_iter().zip(&mut statuses) {
+            self.settle(id, status, size, generation);
+        }
+        drop(statuses);
+        events.iter().for_each(|event| self.subscribers.tell_channels(event));
+        self.drop_later(events);
+        self.aftermath.has_retired = true;
+        self.note_when_settled(generation);
+    }
+
+    fn note_when_settled(&self, generation: u64) {
+        let service: Weak<dyn Relock> = self.service.clone();
+        let note = move |state: &mut Self| {
+            state.settled_generation = state.settled_generation.max(generation);
+            state.lately_removed.retain(|_, removed_in| *removed_in > generation);
+        };
+        self.manager.defer(move || _ = relock(&service, note));
+    }
+
+    fn settle(&mut self, id: Id, status: &mut Status, size: Result<u64, LoadError>, generation: u64) {
+        let bytes: Option<u64> = size.as_ref().ok().copied();
+        let token: InFlight = self.settle_at_barrier(bytes.unwrap_or(0));
+        self.afterwards.push(Box::new(status.settle(size.map(|_| ()), token)));
+        self.adopt_edges(id);
+        let is_uncacheable: bool =
+            self.records[&id].dependencies.keys().any(|id| self.records[id].is_uncacheable);
+        let record: &mut Record = self.record(id);
+        (record.phase, record.generation, record.is_outdated) = (Phase::Done, generation, false);
+        record.is_uncacheable = is_uncacheable || !record.held.is_empty();
+        record.tallies.clear();
+        let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
+        self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);
+        self.place(id);
+    }
+}

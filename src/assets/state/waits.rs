@@ -1,0 +1,168 @@
+//! A loader's dependencies: asking for them, and waiting without a deadlock.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::record::{Id, Phase, Record};
+use super::runs::Job;
+use super::table::State;
+use crate::Ref;
+use crate::assets::entry::{AnyEntry, Entry};
+use crate::assets::error::{LoadError, LoadErrorKind};
+use crate::assets::priority::Priority;
+use crate::assets::progress::SharedProgress;
+use crate::assets::settings::Settings;
+
+/// What a loader that needs a dependency must do next.
+pub(in crate::assets) enum Step<T: 'static> {
+    Return(Result<Ref<T>, LoadError>),
+    Run(Job),
+    Sleep,
+}
+
+impl State {
+    pub(in crate::assets) fn add_dependency<T: Send + Sync + 'static>(
+        &mut self,
+        job: &Job,
+        (path, settings): (&Path, &Settings),
+        limit: usize,
+    ) -> Result<(Id, Arc<Entry<T>>), LoadError> {
+        if job.depth >= limit {
+            self.record(job.id).run_mut().has_met_limit = true;
+            return Err(LoadError::new(path, LoadErrorKind::TooDeep { limit }));
+        }
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find(path, settings);
+        let owner: &Record = &self.records[&job.id];
+        let groups = owner.tallies.values().map(|tally| tally.progress.clone());
+        let (priority, groups): (Priority, Vec<SharedProgress>) = (owner.priority, groups.collect());
+        groups.iter().for_each(|progress| self.tally(id, progress, true));
+        self.raise_priority(id, priority);
+        self.want_at_depth(id, job.depth + 1);
+        let record: &mut Record = self.record(id);
+        if matches!(record.phase, Phase::Pending) {
+            record.is_awaited = true;
+            self.place(id);
+        }
+        self.add_edge(job.id, id);
+        Ok((id, entry))
+    }
+
+    /// `id`, what it waits for, and so on.
+    fn waits_from(&self, id: Id) -> impl Iterator<Item = Id> {
+        let next = |link: &Id| self.records[link].run()?.waiting_on;
+        std::iter::successors(Some(id), move |link| next(link).filter(|it| self.records.contains_key(it)))
+    }
+
+    /// Whether a loader that waits for `id` has nothing to do meanwhile.
+    pub(in crate::assets) fn must_sleep_for(&self, id: Id) -> bool {
+        let offers_work = |record: &Record| {
+            let parked = record.run().and_then(|run| run.parked.as_ref());
+            record.is_queued() || parked.is_some_and(|parked| !parked.untried.is_empty())
+        };
+        self.records[&id].run().is_some()
+            && !self.waits_from(id).any(|link| offers_work(&self.records[&link]))
+    }
+
+    /// A dependency that is not running is run by whoever needs it, so no load waits for a free
+    /// worker. Rather than sleep, the job runs one of the `others` that it has asked for, or one
+    /// that the dependency waits for.
+    pub(in crate::assets) fn step<T: Send + Sync + 'static>(
+        &mut self,
+        job: &Job,
+        (id, entry): (Id, &Entry<T>),
+        others: &mut Vec<Id>,
+    ) -> Step<T> {
+        self.record(job.id).run_mut().waiting_on = None;
+        if let Err(error) = self.check_wanted(job.id) {
+            return Step::Return(Err(error));
+        }
+        let depth: usize = job.depth + 1;
+        let next: Id = match self.record(id).phase {
+            Phase::Done => return Step::Return(self.consume(job.id, id, entry)),
+            Phase::Pending => id,
+            Phase::Running(_) => {
+                if let Some(error) = self.find_cycle(job.id, id) {
+                    return Step::Return(Err(error));
+                }
+                let own: Option<Id> = self.pop_runnable(others, depth);
+                own.or_else(|| self.runnable_behind(id, depth)).unwrap_or(id)
+            }
+        };
+        let record: &Record = &self.records[&next];
+        let must_sleep: bool = record.run().is_some();
+        if let Some(error) = record.refusal_at(depth).filter(|_| !must_sleep).cloned() {
+            self.mark_consumed(job.id, id);
+            self.record(job.id).run_mut().has_met_limit = true;
+            return Step::Return(Err(error));
+        }
+        self.record(job.id).run_mut().waiting_on = Some(next);
+        if must_sleep { Step::Sleep } else { Step::Run(self.claim(next, depth, job.age)) }
+    }
+
+    fn pop_runnable(&self, ids: &mut Vec<Id>, depth: usize) -> Option<Id> {
+        let is_runnable = |record: &Record| record.is_queued() && record.refusal_at(depth).is_none();
+        std::iter::from_fn(|| ids.pop()).find(|id| self.records.get(id).is_some_and(|it| is_runnable(it)))
+    }
+
+    fn runnable_behind(&mut self, id: Id, depth: usize) -> Option<Id> {
+        let links: Vec<Id> = self.waits_from(id).collect();
+        for link in links {
+            if let Phase::Running(run) = &mut self.record(link).phase
+                && let Some(mut parked) = run.parked.take()
+            {
+                let found: Option<Id> = self.pop_runnable(&mut parked.untried, depth);
+                self.record(link).run_mut().parked = Some(parked);
+                if found.is_some() {
+                    return found;
+                }
+            } else if self.record(link).is_queued() {
+                return Some(link);
+            }
+        }
+        None
+    }
+
+    fn mark_consumed(&mut self, id: Id, dependency: Id) {
+        self.record(id).dependencies.entry(dependency).or_default().is_consumed = true;
+    }
+
+    fn consume<T: Send + Sync>(
+        &mut self,
+        id: Id,
+        dependency: Id,
+        entry: &Entry<T>,
+    ) -> Result<Ref<T>, LoadError> {
+        self.mark_consumed(id, dependency);
+        let result: Result<Ref<T>, LoadError> = match &self.record(dependency).staged {
+            None => return entry.result(&entry.status()).expect("it is done, and not staged"),
+            Some(Ok(made)) => Ok(made.value.downcast_ref().cloned().expect("it is of this type")),
+            Some(Err(error)) => Err(error.clone()),
+        };
+        self.join_reload(id);
+        result
+    }
+
+    /// Whether `dependency` waits for `id`, however indirectly.
+    pub(super) fn find_cycle(&mut self, id: Id, dependency: Id) -> Option<LoadError> {
+        let links: Vec<Id> = self.waits_from(dependency).collect();
+        if links.last() != Some(&id) {
+            return None;
+        }
+        let chain: Vec<PathBuf> = links.iter().map(|id| self.records[id].path().into()).collect();
+        // A stale run follows a file that has since changed, so the cycle may be gone.
+        let is_stale = |id: &Id| self.records[id].run().is_some_and(|run| run.is_stale);
+        if links.iter().any(is_stale) {
+            // All must stop, or the one above would run this again and meet the same stale run.
+            links.iter().for_each(|&link| self.make_stale(link));
+        }
+        // The edge that would close the cycle is not kept, so a change must find it another way.
+        self.retry_on_change(&links, vec![id]);
+        Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
+    }
+
+    pub(super) fn make_stale(&mut self, id: Id) {
+        self.record(id).run_mut().is_stale = true;
+        self.resumable.push(id);
+        self.has_news = true;
+    }
+}

@@ -1,0 +1,127 @@
+//! Changes that wait until their files are whole.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::tree::Difference;
+use super::writers::open_for_writing;
+
+const QUIET: Duration = Duration::from_millis(50);
+const TELLS_OF_CLOSE: bool = cfg!(any(target_os = "linux", target_os = "android"));
+/// For a file that may still be open for writing.
+const QUIET_WHILE_OPEN: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 1000 } else { 200 });
+/// For one that a program is known to have open.
+const LONGEST_QUIET: Duration = Duration::from_secs(30);
+/// A file that is saved again and again is reloaded this often. With no word of a close, it cannot be
+/// told from a slow export.
+const LONGEST_WAIT: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 500 } else { 5000 });
+
+struct Change {
+    on_disk: PathBuf,
+    is_folder: bool,
+    is_new: bool,
+    is_open: bool,
+    /// Since when a write has been waiting. `None` if the last one has been passed on.
+    first: Option<Instant>,
+    last: Instant,
+    /// When a program was last seen to have it open, or else `last`.
+    last_sign: Instant,
+}
+
+impl Change {
+    fn is_quiet(&self) -> bool {
+        match self.is_open {
+            true => self.last_sign.elapsed() >= QUIET_WHILE_OPEN,
+            false => self.last.elapsed() >= QUIET,
+        }
+    }
+}
+
+/// What is ready to be passed on.
+#[derive(Default)]
+pub(super) struct Due {
+    pub(super) files: Vec<PathBuf>,
+    /// Those, and the folders that have come or gone.
+    pub(super) all: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub(super) struct Pending(BTreeMap<PathBuf, Change>);
+
+impl Pending {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `is_open` is what an event for this very path has said.
+    pub(super) fn note(&mut self, difference: Difference, on_disk: PathBuf, is_open: Option<bool>) {
+        let Difference { path, before, now: stamp } = difference;
+        let (now, is_folder): (Instant, bool) =
+            (Instant::now(), stamp.into_iter().chain(before).all(|it| it.is_folder));
+        // A file in a new folder may have been opened before the folder was watched.
+        let is_fresh: bool = stamp.is_some_and(|stamp| stamp.age() < QUIET_WHILE_OPEN);
+        let change: &mut Change = self.0.entry(path).or_insert(Change {
+            on_disk,
+            is_folder,
+            is_new: before.is_none(),
+            is_open: is_fresh,
+            first: None,
+            last: now,
+            last_sign: now,
+        });
+        change.is_folder &= is_folder;
+        change.is_open = is_open.unwrap_or(change.is_open || (is_fresh && before.is_none()))
+            && stamp.is_some_and(|stamp| !stamp.is_folder);
+        change.first.get_or_insert(now);
+        (change.last, change.last_sign) = (now, now);
+    }
+
+    /// Each file that waits, and whether it is new.
+    pub(super) fn files(&self) -> BTreeMap<PathBuf, bool> {
+        let files = self.0.iter().filter(|(_, change)| !change.is_folder);
+        files.map(|(path, change)| (path.clone(), change.is_new)).collect()
+    }
+
+    pub(super) fn take_due(&mut self) -> Due {
+        self.wait_for_known_writers();
+        let mut due: Due = Due::default();
+        self.0.retain(|path, change| {
+            if change.is_folder {
+                return true;
+            }
+            let is_quiet: bool = change.is_quiet();
+            let is_overdue = |first: &mut Instant| {
+                first.elapsed() >= LONGEST_WAIT && !(change.is_open && TELLS_OF_CLOSE)
+            };
+            if change.first.take_if(|first| is_quiet || is_overdue(first)).is_some() {
+                change.is_new = false;
+                due.files.push(path.clone());
+            }
+            !is_quiet
+        });
+        let is_settled = |(path, change): &(&PathBuf, &Change)| {
+            let after: (Bound<&Path>, Bound<&Path>) = (Bound::Excluded(path), Bound::Unbounded);
+            let next: Option<(&PathBuf, &Change)> = self.0.range::<Path, _>(after).next();
+            change.is_folder && change.is_quiet() && !next.is_some_and(|next| next.0.starts_with(path))
+        };
+        due.all = self.0.iter().filter(is_settled).map(|(path, _)| path.clone()).collect();
+        due.all.iter().for_each(|folder| _ = self.0.remove(folder));
+        due.all.extend_from_slice(&due.files);
+        due
+    }
+
+    fn wait_for_known_writers(&mut self) {
+        let may_wait =
+            |change: &&mut Change| change.is_open && change.is_quiet() && change.last.elapsed() < LONGEST_QUIET;
+        let doubted: Vec<(PathBuf, &mut Change)> = (self.0.values_mut().filter(may_wait))
+            .filter_map(|change| Some((change.on_disk.canonicalize().ok()?, change)))
+            .collect();
+        let open: BTreeSet<PathBuf> =
+            open_for_writing(&doubted.iter().map(|(real, _)| real.clone()).collect());
+        for (_, change) in doubted.into_iter().filter(|(real, _)| open.contains(real)) {
+            change.last_sign = Instant::now();
+        }
+    }
+}

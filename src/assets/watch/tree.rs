@@ -1,0 +1,147 @@
+//! What is known of one watched folder, and how to find what is different.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::stamp::Stamp;
+use super::watches::{IS_FOR_EACH_FOLDER, Watches};
+use crate::assets::source::MountId;
+
+/// A file that has come, gone or changed, or a folder that has come or gone.
+pub(super) struct Difference {
+    pub(super) path: PathBuf,
+    pub(super) before: Option<Stamp>,
+    pub(super) now: Option<Stamp>,
+}
+
+/// Its paths are within the source, and go through links as a load's do.
+pub(super) struct Tree {
+    pub(super) layer: Option<MountId>,
+    root: PathBuf,
+    stamps: BTreeMap<PathBuf, Stamp>,
+    /// Where the root and each link really lead, and the same the other way round.
+    targets: BTreeMap<PathBuf, PathBuf>,
+    names: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    /// Where the slow round has got to.
+    last_patrolled: PathBuf,
+}
+
+impl Tree {
+    pub(super) fn new(layer: Option<MountId>, root: &Path, watches: &mut Watches) -> io::Result<Self> {
+        let root: PathBuf =
+            fs::read_dir(root).and_then(|_| std::path::absolute(root)).map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot watch the folder {root:?}: {error}"))
+            })?;
+        let (stamps, targets, names, last_patrolled) = Default::default();
+        let mut tree: Self = Self { layer, root, stamps, targets, names, last_patrolled };
+        tree.examine(Path::new(""), true, watches);
+        Ok(tree)
+    }
+
+    /// Joining the empty path would add a separator, and so follow a link.
+    pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
+        self.root.iter().chain(path).collect()
+    }
+
+    pub(super) fn stamp(&self, path: &Path) -> Option<Stamp> {
+        self.stamps.get(path).copied()
+    }
+
+    /// Each name that this tree has for a real path.
+    pub(super) fn names_of(&self, real: &Path) -> Vec<PathBuf> {
+        let through = |above: &Path| -> Option<Vec<PathBuf>> {
+            let rest: &Path = real.strip_prefix(above).ok()?;
+            Some(self.names.get(above)?.iter().map(|name| name.iter().chain(rest).collect()).collect())
+        };
+        real.ancestors().filter_map(through).flatten().collect()
+    }
+
+    pub(super) fn needs_watch(&self, real: &Path) -> bool {
+        let first_inside = self.names.range(real.to_owned()..).next();
+        !self.names_of(real).is_empty() || first_inside.is_some_and(|(it, _)| it.starts_with(real))
+    }
+
+    fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+        let later = self.stamps.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        later.map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
+    }
+
+    /// The root, and those of the next `count` paths that do not look as they did.
+    pub(super) fn patrol(&mut self, count: usize) -> Vec<PathBuf> {
+        let start: Bound<&Path> = Bound::Excluded(&self.last_patrolled);
+        let later = self.stamps.range::<Path, _>((start, Bound::Unbounded));
+        let mut paths: Vec<PathBuf> = later.take(count).map(|(path, _)| path.clone()).collect();
+        self.last_patrolled = paths.get(count - 1).cloned().unwrap_or_default();
+        paths.push(PathBuf::new());
+        paths.retain(|path| Stamp::of(&self.on_disk(path)) != self.stamp(path));
+        paths
+    }
+
+    /// Looks at `start` again, and below it: everywhere if `is_thorough`, and otherwise only in the
+    /// folders that have changed.
+    pub(super) fn examine(&mut self, start: &Path, is_thorough: bool, watches: &mut Watches) -> Vec<Difference> {
+        let (mut differences, mut rest): (Vec<Difference>, Vec<(PathBuf, bool)>) =
+            (Vec::new(), vec![(start.into(), is_thorough)]);
+        while let Some((path, is_thorough)) = rest.pop() {
+            let (on_disk, before): (PathBuf, Option<Stamp>) = (self.on_disk(&path), self.stamp(&path));
+            let now: Option<Stamp> = Stamp::of(&on_disk);
+            if now == before && !is_thorough {
+                continue;
+            }
+            match now {
+                Some(stamp) => self.stamps.insert(path.clone(), stamp),
+                None => self.stamps.remove(&path),
+            };
+            let folder_of = |stamp: Option<Stamp>| stamp.filter(|it| it.is_folder).map(|it| it.identity);
+            let is_other_folder: bool = folder_of(now) != folder_of(before);
+            let is_entered: bool = self.follow(&path, now, is_other_folder, watches);
+            if folder_of(now).or(folder_of(before)).is_some() {
+                let known = self.below(&path).filter(|below| below.parent() == Some(&path));
+                let mut children: BTreeSet<PathBuf> = known.cloned().collect();
+                // The watch is in place by now, so no file falls between it and this listing.
+                let listed = is_entered.then(|| fs::read_dir(&on_disk).ok()).flatten();
+                children.extend(listed.into_iter().flatten().flatten().map(|it| path.join(it.file_name())));
+                rest.extend(children.into_iter().map(|child| (child, is_thorough || is_other_folder)));
+            }
+            if now != before && folder_of(now).and(folder_of(before)).is_none() {
+                differences.push(Difference { path, before, now });
+            }
+        }
+        differences
+    }
+
+    /// Notes where `path` leads, and watches that. Returns whether it is a folder to look into.
+    fn follow(&mut self, path: &Path, stamp: Option<Stamp>, is_new: bool, watches: &mut Watches) -> bool {
+        let (is_folder, is_link): (bool, bool) =
+            stamp.map_or((false, false), |stamp| (stamp.is_folder, stamp.is_link));
+        let is_way_in: bool = is_link || path.as_os_str().is_empty();
+        let needs_target: bool = is_way_in || (is_folder && IS_FOR_EACH_FOLDER);
+        let real: Option<PathBuf> = needs_target.then(|| self.on_disk(path).canonicalize().ok()).flatten();
+        let has_moved: bool = self.set_target(path, real.as_deref().filter(|_| is_way_in));
+        let Some(real) = real else { return is_folder };
+        if IS_FOR_EACH_FOLDER || is_new || has_moved {
+            watches.renew(real.parent().filter(|_| !is_folder).unwrap_or(&real));
+        }
+        let leads_back = |above: &Path| self.on_disk(above).canonicalize().is_ok_and(|it| it == real);
+        is_folder && !(is_link && path.ancestors().skip(1).any(leads_back))
+    }
+
+    /// Returns whether that is a change.
+    fn set_target(&mut self, path: &Path, real: Option<&Path>) -> bool {
+        if self.targets.get(path).map(PathBuf::as_path) == real {
+            return false;
+        }
+        if let Some(old) = self.targets.remove(path)
+            && self.names.get_mut(&old).is_some_and(|names| names.remove(path) && names.is_empty())
+        {
+            self.names.remove(&old);
+        }
+        if let Some(real) = real {
+            self.targets.insert(path.into(), real.into());
+            self.names.entry(real.into()).or_default().insert(path.into());
+        }
+        true
+    }
+}

@@ -1,0 +1,219 @@
+//! The watcher's thread, which joins the system's events, the trees and the service.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use notify::EventKind;
+use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
+
+use super::pending::{Due, Pending};
+use super::tree::{Difference, Tree};
+use super::watches::{Message, Watches};
+use crate::assets::changes::Changes;
+use crate::assets::events::Event;
+use crate::assets::guarded::{catching, lock};
+use crate::assets::loader::Loaders;
+use crate::assets::shared::{Locked, Shared};
+use crate::assets::source::MountId;
+
+/// Events are gathered for this long, so that a file's many writes cost one look.
+const GATHER: Duration = Duration::from_millis(10);
+/// This often, so many paths of each tree are looked at unasked.
+const PATROL: Duration = Duration::from_millis(250);
+const PATROLLED_PATHS: usize = 256;
+
+/// What the events for one real path have said.
+#[derive(Clone, Copy, Default)]
+struct Hint {
+    /// A save may leave the size and even the time as they were.
+    is_written: bool,
+    is_open: Option<bool>,
+    /// It was made, removed or renamed, so nothing that is known below it can be trusted.
+    is_replaced: bool,
+}
+
+#[derive(Default)]
+struct Hints {
+    paths: BTreeMap<PathBuf, Hint>,
+    were_events_lost: bool,
+}
+
+impl Hints {
+    fn note(&mut self, event: notify::Event) {
+        self.were_events_lost |= event.need_rescan();
+        let (is_written, is_open, is_replaced): (bool, Option<bool>, bool) = match event.kind {
+            EventKind::Access(AccessKind::Close(AccessMode::Write)) => (true, Some(false), false),
+            // Our own reads are among these.
+            EventKind::Access(_) => return,
+            EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Any) => (true, Some(true), false),
+            EventKind::Modify(ModifyKind::Metadata(_)) => (false, None, false),
+            EventKind::Create(CreateKind::File | CreateKind::Any) => (false, Some(true), true),
+            _ => (false, Some(false), true),
+        };
+        for path in event.paths {
+            let hint: &mut Hint = self.paths.entry(path).or_default();
+            hint.is_written |= is_written;
+            hint.is_open = is_open.or(hint.is_open);
+            hint.is_replaced |= is_replaced;
+        }
+    }
+}
+
+struct Disk {
+    watches: Watches,
+    trees: Vec<Tree>,
+    pending: Pending,
+}
+
+impl Disk {
+    /// Returns whether anything was different.
+    fn look(&mut self, hints: Hints, is_patrol: bool) -> bool {
+        let (mut is_different, mut has_lost_folder): (bool, bool) = (false, false);
+        for tree in &mut self.trees {
+            let hinted = hints.paths.iter().flat_map(|(real, hint)| {
+                tree.names_of(real).into_iter().map(move |path| (path, *hint))
+            });
+            let mut places: Vec<(PathBuf, Hint)> = hinted.collect();
+            if hints.were_events_lost {
+                places.push((PathBuf::new(), Hint { is_replaced: true, ..Hint::default() }));
+            } else if is_patrol {
+                places.extend(tree.patrol(PATROLLED_PATHS).into_iter().map(|it| (it, Hint::default())));
+            }
+            // Children first, so that each file is found with its own hint.
+            for (path, hint) in places.into_iter().rev() {
+                for difference in differences(tree, &path, hint, &mut self.watches) {
+                    let is_open: Option<bool> = hint.is_open.filter(|_| difference.path == path);
+                    let on_disk: PathBuf = tree.on_disk(&difference.path);
+                    has_lost_folder |= difference.before.is_some_and(|it| it.is_folder || it.is_link);
+                    self.pending.note(difference, on_disk, is_open);
+                    is_different = true;
+                }
+            }
+        }
+        if has_lost_folder {
+            self.drop_needless_watches();
+        }
+        is_different
+    }
+
+    fn drop_needless_watches(&mut self) {
+        let is_needed = |folder: &Path| self.trees.iter().any(|tree| tree.needs_watch(folder));
+        self.watches.retain(|folder| is_needed(folder) && folder.exists());
+    }
+}
+
+fn differences(tree: &mut Tree, path: &Path, hint: Hint, watches: &mut Watches) -> Vec<Difference> {
+    let before = tree.stamp(path);
+    let mut found: Vec<Difference> = tree.examine(path, hint.is_replaced, watches);
+    if found.is_empty() && hint.is_written && before.is_some_and(|stamp| !stamp.is_folder) {
+        found.push(Difference { path: path.into(), before, now: before });
+    }
+    found
+}
+
+/// Dropping it ends the watch, and so its thread.
+pub(in crate::assets) struct Watcher(Arc<Mutex<Disk>>);
+
+impl Watcher {
+    pub(in crate::assets) fn start(
+        shared: &Arc<Shared>,
+        loaders: &Arc<Loaders>,
+        folders: Vec<PathBuf>,
+    ) -> io::Result<Self> {
+        let (sender, events): (Sender<Message>, Receiver<Message>) = mpsc::channel();
+        let disk: Disk =
+            Disk { watches: Watches::new(sender)?, trees: Vec::new(), pending: Pending::default() };
+        let watcher: Self = Self(Arc::new(Mutex::new(disk)));
+        watcher.add(None, folders)?;
+        let thread: WatchThread = WatchThread {
+            events,
+            disk: Arc::downgrade(&watcher.0),
+            shared: Arc::downgrade(shared),
+            loaders: Arc::downgrade(loaders),
+        };
+        thread::Builder::new().name("ebbpool-watch".into()).spawn(move || thread.run())?;
+        Ok(watcher)
+    }
+
+    pub(in crate::assets) fn add(&self, layer: Option<MountId>, folders: Vec<PathBuf>) -> io::Result<()> {
+        let disk: &mut Disk = &mut lock(&self.0);
+        let trees = folders.iter().map(|folder| Tree::new(layer, folder, &mut disk.watches));
+        let trees: io::Result<Vec<Tree>> = trees.collect();
+        let trees: Vec<Tree> = trees.inspect_err(|_| disk.drop_needless_watches())?;
+        disk.trees.extend(trees);
+        Ok(())
+    }
+
+    pub(in crate::assets) fn remove(&self, layer: MountId) {
+        let mut disk: MutexGuard<'_, Disk> = lock(&self.0);
+        disk.trees.retain(|tree| tree.layer != Some(layer));
+        disk.drop_needless_watches();
+    }
+}
+
+/// It keeps nothing alive while it sleeps.
+struct WatchThread {
+    events: Receiver<Message>,
+    disk: Weak<Mutex<Disk>>,
+    shared: Weak<Shared>,
+    loaders: Weak<Loaders>,
+}
+
+impl WatchThread {
+    fn run(&self) -> Option<()> {
+        let (mut is_idle, mut patrolled): (bool, Instant) = (true, Instant::now());
+        // Looking at a huge tree makes enough events to lose some itself, and must not repeat for ever.
+        let mut last_vain_look: Option<Instant> = None;
+        loop {
+            let mut hints: Hints = self.gather(if is_idle { PATROL } else { GATHER })?;
+            hints.were_events_lost &= last_vain_look.is_none_or(|time| time.elapsed() > 4 * PATROL);
+            let (is_patrol, is_full): (bool, bool) = (patrolled.elapsed() >= PATROL, hints.were_events_lost);
+            if is_patrol {
+                patrolled = Instant::now();
+            }
+            let (disk, shared): (Arc<Mutex<Disk>>, Arc<Shared>) =
+                (self.disk.upgrade()?, self.shared.upgrade()?);
+            let mut disk: MutexGuard<'_, Disk> = lock(&disk);
+            if !disk.look(hints, is_patrol) && is_full {
+                last_vain_look = Some(Instant::now());
+            }
+            let due: Due = disk.pending.take_due();
+            *lock(&shared.being_written) = disk.pending.files();
+            is_idle = disk.pending.is_empty();
+            drop(disk);
+            if !due.all.is_empty() {
+                let loaders: Arc<Loaders> = self.loaders.upgrade()?;
+                // A source that panics as it lists must not end the watch.
+                _ = catching(|| pass_on(Changes { shared: &shared, loaders: &loaders }, due));
+            }
+        }
+    }
+
+    /// The events that come within `patience`, and just after the first. `None` once the watch is over.
+    fn gather(&self, patience: Duration) -> Option<Hints> {
+        let (mut hints, mut end): (Hints, Instant) = (Hints::default(), Instant::now() + patience);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            match self.events.recv_timeout(left) {
+                Ok(Ok(event)) => hints.note(event),
+                Ok(Err(error)) => lock(&*self.disk.upgrade()?).watches.warn(&error),
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => return None,
+            }
+            if !hints.paths.is_empty() {
+                end = end.min(Instant::now() + GATHER);
+            }
+        }
+        // A long look leaves a backlog, and a file must not seem quiet while its events wait there.
+        self.events.try_iter().take(1 << 20).flatten().for_each(|event| hints.note(event));
+        Some(hints)
+    }
+}
+
+fn pass_on(changes: Changes<'_>, due: Due) {
+    let mut state: Locked<'_> = changes.reload(&due.files, &due.all);
+    due.all.into_iter().for_each(|path| state.announce(Event::Changed { path }));
+}

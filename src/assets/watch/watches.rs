@@ -1,0 +1,56 @@
+//! The system's watches, by the real paths of their folders.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+
+/// inotify watches one folder at a time. notify would walk the rest, but under the names of links,
+/// and removing a link would then end its target's watch. Elsewhere one watch covers a tree.
+pub(super) const IS_FOR_EACH_FOLDER: bool = cfg!(any(target_os = "linux", target_os = "android"));
+
+pub(super) type Message = notify::Result<notify::Event>;
+
+pub(super) struct Watches {
+    watcher: RecommendedWatcher,
+    folders: BTreeSet<PathBuf>,
+    has_warned: bool,
+}
+
+impl Watches {
+    pub(super) fn new(events: Sender<Message>) -> io::Result<Self> {
+        let watcher: RecommendedWatcher =
+            notify::recommended_watcher(events).map_err(io::Error::other)?;
+        Ok(Self { watcher, folders: BTreeSet::new(), has_warned: false })
+    }
+
+    /// Watches a folder afresh, since it may be a new one under an old name.
+    pub(super) fn renew(&mut self, folder: &Path) {
+        let mut mode: RecursiveMode = RecursiveMode::NonRecursive;
+        if !IS_FOR_EACH_FOLDER {
+            if folder.ancestors().skip(1).any(|above| self.folders.contains(above)) {
+                return;
+            }
+            _ = self.watcher.unwatch(folder);
+            mode = RecursiveMode::Recursive;
+        }
+        match self.watcher.watch(folder, mode) {
+            Ok(()) => _ = self.folders.insert(folder.into()),
+            // It has gone again, and its parent's watch will say so.
+            Err(_) if !folder.exists() => {}
+            Err(error) => self.warn(&error),
+        }
+    }
+
+    pub(super) fn warn(&mut self, error: &notify::Error) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            log::warn!("some changes to assets will be noticed late: {error}");
+        }
+    }
+
+    pub(super) fn retain(&mut self, is_needed: impl Fn(&Path) -> bool) {
+        self.folders.retain(|folder| is_needed(folder) || (self.watcher.unwatch(folder), false).1);
+    }
+}
