@@ -126,3 +126,14 @@ fn raising_a_priority_raises_the_dependencies() {
     assert_eq!(rig.script.runs(), ["busy", "a", "b", "other"]);
     rig.script.open("a");
 }
+
+#[test]
+fn a_link_of_a_chain_that_was_too_deep_loads_alone() {
+    for threads in [1, 2] {
+        let files = [("a", "@b"), ("b", "@c"), ("c", "@d"), ("d", "end")];
+        let rig = Rig::with(&files, |builder| builder.threads(threads).max_dependency_depth(2));
+        let top = rig.load("a");
+        assert_eq!(chain(&failure(&top)), ["a", "b", "c", "d"]);
+        assert_eq!([text(&rig.load("c")), text(&rig.load("b"))], ["[end]", "[[end]]"]);
+    }
+}

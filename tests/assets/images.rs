@@ -17,11 +17,11 @@ use tempfile::TempDir;
 const FORMATS: [ImageFormat; 6] = [Png, Jpeg, Gif, Bmp, Tga, WebP];
 
 /// Its odd width gives BMP rows some padding.
-fn gradient() -> DynamicImage {
+pub fn gradient() -> DynamicImage {
     RgbImage::from_fn(13, 9, |x, y| Rgb([x as u8 * 9, y as u8 * 9, 200])).into()
 }
 
-fn encode(picture: &DynamicImage, format: ImageFormat) -> Vec<u8> {
+pub fn encode(picture: &DynamicImage, format: ImageFormat) -> Vec<u8> {
     let mut file: Cursor<Vec<u8>> = Cursor::default();
     picture.write_to(&mut file, format).unwrap();
     file.into_inner()
@@ -37,6 +37,8 @@ fn assert_only_the_whole_file_decodes(file: &[u8], name: &str) {
     decode(file).unwrap();
     for length in 1..file.len() {
         match decode(&file[..length]) {
+            // A GIF may lack its trailer, and then nothing tells of the frames that were to come.
+            Ok(_) if file.starts_with(b"GIF") && file[length - 1] == 0 && b";!".contains(&file[length]) => {}
             Err(ImageError::CutOff) => {}
             Err(ImageError::UnknownFormat) if length < LONGEST_SIGNATURE => {}
             other => panic!("{name}, {length} of {} bytes: {other:?}", file.len()),

@@ -106,3 +106,33 @@ fn loads_that_are_waited_for_stay_parallel_when_no_frames_run() {
         ["a", "b"].into_iter().for_each(|gate| rig.script.open(gate));
     });
 }
+
+#[test]
+fn one_call_and_one_barrier_unload_a_whole_chain_of_refs_and_handles() {
+    let files = [("a", "@b &c"), ("b", "&d"), ("c", "@e"), ("d", "@f"), ("e", "@kept"), ("f", ""), ("kept", "")];
+    for manager in [ebbpool::PoolManager::new(), crate::support::budgeted(crate::rig::PATIENCE)] {
+        let rig = Rig::on(manager, &files, |builder| builder);
+        let kept = rig.load("kept").wait().unwrap();
+        text(&rig.load("a"));
+        rig.assets.remove_unused();
+        rig.manager.end_frame();
+        assert_eq!((rig.script.graveyard.count(), rig.listed()), (6, vec!["kept".into()]));
+        assert!(Ref::ptr_eq(&kept, &rig.load("kept").wait().unwrap()));
+    }
+}
+
+#[test]
+fn idle_workers_destroy_the_thread_bound_values_that_their_loaders_made() {
+    let graveyard = crate::support::Graveyard::default();
+    let own = graveyard.clone();
+    let rig = Rig::with(&[("a", "")], |builder| {
+        builder.loader_fn(&[], move |_, _| Ok(ebbpool::ThreadBound::new(own.probe(0))))
+    });
+    let handle = rig.assets.load::<ebbpool::ThreadBound<crate::support::Probe>>("a");
+    handle.wait().unwrap();
+    rig.assets.reload("a").unwrap();
+    wait_until(|| (rig.frame(), graveyard.count() == 1).1);
+    drop(handle);
+    rig.assets.remove_unused();
+    wait_until(|| (rig.frame(), graveyard.count() == 2).1);
+}

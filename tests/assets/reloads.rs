@@ -6,19 +6,8 @@ use std::thread;
 use ebbpool::assets::{Event, Handle, LoadState, Priority};
 use ebbpool::{Frame, Ref};
 
-use crate::rig::{Doc, PATIENCE, Rig, failure, text};
+use crate::rig::{Doc, Rig, becomes, failure, next, text};
 use crate::support::wait_until;
-
-fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
-    let describe = |_| match events.recv_timeout(PATIENCE).unwrap() {
-        Event::Reloaded { path, .. } => format!("new {}", path.display()),
-        Event::ReloadFailed { error, .. } => format!("failed {}", error.path().display()),
-        other => panic!("{other:?}"),
-    };
-    let mut lines: Vec<String> = (0..count).map(describe).collect();
-    lines.sort();
-    lines
-}
 
 #[test]
 fn an_asset_and_its_dependents_change_in_one_frame() {
@@ -241,4 +230,111 @@ fn an_urgent_load_does_not_wait_behind_the_queue_for_the_rest_of_a_reload() {
     rig.script.open("busy");
     assert_eq!(text(&urgent), "[2]");
     assert_eq!(rig.script.runs()[3..6], ["urgent", "skin", "idle"]);
+}
+
+#[test]
+fn a_broken_asset_holds_back_only_what_it_was_made_from_until_it_is_mended_or_gone() {
+    for is_mended in [true, false] {
+        let rig = Rig::new(2, &[("hero", "1"), ("tree", "1"), ("one", "@hero @tree"), ("two", "@hero")]);
+        let (one, two, events) = (rig.load("one"), rig.load("two"), rig.assets.subscribe());
+        _ = (text(&one), text(&two));
+        rig.save("two", "@hero fail");
+        assert_eq!(next(&events, 1), ["failed two"]);
+        ["hero", "tree"].iter().for_each(|path| rig.files.insert(path, "2"));
+        rig.assets.reload("").unwrap();
+        assert_eq!(next(&events, 3), ["failed two", "new one", "new tree"]);
+        assert_eq!([text(&one), text(&two)], ["[1] [2]", "[1]"]);
+        if is_mended {
+            rig.save("two", "@hero");
+        } else {
+            drop(two);
+        }
+        becomes(&one, "[2] [2]");
+    }
+}
+
+#[test]
+fn a_broken_dependency_does_not_hold_back_its_owners_other_changes() {
+    let rig = Rig::new(1, &[("in/a", "1"), ("in/b", "1"), ("top", "@in/a @in/b")]);
+    let (top, events) = (rig.load("top"), rig.assets.subscribe());
+    text(&top);
+    rig.files.insert("in/a", "fail");
+    rig.files.insert("in/b", "2");
+    rig.assets.reload("in").unwrap();
+    assert_eq!(next(&events, 3), ["failed in/a", "new in/b", "new top"]);
+    assert_eq!(text(&top), "[1] [2]");
+}
+
+#[test]
+fn an_asset_that_only_a_ref_holds_is_in_use_through_every_change() {
+    let rig = Rig::new(1, &[("a", "1")]);
+    let handle = rig.load("a");
+    let (kept, events) = (handle.wait().unwrap(), rig.assets.subscribe());
+    drop(handle);
+    for round in ["2", "3"] {
+        assert!(rig.assets.list()[0].is_in_use);
+        rig.save("a", round);
+        assert_eq!(next(&events, 1), ["new a"]);
+        (0..2).for_each(|_| _ = rig.frame());
+    }
+    drop(kept);
+    assert!(!rig.assets.list()[0].is_in_use);
+}
+
+#[test]
+fn a_first_load_shows_at_once_in_a_frame_that_sees_its_dependencys_reload() {
+    for barriers in [0, 3] {
+        let rig = Rig::new(1, &[("skin", "1"), ("model", "@skin")]);
+        let (skin, events) = (rig.load("skin"), rig.assets.subscribe());
+        text(&skin);
+        rig.save("skin", "2");
+        next(&events, 1);
+        (0..barriers).for_each(|_| _ = rig.frame());
+        let (frame, model) = (rig.manager.enter(), rig.load("model"));
+        text(&model);
+        assert_eq!(model.get(&frame).unwrap().text, "[2]");
+    }
+}
+
+#[test]
+fn a_handle_is_ready_as_soon_as_a_frame_sees_it() {
+    let rig = Rig::new(1, &[]);
+    for name in (0..2000).map(|name| name.to_string()) {
+        rig.files.insert(&name, "");
+        let (frame, handle) = (rig.manager.enter(), rig.load(&name));
+        wait_until(|| handle.get(&frame).is_some());
+        assert!(matches!(handle.state(), LoadState::Ready));
+    }
+}
+
+#[test]
+fn a_frame_held_across_a_reload_an_eviction_and_a_fresh_load_sees_no_mix() {
+    let rig = Rig::new(1, &[("skin", "1"), ("model", "=skin"), ("other", "x")]);
+    let (model, events) = (rig.load("model"), rig.assets.subscribe());
+    text(&model);
+    let old = rig.manager.enter();
+    rig.save("model", "bare");
+    next(&events, 1);
+    assert_eq!(rig.assets.remove_unused(), 1);
+    rig.save("skin", "2");
+    let (skin, other) = (rig.load("skin"), rig.load("other"));
+    _ = (text(&skin), text(&other));
+    assert_eq!(model.get(&old).unwrap().text, "[1]");
+    assert!(skin.get(&old).is_none() && other.get(&old).is_some());
+    old.end();
+    assert_eq!(skin.get(&rig.manager.enter()).unwrap().text, "2");
+}
+
+#[test]
+fn a_reader_gives_a_reload_to_the_first_frame_that_sees_it() {
+    let rig = Rig::new(1, &[("a", "1")]);
+    let (handle, events, mut reader) = (rig.load("a"), rig.assets.subscribe(), rig.assets.event_reader());
+    text(&handle);
+    let old = rig.manager.enter();
+    rig.save("a", "2");
+    next(&events, 1);
+    assert_eq!(reader.read(&old).count(), 0);
+    old.end();
+    let new = rig.manager.enter();
+    assert_eq!([reader.read(&new).count(), reader.read(&new).count()], [1, 0]);
 }

@@ -1,11 +1,12 @@
 //! A service over files in memory, with a loader that the files themselves script.
 
 use std::collections::HashSet;
+use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ebbpool::assets::{
-    Assets, AssetsBuilder, BoxError, Dependency, Handle, LoadContext, LoadError, Memory,
+    Assets, AssetsBuilder, BoxError, Dependency, Event, Handle, LoadContext, LoadError, Memory,
     decode_text,
 };
 use ebbpool::{PoolManager, Ref};
@@ -15,12 +16,13 @@ use crate::support::{Graveyard, Probe, wait_until};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A file's words, in order. `@path` stands for that dependency's text in brackets, and `?path` for
-/// the same or `[none]`. `=path` copies the text and keeps no part. `gate:name` blocks until the test
+/// the same or `[none]`. `=path` copies the text and keeps no part. `&path` keeps a handle. `gate:name` blocks until the test
 /// opens it, `size:n` sets the size, and `fail` and `panic` do so.
 #[derive(Debug)]
 pub struct Doc {
     pub text: String,
     pub parts: Vec<Ref<Doc>>,
+    pub handles: Vec<Handle<Doc>>,
     _probe: Probe,
 }
 
@@ -35,11 +37,15 @@ pub struct Script {
 
 impl Script {
     fn load(&self, bytes: &[u8], context: &LoadContext<'_>) -> Result<Doc, BoxError> {
-        self.runs.lock().unwrap().push(context.path().display().to_string());
+        self.runs.lock().unwrap().push(portable(context.path()));
         let (text, mut words, mut parts) = (decode_text(bytes)?, Vec::new(), Vec::new());
-        let ask = |word: &str| word.strip_prefix(['@', '?', '=']).map(|path| context.load(path));
+        let ask = |word: &str| word.strip_prefix(['@', '?', '=', '&']).map(|path| context.load(path));
         let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
-        for (word, dependency) in text.split_whitespace().zip(asked) {
+        let mut handles: Vec<Handle<Doc>> = Vec::new();
+        for (word, mut dependency) in text.split_whitespace().zip(asked) {
+            if let Some(dependency) = dependency.take_if(|_| word.starts_with('&')) {
+                handles.push(dependency.into_handle()?);
+            }
             match (dependency.map(Dependency::wait), word.split_once(':')) {
                 (Some(Err(_)), _) if word.starts_with('?') => words.push("[none]".to_owned()),
                 (Some(part), _) => {
@@ -59,7 +65,7 @@ impl Script {
                 _ => words.push(word.to_owned()),
             }
         }
-        Ok(Doc { text: words.join(" "), parts, _probe: self.graveyard.probe(0) })
+        Ok(Doc { text: words.join(" "), parts, handles, _probe: self.graveyard.probe(0) })
     }
 
     fn pass(&self, gate: &str) {
@@ -101,7 +107,11 @@ impl Rig {
     }
 
     pub fn with(list: &[(&str, &str)], set: impl FnOnce(AssetsBuilder) -> AssetsBuilder) -> Self {
-        let (files, manager, script): (Memory, PoolManager, Arc<Script>) = Default::default();
+        Self::on(PoolManager::new(), list, set)
+    }
+
+    pub fn on(manager: PoolManager, list: &[(&str, &str)], set: impl FnOnce(AssetsBuilder) -> AssetsBuilder) -> Self {
+        let (files, script): (Memory, Arc<Script>) = Default::default();
         list.iter().for_each(|(path, text)| files.insert(path, text));
         let own: Arc<Script> = script.clone();
         let builder: AssetsBuilder = Assets::builder(&manager)
@@ -141,8 +151,12 @@ impl Rig {
     }
 
     pub fn listed(&self) -> Vec<String> {
-        self.assets.list().iter().map(|info| info.path.display().to_string()).collect()
+        self.assets.list().iter().map(|info| portable(&info.path)).collect()
     }
+}
+
+pub fn portable(path: &std::path::Path) -> String {
+    path.to_str().unwrap().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 pub fn text(handle: &Handle<Doc>) -> String {
@@ -155,4 +169,21 @@ pub fn failure<T: Send + Sync + std::fmt::Debug>(handle: &Handle<T>) -> LoadErro
 
 pub fn chain(error: &LoadError) -> Vec<&str> {
     error.chain().iter().map(|link| link.to_str().unwrap()).collect()
+}
+
+/// The next reload events, sorted.
+pub fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
+    let describe = |_| match events.recv_timeout(PATIENCE).unwrap() {
+        Event::Reloaded { path, .. } => format!("new {}", portable(&path)),
+        Event::ReloadFailed { error, .. } => format!("failed {}", portable(error.path())),
+        other => panic!("{other:?}"),
+    };
+    let mut lines: Vec<String> = (0..count).map(describe).collect();
+    lines.sort();
+    lines
+}
+
+#[track_caller]
+pub fn becomes(handle: &Handle<Doc>, expected: &str) {
+    wait_until(|| handle.to_ref().is_some_and(|doc| doc.text == expected));
 }

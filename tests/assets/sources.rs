@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use ebbpool::assets::{Embedded, Folder, Handle, Layers, LoadErrorKind, Source};
+use ebbpool::assets::{Embedded, Folder, Handle, Layers, LoadErrorKind, Source, decode_text};
 use tempfile::TempDir;
 
 use crate::rig::{Doc, Rig, failure, text};
+use crate::support::wait_until;
 
 #[test]
 fn a_path_cannot_leave_its_source() {
@@ -82,4 +83,44 @@ fn text_is_the_same_however_it_was_saved_and_bytes_are_untouched() {
     }
     assert!(failure(&rig.assets.load::<String>("latin")).to_string().contains("not valid UTF-8"));
     assert_eq!(*rig.assets.load::<Vec<u8>>("latin").wait().unwrap(), b"\xE9\n");
+}
+
+#[test]
+fn wide_text_with_no_mark_is_refused() {
+    let wide = |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
+    let utf32 = Vec::from_iter("\u{feff}hi".chars().flat_map(|letter| u32::from(letter).to_le_bytes()));
+    let files = [wide("a", u16::to_le_bytes), wide("hi\r\n", u16::to_be_bytes), wide("Привет", u16::to_le_bytes), utf32];
+    for file in files {
+        assert!(decode_text(&file).unwrap_err().to_string().contains("UTF-16"), "{file:?}");
+    }
+    assert_eq!(decode_text(b"one\0two\0six\0").unwrap(), "one\0two\0six\0");
+}
+
+#[test]
+fn a_backslash_is_a_separator_unless_a_file_has_it_in_its_name() {
+    let rig = Rig::with(&[("models/crate", r"..\skins\oak"), ("skins/oak", "oak"), ("a/b", "split")], |builder| {
+        builder.loader_fn(&[], |bytes, context| {
+            Ok(context.load_and_wait::<Doc>(context.sibling(decode_text(&bytes)?))?.text.len())
+        })
+    });
+    let model = rig.assets.load::<usize>("models/crate");
+    assert_eq!(*model.wait().unwrap(), 3);
+    rig.save("skins/oak", "walnut");
+    wait_until(|| *model.to_ref().unwrap() == 6);
+    assert_eq!(rig.load(r"a\b"), rig.load("a/b"));
+    assert!(rig.load(r"..\a\b").wait().is_err());
+    if !cfg!(windows) {
+        rig.files.insert(r"a\b", "whole");
+        assert_eq!(text(&rig.load(r"a\b")), "whole");
+    }
+}
+
+#[test]
+fn the_error_of_a_missing_file_says_where_it_looked() {
+    let layers = Layers::new().with(Folder::new("base")).with(Folder::new("mods"));
+    let rig = Rig::with(&[], |builder| builder.source(layers));
+    let (error, here) = (failure(&rig.load("a")), std::env::current_dir().unwrap());
+    let places = [here.join("mods"), here.join("base")];
+    assert_eq!(error.looked_in(), places);
+    assert!(error.to_string().ends_with(&format!("; looked in {:?} and {:?}", places[0], places[1])));
 }

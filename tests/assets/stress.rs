@@ -14,10 +14,11 @@ use crate::support::{Graveyard, Probe, wait_until};
 const FILES: usize = 6;
 
 fn random_file(random: &mut Rng) -> String {
-    let word = |_| match (random.u8(..12), random.usize(..FILES)) {
+    let word = |_| match (random.u8(..14), random.usize(..FILES)) {
         (0..2, other) => format!("@{other}"),
         (2..5, other) => format!("?{other}"),
         (5..7, other) => format!("={other}"),
+        (12.., other) => format!("&{other}"),
         (7, _) => "fail".to_owned(),
         (_, size) => format!("size:{}", size * 300),
     };

@@ -2,14 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::assets::{Assets, Event, Folder, Handle};
+use ebbpool::assets::{Assets, Event, Folder, FolderOptions, Handle};
 use tempfile::TempDir;
 
-use crate::rig::{Doc, PATIENCE, Rig, failure, text};
+use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, text};
 use crate::support::wait_until;
 
 fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
@@ -17,11 +18,6 @@ fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
     files.iter().for_each(|(path, text)| fs::write(folder.path().join(path), text).unwrap());
     let rig: Rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
     (rig, move |name: &str| folder.path().join(name))
-}
-
-#[track_caller]
-fn becomes(handle: &Handle<Doc>, expected: &str) {
-    wait_until(|| handle.to_ref().is_some_and(|doc| doc.text == expected));
 }
 
 #[test]
@@ -113,4 +109,119 @@ fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
     handles.iter().for_each(|handle| becomes(handle, "old"));
     save("new");
     handles.iter().for_each(|handle| becomes(handle, "new"));
+}
+
+#[test]
+fn the_root_may_go_and_come_back_with_the_folders_above_it() {
+    let top = TempDir::new().unwrap();
+    let root = top.path().join("build/out");
+    let export = |text: &str| fs::create_dir_all(root.join("in")).and_then(|()| fs::write(root.join("in/a"), text));
+    export("0").unwrap();
+    let rig = Rig::with(&[], |builder| builder.source(Folder::new(&root)).watch(true));
+    let handle = rig.load("in/a");
+    for (round, gone) in ["build/out/in", "build/out", "build"].into_iter().enumerate() {
+        text(&handle);
+        fs::remove_dir_all(top.path().join(gone)).unwrap();
+        for text in [format!("new{round}"), format!("saved{round}")] {
+            wait_until(|| export(&text).is_ok());
+            becomes(&handle, &text);
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_of_any_kind_neither_hide_a_change_nor_end_a_watch() {
+    use std::os::unix::fs::symlink;
+
+    let ((rig, path), outside) = (watched(&[]), TempDir::new().unwrap());
+    for folder in [path("v2"), path("v3"), outside.path().into()] {
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("a"), "old")).unwrap();
+    }
+    symlink("v2", path("latest")).and(symlink(outside.path(), path("far"))).unwrap();
+    symlink(".", path("v2/loop")).and(symlink(outside.path().join("a"), path("file"))).unwrap();
+    fs::write(outside.path().join("b"), "old").and(fs::hard_link(outside.path().join("b"), path("hard"))).unwrap();
+    let [real, latest, far, file, hard] = ["v2/a", "latest/a", "far/a", "file", "hard"].map(|name| rig.load(name));
+    // Once this is seen, the links' own coming has been dealt with.
+    let mark = rig.load("mark");
+    thread::sleep(Duration::from_millis(1200));
+    fs::write(path("mark"), "seen").unwrap();
+    becomes(&mark, "seen");
+
+    for name in [path("v2/a"), outside.path().join("a"), outside.path().join("b")] {
+        fs::write(name, "new").unwrap();
+    }
+    [&real, &latest, &far, &file, &hard].iter().for_each(|handle| becomes(handle, "new"));
+    fs::remove_file(path("latest")).and_then(|()| symlink("v3", path("latest"))).unwrap();
+    becomes(&latest, "old");
+    fs::write(path("v2/a"), "last").unwrap();
+    becomes(&real, "last");
+}
+
+#[test]
+fn a_file_that_is_saved_without_a_pause_still_reloads() {
+    let (rig, path) = watched(&[("a", "old")]);
+    let (handle, is_over) = (rig.load("a"), AtomicBool::new(false));
+    text(&handle);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for _ in (0..4000).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+                fs::write(path("a"), "new").unwrap();
+                thread::sleep(Duration::from_millis(15));
+            }
+        });
+        wait_until(|| text(&handle) != "old");
+        is_over.store(true, Ordering::Relaxed);
+        assert_eq!(text(&handle), "new");
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_slow_export_into_a_new_folder_is_published_only_whole() {
+    let (rig, path) = watched(&[]);
+    fs::create_dir(path("out")).and_then(|()| fs::write(path("out/level"), "old")).unwrap();
+    let (handle, folder) = (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", FolderOptions::new()));
+    folder.wait().unwrap();
+    fs::remove_dir_all(path("out")).and_then(|()| fs::create_dir(path("out"))).unwrap();
+    let mut files = ["out/level", "out/extra"].map(|name| File::create(path(name)).unwrap());
+    files.iter_mut().for_each(|file| file.write_all(b"first ").unwrap());
+    fs::write(path("out/quick"), "").unwrap();
+    thread::sleep(Duration::from_millis(1500));
+    assert!(text(&handle) == "old" && folder.wait().unwrap().get("extra").is_none());
+    files.into_iter().for_each(|mut file| file.write_all(b"second").unwrap());
+    becomes(&handle, "first second");
+    wait_until(|| folder.wait().unwrap().len() == 3);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_change_to_a_folders_time_reloads_nothing() {
+    let (rig, path) = watched(&[("a", ""), ("mark", "old")]);
+    let (a, mark) = (rig.load("a"), rig.load("mark"));
+    _ = (text(&a), text(&mark));
+    File::open(path("")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    fs::write(path("mark"), "new").unwrap();
+    becomes(&mark, "new");
+    assert_eq!(rig.script.runs().iter().filter(|run| *run == "a").count(), 1);
+}
+
+#[test]
+fn a_folder_follows_the_files_that_come_and_go_in_a_mounted_layer_too() {
+    let ((rig, path), layer) = (watched(&[("a", "")]), TempDir::new().unwrap());
+    let folder = rig.assets.load_folder::<Doc>("", FolderOptions::new());
+    assert!(rig.assets.mount(Folder::new("no-such")).is_err());
+    rig.assets.mount(Folder::new(layer.path())).unwrap();
+    fs::write(layer.path().join("b"), "").and(fs::rename(path("a"), path("c"))).unwrap();
+    wait_until(|| crate::folders::names(&folder) == ["b", "c"]);
+}
+
+#[cfg(any(windows, target_vendor = "apple"))]
+#[test]
+fn a_file_that_was_loaded_in_another_case_reloads() {
+    let (rig, path) = watched(&[("hero", "old")]);
+    let handle = rig.load("Hero");
+    text(&handle);
+    fs::write(path("hero"), "new").unwrap();
+    becomes(&handle, "new");
 }

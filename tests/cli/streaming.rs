@@ -51,6 +51,7 @@ fn the_trace_has_loads_on_the_workers_and_frames_and_drains_on_the_main_thread()
         [thread("frame"), thread("drain"), &thread("load")[..12]],
         ["main", "main", "ebbpool-load"]
     );
+    assert!(begun("frame")["tid"] != 0 && begun("load")["tid"] != 0);
     assert_eq!(begun("load")["args"]["path"], "a \"b\".png");
 }
 

@@ -142,3 +142,21 @@ fn a_folder_that_comes_while_events_are_lost_is_found_and_then_watched() {
     fs::remove_file(folder.path().join("late/c.png")).unwrap();
     while watching.next() != "removed late/c.png" {}
 }
+
+#[test]
+fn a_signal_without_watch_still_closes_the_trace_and_removes_the_sample_art() {
+    for signal in ["INT", "TERM"] {
+        let (temporary, out) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let mut command = ebbpool();
+        command.args(["load", "--fps", "1", "--trace"]).arg(out.path().join("trace"));
+        let child = command.env("TMPDIR", temporary.path()).stdout(Stdio::null()).spawn().unwrap();
+        let mut running = Watching { child, lines: mpsc::channel().1 };
+        while fs::read_dir(&temporary).unwrap().count() == 0 {
+            thread::yield_now();
+        }
+        running.signal(signal);
+        assert_eq!(running.child.wait().unwrap().code(), Some(130));
+        assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+        serde_json::from_slice::<Value>(&fs::read(out.path().join("trace")).unwrap()).unwrap();
+    }
+}

@@ -15,14 +15,14 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Load every image under a folder while a frame loop runs, then unload them all
-    #[command(after_help = "Exit status: 0, or 1 if anything failed, or 2 for a wrong call.")]
+    /// Load every image in a folder or a zip archive while a frame loop runs, then unload them all
+    #[command(after_help = "Exit status: 0, or 1 if anything failed, 2 for a wrong call, or 130 if interrupted.")]
     Load(LoadArguments),
 }
 
 #[derive(Debug, Args)]
 pub struct LoadArguments {
-    /// The folder to search for PNG, JPEG, GIF, BMP, TGA and WebP files [default: sample art]
+    /// The folder or zip archive to search for PNG, JPEG, GIF, BMP, TGA and WebP files [default: sample art]
     pub dir: Option<PathBuf>,
 
     /// Print one JSON object instead of the summary
@@ -45,6 +45,10 @@ pub struct LoadArguments {
     /// Keep running until Ctrl-C, and print each file that is reloaded, added, removed or fails
     #[arg(long)]
     pub watch: bool,
+
+    /// Turn each image as its EXIF orientation says
+    #[arg(long)]
+    pub upright: bool,
 
     /// Write a contact sheet of what loaded, as PNG
     #[arg(long, value_name = "FILE.png")]

@@ -1,11 +1,10 @@
-//! Loads a folder, unloads it, and reports what happened.
+//! Loads the art, unloads it, and reports what happened.
 
 use std::io;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, AssetsBuilder, Folder};
+use ebbpool::assets::{Assets, AssetsBuilder, ImageLoader, ImageSettings};
 use indicatif::ProgressBar;
 
 use crate::arguments::LoadArguments;
@@ -13,18 +12,18 @@ use crate::frame_loop::FrameLoop;
 use crate::gallery::{Gallery, Requester};
 use crate::picture::PictureLoader;
 use crate::report::{FrameTimes, Report, milliseconds};
-use crate::sheet;
-use crate::walk::{self, Listing};
-use crate::watch::{self, Lines, Watch};
+use crate::art::Art;
+use crate::walk::Listing;
+use crate::watch::{Lines, Watch};
+use crate::{interrupt, sheet};
 
 /// The time that callbacks may take of a frame, and that its drain may.
 fn frame_share(arguments: &LoadArguments) -> Duration {
     (Duration::from_secs(1) / arguments.fps / 20).max(Duration::from_micros(500))
 }
 
-fn builder(manager: &PoolManager, dir: &Path, arguments: &LoadArguments) -> AssetsBuilder {
-    let builder: AssetsBuilder = Assets::builder(manager)
-        .source(Folder::new(dir))
+fn builder(manager: &PoolManager, art: &Art, arguments: &LoadArguments) -> AssetsBuilder {
+    let builder: AssetsBuilder = art.serve(Assets::builder(manager))
         .threads(arguments.threads.map_or(0, usize::from))
         .callback_budget(frame_share(arguments))
         .watch(arguments.watch);
@@ -34,15 +33,16 @@ fn builder(manager: &PoolManager, dir: &Path, arguments: &LoadArguments) -> Asse
     }
 }
 
-pub fn load_folder(dir: &Path, arguments: &LoadArguments) -> io::Result<Report> {
+pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     let started: Instant = Instant::now();
     let manager: PoolManager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
     let streams: bool = arguments.memory_budget.is_some();
-    let Listing { images, unreadable } = walk::find_images(dir);
+    let Listing { images, unreadable, skipped } = art.list()?;
+    let decoder: ImageLoader = ImageLoader::new().default_settings(ImageSettings::new().upright(arguments.upright));
     let thumbnail_side: Option<u32> =
         arguments.sheet.as_ref().map(|_| sheet::cell_side(images.len()));
     let assets: Assets =
-        builder(&manager, dir, arguments).loader(PictureLoader { thumbnail_side }).build()?;
+        builder(&manager, art, arguments).loader(PictureLoader { decoder, thumbnail_side }).build()?;
     let (threads, events) = (assets.threads(), assets.subscribe());
 
     let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, streams);
@@ -54,14 +54,14 @@ pub fn load_folder(dir: &Path, arguments: &LoadArguments) -> io::Result<Report> 
         |index| requester.request(&images[index]),
         |seen| {
             progress.set_position(seen as u64);
-            !watch::is_interrupted()
+            !interrupt::is_raised()
         },
     );
     let load_time: Duration = started.elapsed();
     progress.finish_and_clear();
     gallery.outcomes.extend(unreadable.into_iter().map(|(path, cause)| (path, Err(cause))));
     gallery.collect(|_, _, _| ());
-    if arguments.watch && !watch::is_interrupted() {
+    if let Art::Folder(dir) = art && arguments.watch && !interrupt::is_raised() {
         let lines: Lines = Lines { to_stderr: arguments.json };
         Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
     }
@@ -71,6 +71,7 @@ pub fn load_folder(dir: &Path, arguments: &LoadArguments) -> io::Result<Report> 
     manager.flush();
     let mut report: Report = Report {
         frames,
+        skipped,
         leaked: live_objects(),
         threads,
         load_ms: milliseconds(load_time),

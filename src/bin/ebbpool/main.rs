@@ -3,8 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod art;
 mod frame_loop;
 mod gallery;
+mod interrupt;
 mod load;
 mod output;
 mod picture;
@@ -15,7 +17,6 @@ mod trace;
 mod walk;
 mod watch;
 
-use std::fs;
 use std::io;
 use std::path::Path;
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ use image::RgbaImage;
 use tempfile::TempDir;
 
 use arguments::{Arguments, Command, LoadArguments};
+use art::Art;
 use report::Report;
 use trace::Trace;
 
@@ -43,26 +45,35 @@ fn main() -> ExitCode {
     };
     let Command::Load(arguments) = arguments.command;
 
-    if let Some(dir) = &arguments.dir
-        && let Err(error) = fs::read_dir(dir)
-    {
-        let dir: std::path::Display<'_> = dir.display();
-        output::complain(&format!("error: cannot open the folder {dir}: {error}"));
-        return ExitCode::from(WRONG_CALL);
+    if log::set_logger(&output::Warnings).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
     }
-    load_and_print(&arguments).unwrap_or_else(|error| {
+    let art: Option<Art> = match arguments.dir.as_deref().map(Art::open).transpose() {
+        Ok(Some(Art::Archive(_))) if arguments.watch => {
+            return wrong_call("--watch needs a folder, and this is an archive");
+        }
+        Ok(art) => art,
+        Err(message) => return wrong_call(&message),
+    };
+    load_and_print(art, &arguments).unwrap_or_else(|error| {
         output::complain(&format!("error: {error}"));
         ExitCode::FAILURE
     })
 }
 
-fn load_and_print(arguments: &LoadArguments) -> io::Result<ExitCode> {
+fn wrong_call(message: &str) -> ExitCode {
+    output::complain(&format!("error: {message}"));
+    ExitCode::from(WRONG_CALL)
+}
+
+fn load_and_print(art: Option<Art>, arguments: &LoadArguments) -> io::Result<ExitCode> {
+    interrupt::catch().map_err(doing("catch Ctrl-C"))?;
     let sample_folder: TempDir;
-    let dir: &Path = match &arguments.dir {
-        Some(dir) => dir,
+    let art: Art = match art {
+        Some(art) => art,
         None => {
             sample_folder = sample_art::draw(SAMPLE_FILES).map_err(doing("draw the sample art"))?;
-            sample_folder.path()
+            Art::Folder(sample_folder.path().into())
         }
     };
     let writing = |path: &Path| doing(format!("write {}", path.display()));
@@ -70,10 +81,7 @@ fn load_and_print(arguments: &LoadArguments) -> io::Result<ExitCode> {
         Some(path) => Some((Trace::start(path).map_err(writing(path))?, path)),
         None => None,
     };
-    if arguments.watch {
-        watch::catch_interrupts().map_err(doing("catch Ctrl-C"))?;
-    }
-    let report: Report = load::load_folder(dir, arguments).map_err(doing("start the service"))?;
+    let report: Report = load::load_all(&art, arguments).map_err(doing("start the service"))?;
     let text: String =
         if arguments.json { output::json(&report)? } else { output::summary(&report) };
     // Each is tried, whatever became of the others.
@@ -85,6 +93,9 @@ fn load_and_print(arguments: &LoadArguments) -> io::Result<ExitCode> {
         sheet::write(path, &thumbnails, report.thumbnail_side).map_err(writing(path))?;
     }
     printed.and(traced)?;
+    if interrupt::is_raised() && !arguments.watch {
+        return Ok(ExitCode::from(interrupt::STATUS));
+    }
     Ok(if report.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

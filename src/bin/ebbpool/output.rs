@@ -27,6 +27,15 @@ pub fn summary(report: &Report) -> String {
         ),
         format!("Unloaded  in {:.1} ms", report.unload_ms),
     ];
+    if !report.skipped.is_empty() {
+        let kind = |(extension, count): (&String, &usize)| match extension.as_str() {
+            "" => format!("{count} with no extension"),
+            _ => format!("{count} .{extension}"),
+        };
+        let kinds: Vec<String> = report.skipped.iter().map(kind).collect();
+        let total: usize = report.skipped.values().sum();
+        lines.push(format!("Skipped   {}: {}", counted(total, "file"), kinds.join(", ")));
+    }
     if let Some(leaked) = report.leaked {
         lines.push(format!("Leaked    {}", counted(leaked, "object")));
     }
@@ -56,6 +65,23 @@ pub fn print_line(line: &str) -> io::Result<()> {
 pub fn complain(line: &str) {
     // If this fails, there is nowhere left to say so.
     let _ = writeln!(io::stderr(), "{}", escape_controls(line));
+}
+
+/// Shows the library's warnings, such as that the system will watch no more folders.
+pub struct Warnings;
+
+impl log::Log for Warnings {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.level() <= log::Level::Warn && metadata.target().starts_with("ebbpool")
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        if self.enabled(record.metadata()) {
+            complain(&format!("warning: {}", record.args()));
+        }
+    }
+
+    fn flush(&self) {}
 }
 
 fn counted(count: usize, noun: &str) -> String {

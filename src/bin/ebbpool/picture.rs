@@ -23,6 +23,7 @@ pub struct Picture {
 
 /// The worker makes the summary, so that a frame's time does not grow with the pixels.
 pub struct PictureLoader {
+    pub decoder: ImageLoader,
     pub thumbnail_side: Option<u32>,
 }
 
@@ -30,11 +31,11 @@ impl Loader for PictureLoader {
     type Asset = Picture;
 
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError> {
-        ImageLoader::new().inspect(head)
+        self.decoder.inspect(head)
     }
 
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Picture, BoxError> {
-        let image: Image = ImageLoader::new().load(bytes, context)?;
+        let image: Image = self.decoder.load(bytes, context)?;
         let summary: Summary = Summary {
             width: image.width(),
             height: image.height(),

@@ -1,6 +1,7 @@
 //! What a run found. The field names are those of the JSON.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use crate::picture::Summary;
 pub struct Report {
     pub assets: Vec<LoadedImage>,
     pub failed: Vec<Failure>,
+    pub skipped: BTreeMap<String, usize>,
     pub frames: FrameTimes,
     pub leaked: Option<usize>,
     pub decoded_bytes: u64,
@@ -91,7 +93,8 @@ pub fn milliseconds(time: Duration) -> f64 {
 /// A relative path with `/` between its names on every system, and U+FFFD for what is not UTF-8.
 pub fn portable_path(path: &Path) -> String {
     let names: Vec<Cow<'_, str>> = path.iter().map(|name| name.to_string_lossy()).collect();
-    names.join("/")
+    // A refused name may have a root, which is a separator already.
+    names.join("/").replacen("//", "/", 1)
 }
 
 #[cfg(test)]

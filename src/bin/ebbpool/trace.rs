@@ -38,6 +38,9 @@ impl Trace {
         let (layer, writing) = builder.writer(Forgiving(File::create(path)?, Some(sender))).build();
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
             .map_err(io::Error::other)?;
+        // The first thread to speak gets the id 0, which Perfetto merges with another's.
+        let first = std::thread::Builder::new().name("start".into()).spawn(|| tracing::info!("start"))?;
+        _ = first.join();
         Ok(Self { writing, errors })
     }
 

@@ -1,12 +1,12 @@
-//! Finds the image files under a folder.
+//! Finds the image files in a folder or an archive.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use ebbpool::assets::{ImageLoader, Loader, Source, Zip};
 use walkdir::WalkDir;
-
-const IMAGE_EXTENSIONS: [&str; 7] = ["png", "jpg", "jpeg", "gif", "bmp", "tga", "webp"];
 
 /// Every path is relative to the folder that was walked.
 #[derive(Debug, Default)]
@@ -14,6 +14,28 @@ pub struct Listing {
     pub images: Vec<PathBuf>,
     /// Dangling links and folders that cannot be listed, each with its cause.
     pub unreadable: Vec<(PathBuf, String)>,
+    /// How many other files there are with each extension, in lower case.
+    pub skipped: BTreeMap<String, usize>,
+}
+
+impl Listing {
+    fn add_file(&mut self, path: PathBuf) {
+        if has_image_extension(&path) {
+            self.images.push(path);
+        } else {
+            let extension: &OsStr = path.extension().unwrap_or_default();
+            *self.skipped.entry(extension.to_string_lossy().to_lowercase()).or_default() += 1;
+        }
+    }
+}
+
+pub fn find_images_in_archive(archive: &Zip) -> io::Result<Listing> {
+    let mut listing: Listing = Listing::default();
+    let files = archive.list(Path::new(""), true)?.into_iter();
+    files.filter(|path| !path.ancestors().any(is_hidden)).for_each(|path| listing.add_file(path));
+    let refusal = |name: &String| (name.into(), "the name leaves the archive's root".to_owned());
+    listing.unreadable.extend(archive.refused_names().iter().map(refusal));
+    Ok(listing)
 }
 
 pub fn find_images(root: &Path) -> Listing {
@@ -36,9 +58,7 @@ pub fn find_images(root: &Path) -> Listing {
                 open_folders.truncate(entry.depth());
                 open_folders.push(entry.into_path());
             }
-            Ok(entry) if entry.file_type().is_file() && has_image_extension(entry.path()) => {
-                listing.images.push(relative(entry.path()));
-            }
+            Ok(entry) if entry.file_type().is_file() => listing.add_file(relative(entry.path())),
             Ok(_) => {}
             Err(error) => {
                 if let Some(cause) = cause_to_report(&error) {
@@ -92,5 +112,5 @@ fn is_hidden(path: &Path) -> bool {
 
 fn has_image_extension(path: &Path) -> bool {
     let extension: &OsStr = path.extension().unwrap_or_default();
-    IMAGE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    ImageLoader::new().folder_extensions().iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

@@ -1,29 +1,16 @@
 //! `--watch`: follows the folder until Ctrl-C, with a line for each change.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Receiver;
 
 use ebbpool::assets::Event;
 
 use crate::frame_loop::FrameLoop;
 use crate::gallery::{Gallery, Outcome, Requester};
-use crate::output;
+use crate::{interrupt, output};
 use crate::report::portable_path;
 use crate::walk::{self, Listing};
-
-/// It guards no data, so it is Relaxed.
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-pub fn catch_interrupts() -> io::Result<()> {
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(io::Error::other)
-}
-
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
 
 /// With `--json` the lines go to standard error, since standard output is the report alone.
 #[derive(Clone, Copy)]
@@ -37,7 +24,7 @@ impl Lines {
             output::complain(line);
         } else if output::print_line(line).is_err() {
             // Nobody is listening any more.
-            INTERRUPTED.store(true, Ordering::Relaxed);
+            interrupt::raise();
         }
     }
 
@@ -67,7 +54,7 @@ impl Watch<'_> {
         let mut unseen: usize = self.rescan(&BTreeSet::new());
         self.lines
             .say(&format!("watching {} for changes; press Ctrl-C to stop", self.dir.display()));
-        while !is_interrupted() {
+        while !interrupt::is_raised() {
             unseen -= frames.step();
             self.gallery.collect(|path, outcome, is_new| self.lines.tell(path, outcome, is_new));
             // Changes wait for the loads that earlier ones began, so that each meets a known state.
@@ -112,7 +99,7 @@ impl Watch<'_> {
     /// The service reloads what is held. This finds what is new, gone, or was let go.
     fn rescan(&mut self, changed: &BTreeSet<&Path>) -> usize {
         let has_changed = |path: &Path| path.ancestors().any(|above| changed.contains(above));
-        let Listing { images, unreadable } = walk::find_images(self.dir);
+        let Listing { images, unreadable, .. } = walk::find_images(self.dir);
         let present: BTreeSet<&PathBuf> =
             images.iter().chain(unreadable.iter().map(|(path, _)| path)).collect();
         self.gallery.outcomes.retain(|path, _| {

@@ -12,6 +12,7 @@ mod results;
 #[path = "../../../../../src/bin/ebbpool/sample_art.rs"]
 mod sample_art;
 #[path = "../../../../../src/bin/ebbpool/walk.rs"]
+#[allow(dead_code)]
 mod walk;
 
 use std::env;
@@ -33,8 +34,9 @@ fn main() {
     program::streaming(&program, &art);
     program::many_files(&program);
 
-    let walk::Listing { images, unreadable } = walk::find_images(&art);
+    let walk::Listing { images, unreadable, .. } = walk::find_images(&art);
     assert!(!images.is_empty() && unreadable.is_empty(), "{art:?} will not do: {unreadable:?}");
     peers::whole_folder(&art, &images);
+    peers::whole_archive(&art, &images);
     peers::read_handles(&art, &images);
 }

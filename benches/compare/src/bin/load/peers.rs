@@ -2,18 +2,20 @@
 
 use std::borrow::Cow;
 use std::hint::black_box;
-use std::io::Cursor;
+use std::io::{BufReader, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use assets_manager::source::{DirEntry, FileContent, FileSystem, Source};
 use assets_manager::{AssetCache, BoxedError, FileAsset};
-use ebbpool::assets::{Assets, Folder, Group, Handle, Image};
+use ebbpool::assets::{Assets, Folder, Group, Handle, Image, Zip};
 use ebbpool::{Frame, PoolManager};
 use image::{ImageFormat, ImageReader, RgbaImage};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::harness::{Contender, race, race_in};
 
@@ -114,6 +116,45 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
             Contender::self_timed("assets_manager", cached),
             Contender::self_timed("ebbpool on one thread", || service(1)),
         ],
+    );
+}
+
+/// The bare loop opens the archive once on each thread, with a buffer, and reads by index.
+pub fn whole_archive(art: &Path, files: &[PathBuf]) {
+    let packed: tempfile::NamedTempFile = tempfile::NamedTempFile::new().unwrap();
+    let mut writer: ZipWriter<&fs::File> = ZipWriter::new(packed.as_file());
+    for file in files {
+        writer.start_file(file.to_str().unwrap(), SimpleFileOptions::default()).unwrap();
+        writer.write_all(&fs::read(art.join(file)).unwrap()).unwrap();
+    }
+    writer.finish().unwrap();
+    let service = || -> Duration {
+        let (start, manager): (Instant, PoolManager) = (Instant::now(), PoolManager::new());
+        let builder = Assets::builder(&manager).source(Zip::from_file(&packed).unwrap());
+        let assets: Assets = builder.threads(2).build().unwrap();
+        let (images, time): (Vec<Handle<Image>>, Duration) = (ours(&manager, &assets, files), start.elapsed());
+        assert!(images.iter().all(|image| image.to_ref().is_some()));
+        time
+    };
+    let bare = || -> Duration {
+        let start: Instant = Instant::now();
+        let pool: ThreadPool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        let archives: Vec<std::sync::Mutex<ZipArchive<BufReader<fs::File>>>> =
+            pool.broadcast(|_| ZipArchive::new(BufReader::new(packed.reopen().unwrap())).unwrap().into());
+        let decode = |index: usize| -> Decoded {
+            let mut archive = archives[rayon::current_thread_index().unwrap()].lock().unwrap();
+            let mut file = archive.by_index(index).unwrap();
+            let mut bytes: Vec<u8> = Vec::with_capacity(file.size() as usize);
+            file.read_to_end(&mut bytes).unwrap();
+            Decoded::from_bytes(bytes.into()).unwrap()
+        };
+        let _images: Vec<Decoded> = pool.install(|| (0..files.len()).into_par_iter().map(decode).collect());
+        start.elapsed()
+    };
+    race_in(
+        "Load a zip, per file",
+        ("µs", 1e6 / files.len() as f64),
+        [Contender::self_timed("ebbpool", service), Contender::self_timed("bare rayon", bare)],
     );
 }
 

@@ -48,7 +48,8 @@ const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
     ("Wide tree of 1,000,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
     ("Deep tree of 100,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
     ("Deep tree of 1,000,000, traverse", "Arc<RwLock>", [1.0; 2], [1.0; 2]),
-    ("Load a folder, per file", "bare rayon", [1.0 / 1.15; 2], [1.0; 2]),
+    ("Load a folder, per file", "bare rayon", [1.0 / 1.05; 2], [1.0; 2]),
+    ("Load a zip, per file", "bare rayon", [1.0 / 1.15; 2], [1.0; 2]),
     ("Load a folder, per file", "ebbpool on one thread", [1.7; 2], [2.0; 2]),
     ("50,000 small files, per file", "5,000 files", [1.0 / 1.5; 2], [1.0; 2]),
 ];

@@ -1,0 +1,39 @@
+//! Where the images are.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use ebbpool::assets::{AssetsBuilder, Folder, Zip};
+
+use crate::walk::{self, Listing};
+
+pub enum Art {
+    Folder(PathBuf),
+    Archive(Zip),
+}
+
+impl Art {
+    /// A file is taken for an archive, whatever its extension.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        if path.is_file() {
+            return Zip::from_file(path).map(Self::Archive).map_err(|error| error.to_string());
+        }
+        fs::read_dir(path)
+            .map(|_| Self::Folder(path.into()))
+            .map_err(|error| format!("cannot open the folder {}: {error}", path.display()))
+    }
+
+    pub fn list(&self) -> io::Result<Listing> {
+        match self {
+            Self::Folder(folder) => Ok(walk::find_images(folder)),
+            Self::Archive(archive) => walk::find_images_in_archive(archive),
+        }
+    }
+
+    pub fn serve(&self, builder: AssetsBuilder) -> AssetsBuilder {
+        match self {
+            Self::Folder(folder) => builder.source(Folder::new(folder)),
+            Self::Archive(archive) => builder.source(archive.clone()),
+        }
+    }
+}
