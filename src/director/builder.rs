@@ -4,13 +4,14 @@ use std::fmt;
 use std::time::Duration;
 
 use super::clock::{Clock, SystemClock};
-use super::main_loop::Director;
+use super::scene::Context;
 use super::steps::FixedStep;
 use crate::{FrameReport, PoolManager};
 
 pub(super) type FrameObserver = Box<dyn FnMut(Duration, &FrameReport)>;
+pub(super) type FrameHook = Box<dyn FnMut(&Context<'_>)>;
 
-/// The settings of a [`Director`].
+/// The settings of a [`Director`](super::Director).
 ///
 /// ```
 /// use ebbpool::director::Director;
@@ -27,6 +28,8 @@ pub struct DirectorBuilder {
     pub(super) manager: PoolManager,
     pub(super) interval: Duration,
     pub(super) fixed_step: Option<FixedStep>,
+    pub(super) max_delta: Duration,
+    pub(super) hooks: Vec<FrameHook>,
     pub(super) clock: Box<dyn Clock>,
     pub(super) on_frame: Option<FrameObserver>,
 }
@@ -37,12 +40,14 @@ impl DirectorBuilder {
             manager: manager.clone(),
             interval: Duration::from_secs(1) / 60,
             fixed_step: None,
+            max_delta: Duration::MAX,
+            hooks: Vec::new(),
             clock: Box::new(SystemClock),
             on_frame: None,
         }
     }
 
-    /// The time from one loop of [`Director::run`] to the next. The default is a 60th of a second.
+    /// The time from one loop of [`Director::run`](super::Director::run) to the next. The default is a 60th of a second.
     /// With zero it never sleeps, which suits a `draw` that waits for the display.
     #[doc(alias = "setAnimationInterval")]
     pub fn interval(mut self, interval: Duration) -> Self {
@@ -54,6 +59,8 @@ impl DirectorBuilder {
     /// more than `most_per_loop`, the rest is dropped, so that a slow loop cannot snowball. So is
     /// the rest after an update that asks for a pause, a switch or the end, so that it asks only once.
     ///
+    /// A loop may then have no update at all. So make a frame's keys in `draw`, never in `update`.
+    ///
     /// # Panics
     /// If either is zero.
     pub fn fixed_step(mut self, step: Duration, most_per_loop: u32) -> Self {
@@ -62,6 +69,20 @@ impl DirectorBuilder {
             "a fixed step and its limit must be above zero"
         );
         self.fixed_step = Some(FixedStep { step, most_per_loop });
+        self
+    }
+
+    /// The most time that one loop plays, however long it has been since the last: after a stall, or a
+    /// breakpoint. The default is no limit.
+    pub fn max_delta(mut self, most: Duration) -> Self {
+        self.max_delta = most;
+        self
+    }
+
+    /// Adds a hook that runs inside each loop's frame, after the posted functions and before the update,
+    /// even if paused. It is the place for `Assets::update`.
+    pub fn each_frame(mut self, hook: impl FnMut(&Context<'_>) + 'static) -> Self {
+        self.hooks.push(Box::new(hook));
         self
     }
 
@@ -75,12 +96,6 @@ impl DirectorBuilder {
     pub fn on_frame(mut self, observer: impl FnMut(Duration, &FrameReport) + 'static) -> Self {
         self.on_frame = Some(Box::new(observer));
         self
-    }
-
-    /// Makes a director with no scene.
-    #[must_use]
-    pub fn build(self) -> Director {
-        Director::with_settings(self)
     }
 }
 

@@ -58,7 +58,7 @@ pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Duration {
-        crate::clock::now()
+        crate::plumbing::clock::now()
     }
 
     fn sleep(&self, time: Duration) {

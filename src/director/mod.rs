@@ -1,8 +1,9 @@
 //! The main loop: it runs a stack of scenes, and ends each frame with the barrier.
 //!
-//! Each loop runs the posted functions, updates the scene, switches scenes, draws, and drains.
+//! Each loop runs the posted functions, updates the scene, runs the [scheduler](Context::scheduler),
+//! switches scenes, draws, and drains.
 //! Requests can be made of the [`Director`], of a hook's [`Context`], or from any thread of a
-//! [`DirectorHandle`]; all three have the same methods, and share one queue.
+//! [`DirectorHandle`]; each has the same methods, and they share one queue.
 //!
 //! ```
 //! use ebbpool::PoolManager;
@@ -32,6 +33,8 @@
 
 mod builder;
 mod clock;
+mod departures;
+mod inbox;
 mod main_loop;
 mod requests;
 mod scene;
@@ -41,5 +44,4 @@ mod steps;
 pub use builder::DirectorBuilder;
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use main_loop::{Director, Tick};
-pub use requests::DirectorHandle;
-pub use scene::{Context, Scene};
+pub use scene::{Context, DirectorHandle, ExitReason, LocalHandle, Scene};

@@ -1,109 +1,28 @@
-//! What can be asked of a director, and the queue that the requests wait in.
+//! What can be asked of a director, by each of the ways to reach it.
 
-use std::collections::VecDeque;
-use std::fmt;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::any::Any;
+use std::time::Duration;
 
+use super::inbox::{Inbox, Parcel, Pause, Switch};
 use super::main_loop::Director;
-use super::scene::{Context, Scene};
-use crate::ThreadBound;
-
-pub(super) type Posted = dyn FnOnce(&Context<'_>);
-
-/// Something for the director's thread: either it is `Send`, or it was made there.
-pub(super) struct Parcel<T: ?Sized + 'static>(Box<dyn FnOnce() -> Box<T> + Send>);
-
-impl<T: ?Sized> Parcel<T> {
-    fn local(value: Box<T>) -> Self {
-        let bound: ThreadBound<Box<T>> = ThreadBound::new(value);
-        Self(Box::new(|| bound.try_into_inner().ok().expect("a director never leaves its thread")))
-    }
-
-    pub(super) fn open(self) -> Box<T> {
-        self.0()
-    }
-}
-
-pub(super) enum Switch {
-    RunWith(Parcel<dyn Scene>),
-    Replace(Parcel<dyn Scene>),
-    Push(Parcel<dyn Scene>),
-    Pop,
-    PopToRoot,
-}
-
-#[derive(Default)]
-pub(super) struct Inbox {
-    pub(super) posted: VecDeque<Parcel<Posted>>,
-    pub(super) switches: VecDeque<Switch>,
-    pub(super) is_paused: bool,
-    pub(super) is_stopped: bool,
-    /// A pause or a stop has ended since the last update.
-    pub(super) has_rested: bool,
-    pub(super) must_end: bool,
-    pub(super) has_ended: bool,
-}
-
-/// Makes requests of a [`Director`] from any thread. It keeps neither the director nor its manager
-/// alive, and once the director has ended, it drops what it is given.
-///
-/// ```
-/// let mut director = ebbpool::director::Director::new(&ebbpool::PoolManager::new());
-/// let handle = director.handle();
-/// std::thread::spawn(move || handle.post(|context| context.end()));
-/// director.run();
-/// ```
-#[derive(Clone)]
-pub struct DirectorHandle(Arc<(Mutex<Inbox>, Condvar)>);
-
-impl DirectorHandle {
-    pub(super) fn new() -> Self {
-        Self(Arc::default())
-    }
-
-    pub(super) fn inbox(&self) -> MutexGuard<'_, Inbox> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn wait_while_stopped(&self) {
-        drop(self.0.1.wait_while(self.inbox(), |inbox| inbox.is_stopped && !inbox.must_end));
-    }
-
-    fn wake(&self, change: impl FnOnce(&mut Inbox)) {
-        change(&mut self.inbox());
-        self.0.1.notify_all();
-    }
-
-    /// If the director has ended, `item` is dropped, after the lock is.
-    fn queue<T>(&self, list: impl FnOnce(&mut Inbox) -> &mut VecDeque<T>, item: T) {
-        let mut inbox: MutexGuard<'_, Inbox> = self.inbox();
-        if !inbox.has_ended {
-            list(&mut inbox).push_back(item);
-        }
-    }
-
-    fn switch(&self, switch: Switch) {
-        self.queue(|inbox| &mut inbox.switches, switch);
-    }
-}
-
-impl fmt::Debug for DirectorHandle {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("DirectorHandle").finish_non_exhaustive()
-    }
-}
+use super::scene::{Context, DirectorHandle, LocalHandle, Posted, Scene};
 
 /// Gives a type every request. `$wrap` makes a parcel of a box, which has the extra `$bound`.
 macro_rules! requests {
     ($type:ty, |$this:ident| $handle:expr, |$boxed:ident| $wrap:expr $(, $bound:ident)?) => {
         impl $type {
-            fn requests(&self) -> &DirectorHandle {
+            fn requests(&self) -> &Inbox<dyn Scene, Posted> {
                 let $this: &Self = self;
-                $handle
+                &$handle.0
             }
 
             fn parcel(scene: impl Scene $(+ $bound)?) -> Parcel<dyn Scene> {
                 let $boxed: Box<dyn Scene $(+ $bound)?> = Box::new(scene);
+                $wrap
+            }
+
+            fn function(function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) -> Parcel<Posted> {
+                let $boxed: Box<dyn FnOnce(&Context<'_>) $(+ $bound)?> = Box::new(function);
                 $wrap
             }
 
@@ -112,9 +31,16 @@ macro_rules! requests {
             /// They run first in, first out. What one of them posts runs in the loop after.
             #[doc(alias = "performFunctionInCocosThread")]
             pub fn post(&self, function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) {
-                let $boxed: Box<dyn FnOnce(&Context<'_>) $(+ $bound)?> = Box::new(function);
-                let parcel: Parcel<Posted> = $wrap;
-                self.requests().queue(|inbox| &mut inbox.posted, parcel);
+                self.requests().queue(|inbox| &mut inbox.posted, Self::function(function));
+            }
+
+            /// Posts `function` once each scene that has been removed, or that a request so far will
+            /// remove, is gone: dropped, with every object that died with it destroyed, and what their
+            /// destructors retired too. That is the moment to unload assets, or to look for leaks.
+            ///
+            /// It never runs if the director ends first, since the end destroys all.
+            pub fn post_when_scenes_are_gone(&self, function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) {
+                self.requests().switch(Switch::WhenGone(Self::function(function)));
             }
 
             /// At the next switch, makes this the only scene. Any others are retired.
@@ -127,7 +53,8 @@ macro_rules! requests {
                 self.requests().switch(Switch::Replace(Self::parcel(scene)));
             }
 
-            /// At the next switch, puts this scene on top. The one beneath exits, and is kept.
+            /// At the next switch, puts this scene on top. The one beneath is kept, and exits
+            /// unless this one [updates it](Scene::updates_below).
             pub fn push_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::Push(Self::parcel(scene)));
             }
@@ -135,7 +62,14 @@ macro_rules! requests {
             /// At the next switch, retires the top scene. If that was the last, and no other
             /// request of that switch adds one, the loop ends.
             pub fn pop_scene(&self) {
-                self.requests().switch(Switch::Pop);
+                self.requests().switch(Switch::Pop(None));
+            }
+
+            /// [`pop_scene`](Self::pop_scene), with a result that the scene beneath
+            /// [receives](Scene::receive).
+            pub fn pop_scene_with(&self, result: impl Any $(+ $bound)?) {
+                let $boxed: Box<dyn Any $(+ $bound)?> = Box::new(result);
+                self.requests().switch(Switch::Pop(Some($wrap)));
             }
 
             /// At the next switch, retires every scene but the bottom one.
@@ -143,21 +77,26 @@ macro_rules! requests {
                 self.requests().switch(Switch::PopToRoot);
             }
 
-            /// Skips updates from now on. The loop still switches scenes, draws and drains.
+            /// Skips updates and jobs from now on. The loop still switches scenes, draws and drains.
             pub fn pause(&self) {
-                self.requests().inbox().is_paused = true;
+                self.requests().lock().set_pause(Pause::All);
             }
 
-            /// Ends a pause. The next delta is zero.
+            /// [`pause`](Self::pause), but whichever scene is on top is still updated, as a menu must be.
+            pub fn pause_except_top(&self) {
+                self.requests().lock().set_pause(Pause::ExceptTop);
+            }
+
+            /// Ends a pause. If nothing was being updated, the next delta is zero.
             pub fn resume(&self) {
-                let mut inbox: MutexGuard<'_, Inbox> = self.requests().inbox();
-                inbox.has_rested |= std::mem::take(&mut inbox.is_paused);
+                self.requests().lock().set_pause(Pause::None);
             }
 
-            /// Skips whole loops, from the next one on: nothing runs, and no frame closes.
+            /// Skips whole loops, from the next one on. Nothing runs but a barrier, and that only while
+            /// the manager is not [idle](crate::PoolManager::is_idle), so what is retired still goes.
             #[doc(alias = "stopAnimation")]
             pub fn stop(&self) {
-                self.requests().inbox().is_stopped = true;
+                self.requests().lock().is_stopped = true;
             }
 
             /// Ends a stop. The next delta is zero.
@@ -172,27 +111,40 @@ macro_rules! requests {
                 self.requests().wake(|inbox| inbox.must_end = true);
             }
 
-            /// Whether it is paused.
+            /// Changes the [interval](super::DirectorBuilder::interval), from the next wait on.
+            #[doc(alias = "setAnimationInterval")]
+            pub fn set_interval(&self, interval: Duration) {
+                self.requests().lock().interval = interval;
+            }
+
+            /// The time from one loop of [`Director::run`] to the next.
+            #[must_use]
+            pub fn interval(&self) -> Duration {
+                self.requests().lock().interval
+            }
+
+            /// Whether it is paused, in either way.
             #[must_use]
             pub fn is_paused(&self) -> bool {
-                self.requests().inbox().is_paused
+                self.requests().lock().pause != Pause::None
             }
 
             /// Whether it is stopped.
             #[must_use]
             pub fn is_stopped(&self) -> bool {
-                self.requests().inbox().is_stopped
+                self.requests().lock().is_stopped
             }
 
             /// Whether the end has begun. From then on, what is posted or pushed is dropped.
             #[must_use]
             pub fn has_ended(&self) -> bool {
-                self.requests().inbox().has_ended
+                self.requests().lock().has_ended
             }
         }
     };
 }
 
 requests!(DirectorHandle, |handle| handle, |boxed| Parcel(Box::new(|| boxed)), Send);
-requests!(Director, |director| &director.handle, |boxed| Parcel::local(boxed));
+requests!(LocalHandle, |local| local.0, |boxed| Parcel::local(boxed));
+requests!(Director, |director| director.handle, |boxed| Parcel::local(boxed));
 requests!(Context<'_>, |context| context.handle, |boxed| Parcel::local(boxed));

@@ -10,6 +10,7 @@ pub(super) struct FixedStep {
 
 pub(super) struct Steps {
     fixed: Option<FixedStep>,
+    max_delta: Duration,
     last: Option<Duration>,
     /// Time that has passed and is not yet a whole step.
     owed: Duration,
@@ -22,8 +23,8 @@ pub(super) fn remainder(time: Duration, unit: Duration) -> Duration {
 }
 
 impl Steps {
-    pub(super) fn new(fixed: Option<FixedStep>) -> Self {
-        Self { fixed, last: None, owed: Duration::ZERO }
+    pub(super) fn new(fixed: Option<FixedStep>, max_delta: Duration) -> Self {
+        Self { fixed, max_delta, last: None, owed: Duration::ZERO }
     }
 
     /// Makes the next delta zero.
@@ -31,9 +32,14 @@ impl Steps {
         self.last = None;
     }
 
+    /// Leaves this much time out of the next delta.
+    pub(super) fn skip(&mut self, time: Duration) {
+        self.last = self.last.map(|last| last.saturating_add(time));
+    }
+
     /// How many updates are due, and the delta of each.
     pub(super) fn take(&mut self, now: Duration) -> (u32, Duration) {
-        let delta: Duration = now.saturating_sub(self.last.replace(now).unwrap_or(now));
+        let delta: Duration = now.saturating_sub(self.last.replace(now).unwrap_or(now)).min(self.max_delta);
         let Some(FixedStep { step, most_per_loop }) = self.fixed else {
             return (1, delta);
         };

@@ -1,6 +1,7 @@
 //! The barrier: close the open frame, wait for those that are due, drain, and report.
 
 use std::mem;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +16,12 @@ use crate::clock;
 use crate::raw::sync::{MutexGuard, Ordering};
 use crate::raw::{Closed, Status, destroy, stack};
 
+/// The frame that a call to `Frame::end` is for, and that call's line.
+pub(super) type EndOf = (u64, &'static Location<'static>);
+
 /// Runs a barrier. With `only`, it closes no frame but that one.
-pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> FrameReport {
+pub(super) fn run(service: &Arc<Service>, kind: Kind, end_of: Option<EndOf>) -> FrameReport {
+    let only: Option<u64> = end_of.map(|(frame, _)| frame);
     let mut report: FrameReport = FrameReport::default();
     destroy::resuming_panic(|| {
         #[cfg(feature = "tracing")]
@@ -27,6 +32,10 @@ pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> Fram
         let (mut status, mut left_at_home): (Option<Status>, usize) = (None, 0);
         if !stack::is_draining() {
             if let Some(closed) = drain::close(service, only, &mut report) {
+                // Only another holder of the frame can ask who closed it.
+                if closed.has_holds && end_of.is_some() {
+                    service.queue.lock().last_early_end = end_of;
+                }
                 status = wait_and_drain(service, kind, closed, &mut report);
             }
             left_at_home = mail::collect(service, budget, &mut report);
@@ -35,6 +44,8 @@ pub(super) fn run(service: &Arc<Service>, kind: Kind, only: Option<u64>) -> Fram
         let status: Status = status.unwrap_or_else(|| service.epochs.status());
         if !report.closed {
             report.frame = only.unwrap_or(status.open_frame);
+            let early: Option<EndOf> = service.queue.lock().last_early_end;
+            report.closed_at = early.filter(|(frame, _)| Some(*frame) == only).map(|(_, line)| line);
         }
         finish(service, status, budget, &mut report);
         report.backlog += left_at_home;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
 use super::drain::Kind;
 use super::manager::PoolManager;
@@ -225,10 +225,11 @@ impl Frame {
     ///
     /// # Panics
     /// If a destructor panics, the rest is released first, and then that panic resumes.
+    #[track_caller]
     pub fn end(self) -> FrameReport {
         let (manager, number): (PoolManager, u64) = (self.manager().clone(), self.number());
         drop(self);
-        manager.barrier(Kind::EndFrame, Some(number))
+        manager.barrier(Kind::EndFrame, Some((number, Location::caller())))
     }
 }
 

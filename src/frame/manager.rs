@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::barrier;
+use super::barrier::{self, EndOf};
 use super::drain::Kind;
 use super::queue::Queue;
 use super::report::{FrameReport, Totals};
@@ -12,7 +12,7 @@ use super::service::{Service, Settings};
 use crate::object::Piecemeal;
 use crate::raw::destroy::{self, DeadQueue};
 use crate::raw::sync::{MutexGuard, Ordering};
-use crate::raw::{Census, Entry, Epochs, ManagerHandle, Ref, Status, Unshared};
+use crate::raw::{Census, Entry, Epochs, ManagerHandle, Ref, Status, Unshared, thread_bound};
 
 /// The pool service: it numbers the frames, and its barrier drains every thread's pool.
 ///
@@ -63,7 +63,7 @@ impl PoolManager {
         &self.service.epochs
     }
 
-    pub(super) fn barrier(&self, kind: Kind, only: Option<u64>) -> FrameReport {
+    pub(super) fn barrier(&self, kind: Kind, only: Option<EndOf>) -> FrameReport {
         barrier::run(&self.service, kind, only)
     }
 
@@ -172,6 +172,23 @@ impl PoolManager {
                 self.retire_each(dead);
             }
         });
+    }
+
+    /// Whether a barrier on this thread would have nothing to do: no frame is in use, nothing waits to
+    /// be released, and there is no [real-time handle](Self::realtime). Other threads may change that
+    /// at any time.
+    ///
+    /// ```
+    /// let manager = ebbpool::PoolManager::new();
+    /// manager.retire(ebbpool::Ref::new(1));
+    /// assert!(!manager.is_idle());
+    /// manager.end_frame();
+    /// assert!(manager.is_idle());
+    /// ```
+    #[must_use]
+    pub fn is_idle(&self) -> bool {
+        let has_backlog: bool = self.service.queue.lock().backlog() > 0;
+        !has_backlog && thread_bound::waiting_at_home().0 == 0 && self.epochs().is_idle()
     }
 
     /// The running totals, for a profiler's overlay.

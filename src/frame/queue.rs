@@ -71,6 +71,8 @@ pub(super) struct Queue {
     pub(super) entry_time: Duration,
     pub(super) totals: Totals,
     pub(super) has_warned_of_straggler: bool,
+    /// The last frame that `Frame::end` closed while others held it, and the line of that call.
+    pub(super) last_early_end: Option<(u64, &'static std::panic::Location<'static>)>,
     /// Room for a drain's finished batches.
     pub(super) spare_list: Vec<Batch>,
     pub(super) upkeep: Upkeep,

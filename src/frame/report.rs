@@ -24,6 +24,9 @@ pub struct FrameReport {
     pub frame: u64,
     /// Whether this call ran the barrier.
     pub closed: bool,
+    /// If another [`Frame::end`](crate::Frame::end) closed the caller's frame while the caller held it,
+    /// the line of that call.
+    pub closed_at: Option<&'static Location<'static>>,
     /// The pooled and retired counts that this call released.
     pub released: usize,
     /// The size of those objects, without what their values own elsewhere.

@@ -5,87 +5,13 @@
 //! until the two agree. One thread at a time notifies for a node, so its enters and exits alternate,
 //! whatever the callbacks or other threads do meanwhile.
 
+use std::sync::Arc;
+
 use super::children::Children;
 use super::node::{Node, State};
-use crate::Ref;
-use crate::raw::panic::FirstPanic;
-use crate::raw::sync::MutexGuard;
-
-/// What has happened to a node, as told to the observer that [`Node::enter`] was given.
-///
-/// A node's notice waits while its last one is still being handled. So if an observer or another
-/// thread moves it or an ancestor just then, that notice comes out of the order given here, and on
-/// the thread that handled the last.
-///
-/// ```
-/// use ebbpool::scene::{Lifecycle, Node};
-///
-/// let level = Node::new("level");
-/// level.enter(|node, event| match event {
-///     Lifecycle::Enter => println!("start the sounds of {}", node.data()),
-///     Lifecycle::Exit => println!("stop the sounds of {}", node.data()),
-///     _ => {}
-/// });
-/// level.exit();
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Lifecycle {
-    /// It has become part of a running tree. Its parent was told first.
-    Enter,
-    /// It is no longer part of one. Its children were told first.
-    Exit,
-}
-
-type Observer<T> = Box<dyn Fn(&Node<T>, Lifecycle) + Send + Sync>;
-
-/// One call to [`Node::enter`].
-pub(super) type Stage<T> = Ref<Observer<T>>;
-
-fn is_same<T: Send + Sync>(a: &Option<Stage<T>>, b: &Option<Stage<T>>) -> bool {
-    a.as_ref().map(Ref::as_ptr) == b.as_ref().map(Ref::as_ptr)
-}
-
-pub(super) struct Presence<T: Send + Sync + 'static> {
-    wanted: Option<Stage<T>>,
-    told: Option<Stage<T>>,
-    is_notifying: bool,
-}
-
-impl<T: Send + Sync> Presence<T> {
-    pub(super) const fn new() -> Self {
-        Self { wanted: None, told: None, is_notifying: false }
-    }
-
-    /// Takes the parent's stage, and returns whether that is a change. The old one goes in `old`, to
-    /// be dropped outside the lock.
-    fn follow(&mut self, parent: &Self, old: &mut Option<Stage<T>>) -> bool {
-        let is_change: bool = self.differs_from(parent);
-        if is_change {
-            *old = std::mem::replace(&mut self.wanted, parent.wanted.clone());
-        }
-        is_change
-    }
-
-    pub(super) fn differs_from(&self, parent: &Self) -> bool {
-        !is_same(&self.wanted, &parent.wanted)
-    }
-
-    pub(super) fn leave(&mut self) -> Option<Stage<T>> {
-        self.wanted.take()
-    }
-
-    fn next_notice(&mut self) -> Option<(Stage<T>, Lifecycle)> {
-        if is_same(&self.told, &self.wanted) {
-            return None;
-        }
-        if let Some(old) = self.told.take() {
-            return Some((old, Lifecycle::Exit));
-        }
-        self.told.clone_from(&self.wanted);
-        self.told.clone().map(|new| (new, Lifecycle::Enter))
-    }
-}
+use super::presence::{Lifecycle, Run, Stage};
+use crate::plumbing::panic::FirstPanic;
+use crate::plumbing::sync::MutexGuard;
 
 /// Sends notifications. A panic in an observer or a destructor waits until they have all been sent.
 pub(super) struct Notifier {
@@ -107,7 +33,7 @@ impl Notifier {
 
     /// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
     pub(super) fn pass_down<T: Send + Sync>(&mut self, parent: &Node<T>, child: &Node<T>) -> bool {
-        let mut old: Option<Stage<T>> = None;
+        let mut old: Option<Stage<Node<T>>> = None;
         let [above, mut below] = Node::lock_both(parent, child);
         let is_change: bool =
             below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old);
@@ -144,11 +70,16 @@ impl Notifier {
         }
         while let Some((stage, event)) = state.presence.next_notice() {
             state.presence.is_notifying = true;
+            state.extras.iter().for_each(|extras| extras.ties.post());
             drop(state);
-            self.catching(move || stage(node, event));
+            self.catching(move || (stage.observer)(node, event));
             state = node.state.lock();
             state.presence.is_notifying = false;
+            if event == Lifecycle::Exit {
+                state.forget_former_parent();
+            }
         }
+        state.forget_former_parent();
     }
 }
 
@@ -160,8 +91,9 @@ impl<T: Send + Sync> Node<T> {
     /// panics, the rest are still told, and then the first panic resumes.
     ///
     /// Returns `false`, and does nothing, if this node has a parent or is already running. A root that
-    /// is added to a parent follows that parent from then on. One that is dropped sends no exits.
-    /// The tree keeps `observer` until it exits, so one that holds a count of the root is a cycle.
+    /// is added to a parent follows that parent from then on. One that is dropped sends no exits, and
+    /// what outlives it is no longer running. The tree keeps `observer` until it exits, so one that holds a
+    /// count of the root is a cycle.
     ///
     /// ```
     /// use ebbpool::scene::{Lifecycle, Node};
@@ -182,9 +114,8 @@ impl<T: Send + Sync> Node<T> {
     /// );
     /// # Ok::<(), ebbpool::scene::AddChildError>(())
     /// ```
-    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn enter(&self, observer: impl Fn(&Self, Lifecycle) + Send + Sync + 'static) -> bool {
-        self.set_stage(Some(Ref::new(Box::new(observer))))
+        self.set_stage(Some(Arc::new(Run { root: self.to_weak(), observer })))
     }
 
     /// Ends what [`enter`](Self::enter) began: each node exits, children before their parent.
@@ -194,9 +125,9 @@ impl<T: Send + Sync> Node<T> {
         self.set_stage(None)
     }
 
-    fn set_stage(&self, mut stage: Option<Stage<T>>) -> bool {
+    fn set_stage(&self, mut stage: Option<Stage<Self>>) -> bool {
         let mut state: MutexGuard<'_, State<T>> = self.state.lock();
-        if state.parent.strong_count() > 0 || state.presence.wanted.is_some() == stage.is_some() {
+        if state.parent.strong_count() > 0 || state.presence.live_stage().is_some() == stage.is_some() {
             return false;
         }
         std::mem::swap(&mut state.presence.wanted, &mut stage);
@@ -205,9 +136,9 @@ impl<T: Send + Sync> Node<T> {
         true
     }
 
-    /// Whether its last notification was [`Lifecycle::Enter`].
+    /// Whether its last notification was [`Lifecycle::Enter`], and the root of that tree still lives.
     #[must_use]
     pub fn is_running(&self) -> bool {
-        self.state.lock().presence.told.is_some()
+        self.state.lock().presence.is_running()
     }
 }

@@ -3,14 +3,16 @@
 //! A node with no children cannot close a cycle, so adding one takes only its own lock and its
 //! parent's. Any other takes [`GRAFTING`], and searches the new parent's ancestors. While that lock
 //! is held, each of those ancestors can only lose its parent: it has a child, so adding it needs the
-//! lock too. The new parent itself may be a leaf, so its `link_version` is checked again at the end.
+//! lock too. The new parent itself may be a leaf, so its version is checked again at the end.
 
-use std::{error, fmt, ptr};
+use std::{error, fmt, mem, ptr};
 
-use super::children::{Child, Children};
-use super::lifecycle::{Notifier, Stage};
+use super::child_list::ChildList;
+use super::children::Children;
+use super::lifecycle::Notifier;
 use super::node::{MOVED_OUT, Node, State};
-use crate::raw::sync::{Mutex, MutexGuard, Ordering, global_cell};
+use super::presence::Stage;
+use crate::plumbing::sync::{Mutex, MutexGuard, Ordering, global_cell};
 use crate::{Ref, Weak};
 
 global_cell!(GRAFTING: Mutex<()>);
@@ -55,7 +57,7 @@ struct Graft<'a, T: Send + Sync + 'static> {
     /// Counts that must outlive the locks, since releasing one could run a destructor.
     kept_nodes: Vec<Ref<Node<T>>>,
     kept_lists: Vec<Children<T>>,
-    kept_stage: Option<Stage<T>>,
+    kept_stage: Option<Stage<Node<T>>>,
 }
 
 enum Attempt {
@@ -68,13 +70,9 @@ enum Attempt {
 }
 
 impl<T: Send + Sync> Graft<'_, T> {
-    fn run(mut self) -> Result<(), AddChildError> {
-        if ptr::eq(self.parent, self.child) {
-            return Err(AddChildError::IsItself);
-        }
-        // Its children could not find it, and so could be given a second parent.
-        assert!(self.parent.me.strong_count() > 0, "{MOVED_OUT}");
-        let mut count: Option<Ref<Node<T>>> = Some(self.child.to_ref());
+    #[inline(never)]
+    fn run(mut self, count: Ref<Node<T>>) -> Result<(), AddChildError> {
+        let mut count: Option<Ref<Node<T>>> = Some(count);
         let mut grafting: Option<MutexGuard<'_, ()>> = None;
         let mut searched: Option<u32> = None;
         let changed_stage: bool = loop {
@@ -108,7 +106,7 @@ impl<T: Send + Sync> Graft<'_, T> {
     /// with one through the child's subtree, and the search ends with the shorter of the two.
     fn search(&mut self) -> Result<u32, AddChildError> {
         let state: MutexGuard<'_, State<T>> = self.parent.state.lock();
-        let version: u32 = self.parent.link_version.load(Ordering::Relaxed);
+        let version: u32 = self.parent.links.version.load(Ordering::Relaxed);
         let mut next: Option<Ref<Node<T>>> = state.parent.upgrade();
         drop(state);
         let mut list: usize = self.kept_lists.len();
@@ -117,7 +115,7 @@ impl<T: Send + Sync> Graft<'_, T> {
         }
         while let Some(ancestor) = next {
             let is_child: bool = ptr::eq(&*ancestor, self.child);
-            next = ancestor.parent();
+            next = ancestor.linked_parent();
             self.kept_nodes.push(ancestor);
             if is_child || !self.step_down(&mut list) {
                 self.kept_nodes.extend(next);
@@ -143,7 +141,7 @@ impl<T: Send + Sync> Graft<'_, T> {
         let (parent, child): (&Node<T>, &Node<T>) = (self.parent, self.child);
         let is_cleared = |below: &State<T>| -> bool {
             below.children.len() == 0
-                || searched == Some(parent.link_version.load(Ordering::Relaxed))
+                || searched == Some(parent.links.version.load(Ordering::Relaxed))
         };
         loop {
             let [mut above, mut below] = Node::lock_both(parent, child);
@@ -168,7 +166,11 @@ impl<T: Send + Sync> Graft<'_, T> {
             }
             if below.parent.ptr_eq(&old.me) {
                 self.kept_nodes.push(old.unlink(&mut before, child, &mut below));
-                return self.link(&mut above, &mut below, count);
+                let attempt: Attempt = self.link(&mut above, &mut below, count);
+                if self.kept_stage.is_some() {
+                    old.see_off(&mut below);
+                }
+                return attempt;
             }
         }
     }
@@ -179,13 +181,10 @@ impl<T: Send + Sync> Graft<'_, T> {
         below: &mut State<T>,
         count: &mut Option<Ref<Node<T>>>,
     ) -> Attempt {
-        self.child.set_parent(below, self.parent.me.clone());
-        below.z_order = self.z_order.unwrap_or(below.z_order);
-        above.children.push(Child::new(count.take().expect("a graft links once"), below.z_order));
-        self.parent.child_count.store(above.children.len(), Ordering::Relaxed);
+        self.parent.link(above, (count.take().expect("a graft links once"), below), self.z_order);
         let changed_stage: bool = below.presence.differs_from(&above.presence);
         if changed_stage {
-            self.kept_stage = below.presence.leave();
+            self.kept_stage = below.presence.wanted.take();
         }
         Attempt::Linked { changed_stage }
     }
@@ -223,27 +222,63 @@ impl<T: Send + Sync> Node<T> {
         parent.graft(self, None, true)
     }
 
+    #[inline]
     fn graft(
         &self,
         child: &Self,
         z_order: Option<i32>,
         may_move: bool,
     ) -> Result<(), AddChildError> {
+        if ptr::eq(self, child) {
+            return Err(AddChildError::IsItself);
+        }
+        // Its children could not find it, and so could be given a second parent.
+        assert!(self.me.strong_count() > 0, "{MOVED_OUT}");
+        let count: Ref<Self> = child.me.upgrade().expect(MOVED_OUT);
+        let [mut above, mut below] = Self::lock_both(self, child);
+        // The usual case needs no search and no notice.
+        if below.children.len() == 0
+            && below.parent.strong_count() == 0
+            && !below.presence.differs_from(&above.presence)
+        {
+            self.link(&mut above, (count, &mut below), z_order);
+            return Ok(());
+        }
+        drop((above, below));
         let (kept_nodes, kept_lists): (Vec<Ref<Self>>, Vec<Children<T>>) = (Vec::new(), Vec::new());
         Graft { parent: self, child, z_order, may_move, kept_nodes, kept_lists, kept_stage: None }
-            .run()
+            .run(count)
     }
 
+    #[inline]
+    fn link(&self, state: &mut State<T>, (child, below): (Ref<Self>, &mut State<T>), z_order: Option<i32>) {
+        child.set_parent(below, self.me.clone());
+        below.forget_former_parent();
+        if let Some(z_order) = z_order {
+            child.links.z_order.store(z_order, Ordering::Relaxed);
+        }
+        state.children.push(child);
+        self.links.child_count.store(state.children.len(), Ordering::Relaxed);
+    }
+
+    /// Lets a child that is leaving find this node from its exit notice.
+    fn see_off(&self, below: &mut State<T>) {
+        if below.presence.has_entered() {
+            below.extras_mut().former_parent = self.me.clone();
+        }
+    }
+
+    #[inline]
     fn set_parent(&self, state: &mut State<T>, parent: Weak<Self>) {
         state.parent = parent;
-        self.link_version
-            .store(self.link_version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+        self.links.version
+            .store(self.links.version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
     }
 
     fn unlink(&self, state: &mut State<T>, child: &Self, below: &mut State<T>) -> Ref<Self> {
         child.set_parent(below, Weak::new());
         let count: Ref<Self> = state.children.remove(child);
-        self.child_count.store(state.children.len(), Ordering::Relaxed);
+        self.links.child_count.store(state.children.len(), Ordering::Relaxed);
         count
     }
 
@@ -264,7 +299,10 @@ impl<T: Send + Sync> Node<T> {
             return false;
         }
         let _count: Ref<Self> = self.unlink(&mut state, child, &mut below);
-        let left: Option<Stage<T>> = below.presence.leave();
+        let left: Option<Stage<Node<T>>> = below.presence.wanted.take();
+        if left.is_some() {
+            self.see_off(&mut below);
+        }
         drop((state, below));
         if left.is_some() {
             notifier.spread(child);
@@ -274,7 +312,7 @@ impl<T: Send + Sync> Node<T> {
 
     /// Removes this node from its parent. Returns `false` if it has none.
     pub fn remove_from_parent(&self) -> bool {
-        while let Some(parent) = self.parent() {
+        while let Some(parent) = self.linked_parent() {
             if parent.remove_child(self) {
                 return true;
             }
@@ -285,30 +323,54 @@ impl<T: Send + Sync> Node<T> {
     /// Removes each child that it has now, in order. If a destructor panics, the rest are still
     /// removed, and then the first panic resumes.
     pub fn remove_all_children(&self) {
-        // Collected first, so that the list is not shared and need not be copied.
-        let children: Vec<Ref<Self>> = self.children().collect();
+        // The children of one that was moved out of its `Ref` may have other parents by now.
+        if self.me.strong_count() == 0 {
+            return Notifier::run(|notifier| self.children().for_each(|child| _ = self.remove_with(&child, notifier)));
+        }
+        let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+        let (places, range) = state.children.snapshot();
+        let children = range.filter_map(|place| Some(&places.get(place as usize)?.node));
+        let unlinked: usize = children.clone().take_while(|child| child.leave_quietly()).count();
+        if unlinked == state.children.len() as usize {
+            // The snapshot has the counts now, and releases them in order.
+            drop(mem::replace(&mut state.children, ChildList::Empty));
+            self.links.child_count.store(0, Ordering::Relaxed);
+            return drop(state);
+        }
+        let children: Vec<Ref<Self>> = children.cloned().collect();
+        drop(places);
+        children[..unlinked].iter().for_each(|child| drop(state.children.remove(child)));
+        self.links.child_count.store(state.children.len(), Ordering::Relaxed);
+        drop(state);
         Notifier::run(|notifier| {
-            for child in children {
-                self.remove_with(&child, notifier);
+            for (index, child) in children.into_iter().enumerate() {
+                _ = index >= unlinked && self.remove_with(&child, notifier);
                 notifier.catching(|| drop(child));
             }
         });
     }
 
+    /// Forgets its parent, whose lock the caller holds, if that takes no notice and no wait.
+    #[inline]
+    fn leave_quietly(&self) -> bool {
+        let state: Option<MutexGuard<'_, State<T>>> = self.state.try_lock();
+        let quiet = state.filter(|state| state.presence.wanted.is_none());
+        quiet.map(|mut state| self.set_parent(&mut state, Weak::new())).is_some()
+    }
+
     /// Sets its z-order. If that changes it, the node goes last among its new equals.
     pub fn set_z_order(&self, z_order: i32) {
         loop {
-            let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+            let state: MutexGuard<'_, State<T>> = self.state.lock();
             let Some(parent) = state.parent.upgrade() else {
-                state.z_order = z_order;
-                return;
+                return self.links.z_order.store(z_order, Ordering::Relaxed);
             };
             drop(state);
-            let [mut above, mut state] = Self::lock_both(&parent, self);
+            let [mut above, state] = Self::lock_both(&parent, self);
             if state.parent.ptr_eq(&parent.me) {
-                if std::mem::replace(&mut state.z_order, z_order) != z_order {
+                if self.links.z_order.swap(z_order, Ordering::Relaxed) != z_order {
                     let count: Ref<Self> = above.children.remove(self);
-                    above.children.push(Child::new(count, z_order));
+                    above.children.push(count);
                 }
                 return;
             }

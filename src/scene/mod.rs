@@ -1,4 +1,4 @@
-//! A tree of shared nodes, which any thread can change or traverse.
+//! A tree of shared nodes, which any thread can change or traverse, and a [`Scheduler`] of their jobs.
 //!
 //! A parent holds one count of each child, and the link back holds none. No lock is held while your
 //! code runs, so a callback may change the tree freely, and nothing recurses on the tree's depth.
@@ -25,13 +25,22 @@
 //! # Ok::<(), ebbpool::scene::AddChildError>(())
 //! ```
 
+mod child_list;
 mod children;
+mod cleanup;
+#[cfg(feature = "leak-detection")]
+mod holdings;
 mod lifecycle;
 mod links;
 mod node;
+mod places;
+mod presence;
+mod scheduler;
+mod ties;
 mod traversal;
 
 pub use children::Children;
-pub use lifecycle::Lifecycle;
 pub use links::AddChildError;
 pub use node::Node;
+pub use presence::Lifecycle;
+pub use scheduler::{JobHandle, Schedule, Scheduler, Turn};

@@ -3,27 +3,46 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::children::{ChildList, Children};
-use super::lifecycle::Presence;
-use crate::raw::sync::{AtomicU32, Mutex, MutexGuard, Ordering};
+use super::child_list::{ChildList, Links, Member};
+use super::presence::Presence;
+use super::ties::Ties;
+use crate::plumbing::sync::{Mutex, MutexGuard, Ordering};
 use crate::{Borrowed, Pool, Ref, Weak};
 
 pub(super) const MOVED_OUT: &str = "this Node was moved out of its Ref, and cannot be shared again";
 
-#[derive(Default)]
-struct Labels {
-    name: Option<Box<str>>,
+/// What most nodes never have.
+pub(super) struct Extras<T: Send + Sync + 'static> {
+    pub(super) name: Option<Box<str>>,
     tag: Option<i64>,
+    pub(super) ties: Ties,
+    /// The parent that it has left, until it has been told of its exit.
+    pub(super) former_parent: Weak<Node<T>>,
 }
 
 /// What a node's lock guards. A change to a link takes the locks at both of its ends.
 #[repr(C)] // See `Node`.
 pub(super) struct State<T: Send + Sync + 'static> {
-    pub(super) children: ChildList<T>,
-    pub(super) z_order: i32,
+    pub(super) children: ChildList<Node<T>>,
     pub(super) parent: Weak<Node<T>>,
-    pub(super) presence: Presence<T>,
-    labels: Option<Box<Labels>>,
+    pub(super) presence: Presence<Node<T>>,
+    pub(super) extras: Option<Box<Extras<T>>>,
+}
+
+impl<T: Send + Sync> State<T> {
+    pub(super) fn extras_mut(&mut self) -> &mut Extras<T> {
+        self.extras.get_or_insert_with(|| {
+            let (name, tag, ties, former_parent) = Default::default();
+            Box::new(Extras { name, tag, ties, former_parent })
+        })
+    }
+
+    #[inline]
+    pub(super) fn forget_former_parent(&mut self) {
+        if let Some(extras) = &mut self.extras {
+            extras.former_parent = Weak::new();
+        }
+    }
 }
 
 /// A node of a scene graph, with data of your own.
@@ -45,15 +64,16 @@ pub(super) struct State<T: Send + Sync + 'static> {
 #[repr(C)] // What a traversal reads stays together, and so takes fewer cache lines.
 pub struct Node<T: Send + Sync + 'static> {
     data: T,
-    // These three are hints or are guarded by a lock, so each access is Relaxed.
-    /// Goes up whenever the node gains or loses a parent.
-    pub(super) link_version: AtomicU32,
-    /// Its index in its parent's list. The parent's lock guards it.
-    pub(super) place: AtomicU32,
-    /// Lets a traversal pass a leaf without locking it.
-    pub(super) child_count: AtomicU32,
+    pub(super) links: Links,
     pub(super) state: Mutex<State<T>>,
     pub(super) me: Weak<Self>,
+}
+
+impl<T: Send + Sync> Member for Node<T> {
+    #[inline]
+    fn links(&self) -> &Links {
+        &self.links
+    }
 }
 
 // No user code runs while a node's links are half changed.
@@ -65,28 +85,28 @@ impl<T: Send + Sync> Node<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(data: T) -> Ref<Self> {
-        Ref::new_cyclic(|me| Self {
-            data,
-            link_version: AtomicU32::new(0),
-            place: AtomicU32::new(0),
-            child_count: AtomicU32::new(0),
-            state: Mutex::new(State {
-                parent: Weak::new(),
-                children: ChildList::new(),
-                z_order: 0,
-                presence: Presence::new(),
-                labels: None,
-            }),
-            me: me.clone(),
-        })
+        Ref::new_cyclic(|me| Self::unlinked(data, me))
     }
 
-    /// Makes a node with a count of 1, which the pool owns. Unless it is added to a parent or
-    /// retained, it dies when the pool drains. Its block comes from the allocator.
+    /// Makes a node in the pool's pages, with a count of 1, which the pool owns. Unless it is added to
+    /// a parent or retained, it dies when the pool drains.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {
-        pool.autorelease(Self::new(data))
+        pool.autorelease(Ref::new_cyclic_in(|me| Self::unlinked(data, me), pool))
+    }
+
+    #[inline]
+    fn unlinked(data: T, me: &Weak<Self>) -> Self {
+        #[cfg(feature = "leak-detection")]
+        Self::tell_leak_reports();
+        let state: State<T> = State {
+            children: ChildList::Empty,
+            parent: Weak::new(),
+            presence: Presence::new(),
+            extras: None,
+        };
+        Self { data, links: Links::default(), state: Mutex::new(state), me: me.clone() }
     }
 
     /// Your data.
@@ -101,6 +121,7 @@ impl<T: Send + Sync> Node<T> {
     /// # Panics
     /// If the node was moved out of its `Ref`, by [`Ref::into_inner`] or the like.
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn to_ref(&self) -> Ref<Self> {
         self.me.upgrade().expect(MOVED_OUT)
     }
@@ -111,9 +132,16 @@ impl<T: Send + Sync> Node<T> {
         self.me.clone()
     }
 
-    /// Its parent, unless it has none or that has died.
+    /// Its parent, unless it has none or that has died. One that it is leaving counts until its
+    /// [exit](super::Lifecycle::Exit) has been handled.
     #[must_use]
     pub fn parent(&self) -> Option<Ref<Self>> {
+        let state: MutexGuard<'_, State<T>> = self.state.lock();
+        let former = state.extras.as_ref().and_then(|extras| extras.former_parent.upgrade());
+        former.or_else(|| state.parent.upgrade())
+    }
+
+    pub(super) fn linked_parent(&self) -> Option<Ref<Self>> {
         self.state.lock().parent.upgrade()
     }
 
@@ -121,70 +149,39 @@ impl<T: Send + Sync> Node<T> {
     #[inline]
     #[must_use]
     pub fn child_count(&self) -> usize {
-        self.child_count.load(Ordering::Relaxed) as usize
-    }
-
-    /// Its children, by z-order and then by arrival. It skips those that are removed before their
-    /// turn, and does not see those that are added meanwhile.
-    ///
-    /// The first read after a change that upset their order sorts them.
-    #[inline]
-    pub fn children(&self) -> Children<T> {
-        if self.child_count() == 0 {
-            Children::none()
-        } else {
-            self.state.lock().children.snapshot()
-        }
-    }
-
-    /// The first of its [`children`](Self::children).
-    #[must_use]
-    pub fn first_child(&self) -> Option<Ref<Self>> {
-        self.children().next()
+        self.links.child_count.load(Ordering::Relaxed) as usize
     }
 
     /// Its place among its siblings. It is 0 at first.
     #[must_use]
     pub fn z_order(&self) -> i32 {
-        self.state.lock().z_order
+        self.links.z_order.load(Ordering::Relaxed)
     }
 
     /// Its name, if it has one.
     #[must_use]
     pub fn name(&self) -> Option<String> {
-        self.labels(|labels| labels.name.as_deref().map(String::from))
+        self.extras(|extras| extras.name.as_deref().map(String::from))
     }
 
     /// Sets or removes its name, which need not be unique.
     pub fn set_name(&self, name: Option<&str>) {
-        self.state.lock().labels.get_or_insert_default().name = name.map(Box::from);
+        self.state.lock().extras_mut().name = name.map(Box::from);
     }
 
     /// Its tag, if it has one.
     #[must_use]
     pub fn tag(&self) -> Option<i64> {
-        self.labels(|labels| labels.tag)
+        self.extras(|extras| extras.tag)
     }
 
     /// Sets or removes its tag, which need not be unique.
     pub fn set_tag(&self, tag: Option<i64>) {
-        self.state.lock().labels.get_or_insert_default().tag = tag;
+        self.state.lock().extras_mut().tag = tag;
     }
 
-    fn labels<R: Default>(&self, read: impl FnOnce(&Labels) -> R) -> R {
-        self.state.lock().labels.as_deref().map(read).unwrap_or_default()
-    }
-
-    /// The first child with this name. It looks at each in turn; [`find`](Self::find) looks deeper.
-    #[must_use]
-    pub fn child_by_name(&self, name: &str) -> Option<Ref<Self>> {
-        self.children().find(|child| child.labels(|labels| labels.name.as_deref() == Some(name)))
-    }
-
-    /// The first child with this tag. It looks at each in turn.
-    #[must_use]
-    pub fn child_by_tag(&self, tag: i64) -> Option<Ref<Self>> {
-        self.children().find(|child| child.tag() == Some(tag))
+    pub(super) fn extras<R: Default>(&self, read: impl FnOnce(&Extras<T>) -> R) -> R {
+        self.state.lock().extras.as_deref().map(read).unwrap_or_default()
     }
 
     /// [`Self::lock_all`] for the usual case, without its sorting.

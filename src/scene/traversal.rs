@@ -1,6 +1,7 @@
 //! Traversals. Each keeps its path on the heap, and holds no lock while it calls back.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -78,30 +79,58 @@ impl<T: Send + Sync> Node<T> {
     /// removed before their turn. A node that is moved meanwhile may be missed, or met twice. That
     /// goes for every traversal, though the others read a node's children after its own callback.
     pub fn visit(&self, mut draw: impl FnMut(&Self)) {
-        // Each level, and whether its parent is yet to be drawn. If it is, the level above stays.
-        let mut path: Vec<(Children<T>, bool)> = Vec::new();
+        self.visit_with((), |_, ()| Some(()), |node, ()| draw(node));
+    }
+
+    /// [`visit`](Self::visit) and [`walk`](Self::walk) in one: drawing order, state and pruning.
+    ///
+    /// `enter` is called as `walk`'s callback is. It gives a node's state from its parent's, or `None`
+    /// to skip the node and its descendants. `draw` then gets each node in drawing order, with its own.
+    ///
+    /// ```
+    /// use ebbpool::scene::Node;
+    ///
+    /// let ship = Node::new(100);
+    /// ship.add_child_with_z(&Node::new(-5), -1)?; // its flame
+    /// ship.add_child(&Node::new(900))?;           // off the screen
+    /// let mut drawn = Vec::new();
+    /// ship.visit_with(0, |node, x| Some(x + node.data()).filter(|x| *x < 640), |_, x| drawn.push(*x));
+    /// assert_eq!(drawn, [95, 100]);
+    /// # Ok::<(), ebbpool::scene::AddChildError>(())
+    /// ```
+    pub fn visit_with<S>(
+        &self,
+        state: S,
+        mut enter: impl FnMut(&Self, &S) -> Option<S>,
+        mut draw: impl FnMut(&Self, &S),
+    ) {
+        let Some(mut state) = enter(self, &state) else { return };
+        // Each level, its parent's state, and whether that is yet to be drawn. If so, the level above stays.
+        let mut path: Vec<(Children<T>, S, bool)> = Vec::new();
         let (mut children, mut owes_parent): (Children<T>, bool) = (self.children(), true);
         loop {
             if let Some(node) = children.next_below(if owes_parent { 0 } else { i64::MAX }) {
+                let Some(own) = enter(node, &state) else { continue };
                 if node.child_count() == 0 {
-                    draw(node);
+                    draw(node, &own);
                     continue;
                 }
                 let below: Children<T> = node.children();
                 let is_behind: bool = below.starts_below(0);
                 if !is_behind {
-                    draw(node);
+                    draw(node, &own);
                 }
-                let above: Children<T> = std::mem::replace(&mut children, below);
+                let (above, its_state): (Children<T>, S) =
+                    (mem::replace(&mut children, below), mem::replace(&mut state, own));
                 if is_behind || owes_parent || above.remaining() > 0 {
-                    path.push((above, owes_parent));
+                    path.push((above, its_state, owes_parent));
                 }
                 owes_parent = is_behind;
             } else if owes_parent {
-                draw(path.last().and_then(|(above, _)| above.last_node()).unwrap_or(self));
+                draw(path.last().and_then(|(above, ..)| above.last_node()).unwrap_or(self), &state);
                 owes_parent = false;
             } else if let Some(above) = path.pop() {
-                (children, owes_parent) = above;
+                (children, state, owes_parent) = above;
             } else {
                 return;
             }

@@ -36,6 +36,17 @@ fn a_cycle_of_handles_is_an_error_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn an_edit_that_closes_a_cycle_of_handles_fails_until_it_is_broken() {
+    let rig = Rig::new(1, &[("a", "&b"), ("b", "old")]);
+    let (a, b, events) = (rig.load("a"), rig.load("b"), rig.assets.subscribe());
+    text(&a);
+    rig.save("b", "@a new");
+    assert_eq!((next(&events, 1), text(&b)), (vec!["failed b".into()], "old".into()));
+    rig.save("a", "alone");
+    becomes(&b, "[alone] new");
+}
+
+#[test]
 fn cancelling_the_owner_cancels_its_handles_unread() {
     let rig = Rig::new(1, &[("a", "&b &c"), ("b", "gate:b"), ("c", ""), ("last", "")]);
     let owner = rig.load("a");

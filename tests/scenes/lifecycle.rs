@@ -199,3 +199,46 @@ fn every_node_ends_on_its_parents_stage_whatever_observers_and_threads_do() {
         assert!(playground.nodes.iter().all(|node| stage(node) == 0), "seed {seed}");
     }
 }
+
+#[test]
+fn a_node_finds_the_parent_that_it_is_leaving_in_its_exit_notice_and_not_after() {
+    let ([root, branch, _, sibling], other) = (family(), Node::new(9));
+    let (log, parents) = mpsc::channel();
+    let _events = logged(&root, move |node, event| {
+        if event == Lifecycle::Exit {
+            log.send(node.parent().map(|parent| *parent.data())).unwrap();
+        }
+    });
+    branch.remove_from_parent();
+    sibling.reparent(&other).unwrap();
+    assert_eq!(Vec::from_iter(parents.try_iter()), [Some(2), Some(1), Some(1)]);
+    assert!(branch.parent().is_none() && *sibling.parent().unwrap().data() == 9);
+}
+
+#[test]
+fn a_child_that_outlives_its_running_root_is_no_longer_running() {
+    let [root, branch, leaf, _] = family();
+    let old = logged(&root, |_, _| ());
+    drop(root);
+    branch.add_child(&Node::new(5)).unwrap();
+    assert!(!branch.is_running() && !leaf.is_running() && old.try_iter().count() == 4);
+    assert_eq!(Vec::from_iter(logged(&branch, |_, _| ()).try_iter()), [2, 3, 5]);
+    assert!(leaf.is_running());
+}
+
+#[test]
+fn only_a_cleanup_tells_nodes_that_they_have_gone_for_good() {
+    let ([root, branch, _, sibling], (log, cleaned)) = (family(), mpsc::channel());
+    let events = logged(&root, move |node, event| {
+        if event == Lifecycle::Cleanup {
+            log.send(*node.data()).unwrap();
+        }
+    });
+    sibling.remove_from_parent();
+    branch.cleanup();
+    assert_eq!(Vec::from_iter(cleaned.try_iter()), [2, 3]);
+    assert_eq!(Vec::from_iter(events.try_iter().skip(4).take(3)), [-4, -3, -2]);
+    let mut covered = Vec::new();
+    branch.cleanup_with(|node| covered.push(*node.data()));
+    assert_eq!((covered, root.child_count()), (vec![2, 3], 0));
+}

@@ -266,3 +266,55 @@ fn children_run_backwards_past_gaps_and_removals_until_the_ends_meet() {
     assert_eq!(children.next(), Some(0));
     assert_eq!(Vec::from_iter(children.rev()), [5, 3, 1]);
 }
+
+#[test]
+fn visit_with_draws_in_order_with_each_nodes_own_state_and_prunes() {
+    fn expected(node: &Node<u32>, above: u32, drawn: &mut Vec<(u32, u32)>) {
+        let own = above + node.data();
+        if own % 11 != 0 {
+            node.children().filter(|it| it.z_order() < 0).for_each(|it| expected(&it, own, drawn));
+            drawn.push((*node.data(), own));
+            node.children().filter(|it| it.z_order() >= 0).for_each(|it| expected(&it, own, drawn));
+        }
+    }
+    for seed in 0..100 {
+        let (mut random, mut nodes) = (fastrand::Rng::with_seed(seed), vec![Node::new(1)]);
+        for id in 2..200 {
+            nodes.push(Node::new(id));
+            let parent = &nodes[random.usize(..(nodes.len() - 1).min(1 + seed as usize))];
+            parent.add_child_with_z(nodes.last().unwrap(), random.i32(-2..2)).unwrap();
+        }
+        let (mut drawn, mut wanted) = (Vec::new(), Vec::new());
+        let enter = |node: &Node<u32>, above: &u32| Some(above + node.data()).filter(|own| own % 11 != 0);
+        nodes[0].visit_with(0, enter, |node, own| drawn.push((*node.data(), *own)));
+        expected(&nodes[0], 0, &mut wanted);
+        assert_eq!(drawn, wanted);
+    }
+}
+
+#[test]
+fn a_removal_under_a_snapshot_copies_only_a_small_part_of_the_list() {
+    let layer = Node::new(0);
+    (0..10_000).try_for_each(|id| layer.add_child(&Node::new(id))).unwrap();
+    let (last, mut removed) = (layer.children().next_back().unwrap(), 0);
+    while let (mut children, true) = (layer.children(), removed < 4000) {
+        let first = children.next().unwrap();
+        assert!(*first.data() == removed && first.remove_from_parent());
+        // A copy of the whole list would have retained it.
+        assert_eq!(Ref::strong_count(&last), 2);
+        removed += 1;
+    }
+    assert!(layer.children().map(|child| *child.data()).eq(4000..10_000));
+}
+
+#[test]
+fn a_created_node_is_in_its_pools_pages_and_a_weak_one_takes_no_count() {
+    let manager = ebbpool::PoolManager::new();
+    let frame = manager.enter();
+    let kept = Node::create(frame.pool(), 7).retain();
+    frame.end();
+    let weak = kept.to_weak();
+    assert_eq!((manager.totals().pages_pinned, weak.strong_count()), (1, 1));
+    drop(kept);
+    assert!(weak.upgrade().is_none());
+}

@@ -8,6 +8,7 @@ mod cases {
     pub mod mixed;
     pub mod nodes;
     pub mod particles;
+    pub mod scenes;
     pub mod small;
     pub mod threads;
     pub mod trees;
@@ -37,6 +38,7 @@ const CASES: &[(&str, fn())] = &[
     ("parallel-drain", cases::drains::parallel_drain),
     ("particles", cases::particles::run),
     ("teardown", cases::drains::teardown),
+    ("scenes", cases::scenes::run),
     ("nodes", cases::nodes::run),
 ];
 

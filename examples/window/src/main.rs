@@ -1,97 +1,64 @@
-//! A tide pool in a window. winit owns the event loop, and calls `Director::tick` for each frame.
-//!
-//! Save over a file in `sprites/` and it changes on screen. Space pauses, and Escape quits. An
-//! argument names another folder of sprites.
+//! A tide pool in a window, with a new level every eight seconds. Space pauses, and Escape quits. Save
+//! over a file in `sprites/` and it changes on screen. An argument names another folder of sprites.
 
 mod canvas;
 mod tide_pool;
 
-use std::path::PathBuf;
+use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, BoxError, Folder};
-use ebbpool::director::{Director, Tick};
-use winit::application::ApplicationHandler;
-use winit::dpi::PhysicalSize;
-use winit::event::{StartCause, WindowEvent};
-use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use ebbpool::assets::{Assets, BoxError, Folder, FolderOptions, HomeStage, ImageLoader};
+use ebbpool::director::{Context, Director};
+use winit::event::{Event, WindowEvent};
 use winit::keyboard::{Key, NamedKey};
-use winit::window::{Window, WindowAttributes, WindowId};
+use winit::platform::pump_events::EventLoopExtPumpEvents;
 
-use canvas::Canvas;
-use tide_pool::TidePool;
+use canvas::{Canvas, Texture};
+use tide_pool::{Game, Level, PauseMenu};
 
-const INTERVAL: Duration = Duration::from_micros(16_667);
+#[allow(deprecated)] // winit's shortest way to open a window, and to let another own the loop.
+fn main() -> Result<(), BoxError> {
+    let own_sprites = || concat!(env!("CARGO_MANIFEST_DIR"), "/sprites").into();
+    let manager: PoolManager = PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
+    let assets: Assets = Assets::builder(&manager)
+        .source(Folder::new(std::env::args_os().nth(1).unwrap_or_else(own_sprites)))
+        .staged_loader(ImageLoader::new(), HomeStage::new(Texture::upload))
+        .watch(true)
+        .build()?;
 
-struct App {
-    director: Director,
-    assets: Assets,
-    window: Option<Rc<Window>>,
-    outcome: Result<(), BoxError>,
-}
+    let mut events = winit::event_loop::EventLoop::new()?;
+    let size = winit::dpi::PhysicalSize::<u32>::from(Canvas::SIZE.map(|side| side as u32));
+    let attributes = winit::window::Window::default_attributes().with_inner_size(size);
+    let window = events.create_window(attributes.with_title("ebbpool").with_resizable(false))?;
+    let canvas = Rc::new(RefCell::new(Canvas::new(window.into()).map_err(|it| it.to_string())?));
+    let game = Game { canvas: canvas.clone(), sprites: assets.load_folder("", FolderOptions::new()) };
 
-impl App {
-    fn open_window(&mut self, events: &ActiveEventLoop) -> Result<(), BoxError> {
-        let attributes: WindowAttributes = Window::default_attributes()
-            .with_title("ebbpool")
-            .with_inner_size(PhysicalSize::new(900, 380));
-        let window: Rc<Window> = Rc::new(events.create_window(attributes)?);
-        let canvas: Canvas = Canvas::new(window.clone()).map_err(|error| error.to_string())?;
-        self.director.run_with_scene(TidePool::new(canvas, self.assets.clone()));
-        self.window = Some(window);
-        Ok(())
-    }
-}
-
-impl ApplicationHandler for App {
-    fn resumed(&mut self, events: &ActiveEventLoop) {
-        self.outcome = self.open_window(events);
-        if self.outcome.is_err() {
-            events.exit();
-        }
-    }
-
-    fn new_events(&mut self, _: &ActiveEventLoop, cause: StartCause) {
-        if let (StartCause::ResumeTimeReached { .. }, Some(window)) = (cause, &self.window) {
-            window.request_redraw();
-        }
-    }
-
-    fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        match event {
-            WindowEvent::RedrawRequested => {
-                events.set_control_flow(ControlFlow::WaitUntil(Instant::now() + INTERVAL));
-                if let Tick::Ended = self.director.tick() {
-                    events.exit();
-                }
-            }
-            WindowEvent::CloseRequested => self.director.end(),
-            WindowEvent::KeyboardInput { event, .. } if event.state.is_pressed() => {
+    let (first, mut is_paused): (Game, bool) = (game.clone(), false);
+    let take_input = move |context: &Context<'_>| {
+        events.pump_events(Some(Duration::ZERO), |event, _| match event {
+            Event::WindowEvent { event: WindowEvent::CloseRequested, .. } => context.end(),
+            Event::WindowEvent { event: WindowEvent::KeyboardInput { event, .. }, .. } if event.state.is_pressed() => {
+                let is_space: bool = event.logical_key == Key::Named(NamedKey::Space);
+                is_paused ^= is_space;
                 match event.logical_key {
-                    Key::Named(NamedKey::Escape) => self.director.end(),
-                    Key::Named(NamedKey::Space) if self.director.is_paused() => {
-                        self.director.resume();
-                    }
-                    Key::Named(NamedKey::Space) => self.director.pause(),
+                    Key::Named(NamedKey::Escape) => context.end(),
+                    _ if is_space && is_paused => context.push_scene(PauseMenu(game.clone())),
+                    _ if is_space => context.pop_to_root_scene(),
                     _ => {}
                 }
             }
             _ => {}
-        }
-    }
-}
-
-fn main() -> Result<(), BoxError> {
-    let own_sprites = || concat!(env!("CARGO_MANIFEST_DIR"), "/sprites").into();
-    let sprites: PathBuf = std::env::args_os().nth(1).map_or_else(own_sprites, PathBuf::from);
-    let manager: PoolManager =
-        PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
-    let assets: Assets =
-        Assets::builder(&manager).source(Folder::new(sprites)).watch(true).build()?;
-    let mut app: App =
-        App { director: Director::new(&manager), assets, window: None, outcome: Ok(()) };
-    EventLoop::new()?.run_app(&mut app)?;
-    app.outcome
+        });
+    };
+    let mut director: Director = Director::builder(&manager)
+        .max_delta(Duration::from_millis(100))
+        .each_frame(take_input)
+        .each_frame(move |context| _ = assets.update(context.frame()))
+        .on_frame(move |_, _| canvas.borrow_mut().present().expect("the window can be drawn"))
+        .build();
+    director.post(|context| Level::start(first, 0, context));
+    director.run();
+    Ok(())
 }

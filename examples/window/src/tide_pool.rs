@@ -1,32 +1,38 @@
-//! The scene: a tree of shoals, kelp and bubbles.
+//! The scenes: a level of shoals, kelp and bubbles, and a pause menu over it.
 
-use std::sync::mpsc::Receiver;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use ebbpool::assets::{Assets, Event, Handle, Image};
+use ebbpool::Ref;
+use ebbpool::assets::{Handle, LoadedFolder};
 use ebbpool::director::{Context, Scene};
-use ebbpool::scene::Node;
-use ebbpool::{Frame, Ref};
+use ebbpool::scene::{Node, Schedule, Scheduler};
 
-use crate::canvas::{Canvas, Quad};
+use crate::canvas::{Canvas, Texture};
 
-/// Positions are fractions of the window, relative to the parent.
-struct Sprite {
-    image: Option<Handle<Image>>,
-    start: [f32; 2],
-    /// Each second. What drifts off one edge comes back at the other.
-    drift: [f32; 2],
+#[derive(Clone)]
+pub struct Game {
+    pub canvas: Rc<RefCell<Canvas>>,
+    pub sprites: Handle<LoadedFolder<Texture>>,
 }
 
-impl Sprite {
-    fn position(&self, seconds: f32) -> [f32; 2] {
-        let along = |axis: usize| -> f32 {
-            let moved: f32 = self.start[axis] + self.drift[axis] * seconds;
-            if self.drift[axis] == 0.0 { moved } else { (moved + 0.2).rem_euclid(1.4) - 0.2 }
-        };
-        let sway: f32 = (seconds * 1.5 + self.start[0] * 60.0).sin() * 0.008;
-        [along(0), along(1) + sway]
-    }
+/// A file of the folder, and a position in fractions of the window, relative to the parent.
+type Sprite = Node<(&'static str, Mutex<[f32; 2]>)>;
+
+fn spawn(parent: &Sprite, file: &'static str, at: [f32; 2], z_order: i32) -> Ref<Sprite> {
+    let node: Ref<Sprite> = Node::new((file, Mutex::new(at)));
+    parent.add_child_with_z(&node, z_order).expect("a new node has no parent");
+    node
+}
+
+/// What drifts off one edge comes back at the other.
+fn drift(jobs: &Scheduler, node: &Sprite, axis: usize, speed: f32) {
+    jobs.add_for(node, Schedule::every_frame(), move |node, turn| {
+        let at: &mut f32 = &mut node.data().1.lock().unwrap()[axis];
+        *at = (*at + speed * turn.delta().as_secs_f32() + 0.2).rem_euclid(1.4) - 0.2;
+    });
 }
 
 /// Evenly scattered points, from 0 to 1.
@@ -34,73 +40,67 @@ fn scatter(index: u32) -> [f32; 2] {
     [0.754_877_7, 0.569_840_3].map(|step: f32| (0.3 + step * index as f32).fract())
 }
 
-fn populate(assets: &Assets) -> Ref<Node<Sprite>> {
-    let root: Ref<Node<Sprite>> =
-        Node::new(Sprite { image: None, start: [0.0; 2], drift: [0.0; 2] });
-    let add = |parent: &Node<Sprite>, file: Option<&str>, start: [f32; 2], drift: [f32; 2]| {
-        let image: Option<Handle<Image>> = file.map(|file| assets.load(file));
-        let node: Ref<Node<Sprite>> = Node::new(Sprite { image, start, drift });
-        parent.add_child(&node).expect("a new node has no parent");
-        node
-    };
-    for [x, y] in (0..16).map(scatter) {
-        add(&root, Some("kelp.png"), [x, 0.82 + y * 0.15], [0.0; 2]);
-    }
-    let kinds: [(&str, u32, f32); 3] =
-        [("sardine.png", 18, 0.09), ("tang.png", 6, 0.06), ("clownfish.png", 3, 0.04)];
-    for (index, (file, fish, speed)) in (0..7).zip(kinds.into_iter().cycle()) {
-        let start: [f32; 2] = [index as f32 * 0.2, 0.18 + scatter(index)[1] * 0.5];
-        let shoal: Ref<Node<Sprite>> = add(&root, None, start, [speed, 0.0]);
-        for [x, y] in (index..index + fish).map(scatter) {
-            add(&shoal, Some(file), [(x - 0.5) * 0.24, (y - 0.5) * 0.3], [0.0; 2]);
+pub struct Level(Game, u32, Ref<Sprite>);
+
+impl Level {
+    pub fn start(game: Game, number: u32, context: &Context<'_>) {
+        let (root, jobs) = (Node::new(("", Mutex::new([0.0; 2]))), context.scheduler());
+        (0..16).map(scatter).for_each(|[x, y]| _ = spawn(&root, "kelp.png", [x, 0.8 + y * 0.15], 1));
+        let kind: &str = ["sardine.png", "tang.png", "clownfish.png"][number as usize % 3];
+        for [x, y] in (number..number + 6).map(scatter) {
+            let shoal: Ref<Sprite> = spawn(&root, "", [x, 0.2 + y * 0.5], 0);
+            (0..7).map(scatter).for_each(|[x, y]| _ = spawn(&shoal, kind, [x * 0.2, y * 0.3 - 0.15], 0));
+            drift(jobs, &shoal, 0, 0.04 + y * 0.05);
         }
-    }
-    for [x, y] in (20..60).map(scatter) {
-        add(&root, Some("bubble.png"), [x, y * 1.4], [0.0, -0.08 - x * 0.05]);
-    }
-    root
-}
-
-pub struct TidePool {
-    canvas: Canvas,
-    assets: Assets,
-    events: Receiver<Event>,
-    root: Ref<Node<Sprite>>,
-    age: Duration,
-}
-
-impl TidePool {
-    pub fn new(canvas: Canvas, assets: Assets) -> Self {
-        let events: Receiver<Event> = assets.subscribe();
-        Self { canvas, events, root: populate(&assets), assets, age: Duration::ZERO }
+        let mut places = (0..).map(scatter);
+        jobs.add_for(&root, Schedule::every(Duration::from_millis(150)), move |root, turn| {
+            let bubble: Ref<Sprite> = spawn(root, "bubble.png", [places.next().unwrap()[0], 1.0], 2);
+            drift(turn.scheduler(), &bubble, 1, -0.2);
+            turn.scheduler().add_for(&bubble, Schedule::once(Duration::from_secs(5)), |it, _| it.cleanup());
+        });
+        let (director, next) = (context.local_handle(), game.clone());
+        jobs.add_for(&root, Schedule::once(Duration::from_secs(8)), move |_, _| {
+            let game: Game = next.clone();
+            director.post(move |context| Self::start(game, number + 1, context));
+        });
+        context.run_with_scene(Self(game, number, root));
     }
 }
 
-impl Scene for TidePool {
-    fn update(&mut self, _: &Context<'_>, delta: Duration) {
-        self.age += delta;
+impl Scene for Level {
+    fn enter(&mut self, _: &Context<'_>) {
+        self.2.enter(|_, _| ());
+    }
+
+    /// The jobs of its nodes stand still from here on.
+    fn exit(&mut self, _: &Context<'_>) {
+        self.2.exit();
     }
 
     fn draw(&mut self, context: &Context<'_>) {
-        let frame: &Frame = context.frame();
-        self.assets.update(frame);
-        self.events.try_iter().for_each(|event| println!("{event:?}"));
-
-        let (width, height): (f32, f32) = self.canvas.size().cast::<f32>().into();
-        let mut quads: Vec<Quad<'_>> = Vec::new();
-        self.root.walk([0.0; 2], |node, parent: &[f32; 2]| {
-            let own: [f32; 2] = node.data().position(self.age.as_secs_f32());
-            let [x, y]: [f32; 2] = [parent[0] + own[0], parent[1] + own[1]];
-            if let Some(image) = node.data().image.as_ref().and_then(|image| image.get(frame)) {
-                // What a handle lends borrows the handle. Its key is good for the whole frame.
-                let image = frame.get(frame.key(image)).expect("the key is of this frame");
-                quads.push(Quad { image, centre: [x * width, y * height] });
-            }
-            Some([x, y])
+        let (Self(game, number, root), frame) = (&*self, context.frame());
+        let (mut canvas, tint) = (game.canvas.borrow_mut(), number % 3 * 0x18_0000);
+        canvas.wash(|_, y| 0xff10_b5cf + tint - y as u32 / 3 * 0x0101);
+        let Some(sprites) = game.sprites.get(frame) else { return };
+        let place = |node: &Sprite, parent: &[f32; 2]| {
+            Some([0, 1].map(|axis| parent[axis] + node.data().1.lock().unwrap()[axis]))
+        };
+        root.visit_with([0.0; 2], place, |node, at| {
+            let texture = sprites.get(node.data().0).and_then(|file| file.get(frame));
+            texture.into_iter().for_each(|texture| canvas.paint(&texture, *at));
         });
-        if let Err(error) = self.canvas.present(&quads) {
-            eprintln!("cannot draw: {error}");
-            context.end();
-        }
+    }
+}
+
+pub struct PauseMenu(pub Game);
+
+impl Scene for PauseMenu {
+    fn draws_below(&self) -> bool {
+        true
+    }
+
+    fn draw(&mut self, _: &Context<'_>) {
+        let is_bar = |x: usize, y: usize| (10..40).contains(&x.abs_diff(450)) && y.abs_diff(190) < 50;
+        self.0.canvas.borrow_mut().wash(|x, y| if is_bar(x, y) { u32::MAX } else { 0x9000_0000 });
     }
 }

@@ -15,6 +15,8 @@ pub(super) struct Cache {
     pub(super) arrivals: VecDeque<Id>,
     /// Being here is one of a record's uses.
     pub(super) held_by_ref: VecDeque<Id>,
+    /// What assets that are retired, and not yet dead, have handles of.
+    pub(super) held_by_retired: Vec<Id>,
     /// How many there have ever been.
     pub(super) evictions: usize,
     capacity: u64,
@@ -28,6 +30,7 @@ impl Cache {
             unused: BTreeMap::new(),
             arrivals: VecDeque::new(),
             held_by_ref: VecDeque::new(),
+            held_by_retired: Vec::new(),
             evictions: 0,
             capacity: budget.unwrap_or(DEFAULT_CAPACITY),
             unused_bytes: 0,

@@ -15,7 +15,8 @@ impl State {
         let before: usize = self.cache.evictions;
         let all = self.cache.unused.values().chain(&self.cache.held_by_ref);
         Vec::from_iter(all.copied()).into_iter().for_each(|id| self.condemn(id));
-        self.aftermath.has_unloaded = !self.cache.held_by_ref.is_empty();
+        self.aftermath.has_unloaded = self.cache.held_by_ref.len() + self.cache.held_by_retired.len() > 0;
+        mem::take(&mut self.cache.held_by_retired).into_iter().for_each(|id| self.condemn_part(id));
         self.review_refs(usize::MAX);
         self.tidy();
         self.cache.evictions - before
@@ -29,11 +30,20 @@ impl State {
         }
     }
 
+    /// Condemns what a dying asset holds, unless the program or a live dependent uses it too.
+    fn condemn_part(&mut self, id: Id) {
+        let has_no_other_use = |it: &Record| it.uses == it.lent_handles + usize::from(it.is_held_by_ref);
+        if self.records.get(&id).is_some_and(|record| has_no_other_use(record)) {
+            self.condemn(id);
+        }
+    }
+
     pub(super) fn admit_to_cache(&mut self, id: Id) {
         let Some(record) = self.records.get(&id).filter(|record| record.is_cached()) else { return };
-        // With a cached dependent, a `Ref` is most likely that one's, and both count as unused.
-        let (has_dependents, is_outdated, may_stay): (bool, bool, bool) =
-            (!record.dependents.is_empty(), record.is_outdated, !(record.must_go || record.is_uncacheable));
+        // With a dependent that is cached or retired, a `Ref` is most likely that one's.
+        let has_dependents: bool = !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
+        let (is_outdated, may_stay): (bool, bool) =
+            (record.is_outdated, !(record.must_go || record.is_uncacheable));
         if !has_dependents && self.hold_if_retained(id) {
             return;
         }
@@ -81,12 +91,8 @@ impl State {
         }
         let record: &Record = &self.records[&id];
         if record.must_go {
-            let has_no_other_use = |part: &Record| {
-                part.uses == part.lent_handles + usize::from(part.is_held_by_ref)
-            };
-            let parts = record.dependencies.keys().chain(&record.held).copied();
-            let parts = parts.filter(|id| self.records.get(id).is_some_and(|it| has_no_other_use(it)));
-            Vec::from_iter(parts).into_iter().for_each(|part| self.condemn(part));
+            let parts = record.dependencies.keys().chain(&record.published_held);
+            Vec::from_iter(parts.copied()).into_iter().for_each(|part| self.condemn_part(part));
         }
         self.cache.evictions += 1;
         self.forget(id);
@@ -103,6 +109,7 @@ impl State {
             self.aftermath.has_unloaded |= record.must_go;
         }
         self.aftermath.has_retired = true;
+        self.cache.held_by_retired.append(&mut record.published_held);
         (record.phase, record.generation, record.is_outdated) = (Phase::Pending, self.generation, false);
         let (bytes, outcome) =
             (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
@@ -122,14 +129,20 @@ impl State {
             self.manager.retire_each(std::iter::from_fn(next_link));
         } else if has_retired {
             let service: Weak<dyn Relock> = self.service.clone();
-            self.manager.defer(move || _ = relock(&service, |state| state.mail_rounds += 1));
+            self.manager.defer(move || _ = relock(&service, Self::note_deaths));
         }
+    }
+
+    fn note_deaths(&mut self) {
+        self.mail_rounds += 1;
+        self.cache.held_by_retired.clear();
     }
 
     /// Evicts what the last link's death has freed, and returns whether there was any.
     fn unload_next_link(&mut self) -> bool {
         let before: usize = self.cache.evictions;
-        (self.mail_rounds, self.aftermath.is_in_destructor) = (self.mail_rounds + 1, true);
+        self.note_deaths();
+        self.aftermath.is_in_destructor = true;
         self.review_refs(usize::MAX);
         self.tidy();
         self.cache.evictions > before

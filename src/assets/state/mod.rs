@@ -7,8 +7,8 @@
 //!
 //! `record`, `budget`, `cache` and `reloads` are plain data, and `table` puts them together as
 //! [`State`]. Each other file adds the methods of one job. In a load's order they are `requests`,
-//! `uses`, `runs`, `waits`, `parking`, `publish` and `eviction`; a change goes through `reload` and,
-//! if it fails, `withhold`.
+//! `uses`, `runs`, `waits`, `parking`, `publish` and `eviction`; a change goes through `reload`,
+//! `rings` and, if it fails, `withhold`.
 
 mod budget;
 mod cache;
@@ -20,6 +20,7 @@ mod record;
 mod reload;
 mod reloads;
 mod requests;
+mod rings;
 mod runs;
 mod table;
 mod uses;

@@ -95,6 +95,7 @@ impl State {
         let record: &mut Record = self.record(id);
         (record.phase, record.generation, record.is_outdated) = (Phase::Done, generation, false);
         record.is_uncacheable = is_uncacheable || !record.held.is_empty();
+        record.published_held = record.held.iter().copied().filter(|_| bytes.is_some()).collect();
         record.tallies.clear();
         let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
         self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);

@@ -92,8 +92,11 @@ pub(super) struct Record {
     /// How many of those are handles that loaders took.
     pub(super) lent_handles: usize,
     pub(super) is_held_by_ref: bool,
-    /// What its last run took handles of. They may have gone since.
+    /// What its last run took handles of, and what its published value did. They may have gone since.
     pub(super) held: Vec<Id>,
+    pub(super) published_held: Vec<Id>,
+    /// The `mail_rounds` in which it last lost a dependent, whose value may not have died yet.
+    pub(super) orphaned_in: Option<u64>,
     /// The parked runs that wait for it.
     pub(super) awaited_by: Vec<Id>,
     /// It holds handles, however indirectly, so in the cache it would keep other assets in use.
@@ -132,6 +135,8 @@ impl Record {
             lent_handles: 0,
             is_held_by_ref: false,
             held: Vec::new(),
+            published_held: Vec::new(),
+            orphaned_in: None,
             awaited_by: Vec::new(),
             is_uncacheable: false,
             must_go: false,

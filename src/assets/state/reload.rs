@@ -168,6 +168,7 @@ impl State {
 
     pub(super) fn close_reload(&mut self) {
         self.has_news = true;
+        self.refuse_rings();
         let has_regressed = |id: &Id| {
             self.records[id].bytes.is_some() && matches!(self.records[id].staged, Some(Err(_)))
         };

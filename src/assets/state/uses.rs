@@ -109,7 +109,10 @@ impl State {
             is_kept
         });
         for dependency in lost {
-            self.record(dependency).dependents.remove(&id);
+            let round: u64 = self.mail_rounds;
+            let record: &mut Record = self.record(dependency);
+            record.dependents.remove(&id);
+            record.orphaned_in = Some(round);
             self.maybe_pointless.push(dependency);
             if was_in_use {
                 self.remove_use(dependency);

@@ -143,6 +143,11 @@ impl Epochs {
         self.heap.age(drains)
     }
 
+    /// Whether no frame is in use, and no count waits or could come by a real-time handle.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.ledger.lock().is_idle()
+    }
+
     /// Whether the calling thread has put anything in the open frame.
     pub(crate) fn has_own_counts(&self) -> bool {
         let (ledger, own): (MutexGuard<'_, Ledger>, u64) = (self.ledger.lock(), thread::number());

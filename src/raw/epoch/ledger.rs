@@ -123,6 +123,15 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
+    pub(super) fn is_idle(&self) -> bool {
+        let mut is_idle: bool = !self.open.was_entered
+            && self.held.is_empty()
+            && self.realtime.is_empty()
+            && self.pooled.len_from(0) + self.retired.len_from(0) == 0;
+        self.each_open_list(|_, _, list| is_idle &= list.is_empty());
+        is_idle
+    }
+
     pub(super) fn new(life: Life) -> Self {
         Self {
             life,

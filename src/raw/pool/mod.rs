@@ -4,6 +4,7 @@
 mod allocator;
 mod entries;
 mod keyed;
+mod new_in;
 #[allow(clippy::module_inception)]
 mod pool;
 mod slices;

@@ -254,44 +254,6 @@ impl Pool {
     }
 }
 
-impl<T: Send + Sync> Ref<T> {
-    /// [`Ref::new`], in the pool's pages. The count is the caller's, not the pool's.
-    ///
-    /// It is for a part of something that is pooled: unlike `pool.create(value).retain()` it makes no
-    /// atomic write of its own. Its memory is reused once it has died and the pool has drained.
-    ///
-    /// ```
-    /// use ebbpool::{AutoreleasePool, Ref};
-    ///
-    /// let pool = AutoreleasePool::new();
-    /// let cart = pool.create([Ref::new_in("wheel", &pool), Ref::new_in("axle", &pool)]);
-    /// assert_eq!((pool.len(), Ref::strong_count(&cart[0])), (1, 1));
-    /// ```
-    #[inline(always)]
-    #[must_use]
-    #[cfg_attr(feature = "leak-detection", track_caller)]
-    pub fn new_in(value: T, pool: &Pool) -> Self {
-        let layout: ObjectLayout = ObjectLayout::of::<T>();
-        if const { !fits_in_page(ObjectLayout::of::<T>()) } {
-            return Self::in_own_block(value, pool.origin);
-        }
-        let room: &Claim = &const {
-            let skipped: ObjectLayout =
-                ObjectLayout { prefix: Word::SIZE, ..ObjectLayout::of::<T>() };
-            Claim { weight: Weight::UNCOUNTED, ..room_for::<T>(skipped) }
-        };
-        // SAFETY: the room is filled at once with a skip, which hides the object after it from walks.
-        // The object is pinned from birth, and the `Ref` owns its first count.
-        unsafe {
-            let at: NonNull<u8> = pool.arena.claim(room);
-            Word::write_skip(at.as_ptr(), room.size);
-            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
-            pool.arena.pin(header, layout);
-            Self::from_object(Object::emplace(header, T::IN_PAGE, value, pool.origin))
-        }
-    }
-}
-
 impl fmt::Debug for Pool {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Pool").field("name", &self.name).field("len", &self.len()).finish()

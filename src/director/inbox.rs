@@ -1,0 +1,94 @@
+//! The queue that a director's requests wait in. `S` is a scene, and `P` a posted function.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::ThreadBound;
+
+/// Something for the director's thread: either it is `Send`, or it was made there.
+pub(super) struct Parcel<T: ?Sized + 'static>(pub(super) Box<dyn FnOnce() -> Box<T> + Send>);
+
+impl<T: ?Sized> Parcel<T> {
+    pub(super) fn local(value: Box<T>) -> Self {
+        let bound: ThreadBound<Box<T>> = ThreadBound::new(value);
+        Self(Box::new(|| bound.try_into_inner().ok().expect("a director never leaves its thread")))
+    }
+
+    pub(super) fn open(self) -> Box<T> {
+        self.0()
+    }
+}
+
+pub(super) enum Switch<S: ?Sized + 'static, P: ?Sized + 'static> {
+    RunWith(Parcel<S>),
+    Replace(Parcel<S>),
+    Push(Parcel<S>),
+    /// With a result for the scene beneath.
+    Pop(Option<Parcel<dyn Any>>),
+    PopToRoot,
+    /// It changes nothing, and waits for the scenes that earlier ones removed.
+    WhenGone(Parcel<P>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    None,
+    All,
+    ExceptTop,
+}
+
+pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
+    pub(super) posted: VecDeque<Parcel<P>>,
+    pub(super) switches: VecDeque<Switch<S, P>>,
+    pub(super) interval: Duration,
+    pub(super) pause: Pause,
+    pub(super) is_stopped: bool,
+    /// A pause or a stop has ended since the last update.
+    pub(super) has_rested: bool,
+    pub(super) must_end: bool,
+    pub(super) has_ended: bool,
+}
+
+impl<S: ?Sized, P: ?Sized> Requests<S, P> {
+    pub(super) fn set_pause(&mut self, pause: Pause) {
+        self.has_rested |= std::mem::replace(&mut self.pause, pause) == Pause::All && pause != Pause::All;
+    }
+}
+
+pub(super) struct Inbox<S: ?Sized + 'static, P: ?Sized + 'static>(Mutex<Requests<S, P>>, Condvar);
+
+impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
+    pub(super) fn new(interval: Duration) -> Self {
+        let (posted, switches, is_stopped, has_rested, must_end, has_ended) = Default::default();
+        let requests: Requests<S, P> =
+            Requests { posted, switches, interval, pause: Pause::None, is_stopped, has_rested, must_end, has_ended };
+        Self(Mutex::new(requests), Condvar::new())
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Requests<S, P>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn wait_while_stopped(&self, most: Duration) {
+        drop(self.1.wait_timeout_while(self.lock(), most, |it| it.is_stopped && !it.must_end));
+    }
+
+    pub(super) fn wake(&self, change: impl FnOnce(&mut Requests<S, P>)) {
+        change(&mut self.lock());
+        self.1.notify_all();
+    }
+
+    /// If the director has ended, `item` is dropped, after the lock is.
+    pub(super) fn queue<T>(&self, list: impl FnOnce(&mut Requests<S, P>) -> &mut VecDeque<T>, item: T) {
+        let mut requests: MutexGuard<'_, Requests<S, P>> = self.lock();
+        if !requests.has_ended {
+            list(&mut requests).push_back(item);
+        }
+    }
+
+    pub(super) fn switch(&self, switch: Switch<S, P>) {
+        self.queue(|requests| &mut requests.switches, switch);
+    }
+}

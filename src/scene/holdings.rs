@@ -1,0 +1,24 @@
+//! What a leak report is told of nodes.
+
+use super::child_list::Child;
+use super::node::Node;
+use super::places::Places;
+use crate::leaks::{self, Holdings, Holds};
+
+/// Its children, and what its data holds if that type is [registered](leaks::register).
+impl<T: Send + Sync> Holds for Node<T> {
+    fn holdings(&self, holdings: &mut Holdings) {
+        self.state.lock().children.each(|child| holdings.add(child));
+        holdings.add_if_registered(self.data());
+    }
+}
+
+impl<T: Send + Sync> Node<T> {
+    pub(super) fn tell_leak_reports() {
+        if !leaks::is_registered::<Self>() {
+            leaks::hide::<[Option<Child<Self>>]>();
+            leaks::hide::<Vec<Places<Child<Self>>>>();
+            leaks::register::<Self>();
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A row of places that is copied on write, a few dozen at a time.
+//!
+//! It is a shallow tree. A clone retains only the root, and a change to a shared row copies only the
+//! path to that place. Each piece is an object of its own, so a budget can interrupt their release.
+
+use std::mem;
+
+use crate::Ref;
+
+const BITS: u32 = 6;
+const WIDTH: usize = 1 << BITS;
+
+#[derive(Clone)]
+pub(super) enum Places<E: Send + Sync + 'static> {
+    One(Option<E>),
+    Leaf(Ref<[Option<E>]>),
+    /// An index is shifted by so much to pick a part.
+    Branch(u32, Ref<Vec<Self>>),
+}
+
+impl<E: Clone + Send + Sync> Places<E> {
+    pub(super) const EMPTY: Self = Self::One(None);
+
+    /// `index` must be within the row.
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> Option<&E> {
+        let mut part: &Self = self;
+        loop {
+            match part {
+                Self::One(place) => return place.as_ref(),
+                Self::Leaf(places) => return places[index % WIDTH].as_ref(),
+                Self::Branch(shift, parts) => part = &parts[(index >> shift) % WIDTH],
+            }
+        }
+    }
+
+    /// `index` must be within the row, or be the first past it. No item dies here, since a copy has all
+    /// that its original had.
+    #[inline]
+    pub(super) fn get_mut(&mut self, index: usize) -> &mut Option<E> {
+        if index == self.reach() {
+            self.widen();
+        }
+        let mut part: &mut Self = self;
+        loop {
+            match part {
+                Self::One(place) => return place,
+                Self::Leaf(places) => return &mut Ref::make_mut(places)[index % WIDTH],
+                Self::Branch(shift, parts) => {
+                    let (parts, at): (&mut Vec<Self>, usize) = (Ref::make_mut(parts), (index >> *shift) % WIDTH);
+                    if at == parts.len() {
+                        parts.push(Self::blank(*shift));
+                    }
+                    part = &mut parts[at];
+                }
+            }
+        }
+    }
+
+    /// How many places its root can stand for.
+    #[inline]
+    fn reach(&self) -> usize {
+        match self {
+            Self::One(_) => 1,
+            Self::Leaf(places) => places.len(),
+            Self::Branch(shift, _) => WIDTH.saturating_mul(1 << shift),
+        }
+    }
+
+    /// An empty part of a branch that has this shift.
+    fn blank(shift: u32) -> Self {
+        match shift {
+            BITS => Self::Leaf(Ref::from_iter((0..WIDTH).map(|_| None))),
+            _ => Self::Branch(shift - BITS, Ref::new(Vec::new())),
+        }
+    }
+
+    #[cold]
+    fn widen(&mut self) {
+        let (reach, mut old): (usize, Self) = (self.reach(), mem::replace(self, Self::EMPTY));
+        *self = if reach < WIDTH {
+            let moved = |index: usize| (index < reach).then(|| old.get_mut(index).take()).flatten();
+            Self::Leaf(Ref::from_iter((0..reach * 4).map(moved)))
+        } else {
+            Self::Branch(reach.ilog2(), Ref::new(vec![old]))
+        };
+    }
+}

@@ -1,0 +1,464 @@
+//! `Scheduler`: adding jobs, and calling those that are due.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use super::agenda::{Agenda, Item, Standing};
+use super::schedule::Schedule;
+use crate::plumbing::panic::FirstPanic;
+use crate::scene::node::Node;
+use crate::scene::ties::{Mailbox, Tie};
+use crate::{Frame, Ref};
+
+const MOST_CALLS_PER_RUN: u32 = 100;
+
+/// Makes the call, or with `None` only asks whether it could. False if the job's node is not running.
+type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
+
+struct Body {
+    /// `None` during its call, and once it has ended.
+    work: Cell<Option<Work>>,
+    tie: Option<Arc<Tie>>,
+    is_paused: Cell<bool>,
+    calls: Cell<u64>,
+    /// The run of its last call, and how many it had in that.
+    last_run: Cell<(u64, u32)>,
+}
+
+type Job = Rc<Item<Body>>;
+
+fn is_cut(job: &Job) -> bool {
+    job.body.tie.as_ref().is_some_and(|tie| tie.is_cut.load(Ordering::Relaxed))
+}
+
+/// No borrow of the agenda spans a job, or the drop of one.
+struct Inner {
+    agenda: RefCell<Agenda<Body>>,
+    /// The jobs to look at before the next run: new, resumed, or with news of their nodes.
+    mailbox: Arc<Mailbox>,
+    time_scale: Cell<f64>,
+    runs: Cell<u64>,
+    is_running: Cell<bool>,
+}
+
+impl Inner {
+    fn end(&self, job: &Job) -> bool {
+        let was_scheduled: bool = job.standing() != Standing::Ended;
+        self.agenda.borrow_mut().set(job, Standing::Ended);
+        drop(job.body.work.take());
+        was_scheduled && !is_cut(job)
+    }
+}
+
+/// Calls closures every frame, at intervals or once. A [`Director`](crate::director::Director) has one,
+/// and runs it with each update. Without one, call [`run`](Self::run) yourself.
+///
+/// It stays on its thread, so jobs need not be `Send`. They may add and cancel jobs, themselves too. A
+/// run costs only as much as the jobs that are due.
+///
+/// ```
+/// use ebbpool::scene::{Schedule, Scheduler};
+/// use std::{cell::Cell, rc::Rc, time::Duration};
+///
+/// let (manager, scheduler, shots) = (ebbpool::PoolManager::new(), Scheduler::new(), Rc::new(Cell::new(0)));
+/// let fired = shots.clone();
+/// scheduler.add(Schedule::every(Duration::from_millis(100)), move |_| fired.set(fired.get() + 1));
+/// for _ in 0..25 {
+///     let frame = manager.enter();
+///     scheduler.run(&frame, Duration::from_millis(10));
+///     frame.end();
+/// }
+/// assert_eq!(shots.get(), 2);
+/// ```
+pub struct Scheduler(Rc<Inner>);
+
+// A job's panic is caught, and resumes only once the run is over.
+impl UnwindSafe for Scheduler {}
+impl RefUnwindSafe for Scheduler {}
+
+/// What a job is lent for one call.
+///
+/// ```
+/// use ebbpool::scene::{Schedule, Scheduler};
+///
+/// let (scheduler, mut fuel) = (Scheduler::new(), 3.0);
+/// scheduler.add(Schedule::every_frame(), move |turn| {
+///     fuel -= turn.delta().as_secs_f32();
+///     if fuel <= 0.0 {
+///         turn.job().cancel();
+///     }
+/// });
+/// ```
+pub struct Turn<'a> {
+    scheduler: &'a Scheduler,
+    job: &'a Job,
+    frame: &'a Frame,
+    delta: Duration,
+}
+
+impl<'a> Turn<'a> {
+    /// For a job of every frame, this run's time, scaled. For a timer, its delay or its interval.
+    #[must_use]
+    pub fn delta(&self) -> Duration {
+        self.delta
+    }
+
+    /// The frame that the run is in.
+    pub fn frame(&self) -> &'a Frame {
+        self.frame
+    }
+
+    /// The scheduler, to add jobs to.
+    #[must_use]
+    pub fn scheduler(&self) -> &'a Scheduler {
+        self.scheduler
+    }
+
+    /// This very job.
+    #[must_use]
+    pub fn job(&self) -> JobHandle {
+        self.scheduler.handle(self.job.clone())
+    }
+}
+
+/// Cancels, pauses or resumes one job. Dropping it does nothing to the job.
+///
+/// ```
+/// use ebbpool::scene::{Schedule, Scheduler};
+///
+/// let scheduler = Scheduler::new();
+/// let alarm = scheduler.add(Schedule::once(std::time::Duration::from_secs(9)), |_| println!("ring"));
+/// assert!(alarm.cancel() && !alarm.is_scheduled());
+/// ```
+#[derive(Clone)]
+pub struct JobHandle {
+    job: Job,
+    scheduler: Weak<Inner>,
+}
+
+impl JobHandle {
+    /// Ends the job, and drops its closure. It is not called again, even in a run that is under way.
+    /// Returns whether it was still scheduled.
+    #[doc(alias = "unschedule")]
+    pub fn cancel(&self) -> bool {
+        self.scheduler.upgrade().is_some_and(|scheduler| scheduler.end(&self.job))
+    }
+
+    /// Stops its calls and its clock.
+    pub fn pause(&self) {
+        self.job.body.is_paused.set(true);
+        if let Some(scheduler) = self.scheduler.upgrade() {
+            scheduler.agenda.borrow_mut().set_going(&self.job, false);
+        }
+    }
+
+    /// Undoes [`pause`](Self::pause), from the next run on.
+    pub fn resume(&self) {
+        if let Some(scheduler) = self.scheduler.upgrade().filter(|_| self.job.body.is_paused.take()) {
+            scheduler.mailbox.lock().push(self.job.number);
+        }
+    }
+
+    /// Whether it has been paused by a handle. Its node's being out of the scene does not count.
+    #[must_use]
+    pub fn is_paused(&self) -> bool {
+        self.job.body.is_paused.get()
+    }
+
+    /// Whether it may be called again.
+    #[must_use]
+    pub fn is_scheduled(&self) -> bool {
+        self.job.standing() != Standing::Ended && !is_cut(&self.job)
+    }
+}
+
+impl Scheduler {
+    /// A scheduler with no jobs.
+    #[must_use]
+    pub fn new() -> Self {
+        let (agenda, time_scale) = (RefCell::new(Agenda::new()), Cell::new(1.0));
+        let (mailbox, runs, is_running) = Default::default();
+        Self(Rc::new(Inner { agenda, mailbox, time_scale, runs, is_running }))
+    }
+
+    /// Adds a job, whose time counts from the start of the next run.
+    #[doc(alias = "schedule")]
+    pub fn add(&self, schedule: Schedule, mut job: impl FnMut(&Turn<'_>) + 'static) -> JobHandle {
+        let number: u64 = self.agenda().next_number();
+        let work = move |turn: Option<&Turn<'_>>| (turn.map(&mut job), true).1;
+        self.insert(number, schedule, Box::new(work), None)
+    }
+
+    /// Adds a job that belongs to a node, and is handed it. It holds no count of the node.
+    ///
+    /// Its clock stands still while the node is not [running](Node::is_running), and it ends when the
+    /// node is [cleaned up](Node::cleanup) or dies. A node that moves during a run misses no call.
+    ///
+    /// ```
+    /// use ebbpool::scene::{Node, Schedule, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let (level, spark, scheduler) = (Node::new("level"), Node::new("spark"), Scheduler::new());
+    /// level.enter(|_, _| ());
+    /// level.add_child(&spark)?;
+    /// scheduler.add_for(&spark, Schedule::once(Duration::from_secs(1)), |spark, _| spark.cleanup());
+    /// scheduler.run(&ebbpool::PoolManager::new().enter(), Duration::from_secs(1));
+    /// assert_eq!(level.child_count(), 0);
+    /// # Ok::<(), ebbpool::scene::AddChildError>(())
+    /// ```
+    pub fn add_for<T: Send + Sync>(
+        &self,
+        node: &Node<T>,
+        schedule: Schedule,
+        mut job: impl FnMut(&Node<T>, &Turn<'_>) + 'static,
+    ) -> JobHandle {
+        let (number, target): (u64, crate::Weak<Node<T>>) = (self.agenda().next_number(), node.to_weak());
+        let (is_posted, is_cut): (AtomicBool, AtomicBool) = Default::default();
+        let tie: Arc<Tie> = Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
+        node.state.lock().extras_mut().ties.add(&tie);
+        let work = move |turn: Option<&Turn<'_>>| -> bool {
+            let node: Option<Ref<Node<T>>> = target.upgrade().filter(|node| node.is_running());
+            node.map(|node| turn.map(|turn| job(&node, turn))).is_some()
+        };
+        self.insert(number, schedule, Box::new(work), Some(tie))
+    }
+
+    fn insert(&self, number: u64, schedule: Schedule, work: Work, tie: Option<Arc<Tie>>) -> JobHandle {
+        let (is_paused, calls, last_run) = Default::default();
+        let body: Body = Body { work: Cell::new(Some(work)), tie, is_paused, calls, last_run };
+        let job: Job = self.agenda().add(number, schedule, body);
+        self.0.mailbox.lock().push(number);
+        if schedule.times == Some(0) {
+            self.0.end(&job);
+        }
+        self.handle(job)
+    }
+
+    fn agenda(&self) -> RefMut<'_, Agenda<Body>> {
+        self.0.agenda.borrow_mut()
+    }
+
+    fn handle(&self, job: Job) -> JobHandle {
+        JobHandle { job, scheduler: Rc::downgrade(&self.0) }
+    }
+
+    /// Each job that is scheduled, oldest first.
+    #[must_use]
+    pub fn jobs(&self) -> Vec<JobHandle> {
+        let agenda: RefMut<'_, Agenda<Body>> = self.agenda();
+        agenda.items.values().filter(|job| !is_cut(job)).map(|job| self.handle(job.clone())).collect()
+    }
+
+    /// Each job that belongs to this node, oldest first.
+    #[must_use]
+    pub fn jobs_of<T: Send + Sync>(&self, node: &Node<T>) -> Vec<JobHandle> {
+        let ties: Vec<Arc<Tie>> = node.extras(|extras| extras.ties.iter().collect());
+        let own = ties.iter().filter(|tie| Arc::ptr_eq(&tie.mailbox, &self.0.mailbox));
+        own.filter_map(|tie| Some(self.handle(self.agenda().items.get(&tie.job)?.clone()))).collect()
+    }
+
+    /// Ends each job that it has now.
+    #[doc(alias = "unscheduleAll")]
+    pub fn cancel_all(&self) {
+        let (all, mut panic): (Vec<Job>, FirstPanic) =
+            (self.agenda().items.values().cloned().collect(), FirstPanic::default());
+        all.iter().for_each(|job| _ = panic.catching(|| self.0.end(job)));
+        panic.resume();
+    }
+
+    /// What each run's time is multiplied by. It is 1 at first.
+    #[must_use]
+    pub fn time_scale(&self) -> f64 {
+        self.0.time_scale.get()
+    }
+
+    /// Sets that, from the next run on. With 0 no timer moves, and the jobs of every frame get no time.
+    ///
+    /// # Panics
+    /// If it is negative, infinite or not a number.
+    #[track_caller]
+    pub fn set_time_scale(&self, scale: f64) {
+        assert!(scale.is_finite() && scale >= 0.0, "a time scale must be finite and not negative");
+        self.0.time_scale.set(scale);
+    }
+
+    /// Lets `delta` pass. It calls the jobs of every frame by priority, and then the timers in the order
+    /// that they fell due. Inside one of its own jobs, it does nothing.
+    ///
+    /// # Panics
+    /// If a job panics, the rest are still called, and then the first panic resumes. That counts as one
+    /// of the job's calls, and it stays scheduled.
+    #[doc(alias = "update")]
+    pub fn run(&self, frame: &Frame, delta: Duration) {
+        if self.0.is_running.replace(true) {
+            return;
+        }
+        let delta: Duration = match self.time_scale() {
+            1.0 => delta,
+            scale => Duration::try_from_secs_f64(delta.as_secs_f64() * scale).unwrap_or(Duration::MAX),
+        };
+        self.0.runs.set(self.0.runs.get() + 1);
+        let mut run: Run<'_> =
+            Run { scheduler: self, frame, delta, panic: FirstPanic::default(), absent: Vec::new() };
+        run.read_mail();
+        run.call_all();
+        self.0.is_running.set(false);
+        run.panic.resume();
+    }
+}
+
+/// One call to [`Scheduler::run`].
+struct Run<'a> {
+    scheduler: &'a Scheduler,
+    frame: &'a Frame,
+    delta: Duration,
+    panic: FirstPanic,
+    /// Jobs whose nodes were out of the scene at their turns, and may be back before the run is over.
+    absent: Vec<Job>,
+}
+
+impl Run<'_> {
+    fn read_mail(&mut self) {
+        let mailbox: &Mailbox = &self.scheduler.0.mailbox;
+        let numbers: Vec<u64> = mem::take(&mut mailbox.lock());
+        for number in numbers {
+            let Some(job) = self.scheduler.agenda().items.get(&number).cloned() else { continue };
+            if let Some(tie) = &job.body.tie {
+                let _locked = mailbox.lock();
+                tie.is_posted.store(false, Ordering::Relaxed);
+            }
+            let is_going: bool = !job.body.is_paused.get() && self.call(&job, None);
+            self.scheduler.agenda().set_going(&job, is_going);
+        }
+    }
+
+    fn call_all(&mut self) {
+        let count: usize = {
+            let mut agenda: RefMut<'_, Agenda<Body>> = self.scheduler.agenda();
+            agenda.now = agenda.now.saturating_add(self.delta);
+            agenda.tidy_each_frame()
+        };
+        for place in 0..count {
+            let job: Job = self.scheduler.agenda().each_frame(place);
+            self.give_turn(job);
+        }
+        loop {
+            while let Some(job) = self.next_timer() {
+                self.give_turn(job);
+            }
+            let absent: Vec<Job> = mem::take(&mut self.absent);
+            if absent.into_iter().map(|job| self.give_turn(job)).filter(|&was_called| was_called).count() == 0 {
+                break;
+            }
+        }
+        for job in mem::take(&mut self.absent) {
+            self.scheduler.agenda().set_going(&job, false);
+        }
+    }
+
+    fn next_timer(&self) -> Option<Job> {
+        self.scheduler.agenda().pop_due()
+    }
+
+    /// Returns whether it was called.
+    #[inline]
+    fn give_turn(&mut self, job: Job) -> bool {
+        let (standing, Schedule { interval, delay, times, .. }) = (job.standing(), job.schedule);
+        let delta: Duration = match standing {
+            Standing::Still(_) | Standing::Ended => return false,
+            Standing::EveryFrame => self.delta,
+            Standing::Due(_) if job.body.calls.get() == 0 => delay,
+            Standing::Due(_) => interval,
+        };
+        if let Standing::Due(due) = standing {
+            // It is set for its next call first, so that it can pause or cancel itself.
+            let next: Standing = self.after(&job, due);
+            if !self.call(&job, None) {
+                self.absent.push(job);
+                return false;
+            }
+            self.scheduler.agenda().set(&job, next);
+        }
+        let turn: Turn<'_> = Turn { scheduler: self.scheduler, job: &job, frame: self.frame, delta };
+        if !self.call(&job, Some(&turn)) {
+            if matches!(standing, Standing::Due(_)) && job.standing() != Standing::Ended {
+                // Another thread has just taken its node away, and the call is still owed.
+                self.scheduler.agenda().set(&job, standing);
+            } else {
+                self.absent.push(job);
+            }
+            return false;
+        }
+        job.body.calls.set(job.body.calls.get() + 1);
+        if times == Some(job.body.calls.get()) {
+            self.panic.catching(|| self.scheduler.0.end(&job));
+        }
+        true
+    }
+
+    /// How a timer stands once it has had the call that is due.
+    fn after(&self, job: &Job, due: Duration) -> Standing {
+        let (run, (last_run, calls)): (u64, (u64, u32)) = (self.scheduler.0.runs.get(), job.body.last_run.get());
+        let calls: u32 = if last_run == run { calls + 1 } else { 1 };
+        job.body.last_run.set((run, calls));
+        let (now, interval): (Duration, Duration) = (self.scheduler.agenda().now, job.schedule.interval);
+        match if calls < MOST_CALLS_PER_RUN { due } else { now }.checked_add(interval) {
+            _ if interval.is_zero() => Standing::EveryFrame,
+            Some(next) => Standing::Due(next),
+            None => Standing::Still(interval),
+        }
+    }
+
+    /// Calls it, or with `None` only asks whether it could. One whose node has gone for good ends.
+    #[inline]
+    fn call(&mut self, job: &Job, turn: Option<&Turn<'_>>) -> bool {
+        if is_cut(job) {
+            self.panic.catching(|| self.scheduler.0.end(job));
+        }
+        let Some(mut work) = job.body.work.take() else { return false };
+        let was_called: bool = self.panic.catching(|| work(turn)).unwrap_or(turn.is_some());
+        if job.standing() == Standing::Ended {
+            self.panic.catching(|| drop(work));
+        } else {
+            job.body.work.set(Some(work));
+        }
+        was_called
+    }
+}
+
+impl Default for Scheduler {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A job may hold its own handle, so each is ended rather than left to its counts.
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.cancel_all();
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let jobs: usize = self.agenda().items.len();
+        formatter.debug_struct("Scheduler").field("jobs", &jobs).field("time_scale", &self.time_scale()).finish()
+    }
+}
+
+impl fmt::Debug for JobHandle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("JobHandle").field("schedule", &self.job.schedule).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Turn<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Turn").field("delta", &self.delta).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,8 @@
+//! Calls closures every frame, at intervals or once.
+
+mod agenda;
+mod jobs;
+mod schedule;
+
+pub use self::jobs::{JobHandle, Scheduler, Turn};
+pub use self::schedule::Schedule;

@@ -1,0 +1,201 @@
+//! Scenes over scenes, and what the director tells of them.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use ebbpool::director::{Clock, Context, Director, DirectorBuilder, ManualClock, Scene, Tick};
+use ebbpool::scene::{Node, Schedule};
+use ebbpool::{Deferred, PoolManager, Ref};
+
+use crate::support::{Graveyard, budgeted, wait_until};
+use crate::switches::Log;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+struct Layer {
+    name: &'static str,
+    rig: (Log, ManualClock),
+    /// Whether it draws the one below, and updates it.
+    below: (bool, bool),
+}
+
+impl Layer {
+    fn say(&self, what: impl std::fmt::Display) {
+        self.rig.0.add(format!("{}:{what}", self.name));
+    }
+}
+
+impl Scene for Layer {
+    fn enter(&mut self, _: &Context<'_>) {
+        self.rig.1.advance(3 * SECOND);
+        self.say("enter");
+    }
+
+    fn update(&mut self, _: &Context<'_>, delta: Duration) {
+        self.say(delta.as_secs());
+    }
+
+    fn draw(&mut self, _: &Context<'_>) {
+        self.say("draw");
+    }
+
+    fn exit(&mut self, context: &Context<'_>) {
+        self.say(format!("{:?}", context.exit_reason().unwrap()));
+    }
+
+    fn cleanup(&mut self, _: &Context<'_>) {
+        self.say("cleanup");
+    }
+
+    fn receive(&mut self, _: &Context<'_>, result: Box<dyn Any>) {
+        self.say(result.downcast::<&str>().unwrap());
+    }
+
+    fn draws_below(&self) -> bool {
+        self.below.0
+    }
+
+    fn updates_below(&self) -> bool {
+        self.below.1
+    }
+}
+
+struct Rig(Director, (Log, ManualClock));
+
+impl Rig {
+    /// Its scene, `game`, has entered.
+    fn new(set: impl FnOnce(DirectorBuilder) -> DirectorBuilder) -> Self {
+        let shared = <(Log, ManualClock)>::default();
+        let mut rig = Self(set(Director::builder(&PoolManager::new()).clock(shared.1.clone())).build(), shared);
+        rig.push("game", (false, false));
+        rig.tick();
+        rig
+    }
+
+    fn push(&self, name: &'static str, below: (bool, bool)) {
+        self.0.push_scene(Box::new(Layer { name, rig: self.1.clone(), below }));
+    }
+
+    fn tick(&mut self) -> String {
+        self.1.1.advance(SECOND);
+        self.0.tick();
+        self.1.0.take().join(" ")
+    }
+}
+
+#[test]
+fn a_menu_lets_the_game_be_drawn_and_hands_it_a_result_and_no_time_is_lost_to_entering() {
+    let mut rig = Rig::new(|builder| builder);
+    rig.push("menu", (true, false));
+    assert_eq!(rig.tick(), "game:1 game:Covered menu:enter game:draw menu:draw");
+    rig.0.pop_scene_with("resume");
+    assert_eq!(rig.tick(), "menu:1 menu:Removed menu:cleanup game:enter game:resume game:draw");
+}
+
+#[test]
+fn a_hud_lets_the_game_run_and_a_pause_can_spare_it() {
+    let mut rig = Rig::new(|builder| builder);
+    let log = rig.1.0.clone();
+    rig.0.scheduler().add(Schedule::every_frame(), move |_| log.add("job"));
+    rig.push("hud", (true, true));
+    assert_eq!(rig.tick(), "game:1 job hud:enter game:draw hud:draw");
+    assert_eq!(rig.tick(), "game:1 hud:1 job game:draw hud:draw");
+    rig.0.pause_except_top();
+    assert_eq!((rig.tick().as_str(), rig.0.is_paused()), ("hud:1 game:draw hud:draw", true));
+    rig.0.pause();
+    assert_eq!(rig.tick(), "game:draw hud:draw");
+    rig.0.end();
+    assert_eq!(rig.tick(), "hud:Removed hud:cleanup game:Removed game:cleanup");
+}
+
+#[test]
+fn a_scene_that_is_removed_while_covered_is_cleaned_up_and_none_is_drawn_before_it_enters() {
+    let mut rig = Rig::new(|builder| builder);
+    rig.push("a", (false, false));
+    rig.push("b", (true, false));
+    assert_eq!(rig.tick(), "game:1 game:Covered a:enter a:Covered b:enter a:draw b:draw");
+    rig.0.pop_to_root_scene();
+    assert_eq!(rig.tick(), "b:1 b:Removed b:cleanup a:cleanup game:enter game:draw");
+}
+
+#[test]
+fn a_stall_is_capped_only_if_asked() {
+    for (most, expected) in [(None, "game:10 game:draw"), (Some(2 * SECOND), "game:2 game:draw")] {
+        let mut rig = Rig::new(|builder| most.into_iter().fold(builder, DirectorBuilder::max_delta));
+        rig.1.1.advance(9 * SECOND);
+        assert_eq!(rig.tick(), expected);
+    }
+}
+
+#[test]
+fn the_hook_runs_in_each_frame_with_the_last_report_and_the_interval_can_change() {
+    let (clock, log) = <(ManualClock, Log)>::default();
+    let (now, seen) = (clock.clone(), log.clone());
+    let hook = move |context: &Context<'_>| {
+        seen.add(format!("{} {:?}", now.now().as_secs(), context.last_report().map(|it| it.released)));
+        context.frame().create(0);
+        context.set_interval(context.interval() * 2);
+        if context.frame().number() == 2 {
+            context.end();
+        }
+    };
+    let mut director = Director::builder(&PoolManager::new()).clock(clock).interval(SECOND).each_frame(hook).build();
+    director.pause();
+    director.run();
+    assert_eq!(log.take(), ["0 None", "2 Some(1)", "6 Some(1)"]);
+}
+
+struct Owner<T>(#[allow(dead_code)] T);
+
+impl<T: 'static> Scene for Owner<T> {}
+
+#[test]
+fn the_program_is_told_once_a_removed_scene_and_all_that_it_owned_are_gone() {
+    let (manager, graveyard) = (budgeted(Duration::ZERO), Graveyard::default());
+    let (root, mut director) = (Node::new(None), Director::new(&manager));
+    let child = |id| Node::new(Some(Deferred::new(&manager, graveyard.probe(id))));
+    (0..5000).try_for_each(|id| root.add_child(&child(id))).unwrap();
+    director.run_with_scene(Owner(root));
+    director.tick();
+    let (dead, told) = (graveyard.clone(), Rc::new(Cell::new(None)));
+    let count = told.clone();
+    director.replace_scene(Owner(()));
+    director.post_when_scenes_are_gone(move |_| count.set(Some(dead.count())));
+    wait_until(|| (director.tick(), told.get().is_some()).1);
+    assert_eq!(told.get(), Some(5000));
+}
+
+#[test]
+fn what_is_retired_still_goes_while_it_is_stopped() {
+    let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
+    let mut director = Director::new(&manager);
+    director.stop();
+    manager.retire(Ref::new(graveyard.probe(0)));
+    assert!(matches!(director.tick(), Tick::Stopped) && graveyard.count() == 1);
+    let handle = director.handle();
+    let stream = std::thread::spawn(move || {
+        let _end = crate::support::on_drop(move || handle.end());
+        for id in 1..3 {
+            manager.retire(Ref::new(graveyard.probe(id)));
+            wait_until(|| graveyard.count() > id as usize);
+        }
+    });
+    director.run();
+    stream.join().unwrap();
+}
+
+#[test]
+fn the_end_drops_a_scene_that_keeps_its_manager_though_a_frame_is_held() {
+    let manager = PoolManager::builder().max_held_frames(2).barrier_timeout(Duration::MAX).build();
+    let (mut director, graveyard) = (Director::new(&manager), Graveyard::default());
+    director.run_with_scene(Owner((manager.clone(), graveyard.probe(0), Ref::new(graveyard.probe(1)))));
+    let held = manager.enter();
+    director.tick();
+    director.end();
+    assert!(matches!(director.tick(), Tick::Ended) && graveyard.ids() == [0]);
+    drop((held, director, manager));
+    assert_eq!(graveyard.ids(), [0, 1]);
+}

@@ -1,0 +1,157 @@
+//! Jobs.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use ebbpool::scene::{JobHandle, Node, Schedule, Scheduler, Turn};
+use ebbpool::{PoolManager, Ref};
+
+use crate::support::{Graveyard, panic_message};
+use crate::switches::Log;
+
+const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+#[derive(Default)]
+struct Rig {
+    scheduler: Scheduler,
+    log: Log,
+}
+
+impl Rig {
+    /// It logs its name and its delta.
+    fn job(&self, name: &'static str) -> impl Fn(&Turn<'_>) + use<> {
+        let log = self.log.clone();
+        move |turn| log.add(format!("{name}{}", turn.delta().as_millis()))
+    }
+
+    fn add(&self, name: &'static str, schedule: Schedule) -> JobHandle {
+        self.scheduler.add(schedule, self.job(name))
+    }
+
+    fn add_for(&self, node: &Node<u8>, name: &'static str, schedule: Schedule) -> JobHandle {
+        let job = self.job(name);
+        self.scheduler.add_for(node, schedule, move |_, turn| job(turn))
+    }
+
+    fn run(&self, millis: u64) -> String {
+        self.scheduler.run(&PoolManager::new().enter(), ms(millis));
+        self.log.take().join(" ")
+    }
+}
+
+fn running_pair() -> [Ref<Node<u8>>; 2] {
+    let [root, child] = [0, 1].map(Node::new);
+    root.enter(|_, _| ());
+    root.add_child(&child).unwrap();
+    [root, child]
+}
+
+#[test]
+fn jobs_of_every_frame_go_by_priority_and_then_timers_by_their_times() {
+    let rig = Rig::default();
+    rig.add("volley", Schedule::every(ms(10)).delay(ms(25)).times(3));
+    rig.add("once", Schedule::once(ms(40)));
+    rig.add("never", Schedule::every_frame().times(0));
+    [("b", 0), ("c", 0), ("a", -1)].map(|(name, at)| rig.add(name, Schedule::every_frame().priority(at).times(2)));
+    rig.add("late", Schedule::every_frame().delay(ms(50)).times(2));
+    assert_eq!(rig.run(24), "a24 b24 c24");
+    assert_eq!(rig.run(30), "a30 b30 c30 volley25 volley10 once40 volley10 late50");
+    assert_eq!([rig.run(99), rig.run(99)], ["late99", ""]);
+    assert!(rig.scheduler.jobs().is_empty());
+}
+
+#[test]
+fn a_timer_does_not_drift_and_catches_up_within_a_bound() {
+    let rig = Rig::default();
+    rig.add("t", Schedule::every(ms(10)));
+    assert_eq!((0..100).map(|_| rig.run(7).matches('t').count()).sum::<usize>(), 70);
+    assert_eq!([1_000_000, 9, 1].map(|millis| rig.run(millis).matches('t').count()), [100, 0, 1]);
+    rig.scheduler.run(&PoolManager::new().enter(), Duration::MAX);
+}
+
+#[test]
+fn a_pause_and_the_time_scale_act_on_a_jobs_clock() {
+    let rig = Rig::default();
+    let (timer, frames) = (rig.add("t", Schedule::once(ms(30))), rig.add("f", Schedule::every_frame()));
+    rig.scheduler.set_time_scale(0.5);
+    assert_eq!(rig.run(40), "f20");
+    [&timer, &frames].map(JobHandle::pause);
+    assert_eq!(rig.run(500), "");
+    [&timer, &frames].map(JobHandle::resume);
+    assert_eq!([rig.run(18), rig.run(2)], ["f9", "f1 t30"]);
+    assert!(panic_message(|| rig.scheduler.set_time_scale(f64::NAN)).contains("finite"));
+}
+
+#[test]
+fn jobs_may_add_cancel_and_panic_with_nothing_lost_or_run_twice() {
+    let (rig, victim) = (Rig::default(), Rc::new(OnceCell::<JobHandle>::new()));
+    let (own, added) = (victim.clone(), RefCell::new(Some(rig.job("added"))));
+    rig.scheduler.add(Schedule::every_frame(), move |turn| {
+        assert!(turn.job().cancel() && own.get().unwrap().cancel());
+        turn.scheduler().add(Schedule::once(ms(0)), added.take().unwrap());
+        turn.scheduler().run(turn.frame(), ms(99));
+        panic!("job");
+    });
+    victim.get_or_init(|| rig.add("victim", Schedule::every_frame()));
+    rig.scheduler.add(Schedule::once(ms(1)), |_| panic!("timer"));
+    rig.add("t", Schedule::every(ms(5)));
+    assert_eq!(panic_message(|| rig.run(5)), "job");
+    assert_eq!([rig.log.take().join(" "), rig.run(5), rig.run(5)], ["t5", "added5 t5", "t5"]);
+}
+
+#[test]
+fn a_nodes_job_stands_still_while_the_node_is_out_of_the_scene() {
+    let (rig, [root, child]) = (Rig::default(), running_pair());
+    rig.add_for(&child, "f", Schedule::every_frame());
+    rig.add_for(&child, "t", Schedule::once(ms(30)));
+    assert_eq!((rig.run(20).as_str(), Ref::strong_count(&child)), ("f20", 2));
+    child.remove_from_parent();
+    assert_eq!(rig.run(500), "");
+    std::thread::scope(|scope| _ = scope.spawn(|| root.add_child(&child)));
+    assert_eq!([rig.run(9), rig.run(1)], ["f9", "f1 t30"]);
+    drop(root);
+    assert_eq!(rig.run(1), "");
+}
+
+#[test]
+fn a_nodes_job_ends_when_it_is_cleaned_up_or_dies_even_while_paused() {
+    let (rig, graveyard) = (Rig::default(), Graveyard::default());
+    let ([root, child], loose) = (running_pair(), Node::new(2));
+    let jobs = [&child, &loose].map(|node| {
+        let probe = graveyard.probe(0);
+        rig.scheduler.add_for(node, Schedule::once(ms(900)), move |_, _| drop(probe.clone()))
+    });
+    rig.run(1);
+    assert_eq!(rig.scheduler.jobs_of(&child).len(), 1);
+    root.cleanup();
+    drop(loose);
+    assert!(jobs.iter().all(|job| !job.is_scheduled()) && rig.scheduler.jobs_of(&child).is_empty());
+    rig.run(1);
+    assert_eq!(graveyard.count(), 2);
+}
+
+#[test]
+fn a_node_that_changes_parent_in_mid_frame_is_updated_exactly_once() {
+    for (leaves_at, returns_at) in [(-2, -1), (-1, 1), (1, 2)] {
+        let (rig, [root, child], other) = (Rig::default(), running_pair(), Node::new(2));
+        root.add_child(&other).unwrap();
+        rig.add_for(&child, "f", Schedule::every_frame());
+        rig.add_for(&child, "t", Schedule::every(ms(5)));
+        let (leaving, returning) = (child.clone(), child.clone());
+        rig.scheduler.add(Schedule::every_frame().priority(leaves_at), move |_| _ = leaving.remove_from_parent());
+        rig.scheduler.add(Schedule::every_frame().priority(returns_at), move |_| other.add_child(&returning).unwrap());
+        (0..3).for_each(|_| assert_eq!(rig.run(5).matches(['f', 't']).count(), 2));
+    }
+}
+
+#[test]
+fn dropping_the_scheduler_drops_a_job_that_holds_its_own_handle() {
+    let (scheduler, graveyard, own) = (Scheduler::new(), Graveyard::default(), Rc::new(OnceCell::new()));
+    let held = (own.clone(), graveyard.probe(0));
+    own.get_or_init(|| scheduler.add(Schedule::every_frame(), move |_| drop(held.clone())));
+    drop(scheduler);
+    assert_eq!((graveyard.count(), own.get().unwrap().cancel()), (1, false));
+}
