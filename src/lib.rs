@@ -41,7 +41,7 @@
 //! | `image` | Its loader of PNG, JPEG, GIF, BMP, TGA and WebP |
 //! | `watch` | Its hot reload |
 //! | `zip` | Its source of files in a zip archive |
-//! | `leak-detection` | [A record of each live object](manual::leaks) |
+//! | `leak-detection` | [A record of each live object, and of who holds it](manual::leaks) |
 //! | `tracing` | Spans for barriers, drains and loads |
 //! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for the other pointers that deref |
 //! | `loom` | With `--cfg loom`, [model checking](manual::model_checking) of your own code |
@@ -64,7 +64,7 @@ mod frame;
 mod gauge;
 #[cfg(feature = "leak-detection")]
 #[forbid(unsafe_code)]
-mod leaks;
+pub mod leaks;
 #[forbid(unsafe_code)]
 mod object;
 mod raw;
@@ -77,10 +77,8 @@ pub use frame::{
     Straggler, Totals,
 };
 #[cfg(feature = "leak-detection")]
-pub use leaks::{LeakCheckpoint, LeakReport, LeakSite};
+pub use leaks::{LeakCheckpoint, LeakReport, LeakSite, LiveObject};
 pub use object::Piecemeal;
-#[cfg(feature = "leak-detection")]
-pub use raw::LiveObject;
 pub use raw::stack::AutoreleasePool;
 pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
 pub use raw::{Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, StrBuilder, Unique, Weak};

@@ -42,10 +42,15 @@ fn the_copies_work() {
 /// The neighbours that a file, or any in a folder, names in its imports.
 fn imports(path: &Path, prefixes: &[String]) -> BTreeSet<String> {
     if path.is_dir() {
-        return fs::read_dir(path).unwrap().flat_map(|it| imports(&it.unwrap().path(), &prefixes[..1])).collect();
+        return fs::read_dir(path)
+            .unwrap()
+            .flat_map(|it| imports(&it.unwrap().path(), &prefixes[..1]))
+            .collect();
     }
     let text = fs::read_to_string(path).unwrap();
-    let paths = prefixes.iter().flat_map(|prefix| text.split(prefix).skip(1).map(|it| it.split(';').next().unwrap()));
+    let paths = prefixes
+        .iter()
+        .flat_map(|prefix| text.split(prefix).skip(1).map(|it| it.split(';').next().unwrap()));
     let names = |it: &str| match it.strip_prefix('{') {
         Some(list) => Vec::from_iter(list.split([',', '}']).map(|name| name.trim().to_owned())),
         None => vec![it.split(':').next().unwrap().to_owned()],
@@ -56,16 +61,23 @@ fn imports(path: &Path, prefixes: &[String]) -> BTreeSet<String> {
 #[test]
 fn imports_do_not_circle() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let mut folders = Vec::from_iter(["assets", "director", "frame", "raw", "scene"].map(PathBuf::from));
+    let mut folders =
+        Vec::from_iter(["assets", "director", "frame", "raw", "scene"].map(PathBuf::from));
     while let Some(folder) = folders.pop() {
         let module = Vec::from_iter(folder.iter().map(|name| name.to_str().unwrap())).join("::");
         let prefixes = [format!("use crate::{module}::"), "\nuse super::".to_owned()];
         let mut left = BTreeMap::new();
         for path in fs::read_dir(source.join(&folder)).unwrap().map(|it| it.unwrap().path()) {
             folders.extend(path.is_dir().then(|| folder.join(path.file_name().unwrap())));
-            left.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), imports(&path, &prefixes));
+            left.insert(
+                path.file_stem().unwrap().to_str().unwrap().to_owned(),
+                imports(&path, &prefixes),
+            );
         }
-        while let Some(end) = left.keys().find(|name| left[*name].iter().all(|it| it == *name || !left.contains_key(it))) {
+        while let Some(end) = left
+            .keys()
+            .find(|name| left[*name].iter().all(|it| it == *name || !left.contains_key(it)))
+        {
             left.remove(&end.clone());
         }
         assert!(left.is_empty(), "in {module}: {left:#?}");

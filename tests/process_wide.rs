@@ -187,3 +187,19 @@ mod spans {
         }
     }
 }
+
+#[test]
+fn a_render_thread_that_ends_a_directors_frame_is_named_once() {
+    let manager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
+    let (end, line) = (|frame: Frame| _ = frame.end(), line!());
+    let render = move |context: &ebbpool::director::Context<'_>| {
+        let frame = context.frame().clone();
+        thread::spawn(move || end(frame)).join().unwrap();
+    };
+    let mut director = ebbpool::director::Director::builder(&manager).each_frame(render).build();
+    let warnings = warnings_of(|| (0..3).for_each(|_| _ = director.tick()));
+    assert!(
+        matches!(&warnings[..], [only] if only.contains(&format!("{}:{line}:", file!()))),
+        "{warnings:?}"
+    );
+}

@@ -54,7 +54,11 @@ impl AssetsBuilder {
             source: Arc::new(Folder::new(".")),
             loaders: Loaders::default(),
             threads: 0,
-            limits: Limits { memory_budget: None, max_file_size: 2 << 30, max_dependency_depth: 100 },
+            limits: Limits {
+                memory_budget: None,
+                max_file_size: 2 << 30,
+                max_dependency_depth: 100,
+            },
             callback_budget: Duration::from_millis(1),
             #[cfg(feature = "watch")]
             watch: false,

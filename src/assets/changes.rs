@@ -42,7 +42,9 @@ impl<'a> Changes<'a> {
             let relisted: Vec<Relisted> = self.relist(&*source, &folders);
             drop((source, folders));
             state = self.shared.lock();
-            relisted.into_iter().for_each(|(id, files)| state.reloads.request_if_relisted(id, files));
+            relisted
+                .into_iter()
+                .for_each(|(id, files)| state.reloads.request_if_relisted(id, files));
         }
         paths.iter().for_each(|path| state.reloads.request(path));
         state

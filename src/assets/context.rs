@@ -32,11 +32,13 @@ pub(super) struct FolderRecipe {
 
 impl FolderRecipe {
     pub(super) fn settings<T: Send + Sync + 'static>(options: FolderOptions) -> Settings {
+        #[cfg(feature = "leak-detection")]
+        crate::leaks::register::<LoadedFolder<T>>();
         let load = |context: &LoadContext<'_>, settings: &Settings, files: Vec<PathBuf>| {
             let take = |path: PathBuf| context.ask::<T>(Ok(path), settings.clone()).into_handle();
             let files: Vec<Handle<T>> = files.into_iter().map(take).collect::<Result<_, _>>()?;
             context.set_size(size_of_val(&*files) as u64);
-            Ok(context.value_of(LoadedFolder { path: context.job.path.clone(), files }))
+            Ok(Box::new(Ref::new(LoadedFolder { path: context.job.path.clone(), files })) as Value)
         };
         Settings::new(Self { listing: Listing { options, asset_type: TypeId::of::<T>() }, load })
     }
@@ -114,10 +116,6 @@ impl<'a> LoadContext<'a> {
         Self { host, job, pool, size, has_read_settings, asked }
     }
 
-    pub(super) fn value_of<T: Send + Sync + 'static>(&self, asset: T) -> Value {
-        Box::new(Ref::new(asset))
-    }
-
     /// This load's [settings](super::Assets::load_with_settings), if it has any of this type.
     #[must_use]
     pub fn settings<S: 'static>(&self) -> Option<&'a S> {
@@ -146,11 +144,13 @@ impl<'a> LoadContext<'a> {
     ///
     /// Once it is waited for, it stays loaded for as long as this asset is in use, and this loader
     /// runs again whenever it is reloaded. It must not depend on this asset in turn.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Dependency<'_, T> {
         self.ask(self.host.shared().resolve(path.as_ref()), Settings::default())
     }
 
     /// [`load`](Self::load), with [settings](super::Assets::load_with_settings).
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_with_settings<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
@@ -160,6 +160,7 @@ impl<'a> LoadContext<'a> {
     }
 
     /// [`load`](Self::load), of a whole [folder](super::Assets::load_folder).
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
@@ -168,16 +169,24 @@ impl<'a> LoadContext<'a> {
         self.ask(self.host.shared().resolve(path.as_ref()), FolderRecipe::settings::<T>(options))
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn ask<T: Send + Sync + 'static>(
         &self,
         path: Result<PathBuf, LoadError>,
         mut settings: Settings,
     ) -> Dependency<'_, T> {
         let shared: &Shared = self.host.shared();
-        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path.and_then(|path| {
-            let mut state: Locked<'_> = shared.lock_for::<T>(&path, &mut settings);
-            state.add_dependency(self.job, (&path, &settings), shared.limits.max_dependency_depth)
-        });
+        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = match path {
+            Ok(path) => {
+                let mut state: Locked<'_> = shared.lock_for::<T>(&path, &mut settings);
+                state.add_dependency(
+                    self.job,
+                    (&path, &settings),
+                    shared.limits.max_dependency_depth,
+                )
+            }
+            Err(error) => Err(error),
+        };
         self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
         Dependency { context: self, asked }
     }
@@ -186,6 +195,7 @@ impl<'a> LoadContext<'a> {
     ///
     /// # Errors
     /// As for `wait`.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_and_wait<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,

@@ -23,12 +23,24 @@ pub(super) type InFlight = Option<Arc<dyn Send + Sync>>;
 pub(super) type Listener = Box<dyn FnOnce(bool, InFlight) + Send>;
 
 /// How many reloads have been published, as each frame sees it. Each reload stores its number here.
-pub(super) struct Generations(pub(super) OptionSlot<u64>);
+pub(super) struct Generations(OptionSlot<Generation>);
+
+struct Generation(u64);
 
 impl Generations {
+    pub(super) fn new(manager: &PoolManager) -> Self {
+        #[cfg(feature = "leak-detection")]
+        crate::leaks::hide::<Generation>();
+        Self(OptionSlot::new(manager, None))
+    }
+
+    pub(super) fn publish<'s>(&'s self, generation: u64, publication: &mut Publication<'s>) {
+        publication.store_option(&self.0, Some(Ref::new(Generation(generation))));
+    }
+
     #[track_caller]
     pub(super) fn seen_by(&self, frame: &Frame) -> u64 {
-        self.0.load(frame).map_or(0, |generation| *generation)
+        self.0.load(frame).map_or(0, |generation| generation.0)
     }
 }
 
@@ -67,7 +79,7 @@ impl Status {
 }
 
 pub(super) struct Entry<T: 'static> {
-    slot: OptionSlot<T>,
+    pub(super) slot: OptionSlot<T>,
     /// Frames that see an older generation do not see the asset, since they would see a mix. It is
     /// set before the slot is, which orders it.
     first_generation: AtomicU64,
@@ -105,6 +117,7 @@ impl<T: Send + Sync> Entry<T> {
         (first == 0 || self.generations.seen_by(frame) >= first).then_some(asset)
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn newest(&self) -> Option<Ref<T>> {
         self.slot.load_ref()
     }
@@ -114,9 +127,12 @@ impl<T: Send + Sync> Entry<T> {
         self.newest().filter(|asset| Ref::strong_count(asset) > 2)
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn result(&self, status: &Status) -> Option<Result<Ref<T>, LoadError>> {
-        let outcome: Result<(), LoadError> = status.outcome.clone()?;
-        Some(outcome.map(|()| self.slot.load_ref().expect("an asset in use is never evicted")))
+        Some(match status.outcome.clone()? {
+            Ok(()) => Ok(self.newest().expect("an asset in use is never evicted")),
+            Err(error) => Err(error),
+        })
     }
 }
 
@@ -145,6 +161,14 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     /// Leaves the value to be destroyed wherever the entry is dropped.
     fn die_in_place(&self);
     fn retain(&self, value: &Value) -> Value;
+    /// Has leak reports name the value by its path, and by the line that asked for it.
+    #[cfg(feature = "leak-detection")]
+    fn attribute(
+        &self,
+        value: &Value,
+        line: &'static std::panic::Location<'static>,
+        manager: &PoolManager,
+    );
     /// Lets go of a value, and runs no destructor.
     fn discard(&self, value: Value, manager: &PoolManager);
 }
@@ -196,6 +220,17 @@ impl<T: Send + Sync> AnyEntry for Entry<T> {
 
     fn retain(&self, value: &Value) -> Value {
         Box::new(value.downcast_ref::<Ref<T>>().expect("it is of this type").clone())
+    }
+
+    #[cfg(feature = "leak-detection")]
+    fn attribute(
+        &self,
+        value: &Value,
+        line: &'static std::panic::Location<'static>,
+        manager: &PoolManager,
+    ) {
+        let value: &Ref<T> = value.downcast_ref().expect("it is of this type");
+        crate::leaks::attribute(Ref::borrowed(value), line, &self.path.to_string_lossy(), manager);
     }
 
     fn discard(&self, value: Value, manager: &PoolManager) {

@@ -107,10 +107,18 @@ pub struct Handle<T: 'static> {
 }
 
 impl<T: Send + Sync> Handle<T> {
-    pub(super) fn new(shared: &Arc<Shared>, id: Option<Id>, entry: Arc<Entry<T>>, is_lent: bool) -> Self {
+    pub(super) fn new(
+        shared: &Arc<Shared>,
+        id: Option<Id>,
+        entry: Arc<Entry<T>>,
+        is_lent: bool,
+    ) -> Self {
         let (shared, callbacks): (Weak<Shared>, Mutex<VecDeque<Callback>>) =
             (Arc::downgrade(shared), Mutex::default());
-        Self { request: Arc::new(Request { entry: entry.clone(), shared, id, is_lent, callbacks }), entry }
+        Self {
+            request: Arc::new(Request { entry: entry.clone(), shared, id, is_lent, callbacks }),
+            entry,
+        }
     }
 
     /// The asset as this frame sees it, if it is ready. This takes no lock and writes nothing.
@@ -129,6 +137,7 @@ impl<T: Send + Sync> Handle<T> {
 
     /// Retains the newest value, if there is one. It needs no frame.
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn to_ref(&self) -> Option<Ref<T>> {
         self.entry.newest()
     }

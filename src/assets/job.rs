@@ -25,8 +25,10 @@ const MOST_REREADS: usize = 30;
 
 /// Runs and finishes the job, and returns with the lock that finishing took.
 pub(super) fn run<'h>(host: &'h dyn Host, loaders: &Loaders, job: Job) -> Locked<'h> {
-    let result: Result<(Loaded, u64), LoadError> = guarding(&job.path, || load(host, loaders, &job));
-    let (id, path, shared): (Id, Arc<Path>, &Arc<Shared>) = (job.id, job.path.clone(), host.shared());
+    let result: Result<(Loaded, u64), LoadError> =
+        guarding(&job.path, || load(host, loaders, &job));
+    let (id, path, shared): (Id, Arc<Path>, &Arc<Shared>) =
+        (job.id, job.path.clone(), host.shared());
     _ = catching(|| drop(job));
     let mut state: Locked<'h> = shared.lock();
     match result {
@@ -47,7 +49,12 @@ fn guarding<R>(path: &Path, work: impl FnOnce() -> Result<R, LoadError>) -> Resu
     catching(work).unwrap_or_else(|text| Err(LoadError::new(path, LoadErrorKind::Panicked(text))))
 }
 
-fn errand(shared: Weak<Shared>, (id, path): (Id, Arc<Path>), stage: LastStage, bytes: u64) -> Errand {
+fn errand(
+    shared: Weak<Shared>,
+    (id, path): (Id, Arc<Path>),
+    stage: LastStage,
+    bytes: u64,
+) -> Errand {
     Box::new(move |is_at_home| {
         let Some(shared) = shared.upgrade() else { return };
         let result: Result<Made, LoadError> = guarding(&path, || {
@@ -95,7 +102,8 @@ fn load_file(
         limit if size > limit => Err(LoadError::new(path, LoadErrorKind::TooLarge { limit })),
         _ => Ok(size),
     };
-    let loader: &dyn AnyLoader = loaders.find(job.asset_type, path).ok_or_else(|| no_loader(job))?;
+    let loader: &dyn AnyLoader =
+        loaders.find(job.asset_type, path).ok_or_else(|| no_loader(job))?;
     let inspect = |head: &[u8]| loader.inspect(head).map_err(|e| LoadError::from_loader(path, e));
 
     let size: u64 = check_size(source.size(path).map_err(unreadable)?)?;
@@ -149,7 +157,8 @@ fn load_folder(
     loaders.folder_endings(recipe.listing.asset_type).ok_or_else(|| no_loader(job))?;
     // Until it has been listed, any change nearby counts.
     shared.lock().reloads.note_listing(job.id, None);
-    let files: Vec<PathBuf> = match list(shared, loaders, &*job.source, &job.path, &recipe.listing) {
+    let files: Vec<PathBuf> = match list(shared, loaders, &*job.source, &job.path, &recipe.listing)
+    {
         // A folder that was there and has gone has no files.
         Err(error) if is_absent(&error) && job.has_value => Vec::new(),
         listed => listed.map_err(|error| source_error(job, error, LoadErrorKind::List))?,

@@ -119,14 +119,14 @@ struct Then<L, F>(L, F);
 
 impl<L: Loader, F> AnyLoader for Then<L, F>
 where
-    F: Fn(L::Asset, &LoadContext<'_>) -> Loaded + Send + Sync,
+    F: Fn(L::Asset) -> Loaded + Send + Sync,
 {
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError> {
         self.0.inspect(head)
     }
 
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError> {
-        Ok(self.1(self.0.load(bytes, context)?, context))
+        Ok(self.1(self.0.load(bytes, context)?))
     }
 }
 
@@ -145,7 +145,7 @@ pub(super) struct Loaders {
 
 impl Loaders {
     pub(super) fn insert<L: Loader>(&mut self, loader: L) {
-        self.insert_as::<L::Asset, L>(loader, |asset, context| Loaded::Asset(context.value_of(asset)));
+        self.insert_as::<L::Asset, L>(loader, |asset| Loaded::Asset(Box::new(Ref::new(asset))));
     }
 
     pub(super) fn insert_staged<L: Loader, T: Send + Sync + 'static>(
@@ -155,7 +155,7 @@ impl Loaders {
     ) {
         self.homes.push(stage.home.clone());
         let stage: Arc<HomeStage<L::Asset, T>> = Arc::new(stage);
-        self.insert_as::<T, L>(loader, move |decoded, _| {
+        self.insert_as::<T, L>(loader, move |decoded| {
             let (home, stage) = (stage.home.clone(), stage.clone());
             let finish = move || Ok(Box::new(Ref::new(stage.finish(decoded)?)) as Value);
             Loaded::ForHome(home, Box::new(finish))
@@ -165,7 +165,7 @@ impl Loaders {
     fn insert_as<T: 'static, L: Loader>(
         &mut self,
         loader: L,
-        then: impl Fn(L::Asset, &LoadContext<'_>) -> Loaded + Send + Sync + 'static,
+        then: impl Fn(L::Asset) -> Loaded + Send + Sync + 'static,
     ) {
         let known: &mut OfOneType = self.by_type.entry(TypeId::of::<T>()).or_default();
         known.folder_endings.extend(endings(&loader.folder_extensions()));
@@ -175,7 +175,8 @@ impl Loaders {
     /// The one with the longest ending that fits, and of equals the last to be added.
     pub(super) fn find(&self, asset_type: TypeId, path: &Path) -> Option<&dyn AnyLoader> {
         let loaders = self.by_type.get(&asset_type)?.loaders.iter();
-        let fits = loaders.filter_map(|(endings, it)| Some((longest_ending(endings, path)?, &**it)));
+        let fits =
+            loaders.filter_map(|(endings, it)| Some((longest_ending(endings, path)?, &**it)));
         fits.max_by_key(|(length, _)| *length).map(|(_, loader)| loader)
     }
 

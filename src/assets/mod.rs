@@ -42,7 +42,7 @@
 //   shared
 //   handle
 //   waiting  group  loaded_folder
-//   context
+//   context  holdings
 //   loader  image
 //   job
 //   workers  changes
@@ -59,6 +59,8 @@ mod events;
 mod group;
 mod guarded;
 mod handle;
+#[cfg(feature = "leak-detection")]
+mod holdings;
 mod home;
 #[cfg(feature = "image")]
 mod image;

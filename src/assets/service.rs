@@ -68,11 +68,13 @@ impl Assets {
     /// All who ask for one path and type share one load and one asset. A failure is shared too, until
     /// its handles are gone or the file is reloaded.
     #[doc(alias = "addImageAsync")]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Handle<T> {
         self.load_with_priority(path, Priority::NORMAL)
     }
 
     /// [`load`](Self::load), ahead of all that has a lower priority.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_with_priority<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
@@ -106,6 +108,7 @@ impl Assets {
     /// assert_eq!(quiet, assets.load_with_settings("beep.raw", Gain(0.5)));
     /// # Ok::<(), ebbpool::assets::BoxError>(())
     /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_with_settings<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
@@ -116,6 +119,7 @@ impl Assets {
 
     /// Asks for each file of a folder that a loader of `T` takes, as one [`LoadedFolder`]. The root is
     /// the empty path. Hidden files and folders are left out.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
@@ -124,6 +128,7 @@ impl Assets {
         self.request(path.as_ref(), FolderRecipe::settings::<T>(options), Priority::NORMAL)
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn request<T: Send + Sync + 'static>(
         &self,
         path: &Path,
@@ -244,7 +249,8 @@ impl Assets {
     #[doc(alias = "reloadTexture")]
     pub fn reload(&self, path: impl AsRef<Path>) -> Result<(), LoadError> {
         let literal: PathBuf = path_within_source(path.as_ref())?;
-        let paths: Vec<PathBuf> = as_on_windows(path.as_ref()).into_iter().chain([literal]).collect();
+        let paths: Vec<PathBuf> =
+            as_on_windows(path.as_ref()).into_iter().chain([literal]).collect();
         drop(self.changes().reload(&paths, &paths));
         Ok(())
     }

@@ -42,13 +42,17 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, TextError> {
 fn looks_wide(text: &[u8]) -> bool {
     let is_stray = |byte: &&u8| matches!(byte, 0x00..=0x08 | 0x0E..=0x1A);
     let strays = |first: usize| text[first..].iter().step_by(2).filter(is_stray).count();
-    text.len() >= 2 && text.iter().any(|byte| is_stray(&byte)) && strays(0).max(strays(1)) * 8 > text.len() * 3
+    text.len() >= 2
+        && text.iter().any(|byte| is_stray(&byte))
+        && strays(0).max(strays(1)) * 8 > text.len() * 3
 }
 
 impl fmt::Display for TextError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.encoding {
-            Some(encoding) => write!(formatter, "the text is not valid {encoding}; save it as UTF-8"),
+            Some(encoding) => {
+                write!(formatter, "the text is not valid {encoding}; save it as UTF-8")
+            }
             None => formatter.write_str(
                 "the text looks like UTF-16 with no byte-order mark, or UTF-32; save it as UTF-8",
             ),

@@ -154,6 +154,7 @@ impl<T: Send + Sync> Handle<T> {
     ///
     /// # Errors
     /// If the load failed.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn wait(&self) -> Result<Ref<T>, LoadError> {
         Waiter::new(&self.request).block(Duration::MAX);
         self.result()
@@ -165,6 +166,7 @@ impl<T: Send + Sync> Handle<T> {
         Waiter::new(&self.request).block(timeout).then(|| self.result())
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn result(&self) -> Result<Ref<T>, LoadError> {
         self.entry.result(&self.request.entry.status()).expect("the load is over")
     }

@@ -78,13 +78,20 @@ pub(super) struct Workers {
 
 impl Workers {
     /// Starts `count` workers, or rayon's default number if `count` is 0.
-    pub(super) fn start(shared: &Arc<Shared>, loaders: &Arc<Loaders>, count: usize) -> io::Result<Self> {
+    pub(super) fn start(
+        shared: &Arc<Shared>,
+        loaders: &Arc<Loaders>,
+        count: usize,
+    ) -> io::Result<Self> {
         let mut workers: Self = Self { shared: shared.clone(), threads: Vec::new(), count };
         let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.limits.max_dependency_depth);
         let pool: ThreadPool = workers.spawn("load", BASE_STACK.saturating_add(nesting))?;
         workers.count = pool.current_num_threads();
-        let worker: Worker =
-            Worker { shared: shared.clone(), loaders: loaders.clone(), stand_ins: workers.spawn("wait", 256 << 10)? };
+        let worker: Worker = Worker {
+            shared: shared.clone(),
+            loaders: loaders.clone(),
+            stand_ins: workers.spawn("wait", 256 << 10)?,
+        };
         // No loader runs until each thread has its long job, so none steals that inside a `join`.
         let all_started: Barrier = Barrier::new(workers.count);
         pool.spawn_broadcast(move |_| {

@@ -6,14 +6,15 @@ use std::sync::{Arc, OnceLock};
 use super::scene::{Posted, Scene};
 use crate::PoolManager;
 
-/// Set once all that was retired before it has been released.
+/// Set once all that was retired before it has been destroyed.
 struct Marker(Arc<OnceLock<()>>);
 
 impl Marker {
     fn retire(manager: &PoolManager) -> Self {
         let flag: Arc<OnceLock<()>> = Arc::default();
         let own: Self = Self(flag.clone());
-        manager.defer(move || _ = flag.set(()));
+        // A deferred call could overtake destructors that a budget has queued. A collection waits its turn.
+        manager.retire_each(std::iter::once_with(move || _ = flag.set(())));
         own
     }
 

@@ -53,7 +53,8 @@ pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
 
 impl<S: ?Sized, P: ?Sized> Requests<S, P> {
     pub(super) fn set_pause(&mut self, pause: Pause) {
-        self.has_rested |= std::mem::replace(&mut self.pause, pause) == Pause::All && pause != Pause::All;
+        self.has_rested |=
+            std::mem::replace(&mut self.pause, pause) == Pause::All && pause != Pause::All;
     }
 }
 
@@ -62,8 +63,16 @@ pub(super) struct Inbox<S: ?Sized + 'static, P: ?Sized + 'static>(Mutex<Requests
 impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
     pub(super) fn new(interval: Duration) -> Self {
         let (posted, switches, is_stopped, has_rested, must_end, has_ended) = Default::default();
-        let requests: Requests<S, P> =
-            Requests { posted, switches, interval, pause: Pause::None, is_stopped, has_rested, must_end, has_ended };
+        let requests: Requests<S, P> = Requests {
+            posted,
+            switches,
+            interval,
+            pause: Pause::None,
+            is_stopped,
+            has_rested,
+            must_end,
+            has_ended,
+        };
         Self(Mutex::new(requests), Condvar::new())
     }
 
@@ -81,7 +90,11 @@ impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
     }
 
     /// If the director has ended, `item` is dropped, after the lock is.
-    pub(super) fn queue<T>(&self, list: impl FnOnce(&mut Requests<S, P>) -> &mut VecDeque<T>, item: T) {
+    pub(super) fn queue<T>(
+        &self,
+        list: impl FnOnce(&mut Requests<S, P>) -> &mut VecDeque<T>,
+        item: T,
+    ) {
         let mut requests: MutexGuard<'_, Requests<S, P>> = self.lock();
         if !requests.has_ended {
             list(&mut requests).push_back(item);

@@ -54,7 +54,8 @@ impl SceneStack {
 
     /// Updates the running scenes from the lowest up, or only the top one.
     pub(super) fn update(&mut self, context: &Context<'_>, delta: Duration, only_top: bool) {
-        let first: usize = if only_top { self.scenes.len().saturating_sub(1) } else { self.first_running };
+        let first: usize =
+            if only_top { self.scenes.len().saturating_sub(1) } else { self.first_running };
         let running = self.scenes.iter_mut().skip(first).filter(|placed| placed.is_running);
         running.for_each(|placed| placed.scene.update(context, delta));
     }
@@ -82,7 +83,9 @@ impl SceneStack {
                 Switch::Push(scene) => (len, Some(scene)),
                 Switch::Pop(result) => {
                     match len.checked_sub(2) {
-                        Some(beneath) => self.scenes[beneath].results.extend(result.map(Parcel::open)),
+                        Some(beneath) => {
+                            self.scenes[beneath].results.extend(result.map(Parcel::open))
+                        }
                         None => unreceived.extend(result.map(Parcel::open)),
                     }
                     (len.saturating_sub(1), None)
@@ -95,7 +98,12 @@ impl SceneStack {
             };
             self.keep(kept);
             let (is_running, has_entered, results) = Default::default();
-            self.scenes.extend(new.map(|scene| Placed { scene: scene.open(), is_running, has_entered, results }));
+            self.scenes.extend(new.map(|scene| Placed {
+                scene: scene.open(),
+                is_running,
+                has_entered,
+                results,
+            }));
         }
         had_scenes && self.scenes.is_empty()
     }
@@ -107,7 +115,9 @@ impl SceneStack {
     pub(super) fn is_settled(&self) -> bool {
         !self.is_changed
             && self.first_running == self.lowest(Scene::updates_below)
-            && self.scenes[self.lowest(Scene::draws_below)..].iter().all(|placed| placed.has_entered)
+            && self.scenes[self.lowest(Scene::draws_below)..]
+                .iter()
+                .all(|placed| placed.has_entered)
     }
 
     /// Scenes that no longer run exit, from the top down. Then those that do enter, from the lowest up.
@@ -126,7 +136,8 @@ impl SceneStack {
         }
         let (first_running, first_drawn): (usize, usize) =
             (self.lowest(Scene::updates_below), self.lowest(Scene::draws_below));
-        let (covered, running): (&mut [Placed], &mut [Placed]) = self.scenes.split_at_mut(first_running);
+        let (covered, running): (&mut [Placed], &mut [Placed]) =
+            self.scenes.split_at_mut(first_running);
         covered.iter_mut().rev().for_each(|placed| placed.exit(context, ExitReason::Covered));
         // No scene is drawn before it has entered, even if it was covered from the start.
         for placed in covered.iter_mut().skip(first_drawn).filter(|placed| !placed.has_entered) {

@@ -39,7 +39,8 @@ impl Steps {
 
     /// How many updates are due, and the delta of each.
     pub(super) fn take(&mut self, now: Duration) -> (u32, Duration) {
-        let delta: Duration = now.saturating_sub(self.last.replace(now).unwrap_or(now)).min(self.max_delta);
+        let delta: Duration =
+            now.saturating_sub(self.last.replace(now).unwrap_or(now)).min(self.max_delta);
         let Some(FixedStep { step, most_per_loop }) = self.fixed else {
             return (1, delta);
         };

@@ -45,7 +45,8 @@ pub(super) fn run(service: &Arc<Service>, kind: Kind, end_of: Option<EndOf>) -> 
         if !report.closed {
             report.frame = only.unwrap_or(status.open_frame);
             let early: Option<EndOf> = service.queue.lock().last_early_end;
-            report.closed_at = early.filter(|(frame, _)| Some(*frame) == only).map(|(_, line)| line);
+            report.closed_at =
+                early.filter(|(frame, _)| Some(*frame) == only).map(|(_, line)| line);
         }
         finish(service, status, budget, &mut report);
         report.backlog += left_at_home;

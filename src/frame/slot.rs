@@ -49,6 +49,7 @@ impl<T: ?Sized> Slot<T> {
     /// Retains the newest value. It needs no frame.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_ref(&self) -> Ref<T> {
         self.0.load_ref().expect(FULL)
     }
@@ -151,6 +152,7 @@ impl<T: ?Sized> OptionSlot<T> {
     /// Retains the newest value. It needs no frame.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_ref(&self) -> Option<Ref<T>> {
         self.0.load_ref()
     }
@@ -250,6 +252,13 @@ impl<V> std::error::Error for CompareAndSwapError<V> {}
 
 macro_rules! slot_traits {
     ($slot:ident) => {
+        #[cfg(feature = "leak-detection")]
+        impl<T: ?Sized> $slot<T> {
+            pub(crate) fn newest_address(&self) -> usize {
+                self.0.newest_address()
+            }
+        }
+
         impl<T: ?Sized + fmt::Debug> fmt::Debug for $slot<T> {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.debug_tuple(stringify!($slot)).field(&self.load_ref()).finish()

@@ -13,7 +13,7 @@ impl LeakReport {
     /// line of the standard library: write `Ref::from_iter(..)` or a closure to get your own.
     #[must_use]
     pub fn all() -> Self {
-        Self::group(tracking::live_objects(|_| true))
+        Self::of(|_| true)
     }
 }
 
@@ -40,7 +40,8 @@ impl LeakReport {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct LeakCheckpoint {
-    number: u64,
+    start: u64,
+    end: u64,
     /// `None` for every thread.
     thread: Option<ThreadId>,
     managers: Vec<u64>,
@@ -54,25 +55,46 @@ impl LeakCheckpoint {
 
     /// Covers what any thread makes from now on.
     pub fn all_threads() -> Self {
-        Self { number: tracking::next_checkpoint(), thread: None, managers: Vec::new() }
+        Self {
+            start: tracking::next_checkpoint(),
+            end: u64::MAX,
+            thread: None,
+            managers: Vec::new(),
+        }
     }
 
     /// Also covers what any thread makes in this manager's frames, in its drains, or while it is
-    /// [attached](PoolManager::attach). A plain `Ref::new` on another thread belongs to no manager.
+    /// [attached](PoolManager::attach), and its assets. A plain `Ref::new` on another thread belongs
+    /// to no manager.
     pub fn including(mut self, manager: &PoolManager) -> Self {
         self.managers.push(manager.epochs().id());
         self
+    }
+
+    /// Covers nothing that is made from now on. Calling it again changes nothing.
+    ///
+    /// ```
+    /// use ebbpool::{LeakCheckpoint, Ref};
+    ///
+    /// let mut level_1 = LeakCheckpoint::new();
+    /// let _boss = Ref::new("of level 1");
+    /// level_1.end();
+    /// let _door = Ref::new("of level 2");
+    /// assert_eq!(level_1.report().len(), 1);
+    /// ```
+    pub fn end(&mut self) {
+        self.end = self.end.min(tracking::next_checkpoint());
     }
 
     /// What was made since, and still lives. Pooled and retired objects do, until they are drained,
     /// so [`flush`](PoolManager::flush) first.
     #[must_use]
     pub fn report(&self) -> LeakReport {
-        LeakReport::group(tracking::live_objects(|birth| {
+        LeakReport::of(|birth| {
             let is_covered: bool = self.thread.is_none_or(|thread| thread == birth.thread.id())
                 || self.managers.contains(&birth.manager);
-            is_covered && birth.checkpoint >= self.number
-        }))
+            is_covered && (self.start..self.end).contains(&birth.checkpoint)
+        })
     }
 }
 

@@ -2,13 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::panic::Location;
+use std::{fmt, io};
 
+use petgraph::dot::{Config, Dot};
+use petgraph::graph::DiGraph;
+
+use super::graph::{self, Graph};
+use super::roots::{self, LeakRoot};
 use crate::raw::LiveObject;
+use crate::raw::tracking::Birth;
 
 /// How many objects of each line the text shows.
 const SHOWN_PER_SITE: usize = 3;
+/// How many steps of a cycle it does.
+const SHOWN_PER_CYCLE: usize = 12;
 
 /// The live objects that one line made.
 ///
@@ -28,7 +36,8 @@ pub struct LeakSite {
     pub bytes: usize,
 }
 
-/// Live objects, grouped by the line that made them. It prints as a table.
+/// Live objects, grouped by the line that made them. It prints as a table: of the roots if any
+/// object is known to hold another, and otherwise of the lines.
 ///
 /// Get one from [`LeakReport::all`] or from a [`LeakCheckpoint`](crate::LeakCheckpoint).
 ///
@@ -40,10 +49,52 @@ pub struct LeakSite {
 #[derive(Clone, Debug)]
 pub struct LeakReport {
     sites: Vec<LeakSite>,
+    roots: Vec<LeakRoot>,
+    /// Each of its objects or their holders, by a short description.
+    graph: DiGraph<Caption, Unlabelled>,
+}
+
+#[derive(Clone, Debug)]
+struct Caption {
+    type_name: &'static str,
+    label: Option<String>,
+    location: &'static Location<'static>,
+    outside: usize,
+}
+
+impl fmt::Display for Caption {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.type_name)?;
+        self.label.iter().try_for_each(|label| write!(formatter, " {label:?}"))?;
+        write!(formatter, "\n{}", self.location)?;
+        if self.outside > 0 { write!(formatter, "\n{} outside", self.outside) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Unlabelled;
+
+impl fmt::Display for Unlabelled {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
 }
 
 impl LeakReport {
-    pub(crate) fn group(mut objects: Vec<LiveObject>) -> Self {
+    pub(super) fn of(is_covered: impl Fn(&Birth) -> bool) -> Self {
+        let graph: Graph = graph::survey(is_covered);
+        let (roots, mut objects): (Vec<LeakRoot>, Vec<LiveObject>) =
+            (roots::find(&graph), Vec::new());
+        let graph: DiGraph<Caption, Unlabelled> = graph.map_owned(
+            |_, member| {
+                let LiveObject { type_name, location, outside, .. } = member.object;
+                let caption: Caption =
+                    Caption { type_name, label: member.object.label.clone(), location, outside };
+                objects.extend(member.is_covered.then_some(member.object));
+                caption
+            },
+            |_, ()| Unlabelled,
+        );
         objects.sort_by_key(|object| (object.frame, object.address));
         let mut lines: BTreeMap<(&str, u32), LeakSite> = BTreeMap::new();
         for object in objects {
@@ -57,7 +108,33 @@ impl LeakReport {
         }
         let mut sites: Vec<LeakSite> = lines.into_values().collect();
         sites.sort_by_key(|site| Reverse((site.objects.len(), site.bytes)));
-        Self { sites }
+        Self { sites, roots, graph }
+    }
+
+    /// What keeps its objects alive, with the one that keeps the most first. If no object
+    /// [says what it holds](super::Holds), each is a root.
+    #[must_use]
+    pub fn roots(&self) -> &[LeakRoot] {
+        &self.roots
+    }
+
+    /// Writes its objects and their holders in Graphviz's DOT language. An arrow means "holds".
+    ///
+    /// ```
+    /// let mut dot = Vec::new();
+    /// ebbpool::LeakCheckpoint::new().report().write_dot(&mut dot)?;
+    /// assert!(dot.starts_with(b"digraph"));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a write fails.
+    pub fn write_dot(&self, writer: impl io::Write) -> io::Result<()> {
+        use io::Write;
+
+        let mut writer = io::BufWriter::new(writer);
+        write!(writer, "{}", Dot::with_config(&self.graph, &[Config::EdgeNoLabel]))?;
+        writer.flush()
     }
 
     /// The lines: the one with the most objects first, and among equals the most bytes.
@@ -87,6 +164,9 @@ impl LeakReport {
 impl fmt::Display for LeakReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "live objects: {}", self.len())?;
+        if self.graph.edge_count() > 0 {
+            return write_roots(&self.roots, formatter);
+        }
         for LeakSite { location, objects, bytes } in &self.sites {
             write!(formatter, "\n{location}: {} live, {bytes} bytes", objects.len())?;
             for object in objects.iter().take(SHOWN_PER_SITE) {
@@ -98,5 +178,52 @@ impl fmt::Display for LeakReport {
             }
         }
         Ok(())
+    }
+}
+
+/// Roots that one line made, and whose cycles are as long, are told of together.
+fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let mut alike: BTreeMap<(&Location<'_>, usize), Vec<&LeakRoot>> = BTreeMap::new();
+    roots.iter().for_each(|root| {
+        alike.entry((root.object.location, root.cycle.len())).or_default().push(root)
+    });
+    let kept = |roots: &[&LeakRoot]| -> usize { roots.iter().map(|root| root.keeps).sum() };
+    let mut groups: Vec<Vec<&LeakRoot>> = alike.into_values().collect();
+    groups.sort_by_cached_key(|roots| Reverse(kept(roots)));
+    for group in groups {
+        let LeakRoot { cycle, .. } = group[0];
+        let subject: String = match cycle.len() {
+            0 => counted(group.len(), "object"),
+            len => format!("{} of {}", counted(group.len(), "cycle"), counted(len, "object")),
+        };
+        let verb: &str = if group.len() == 1 { "keeps" } else { "keep" };
+        write!(formatter, "\n{subject} {verb} {} alive", with_commas(kept(&group)))?;
+        let (shown, all): (Vec<&LiveObject>, usize) = match cycle.len() {
+            0 => {
+                (group.iter().take(SHOWN_PER_SITE).map(|root| &root.object).collect(), group.len())
+            }
+            len => (cycle.iter().take(SHOWN_PER_CYCLE).collect(), len),
+        };
+        for (index, object) in shown.iter().enumerate() {
+            let link: &str = if index > 0 && !cycle.is_empty() { "holds " } else { "" };
+            write!(formatter, "\n    {link}{object}")?;
+        }
+        if all > shown.len() {
+            write!(formatter, "\n    and {} more", with_commas(all - shown.len()))?;
+        } else if !cycle.is_empty() {
+            formatter.write_str("\n    holds the first")?;
+        }
+    }
+    Ok(())
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", with_commas(count), if count == 1 { "" } else { "s" })
+}
+
+fn with_commas(count: usize) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        thousands => format!("{},{:03}", with_commas(thousands), count % 1000),
     }
 }

@@ -75,6 +75,8 @@ pub(crate) use epoch::{
 };
 pub(crate) use heap::{Census, Demand, Upkeep};
 pub(crate) use object::Unshared;
+#[cfg(feature = "leak-detection")]
+pub(crate) use object::inspect;
 pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};
 pub(crate) use pool::{Entry, Tally};
 pub use pool::{Pool, StrBuilder, Unique};

@@ -41,7 +41,11 @@ impl<N: Member> Child<N> {
     #[inline]
     fn new(node: Ref<N>) -> Self {
         let Links { version, z_order, .. } = node.links();
-        Self { version: version.load(Ordering::Relaxed), z_order: z_order.load(Ordering::Relaxed), node }
+        Self {
+            version: version.load(Ordering::Relaxed),
+            z_order: z_order.load(Ordering::Relaxed),
+            node,
+        }
     }
 
     #[inline]
@@ -96,9 +100,11 @@ impl<N: Member> Several<N> {
                 && self.places.get(*place as usize).is_some_and(|child| ptr::eq(&*child.node, node))
         };
         // A former parent that was moved out of its `Ref` still lists it, and may have renumbered it.
-        let mut guesses = [node.links().place.load(Ordering::Relaxed)].into_iter().chain(self.filled.clone());
+        let mut guesses =
+            [node.links().place.load(Ordering::Relaxed)].into_iter().chain(self.filled.clone());
         let place: u32 = guesses.find(holds_it).expect("a child is in its parent's list");
-        let child: Child<N> = self.places.get_mut(place as usize).take().expect("it was just found");
+        let child: Child<N> =
+            self.places.get_mut(place as usize).take().expect("it was just found");
         self.len -= 1;
         if self.len < self.filled.end / 2 {
             *self = Self::of(self.take_all());
@@ -185,7 +191,8 @@ impl<N: Member> ChildList<N> {
             Self::Empty => {}
             Self::One(only) => visit(only),
             Self::Several(list) => {
-                let children = list.filled.clone().filter_map(|place| list.places.get(place as usize));
+                let children =
+                    list.filled.clone().filter_map(|place| list.places.get(place as usize));
                 children.for_each(|child| visit(&child.node));
             }
         }

@@ -95,7 +95,8 @@ impl<T: Send + Sync> Iterator for Children<T> {
 /// From the back, the child that is drawn last comes first, as a hit test wants.
 impl<T: Send + Sync> DoubleEndedIterator for Children<T> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        let mut children = self.range.by_ref().rev().filter_map(|place| self.places.get(place as usize));
+        let mut children =
+            self.range.by_ref().rev().filter_map(|place| self.places.get(place as usize));
         children.find(|child| child.is_current()).map(|child| child.node.clone())
     }
 }

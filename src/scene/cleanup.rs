@@ -25,7 +25,9 @@ impl<T: Send + Sync> Node<T> {
     /// ```
     pub fn cleanup(&self) {
         let stage: Option<Stage<Self>> = self.state.lock().presence.live_stage().cloned();
-        self.cleanup_with(|node| stage.iter().for_each(|it| (it.observer)(node, Lifecycle::Cleanup)));
+        self.cleanup_with(|node| {
+            stage.iter().for_each(|it| (it.observer)(node, Lifecycle::Cleanup))
+        });
     }
 
     /// [`cleanup`](Self::cleanup), which tells `finish` of each node instead. It is for a tree that has
@@ -39,7 +41,11 @@ impl<T: Send + Sync> Node<T> {
             let mut below: Vec<Ref<Self>> = Vec::new();
             _ = self.find(|node| (below.push(node.to_ref()), false).1);
             for node in [self].into_iter().chain(below.iter().map(|node| &**node)) {
-                node.state.lock().extras.iter_mut().for_each(|extras| extras.ties = Ties::default());
+                node.state
+                    .lock()
+                    .extras
+                    .iter_mut()
+                    .for_each(|extras| extras.ties = Ties::default());
                 notifier.catching(|| finish(node));
             }
             notifier.catching(|| drop(below));

@@ -127,7 +127,9 @@ impl<T: Send + Sync> Node<T> {
 
     fn set_stage(&self, mut stage: Option<Stage<Self>>) -> bool {
         let mut state: MutexGuard<'_, State<T>> = self.state.lock();
-        if state.parent.strong_count() > 0 || state.presence.live_stage().is_some() == stage.is_some() {
+        if state.parent.strong_count() > 0
+            || state.presence.live_stage().is_some() == stage.is_some()
+        {
             return false;
         }
         std::mem::swap(&mut state.presence.wanted, &mut stage);

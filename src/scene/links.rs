@@ -251,7 +251,12 @@ impl<T: Send + Sync> Node<T> {
     }
 
     #[inline]
-    fn link(&self, state: &mut State<T>, (child, below): (Ref<Self>, &mut State<T>), z_order: Option<i32>) {
+    fn link(
+        &self,
+        state: &mut State<T>,
+        (child, below): (Ref<Self>, &mut State<T>),
+        z_order: Option<i32>,
+    ) {
         child.set_parent(below, self.me.clone());
         below.forget_former_parent();
         if let Some(z_order) = z_order {
@@ -271,7 +276,8 @@ impl<T: Send + Sync> Node<T> {
     #[inline]
     fn set_parent(&self, state: &mut State<T>, parent: Weak<Self>) {
         state.parent = parent;
-        self.links.version
+        self.links
+            .version
             .store(self.links.version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
     }
 
@@ -325,7 +331,9 @@ impl<T: Send + Sync> Node<T> {
     pub fn remove_all_children(&self) {
         // The children of one that was moved out of its `Ref` may have other parents by now.
         if self.me.strong_count() == 0 {
-            return Notifier::run(|notifier| self.children().for_each(|child| _ = self.remove_with(&child, notifier)));
+            return Notifier::run(|notifier| {
+                self.children().for_each(|child| _ = self.remove_with(&child, notifier))
+            });
         }
         let mut state: MutexGuard<'_, State<T>> = self.state.lock();
         let (places, range) = state.children.snapshot();

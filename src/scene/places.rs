@@ -47,7 +47,8 @@ impl<E: Clone + Send + Sync> Places<E> {
                 Self::One(place) => return place,
                 Self::Leaf(places) => return &mut Ref::make_mut(places)[index % WIDTH],
                 Self::Branch(shift, parts) => {
-                    let (parts, at): (&mut Vec<Self>, usize) = (Ref::make_mut(parts), (index >> *shift) % WIDTH);
+                    let (parts, at): (&mut Vec<Self>, usize) =
+                        (Ref::make_mut(parts), (index >> *shift) % WIDTH);
                     if at == parts.len() {
                         parts.push(Self::blank(*shift));
                     }

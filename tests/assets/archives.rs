@@ -20,11 +20,15 @@ fn pack(files: &[(&str, &[u8])]) -> Vec<u8> {
 /// Changes a field of the only entry, at its offsets in the local and the central header.
 fn patch(archive: &mut [u8], [local, central]: [usize; 2], bytes: &[u8]) {
     let start = archive.windows(4).rposition(|it| it == b"PK\x01\x02").unwrap();
-    [local, start + central].iter().for_each(|&at| archive[at..][..bytes.len()].copy_from_slice(bytes));
+    [local, start + central]
+        .iter()
+        .for_each(|&at| archive[at..][..bytes.len()].copy_from_slice(bytes));
 }
 
 fn serving(archive: Vec<u8>) -> Rig {
-    Rig::with(&[], |builder| builder.source(Zip::from_bytes(archive).unwrap()).max_file_size(1 << 20))
+    Rig::with(&[], |builder| {
+        builder.source(Zip::from_bytes(archive).unwrap()).max_file_size(1 << 20)
+    })
 }
 
 #[test]
@@ -41,7 +45,10 @@ fn names_load_alike_whichever_system_wrote_them() {
     ];
     for archive in archives {
         let rig = serving(archive);
-        assert_eq!(names(&rig.assets.load_folder::<Doc>("", FolderOptions::new().recursive(true))), ["in/café"]);
+        assert_eq!(
+            names(&rig.assets.load_folder::<Doc>("", FolderOptions::new().recursive(true))),
+            ["in/café"]
+        );
         assert_eq!([text(&rig.load("in/café")), text(&rig.load("in/cafe\u{301}"))], ["x", "x"]);
     }
 }
@@ -58,7 +65,10 @@ fn names_that_leave_the_root_are_refused_and_the_rest_load() {
 #[test]
 fn an_entry_that_inflates_past_the_limit_is_refused_whatever_size_it_states() {
     let mut archive = pack(&[("a", &vec![b' '; 2 << 20])]);
-    assert!(matches!(failure(&serving(archive.clone()).load("a")).kind(), LoadErrorKind::TooLarge { .. }));
+    assert!(matches!(
+        failure(&serving(archive.clone()).load("a")).kind(),
+        LoadErrorKind::TooLarge { .. }
+    ));
     patch(&mut archive, [22, 24], &100_u32.to_le_bytes());
     let rig = serving(archive);
     assert!(matches!(failure(&rig.load("a")).kind(), LoadErrorKind::Read(_)));
@@ -76,12 +86,20 @@ fn a_damaged_entry_or_archive_is_an_error() {
 #[test]
 fn workers_read_one_file_of_many_entries_at_once() {
     let mut random = fastrand::Rng::with_seed(1);
-    let files = Vec::from_iter((0..60).map(|n| (n.to_string(), Vec::from_iter((0..n * 2000).map(|_| random.u8(..9))))));
+    let files = Vec::from_iter(
+        (0..60).map(|n| (n.to_string(), Vec::from_iter((0..n * 2000).map(|_| random.u8(..9))))),
+    );
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("my пак.PAK");
-    std::fs::write(&path, pack(&Vec::from_iter(files.iter().map(|(name, bytes)| (&**name, &**bytes))))).unwrap();
+    std::fs::write(
+        &path,
+        pack(&Vec::from_iter(files.iter().map(|(name, bytes)| (&**name, &**bytes)))),
+    )
+    .unwrap();
     let rig = Rig::with(&[], |builder| builder.threads(4).source(Zip::from_file(&path).unwrap()));
     let handles = Vec::from_iter(files.iter().map(|(name, _)| rig.assets.load::<Vec<u8>>(name)));
-    assert!(handles.iter().zip(&files).all(|(handle, (_, bytes))| *handle.wait().unwrap() == *bytes));
+    assert!(
+        handles.iter().zip(&files).all(|(handle, (_, bytes))| *handle.wait().unwrap() == *bytes)
+    );
     assert_eq!(failure(&rig.load("none")).looked_in(), [path]);
 }

@@ -31,7 +31,10 @@ fn the_owner_is_ready_once_each_has_loaded_or_failed_and_keeps_no_worker_meanwhi
 fn a_cycle_of_handles_is_an_error_and_leaves_nothing_behind() {
     let rig = Rig::new(1, &[("me", "&me"), ("a", "&b"), ("b", "@a")]);
     assert!(matches!(failure(&rig.load("me")).kind(), LoadErrorKind::Cycle));
-    assert!(matches!(failure(&rig.load("a").wait().unwrap().handles[0]).kind(), LoadErrorKind::Cycle));
+    assert!(matches!(
+        failure(&rig.load("a").wait().unwrap().handles[0]).kind(),
+        LoadErrorKind::Cycle
+    ));
     wait_until(|| (rig.frame(), rig.listed().is_empty()).1);
 }
 

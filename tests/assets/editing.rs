@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ebbpool::assets::{FolderOptions, Handle, Memory};
 use ebbpool::Frame;
+use ebbpool::assets::{FolderOptions, Handle, Memory};
 use fastrand::Rng;
 
 use crate::folders::names;
@@ -15,9 +15,14 @@ const FILES: usize = 7;
 
 /// A file is a number that no other save has, and then its needs, which all have lower names.
 fn edit(random: &mut Rng, name: usize, may_break: bool) -> String {
-    let needs = (0..name).filter_map(|other| Some(format!("{}{other} ", ["@", "=", "&"].get(random.usize(..8))?)));
+    let needs = (0..name)
+        .filter_map(|other| Some(format!("{}{other} ", ["@", "=", "&"].get(random.usize(..8))?)));
     let needs = String::from_iter(needs);
-    format!("v{} {needs}{}", random.u64(..), if may_break && random.u8(..5) == 0 { "fail" } else { "" })
+    format!(
+        "v{} {needs}{}",
+        random.u64(..),
+        if may_break && random.u8(..5) == 0 { "fail" } else { "" }
+    )
 }
 
 /// Each text that a frame sees of a file, by its handle or inside another, must be the same.
@@ -35,7 +40,11 @@ fn check(frame: &Frame, held: &[Option<Handle<Doc>>], owners: &BTreeMap<String, 
             depth += usize::from(letter == '[');
         }
         for (part, name) in parts.iter().zip(&owners[doc.text.split(' ').next().unwrap()]) {
-            assert!(seen(*name).is_none_or(|own| own.text == *part), "a mix of {name} and {}", doc.text);
+            assert!(
+                seen(*name).is_none_or(|own| own.text == *part),
+                "a mix of {name} and {}",
+                doc.text
+            );
         }
     }
 }
@@ -43,11 +52,14 @@ fn check(frame: &Frame, held: &[Option<Handle<Doc>>], owners: &BTreeMap<String, 
 fn play(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let rig = Rig::on(impatient(), &[], |builder| {
-        builder.threads(1 + seed as usize % 3).memory_budget([0, 2000, 1 << 20][seed as usize / 3 % 3])
+        builder
+            .threads(1 + seed as usize % 3)
+            .memory_budget([0, 2000, 1 << 20][seed as usize / 3 % 3])
     });
     let (mut files, mut needs) = (BTreeMap::<usize, String>::new(), BTreeMap::new());
     let mut save = |files: &mut BTreeMap<usize, String>, name: usize, text: String| {
-        let by_value = text.split(' ').filter_map(|word| word.strip_prefix(['@', '='])?.parse().ok());
+        let by_value =
+            text.split(' ').filter_map(|word| word.strip_prefix(['@', '='])?.parse().ok());
         needs.insert(text.split(' ').next().unwrap().to_owned(), Vec::from_iter(by_value));
         rig.save(&name.to_string(), &text);
         files.insert(name, text);
@@ -75,12 +87,19 @@ fn play(seed: u64) {
             12 => _ = rig.assets.remove_unused(),
             13 => frames.push_back(rig.manager.enter()),
             14 | 15 => drop(frames.pop_front()),
-            16 => folder = (random.u8(..4) == 0).then(|| rig.assets.load_folder::<Doc>("", FolderOptions::new())),
+            16 => {
+                folder = (random.u8(..4) == 0)
+                    .then(|| rig.assets.load_folder::<Doc>("", FolderOptions::new()))
+            }
             17 => match layer.take() {
                 Some(layer) => assert!(rig.assets.unmount(layer)),
                 None => layer = rig.assets.mount(rig.files.clone()).ok(),
             },
-            _ => _ = held[name].as_ref().map(|handle| handle.wait_timeout(crate::rig::PATIENCE).expect("it hung")),
+            _ => {
+                _ = held[name]
+                    .as_ref()
+                    .map(|handle| handle.wait_timeout(crate::rig::PATIENCE).expect("it hung"))
+            }
         }
         frames.iter().chain([&rig.manager.enter()]).for_each(|frame| check(frame, &held, &owners));
         rig.frame();
@@ -98,7 +117,9 @@ fn play(seed: u64) {
     let fresh = Rig::with(&[], |builder| builder.source(copy));
     for handle in held.iter().flatten() {
         let expected = fresh.assets.load::<Doc>(handle.path()).wait().unwrap();
-        wait_until(|| (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == expected.text)).1);
+        wait_until(|| {
+            (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == expected.text)).1
+        });
     }
     folder.iter().for_each(|folder| wait_until(|| (rig.frame(), names(folder).len() == FILES).1));
     drop((held, folder));

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use ebbpool::assets::{Folder, FolderOptions, Handle, Layers, LoadErrorKind, LoadState, LoadedFolder, Memory};
+use ebbpool::assets::{
+    Folder, FolderOptions, Handle, Layers, LoadErrorKind, LoadState, LoadedFolder, Memory,
+};
 
 use crate::rig::{Doc, Rig, failure, next};
 
@@ -17,7 +19,9 @@ fn a_folder_has_the_files_of_its_type_from_every_layer_and_no_hidden_ones() {
         fs::create_dir_all(disk.path().join(path).parent().unwrap()).unwrap();
         fs::write(disk.path().join(path), "top").unwrap();
     }
-    ["in/a.N", "in/z.n", "in/.y.n", "in/.hid/x.n", "in.n"].iter().for_each(|path| base.insert(path, "b"));
+    ["in/a.N", "in/z.n", "in/.y.n", "in/.hid/x.n", "in.n"]
+        .iter()
+        .for_each(|path| base.insert(path, "b"));
     let rig = Rig::with(&[], |builder| {
         let layers = Layers::new().with(base).with(Folder::new(disk.path()));
         builder.source(layers).loader_fn(&["n"], |bytes, _| Ok(bytes.len()))
@@ -27,8 +31,14 @@ fn a_folder_has_the_files_of_its_type_from_every_layer_and_no_hidden_ones() {
     assert_eq!(names(&flat), ["in/a.N", "in/z.n"]);
     assert_eq!(flat, load(FolderOptions::new()));
     assert_eq!(*flat.wait().unwrap().get("a.N").unwrap().to_ref().unwrap(), 3);
-    assert_eq!(names(&load(FolderOptions::new().recursive(true))), ["in/a.N", "in/deep/b.n", "in/z.n"]);
-    assert_eq!(names(&rig.assets.load_folder::<String>("in", FolderOptions::new().extensions(&["TXT"]))), ["in/e.txt"]);
+    assert_eq!(
+        names(&load(FolderOptions::new().recursive(true))),
+        ["in/a.N", "in/deep/b.n", "in/z.n"]
+    );
+    assert_eq!(
+        names(&rig.assets.load_folder::<String>("in", FolderOptions::new().extensions(&["TXT"]))),
+        ["in/e.txt"]
+    );
 }
 
 #[test]
@@ -46,7 +56,8 @@ fn a_bad_file_fails_alone_and_a_missing_folder_is_an_error() {
 #[test]
 fn a_folder_reloads_when_files_come_and_go_and_not_when_one_changes() {
     let rig = Rig::new(2, &[("in/a", "1")]);
-    let (folder, events) = (rig.assets.load_folder::<Doc>("in", FolderOptions::new()), rig.assets.subscribe());
+    let (folder, events) =
+        (rig.assets.load_folder::<Doc>("in", FolderOptions::new()), rig.assets.subscribe());
     names(&folder);
     rig.save("in/a", "2");
     rig.save("in/deep/ignored", "");
@@ -67,5 +78,8 @@ fn a_loader_can_wait_for_a_folder_on_one_thread() {
             Ok(folder.iter().filter_map(Handle::to_ref).count())
         })
     });
-    assert_eq!(*rig.assets.load::<usize>("b").wait_timeout(crate::rig::PATIENCE).unwrap().unwrap(), 2);
+    assert_eq!(
+        *rig.assets.load::<usize>("b").wait_timeout(crate::rig::PATIENCE).unwrap().unwrap(),
+        2
+    );
 }

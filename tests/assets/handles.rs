@@ -287,3 +287,26 @@ fn the_public_types_cross_threads() {
     is_shareable::<(Assets, AssetsBuilder, Group, Handle<String>, LoadFuture<String>)>();
     is_shareable::<(AssetInfo, Event, LoadError, TextError, Embedded, Folder, Layers, Memory)>();
 }
+
+#[cfg(feature = "leak-detection")]
+#[test]
+fn a_leaked_asset_is_reported_with_its_path_and_the_line_that_asked_for_it() {
+    let rig = Rig::new(1, &[("in/a", "1")]);
+    let (checkpoint, events) =
+        (ebbpool::LeakCheckpoint::new().including(&rig.manager), rig.assets.subscribe());
+    let (folder, line) = (rig.assets.load_folder::<String>("in", Default::default()), line!());
+    folder.wait().unwrap();
+    rig.save("in/a", "2");
+    events.recv().unwrap();
+    wait_until(|| (rig.manager.flush(), checkpoint.report().len() == 2).1);
+    let report = checkpoint.report();
+    assert!(
+        report.objects().all(|it| (it.location.file(), it.location.line()) == (file!(), line)),
+        "{report}"
+    );
+    let [root] = report.roots() else { panic!("{report}") };
+    assert_eq!(
+        (root.object.label.as_deref(), root.object.in_slots, root.keeps),
+        (Some("in"), 1, 2)
+    );
+}

@@ -5,7 +5,9 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use ebbpool::ThreadBound;
-use ebbpool::assets::{AssetsBuilder, BoxError, Group, HomeStage, LoadContext, LoadErrorKind, LoadState, Loader};
+use ebbpool::assets::{
+    AssetsBuilder, BoxError, Group, HomeStage, LoadContext, LoadErrorKind, LoadState, Loader,
+};
 
 use crate::rig::{PATIENCE, Rig, failure};
 use crate::support::{OnDrop, on_drop, wait_until};
@@ -38,16 +40,21 @@ fn upload(deaths: mpsc::Sender<ThreadId>) -> HomeStage<String, Texture> {
 }
 
 /// Files 0 to 9, and word of each decode.
-fn staged(stage: HomeStage<String, Texture>, set: fn(AssetsBuilder) -> AssetsBuilder) -> (Rig, mpsc::Receiver<()>) {
+fn staged(
+    stage: HomeStage<String, Texture>,
+    set: fn(AssetsBuilder) -> AssetsBuilder,
+) -> (Rig, mpsc::Receiver<()>) {
     let (sender, decodes) = mpsc::channel();
-    let rig = Rig::with(&[], |builder| set(builder.threads(1).staged_loader(Decoder(sender), stage)));
+    let rig =
+        Rig::with(&[], |builder| set(builder.threads(1).staged_loader(Decoder(sender), stage)));
     (0..10).for_each(|name| rig.files.insert(name.to_string(), "old"));
     (rig, decodes)
 }
 
 #[test]
 fn an_asset_is_ready_only_after_its_stage_and_each_update_keeps_to_the_budget() {
-    let (rig, _) = staged(upload(mpsc::channel().0), |builder| builder.callback_budget(Duration::ZERO));
+    let (rig, _) =
+        staged(upload(mpsc::channel().0), |builder| builder.callback_budget(Duration::ZERO));
     let mut group = Group::new();
     (0..10).for_each(|name| group.add(&rig.assets.load::<Texture>(name.to_string())));
     thread::scope(|scope| {
@@ -101,9 +108,13 @@ fn a_loader_can_depend_on_a_staged_asset_and_a_panic_fails_that_load_alone() {
 #[test]
 fn loads_fail_once_their_home_thread_has_exited() {
     let ((sender, stages), (quit, told)) = (mpsc::channel(), mpsc::channel::<()>());
-    let home = thread::spawn(move || (sender.send(HomeStage::new(|text: String| Ok(text.len()))).unwrap(), told.recv()));
+    let home = thread::spawn(move || {
+        (sender.send(HomeStage::new(|text: String| Ok(text.len()))).unwrap(), told.recv())
+    });
     let (decoded, decodes) = mpsc::channel();
-    let rig = Rig::with(&[("a", ""), ("b", "")], |it| it.staged_loader(Decoder(decoded), stages.recv().unwrap()));
+    let rig = Rig::with(&[("a", ""), ("b", "")], |it| {
+        it.staged_loader(Decoder(decoded), stages.recv().unwrap())
+    });
     let early = rig.assets.load::<usize>("a");
     decodes.recv().unwrap();
     drop(quit);

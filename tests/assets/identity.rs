@@ -9,7 +9,9 @@ struct Times(usize);
 
 fn scaling(files: &[(&str, &str)]) -> Rig {
     Rig::with(files, |builder| {
-        builder.loader_fn(&[], |bytes, context| Ok(bytes.len() * context.settings().map_or(1, |Times(n)| *n)))
+        builder.loader_fn(&[], |bytes, context| {
+            Ok(bytes.len() * context.settings().map_or(1, |Times(n)| *n))
+        })
     })
 }
 
@@ -29,7 +31,11 @@ fn one_file_with_two_settings_is_two_assets_and_both_reload() {
 #[test]
 fn threads_that_ask_with_equal_settings_share_one_asset() {
     let rig = scaling(&[("a", "x")]);
-    let ask = || Vec::from_iter((0..200).map(|times| rig.assets.load_with_settings::<usize>("a", Times(times))));
+    let ask = || {
+        Vec::from_iter(
+            (0..200).map(|times| rig.assets.load_with_settings::<usize>("a", Times(times))),
+        )
+    };
     std::thread::scope(|scope| {
         let other = scope.spawn(ask);
         assert!(ask() == other.join().unwrap());
@@ -55,7 +61,10 @@ fn an_inserted_asset_covers_its_file_and_changes_with_its_dependents() {
     rig.assets.reload("name").unwrap();
     rig.assets.insert("name", String::from("bc")).map(drop).unwrap();
     assert_eq!(next(&events, 2), ["new label", "new name"]);
-    assert_eq!((name.get(&old).unwrap().len(), *label.get(&old).unwrap(), *label.wait().unwrap()), (1, 1, 2));
+    assert_eq!(
+        (name.get(&old).unwrap().len(), *label.get(&old).unwrap(), *label.wait().unwrap()),
+        (1, 1, 2)
+    );
     assert!(rig.assets.remove_inserted::<String>("name"));
     assert_eq!((next(&events, 2).len(), *label.wait().unwrap()), (2, 4));
 }
@@ -65,7 +74,10 @@ fn an_inserted_asset_stays_until_it_is_removed() {
     let rig = Rig::new(1, &[]);
     drop(rig.assets.insert("n", rig.script.graveyard.probe(0)).unwrap());
     assert_eq!((rig.assets.remove_unused(), rig.frame(), rig.script.graveyard.count()), (0, 0, 0));
-    assert!(!rig.assets.remove_inserted::<Doc>("n") && rig.assets.remove_inserted::<crate::support::Probe>("n"));
+    assert!(
+        !rig.assets.remove_inserted::<Doc>("n")
+            && rig.assets.remove_inserted::<crate::support::Probe>("n")
+    );
     assert_eq!((rig.frame(), rig.script.graveyard.count(), rig.listed().len()), (0, 1, 0));
     assert!(rig.assets.insert("../n", 1).is_err());
 }

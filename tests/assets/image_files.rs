@@ -33,7 +33,8 @@ fn apples_variant_of_png_is_named() {
 /// Two pixels in a row. A palette has two entries.
 fn tga(kind: u8, palette_depth: u8, depth: u8, alpha_bits: u8, data: &[u8]) -> Vec<u8> {
     let has_palette = u8::from(palette_depth > 0);
-    let header = [0, has_palette, kind, 0, 0, 2 * has_palette, 0, palette_depth, 0, 0, 0, 0, 2, 0, 1, 0];
+    let header =
+        [0, has_palette, kind, 0, 0, 2 * has_palette, 0, palette_depth, 0, 0, 0, 0, 2, 0, 1, 0];
     [&header[..], &[depth, alpha_bits], data].concat()
 }
 
@@ -63,19 +64,25 @@ fn a_tga_has_the_alpha_that_it_declares_at_every_depth() {
     ];
     for (index, (file, alphas)) in cases.into_iter().enumerate() {
         let pixels = Image::decode(&file).unwrap().into_pixels();
-        assert_eq!(([pixels[0], pixels[4]], [pixels[3], pixels[7]]), ([255; 2], alphas), "case {index}");
+        assert_eq!(
+            ([pixels[0], pixels[4]], [pixels[3], pixels[7]]),
+            ([255; 2], alphas),
+            "case {index}"
+        );
     }
 }
 
 #[test]
 fn a_setting_turns_a_photo_upright() {
     let mut file = encode(&gradient(), Jpeg);
-    let exif = b"\xFF\xE1\0\x22Exif\0\0MM\0\x2A\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let exif =
+        b"\xFF\xE1\0\x22Exif\0\0MM\0\x2A\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
     file.splice(2..2, *exif);
     let rig = Rig::new(1, &[]);
     rig.files.insert("a.jpg", file);
     let stored = rig.assets.load::<Image>("a.jpg").wait().unwrap();
-    let upright = rig.assets.load_with_settings::<Image>("a.jpg", ImageSettings::new().upright(true));
+    let upright =
+        rig.assets.load_with_settings::<Image>("a.jpg", ImageSettings::new().upright(true));
     let upright = upright.wait().unwrap();
     assert_eq!((stored.width(), upright.width()), (13, 9));
     assert_eq!(upright.pixels()[8 * 4..9 * 4], stored.pixels()[..4]);

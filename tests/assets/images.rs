@@ -38,7 +38,10 @@ fn assert_only_the_whole_file_decodes(file: &[u8], name: &str) {
     for length in 1..file.len() {
         match decode(&file[..length]) {
             // A GIF may lack its trailer, and then nothing tells of the frames that were to come.
-            Ok(_) if file.starts_with(b"GIF") && file[length - 1] == 0 && b";!".contains(&file[length]) => {}
+            Ok(_)
+                if file.starts_with(b"GIF")
+                    && file[length - 1] == 0
+                    && b";!".contains(&file[length]) => {}
             Err(ImageError::CutOff) => {}
             Err(ImageError::UnknownFormat) if length < LONGEST_SIGNATURE => {}
             other => panic!("{name}, {length} of {} bytes: {other:?}", file.len()),

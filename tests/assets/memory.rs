@@ -109,7 +109,15 @@ fn loads_that_are_waited_for_stay_parallel_when_no_frames_run() {
 
 #[test]
 fn one_call_and_one_barrier_unload_a_whole_chain_of_refs_and_handles() {
-    let files = [("a", "@b &c"), ("b", "&d"), ("c", "@e"), ("d", "@f"), ("e", "@kept"), ("f", ""), ("kept", "")];
+    let files = [
+        ("a", "@b &c"),
+        ("b", "&d"),
+        ("c", "@e"),
+        ("d", "@f"),
+        ("e", "@kept"),
+        ("f", ""),
+        ("kept", ""),
+    ];
     for manager in [ebbpool::PoolManager::new(), crate::support::budgeted(crate::rig::PATIENCE)] {
         let rig = Rig::on(manager, &files, |builder| builder);
         let kept = rig.load("kept").wait().unwrap();

@@ -26,7 +26,10 @@ fn only_what_a_layer_covers_or_uncovers_reloads_and_all_in_one_frame() {
     assert_eq!((text(&handles[0]), names(&folder).len()), ("1".into(), 1));
     rig.script.open("b");
     assert_eq!(next(&events, 3), ["new b", "new in", "new in/a"]);
-    assert_eq!((handles.each_ref().map(text), names(&folder).len()), (["2", "2", "1"].map(String::from), 2));
+    assert_eq!(
+        (handles.each_ref().map(text), names(&folder).len()),
+        (["2", "2", "1"].map(String::from), 2)
+    );
 
     rig.assets.mount(layer(&[("b", "3")])).unwrap();
     assert_eq!(next(&events, 1), ["new b"]);

@@ -21,7 +21,9 @@ fn the_fraction_rises_with_each_dependency_and_is_one_only_at_the_end() {
             assert_eq!((progress.total, progress.ready, progress.dependencies), (2, 1, 51));
             assert!(progress.dependencies_done == done && last < progress.fraction());
             last = progress.fraction();
-            rig.script.open(&shut.remove(shut.iter().position(|gate| rig.script.has_reached(gate)).unwrap()));
+            rig.script.open(
+                &shut.remove(shut.iter().position(|gate| rig.script.has_reached(gate)).unwrap()),
+            );
         }
         wait_until(|| rig.script.has_reached("end"));
         assert!((0.9..1.0).contains(&group.progress().fraction()));

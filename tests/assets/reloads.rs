@@ -235,7 +235,8 @@ fn an_urgent_load_does_not_wait_behind_the_queue_for_the_rest_of_a_reload() {
 #[test]
 fn a_broken_asset_holds_back_only_what_it_was_made_from_until_it_is_mended_or_gone() {
     for is_mended in [true, false] {
-        let rig = Rig::new(2, &[("hero", "1"), ("tree", "1"), ("one", "@hero @tree"), ("two", "@hero")]);
+        let rig =
+            Rig::new(2, &[("hero", "1"), ("tree", "1"), ("one", "@hero @tree"), ("two", "@hero")]);
         let (one, two, events) = (rig.load("one"), rig.load("two"), rig.assets.subscribe());
         _ = (text(&one), text(&two));
         rig.save("two", "@hero fail");
@@ -328,7 +329,8 @@ fn a_frame_held_across_a_reload_an_eviction_and_a_fresh_load_sees_no_mix() {
 #[test]
 fn a_reader_gives_a_reload_to_the_first_frame_that_sees_it() {
     let rig = Rig::new(1, &[("a", "1")]);
-    let (handle, events, mut reader) = (rig.load("a"), rig.assets.subscribe(), rig.assets.event_reader());
+    let (handle, events, mut reader) =
+        (rig.load("a"), rig.assets.subscribe(), rig.assets.event_reader());
     text(&handle);
     let old = rig.manager.enter();
     rig.save("a", "2");

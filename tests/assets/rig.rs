@@ -39,7 +39,8 @@ impl Script {
     fn load(&self, bytes: &[u8], context: &LoadContext<'_>) -> Result<Doc, BoxError> {
         self.runs.lock().unwrap().push(portable(context.path()));
         let (text, mut words, mut parts) = (decode_text(bytes)?, Vec::new(), Vec::new());
-        let ask = |word: &str| word.strip_prefix(['@', '?', '=', '&']).map(|path| context.load(path));
+        let ask =
+            |word: &str| word.strip_prefix(['@', '?', '=', '&']).map(|path| context.load(path));
         let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
         let mut handles: Vec<Handle<Doc>> = Vec::new();
         for (word, mut dependency) in text.split_whitespace().zip(asked) {
@@ -110,7 +111,11 @@ impl Rig {
         Self::on(PoolManager::new(), list, set)
     }
 
-    pub fn on(manager: PoolManager, list: &[(&str, &str)], set: impl FnOnce(AssetsBuilder) -> AssetsBuilder) -> Self {
+    pub fn on(
+        manager: PoolManager,
+        list: &[(&str, &str)],
+        set: impl FnOnce(AssetsBuilder) -> AssetsBuilder,
+    ) -> Self {
         let (files, script): (Memory, Arc<Script>) = Default::default();
         list.iter().for_each(|(path, text)| files.insert(path, text));
         let own: Arc<Script> = script.clone();

@@ -87,9 +87,16 @@ fn text_is_the_same_however_it_was_saved_and_bytes_are_untouched() {
 
 #[test]
 fn wide_text_with_no_mark_is_refused() {
-    let wide = |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
-    let utf32 = Vec::from_iter("\u{feff}hi".chars().flat_map(|letter| u32::from(letter).to_le_bytes()));
-    let files = [wide("a", u16::to_le_bytes), wide("hi\r\n", u16::to_be_bytes), wide("Привет", u16::to_le_bytes), utf32];
+    let wide =
+        |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
+    let utf32 =
+        Vec::from_iter("\u{feff}hi".chars().flat_map(|letter| u32::from(letter).to_le_bytes()));
+    let files = [
+        wide("a", u16::to_le_bytes),
+        wide("hi\r\n", u16::to_be_bytes),
+        wide("Привет", u16::to_le_bytes),
+        utf32,
+    ];
     for file in files {
         assert!(decode_text(&file).unwrap_err().to_string().contains("UTF-16"), "{file:?}");
     }
@@ -98,11 +105,14 @@ fn wide_text_with_no_mark_is_refused() {
 
 #[test]
 fn a_backslash_is_a_separator_unless_a_file_has_it_in_its_name() {
-    let rig = Rig::with(&[("models/crate", r"..\skins\oak"), ("skins/oak", "oak"), ("a/b", "split")], |builder| {
-        builder.loader_fn(&[], |bytes, context| {
-            Ok(context.load_and_wait::<Doc>(context.sibling(decode_text(&bytes)?))?.text.len())
-        })
-    });
+    let rig = Rig::with(
+        &[("models/crate", r"..\skins\oak"), ("skins/oak", "oak"), ("a/b", "split")],
+        |builder| {
+            builder.loader_fn(&[], |bytes, context| {
+                Ok(context.load_and_wait::<Doc>(context.sibling(decode_text(&bytes)?))?.text.len())
+            })
+        },
+    );
     let model = rig.assets.load::<usize>("models/crate");
     assert_eq!(*model.wait().unwrap(), 3);
     rig.save("skins/oak", "walnut");
@@ -122,5 +132,7 @@ fn the_error_of_a_missing_file_says_where_it_looked() {
     let (error, here) = (failure(&rig.load("a")), std::env::current_dir().unwrap());
     let places = [here.join("mods"), here.join("base")];
     assert_eq!(error.looked_in(), places);
-    assert!(error.to_string().ends_with(&format!("; looked in {:?} and {:?}", places[0], places[1])));
+    assert!(
+        error.to_string().ends_with(&format!("; looked in {:?} and {:?}", places[0], places[1]))
+    );
 }

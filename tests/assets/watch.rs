@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -115,7 +115,9 @@ fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
 fn the_root_may_go_and_come_back_with_the_folders_above_it() {
     let top = TempDir::new().unwrap();
     let root = top.path().join("build/out");
-    let export = |text: &str| fs::create_dir_all(root.join("in")).and_then(|()| fs::write(root.join("in/a"), text));
+    let export = |text: &str| {
+        fs::create_dir_all(root.join("in")).and_then(|()| fs::write(root.join("in/a"), text))
+    };
     export("0").unwrap();
     let rig = Rig::with(&[], |builder| builder.source(Folder::new(&root)).watch(true));
     let handle = rig.load("in/a");
@@ -140,8 +142,11 @@ fn links_of_any_kind_neither_hide_a_change_nor_end_a_watch() {
     }
     symlink("v2", path("latest")).and(symlink(outside.path(), path("far"))).unwrap();
     symlink(".", path("v2/loop")).and(symlink(outside.path().join("a"), path("file"))).unwrap();
-    fs::write(outside.path().join("b"), "old").and(fs::hard_link(outside.path().join("b"), path("hard"))).unwrap();
-    let [real, latest, far, file, hard] = ["v2/a", "latest/a", "far/a", "file", "hard"].map(|name| rig.load(name));
+    fs::write(outside.path().join("b"), "old")
+        .and(fs::hard_link(outside.path().join("b"), path("hard")))
+        .unwrap();
+    let [real, latest, far, file, hard] =
+        ["v2/a", "latest/a", "far/a", "file", "hard"].map(|name| rig.load(name));
     // Once this is seen, the links' own coming has been dealt with.
     let mark = rig.load("mark");
     thread::sleep(Duration::from_millis(1200));
@@ -181,7 +186,8 @@ fn a_file_that_is_saved_without_a_pause_still_reloads() {
 fn a_slow_export_into_a_new_folder_is_published_only_whole() {
     let (rig, path) = watched(&[]);
     fs::create_dir(path("out")).and_then(|()| fs::write(path("out/level"), "old")).unwrap();
-    let (handle, folder) = (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", FolderOptions::new()));
+    let (handle, folder) =
+        (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", FolderOptions::new()));
     folder.wait().unwrap();
     fs::remove_dir_all(path("out")).and_then(|()| fs::create_dir(path("out"))).unwrap();
     let mut files = ["out/level", "out/extra"].map(|name| File::create(path(name)).unwrap());

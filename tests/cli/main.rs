@@ -89,7 +89,10 @@ fn paths_are_relative_and_sorted_as_text() {
 
 #[test]
 fn files_are_picked_by_extension_in_any_case_and_decoded_by_content() {
-    let names: [&str; 10] = ["a.PNG", "b.jpg", "c.JpEg", "d.gif", "e.Bmp", "f.TGA", "g.webP", "h.jfif", "i.jpe", "j.apng"];
+    let names: [&str; 10] = [
+        "a.PNG", "b.jpg", "c.JpEg", "d.gif", "e.Bmp", "f.TGA", "g.webP", "h.jfif", "i.jpe",
+        "j.apng",
+    ];
     let folder: TempDir = TempDir::new().unwrap();
     for name in names {
         draw(folder.path().join(name), ImageFormat::Jpeg);
@@ -99,13 +102,23 @@ fn files_are_picked_by_extension_in_any_case_and_decoded_by_content() {
 
 #[test]
 fn other_files_and_hidden_ones_are_skipped() {
-    let folder: TempDir =
-        folder_of_pngs(&["dir.png/a.png", ".b.png", ".git/c.png", "d.txt", "png", "e.png.bak", "f.TXT"]);
+    let folder: TempDir = folder_of_pngs(&[
+        "dir.png/a.png",
+        ".b.png",
+        ".git/c.png",
+        "d.txt",
+        "png",
+        "e.png.bak",
+        "f.TXT",
+    ]);
     let report: Value = report(&mut load(&folder), 0);
     assert_eq!(paths(&report["assets"]), ["dir.png/a.png"]);
     assert_eq!(report["skipped"], json!({"": 1, "bak": 1, "txt": 2}));
     let summary = String::from_utf8(load(&folder).output().unwrap().stdout).unwrap();
-    assert!(summary.contains("Skipped   4 files: 1 with no extension, 1 .bak, 2 .txt\n"), "{summary}");
+    assert!(
+        summary.contains("Skipped   4 files: 1 with no extension, 1 .bak, 2 .txt\n"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -121,7 +134,10 @@ fn an_archive_under_any_name_loads_as_its_folder_does() {
     }
     writer.finish().unwrap();
     let report: Value = report(&mut load(&archive), 1);
-    assert_eq!((&report["assets"], paths(&report["failed"])), (&expected["assets"], vec!["../out.png"]));
+    assert_eq!(
+        (&report["assets"], paths(&report["failed"])),
+        (&expected["assets"], vec!["../out.png"])
+    );
     assert_eq!(load(&archive).arg("--watch").output().unwrap().status.code(), Some(2));
 }
 

@@ -7,6 +7,8 @@ mod destruction;
 #[cfg(not(any(ebbpool_asan, ebbpool_tsan)))]
 mod fibers;
 mod guards;
+#[cfg(feature = "leak-detection")]
+mod holders;
 mod keys;
 #[cfg(feature = "leak-detection")]
 mod leaks;

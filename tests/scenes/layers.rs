@@ -69,7 +69,10 @@ impl Rig {
     /// Its scene, `game`, has entered.
     fn new(set: impl FnOnce(DirectorBuilder) -> DirectorBuilder) -> Self {
         let shared = <(Log, ManualClock)>::default();
-        let mut rig = Self(set(Director::builder(&PoolManager::new()).clock(shared.1.clone())).build(), shared);
+        let mut rig = Self(
+            set(Director::builder(&PoolManager::new()).clock(shared.1.clone())).build(),
+            shared,
+        );
         rig.push("game", (false, false));
         rig.tick();
         rig
@@ -124,7 +127,8 @@ fn a_scene_that_is_removed_while_covered_is_cleaned_up_and_none_is_drawn_before_
 #[test]
 fn a_stall_is_capped_only_if_asked() {
     for (most, expected) in [(None, "game:10 game:draw"), (Some(2 * SECOND), "game:2 game:draw")] {
-        let mut rig = Rig::new(|builder| most.into_iter().fold(builder, DirectorBuilder::max_delta));
+        let mut rig =
+            Rig::new(|builder| most.into_iter().fold(builder, DirectorBuilder::max_delta));
         rig.1.1.advance(9 * SECOND);
         assert_eq!(rig.tick(), expected);
     }
@@ -135,14 +139,22 @@ fn the_hook_runs_in_each_frame_with_the_last_report_and_the_interval_can_change(
     let (clock, log) = <(ManualClock, Log)>::default();
     let (now, seen) = (clock.clone(), log.clone());
     let hook = move |context: &Context<'_>| {
-        seen.add(format!("{} {:?}", now.now().as_secs(), context.last_report().map(|it| it.released)));
+        seen.add(format!(
+            "{} {:?}",
+            now.now().as_secs(),
+            context.last_report().map(|it| it.released)
+        ));
         context.frame().create(0);
         context.set_interval(context.interval() * 2);
         if context.frame().number() == 2 {
             context.end();
         }
     };
-    let mut director = Director::builder(&PoolManager::new()).clock(clock).interval(SECOND).each_frame(hook).build();
+    let mut director = Director::builder(&PoolManager::new())
+        .clock(clock)
+        .interval(SECOND)
+        .each_frame(hook)
+        .build();
     director.pause();
     director.run();
     assert_eq!(log.take(), ["0 None", "2 Some(1)", "6 Some(1)"]);
@@ -191,7 +203,11 @@ fn what_is_retired_still_goes_while_it_is_stopped() {
 fn the_end_drops_a_scene_that_keeps_its_manager_though_a_frame_is_held() {
     let manager = PoolManager::builder().max_held_frames(2).barrier_timeout(Duration::MAX).build();
     let (mut director, graveyard) = (Director::new(&manager), Graveyard::default());
-    director.run_with_scene(Owner((manager.clone(), graveyard.probe(0), Ref::new(graveyard.probe(1)))));
+    director.run_with_scene(Owner((
+        manager.clone(),
+        graveyard.probe(0),
+        Ref::new(graveyard.probe(1)),
+    )));
     let held = manager.enter();
     director.tick();
     director.end();

@@ -285,7 +285,8 @@ fn visit_with_draws_in_order_with_each_nodes_own_state_and_prunes() {
             parent.add_child_with_z(nodes.last().unwrap(), random.i32(-2..2)).unwrap();
         }
         let (mut drawn, mut wanted) = (Vec::new(), Vec::new());
-        let enter = |node: &Node<u32>, above: &u32| Some(above + node.data()).filter(|own| own % 11 != 0);
+        let enter =
+            |node: &Node<u32>, above: &u32| Some(above + node.data()).filter(|own| own % 11 != 0);
         nodes[0].visit_with(0, enter, |node, own| drawn.push((*node.data(), *own)));
         expected(&nodes[0], 0, &mut wanted);
         assert_eq!(drawn, wanted);

@@ -55,7 +55,8 @@ fn jobs_of_every_frame_go_by_priority_and_then_timers_by_their_times() {
     rig.add("volley", Schedule::every(ms(10)).delay(ms(25)).times(3));
     rig.add("once", Schedule::once(ms(40)));
     rig.add("never", Schedule::every_frame().times(0));
-    [("b", 0), ("c", 0), ("a", -1)].map(|(name, at)| rig.add(name, Schedule::every_frame().priority(at).times(2)));
+    _ = [("b", 0), ("c", 0), ("a", -1)]
+        .map(|(name, at)| rig.add(name, Schedule::every_frame().priority(at).times(2)));
     rig.add("late", Schedule::every_frame().delay(ms(50)).times(2));
     assert_eq!(rig.run(24), "a24 b24 c24");
     assert_eq!(rig.run(30), "a30 b30 c30 volley25 volley10 once40 volley10 late50");
@@ -75,12 +76,13 @@ fn a_timer_does_not_drift_and_catches_up_within_a_bound() {
 #[test]
 fn a_pause_and_the_time_scale_act_on_a_jobs_clock() {
     let rig = Rig::default();
-    let (timer, frames) = (rig.add("t", Schedule::once(ms(30))), rig.add("f", Schedule::every_frame()));
+    let (timer, frames) =
+        (rig.add("t", Schedule::once(ms(30))), rig.add("f", Schedule::every_frame()));
     rig.scheduler.set_time_scale(0.5);
     assert_eq!(rig.run(40), "f20");
-    [&timer, &frames].map(JobHandle::pause);
+    _ = [&timer, &frames].map(JobHandle::pause);
     assert_eq!(rig.run(500), "");
-    [&timer, &frames].map(JobHandle::resume);
+    _ = [&timer, &frames].map(JobHandle::resume);
     assert_eq!([rig.run(18), rig.run(2)], ["f9", "f1 t30"]);
     assert!(panic_message(|| rig.scheduler.set_time_scale(f64::NAN)).contains("finite"));
 }
@@ -141,15 +143,20 @@ fn a_node_that_changes_parent_in_mid_frame_is_updated_exactly_once() {
         rig.add_for(&child, "f", Schedule::every_frame());
         rig.add_for(&child, "t", Schedule::every(ms(5)));
         let (leaving, returning) = (child.clone(), child.clone());
-        rig.scheduler.add(Schedule::every_frame().priority(leaves_at), move |_| _ = leaving.remove_from_parent());
-        rig.scheduler.add(Schedule::every_frame().priority(returns_at), move |_| other.add_child(&returning).unwrap());
+        rig.scheduler.add(Schedule::every_frame().priority(leaves_at), move |_| {
+            _ = leaving.remove_from_parent()
+        });
+        rig.scheduler.add(Schedule::every_frame().priority(returns_at), move |_| {
+            other.add_child(&returning).unwrap()
+        });
         (0..3).for_each(|_| assert_eq!(rig.run(5).matches(['f', 't']).count(), 2));
     }
 }
 
 #[test]
 fn dropping_the_scheduler_drops_a_job_that_holds_its_own_handle() {
-    let (scheduler, graveyard, own) = (Scheduler::new(), Graveyard::default(), Rc::new(OnceCell::new()));
+    let (scheduler, graveyard, own) =
+        (Scheduler::new(), Graveyard::default(), Rc::new(OnceCell::new()));
     let held = (own.clone(), graveyard.probe(0));
     own.get_or_init(|| scheduler.add(Schedule::every_frame(), move |_| drop(held.clone())));
     drop(scheduler);

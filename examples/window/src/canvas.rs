@@ -39,7 +39,8 @@ impl Canvas {
 
     /// `centre` is in fractions of the window.
     pub fn paint(&mut self, Texture(rows): &Texture, centre: [f32; 2]) {
-        let [x, y]: [isize; 2] = [0, 1].map(|axis| (centre[axis] * Self::SIZE[axis] as f32) as isize);
+        let [x, y]: [isize; 2] =
+            [0, 1].map(|axis| (centre[axis] * Self::SIZE[axis] as f32) as isize);
         let places = |from: isize, len: usize| (from - len as isize / 2..).map(|at| at as usize);
         for (y, row) in places(y, rows.len()).zip(rows).filter(|it| it.0 < Self::SIZE[1]) {
             let inside = places(x, row.len()).zip(row).filter(|it| it.0 < Self::SIZE[0]);
@@ -55,6 +56,7 @@ impl Canvas {
 }
 
 fn blend(pixel: &mut u32, argb: u32) {
-    let mix = |shift: u32| (argb >> shift & 255) * (argb >> 24) + (*pixel >> shift & 255) * (!argb >> 24);
+    let mix =
+        |shift: u32| (argb >> shift & 255) * (argb >> 24) + (*pixel >> shift & 255) * (!argb >> 24);
     *pixel = [16, 8, 0].map(|shift| (mix(shift) / 255) << shift).iter().sum();
 }

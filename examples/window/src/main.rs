@@ -21,7 +21,8 @@ use tide_pool::{Game, Level, PauseMenu};
 #[allow(deprecated)] // winit's shortest way to open a window, and to let another own the loop.
 fn main() -> Result<(), BoxError> {
     let own_sprites = || concat!(env!("CARGO_MANIFEST_DIR"), "/sprites").into();
-    let manager: PoolManager = PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
+    let manager: PoolManager =
+        PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
     let assets: Assets = Assets::builder(&manager)
         .source(Folder::new(std::env::args_os().nth(1).unwrap_or_else(own_sprites)))
         .staged_loader(ImageLoader::new(), HomeStage::new(Texture::upload))
@@ -33,13 +34,16 @@ fn main() -> Result<(), BoxError> {
     let attributes = winit::window::Window::default_attributes().with_inner_size(size);
     let window = events.create_window(attributes.with_title("ebbpool").with_resizable(false))?;
     let canvas = Rc::new(RefCell::new(Canvas::new(window.into()).map_err(|it| it.to_string())?));
-    let game = Game { canvas: canvas.clone(), sprites: assets.load_folder("", FolderOptions::new()) };
+    let game =
+        Game { canvas: canvas.clone(), sprites: assets.load_folder("", FolderOptions::new()) };
 
     let (first, mut is_paused): (Game, bool) = (game.clone(), false);
     let take_input = move |context: &Context<'_>| {
         events.pump_events(Some(Duration::ZERO), |event, _| match event {
             Event::WindowEvent { event: WindowEvent::CloseRequested, .. } => context.end(),
-            Event::WindowEvent { event: WindowEvent::KeyboardInput { event, .. }, .. } if event.state.is_pressed() => {
+            Event::WindowEvent { event: WindowEvent::KeyboardInput { event, .. }, .. }
+                if event.state.is_pressed() =>
+            {
                 let is_space: bool = event.logical_key == Key::Named(NamedKey::Space);
                 is_paused ^= is_space;
                 match event.logical_key {

@@ -45,18 +45,24 @@ pub struct Level(Game, u32, Ref<Sprite>);
 impl Level {
     pub fn start(game: Game, number: u32, context: &Context<'_>) {
         let (root, jobs) = (Node::new(("", Mutex::new([0.0; 2]))), context.scheduler());
-        (0..16).map(scatter).for_each(|[x, y]| _ = spawn(&root, "kelp.png", [x, 0.8 + y * 0.15], 1));
+        (0..16)
+            .map(scatter)
+            .for_each(|[x, y]| _ = spawn(&root, "kelp.png", [x, 0.8 + y * 0.15], 1));
         let kind: &str = ["sardine.png", "tang.png", "clownfish.png"][number as usize % 3];
         for [x, y] in (number..number + 6).map(scatter) {
             let shoal: Ref<Sprite> = spawn(&root, "", [x, 0.2 + y * 0.5], 0);
-            (0..7).map(scatter).for_each(|[x, y]| _ = spawn(&shoal, kind, [x * 0.2, y * 0.3 - 0.15], 0));
+            (0..7)
+                .map(scatter)
+                .for_each(|[x, y]| _ = spawn(&shoal, kind, [x * 0.2, y * 0.3 - 0.15], 0));
             drift(jobs, &shoal, 0, 0.04 + y * 0.05);
         }
         let mut places = (0..).map(scatter);
         jobs.add_for(&root, Schedule::every(Duration::from_millis(150)), move |root, turn| {
-            let bubble: Ref<Sprite> = spawn(root, "bubble.png", [places.next().unwrap()[0], 1.0], 2);
+            let bubble: Ref<Sprite> =
+                spawn(root, "bubble.png", [places.next().unwrap()[0], 1.0], 2);
             drift(turn.scheduler(), &bubble, 1, -0.2);
-            turn.scheduler().add_for(&bubble, Schedule::once(Duration::from_secs(5)), |it, _| it.cleanup());
+            turn.scheduler()
+                .add_for(&bubble, Schedule::once(Duration::from_secs(5)), |it, _| it.cleanup());
         });
         let (director, next) = (context.local_handle(), game.clone());
         jobs.add_for(&root, Schedule::once(Duration::from_secs(8)), move |_, _| {
@@ -100,7 +106,8 @@ impl Scene for PauseMenu {
     }
 
     fn draw(&mut self, _: &Context<'_>) {
-        let is_bar = |x: usize, y: usize| (10..40).contains(&x.abs_diff(450)) && y.abs_diff(190) < 50;
+        let is_bar =
+            |x: usize, y: usize| (10..40).contains(&x.abs_diff(450)) && y.abs_diff(190) < 50;
         self.0.canvas.borrow_mut().wash(|x, y| if is_bar(x, y) { u32::MAX } else { 0x9000_0000 });
     }
 }

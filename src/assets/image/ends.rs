@@ -67,7 +67,8 @@ fn gif_end(bytes: &[u8]) -> Option<usize> {
         if at == bytes.len() && has_frame {
             return Some(at);
         }
-        has_frame = bytes.get(at) == Some(&FRAME) || (has_frame && bytes.get(at + 1) != Some(&CONTROL));
+        has_frame =
+            bytes.get(at) == Some(&FRAME) || (has_frame && bytes.get(at + 1) != Some(&CONTROL));
         at += match *bytes.get(at)? {
             EXTENSION => 2,
             // The descriptor, its palette, and the LZW code size.

@@ -150,7 +150,8 @@ pub(super) fn list_keys<V>(
     recursive: bool,
 ) -> io::Result<Vec<PathBuf>> {
     let later = files.range(folder.to_owned()..).map(|(path, _)| path);
-    let mut inside = later.take_while(|path| path.starts_with(folder)).filter(|path| *path != folder).peekable();
+    let mut inside =
+        later.take_while(|path| path.starts_with(folder)).filter(|path| *path != folder).peekable();
     if inside.peek().is_none() && !folder.as_os_str().is_empty() {
         return Err(no_such_folder());
     }

@@ -42,7 +42,10 @@ impl Layers {
         self
     }
 
-    fn topmost<'a, R>(&'a self, mut ask: impl FnMut(&'a dyn Source) -> io::Result<R>) -> io::Result<R> {
+    fn topmost<'a, R>(
+        &'a self,
+        mut ask: impl FnMut(&'a dyn Source) -> io::Result<R>,
+    ) -> io::Result<R> {
         let mut answers = self.0.iter().rev().map(|source| ask(&**source));
         answers.find(|answer| !answer.as_ref().is_err_and(is_absent)).ok_or_else(not_found)?
     }

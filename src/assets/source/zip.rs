@@ -167,7 +167,8 @@ impl Zip {
             let name: Cow<'_, str> =
                 str::from_utf8(entry.name_raw()).map(Cow::from).or_else(|_| entry.name())?;
             let path: String = name.replace('\\', "/");
-            let has_drive: bool = matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]);
+            let has_drive: bool =
+                matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]);
             match path_within_source(&composed(Path::new(&path))) {
                 Ok(_) if entry.is_dir() || entry.is_symlink() => {}
                 Ok(path) if path.starts_with(APPLE_ATTRIBUTES) => {}

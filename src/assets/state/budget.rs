@@ -48,7 +48,8 @@ impl Budget {
         };
         // A waiter may be the one who would have run the barrier, so nothing waits for one then.
         let settling: u64 = if self.waiters > 0 { 0 } else { self.settling };
-        self.reserved + settling + bytes <= limit || (self.active_workers + self.at_home == 0 && settling == 0)
+        self.reserved + settling + bytes <= limit
+            || (self.active_workers + self.at_home == 0 && settling == 0)
     }
 
     pub(in crate::assets) fn first_may_pass(&self) -> bool {

@@ -15,7 +15,8 @@ impl State {
         let before: usize = self.cache.evictions;
         let all = self.cache.unused.values().chain(&self.cache.held_by_ref);
         Vec::from_iter(all.copied()).into_iter().for_each(|id| self.condemn(id));
-        self.aftermath.has_unloaded = self.cache.held_by_ref.len() + self.cache.held_by_retired.len() > 0;
+        self.aftermath.has_unloaded =
+            self.cache.held_by_ref.len() + self.cache.held_by_retired.len() > 0;
         mem::take(&mut self.cache.held_by_retired).into_iter().for_each(|id| self.condemn_part(id));
         self.review_refs(usize::MAX);
         self.tidy();
@@ -32,16 +33,20 @@ impl State {
 
     /// Condemns what a dying asset holds, unless the program or a live dependent uses it too.
     fn condemn_part(&mut self, id: Id) {
-        let has_no_other_use = |it: &Record| it.uses == it.lent_handles + usize::from(it.is_held_by_ref);
+        let has_no_other_use =
+            |it: &Record| it.uses == it.lent_handles + usize::from(it.is_held_by_ref);
         if self.records.get(&id).is_some_and(|record| has_no_other_use(record)) {
             self.condemn(id);
         }
     }
 
     pub(super) fn admit_to_cache(&mut self, id: Id) {
-        let Some(record) = self.records.get(&id).filter(|record| record.is_cached()) else { return };
+        let Some(record) = self.records.get(&id).filter(|record| record.is_cached()) else {
+            return;
+        };
         // With a dependent that is cached or retired, a `Ref` is most likely that one's.
-        let has_dependents: bool = !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
+        let has_dependents: bool =
+            !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
         let (is_outdated, may_stay): (bool, bool) =
             (record.is_outdated, !(record.must_go || record.is_uncacheable));
         if !has_dependents && self.hold_if_retained(id) {
@@ -110,7 +115,8 @@ impl State {
         }
         self.aftermath.has_retired = true;
         self.cache.held_by_retired.append(&mut record.published_held);
-        (record.phase, record.generation, record.is_outdated) = (Phase::Pending, self.generation, false);
+        (record.phase, record.generation, record.is_outdated) =
+            (Phase::Pending, self.generation, false);
         let (bytes, outcome) =
             (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
         self.cache.loaded_bytes -= bytes;
@@ -120,7 +126,8 @@ impl State {
         self.place(id);
     }
 
-    /// What is retired here comes in the drain just after the values that have been.
+    /// A collection that is retired here takes its turn just after the values that have been, and all
+    /// that dies with them.
     pub(super) fn follow_up_at_barrier(&mut self) {
         let Aftermath { has_retired, has_unloaded, .. } = mem::take(&mut self.aftermath);
         if has_unloaded {
@@ -129,7 +136,8 @@ impl State {
             self.manager.retire_each(std::iter::from_fn(next_link));
         } else if has_retired {
             let service: Weak<dyn Relock> = self.service.clone();
-            self.manager.defer(move || _ = relock(&service, Self::note_deaths));
+            self.manager
+                .retire_each(std::iter::once_with(move || relock(&service, Self::note_deaths)));
         }
     }
 

@@ -9,10 +9,10 @@ use std::sync::{Arc, MutexGuard, Weak};
 
 use super::record::{Id, Made, Phase, Record};
 use super::table::{Relock, State, relock};
+use crate::Publication;
 use crate::assets::entry::{AnyEntry, InFlight, Status};
 use crate::assets::error::LoadError;
 use crate::assets::events::Event;
-use crate::{Publication, Ref};
 
 impl State {
     /// It is sent under the lock, to keep the order. `event` outlives the lock, as its error must.
@@ -27,7 +27,8 @@ impl State {
         let consumed = record.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
         let generation: u64 =
             consumed.map(|(id, _)| self.records[id].generation).fold(record.generation, u64::max);
-        let first_generation: u64 = if generation > self.settled_generation { generation } else { 0 };
+        let first_generation: u64 =
+            if generation > self.settled_generation { generation } else { 0 };
         let entry: Arc<dyn AnyEntry> = record.entry.clone();
         let mut status: MutexGuard<'_, Status> = entry.status();
         let size: Result<u64, LoadError> = result.map(|made| {
@@ -45,7 +46,7 @@ impl State {
         let mut statuses: Vec<MutexGuard<'_, Status>> =
             entries.iter().map(|entry| entry.status()).collect();
         let mut publication: Publication<'_> = Publication::new(&self.manager);
-        publication.store_option(&generations.0, Some(Ref::new(generation)));
+        generations.publish(generation, &mut publication);
         let (mut sizes, mut events): (Vec<(Id, Result<u64, LoadError>)>, Vec<Event>) =
             Default::default();
         for (((id, result), entry), status) in results.into_iter().zip(&entries).zip(&statuses) {
@@ -85,7 +86,13 @@ impl State {
         self.manager.defer(move || _ = relock(&service, note));
     }
 
-    fn settle(&mut self, id: Id, status: &mut Status, size: Result<u64, LoadError>, generation: u64) {
+    fn settle(
+        &mut self,
+        id: Id,
+        status: &mut Status,
+        size: Result<u64, LoadError>,
+        generation: u64,
+    ) {
         let bytes: Option<u64> = size.as_ref().ok().copied();
         let token: InFlight = self.settle_at_barrier(bytes.unwrap_or(0));
         self.afterwards.push(Box::new(status.settle(size.map(|_| ()), token)));

@@ -82,6 +82,9 @@ pub(super) struct Record {
     pub(super) place: Place,
     pub(super) priority: Priority,
     pub(super) settings: Settings,
+    /// The line that first asked for it.
+    #[cfg(feature = "leak-detection")]
+    pub(super) line: &'static std::panic::Location<'static>,
     /// The least depth that it has been asked for at.
     pub(super) least_depth: usize,
     /// A loader has asked for it.
@@ -120,6 +123,7 @@ pub(super) struct Record {
 }
 
 impl Record {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn new(entry: Arc<dyn AnyEntry>, asset_type: TypeId, settings: Settings) -> Self {
         Self {
             entry,
@@ -128,6 +132,8 @@ impl Record {
             place: Place::Nowhere,
             priority: Priority(i32::MIN),
             settings,
+            #[cfg(feature = "leak-detection")]
+            line: std::panic::Location::caller(),
             least_depth: usize::MAX,
             is_awaited: false,
             too_deep: None,

@@ -31,7 +31,10 @@ impl State {
         let paths: BTreeSet<PathBuf> = paths.iter().map(|path| key_of(path)).collect();
         let is_near = |folder: PathBuf| {
             folder.ancestors().any(|above| paths.contains(above))
-                || paths.range(folder.clone()..).next().is_some_and(|path| path.starts_with(&folder))
+                || paths
+                    .range(folder.clone()..)
+                    .next()
+                    .is_some_and(|path| path.starts_with(&folder))
         };
         let all = self.reloads.listings.keys().map(|id| (*id, &self.records[id]));
         all.filter(|(_, record)| is_near(key_of(record.path())))
@@ -52,7 +55,8 @@ impl State {
 
     /// Has `records` run again when the file of any of `watched` changes.
     pub(super) fn retry_on_change(&mut self, watched: &[Id], records: Vec<Id>) {
-        let paths: Vec<PathBuf> = watched.iter().map(|id| key_of(self.records[id].path())).collect();
+        let paths: Vec<PathBuf> =
+            watched.iter().map(|id| key_of(self.records[id].path())).collect();
         let Reloads { retries, live_retries, .. } = &mut self.reloads;
         if retries.len() > 2 * *live_retries {
             retries.retain(|retry| retry.records.iter().any(|id| self.records.contains_key(id)));
@@ -172,7 +176,8 @@ impl State {
         let has_regressed = |id: &Id| {
             self.records[id].bytes.is_some() && matches!(self.records[id].staged, Some(Err(_)))
         };
-        let failed: BTreeSet<Id> = self.reloads.members.iter().copied().filter(has_regressed).collect();
+        let failed: BTreeSet<Id> =
+            self.reloads.members.iter().copied().filter(has_regressed).collect();
         if !failed.is_empty() {
             return self.withhold(&failed);
         }

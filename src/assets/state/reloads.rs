@@ -71,6 +71,7 @@ impl Reloads {
     }
 
     pub(super) fn may_open(&self) -> bool {
-        self.members.is_empty() && !(self.changed_paths.is_empty() && self.changed_records.is_empty())
+        self.members.is_empty()
+            && !(self.changed_paths.is_empty() && self.changed_records.is_empty())
     }
 }

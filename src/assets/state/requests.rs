@@ -29,10 +29,13 @@ impl State {
 
     fn lookup<T: 'static>(&self, path: &Path, settings: &Settings) -> Option<Id> {
         let mut records = self.records_of::<T>(path);
-        records.find(|(_, record)| record.settings.address() == settings.address()).map(|(id, _)| id)
+        records
+            .find(|(_, record)| record.settings.address() == settings.address())
+            .map(|(id, _)| id)
     }
 
     /// The record of this asset, which is made if need be. The caller must give it a use.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn find<T: Send + Sync + 'static>(
         &mut self,
         path: &Path,
@@ -55,6 +58,7 @@ impl State {
     }
 
     /// Adds the use of a new handle.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::assets) fn request<T: Send + Sync + 'static>(
         &mut self,
         path: &Path,
@@ -115,7 +119,8 @@ impl State {
     pub(super) fn tally(&mut self, id: Id, progress: &SharedProgress, is_dependency: bool) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(other) = next.take().or_else(|| rest.pop()) {
-            if let Some(record) = self.records.get_mut(&other).filter(|record| !record.has_outcome())
+            if let Some(record) =
+                self.records.get_mut(&other).filter(|record| !record.has_outcome())
                 && let btree_map::Entry::Vacant(place) =
                     record.tallies.entry(Arc::as_ptr(progress).addr())
             {

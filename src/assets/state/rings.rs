@@ -1,7 +1,7 @@
-//! Cycles of handles that a reload would make.
+//! Cycles of uses that no wait has shown.
 //!
-//! A first load finds a cycle by waiting for it. A reload does not wait for a handle that is ready, so
-//! it must look, or the assets of the cycle would keep one another for ever.
+//! A load finds a cycle by waiting for it. But it does not wait for an asset that is ready, so when it
+//! changes one that others hold it must look, or the cycle would keep itself for ever.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -11,22 +11,32 @@ use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
 impl State {
-    /// What a record's value will hold once the open reload is published.
+    /// What a record will keep in use once the open reload is published.
     fn will_hold(&self, id: Id) -> impl Iterator<Item = Id> {
         let record: &Record = &self.records[&id];
-        let is_new: bool = matches!(record.staged, Some(Ok(_)));
+        let is_new: bool =
+            record.staged.as_ref().is_some_and(|it| it.is_ok() || record.bytes.is_none());
         let edges = record.dependencies.iter();
-        let values = edges.filter(move |(_, edge)| if is_new { edge.is_consumed } else { edge.is_published });
-        let handles: &[Id] = if is_new { &record.held } else { &record.published_held };
+        let values = edges
+            .filter(move |(_, edge)| if is_new { edge.is_consumed } else { edge.is_published });
+        let handles: &[Id] = if matches!(record.staged, Some(Ok(_))) {
+            &record.held
+        } else {
+            &record.published_held
+        };
         values.map(|(id, _)| id).chain(handles).copied().filter(|id| self.records.contains_key(id))
     }
 
     /// Those of the members, and of what they hold, that lead to a cycle.
     fn leading_to_rings(&self) -> BTreeSet<Id> {
-        let all: BTreeSet<Id> = Self::reachable(self.reloads.members.iter().copied(), |id| self.will_hold(id));
+        let all: BTreeSet<Id> =
+            Self::reachable(self.reloads.members.iter().copied(), |id| self.will_hold(id));
         let mut holders: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-        all.iter().for_each(|&id| self.will_hold(id).for_each(|it| holders.entry(it).or_default().push(id)));
-        let mut left: BTreeMap<Id, usize> = all.iter().map(|&id| (id, self.will_hold(id).count())).collect();
+        all.iter().for_each(|&id| {
+            self.will_hold(id).for_each(|it| holders.entry(it).or_default().push(id))
+        });
+        let mut left: BTreeMap<Id, usize> =
+            all.iter().map(|&id| (id, self.will_hold(id).count())).collect();
         let mut ends: Vec<Id> = all.into_iter().filter(|id| left[id] == 0).collect();
         while let Some(end) = ends.pop() {
             left.remove(&end);
@@ -38,20 +48,52 @@ impl State {
         left.into_keys().collect()
     }
 
-    /// Fails each member that would come to hold itself.
+    /// Whether a first load has been made from something that an earlier value of it went into.
+    pub(super) fn is_made_from_itself(&self, id: Id) -> bool {
+        let record: &Record = &self.records[&id];
+        let parts = record.dependencies.keys().chain(&record.held).copied();
+        record.dependents.iter().any(|other| self.records[other].dependencies[&id].is_published)
+            && Self::reachable(parts.filter(|it| self.records.contains_key(it)), |it| {
+                self.will_hold(it)
+            })
+            .contains(&id)
+    }
+
+    /// Breaks each cycle that the open reload would make. A failure needs its edges only to be tried
+    /// again, so those are cut first. If that is not enough, the members that would hold themselves fail.
     pub(super) fn refuse_rings(&mut self) {
-        let suspects: BTreeSet<Id> = self.leading_to_rings();
-        let next = |id: Id| self.will_hold(id).filter(|it| suspects.contains(it));
-        let staged = suspects.iter().filter(|id| matches!(self.records[id].staged, Some(Ok(_))));
-        let rings: Vec<(Id, BTreeSet<Id>)> = (staged.map(|&id| (id, Self::reachable(next(id), next))))
-            .filter(|(id, below)| below.contains(id))
-            .collect();
-        for (id, below) in rings {
-            let chain: Vec<PathBuf> = vec![self.record(id).path().into(); 2];
-            let error: LoadError = LoadError::with_chain(chain, LoadErrorKind::Cycle);
-            let made = self.record(id).staged.replace(Err(error)).expect("it is staged");
-            self.discard(id, made);
-            self.retry_on_change(&Vec::from_iter(below), vec![id]);
+        loop {
+            let suspects: BTreeSet<Id> = self.leading_to_rings();
+            let next = |id: Id| self.will_hold(id).filter(|it| suspects.contains(it));
+            let in_rings = |is_such: fn(&Record) -> bool| -> Vec<(Id, BTreeSet<Id>)> {
+                let such = suspects.iter().filter(|id| is_such(&self.records[id]));
+                such.map(|&id| (id, Self::reachable(next(id), next)))
+                    .filter(|(id, it)| it.contains(id))
+                    .collect()
+            };
+            let mut rings = in_rings(|it| it.bytes.is_none() && !matches!(it.staged, Some(Ok(_))));
+            if rings.is_empty() {
+                rings = in_rings(|it| matches!(it.staged, Some(Ok(_))));
+            }
+            if rings.is_empty() {
+                return;
+            }
+            // Each is noted before any is broken, since that may let a record go.
+            for (id, below) in &rings {
+                let direct = self.records[id].dependencies.keys();
+                self.retry_on_change(&Vec::from_iter(direct.chain(below).copied()), vec![*id]);
+            }
+            rings.into_iter().for_each(|(id, _)| self.break_ring(id));
         }
+    }
+
+    fn break_ring(&mut self, id: Id) {
+        let record: &mut Record = self.record(id);
+        let Some(made) = record.staged.take_if(|staged| staged.is_ok()) else {
+            return self.keep_edges(id, |_| false);
+        };
+        let chain: Vec<PathBuf> = vec![record.path().into(); 2];
+        record.staged = Some(Err(LoadError::with_chain(chain, LoadErrorKind::Cycle)));
+        self.discard(id, made);
     }
 }

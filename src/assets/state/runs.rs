@@ -51,7 +51,8 @@ impl State {
 
     pub(super) fn begin_run(&mut self, id: Id, depth: usize) {
         let record: &mut Record = self.record(id);
-        (record.phase, record.is_awaited) = (Phase::Running(Run { depth, ..Run::default() }), false);
+        (record.phase, record.is_awaited) =
+            (Phase::Running(Run { depth, ..Run::default() }), false);
         record.held.clear();
         self.place(id);
     }
@@ -100,6 +101,10 @@ impl State {
 
     pub(super) fn conclude(&mut self, id: Id, result: Result<Made, LoadError>) {
         self.has_news = true;
+        #[cfg(feature = "leak-detection")]
+        if let (Ok(made), record) = (&result, &self.records[&id]) {
+            record.entry.attribute(&made.value, record.line, &self.manager);
+        }
         let record: &mut Record = self.record(id);
         let run: Run = mem::take(record.run_mut());
         record.phase = Phase::Pending;
@@ -122,7 +127,8 @@ impl State {
             self.place(id);
             // A change further down may shorten the chain.
             self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
-        } else if self.reloads.includes(id) {
+        } else if self.reloads.includes(id) || self.is_made_from_itself(id) {
+            self.join_reload(id);
             self.stage(id, result);
         } else {
             self.publish_first(id, result);

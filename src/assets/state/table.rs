@@ -8,6 +8,7 @@ use super::budget::Budget;
 use super::cache::Cache;
 use super::record::{Id, Record, Ticket};
 use super::reloads::Reloads;
+use crate::PoolManager;
 use crate::assets::entry::Generations;
 use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::events::Subscribers;
@@ -15,7 +16,6 @@ use crate::assets::guarded::catching;
 use crate::assets::paths::match_key;
 use crate::assets::reports::{AssetInfo, MemoryUse};
 use crate::assets::source::Mounts;
-use crate::{OptionSlot, PoolManager};
 
 /// Work that must wait for the unlock, since it may run a user's code.
 pub(in crate::assets) type Afterwards = Box<dyn FnOnce() + Send>;
@@ -95,7 +95,7 @@ impl State {
             reloads: Reloads::default(),
             subscribers: Subscribers::default(),
             mounts: Arc::new(mounts),
-            generations: Arc::new(Generations(OptionSlot::new(manager, None))),
+            generations: Arc::new(Generations::new(manager)),
             generation: 0,
             settled_generation: 0,
             lately_removed: BTreeMap::new(),
@@ -129,7 +129,8 @@ impl State {
         start: impl IntoIterator<Item = Id>,
         next: impl Fn(Id) -> I,
     ) -> BTreeSet<Id> {
-        let (mut found, mut rest): (BTreeSet<Id>, Vec<Id>) = (BTreeSet::new(), Vec::from_iter(start));
+        let (mut found, mut rest): (BTreeSet<Id>, Vec<Id>) =
+            (BTreeSet::new(), Vec::from_iter(start));
         while let Some(id) = rest.pop() {
             if found.insert(id) {
                 rest.extend(next(id));

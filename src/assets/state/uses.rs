@@ -67,7 +67,9 @@ impl State {
                 self.resumable.push(id);
                 Place::Nowhere
             }
-            (Phase::Pending, ..) if record.refusal_at(record.least_depth).is_some() => Place::Nowhere,
+            (Phase::Pending, ..) if record.refusal_at(record.least_depth).is_some() => {
+                Place::Nowhere
+            }
             (Phase::Pending, 1.., _) => Place::Queue(Ticket {
                 priority: Reverse(record.priority),
                 is_awaited: Reverse(is_reloading || record.is_awaited),

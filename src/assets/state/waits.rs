@@ -21,6 +21,7 @@ pub(in crate::assets) enum Step<T: 'static> {
 }
 
 impl State {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::assets) fn add_dependency<T: Send + Sync + 'static>(
         &mut self,
         job: &Job,
@@ -32,9 +33,15 @@ impl State {
             return Err(LoadError::new(path, LoadErrorKind::TooDeep { limit }));
         }
         let (id, entry): (Id, Arc<Entry<T>>) = self.find(path, settings);
+        // No line of the user's names a folder's files but the folder's own.
+        #[cfg(feature = "leak-detection")]
+        if self.reloads.listings.contains_key(&job.id) && self.record(id).uses == 0 {
+            self.record(id).line = self.record(job.id).line;
+        }
         let owner: &Record = &self.records[&job.id];
         let groups = owner.tallies.values().map(|tally| tally.progress.clone());
-        let (priority, groups): (Priority, Vec<SharedProgress>) = (owner.priority, groups.collect());
+        let (priority, groups): (Priority, Vec<SharedProgress>) =
+            (owner.priority, groups.collect());
         groups.iter().for_each(|progress| self.tally(id, progress, true));
         self.raise_priority(id, priority);
         self.want_at_depth(id, job.depth + 1);
@@ -50,7 +57,9 @@ impl State {
     /// `id`, what it waits for, and so on.
     fn waits_from(&self, id: Id) -> impl Iterator<Item = Id> {
         let next = |link: &Id| self.records[link].run()?.waiting_on;
-        std::iter::successors(Some(id), move |link| next(link).filter(|it| self.records.contains_key(it)))
+        std::iter::successors(Some(id), move |link| {
+            next(link).filter(|it| self.records.contains_key(it))
+        })
     }
 
     /// Whether a loader that waits for `id` has nothing to do meanwhile.
@@ -100,8 +109,10 @@ impl State {
     }
 
     fn pop_runnable(&self, ids: &mut Vec<Id>, depth: usize) -> Option<Id> {
-        let is_runnable = |record: &Record| record.is_queued() && record.refusal_at(depth).is_none();
-        std::iter::from_fn(|| ids.pop()).find(|id| self.records.get(id).is_some_and(|it| is_runnable(it)))
+        let is_runnable =
+            |record: &Record| record.is_queued() && record.refusal_at(depth).is_none();
+        std::iter::from_fn(|| ids.pop())
+            .find(|id| self.records.get(id).is_some_and(|it| is_runnable(it)))
     }
 
     fn runnable_behind(&mut self, id: Id, depth: usize) -> Option<Id> {

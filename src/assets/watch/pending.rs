@@ -104,7 +104,9 @@ impl Pending {
         let is_settled = |(path, change): &(&PathBuf, &Change)| {
             let after: (Bound<&Path>, Bound<&Path>) = (Bound::Excluded(path), Bound::Unbounded);
             let next: Option<(&PathBuf, &Change)> = self.0.range::<Path, _>(after).next();
-            change.is_folder && change.is_quiet() && !next.is_some_and(|next| next.0.starts_with(path))
+            change.is_folder
+                && change.is_quiet()
+                && !next.is_some_and(|next| next.0.starts_with(path))
         };
         due.all = self.0.iter().filter(is_settled).map(|(path, _)| path.clone()).collect();
         due.all.iter().for_each(|folder| _ = self.0.remove(folder));
@@ -113,8 +115,9 @@ impl Pending {
     }
 
     fn wait_for_known_writers(&mut self) {
-        let may_wait =
-            |change: &&mut Change| change.is_open && change.is_quiet() && change.last.elapsed() < LONGEST_QUIET;
+        let may_wait = |change: &&mut Change| {
+            change.is_open && change.is_quiet() && change.last.elapsed() < LONGEST_QUIET
+        };
         let doubted: Vec<(PathBuf, &mut Change)> = (self.0.values_mut().filter(may_wait))
             .filter_map(|change| Some((change.on_disk.canonicalize().ok()?, change)))
             .collect();

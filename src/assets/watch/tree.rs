@@ -29,7 +29,11 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub(super) fn new(layer: Option<MountId>, root: &Path, watches: &mut Watches) -> io::Result<Self> {
+    pub(super) fn new(
+        layer: Option<MountId>,
+        root: &Path,
+        watches: &mut Watches,
+    ) -> io::Result<Self> {
         let root: PathBuf =
             fs::read_dir(root).and_then(|_| std::path::absolute(root)).map_err(|error| {
                 io::Error::new(error.kind(), format!("cannot watch the folder {root:?}: {error}"))
@@ -53,7 +57,13 @@ impl Tree {
     pub(super) fn names_of(&self, real: &Path) -> Vec<PathBuf> {
         let through = |above: &Path| -> Option<Vec<PathBuf>> {
             let rest: &Path = real.strip_prefix(above).ok()?;
-            Some(self.names.get(above)?.iter().map(|name| name.iter().chain(rest).collect()).collect())
+            Some(
+                self.names
+                    .get(above)?
+                    .iter()
+                    .map(|name| name.iter().chain(rest).collect())
+                    .collect(),
+            )
         };
         real.ancestors().filter_map(through).flatten().collect()
     }
@@ -81,11 +91,17 @@ impl Tree {
 
     /// Looks at `start` again, and below it: everywhere if `is_thorough`, and otherwise only in the
     /// folders that have changed.
-    pub(super) fn examine(&mut self, start: &Path, is_thorough: bool, watches: &mut Watches) -> Vec<Difference> {
+    pub(super) fn examine(
+        &mut self,
+        start: &Path,
+        is_thorough: bool,
+        watches: &mut Watches,
+    ) -> Vec<Difference> {
         let (mut differences, mut rest): (Vec<Difference>, Vec<(PathBuf, bool)>) =
             (Vec::new(), vec![(start.into(), is_thorough)]);
         while let Some((path, is_thorough)) = rest.pop() {
-            let (on_disk, before): (PathBuf, Option<Stamp>) = (self.on_disk(&path), self.stamp(&path));
+            let (on_disk, before): (PathBuf, Option<Stamp>) =
+                (self.on_disk(&path), self.stamp(&path));
             let now: Option<Stamp> = Stamp::of(&on_disk);
             if now == before && !is_thorough {
                 continue;
@@ -94,7 +110,8 @@ impl Tree {
                 Some(stamp) => self.stamps.insert(path.clone(), stamp),
                 None => self.stamps.remove(&path),
             };
-            let folder_of = |stamp: Option<Stamp>| stamp.filter(|it| it.is_folder).map(|it| it.identity);
+            let folder_of =
+                |stamp: Option<Stamp>| stamp.filter(|it| it.is_folder).map(|it| it.identity);
             let is_other_folder: bool = folder_of(now) != folder_of(before);
             let is_entered: bool = self.follow(&path, now, is_other_folder, watches);
             if folder_of(now).or(folder_of(before)).is_some() {
@@ -102,8 +119,12 @@ impl Tree {
                 let mut children: BTreeSet<PathBuf> = known.cloned().collect();
                 // The watch is in place by now, so no file falls between it and this listing.
                 let listed = is_entered.then(|| fs::read_dir(&on_disk).ok()).flatten();
-                children.extend(listed.into_iter().flatten().flatten().map(|it| path.join(it.file_name())));
-                rest.extend(children.into_iter().map(|child| (child, is_thorough || is_other_folder)));
+                children.extend(
+                    listed.into_iter().flatten().flatten().map(|it| path.join(it.file_name())),
+                );
+                rest.extend(
+                    children.into_iter().map(|child| (child, is_thorough || is_other_folder)),
+                );
             }
             if now != before && folder_of(now).and(folder_of(before)).is_none() {
                 differences.push(Difference { path, before, now });
@@ -113,18 +134,26 @@ impl Tree {
     }
 
     /// Notes where `path` leads, and watches that. Returns whether it is a folder to look into.
-    fn follow(&mut self, path: &Path, stamp: Option<Stamp>, is_new: bool, watches: &mut Watches) -> bool {
+    fn follow(
+        &mut self,
+        path: &Path,
+        stamp: Option<Stamp>,
+        is_new: bool,
+        watches: &mut Watches,
+    ) -> bool {
         let (is_folder, is_link): (bool, bool) =
             stamp.map_or((false, false), |stamp| (stamp.is_folder, stamp.is_link));
         let is_way_in: bool = is_link || path.as_os_str().is_empty();
         let needs_target: bool = is_way_in || (is_folder && IS_FOR_EACH_FOLDER);
-        let real: Option<PathBuf> = needs_target.then(|| self.on_disk(path).canonicalize().ok()).flatten();
+        let real: Option<PathBuf> =
+            needs_target.then(|| self.on_disk(path).canonicalize().ok()).flatten();
         let has_moved: bool = self.set_target(path, real.as_deref().filter(|_| is_way_in));
         let Some(real) = real else { return is_folder };
         if IS_FOR_EACH_FOLDER || is_new || has_moved {
             watches.renew(real.parent().filter(|_| !is_folder).unwrap_or(&real));
         }
-        let leads_back = |above: &Path| self.on_disk(above).canonicalize().is_ok_and(|it| it == real);
+        let leads_back =
+            |above: &Path| self.on_disk(above).canonicalize().is_ok_and(|it| it == real);
         is_folder && !(is_link && path.ancestors().skip(1).any(leads_back))
     }
 

@@ -81,14 +81,17 @@ impl Disk {
             if hints.were_events_lost {
                 places.push((PathBuf::new(), Hint { is_replaced: true, ..Hint::default() }));
             } else if is_patrol {
-                places.extend(tree.patrol(PATROLLED_PATHS).into_iter().map(|it| (it, Hint::default())));
+                places.extend(
+                    tree.patrol(PATROLLED_PATHS).into_iter().map(|it| (it, Hint::default())),
+                );
             }
             // Children first, so that each file is found with its own hint.
             for (path, hint) in places.into_iter().rev() {
                 for difference in differences(tree, &path, hint, &mut self.watches) {
                     let is_open: Option<bool> = hint.is_open.filter(|_| difference.path == path);
                     let on_disk: PathBuf = tree.on_disk(&difference.path);
-                    has_lost_folder |= difference.before.is_some_and(|it| it.is_folder || it.is_link);
+                    has_lost_folder |=
+                        difference.before.is_some_and(|it| it.is_folder || it.is_link);
                     self.pending.note(difference, on_disk, is_open);
                     is_different = true;
                 }
@@ -139,7 +142,11 @@ impl Watcher {
         Ok(watcher)
     }
 
-    pub(in crate::assets) fn add(&self, layer: Option<MountId>, folders: Vec<PathBuf>) -> io::Result<()> {
+    pub(in crate::assets) fn add(
+        &self,
+        layer: Option<MountId>,
+        folders: Vec<PathBuf>,
+    ) -> io::Result<()> {
         let disk: &mut Disk = &mut lock(&self.0);
         let trees = folders.iter().map(|folder| Tree::new(layer, folder, &mut disk.watches));
         let trees: io::Result<Vec<Tree>> = trees.collect();
@@ -171,7 +178,8 @@ impl WatchThread {
         loop {
             let mut hints: Hints = self.gather(if is_idle { PATROL } else { GATHER })?;
             hints.were_events_lost &= last_vain_look.is_none_or(|time| time.elapsed() > 4 * PATROL);
-            let (is_patrol, is_full): (bool, bool) = (patrolled.elapsed() >= PATROL, hints.were_events_lost);
+            let (is_patrol, is_full): (bool, bool) =
+                (patrolled.elapsed() >= PATROL, hints.were_events_lost);
             if is_patrol {
                 patrolled = Instant::now();
             }

@@ -10,7 +10,8 @@ pub(super) fn open_for_writing(files: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
         return BTreeSet::new();
     }
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    let descriptors = entries(Path::new("/proc")).flat_map(move |it| entries(&it.path().join("fd")));
+    let descriptors =
+        entries(Path::new("/proc")).flat_map(move |it| entries(&it.path().join("fd")));
     // A descriptor's link has the permissions that it was opened with.
     let written = |link: DirEntry| {
         let file: PathBuf = fs::read_link(link.path()).ok().filter(|it| files.contains(it))?;

@@ -16,7 +16,9 @@ pub struct Arguments {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Load every image in a folder or a zip archive while a frame loop runs, then unload them all
-    #[command(after_help = "Exit status: 0, or 1 if anything failed, 2 for a wrong call, or 130 if interrupted.")]
+    #[command(
+        after_help = "Exit status: 0, or 1 if anything failed, 2 for a wrong call, or 130 if interrupted."
+    )]
     Load(LoadArguments),
 }
 

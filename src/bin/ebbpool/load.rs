@@ -8,11 +8,11 @@ use ebbpool::assets::{Assets, AssetsBuilder, ImageLoader, ImageSettings};
 use indicatif::ProgressBar;
 
 use crate::arguments::LoadArguments;
+use crate::art::Art;
 use crate::frame_loop::FrameLoop;
 use crate::gallery::{Gallery, Requester};
 use crate::picture::PictureLoader;
 use crate::report::{FrameTimes, Report, milliseconds};
-use crate::art::Art;
 use crate::walk::Listing;
 use crate::watch::{Lines, Watch};
 use crate::{interrupt, sheet};
@@ -23,7 +23,8 @@ fn frame_share(arguments: &LoadArguments) -> Duration {
 }
 
 fn builder(manager: &PoolManager, art: &Art, arguments: &LoadArguments) -> AssetsBuilder {
-    let builder: AssetsBuilder = art.serve(Assets::builder(manager))
+    let builder: AssetsBuilder = art
+        .serve(Assets::builder(manager))
         .threads(arguments.threads.map_or(0, usize::from))
         .callback_budget(frame_share(arguments))
         .watch(arguments.watch);
@@ -38,11 +39,13 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     let manager: PoolManager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
     let streams: bool = arguments.memory_budget.is_some();
     let Listing { images, unreadable, skipped } = art.list()?;
-    let decoder: ImageLoader = ImageLoader::new().default_settings(ImageSettings::new().upright(arguments.upright));
+    let decoder: ImageLoader =
+        ImageLoader::new().default_settings(ImageSettings::new().upright(arguments.upright));
     let thumbnail_side: Option<u32> =
         arguments.sheet.as_ref().map(|_| sheet::cell_side(images.len()));
-    let assets: Assets =
-        builder(&manager, art, arguments).loader(PictureLoader { decoder, thumbnail_side }).build()?;
+    let assets: Assets = builder(&manager, art, arguments)
+        .loader(PictureLoader { decoder, thumbnail_side })
+        .build()?;
     let (threads, events) = (assets.threads(), assets.subscribe());
 
     let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, streams);
@@ -61,7 +64,10 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     progress.finish_and_clear();
     gallery.outcomes.extend(unreadable.into_iter().map(|(path, cause)| (path, Err(cause))));
     gallery.collect(|_, _, _| ());
-    if let Art::Folder(dir) = art && arguments.watch && !interrupt::is_raised() {
+    if let Art::Folder(dir) = art
+        && arguments.watch
+        && !interrupt::is_raised()
+    {
         let lines: Lines = Lines { to_stderr: arguments.json };
         Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
     }

@@ -39,7 +39,8 @@ impl Trace {
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
             .map_err(io::Error::other)?;
         // The first thread to speak gets the id 0, which Perfetto merges with another's.
-        let first = std::thread::Builder::new().name("start".into()).spawn(|| tracing::info!("start"))?;
+        let first =
+            std::thread::Builder::new().name("start".into()).spawn(|| tracing::info!("start"))?;
         _ = first.join();
         Ok(Self { writing, errors })
     }

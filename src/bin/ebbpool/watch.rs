@@ -8,9 +8,9 @@ use ebbpool::assets::Event;
 
 use crate::frame_loop::FrameLoop;
 use crate::gallery::{Gallery, Outcome, Requester};
-use crate::{interrupt, output};
 use crate::report::portable_path;
 use crate::walk::{self, Listing};
+use crate::{interrupt, output};
 
 /// With `--json` the lines go to standard error, since standard output is the report alone.
 #[derive(Clone, Copy)]

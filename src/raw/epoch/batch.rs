@@ -131,12 +131,12 @@ impl Batch {
     pub(crate) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         match &mut self.contents {
             Contents::Pool(pool) => pool.release(drain, most),
-            Contents::List(_, list) => {
+            Contents::List(route, list) => {
                 if list.versions.len() > MOST_FREED_AT_ONCE {
                     destroy::pieces(Box::new(std::mem::take(&mut list.versions)));
                 }
                 list.versions.clear();
-                list.entries.release(drain, most)
+                list.entries.release(drain, most, *route == Route::Retire)
             }
         }
     }

@@ -18,7 +18,7 @@ use super::seat::{FrameName, Need, Seat, SeatState, Ticket};
 use super::spares::Spares;
 use crate::clock;
 use crate::raw::heap::{Demand, Recycled};
-use crate::raw::pool::Tally;
+use crate::raw::pool::{Entry, Tally};
 use crate::raw::sync::{MutexGuard, unique_id};
 
 /// When so many counts wait behind a frame that is due and held, later pools pass it, as they pass
@@ -270,7 +270,11 @@ impl Ledger {
 
     fn collect_realtime(&mut self) {
         let mut list: Box<List> = self.spares.take_list(Route::Retire);
-        self.realtime.retain_mut(|ring| ring.empty_into(|entry| list.entries.push(entry)));
+        let mut collect = |entry: Entry| {
+            entry.note_retired();
+            list.entries.push(entry);
+        };
+        self.realtime.retain_mut(|ring| ring.empty_into(&mut collect));
         if list.is_empty() {
             self.spares.keep_list(Route::Retire, list, 0);
         } else {

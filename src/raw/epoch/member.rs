@@ -115,6 +115,9 @@ impl Epochs {
             let mut seated: Seated<'_> = member.sit(Need::List(route));
             let list: &mut Option<Box<List>> = &mut seated.state.lists[route as usize];
             afterwards.reserve(list.as_deref_mut(), 1, self);
+            if route == Route::Retire && list.is_some() {
+                entry.note_retired();
+            }
             afterwards.push(list.as_deref_mut(), std::mem::ManuallyDrop::into_inner(entry));
         });
         afterwards.evicted = evicted.map(|member| member as _);

@@ -24,6 +24,7 @@ use crate::raw::object::{Borrowed, Object, Ref};
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicPtr, AtomicU64, Mutex, MutexGuard, Ordering, RaceCheck};
+use crate::raw::tracking;
 
 /// It never changes once it is shared, and owns no count.
 struct Version<T: ?Sized + 'static> {
@@ -70,6 +71,11 @@ impl<T: ?Sized> Prepared<T> {
     /// The count goes with the version, to whoever owns that.
     fn into_version(self, first_frame: u64, previous: *const Version<T>) -> *mut Version<T> {
         let object: Option<Object<T>> = self.0.map(Ref::into_object);
+        if let Some(object) = object {
+            // SAFETY: its `Ref` has been given up, so no `&mut` from that is in use.
+            unsafe { tracking::shared(object.header()) };
+            tracking::count_slots(object.header(), 1);
+        }
         let memory: RaceCheck = RaceCheck::default();
         Box::into_raw(Box::write(self.1, Version { object, first_frame, previous, memory }))
     }
@@ -103,6 +109,12 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             epochs: Arc::clone(epochs),
             owns: PhantomData,
         }
+    }
+
+    /// The newest value's address, which may be stale by the time that it is used.
+    #[cfg(feature = "leak-detection")]
+    pub(crate) fn newest_address(&self) -> usize {
+        self.shortcut.load(Ordering::Relaxed).addr()
     }
 
     pub(crate) fn belongs_to(&self, epochs: &Epochs) -> bool {
@@ -182,6 +194,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     }
 
     #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn load_ref(&self) -> Option<Ref<T>> {
         let object: Option<Ref<T>> = Member::with(&self.epochs, |member| {
             let _seated: Seated<'_> = member.sit(Need::Enrolment);
@@ -194,6 +207,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             drop(self.writers.lock());
         }
         self.wait_for_commit();
+        if let Some(object) = &object {
+            // SAFETY: it is a new `Ref` beside the slot's. The line is noted here, outside the closure.
+            unsafe { tracking::retained(Ref::object(object).header()) };
+        }
         object
     }
 
@@ -275,6 +292,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         }
         self.shortcut.store(address, Ordering::Release);
 
+        object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
         // SAFETY: the slot owned that version and its count, and has let them go.
         let (version, count) = unsafe {
             let version = OldVersion::new(NonNull::new_unchecked(old).cast(), Version::<T>::free);
@@ -302,6 +320,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
         // SAFETY: the slot owns this version and its count, and every reader borrowed the slot.
         unsafe {
             let object: Option<Object<T>> = Version::read(newest).object;
+            object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
             Version::<T>::free(NonNull::new_unchecked(newest).cast());
             drop(object.map(|object| Ref::from_object(object)));
         }
@@ -330,6 +349,7 @@ impl<'a> Writer<'a> {
     fn retire(&mut self, version: OldVersion, count: Option<Entry>) {
         if let Some(list) = &mut self.list {
             list.versions.push(version);
+            count.iter().for_each(Entry::note_retired);
         }
         count.into_iter().for_each(|count| self.afterwards.push(self.list.as_deref_mut(), count));
     }

@@ -7,6 +7,7 @@ use super::pointer::{Object, share};
 use super::strong::Ref;
 use super::weak::Weak;
 use crate::raw::header::Counts;
+use crate::raw::tracking;
 
 /// An object that a pool, a slot or a [`Ref`] keeps alive for `'a`.
 ///
@@ -68,9 +69,11 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
     /// This is the one method, so it hides a `retain` of `T`'s own: call that as `(*object).retain(..)`.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn retain(self) -> Ref<T> {
         // SAFETY: the backing count keeps the object, and the `Ref` owns the new one.
         unsafe {
+            tracking::retained(self.0.header());
             share(self.0.header(), Counts::retain);
             Ref::from_object(self.0)
         }

@@ -9,8 +9,8 @@ use std::ptr::NonNull;
 use super::borrowed::Borrowed;
 use super::pointer;
 use super::strong::Ref;
-use crate::raw::destroy;
 use crate::raw::header::{Counts, HeaderPtr};
+use crate::raw::{destroy, tracking};
 
 /// A reference that was taken from a shared borrow of a whole object, and that is valid for as long as
 /// that object lives. It owns nothing, and like every pointer here it is invariant.
@@ -113,9 +113,13 @@ impl<'a, U: ?Sized> MappedBorrowed<'a, U> {
     /// This is the one method, so it hides a `retain` of `U`'s own.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn retain(self) -> MappedRef<U> {
         // SAFETY: a count backs the whole for `'a`, and the result owns the new one.
-        unsafe { pointer::share(self.0.whole, Counts::retain) };
+        unsafe {
+            tracking::retained(self.0.whole);
+            pointer::share(self.0.whole, Counts::retain);
+        }
         MappedRef(self.0)
     }
 
@@ -182,6 +186,11 @@ impl<U: ?Sized> MappedRef<U> {
         Ok(MappedRef(part))
     }
 
+    #[cfg(feature = "leak-detection")]
+    pub(super) fn whole(this: &Self) -> HeaderPtr {
+        this.0.whole
+    }
+
     /// The number of strong counts of the whole, pooled ones included.
     #[must_use]
     pub fn strong_count(this: &Self) -> usize {
@@ -246,6 +255,7 @@ impl<U: ?Sized> Deref for MappedBorrowed<'_, U> {
 
 impl<U: ?Sized> Clone for MappedRef<U> {
     #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn clone(&self) -> Self {
         Self::borrowed(self).retain()
     }

@@ -3,6 +3,8 @@
 mod borrowed;
 mod by_pointer;
 mod encoded;
+#[cfg(feature = "leak-detection")]
+pub(crate) mod inspect;
 mod make_mut;
 mod mapped;
 mod pointer;

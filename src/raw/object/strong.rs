@@ -135,6 +135,7 @@ impl<T: ?Sized> Ref<T> {
     /// Adds a count: the same as `clone`.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn retain(this: &Self) -> Self {
         this.clone()
     }
@@ -172,8 +173,9 @@ impl<T: ?Sized> Ref<T> {
         if !this.counts().is_unique() {
             return None;
         }
+        tracking::lent_mutably(this.0.header());
         // SAFETY: every `Borrowed` and `Key` that can be used is backed by another count, or by a
-        // borrow of this one.
+        // borrow of this one. No leak report is reading it, or will.
         Some(unsafe { this.0.value.as_mut() })
     }
 
@@ -204,7 +206,10 @@ impl<T: ?Sized> Ref<T> {
 
 impl<T: ?Sized> Clone for Ref<T> {
     #[inline]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn clone(&self) -> Self {
+        // SAFETY: this `Ref` is borrowed, so no `&mut` from it is in use, and none comes from another.
+        unsafe { tracking::retained(self.0.header()) };
         self.counts().retain();
         Self(self.0)
     }

@@ -39,6 +39,7 @@ impl<T: Send + Sync> Ref<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_zeroed() -> Ref<MaybeUninit<T>> {
         let object: Ref<MaybeUninit<T>> = Self::new_uninit();
+        tracking::lent_mutably(Ref::object(&object).header());
         // SAFETY: nothing else has the object yet.
         unsafe { Ref::object(&object).value.write_bytes(0, 1) };
         object
@@ -83,6 +84,7 @@ impl<T: Send + Sync> Ref<[T]> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_zeroed_slice(len: usize) -> Ref<[MaybeUninit<T>]> {
         let object: Ref<[MaybeUninit<T>]> = Self::new_uninit_slice(len);
+        tracking::lent_mutably(Ref::object(&object).header());
         // SAFETY: nothing else has the object yet, and it has so many items.
         unsafe { Ref::object(&object).value.cast::<T>().write_bytes(0, len) };
         object
@@ -124,6 +126,7 @@ unsafe fn retype<Old: ?Sized, New: Shape + ?Sized>(this: Ref<Old>) -> Object<Old
         let is_in_page: bool = object.header().table().is_in_page;
         let table: &'static TypeTable = if is_in_page { New::IN_PAGE } else { New::IN_OWN_BLOCK };
         (*object.header().0.as_ptr()).table = table;
+        tracking::retyped(object.header(), table);
     }
     object
 }

@@ -41,7 +41,9 @@ impl<T: Send + Sync> Ref<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_cyclic(build: impl FnOnce(&Weak<T>) -> T) -> Self {
         // SAFETY: the block is new and of this layout.
-        unsafe { Self::build_at(ObjectLayout::of::<T>().allocate(), T::IN_OWN_BLOCK, build, Origin::NONE) }
+        unsafe {
+            Self::build_at(ObjectLayout::of::<T>().allocate(), T::IN_OWN_BLOCK, build, Origin::NONE)
+        }
     }
 
     /// # Safety
@@ -107,9 +109,14 @@ impl<T: ?Sized> Weak<T> {
     /// Retains the object, unless its last strong count is gone.
     #[inline]
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn upgrade(&self) -> Option<Ref<T>> {
-        // SAFETY: the count has just been added.
-        self.counts()?.try_retain().then(|| unsafe { Ref::from_object(self.0) })
+        self.counts()?.try_retain().then_some(())?;
+        // SAFETY: the count has just been added, and with a `Weak` about no `&mut` can be in use.
+        unsafe {
+            tracking::retained(self.0.header());
+            Some(Ref::from_object(self.0))
+        }
     }
 
     /// The number of strong counts.

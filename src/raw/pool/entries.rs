@@ -21,8 +21,16 @@ impl Entry {
     /// The caller must own a strong count, and gives it up.
     #[inline(always)]
     pub(in crate::raw) unsafe fn adopt(header: HeaderPtr) -> Self {
+        // SAFETY: whoever gives up a count has no `&mut` from it in use.
+        unsafe { tracking::shared(header) };
         tracking::pooled(header);
         Self(header)
+    }
+
+    /// Tells the leak registry that the count is a retired one.
+    #[inline(always)]
+    pub(in crate::raw) fn note_retired(&self) {
+        tracking::count_retired(self.0, 1);
     }
 
     /// Leaves the count with the caller.
@@ -117,9 +125,17 @@ impl Entries {
     }
 
     /// Releases the oldest counts, `most` of them at most.
-    pub(in crate::raw) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
+    pub(in crate::raw) fn release(
+        &mut self,
+        drain: &Drain,
+        most: usize,
+        are_retired: bool,
+    ) -> Tally {
         let mut total: Tally = Tally::default();
         for _ in 0..most.min(self.len()) {
+            if are_retired {
+                tracking::count_retired(self.headers[self.released], -1);
+            }
             self.released += 1;
             // SAFETY: the list has just given up this count. It came from a `Ref`, and so the object's
             // own pool, if it has one, pins it before it could be the last.

@@ -17,7 +17,8 @@ impl Pool {
             return (layout.allocate(), T::IN_OWN_BLOCK);
         }
         let room: &Claim = &const {
-            let skipped: ObjectLayout = ObjectLayout { prefix: Word::SIZE, ..ObjectLayout::of::<T>() };
+            let skipped: ObjectLayout =
+                ObjectLayout { prefix: Word::SIZE, ..ObjectLayout::of::<T>() };
             Claim { weight: Weight::UNCOUNTED, ..room_for::<T>(skipped) }
         };
         // SAFETY: the room is filled at once with a skip, which hides the object after it from walks.

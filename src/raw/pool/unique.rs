@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use super::pool::Pool;
 use crate::raw::object::{Borrowed, Object, Unsize};
+use crate::raw::tracking;
 
 /// A new object in a pool, which nothing else points to yet, and which can so be changed.
 ///
@@ -29,6 +30,7 @@ impl<'a, T: ?Sized> Unique<'a, T> {
     /// The object's only count must be a pool's, and `object` the only pointer to it.
     #[inline(always)]
     pub(in crate::raw) unsafe fn new(object: Borrowed<'a, T>) -> Self {
+        tracking::lent_mutably(Borrowed::object(object).header());
         Self(Borrowed::object(object), PhantomData)
     }
 
@@ -37,7 +39,10 @@ impl<'a, T: ?Sized> Unique<'a, T> {
     #[must_use]
     pub fn share(this: Self) -> Borrowed<'a, T> {
         // SAFETY: the pool's count backs it for `'a`, and the only way to change it has gone.
-        unsafe { Borrowed::from_object(this.0) }
+        unsafe {
+            tracking::shared(this.0.header());
+            Borrowed::from_object(this.0)
+        }
     }
 }
 

@@ -26,6 +26,18 @@ pub struct LiveObject {
     pub strong_count: usize,
     /// How many of those counts are pooled or retired, on all threads.
     pub pool_entries: usize,
+    /// How many of the `pool_entries` are retired.
+    pub retired: usize,
+    /// How many of its counts are in slots.
+    pub in_slots: usize,
+    /// How many are in objects that [say what they hold](crate::leaks::Holds), and not in slots there.
+    pub held_by_objects: usize,
+    /// The rest: in locals, statics, or objects that do not say what they hold.
+    pub outside: usize,
+    /// Up to four lines that have retained it, the latest first. Some may have released it since.
+    pub retained_at: Vec<&'static Location<'static>>,
+    /// What [`leaks::attribute`](crate::leaks::attribute) has named it. For an asset, its path.
+    pub label: Option<String>,
     /// The line that made it.
     pub location: &'static Location<'static>,
     /// The thread that made it.
@@ -36,16 +48,36 @@ pub struct LiveObject {
 
 impl LiveObject {
     pub(crate) fn write_state(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { type_name, address, strong_count, pool_entries, .. } = self;
+        write!(formatter, "{}", self.type_name)?;
+        self.label.iter().try_for_each(|label| write!(formatter, " {label:?}"))?;
+        let pooled: usize = self.pool_entries.saturating_sub(self.retired);
         write!(
             formatter,
-            "{type_name} at {address:#x}, count {strong_count}, {pool_entries} pooled, "
+            " at {:#x}, count {}, {pooled} pooled, ",
+            self.address, self.strong_count
         )?;
+        let others: [(usize, &str); 4] = [
+            (self.retired, "retired"),
+            (self.in_slots, "in slots"),
+            (self.held_by_objects, "in objects"),
+            (self.outside, "outside"),
+        ];
+        for (count, place) in others.into_iter().filter(|(count, _)| *count > 0) {
+            write!(formatter, "{count} {place}, ")?;
+        }
         match self.thread.name() {
             Some(name) => write!(formatter, "thread {name:?}")?,
             None => write!(formatter, "{:?}", self.thread.id())?,
         }
-        self.frame.map_or(Ok(()), |frame| write!(formatter, ", frame {frame}"))
+        self.frame.iter().try_for_each(|frame| write!(formatter, ", frame {frame}"))?;
+        for (index, line) in self.retained_at.iter().enumerate().filter(|_| self.outside > 0) {
+            write!(
+                formatter,
+                "{} {line}",
+                if index == 0 { ", lately retained at" } else { " and" }
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -1,22 +1,30 @@
 //! Tells the leak registry of each object's life. Without `leak-detection`, `off.rs` stands in.
 
+mod access;
 mod live_object;
 mod origin;
 mod registry;
+mod shards;
 
+use std::any::TypeId;
 use std::panic::Location;
+use std::sync::Arc;
 
 pub use live_object::LiveObject;
 pub(crate) use origin::{Birth, next_checkpoint};
 pub(super) use origin::{Origin, note_frame, note_manager};
+pub(crate) use registry::for_each_live;
+pub(crate) use shards::ByAddress;
 
-use super::header::HeaderPtr;
+use super::header::{HeaderPtr, TypeTable};
+use registry::Registration;
 
 /// # Safety
-/// The object must be alive, and [`died`] must be called before its header is freed.
+/// The object must be alive, and its value written. [`died`] must be called before the value is moved
+/// or destroyed, and [`lent_mutably`] before it is changed.
 #[track_caller]
 pub(super) unsafe fn born(header: HeaderPtr, origin: Origin) {
-    // SAFETY: `died` calls `mark_dead`.
+    // SAFETY: those two call what `insert` asks for.
     unsafe { registry::insert(header, Location::caller(), origin) }
 }
 
@@ -24,27 +32,76 @@ pub(super) fn died(header: HeaderPtr) {
     registry::mark_dead(header.value().addr());
 }
 
+pub(super) fn lent_mutably(header: HeaderPtr) {
+    registry::lend_mutably(header.value().addr());
+}
+
+fn update(header: HeaderPtr, change: impl FnOnce(&mut Registration)) {
+    registry::update(header.value().addr(), change);
+}
+
+/// # Safety
+/// No `&mut` to the value may be in use. None is if the caller has a `Ref` or a `Borrowed` of it.
+pub(super) unsafe fn shared(header: HeaderPtr) {
+    update(header, Registration::note_use);
+}
+
+/// # Safety
+/// As for [`shared`].
+#[track_caller]
+pub(super) unsafe fn retained(header: HeaderPtr) {
+    let line: &'static Location<'static> = Location::caller();
+    let own_source: &str = &file!()[..file!().len() - "raw/tracking/mod.rs".len()];
+    update(header, |record| {
+        record.note_use();
+        if !line.file().starts_with(own_source) {
+            record.note_line(line);
+        }
+    });
+}
+
+/// # Safety
+/// The value must be a valid one of the table's type.
+pub(super) unsafe fn retyped(header: HeaderPtr, table: &'static TypeTable) {
+    update(header, |record| record.table = table);
+}
+
 pub(super) fn pooled(header: HeaderPtr) {
-    registry::add_pool_entries(header.value().addr(), 1);
+    update(header, |record| record.pool_entries += 1);
 }
 
 pub(super) fn unpooled(header: HeaderPtr) {
-    registry::add_pool_entries(header.value().addr(), -1);
+    update(header, |record| record.pool_entries = record.pool_entries.saturating_sub(1));
 }
 
-pub(crate) fn live_objects(wanted: impl Fn(&Birth) -> bool) -> Vec<LiveObject> {
-    let mut objects: Vec<LiveObject> = Vec::new();
-    registry::for_each(|address, record| {
-        if record.is_live() && wanted(&record.birth) {
-            objects.push(record.describe(address));
-        }
+pub(super) fn count_retired(header: HeaderPtr, change: i32) {
+    update(header, |record| record.retired = record.retired.saturating_add_signed(change));
+}
+
+pub(super) fn count_slots(header: HeaderPtr, change: i32) {
+    update(header, |record| record.slots = record.slots.saturating_add_signed(change));
+}
+
+pub(crate) fn attribute(
+    address: usize,
+    line: &'static Location<'static>,
+    label: Arc<str>,
+    manager: u64,
+) {
+    registry::update(address, |it| {
+        (it.location, it.label, it.birth.manager) = (line, Some(label), manager)
     });
-    objects
+}
+
+/// Calls `read` if a live object of this type is at `address`, and no `&mut` to it is in use. Both stay
+/// so during the call.
+pub(super) fn read_value(address: usize, made_as: TypeId, read: impl FnOnce(HeaderPtr)) {
+    registry::read_value(address, made_as, read);
 }
 
 #[track_caller]
 fn expect_alive(address: usize, action: &str) -> LiveObject {
-    match registry::look_up(address, |record| record.describe(address)) {
+    match registry::update(address, |record| record.describe(address)) {
         Some(object) if object.strong_count > 0 => object,
         Some(object) => panic!("tried to {action} a dead object: {object}"),
         None => panic!("tried to {action} {address:#x}, which is long dead or was never an object"),

@@ -35,3 +35,15 @@ pub(super) fn unpooled(_: HeaderPtr) {}
 pub(super) fn check_retain(_: usize) {}
 #[inline(always)]
 pub(super) fn check_release(_: usize) {}
+#[inline(always)]
+pub(super) fn lent_mutably(_: HeaderPtr) {}
+#[inline(always)]
+pub(super) unsafe fn shared(_: HeaderPtr) {}
+#[inline(always)]
+pub(super) unsafe fn retained(_: HeaderPtr) {}
+#[inline(always)]
+pub(super) unsafe fn retyped(_: HeaderPtr, _: &'static super::header::TypeTable) {}
+#[inline(always)]
+pub(super) fn count_retired(_: HeaderPtr, _: i32) {}
+#[inline(always)]
+pub(super) fn count_slots(_: HeaderPtr, _: i32) {}

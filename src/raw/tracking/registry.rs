@@ -1,113 +1,131 @@
 //! A record for each address that holds, or lately held, an object.
 
+use std::any::TypeId;
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::BuildHasherDefault;
 use std::panic::Location;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use crossbeam_utils::CachePadded;
-
+use super::access::{Access, Readers};
 use super::live_object::LiveObject;
 use super::origin::{Birth, Origin};
-use crate::raw::header::HeaderPtr;
+use super::shards::{ByAddress, MutexGuard, SHARDS, shard_index, shards, yield_now};
+use crate::raw::header::{HeaderPtr, TypeTable};
+use crate::raw::panic::OnExit;
+use crate::raw::sync::ThreadId;
+use crate::raw::thread;
 
-const SHARD_BITS: u32 = 8;
-/// Neighbouring blocks tend to be one thread's, so they share a shard.
-const REGION_BITS: u32 = 16;
 /// A shard keeps this many dead records at least, to name what a stale pointer meant.
 const KEPT_DEAD: usize = 2048;
+const KEPT_LINES: usize = 4;
 
-pub(super) struct Registration {
-    /// `None` once the object has died.
-    header: Option<HeaderPtr>,
-    pub(super) birth: Birth,
-    pool_entries: u32,
+pub(crate) struct Registration {
+    /// It dangles once `access` says that the object is dead.
+    header: HeaderPtr,
+    pub(super) access: Access,
+    readers: Readers,
+    /// A copy of the header's, which may be changed without this lock.
+    pub(super) table: &'static TypeTable,
+    pub(crate) birth: Birth,
+    pub(super) pool_entries: u32,
+    pub(super) retired: u32,
+    pub(super) slots: u32,
     bytes: usize,
-    type_name: fn() -> &'static str,
-    location: &'static Location<'static>,
+    pub(super) location: &'static Location<'static>,
+    pub(super) label: Option<Arc<str>>,
+    /// The latest first.
+    retained_at: [Option<&'static Location<'static>>; KEPT_LINES],
 }
 
 impl Registration {
     pub(super) fn is_live(&self) -> bool {
-        self.header.is_some()
+        self.access != Access::Dead
     }
 
-    pub(super) fn describe(&self, address: usize) -> LiveObject {
+    pub(crate) fn is_lent_mutably(&self) -> bool {
+        self.access == Access::Exclusive
+    }
+
+    pub(crate) fn made_as(&self) -> TypeId {
+        (self.table.type_id)()
+    }
+
+    /// A pointer to the object is in use, so no `&mut` that came from one is.
+    pub(super) fn note_use(&mut self) {
+        if self.access == Access::Exclusive {
+            self.access = Access::Shared;
+        }
+    }
+
+    pub(super) fn note_line(&mut self, line: &'static Location<'static>) {
+        let old =
+            self.retained_at.iter().position(|it| it.is_some_and(|it| std::ptr::eq(it, line)));
+        self.retained_at[..=old.unwrap_or(KEPT_LINES - 1)].rotate_right(1);
+        self.retained_at[0] = Some(line);
+    }
+
+    pub(crate) fn describe(&self, address: usize) -> LiveObject {
+        // SAFETY: a record is lent only under its shard's lock. It is marked as dead under that lock,
+        // before the header is freed.
+        let strong_count: usize =
+            if self.is_live() { unsafe { self.header.counts() }.strong() } else { 0 };
+        let [pool_entries, retired, in_slots] =
+            [self.pool_entries, self.retired, self.slots].map(|it| it as usize);
         LiveObject {
             address,
-            type_name: (self.type_name)(),
+            type_name: (self.table.type_name)(),
             bytes: self.bytes,
-            // SAFETY: a record is lent only under its shard's lock. `mark_dead` needs that lock, and
-            // comes before the header is freed.
-            strong_count: self.header.map_or(0, |header| unsafe { header.counts() }.strong()),
-            pool_entries: self.pool_entries as usize,
+            strong_count,
+            pool_entries,
+            retired,
+            in_slots,
+            held_by_objects: 0,
+            outside: strong_count.saturating_sub(pool_entries + in_slots),
+            retained_at: self.retained_at.iter().flatten().copied().collect(),
             location: self.location,
+            label: self.label.as_deref().map(String::from),
             thread: self.birth.thread.clone(),
             frame: self.birth.frame(),
         }
     }
 }
 
-fn scramble(number: usize) -> u64 {
-    (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-/// The keys are the allocator's choice, not a stranger's, so one multiplication is enough.
-#[derive(Default)]
-struct AddressHasher(u64);
-
-impl Hasher for AddressHasher {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("only addresses are hashed");
-    }
-
-    fn write_usize(&mut self, address: usize) {
-        self.0 = scramble(address);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 ^ (self.0 >> 32)
-    }
-}
-
 struct Shard {
-    records: HashMap<usize, Registration, BuildHasherDefault<AddressHasher>>,
+    records: ByAddress<Registration>,
     live: usize,
 }
 
-static SHARDS: [CachePadded<Mutex<Shard>>; 1 << SHARD_BITS] = [const {
-    CachePadded::new(Mutex::new(Shard {
-        records: HashMap::with_hasher(BuildHasherDefault::new()),
-        live: 0,
-    }))
-}; 1 << SHARD_BITS];
-
-fn lock(shard: &Mutex<Shard>) -> MutexGuard<'_, Shard> {
-    shard.lock().unwrap_or_else(PoisonError::into_inner)
-}
+shards!(fn lock_shard() -> Shard = Shard { records: HashMap::with_hasher(BuildHasherDefault::new()), live: 0 });
 
 fn shard_of(address: usize) -> MutexGuard<'static, Shard> {
-    lock(&SHARDS[(scramble(address >> REGION_BITS) >> (64 - SHARD_BITS)) as usize])
+    lock_shard(shard_index(address))
 }
 
 /// # Safety
-/// The object must be alive, and `mark_dead` must be called before its header is freed.
+/// The object must be alive, and its value written. [`mark_dead`] must be called before the value is
+/// moved or destroyed, and [`lend_mutably`] before it is changed.
 pub(super) unsafe fn insert(
     header: HeaderPtr,
     location: &'static Location<'static>,
     origin: Origin,
 ) {
     // SAFETY: the object is alive.
-    let (type_name, bytes) = unsafe { (header.table().type_name, header.size()) };
-    let address: usize = header.value().addr();
+    let (table, bytes) = unsafe { (header.table(), header.size()) };
     let record: Registration = Registration {
-        header: Some(header),
+        header,
+        access: Access::Shared,
+        readers: Readers::default(),
+        table,
         birth: origin.complete(),
         pool_entries: u32::from(origin.is_pooled),
+        retired: 0,
+        slots: 0,
         bytes,
-        type_name,
         location,
+        label: None,
+        retained_at: [None; KEPT_LINES],
     };
+    let address: usize = header.value().addr();
     let mut shard: MutexGuard<'_, Shard> = shard_of(address);
     let is_new_address: bool = shard.records.insert(address, record).is_none();
     shard.live += 1;
@@ -118,31 +136,70 @@ pub(super) unsafe fn insert(
     }
 }
 
+/// Locks the object's shard, once no report is reading its value.
+fn lock_unread(address: usize) -> MutexGuard<'static, Shard> {
+    loop {
+        let shard: MutexGuard<'_, Shard> = shard_of(address);
+        match shard.records.get(&address).map(|record| &record.readers) {
+            Some(readers) if readers.is_empty() => return shard,
+            None => return shard,
+            Some(readers) if readers.has(thread::id()) => {
+                // It can neither go on nor unwind, and would wait for ever.
+                eprintln!(
+                    "ebbpool: `Holds::holdings` destroyed or changed the object that it was called for"
+                );
+                std::process::abort();
+            }
+            Some(_) => drop(shard),
+        }
+        yield_now();
+    }
+}
+
 pub(super) fn mark_dead(address: usize) {
-    let mut shard: MutexGuard<'_, Shard> = shard_of(address);
+    let mut shard: MutexGuard<'_, Shard> = lock_unread(address);
     if let Some(record) = shard.records.get_mut(&address).filter(|record| record.is_live()) {
-        record.header = None;
-        record.pool_entries = 0;
+        (record.access, record.pool_entries, record.label) = (Access::Dead, 0, None);
         shard.live -= 1;
     }
 }
 
-pub(super) fn add_pool_entries(address: usize, change: i32) {
-    if let Some(record) = shard_of(address).records.get_mut(&address) {
-        record.pool_entries = record.pool_entries.saturating_add_signed(change);
+/// From its return on, no report reads the value until a pointer to it [is used](Registration::note_use).
+pub(super) fn lend_mutably(address: usize) {
+    if let Some(record) = lock_unread(address).records.get_mut(&address).filter(|it| it.is_live()) {
+        record.access = Access::Exclusive;
+    }
+}
+
+/// Calls `read` if the object is of this type and may be read. It stays so until `read` returns, which
+/// runs with no lock held.
+pub(super) fn read_value(address: usize, made_as: TypeId, read: impl FnOnce(HeaderPtr)) {
+    let me: ThreadId = thread::id();
+    let begin = |record: &mut Registration| -> Option<HeaderPtr> {
+        (record.access == Access::Shared && record.made_as() == made_as).then(|| {
+            record.readers.add(me);
+            record.header
+        })
+    };
+    if let Some(header) = update(address, begin).flatten() {
+        let _end = OnExit(|| _ = update(address, |record| record.readers.remove(me)));
+        read(header);
     }
 }
 
 /// Lends the record under its shard's lock.
-pub(super) fn look_up<R>(address: usize, read: impl FnOnce(&Registration) -> R) -> Option<R> {
-    shard_of(address).records.get(&address).map(read)
+pub(super) fn update<R>(address: usize, change: impl FnOnce(&mut Registration) -> R) -> Option<R> {
+    shard_of(address).records.get_mut(&address).map(change)
 }
 
-/// Lends each record under its shard's lock.
-pub(super) fn for_each(mut read: impl FnMut(usize, &Registration)) {
-    for shard in &SHARDS {
-        for (&address, record) in &lock(shard).records {
-            read(address, record);
-        }
+/// Lends each live record under its shard's lock.
+pub(crate) fn for_each_live(mut read: impl FnMut(usize, &Registration)) {
+    for index in 0..SHARDS {
+        let shard: MutexGuard<'_, Shard> = lock_shard(index);
+        shard
+            .records
+            .iter()
+            .filter(|(_, it)| it.is_live())
+            .for_each(|(address, it)| read(*address, it));
     }
 }

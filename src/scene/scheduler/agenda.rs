@@ -86,7 +86,9 @@ impl<B> Agenda<B> {
     /// Starts or stops its clock.
     pub(super) fn set_going(&mut self, item: &Rc<Item<B>>, is_going: bool) {
         let standing: Standing = match (item.standing(), is_going) {
-            (Standing::Still(Duration::ZERO), true) if item.schedule.interval.is_zero() => Standing::EveryFrame,
+            (Standing::Still(Duration::ZERO), true) if item.schedule.interval.is_zero() => {
+                Standing::EveryFrame
+            }
             (Standing::Still(left), true) => Standing::Due(self.now.saturating_add(left)),
             (Standing::Due(due), false) => Standing::Still(due.saturating_sub(self.now)),
             (Standing::EveryFrame, false) => Standing::Still(Duration::ZERO),

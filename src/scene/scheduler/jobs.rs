@@ -159,7 +159,8 @@ impl JobHandle {
 
     /// Undoes [`pause`](Self::pause), from the next run on.
     pub fn resume(&self) {
-        if let Some(scheduler) = self.scheduler.upgrade().filter(|_| self.job.body.is_paused.take()) {
+        if let Some(scheduler) = self.scheduler.upgrade().filter(|_| self.job.body.is_paused.take())
+        {
             scheduler.mailbox.lock().push(self.job.number);
         }
     }
@@ -217,9 +218,11 @@ impl Scheduler {
         schedule: Schedule,
         mut job: impl FnMut(&Node<T>, &Turn<'_>) + 'static,
     ) -> JobHandle {
-        let (number, target): (u64, crate::Weak<Node<T>>) = (self.agenda().next_number(), node.to_weak());
+        let (number, target): (u64, crate::Weak<Node<T>>) =
+            (self.agenda().next_number(), node.to_weak());
         let (is_posted, is_cut): (AtomicBool, AtomicBool) = Default::default();
-        let tie: Arc<Tie> = Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
+        let tie: Arc<Tie> =
+            Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
         node.state.lock().extras_mut().ties.add(&tie);
         let work = move |turn: Option<&Turn<'_>>| -> bool {
             let node: Option<Ref<Node<T>>> = target.upgrade().filter(|node| node.is_running());
@@ -228,7 +231,13 @@ impl Scheduler {
         self.insert(number, schedule, Box::new(work), Some(tie))
     }
 
-    fn insert(&self, number: u64, schedule: Schedule, work: Work, tie: Option<Arc<Tie>>) -> JobHandle {
+    fn insert(
+        &self,
+        number: u64,
+        schedule: Schedule,
+        work: Work,
+        tie: Option<Arc<Tie>>,
+    ) -> JobHandle {
         let (is_paused, calls, last_run) = Default::default();
         let body: Body = Body { work: Cell::new(Some(work)), tie, is_paused, calls, last_run };
         let job: Job = self.agenda().add(number, schedule, body);
@@ -251,7 +260,12 @@ impl Scheduler {
     #[must_use]
     pub fn jobs(&self) -> Vec<JobHandle> {
         let agenda: RefMut<'_, Agenda<Body>> = self.agenda();
-        agenda.items.values().filter(|job| !is_cut(job)).map(|job| self.handle(job.clone())).collect()
+        agenda
+            .items
+            .values()
+            .filter(|job| !is_cut(job))
+            .map(|job| self.handle(job.clone()))
+            .collect()
     }
 
     /// Each job that belongs to this node, oldest first.
@@ -259,7 +273,8 @@ impl Scheduler {
     pub fn jobs_of<T: Send + Sync>(&self, node: &Node<T>) -> Vec<JobHandle> {
         let ties: Vec<Arc<Tie>> = node.extras(|extras| extras.ties.iter().collect());
         let own = ties.iter().filter(|tie| Arc::ptr_eq(&tie.mailbox, &self.0.mailbox));
-        own.filter_map(|tie| Some(self.handle(self.agenda().items.get(&tie.job)?.clone()))).collect()
+        own.filter_map(|tie| Some(self.handle(self.agenda().items.get(&tie.job)?.clone())))
+            .collect()
     }
 
     /// Ends each job that it has now.
@@ -300,7 +315,9 @@ impl Scheduler {
         }
         let delta: Duration = match self.time_scale() {
             1.0 => delta,
-            scale => Duration::try_from_secs_f64(delta.as_secs_f64() * scale).unwrap_or(Duration::MAX),
+            scale => {
+                Duration::try_from_secs_f64(delta.as_secs_f64() * scale).unwrap_or(Duration::MAX)
+            }
         };
         self.0.runs.set(self.0.runs.get() + 1);
         let mut run: Run<'_> =
@@ -352,7 +369,13 @@ impl Run<'_> {
                 self.give_turn(job);
             }
             let absent: Vec<Job> = mem::take(&mut self.absent);
-            if absent.into_iter().map(|job| self.give_turn(job)).filter(|&was_called| was_called).count() == 0 {
+            if absent
+                .into_iter()
+                .map(|job| self.give_turn(job))
+                .filter(|&was_called| was_called)
+                .count()
+                == 0
+            {
                 break;
             }
         }
@@ -384,7 +407,8 @@ impl Run<'_> {
             }
             self.scheduler.agenda().set(&job, next);
         }
-        let turn: Turn<'_> = Turn { scheduler: self.scheduler, job: &job, frame: self.frame, delta };
+        let turn: Turn<'_> =
+            Turn { scheduler: self.scheduler, job: &job, frame: self.frame, delta };
         if !self.call(&job, Some(&turn)) {
             if matches!(standing, Standing::Due(_)) && job.standing() != Standing::Ended {
                 // Another thread has just taken its node away, and the call is still owed.
@@ -403,10 +427,12 @@ impl Run<'_> {
 
     /// How a timer stands once it has had the call that is due.
     fn after(&self, job: &Job, due: Duration) -> Standing {
-        let (run, (last_run, calls)): (u64, (u64, u32)) = (self.scheduler.0.runs.get(), job.body.last_run.get());
+        let (run, (last_run, calls)): (u64, (u64, u32)) =
+            (self.scheduler.0.runs.get(), job.body.last_run.get());
         let calls: u32 = if last_run == run { calls + 1 } else { 1 };
         job.body.last_run.set((run, calls));
-        let (now, interval): (Duration, Duration) = (self.scheduler.agenda().now, job.schedule.interval);
+        let (now, interval): (Duration, Duration) =
+            (self.scheduler.agenda().now, job.schedule.interval);
         match if calls < MOST_CALLS_PER_RUN { due } else { now }.checked_add(interval) {
             _ if interval.is_zero() => Standing::EveryFrame,
             Some(next) => Standing::Due(next),
@@ -447,13 +473,20 @@ impl Drop for Scheduler {
 impl fmt::Debug for Scheduler {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let jobs: usize = self.agenda().items.len();
-        formatter.debug_struct("Scheduler").field("jobs", &jobs).field("time_scale", &self.time_scale()).finish()
+        formatter
+            .debug_struct("Scheduler")
+            .field("jobs", &jobs)
+            .field("time_scale", &self.time_scale())
+            .finish()
     }
 }
 
 impl fmt::Debug for JobHandle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("JobHandle").field("schedule", &self.job.schedule).finish_non_exhaustive()
+        formatter
+            .debug_struct("JobHandle")
+            .field("schedule", &self.job.schedule)
+            .finish_non_exhaustive()
     }
 }
 

@@ -23,7 +23,8 @@ fn place(offset: u64, parent: &u64) -> Option<u64> {
 }
 
 fn trees(offset: u64, levels: u32) -> (Ref<Node<u64>>, Arc<RwLock<Locked>>) {
-    let (node, mut children): (Ref<Node<u64>>, Vec<(i32, Arc<RwLock<Locked>>)>) = (Node::new(offset), Vec::new());
+    let (node, mut children): (Ref<Node<u64>>, Vec<(i32, Arc<RwLock<Locked>>)>) =
+        (Node::new(offset), Vec::new());
     for index in (0..FAN_OUT).filter(|_| levels > 0) {
         let ((child, locked), z_order) = (trees(index, levels - 1), index as i32 - 3);
         node.add_child_with_z(&child, z_order).expect("it is new");
@@ -45,7 +46,11 @@ fn drawing() {
     let (root, locked): (Ref<Node<u64>>, Arc<RwLock<Locked>>) = trees(1, LEVELS);
     let ours = || -> u64 {
         let mut digest: u64 = 0;
-        root.visit_with(0, |node, x| place(*node.data(), x), |_, x| digest = digest.rotate_left(1) ^ x);
+        root.visit_with(
+            0,
+            |node, x| place(*node.data(), x),
+            |_, x| digest = digest.rotate_left(1) ^ x,
+        );
         digest
     };
     let theirs = || -> u64 {
@@ -57,7 +62,10 @@ fn drawing() {
     race(
         "visit_with",
         (0..=LEVELS).map(|level| FAN_OUT.pow(level)).sum(),
-        [Contender::new("ebbpool", ours), Contender::new("Arc<RwLock>, recursing under its locks", theirs)],
+        [
+            Contender::new("ebbpool", ours),
+            Contender::new("Arc<RwLock>, recursing under its locks", theirs),
+        ],
     );
 }
 
@@ -66,11 +74,16 @@ fn waiting_timers(frame: &Frame) {
     let with = |name: &'static str, timers: u64| -> Contender<'_> {
         let scheduler: Scheduler = Scheduler::new();
         for timer in 0..timers {
-            scheduler.add(Schedule::once(Duration::from_secs((1 << 40) + timer)), |_| unreachable!());
+            scheduler
+                .add(Schedule::once(Duration::from_secs((1 << 40) + timer)), |_| unreachable!());
         }
         Contender::new(name, move || (0..RUNS).for_each(|_| scheduler.run(frame, DELTA)))
     };
-    race("A run with 100,000 timers waiting", RUNS, [with("ebbpool", 100_000), with("with 10", 10)]);
+    race(
+        "A run with 100,000 timers waiting",
+        RUNS,
+        [with("ebbpool", 100_000), with("with 10", 10)],
+    );
 }
 
 fn every_frame(frame: &Frame) {

@@ -132,7 +132,8 @@ pub fn whole_archive(art: &Path, files: &[PathBuf]) {
         let (start, manager): (Instant, PoolManager) = (Instant::now(), PoolManager::new());
         let builder = Assets::builder(&manager).source(Zip::from_file(&packed).unwrap());
         let assets: Assets = builder.threads(2).build().unwrap();
-        let (images, time): (Vec<Handle<Image>>, Duration) = (ours(&manager, &assets, files), start.elapsed());
+        let (images, time): (Vec<Handle<Image>>, Duration) =
+            (ours(&manager, &assets, files), start.elapsed());
         assert!(images.iter().all(|image| image.to_ref().is_some()));
         time
     };
@@ -140,7 +141,9 @@ pub fn whole_archive(art: &Path, files: &[PathBuf]) {
         let start: Instant = Instant::now();
         let pool: ThreadPool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         let archives: Vec<std::sync::Mutex<ZipArchive<BufReader<fs::File>>>> =
-            pool.broadcast(|_| ZipArchive::new(BufReader::new(packed.reopen().unwrap())).unwrap().into());
+            pool.broadcast(|_| {
+                ZipArchive::new(BufReader::new(packed.reopen().unwrap())).unwrap().into()
+            });
         let decode = |index: usize| -> Decoded {
             let mut archive = archives[rayon::current_thread_index().unwrap()].lock().unwrap();
             let mut file = archive.by_index(index).unwrap();
@@ -148,7 +151,8 @@ pub fn whole_archive(art: &Path, files: &[PathBuf]) {
             file.read_to_end(&mut bytes).unwrap();
             Decoded::from_bytes(bytes.into()).unwrap()
         };
-        let _images: Vec<Decoded> = pool.install(|| (0..files.len()).into_par_iter().map(decode).collect());
+        let _images: Vec<Decoded> =
+            pool.install(|| (0..files.len()).into_par_iter().map(decode).collect());
         start.elapsed()
     };
     race_in(

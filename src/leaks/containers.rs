@@ -1,0 +1,97 @@
+//! What this crate's pointers and std's containers hold.
+
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::sync::{Mutex, OnceLock, RwLock, TryLockError};
+
+use super::holds::{Holdings, Holds, Link};
+use crate::frame::{OptionSlot, Slot};
+use crate::raw::{MappedRef, Ref, Weak, inspect};
+
+impl<T: ?Sized> Holds for Ref<T> {
+    fn holdings(&self, holdings: &mut Holdings) {
+        holdings.add(self);
+    }
+}
+
+impl<U: ?Sized> Holds for MappedRef<U> {
+    fn holdings(&self, holdings: &mut Holdings) {
+        holdings.found.push((inspect::sighted_whole(self), Link::Count));
+    }
+}
+
+/// It holds nothing.
+impl<T: ?Sized> Holds for Weak<T> {
+    fn holdings(&self, _: &mut Holdings) {}
+}
+
+macro_rules! slots {
+    ($($slot:ident),*) => {$(
+        impl<T: ?Sized> Holds for $slot<T> {
+            fn holdings(&self, holdings: &mut Holdings) {
+                holdings.found.push((self.newest_address(), Link::Slot(std::ptr::from_ref(self).addr())));
+            }
+        }
+    )*};
+}
+
+slots!(Slot, OptionSlot);
+
+/// Each `$type` holds what the `T`s that `$items` gives of it do.
+macro_rules! containers {
+    ($($(#[$doc:meta])* [$($parameters:tt)*] $type:ty => |$this:ident| $items:expr;)*) => {$(
+        $(#[$doc])*
+        impl<T: Holds, $($parameters)*> Holds for $type {
+            fn holdings(&self, holdings: &mut Holdings) {
+                let $this: &Self = self;
+                $items.into_iter().for_each(|item| item.holdings(holdings));
+            }
+        }
+    )*};
+}
+
+fn unless_locked<G>(attempt: Result<G, TryLockError<G>>) -> Option<G> {
+    match attempt {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+containers! {
+    [] [T] => |it| it;
+    [const N: usize] [T; N] => |it| it;
+    [] Option<T> => |it| it;
+    [] Vec<T> => |it| it;
+    [] VecDeque<T> => |it| it;
+    [] LinkedList<T> => |it| it;
+    [] BinaryHeap<T> => |it| it;
+    [] BTreeSet<T> => |it| it;
+    [S] HashSet<T, S> => |it| it;
+    /// Its values. For its keys, call `holdings` on each.
+    [K] BTreeMap<K, T> => |it| it.values();
+    /// Its values. For its keys, call `holdings` on each.
+    [K, S] HashMap<K, T, S> => |it| it.values();
+    [] OnceLock<T> => |it| it.get();
+    /// Nothing, while it is locked.
+    [] Mutex<T> => |it| unless_locked(it.try_lock());
+    /// Nothing, while it is locked for writing.
+    [] RwLock<T> => |it| unless_locked(it.try_read());
+}
+
+impl<T: Holds + ?Sized> Holds for Box<T> {
+    fn holdings(&self, holdings: &mut Holdings) {
+        T::holdings(self, holdings);
+    }
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $index:tt),+))*) => {$(
+        impl<$($name: Holds),+> Holds for ($($name,)+) {
+            fn holdings(&self, holdings: &mut Holdings) {
+                $(self.$index.holdings(holdings);)+
+            }
+        }
+    )*};
+}
+
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

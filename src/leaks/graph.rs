@@ -1,0 +1,89 @@
+//! Asks the live objects what they hold, and keeps the part that bears on a report.
+
+use std::any::TypeId;
+use std::collections::{BTreeMap, BTreeSet};
+
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+
+use super::holds::{Holdings, Known, Link, known_types};
+use crate::raw::tracking::{self, Birth, ByAddress};
+use crate::raw::{LiveObject, panic};
+
+#[derive(Clone, Debug)]
+pub(super) struct Member {
+    pub(super) object: LiveObject,
+    /// It is one that the report is of, and not only a holder of one.
+    pub(super) is_covered: bool,
+    /// How many of its slots are in objects.
+    pub(super) held_slots: usize,
+}
+
+/// An edge runs from a holder to what it holds.
+pub(super) type Graph = DiGraph<Member, ()>;
+
+type Edge = (usize, usize, Link);
+
+/// Each holder's address, what it holds, and how.
+fn ask_holders(types: &BTreeMap<TypeId, Known>) -> Vec<Edge> {
+    let mut unasked: Vec<(usize, fn(usize, &mut Holdings))> = Vec::new();
+    let mut changing: ByAddress<fn(usize, &mut Holdings)> = ByAddress::default();
+    tracking::for_each_live(|address, record| {
+        match types.get(&record.made_as()).and_then(|known| known.as_object) {
+            Some(ask) if record.is_lent_mutably() => _ = changing.insert(address, ask),
+            ask => unasked.extend(ask.map(|ask| (address, ask))),
+        }
+    });
+    let (mut holdings, mut edges): (Holdings, Vec<Edge>) =
+        (Holdings { found: Vec::new(), types: types.clone() }, Vec::new());
+    while let Some((holder, ask)) = unasked.pop() {
+        _ = panic::catch(|| ask(holder, &mut holdings));
+        for (held, link) in holdings.found.drain(..) {
+            edges.push((holder, held, link));
+            // Its holder has just lent it, so it may be read after all.
+            unasked.extend(changing.remove_entry(&held));
+        }
+    }
+    edges
+}
+
+/// The covered objects, and all that holds them, however indirectly.
+pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
+    let types: BTreeMap<TypeId, Known> = known_types();
+    let edges: Vec<Edge> = ask_holders(&types);
+    let mut places: ByAddress<Option<NodeIndex>> =
+        edges.iter().map(|edge| (edge.0, None)).collect();
+    let mut graph: Graph = Graph::new();
+    tracking::for_each_live(|address, record| {
+        let is_covered: bool = is_covered(&record.birth);
+        if (is_covered || places.contains_key(&address))
+            && !types.get(&record.made_as()).is_some_and(|known| known.is_hidden)
+        {
+            let member: Member =
+                Member { object: record.describe(address), is_covered, held_slots: 0 };
+            places.insert(address, Some(graph.add_node(member)));
+        }
+    });
+    let mut slots: BTreeSet<Link> = BTreeSet::new();
+    for (holder, held, link) in edges {
+        let [Some(holder), Some(held)] =
+            [holder, held].map(|it| places.get(&it).copied().flatten())
+        else {
+            continue;
+        };
+        graph.add_edge(holder, held, ());
+        let Member { object, held_slots, .. } = &mut graph[held];
+        match link {
+            Link::Count => {
+                object.held_by_objects += 1;
+                object.outside = object.outside.saturating_sub(1);
+            }
+            Link::Slot(_) => *held_slots += usize::from(slots.insert(link)),
+        }
+    }
+    let mut search = Dfs::empty(&graph);
+    search.stack.extend(graph.node_indices().filter(|&index| graph[index].is_covered));
+    while search.next(Reversed(&graph)).is_some() {}
+    let bears_on_it = |index: NodeIndex| search.discovered.contains(index.index());
+    graph.filter_map_owned(|index, member| bears_on_it(index).then_some(member), |_, ()| Some(()))
+}

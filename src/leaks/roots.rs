@@ -1,0 +1,105 @@
+//! Finds what keeps the rest alive: objects that are held from outside the graph, and cycles.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+
+use petgraph::Direction;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::NodeIndex;
+use petgraph::visit::Dfs;
+
+use super::graph::{Graph, Member};
+use crate::raw::LiveObject;
+
+/// An object that something other than an object holds, or a cycle that nothing else does.
+///
+/// ```
+/// use ebbpool::{leaks::LeakCheckpoint, scene::Node};
+///
+/// let checkpoint = LeakCheckpoint::new();
+/// let level = Node::new("level");
+/// level.add_child(&Node::new("hero"))?;
+/// let report = checkpoint.report();
+/// let root = &report.roots()[0];
+/// assert_eq!((root.object.outside, root.keeps, root.cycle.len()), (1, 2, 0));
+/// # Ok::<(), ebbpool::scene::AddChildError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LeakRoot {
+    /// The object. It may be one that the report does not cover, such as a cache from before the checkpoint.
+    pub object: LiveObject,
+    /// A shortest way round the cycle that it is in, from itself on, or nothing if it is in none. Each
+    /// holds the next, and the last holds the first.
+    pub cycle: Vec<LiveObject>,
+    /// How many of the report's objects it keeps alive, itself included. One that several roots keep
+    /// counts for one of them, and for a cycle only if nothing outside keeps it.
+    pub keeps: usize,
+}
+
+fn is_held_from_outside(Member { object, held_slots, .. }: &Member) -> bool {
+    object.outside + object.pool_entries > 0 || object.in_slots > *held_slots
+}
+
+/// `groups` tells, for each node, which strongly connected set it is in.
+fn way_round(graph: &Graph, groups: &[usize], start: NodeIndex) -> Vec<NodeIndex> {
+    let (mut came_from, mut rest): (HashMap<NodeIndex, NodeIndex>, VecDeque<NodeIndex>) =
+        (HashMap::new(), VecDeque::from([start]));
+    while let Some(holder) = rest.pop_front() {
+        for held in graph.neighbors(holder).filter(|it| groups[it.index()] == groups[start.index()])
+        {
+            if held == start {
+                let back = std::iter::successors(Some(holder), |it| came_from.get(it).copied());
+                return Vec::from_iter(back).into_iter().rev().collect();
+            }
+            came_from.entry(held).or_insert_with(|| (rest.push_back(held), holder).1);
+        }
+    }
+    Vec::new()
+}
+
+/// The one that keeps the most comes first.
+pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
+    // This one, unlike Tarjan's, does not recurse. Holders come last.
+    let sets: Vec<Vec<NodeIndex>> = kosaraju_scc(graph);
+    let mut groups: Vec<usize> = vec![0; graph.node_count()];
+    for (group, set) in sets.iter().enumerate() {
+        set.iter().for_each(|index| groups[index.index()] = group);
+    }
+    let (mut anchored, mut adrift): (Vec<NodeIndex>, Vec<NodeIndex>) = Default::default();
+    for (group, set) in sets.iter().enumerate().rev() {
+        let earliest =
+            |index: &NodeIndex| (graph[*index].object.location, graph[*index].object.address);
+        let mut holders =
+            set.iter().flat_map(|it| graph.neighbors_directed(*it, Direction::Incoming));
+        match set
+            .iter()
+            .copied()
+            .filter(|it| is_held_from_outside(&graph[*it]))
+            .min_by_key(earliest)
+        {
+            Some(held) => anchored.push(held),
+            None if holders.all(|it| groups[it.index()] == group) => {
+                adrift.extend(set.iter().copied().min_by_key(earliest))
+            }
+            None => {}
+        }
+    }
+    // Those lower down go first, so that an object which is held twice over keeps its own share.
+    let mut search = Dfs::empty(graph);
+    let describe = |index: NodeIndex| {
+        search.move_to(index);
+        let kept = std::iter::from_fn(|| search.next(graph)).filter(|it| graph[*it].is_covered);
+        LeakRoot {
+            keeps: kept.count(),
+            object: graph[index].object.clone(),
+            cycle: way_round(graph, &groups, index)
+                .into_iter()
+                .map(|it| graph[it].object.clone())
+                .collect(),
+        }
+    };
+    let mut roots: Vec<LeakRoot> = anchored.into_iter().rev().chain(adrift).map(describe).collect();
+    roots.sort_by_key(|root| Reverse(root.keeps));
+    roots
+}

@@ -1,0 +1,190 @@
+//! Who holds a leak.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use ebbpool::leaks::{self, Holdings, Holds, LeakCheckpoint};
+use ebbpool::scene::Node;
+use ebbpool::{PoolManager, Ref, Slot};
+
+use crate::support::on_small_stack;
+
+#[derive(Default)]
+struct Knot(Mutex<Vec<Ref<Knot>>>);
+
+impl Holds for Knot {
+    fn holdings(&self, holdings: &mut Holdings) {
+        self.0.holdings(holdings);
+    }
+}
+
+#[track_caller]
+fn knot(held: impl IntoIterator<Item = Ref<Knot>>) -> Ref<Knot> {
+    leaks::register::<Knot>();
+    Ref::new(Knot(Mutex::new(Vec::from_iter(held))))
+}
+
+#[test]
+fn each_count_is_told_by_where_it_is_and_the_outside_ones_by_their_lines() {
+    let (manager, checkpoint, object) = (PoolManager::new(), LeakCheckpoint::new(), knot([]));
+    let frame = manager.enter();
+    frame.autorelease(object.clone());
+    let slots = [(); 3].map(|()| Slot::new(&manager, object.clone()));
+    manager.retire(object.clone());
+    slots[0].store(object.clone());
+    let _holder = knot([(); 4].map(|()| object.clone()));
+    let (_kept, line) = (slots[1].load_ref(), line!());
+    let find = || {
+        checkpoint
+            .report()
+            .objects()
+            .find(|it| it.address == Ref::as_ptr(&object).addr())
+            .cloned()
+            .unwrap()
+    };
+    let counts = || {
+        (
+            find().pool_entries,
+            find().retired,
+            find().in_slots,
+            find().held_by_objects,
+            find().outside,
+        )
+    };
+    assert_eq!(counts(), (3, 2, 3, 4, 2));
+    assert!(find().to_string().contains(&format!("lately retained at {}:{line}:", file!())));
+    assert!(
+        find().retained_at.len() == 4 && find().retained_at.iter().all(|it| it.file() == file!())
+    );
+    drop(slots);
+    frame.end();
+    assert_eq!(counts(), (0, 0, 0, 4, 2));
+}
+
+#[test]
+fn a_report_names_the_cycle_and_not_all_that_hangs_from_it() {
+    let checkpoint = LeakCheckpoint::new();
+    let (first, line) = (knot([]), line!());
+    let second = knot((0..5308).map(|_| knot([])).chain([first.clone()]));
+    first.0.lock().unwrap().push(second);
+    let weak = Ref::downgrade(&first);
+    drop(first);
+    let report = checkpoint.report();
+    let (text, cycle) = (report.to_string(), &report.roots()[0].cycle);
+    assert!(
+        text.contains("\n1 cycle of 2 objects keeps 5,310 alive\n") && text.lines().count() == 5,
+        "{text}"
+    );
+    assert_eq!(Vec::from_iter(cycle.iter().map(|it| it.location.line())), [line, line + 1]);
+    let mut dot = Vec::new();
+    report.write_dot(&mut dot).unwrap();
+    assert_eq!(String::from_utf8(dot).unwrap().matches(" -> ").count(), 5310);
+    drop(std::mem::take(&mut *weak.upgrade().unwrap().0.lock().unwrap()));
+}
+
+#[test]
+fn a_holder_from_before_the_checkpoint_is_the_root_and_a_slot_in_it_is_followed() {
+    struct Cache(Slot<Knot>);
+
+    impl Holds for Cache {
+        fn holdings(&self, holdings: &mut Holdings) {
+            self.0.holdings(holdings);
+        }
+    }
+
+    leaks::register::<Cache>();
+    let (manager, _other) = (PoolManager::new(), knot([knot([])]));
+    let cache = Ref::new(Cache(Slot::new(&manager, knot([]))));
+    let mut level = LeakCheckpoint::new();
+    cache.0.store(knot([knot([])]));
+    level.end();
+    let (_later, report) = (knot([]), level.report());
+    let [root] = report.roots() else { panic!("{report}") };
+    assert_eq!((root.object.address, root.keeps, report.len()), (Ref::as_ptr(&cache).addr(), 2, 2));
+}
+
+#[test]
+fn nodes_are_reported_with_the_users_lines_and_nothing_else_and_their_data_is_asked() {
+    leaks::register::<Option<Ref<Knot>>>();
+    let manager = PoolManager::new();
+    let (checkpoint, frame) = (LeakCheckpoint::new().including(&manager), manager.enter());
+    let build = || {
+        let root = Node::create(frame.pool(), None::<Ref<Knot>>).retain();
+        root.enter(|_, _| ());
+        for _ in 0..100 {
+            root.add_child(&Node::create(
+                frame.pool(),
+                Some(frame.create(Knot::default()).retain()),
+            ))
+            .unwrap();
+        }
+        root
+    };
+    let _root = thread::scope(|scope| scope.spawn(build).join().unwrap());
+    frame.end();
+    let report = checkpoint.report();
+    assert!(report.objects().all(|object| object.location.file() == file!()), "{report}");
+    assert_eq!((report.len(), report.roots().len()), (201, 1));
+}
+
+#[test]
+fn a_value_that_is_lent_mutably_is_not_read_until_a_pointer_to_it_is_used() {
+    let (checkpoint, mut object) = (LeakCheckpoint::new(), knot([knot([])]));
+    let lent = Ref::get_mut(&mut object).unwrap();
+    assert_eq!(checkpoint.report().roots().len(), 2);
+    lent.0.get_mut().unwrap().push(knot([]));
+    let _holder = knot([object]);
+    assert_eq!(checkpoint.report().roots()[0].keeps, 4);
+}
+
+#[test]
+fn a_wrong_or_panicking_implementation_only_makes_the_report_wrong() {
+    struct Liar(Ref<Knot>);
+
+    impl Holds for Liar {
+        fn holdings(&self, holdings: &mut Holdings) {
+            (0..9).for_each(|_| holdings.add(&self.0));
+            holdings.add(&Ref::new(0));
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+
+    leaks::register::<Liar>();
+    let checkpoint = LeakCheckpoint::new();
+    let _liar = Ref::new(Liar(knot([])));
+    assert_eq!(checkpoint.report().objects().map(|it| it.held_by_objects).sum::<usize>(), 9);
+}
+
+#[test]
+fn reports_never_disturb_the_threads_that_change_and_destroy_objects() {
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
+                drop(LeakCheckpoint::new().report());
+            }
+        });
+        let changed = (0..20_000).filter(|_| {
+            let mut object = knot([knot([])]);
+            Ref::get_mut(&mut object).map(|it| it.0 = Mutex::default()).is_some()
+                && Ref::try_unwrap(object).is_ok()
+        });
+        let changed = changed.count();
+        is_over.store(true, Ordering::Relaxed);
+        assert_eq!(changed, 20_000);
+    });
+}
+
+#[test]
+fn a_long_ring_is_reported_on_a_small_stack() {
+    on_small_stack(|| {
+        let len = std::env::var("EBBPOOL_RING").map_or(20_000, |len| len.parse().unwrap());
+        let (checkpoint, first) = (LeakCheckpoint::new(), knot([]));
+        let last = (1..len).fold(first.clone(), |held, _| knot([held]));
+        first.0.lock().unwrap().push(last);
+        let report = checkpoint.report();
+        assert_eq!((report.roots()[0].cycle.len(), report.to_string().lines().count()), (len, 15));
+        drop(std::mem::take(&mut *first.0.lock().unwrap()));
+    });
+}
