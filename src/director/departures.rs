@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use super::scene::{Posted, Scene};
-use crate::PoolManager;
+use crate::{FrameReport, PoolManager};
 
-/// Set once all that was retired before it has been destroyed.
+/// Set once all that was retired before it has been released. A budget may have put off what dies
+/// with that, which the backlog shows.
 struct Marker(Arc<OnceLock<()>>);
 
 impl Marker {
     fn retire(manager: &PoolManager) -> Self {
         let flag: Arc<OnceLock<()>> = Arc::default();
         let own: Self = Self(flag.clone());
-        // A deferred call could overtake destructors that a budget has queued. A collection waits its turn.
-        manager.retire_each(std::iter::once_with(move || _ = flag.set(())));
+        manager.defer(move || _ = flag.set(()));
         own
     }
 
@@ -45,10 +45,13 @@ impl Departures {
     }
 
     /// Drops the scenes that no frame can still be drawing. Call it after a barrier.
-    pub(super) fn advance(&mut self, manager: &PoolManager) {
+    pub(super) fn advance(&mut self, manager: &PoolManager, report: &FrameReport) {
         for (marker, left, _) in &mut self.waiters {
-            if *left > 1 && marker.has_passed() {
-                (*marker, *left) = (Marker::retire(manager), *left - 1);
+            if *left > 0 && marker.has_passed() && report.backlog == 0 {
+                *left -= 1;
+                if *left > 0 {
+                    *marker = Marker::retire(manager);
+                }
             }
         }
         while self.in_order.front().is_some_and(|(marker, _)| marker.has_passed()) {
@@ -62,7 +65,7 @@ impl Departures {
     }
 
     pub(super) fn next_ready(&mut self) -> Option<Box<Posted>> {
-        self.waiters.front().filter(|(marker, left, _)| *left == 1 && marker.has_passed())?;
+        self.waiters.front().filter(|(_, left, _)| *left == 0)?;
         self.waiters.pop_front().map(|(.., function)| function)
     }
 

@@ -189,8 +189,8 @@ impl Director {
         if is_stopped {
             if !self.manager().is_idle() {
                 let _attached: Attachment = self.manager().attach();
-                self.manager().advance();
-                self.scenes.departures.advance(&self.settings.manager);
+                let report: FrameReport = self.manager().advance();
+                self.scenes.departures.advance(&self.settings.manager, &report);
             }
             return Tick::Stopped;
         }
@@ -203,7 +203,7 @@ impl Director {
         let report: FrameReport = frame.end();
         self.warn_of_early_end(&report);
         self.last_report = Some(report.clone());
-        self.scenes.departures.advance(&self.settings.manager);
+        self.scenes.departures.advance(&self.settings.manager, &report);
         if let Some(observer) = &mut self.settings.on_frame {
             observer(self.settings.clock.now().saturating_sub(start), &report);
         }

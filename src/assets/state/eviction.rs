@@ -49,7 +49,7 @@ impl State {
             !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
         let (is_outdated, may_stay): (bool, bool) =
             (record.is_outdated, !(record.must_go || record.is_uncacheable));
-        if !has_dependents && self.hold_if_retained(id) {
+        if (is_outdated || !has_dependents) && self.hold_if_retained(id) {
             return;
         }
         if is_outdated {

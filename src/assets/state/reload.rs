@@ -173,6 +173,9 @@ impl State {
     pub(super) fn close_reload(&mut self) {
         self.has_news = true;
         self.refuse_rings();
+        if !self.reloads.is_complete() {
+            return;
+        }
         let has_regressed = |id: &Id| {
             self.records[id].bytes.is_some() && matches!(self.records[id].staged, Some(Err(_)))
         };

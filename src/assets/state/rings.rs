@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::record::{Id, Record};
+use super::record::{Id, Phase, Record};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
@@ -83,17 +83,41 @@ impl State {
                 let direct = self.records[id].dependencies.keys();
                 self.retry_on_change(&Vec::from_iter(direct.chain(below).copied()), vec![*id]);
             }
-            rings.into_iter().for_each(|(id, _)| self.break_ring(id));
+            let refused: Vec<Id> = rings.iter().map(|(id, _)| *id).filter(|&id| self.break_ring(id)).collect();
+            self.rerun_consumers(refused);
+            if !self.reloads.is_complete() {
+                return;
+            }
         }
     }
 
-    fn break_ring(&mut self, id: Id) {
+    /// What was made from a result that has been refused would hold it, and so the cycle too.
+    fn rerun_consumers(&mut self, refused: Vec<Id>) {
+        let consumers = |id: Id| {
+            self.records[&id].dependents.iter().copied().filter(move |other| {
+                let other: &Record = &self.records[other];
+                other.dependencies[&id].is_consumed && matches!(other.staged, Some(Ok(_)))
+            })
+        };
+        // If one that has a value was refused, `withhold` does this.
+        let valueless = refused.into_iter().filter(|id| self.records[id].bytes.is_none());
+        for id in Self::reachable(valueless.flat_map(consumers), consumers) {
+            self.record(id).phase = Phase::Pending;
+            self.unstage(id);
+            self.place(id);
+        }
+    }
+
+    /// Returns whether that has turned a result into a failure.
+    fn break_ring(&mut self, id: Id) -> bool {
         let record: &mut Record = self.record(id);
         let Some(made) = record.staged.take_if(|staged| staged.is_ok()) else {
-            return self.keep_edges(id, |_| false);
+            self.keep_edges(id, |_| false);
+            return false;
         };
         let chain: Vec<PathBuf> = vec![record.path().into(); 2];
         record.staged = Some(Err(LoadError::with_chain(chain, LoadErrorKind::Cycle)));
         self.discard(id, made);
+        true
     }
 }
