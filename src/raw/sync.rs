@@ -1,5 +1,5 @@
 //! The one shim over std and loom. Every handshake that safety rests on uses these types, save the plain
-//! locks of `epoch::numbers` and the leak registry, which are std's.
+//! locks of `epoch::numbers` and the leak registry, which are std's. The registry's have models of their own.
 
 use std::sync::PoisonError;
 use std::time::Duration;

@@ -26,6 +26,13 @@ pub(super) struct Links {
     pub(super) z_order: AtomicI32,
 }
 
+impl Links {
+    #[inline]
+    fn version_and_z_order(&self) -> (u32, i32) {
+        (self.version.load(Ordering::Relaxed), self.z_order.load(Ordering::Relaxed))
+    }
+}
+
 pub(super) trait Member: Send + Sync + 'static {
     fn links(&self) -> &Links;
 }
@@ -40,12 +47,8 @@ pub(super) struct Child<N: Send + Sync + 'static> {
 impl<N: Member> Child<N> {
     #[inline]
     fn new(node: Ref<N>) -> Self {
-        let Links { version, z_order, .. } = node.links();
-        Self {
-            version: version.load(Ordering::Relaxed),
-            z_order: z_order.load(Ordering::Relaxed),
-            node,
-        }
+        let (version, z_order): (u32, i32) = node.links().version_and_z_order();
+        Self { node, z_order, version }
     }
 
     #[inline]
@@ -80,7 +83,7 @@ impl<N: Member> Several<N> {
         list
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, child: Child<N>) {
         self.sorted_up_to =
             self.sorted_up_to.and_then(|last| (last <= child.z_order).then_some(child.z_order));
@@ -143,7 +146,7 @@ impl<N: Member> ChildList<N> {
     }
 
     /// Puts it last among those of its z-order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, node: Ref<N>) {
         if let Self::Several(list) = self {
             return list.push(Child::new(node));
@@ -169,8 +172,15 @@ impl<N: Member> ChildList<N> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn only_child_in_front(&self) -> Option<Child<N>> {
+        let Self::One(only) = self else { return None };
+        let (version, z_order): (u32, i32) = only.links().version_and_z_order();
+        (z_order >= 0).then(|| Child { node: only.clone(), z_order, version })
+    }
+
     /// Sorts them, if need be.
-    #[inline]
+    #[inline(always)]
     pub(super) fn snapshot(&mut self) -> Snapshot<N> {
         match self {
             Self::Empty => (Places::EMPTY, 0..0),

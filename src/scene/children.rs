@@ -69,6 +69,16 @@ impl<T: Send + Sync> Children<T> {
         Some(&self.places.get(self.range.start.checked_sub(1)? as usize)?.node)
     }
 
+    /// If this is a spent snapshot of an only child, which has an only child in front of it, becomes a
+    /// snapshot of that, and returns the first. A chain is so followed in place.
+    #[inline(always)]
+    pub(super) fn follow_chain(&mut self) -> Option<Ref<Node<T>>> {
+        let Places::One(Some(upper)) = &mut self.places else { return None };
+        let lower: Child<Node<T>> = upper.node.state.lock().children.only_child_in_front()?;
+        self.range = 0..1;
+        Some(std::mem::replace(upper, lower).node)
+    }
+
     /// Gives away the later half of what is left.
     pub(super) fn split(&mut self) -> Self {
         let middle: u32 = self.range.start + self.remaining() as u32 / 2;
@@ -120,7 +130,7 @@ impl<T: Send + Sync> Node<T> {
     /// turn, and does not see those that are added meanwhile.
     ///
     /// The first read after a change that upset their order sorts them.
-    #[inline]
+    #[inline(always)]
     pub fn children(&self) -> Children<T> {
         let (places, range): Snapshot<Self> = match self.child_count() {
             0 => (Places::EMPTY, 0..0),

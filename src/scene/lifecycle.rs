@@ -115,7 +115,7 @@ impl<T: Send + Sync> Node<T> {
     /// # Ok::<(), ebbpool::scene::AddChildError>(())
     /// ```
     pub fn enter(&self, observer: impl Fn(&Self, Lifecycle) + Send + Sync + 'static) -> bool {
-        self.set_stage(Some(Arc::new(Run { root: self.to_weak(), observer })))
+        self.set_stage(Some(Arc::new(Run { root: self.to_weak(), observer: Box::new(observer) })))
     }
 
     /// Ends what [`enter`](Self::enter) began: each node exits, children before their parent.

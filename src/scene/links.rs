@@ -250,7 +250,7 @@ impl<T: Send + Sync> Node<T> {
             .run(count)
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(
         &self,
         state: &mut State<T>,

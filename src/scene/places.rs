@@ -36,7 +36,7 @@ impl<E: Clone + Send + Sync> Places<E> {
 
     /// `index` must be within the row, or be the first past it. No item dies here, since a copy has all
     /// that its original had.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get_mut(&mut self, index: usize) -> &mut Option<E> {
         if index == self.reach() {
             self.widen();
@@ -69,6 +69,7 @@ impl<E: Clone + Send + Sync> Places<E> {
     }
 
     /// An empty part of a branch that has this shift.
+    #[cold]
     fn blank(shift: u32) -> Self {
         match shift {
             BITS => Self::Leaf(Ref::from_iter((0..WIDTH).map(|_| None))),

@@ -35,12 +35,15 @@ pub enum Lifecycle {
 }
 
 /// One call to `Node::enter`. It is over once its root has died.
-pub(super) struct Run<N: 'static, F: ?Sized> {
+pub(super) struct Run<N: 'static> {
     pub(super) root: Weak<N>,
-    pub(super) observer: F,
+    pub(super) observer: Observer<N>,
 }
 
-pub(super) type Stage<N> = Arc<Run<N, dyn Fn(&N, Lifecycle) + Send + Sync>>;
+type Observer<N> = Box<dyn Fn(&N, Lifecycle) + Send + Sync>;
+
+/// A thin pointer, since each node has two.
+pub(super) type Stage<N> = Arc<Run<N>>;
 
 #[inline]
 fn if_live<N>(stage: &Option<Stage<N>>) -> Option<&Stage<N>> {
@@ -49,7 +52,7 @@ fn if_live<N>(stage: &Option<Stage<N>>) -> Option<&Stage<N>> {
 
 #[inline]
 fn is_same<N>(a: Option<&Stage<N>>, b: Option<&Stage<N>>) -> bool {
-    a.map(|it| Arc::as_ptr(it).addr()) == b.map(|it| Arc::as_ptr(it).addr())
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
 }
 
 pub(super) struct Presence<N: 'static> {

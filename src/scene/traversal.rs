@@ -115,6 +115,15 @@ impl<T: Send + Sync> Node<T> {
                     draw(node, &own);
                     continue;
                 }
+                if node.child_count() == 1
+                    && !owes_parent
+                    && let Some(node) = children.follow_chain()
+                {
+                    draw(&node, &own);
+                    state = own;
+                    continue;
+                }
+                let node: &Self = children.last_node().expect("it has just been returned");
                 let below: Children<T> = node.children();
                 let is_behind: bool = below.starts_below(0);
                 if !is_behind {

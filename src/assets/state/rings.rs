@@ -83,7 +83,8 @@ impl State {
                 let direct = self.records[id].dependencies.keys();
                 self.retry_on_change(&Vec::from_iter(direct.chain(below).copied()), vec![*id]);
             }
-            let refused: Vec<Id> = rings.iter().map(|(id, _)| *id).filter(|&id| self.break_ring(id)).collect();
+            let refused: Vec<Id> =
+                rings.iter().map(|(id, _)| *id).filter(|&id| self.break_ring(id)).collect();
             self.rerun_consumers(refused);
             if !self.reloads.is_complete() {
                 return;
@@ -93,9 +94,10 @@ impl State {
 
     /// What was made from a result that has been refused would hold it, and so the cycle too.
     fn rerun_consumers(&mut self, refused: Vec<Id>) {
+        let records = &self.records;
         let consumers = |id: Id| {
-            self.records[&id].dependents.iter().copied().filter(move |other| {
-                let other: &Record = &self.records[other];
+            records[&id].dependents.iter().copied().filter(move |other| {
+                let other: &Record = &records[other];
                 other.dependencies[&id].is_consumed && matches!(other.staged, Some(Ok(_)))
             })
         };

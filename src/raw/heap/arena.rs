@@ -11,10 +11,16 @@ use super::owner::{Holes, Page};
 use super::page::{FIRST, PAGE, SHORT_PAGE};
 use super::pins::Pins;
 use super::poison;
+use super::prefetch::prefetch;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
 use crate::raw::sync::{self, RaceCheck};
+
+/// A claim asks the cache for the memory that is this far ahead of it, and so much of that at most.
+const WRITE_AHEAD: usize = 2048;
+const MOST_PREFETCHED: usize = 512;
+const CACHE_LINE: usize = 64;
 
 pub(in crate::raw) const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
 const LARGEST_ALIGN: usize = if sync::MODELLED { 64 } else { 256 };
@@ -158,6 +164,13 @@ impl Arena {
         // No page is near enough to the last address for this to overflow.
         if at.addr() + padding + claim.size > self.limit.get().addr() {
             return None;
+        }
+        // A page that has rested is out of the cache, and a retain would wait for each write to it.
+        prefetch(at.wrapping_add(WRITE_AHEAD));
+        let mut line: usize = CACHE_LINE;
+        while line < claim.size.min(MOST_PREFETCHED) {
+            prefetch(at.wrapping_add(WRITE_AHEAD + line));
+            line += CACHE_LINE;
         }
         poison::allow(at, padding + claim.size);
         self.weight.set(self.weight.get() + claim.weight.0);

@@ -19,6 +19,7 @@ mod owner;
 mod page;
 mod pins;
 pub(super) mod poison;
+mod prefetch;
 mod scratch;
 mod shelves;
 
@@ -26,5 +27,6 @@ pub(super) use arena::{Arena, Claim, LARGEST_VALUE, Recycled, Span, Spans, Weigh
 pub(crate) use demand::{Demand, Upkeep};
 pub(super) use page::PagePtr;
 pub(super) use pins::Pins;
+pub(super) use prefetch::prefetch;
 pub(super) use scratch::Scratch;
 pub(crate) use shelves::{Census, Heap};

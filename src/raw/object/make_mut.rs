@@ -23,6 +23,7 @@ impl<T: ?Sized + CloneToRef> Ref<T> {
     /// other is cloned.
     ///
     /// `T` is `Clone`, a slice of such items, `str`, `Path`, `OsStr` or `CStr`.
+    #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn make_mut(this: &mut Self) -> &mut T {
         if !this.counts().is_unique() {
@@ -33,6 +34,7 @@ impl<T: ?Sized + CloneToRef> Ref<T> {
 }
 
 impl<T: Clone + Send + Sync + 'static> CloneToRef for T {
+    #[inline(never)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn detach(this: &mut Ref<T>) {
         if !Ref::move_if_last(this) {
@@ -42,6 +44,7 @@ impl<T: Clone + Send + Sync + 'static> CloneToRef for T {
 }
 
 impl<T: Clone + Send + Sync + 'static> CloneToRef for [T] {
+    #[inline(never)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn detach(this: &mut Ref<[T]>) {
         *this = Ref::from_iter(this.iter().cloned());

@@ -37,6 +37,7 @@ impl<T: Send + Sync> Ref<T> {
     /// let widget = Ref::new_cyclic(|me| Widget(me.clone()));
     /// assert!(Ref::ptr_eq(&widget, &widget.0.upgrade().unwrap()));
     /// ```
+    #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_cyclic(build: impl FnOnce(&Weak<T>) -> T) -> Self {
@@ -145,6 +146,7 @@ impl<T: ?Sized> Weak<T> {
 }
 
 impl<T: ?Sized> Clone for Weak<T> {
+    #[inline]
     fn clone(&self) -> Self {
         if let Some(counts) = self.counts() {
             counts.retain_weak();
@@ -154,6 +156,7 @@ impl<T: ?Sized> Clone for Weak<T> {
 }
 
 impl<T: ?Sized> Drop for Weak<T> {
+    #[inline]
     fn drop(&mut self) {
         if self.counts().is_some() {
             // SAFETY: this is the count, and it is not used again.

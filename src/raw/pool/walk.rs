@@ -3,21 +3,11 @@
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
 use crate::raw::header::{Counts, Header, HeaderPtr, Run, Word};
-use crate::raw::heap::{PagePtr, Pins, Span, Spans};
+use crate::raw::heap::{PagePtr, Pins, Span, Spans, prefetch};
 use crate::raw::panic::all_or_abort;
 
 /// Where types are mixed, each step waits for the last, so memory is asked for this far ahead.
 const LOOK_AHEAD: usize = 1024;
-
-/// Asks for a cache line, where stable Rust has a way to.
-#[inline(always)]
-fn prefetch(_at: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch accesses no memory.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_at.cast());
-    }
-}
 
 /// A pool's counts, on their way out. It can stop between any two.
 #[derive(Default)]
