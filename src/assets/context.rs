@@ -210,7 +210,7 @@ impl<'a> LoadContext<'a> {
     /// It may wait for the other loads to end, so hold no lock that their loaders take.
     ///
     /// # Errors
-    /// [`LoadErrorKind::Cancelled`], if the result is no longer wanted. Return it with `?`.
+    /// [`Cancelled`](super::LoadErrorKind::Cancelled), if the result is no longer wanted. Return it with `?`.
     pub fn reserve(&self, bytes: u64) -> Result<(), LoadError> {
         let (job, bytes): (&Job, u64) = (self.job, bytes.min(LARGEST_SIZE));
         let mut state: Locked<'_> = self.host.shared().lock();

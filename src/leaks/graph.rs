@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
-use super::holds::{Holdings, Known, Link, known_types};
+use super::holds::{Ask, Holdings, Known, Link, known_types};
 use crate::raw::tracking::{self, Birth, ByAddress};
 use crate::raw::{LiveObject, panic};
 
@@ -26,8 +26,8 @@ type Edge = (usize, usize, Link);
 
 /// Each holder's address, what it holds, and how.
 fn ask_holders(types: &BTreeMap<TypeId, Known>) -> Vec<Edge> {
-    let mut unasked: Vec<(usize, fn(usize, &mut Holdings))> = Vec::new();
-    let mut changing: ByAddress<fn(usize, &mut Holdings)> = ByAddress::default();
+    let mut unasked: Vec<(usize, Ask)> = Vec::new();
+    let mut changing: ByAddress<Ask> = ByAddress::default();
     tracking::for_each_live(|address, record| {
         match types.get(&record.made_as()).and_then(|known| known.as_object) {
             Some(ask) if record.is_lent_mutably() => _ = changing.insert(address, ask),

@@ -88,10 +88,12 @@ impl fmt::Debug for Holdings {
     }
 }
 
+/// Asks the object at an address what it holds.
+pub(super) type Ask = fn(usize, &mut Holdings);
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Known {
-    /// Asks the object at an address.
-    pub(super) as_object: Option<fn(usize, &mut Holdings)>,
+    pub(super) as_object: Option<Ask>,
     as_part: Option<fn(&dyn Any, &mut Holdings)>,
     pub(super) is_hidden: bool,
 }

@@ -4,6 +4,8 @@
 //! id may go first. So two locals hand the id to each other as they are destroyed. In any other local's
 //! destructor, one of them has it.
 
+#![allow(clippy::missing_const_for_thread_local)] // Two constants cannot name each other.
+
 use std::cell::Cell;
 use std::thread::{self, LocalKey, ThreadId};
 

@@ -47,8 +47,8 @@ impl State {
             entries.iter().map(|entry| entry.status()).collect();
         let mut publication: Publication<'_> = Publication::new(&self.manager);
         generations.publish(generation, &mut publication);
-        let (mut sizes, mut events): (Vec<(Id, Result<u64, LoadError>)>, Vec<Event>) =
-            Default::default();
+        let mut sizes: Vec<(Id, Result<u64, LoadError>)> = Vec::new();
+        let mut events: Vec<Event> = Vec::new();
         for (((id, result), entry), status) in results.into_iter().zip(&entries).zip(&statuses) {
             let record: &Record = &self.records[&id];
             events.extend(status.outcome.is_some().then(|| match &result {

@@ -82,10 +82,8 @@ impl<T: ?Sized> Unsize for Key<T> {
 
     unsafe fn with_raw<U: ?Sized + 'static>(this: Self, coerced: *mut U) -> Key<U> {
         // SAFETY: it is the same address, so it is not null.
-        Key {
-            object: unsafe { Object::at(NonNull::new_unchecked(coerced)) },
-            frame_id: this.frame_id,
-        }
+        let object: Object<U> = unsafe { Object::at(NonNull::new_unchecked(coerced)) };
+        Key { object, frame_id: this.frame_id }
     }
 }
 

@@ -67,8 +67,8 @@ impl Registration {
     pub(crate) fn describe(&self, address: usize) -> LiveObject {
         // SAFETY: a record is lent only under its shard's lock. It is marked as dead under that lock,
         // before the header is freed.
-        let strong_count: usize =
-            if self.is_live() { unsafe { self.header.counts() }.strong() } else { 0 };
+        let counts = self.is_live().then(|| unsafe { self.header.counts() });
+        let strong_count: usize = counts.map_or(0, |counts| counts.strong());
         let [pool_entries, retired, in_slots] =
             [self.pool_entries, self.retired, self.slots].map(|it| it as usize);
         LiveObject {

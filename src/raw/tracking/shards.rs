@@ -30,7 +30,7 @@ pub(crate) type ByAddress<V> = HashMap<usize, V, BuildHasherDefault<AddressHashe
 /// Neighbouring blocks tend to be one thread's, so they share a shard.
 pub(super) fn shard_index(address: usize) -> usize {
     const REGION_BITS: u32 = 16;
-    (scramble(address >> REGION_BITS) >> 56) as usize % SHARDS
+    (scramble(address >> REGION_BITS) >> 56) as usize * SHARDS / 256
 }
 
 pub(super) use locks::{MutexGuard, SHARDS, shards, yield_now};
