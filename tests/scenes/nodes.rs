@@ -271,7 +271,7 @@ fn children_run_backwards_past_gaps_and_removals_until_the_ends_meet() {
 fn visit_with_draws_in_order_with_each_nodes_own_state_and_prunes() {
     fn expected(node: &Node<u32>, above: u32, drawn: &mut Vec<(u32, u32)>) {
         let own = above + node.data();
-        if own % 11 != 0 {
+        if !own.is_multiple_of(11) {
             node.children().filter(|it| it.z_order() < 0).for_each(|it| expected(&it, own, drawn));
             drawn.push((*node.data(), own));
             node.children().filter(|it| it.z_order() >= 0).for_each(|it| expected(&it, own, drawn));

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod jobs;
+mod run;
 mod schedule;
 
 pub use self::jobs::{JobHandle, Scheduler, Turn};
