@@ -77,7 +77,7 @@ pub use frame::{
     Straggler, Totals,
 };
 #[cfg(feature = "leak-detection")]
-pub use leaks::{LeakCheckpoint, LeakReport, LeakSite, LiveObject};
+pub use leaks::{LeakCheckpoint, LeakReport, LeakRoot, LeakSite, LiveObject};
 pub use object::Piecemeal;
 pub use raw::stack::AutoreleasePool;
 pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};

@@ -25,7 +25,7 @@ impl Drop for Witness {
 }
 
 impl Holds for Witness {
-    fn holdings(&self, _: &mut Holdings) {
+    fn visit_holdings(&self, _: &mut Holdings) {
         self.0.with(|_| ());
     }
 }

@@ -163,7 +163,7 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     fn retain(&self, value: &Value) -> Value;
     /// Has leak reports name the value by its path, and by the line that asked for it.
     #[cfg(feature = "leak-detection")]
-    fn attribute(
+    fn set_origin(
         &self,
         value: &Value,
         line: &'static std::panic::Location<'static>,
@@ -223,14 +223,14 @@ impl<T: Send + Sync> AnyEntry for Entry<T> {
     }
 
     #[cfg(feature = "leak-detection")]
-    fn attribute(
+    fn set_origin(
         &self,
         value: &Value,
         line: &'static std::panic::Location<'static>,
         manager: &PoolManager,
     ) {
         let value: &Ref<T> = value.downcast_ref().expect("it is of this type");
-        crate::leaks::attribute(Ref::borrowed(value), line, &self.path.to_string_lossy(), manager);
+        crate::leaks::set_origin(Ref::borrowed(value), line, &self.path.to_string_lossy(), manager);
     }
 
     fn discard(&self, value: Value, manager: &PoolManager) {

@@ -5,13 +5,13 @@ use super::loaded_folder::LoadedFolder;
 use crate::leaks::{Holdings, Holds};
 
 impl<T> Holds for Handle<T> {
-    fn holdings(&self, holdings: &mut Holdings) {
-        self.entry.slot.holdings(holdings);
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        self.entry.slot.visit_holdings(holdings);
     }
 }
 
 impl<T> Holds for LoadedFolder<T> {
-    fn holdings(&self, holdings: &mut Holdings) {
-        self.files.holdings(holdings);
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        self.files.visit_holdings(holdings);
     }
 }

@@ -200,6 +200,7 @@ impl Director {
         self.run_posted(&frame);
         self.update(&frame, start);
         self.switch_and_draw(&frame);
+        self.scheduler.drop_ended();
         let report: FrameReport = frame.end();
         self.warn_of_early_end(&report);
         self.last_report = Some(report.clone());
@@ -250,7 +251,7 @@ impl Director {
         for _ in 0..updates {
             self.is_updating = true;
             self.scenes.update(&context!(self, frame), delta, pause == Pause::ExceptTop);
-            if pause == Pause::None {
+            if !self.is_paused() {
                 self.scheduler.run(frame, delta);
             }
             self.is_updating = false;

@@ -1,33 +1,34 @@
 //! What this crate's pointers and std's containers hold.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
-use std::sync::{Mutex, OnceLock, RwLock, TryLockError};
+use std::ops::Deref;
+use std::sync::{Mutex, OnceLock, RwLock, TryLockError, TryLockResult};
 
 use super::holds::{Holdings, Holds, Link};
 use crate::frame::{OptionSlot, Slot};
-use crate::raw::{MappedRef, Ref, Weak, inspect};
+use crate::raw::{MappedRef, Ref, Weak, inspect, panic};
 
 impl<T: ?Sized> Holds for Ref<T> {
-    fn holdings(&self, holdings: &mut Holdings) {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
         holdings.add(self);
     }
 }
 
 impl<U: ?Sized> Holds for MappedRef<U> {
-    fn holdings(&self, holdings: &mut Holdings) {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
         holdings.found.push((inspect::sighted_whole(self), Link::Count));
     }
 }
 
 /// It holds nothing.
 impl<T: ?Sized> Holds for Weak<T> {
-    fn holdings(&self, _: &mut Holdings) {}
+    fn visit_holdings(&self, _: &mut Holdings) {}
 }
 
 macro_rules! slots {
     ($($slot:ident),*) => {$(
         impl<T: ?Sized> Holds for $slot<T> {
-            fn holdings(&self, holdings: &mut Holdings) {
+            fn visit_holdings(&self, holdings: &mut Holdings) {
                 holdings.found.push((self.newest_address(), Link::Slot(std::ptr::from_ref(self).addr())));
             }
         }
@@ -41,19 +42,38 @@ macro_rules! containers {
     ($($(#[$doc:meta])* [$($parameters:tt)*] $type:ty => |$this:ident| $items:expr;)*) => {$(
         $(#[$doc])*
         impl<T: Holds, $($parameters)*> Holds for $type {
-            fn holdings(&self, holdings: &mut Holdings) {
+            fn visit_holdings(&self, holdings: &mut Holdings) {
                 let $this: &Self = self;
-                $items.into_iter().for_each(|item| item.holdings(holdings));
+                $items.into_iter().for_each(|item| item.visit_holdings(holdings));
             }
         }
     )*};
 }
 
-fn unless_locked<G>(attempt: Result<G, TryLockError<G>>) -> Option<G> {
-    match attempt {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
+/// A panic stops here, so that the user's lock is not poisoned.
+fn visit_unless_locked<T: Holds, G: Deref<Target = T>>(
+    attempt: TryLockResult<G>,
+    holdings: &mut Holdings,
+) {
+    let guard: G = match attempt {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return,
+    };
+    _ = panic::catch(|| guard.visit_holdings(holdings));
+}
+
+/// Nothing, while it is locked.
+impl<T: Holds> Holds for Mutex<T> {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        visit_unless_locked(self.try_lock(), holdings);
+    }
+}
+
+/// Nothing, while it is locked for writing.
+impl<T: Holds> Holds for RwLock<T> {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        visit_unless_locked(self.try_read(), holdings);
     }
 }
 
@@ -67,28 +87,24 @@ containers! {
     [] BinaryHeap<T> => |it| it;
     [] BTreeSet<T> => |it| it;
     [S] HashSet<T, S> => |it| it;
-    /// Its values. For its keys, call `holdings` on each.
+    /// Its values. For its keys, call `visit_holdings` on each.
     [K] BTreeMap<K, T> => |it| it.values();
-    /// Its values. For its keys, call `holdings` on each.
+    /// Its values. For its keys, call `visit_holdings` on each.
     [K, S] HashMap<K, T, S> => |it| it.values();
     [] OnceLock<T> => |it| it.get();
-    /// Nothing, while it is locked.
-    [] Mutex<T> => |it| unless_locked(it.try_lock());
-    /// Nothing, while it is locked for writing.
-    [] RwLock<T> => |it| unless_locked(it.try_read());
 }
 
 impl<T: Holds + ?Sized> Holds for Box<T> {
-    fn holdings(&self, holdings: &mut Holdings) {
-        T::holdings(self, holdings);
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        T::visit_holdings(self, holdings);
     }
 }
 
 macro_rules! tuples {
     ($(($($name:ident $index:tt),+))*) => {$(
         impl<$($name: Holds),+> Holds for ($($name,)+) {
-            fn holdings(&self, holdings: &mut Holdings) {
-                $(self.$index.holdings(holdings);)+
+            fn visit_holdings(&self, holdings: &mut Holdings) {
+                $(self.$index.visit_holdings(holdings);)+
             }
         }
     )*};

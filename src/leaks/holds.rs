@@ -25,8 +25,8 @@ use crate::raw::{Borrowed, Ref, inspect, tracking};
 /// struct Chest { loot: Vec<Ref<String>> }
 ///
 /// impl Holds for Chest {
-///     fn holdings(&self, holdings: &mut Holdings) {
-///         self.loot.holdings(holdings);
+///     fn visit_holdings(&self, holdings: &mut Holdings) {
+///         self.loot.visit_holdings(holdings);
 ///     }
 /// }
 ///
@@ -34,11 +34,11 @@ use crate::raw::{Borrowed, Ref, inspect, tracking};
 /// let checkpoint = LeakCheckpoint::new();
 /// let _chest = Ref::new(Chest { loot: vec![Ref::new("gold".into())] });
 /// let report = checkpoint.report();
-/// assert_eq!((report.roots().len(), report.roots()[0].keeps), (1, 2));
+/// assert_eq!((report.roots().len(), report.roots()[0].kept_count), (1, 2));
 /// ```
 pub trait Holds {
     /// Tells `holdings` of each count that this value owns: most often by calling this on its fields.
-    fn holdings(&self, holdings: &mut Holdings);
+    fn visit_holdings(&self, holdings: &mut Holdings);
 }
 
 /// How an object is held.
@@ -57,7 +57,7 @@ pub(super) enum Link {
 /// struct Sprite { texture: Ref<[u8]> }
 ///
 /// impl Holds for Sprite {
-///     fn holdings(&self, holdings: &mut Holdings) {
+///     fn visit_holdings(&self, holdings: &mut Holdings) {
 ///         holdings.add(&self.texture);
 ///     }
 /// }
@@ -114,10 +114,11 @@ fn learn<T: ?Sized + 'static>(change: impl FnOnce(&mut Known)) {
 /// covers a `Node`'s data. `Node` and `LoadedFolder` register themselves.
 pub fn register<T: Holds + Send + Sync + 'static>() {
     learn::<T>(|known| {
-        known.as_object =
-            Some(|address, holdings| inspect::inspect(address, |it: &T| it.holdings(holdings)));
+        known.as_object = Some(|address, holdings| {
+            inspect::inspect(address, |it: &T| it.visit_holdings(holdings))
+        });
         known.as_part = Some(|part, holdings| {
-            part.downcast_ref::<T>().into_iter().for_each(|it| it.holdings(holdings))
+            part.downcast_ref::<T>().into_iter().for_each(|it| it.visit_holdings(holdings))
         });
     });
 }
@@ -126,7 +127,7 @@ pub fn register<T: Holds + Send + Sync + 'static>() {
 pub fn register_slice<T: Holds + Send + Sync + 'static>() {
     learn::<[T]>(|known| {
         known.as_object = Some(|address, holdings| {
-            inspect::inspect_slice(address, |it: &[T]| it.holdings(holdings))
+            inspect::inspect_slice(address, |it: &[T]| it.visit_holdings(holdings))
         });
     });
 }
@@ -151,14 +152,14 @@ pub fn hide<T: ?Sized + 'static>() {
 /// use ebbpool::{PoolManager, Ref, leaks};
 ///
 /// let (checkpoint, sound) = (leaks::LeakCheckpoint::new(), Ref::new([0_i16; 8]));
-/// leaks::attribute(Ref::borrowed(&sound), std::panic::Location::caller(), "beep", PoolManager::global());
+/// leaks::set_origin(Ref::borrowed(&sound), std::panic::Location::caller(), "beep", PoolManager::global());
 /// assert_eq!(checkpoint.report().objects().next().unwrap().label.as_deref(), Some("beep"));
 /// ```
-pub fn attribute<T: ?Sized>(
+pub fn set_origin<T: ?Sized>(
     object: Borrowed<'_, T>,
     location: &'static Location<'static>,
     label: &str,
     manager: &PoolManager,
 ) {
-    tracking::attribute(Borrowed::address(object), location, label.into(), manager.epochs().id());
+    tracking::set_origin(Borrowed::address(object), location, label.into(), manager.epochs().id());
 }

@@ -12,6 +12,6 @@ mod roots;
 
 pub use crate::raw::LiveObject;
 pub use checkpoint::LeakCheckpoint;
-pub use holds::{Holdings, Holds, attribute, hide, is_registered, register, register_slice};
+pub use holds::{Holdings, Holds, hide, is_registered, register, register_slice, set_origin};
 pub use report::{LeakReport, LeakSite};
 pub use roots::LeakRoot;

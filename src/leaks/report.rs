@@ -187,7 +187,7 @@ fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::R
     roots.iter().for_each(|root| {
         alike.entry((root.object.location, root.cycle.len())).or_default().push(root)
     });
-    let kept = |roots: &[&LeakRoot]| -> usize { roots.iter().map(|root| root.keeps).sum() };
+    let kept = |roots: &[&LeakRoot]| -> usize { roots.iter().map(|root| root.kept_count).sum() };
     let mut groups: Vec<Vec<&LeakRoot>> = alike.into_values().collect();
     groups.sort_by_cached_key(|roots| Reverse(kept(roots)));
     for group in groups {

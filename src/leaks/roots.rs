@@ -21,7 +21,7 @@ use crate::raw::LiveObject;
 /// level.add_child(&Node::new("hero"))?;
 /// let report = checkpoint.report();
 /// let root = &report.roots()[0];
-/// assert_eq!((root.object.outside, root.keeps, root.cycle.len()), (1, 2, 0));
+/// assert_eq!((root.object.outside, root.kept_count, root.cycle.len()), (1, 2, 0));
 /// # Ok::<(), ebbpool::scene::AddChildError>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct LeakRoot {
     pub cycle: Vec<LiveObject>,
     /// How many of the report's objects it keeps alive, itself included. One that several roots keep
     /// counts for one of them, and for a cycle only if nothing outside keeps it.
-    pub keeps: usize,
+    pub kept_count: usize,
 }
 
 fn is_held_from_outside(Member { object, held_slots, .. }: &Member) -> bool {
@@ -91,7 +91,7 @@ pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
         search.move_to(index);
         let kept = std::iter::from_fn(|| search.next(graph)).filter(|it| graph[*it].is_covered);
         LeakRoot {
-            keeps: kept.count(),
+            kept_count: kept.count(),
             object: graph[index].object.clone(),
             cycle: way_round(graph, &groups, index)
                 .into_iter()
@@ -100,6 +100,6 @@ pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
         }
     };
     let mut roots: Vec<LeakRoot> = anchored.into_iter().rev().chain(adrift).map(describe).collect();
-    roots.sort_by_key(|root| Reverse(root.keeps));
+    roots.sort_by_key(|root| Reverse(root.kept_count));
     roots
 }

@@ -7,18 +7,26 @@ use crate::leaks::{self, Holdings, Holds};
 
 /// Its children, and what its data holds if that type is [registered](leaks::register).
 impl<T: Send + Sync> Holds for Node<T> {
-    fn holdings(&self, holdings: &mut Holdings) {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
         self.state.lock().children.each(|child| holdings.add(child));
         holdings.add_if_registered(self.data());
     }
 }
 
+impl<N: Send + Sync> Holds for Child<N> {
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        holdings.add(&self.node);
+    }
+}
+
 impl<T: Send + Sync> Node<T> {
     pub(super) fn tell_leak_reports() {
-        if !leaks::is_registered::<Self>() {
+        // The user may have registered `Self`, so a private type says whether this has been done.
+        if !leaks::is_registered::<Child<Self>>() {
             leaks::hide::<[Option<Child<Self>>]>();
             leaks::hide::<Vec<Places<Child<Self>>>>();
             leaks::register::<Self>();
+            leaks::register::<Child<Self>>();
         }
     }
 }

@@ -306,7 +306,7 @@ fn a_leaked_asset_is_reported_with_its_path_and_the_line_that_asked_for_it() {
     );
     let [root] = report.roots() else { panic!("{report}") };
     assert_eq!(
-        (root.object.label.as_deref(), root.object.in_slots, root.keeps),
+        (root.object.label.as_deref(), root.object.in_slots, root.kept_count),
         (Some("in"), 1, 2)
     );
 }

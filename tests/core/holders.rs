@@ -14,8 +14,8 @@ use crate::support::on_small_stack;
 struct Knot(Mutex<Vec<Ref<Knot>>>);
 
 impl Holds for Knot {
-    fn holdings(&self, holdings: &mut Holdings) {
-        self.0.holdings(holdings);
+    fn visit_holdings(&self, holdings: &mut Holdings) {
+        self.0.visit_holdings(holdings);
     }
 }
 
@@ -88,8 +88,8 @@ fn a_holder_from_before_the_checkpoint_is_the_root_and_a_slot_in_it_is_followed(
     struct Cache(Slot<Knot>);
 
     impl Holds for Cache {
-        fn holdings(&self, holdings: &mut Holdings) {
-            self.0.holdings(holdings);
+        fn visit_holdings(&self, holdings: &mut Holdings) {
+            self.0.visit_holdings(holdings);
         }
     }
 
@@ -101,12 +101,16 @@ fn a_holder_from_before_the_checkpoint_is_the_root_and_a_slot_in_it_is_followed(
     level.end();
     let (_later, report) = (knot([]), level.report());
     let [root] = report.roots() else { panic!("{report}") };
-    assert_eq!((root.object.address, root.keeps, report.len()), (Ref::as_ptr(&cache).addr(), 2, 2));
+    assert_eq!(
+        (root.object.address, root.kept_count, report.len()),
+        (Ref::as_ptr(&cache).addr(), 2, 2)
+    );
 }
 
 #[test]
 fn nodes_are_reported_with_the_users_lines_and_nothing_else_and_their_data_is_asked() {
     leaks::register::<Option<Ref<Knot>>>();
+    leaks::register::<Node<Option<Ref<Knot>>>>();
     let manager = PoolManager::new();
     let (checkpoint, frame) = (LeakCheckpoint::new().including(&manager), manager.enter());
     let build = || {
@@ -135,7 +139,7 @@ fn a_value_that_is_lent_mutably_is_not_read_until_a_pointer_to_it_is_used() {
     assert_eq!(checkpoint.report().roots().len(), 2);
     lent.0.get_mut().unwrap().push(knot([]));
     let _holder = knot([object]);
-    assert_eq!(checkpoint.report().roots()[0].keeps, 4);
+    assert_eq!(checkpoint.report().roots()[0].kept_count, 4);
 }
 
 #[test]
@@ -143,17 +147,18 @@ fn a_wrong_or_panicking_implementation_only_makes_the_report_wrong() {
     struct Liar(Ref<Knot>);
 
     impl Holds for Liar {
-        fn holdings(&self, holdings: &mut Holdings) {
+        fn visit_holdings(&self, holdings: &mut Holdings) {
             (0..9).for_each(|_| holdings.add(&self.0));
             holdings.add(&Ref::new(0));
             std::panic::resume_unwind(Box::new(()));
         }
     }
 
-    leaks::register::<Liar>();
+    leaks::register::<Mutex<Liar>>();
     let checkpoint = LeakCheckpoint::new();
-    let _liar = Ref::new(Liar(knot([])));
+    let liar = Ref::new(Mutex::new(Liar(knot([]))));
     assert_eq!(checkpoint.report().objects().map(|it| it.held_by_objects).sum::<usize>(), 9);
+    assert!(!liar.is_poisoned());
 }
 
 #[test]

@@ -71,6 +71,8 @@ fn a_timer_does_not_drift_and_catches_up_within_a_bound() {
     assert_eq!((0..100).map(|_| rig.run(7).matches('t').count()).sum::<usize>(), 70);
     assert_eq!([1_000_000, 9, 1].map(|millis| rig.run(millis).matches('t').count()), [100, 0, 1]);
     rig.scheduler.run(&PoolManager::new().enter(), Duration::MAX);
+    rig.log.take();
+    assert_eq!([rig.run(9), rig.run(1)], ["", "t10"]);
 }
 
 #[test]
@@ -161,4 +163,29 @@ fn dropping_the_scheduler_drops_a_job_that_holds_its_own_handle() {
     own.get_or_init(|| scheduler.add(Schedule::every_frame(), move |_| drop(held.clone())));
     drop(scheduler);
     assert_eq!((graveyard.count(), own.get().unwrap().cancel()), (1, false));
+}
+
+#[test]
+fn a_paused_job_is_dropped_with_its_node_even_with_no_run() {
+    let (scheduler, graveyard, [_root, child]) =
+        (Scheduler::new(), Graveyard::default(), running_pair());
+    let probe = graveyard.probe(0);
+    scheduler.add_for(&child, Schedule::every_frame(), move |_, _| drop(probe.clone())).pause();
+    child.cleanup();
+    scheduler.drop_ended();
+    assert_eq!(graveyard.count(), 1);
+}
+
+#[test]
+fn a_cleanup_reaches_a_descendant_that_an_exit_notice_removes() {
+    let (rig, [root, branch, leaf]) = (Rig::default(), [0, 1, 2].map(Node::new));
+    root.add_child(&branch).and(branch.add_child(&leaf)).unwrap();
+    root.enter(|node, event| {
+        if event == ebbpool::scene::Lifecycle::Exit {
+            node.remove_all_children();
+        }
+    });
+    let job = rig.add_for(&leaf, "f", Schedule::every_frame());
+    branch.cleanup();
+    assert!(!job.is_scheduled());
 }

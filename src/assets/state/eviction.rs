@@ -53,7 +53,8 @@ impl State {
             return;
         }
         if is_outdated {
-            self.reloads.request_record(id);
+            self.reloads.request_unblocked(id, self.records[&id].path());
+            self.forget(id);
         } else if !may_stay {
             self.evict(id);
         }

@@ -23,6 +23,8 @@ pub(in crate::assets) struct Reloads {
     pub(super) members: BTreeSet<Id>,
     /// The members that have changed themselves, and not only by a dependency.
     pub(super) causes: BTreeSet<Id>,
+    /// The paths that `request_unblocked` has been given since anything last changed.
+    pub(super) unblocked: BTreeSet<PathBuf>,
     pub(super) staged: usize,
     /// That of the most urgent member, which must wait for all the others.
     pub(super) priority: Priority,
@@ -49,6 +51,15 @@ impl Reloads {
 
     pub(in crate::assets) fn request(&mut self, path: &Path) {
         self.changed_paths.insert(match_key(path).into_owned().into());
+        self.unblocked.clear();
+    }
+
+    /// An outdated record has fallen unused, so what it held back is tried again. That may load it anew,
+    /// and files that form a cycle could so go round for ever: each path gets one try.
+    pub(super) fn request_unblocked(&mut self, id: Id, path: &Path) {
+        if self.unblocked.insert(path.into()) {
+            self.request_record(id);
+        }
     }
 
     pub(in crate::assets) fn request_record(&mut self, id: Id) {

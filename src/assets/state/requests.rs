@@ -92,6 +92,7 @@ impl State {
 
     /// Puts a value in place of the record's file. Having one is a use.
     pub(in crate::assets) fn insert(&mut self, id: Id, made: Made) {
+        self.reloads.unblocked.clear();
         match self.record(id).inserted.replace(made) {
             Some(old) => self.discard(id, Ok(old)),
             None => self.add_use(id),

@@ -103,7 +103,7 @@ impl State {
         self.has_news = true;
         #[cfg(feature = "leak-detection")]
         if let (Ok(made), record) = (&result, &self.records[&id]) {
-            record.entry.attribute(&made.value, record.line, &self.manager);
+            record.entry.set_origin(&made.value, record.line, &self.manager);
         }
         let record: &mut Record = self.record(id);
         let run: Run = mem::take(record.run_mut());

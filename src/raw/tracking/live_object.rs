@@ -36,7 +36,7 @@ pub struct LiveObject {
     pub outside: usize,
     /// Up to four lines that have retained it, the latest first. Some may have released it since.
     pub retained_at: Vec<&'static Location<'static>>,
-    /// What [`leaks::attribute`](crate::leaks::attribute) has named it. For an asset, its path.
+    /// What [`leaks::set_origin`](crate::leaks::set_origin) has named it. For an asset, its path.
     pub label: Option<String>,
     /// The line that made it.
     pub location: &'static Location<'static>,

@@ -82,7 +82,7 @@ pub(super) fn count_slots(header: HeaderPtr, change: i32) {
     update(header, |record| record.slots = record.slots.saturating_add_signed(change));
 }
 
-pub(crate) fn attribute(
+pub(crate) fn set_origin(
     address: usize,
     line: &'static Location<'static>,
     label: Arc<str>,

@@ -146,7 +146,7 @@ fn lock_unread(address: usize) -> MutexGuard<'static, Shard> {
             Some(readers) if readers.has(thread::id()) => {
                 // It can neither go on nor unwind, and would wait for ever.
                 eprintln!(
-                    "ebbpool: `Holds::holdings` destroyed or changed the object that it was called for"
+                    "ebbpool: `Holds::visit_holdings` destroyed or changed the object that it was called for"
                 );
                 std::process::abort();
             }

@@ -3,16 +3,18 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::schedule::Schedule;
+
+/// Wide enough that no sum of `Duration`s that a program can run reaches its end.
+pub(super) type Nanos = u128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
     /// It is new or paused, and will be due this long after it is started.
-    Still(Duration),
+    Still(Nanos),
     /// It is among the timers, or has just been taken from them.
-    Due(Duration),
+    Due(Nanos),
     EveryFrame,
     Ended,
 }
@@ -31,17 +33,17 @@ impl<B> Item<B> {
         self.standing.get()
     }
 
-    fn key(&self, due: Duration) -> (Duration, i32, u64) {
+    fn key(&self, due: Nanos) -> (Nanos, i32, u64) {
         (due, self.schedule.priority, self.number)
     }
 }
 
 pub(super) struct Agenda<B> {
     /// The sum of the scaled deltas.
-    pub(super) now: Duration,
+    pub(super) now: Nanos,
     /// Each that has not ended, by its number.
     pub(super) items: BTreeMap<u64, Rc<Item<B>>>,
-    timers: BTreeMap<(Duration, i32, u64), Rc<Item<B>>>,
+    timers: BTreeMap<(Nanos, i32, u64), Rc<Item<B>>>,
     each_frame: Vec<Rc<Item<B>>>,
     is_list_stale: bool,
     numbers: u64,
@@ -59,7 +61,8 @@ impl<B> Agenda<B> {
     }
 
     pub(super) fn add(&mut self, number: u64, schedule: Schedule, body: B) -> Rc<Item<B>> {
-        let (standing, is_listed) = (Cell::new(Standing::Still(schedule.delay)), Cell::new(false));
+        let (standing, is_listed) =
+            (Cell::new(Standing::Still(schedule.delay.as_nanos())), Cell::new(false));
         let item: Rc<Item<B>> = Rc::new(Item { number, schedule, standing, is_listed, body });
         self.items.insert(number, item.clone());
         item
@@ -86,12 +89,10 @@ impl<B> Agenda<B> {
     /// Starts or stops its clock.
     pub(super) fn set_going(&mut self, item: &Rc<Item<B>>, is_going: bool) {
         let standing: Standing = match (item.standing(), is_going) {
-            (Standing::Still(Duration::ZERO), true) if item.schedule.interval.is_zero() => {
-                Standing::EveryFrame
-            }
+            (Standing::Still(0), true) if item.schedule.interval.is_zero() => Standing::EveryFrame,
             (Standing::Still(left), true) => Standing::Due(self.now.saturating_add(left)),
             (Standing::Due(due), false) => Standing::Still(due.saturating_sub(self.now)),
-            (Standing::EveryFrame, false) => Standing::Still(Duration::ZERO),
+            (Standing::EveryFrame, false) => Standing::Still(0),
             _ => return,
         };
         self.set(item, standing);

@@ -196,7 +196,8 @@ impl Scheduler {
     /// Adds a job that belongs to a node, and is handed it. It holds no count of the node.
     ///
     /// Its clock stands still while the node is not [running](Node::is_running), and it ends when the
-    /// node is [cleaned up](Node::cleanup) or dies. A node that moves during a run misses no call.
+    /// node is [cleaned up](Node::cleanup) or dies. A node that moves during a run misses no call. If
+    /// its root is dropped with no exit, a timer's clock goes on until it is due, and its call then waits.
     ///
     /// ```
     /// use ebbpool::scene::{Node, Schedule, Scheduler};

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::agenda::{Agenda, Standing};
+use super::agenda::{Agenda, Nanos, Standing};
 use super::jobs::{Body, Job, Scheduler, Turn, is_cut};
 use super::schedule::Schedule;
 use crate::Frame;
@@ -23,20 +23,30 @@ impl Scheduler {
     /// of the job's calls, and it stays scheduled.
     #[doc(alias = "update")]
     pub fn run(&self, frame: &Frame, delta: Duration) {
-        if self.0.is_running.replace(true) {
-            return;
-        }
         let delta: Duration = match self.time_scale() {
             1.0 => delta,
             scale => {
                 Duration::try_from_secs_f64(delta.as_secs_f64() * scale).unwrap_or(Duration::MAX)
             }
         };
+        self.begin(|run| run.call_all(frame, delta));
+    }
+
+    /// Drops the closures of the jobs whose nodes have been cleaned up or have died, and calls none. Each
+    /// run begins with this, so it is for while there are no runs, as in a pause.
+    pub fn drop_ended(&self) {
+        self.begin(|_| ());
+    }
+
+    fn begin(&self, then: impl FnOnce(&mut Run<'_>)) {
+        if self.0.is_running.replace(true) {
+            return;
+        }
         self.0.runs.set(self.0.runs.get() + 1);
         let mut run: Run<'_> =
-            Run { scheduler: self, frame, delta, panic: FirstPanic::default(), absent: Vec::new() };
+            Run { scheduler: self, panic: FirstPanic::default(), absent: Vec::new() };
         run.read_mail();
-        run.call_all();
+        then(&mut run);
         self.0.is_running.set(false);
         run.panic.resume();
     }
@@ -45,8 +55,6 @@ impl Scheduler {
 /// One call to [`Scheduler::run`].
 struct Run<'a> {
     scheduler: &'a Scheduler,
-    frame: &'a Frame,
-    delta: Duration,
     panic: FirstPanic,
     /// Jobs whose nodes were out of the scene at their turns, and may be back before the run is over.
     absent: Vec<Job>,
@@ -62,29 +70,29 @@ impl Run<'_> {
                 let _locked = mailbox.lock();
                 tie.is_posted.store(false, Ordering::Relaxed);
             }
-            let is_going: bool = !job.body.is_paused.get() && self.call(&job, None);
+            let is_going: bool = self.call(&job, None) && !job.body.is_paused.get();
             self.scheduler.agenda().set_going(&job, is_going);
         }
     }
 
-    fn call_all(&mut self) {
+    fn call_all(&mut self, frame: &Frame, delta: Duration) {
         let count: usize = {
             let mut agenda: RefMut<'_, Agenda<Body>> = self.scheduler.agenda();
-            agenda.now = agenda.now.saturating_add(self.delta);
+            agenda.now = agenda.now.saturating_add(delta.as_nanos());
             agenda.tidy_each_frame()
         };
         for place in 0..count {
             let job: Job = self.scheduler.agenda().each_frame(place);
-            self.give_turn(job);
+            self.give_turn(job, frame, delta);
         }
         loop {
             while let Some(job) = self.next_timer() {
-                self.give_turn(job);
+                self.give_turn(job, frame, delta);
             }
             let absent: Vec<Job> = mem::take(&mut self.absent);
             if absent
                 .into_iter()
-                .map(|job| self.give_turn(job))
+                .map(|job| self.give_turn(job, frame, delta))
                 .filter(|&was_called| was_called)
                 .count()
                 == 0
@@ -103,11 +111,11 @@ impl Run<'_> {
 
     /// Returns whether it was called.
     #[inline]
-    fn give_turn(&mut self, job: Job) -> bool {
+    fn give_turn(&mut self, job: Job, frame: &Frame, delta: Duration) -> bool {
         let (standing, Schedule { interval, delay, times, .. }) = (job.standing(), job.schedule);
         let delta: Duration = match standing {
             Standing::Still(_) | Standing::Ended => return false,
-            Standing::EveryFrame => self.delta,
+            Standing::EveryFrame => delta,
             Standing::Due(_) if job.body.calls.get() == 0 => delay,
             Standing::Due(_) => interval,
         };
@@ -120,8 +128,7 @@ impl Run<'_> {
             }
             self.scheduler.agenda().set(&job, next);
         }
-        let turn: Turn<'_> =
-            Turn { scheduler: self.scheduler, job: &job, frame: self.frame, delta };
+        let turn: Turn<'_> = Turn { scheduler: self.scheduler, job: &job, frame, delta };
         if !self.call(&job, Some(&turn)) {
             if matches!(standing, Standing::Due(_)) && job.standing() != Standing::Ended {
                 // Another thread has just taken its node away, and the call is still owed.
@@ -139,17 +146,18 @@ impl Run<'_> {
     }
 
     /// How a timer stands once it has had the call that is due.
-    fn after(&self, job: &Job, due: Duration) -> Standing {
+    fn after(&self, job: &Job, due: Nanos) -> Standing {
         let (run, (last_run, calls)): (u64, (u64, u32)) =
             (self.scheduler.0.runs.get(), job.body.last_run.get());
         let calls: u32 = if last_run == run { calls + 1 } else { 1 };
         job.body.last_run.set((run, calls));
-        let (now, interval): (Duration, Duration) =
-            (self.scheduler.agenda().now, job.schedule.interval);
-        match if calls < MOST_CALLS_PER_RUN { due } else { now }.checked_add(interval) {
-            _ if interval.is_zero() => Standing::EveryFrame,
-            Some(next) => Standing::Due(next),
-            None => Standing::Still(interval),
+        let (now, interval): (Nanos, Nanos) =
+            (self.scheduler.agenda().now, job.schedule.interval.as_nanos());
+        match interval {
+            0 => Standing::EveryFrame,
+            _ => Standing::Due(
+                if calls < MOST_CALLS_PER_RUN { due } else { now }.saturating_add(interval),
+            ),
         }
     }
 
