@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::entry::{AnyEntry, Entry, Value};
 use super::error::LoadError;
 use super::handle::Handle;
-use super::listing::{FolderOptions, Listing};
+use super::listing::{Listing, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
 use super::settings::Settings;
 use super::shared::{Locked, Shared, Signal};
@@ -31,7 +31,7 @@ pub(super) struct FolderRecipe {
 }
 
 impl FolderRecipe {
-    pub(super) fn settings<T: Send + Sync + 'static>(options: FolderOptions) -> Settings {
+    pub(super) fn settings<T: Send + Sync + 'static>(options: LoadFolderOptions) -> Settings {
         #[cfg(feature = "leak-detection")]
         crate::leaks::register::<LoadedFolder<T>>();
         let load = |context: &LoadContext<'_>, settings: &Settings, files: Vec<PathBuf>| {
@@ -160,11 +160,14 @@ impl<'a> LoadContext<'a> {
     }
 
     /// [`load`](Self::load), of a whole [folder](super::Assets::load_folder).
+    ///
+    /// Waiting for it makes this loader run again when files come or go, and not when one is edited.
+    /// To bake their contents in, also `load` and wait for each one's path.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
-        options: FolderOptions,
+        options: LoadFolderOptions,
     ) -> Dependency<'_, LoadedFolder<T>> {
         self.ask(self.host.shared().resolve(path.as_ref()), FolderRecipe::settings::<T>(options))
     }

@@ -21,7 +21,7 @@ struct Queue {
     errands: BTreeMap<(Reverse<Priority>, u64), Errand>,
     arrivals: u64,
     /// The home thread's own waits, which must wake to run what arrives.
-    wakers: Vec<Waker>,
+    wakers: BTreeMap<u64, Waker>,
     is_thread_gone: bool,
 }
 
@@ -72,22 +72,22 @@ impl Home {
         queue.arrivals += 1;
         let turn: (Reverse<Priority>, u64) = (Reverse(priority), queue.arrivals);
         queue.errands.insert(turn, errand);
-        let wakers: Vec<Waker> = mem::take(&mut queue.wakers);
+        let wakers: BTreeMap<u64, Waker> = mem::take(&mut queue.wakers);
         drop(queue);
-        wakers.into_iter().for_each(|waker| _ = catching(|| waker.wake()));
+        wakers.into_values().for_each(|waker| _ = catching(|| waker.wake()));
     }
 
     pub(super) fn pop(&self) -> Option<Errand> {
         lock(&self.queue).errands.pop_first().map(|(_, errand)| errand)
     }
 
-    /// Has `waker` woken by the next errand to arrive.
-    pub(super) fn wake_on_arrival(&self, waker: &Waker) {
-        let waker: Waker = waker.clone();
+    /// Sets what the next errand to arrive will wake for one waiter.
+    pub(super) fn set_waker(&self, waiter: u64, waker: Option<Waker>) {
         let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
-        if !queue.wakers.iter().any(|other| other.will_wake(&waker)) {
-            queue.wakers.push(waker);
-        }
+        let old: Option<Waker> = queue.wakers.remove(&waiter);
+        queue.wakers.extend(waker.map(|waker| (waiter, waker)));
+        drop(queue);
+        drop(old);
     }
 }
 
@@ -98,7 +98,8 @@ type Finish<D, T> = Box<dyn Fn(D) -> Result<T, BoxError>>;
 ///
 /// It runs when that thread calls [`Assets::update`](super::Assets::update), within the
 /// [budget](super::AssetsBuilder::callback_budget), or waits for any load of the service. Only then
-/// is the asset ready. A reload goes through it too.
+/// is the asset ready. A reload goes through it too. The closure must not itself wait for a load, which
+/// may need the room in the memory budget that it holds: let the loader wait.
 ///
 /// The closure need not be `Send`, though the stage is: a render thread can make one and send it to
 /// the thread that builds the service. Put what must also die at home in a [`ThreadBound`].

@@ -1,5 +1,6 @@
 //! One run of a loader: the checks, the read, the call, and the hand-over of its result.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -82,7 +83,8 @@ fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<(Loaded, u64), 
 }
 
 fn source_error(job: &Job, error: io::Error, kind: fn(io::Error) -> LoadErrorKind) -> LoadError {
-    let places: Vec<PathBuf> = if is_absent(&error) { job.source.locations() } else { Vec::new() };
+    let places: Vec<PathBuf> =
+        if is_absent(&error) { job.source.search_paths() } else { Vec::new() };
     LoadError::new(&job.path, kind(error)).after_looking_in(places)
 }
 
@@ -155,10 +157,12 @@ fn load_folder(
     context: &LoadContext<'_>,
 ) -> Result<Loaded, LoadError> {
     loaders.folder_endings(recipe.listing.asset_type).ok_or_else(|| no_loader(job))?;
-    // Until it has been listed, any change nearby counts.
-    shared.lock().reloads.note_listing(job.id, None);
-    let files: Vec<PathBuf> = match list(shared, loaders, &*job.source, &job.path, &recipe.listing)
-    {
+    // Until it has been listed, any change nearby counts. A mount since the job began has missed it.
+    let mut state: Locked<'_> = shared.lock();
+    state.reloads.note_listing(job.id, None);
+    let source: Arc<dyn Source> = state.mounts.source.clone();
+    drop(state);
+    let files: Vec<PathBuf> = match list(shared, loaders, &*source, &job.path, &recipe.listing) {
         // A folder that was there and has gone has no files.
         Err(error) if is_absent(&error) && job.has_value => Vec::new(),
         listed => listed.map_err(|error| source_error(job, error, LoadErrorKind::List))?,
@@ -177,7 +181,8 @@ pub(super) fn list(
 ) -> io::Result<Vec<PathBuf>> {
     let endings: &[String] = loaders.folder_endings(listing.asset_type).unwrap_or_default();
     let mut files: Vec<PathBuf> = listing.files(source, folder, endings)?;
-    let being_written = lock(&shared.being_written);
-    files.retain(|path| being_written.get(path) != Some(&true));
+    let being_written: BTreeMap<PathBuf, bool> = lock(&shared.being_written).clone();
+    // One that is new in its own layer may cover a file that has loaded.
+    files.retain(|path| being_written.get(path) != Some(&true) || shared.lock().has_loaded(path));
     Ok(files)
 }

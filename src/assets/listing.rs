@@ -34,20 +34,20 @@ pub(super) fn longest_ending(endings: &[String], path: &Path) -> Option<usize> {
 /// How [`Assets::load_folder`](super::Assets::load_folder) picks and loads a folder's files.
 ///
 /// ```
-/// use ebbpool::assets::FolderOptions;
+/// use ebbpool::assets::LoadFolderOptions;
 ///
-/// let options = FolderOptions::new().recursive(true).extensions(&["txt", "md"]);
-/// assert_ne!(options, FolderOptions::new());
+/// let options = LoadFolderOptions::new().recursive(true).extensions(&["txt", "md"]);
+/// assert_ne!(options, LoadFolderOptions::new());
 /// ```
 #[derive(Clone, Default, PartialEq)]
 #[must_use]
-pub struct FolderOptions {
+pub struct LoadFolderOptions {
     is_recursive: bool,
     endings: Option<Vec<String>>,
     pub(super) settings: Settings,
 }
 
-impl FolderOptions {
+impl LoadFolderOptions {
     /// The folder's own files, of the [extensions](super::Loader::folder_extensions) that the type's
     /// loaders name.
     pub fn new() -> Self {
@@ -73,10 +73,10 @@ impl FolderOptions {
     }
 }
 
-impl fmt::Debug for FolderOptions {
+impl fmt::Debug for LoadFolderOptions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
-            .debug_struct("FolderOptions")
+            .debug_struct("LoadFolderOptions")
             .field("recursive", &self.is_recursive)
             .field("extensions", &self.endings)
             .field("settings", &self.settings.type_name())
@@ -87,7 +87,7 @@ impl fmt::Debug for FolderOptions {
 /// What a folder is listed by.
 #[derive(PartialEq)]
 pub(super) struct Listing {
-    pub(super) options: FolderOptions,
+    pub(super) options: LoadFolderOptions,
     pub(super) asset_type: TypeId,
 }
 
@@ -99,7 +99,7 @@ impl Listing {
         folder: &Path,
         usual_endings: &[String],
     ) -> io::Result<Vec<PathBuf>> {
-        let FolderOptions { is_recursive, endings, .. } = &self.options;
+        let LoadFolderOptions { is_recursive, endings, .. } = &self.options;
         let is_picked = |path: &PathBuf| {
             is_listed_in(path, folder, *is_recursive)
                 && !path.iter().skip(folder.iter().count()).any(is_hidden)

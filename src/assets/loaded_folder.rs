@@ -14,14 +14,14 @@ use super::handle::Handle;
 /// is reloaded when files come or go, and not when one changes, since that one's handle follows it.
 ///
 /// ```
-/// use ebbpool::assets::{Assets, FolderOptions, Memory};
+/// use ebbpool::assets::{Assets, LoadFolderOptions, Memory};
 ///
 /// let files = Memory::new();
 /// files.insert("tips/jump.txt", "Press A");
 /// files.insert("tips/late/fly.txt", "Hold A");
 /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
 ///
-/// let tips = assets.load_folder::<String>("tips", FolderOptions::new().recursive(true)).wait()?;
+/// let tips = assets.load_folder::<String>("tips", LoadFolderOptions::new().recursive(true)).wait()?;
 /// assert_eq!(*tips.get("late/fly.txt").unwrap().to_ref().unwrap(), "Hold A");
 /// for tip in tips.iter() {
 ///     println!("{:?} is {:?}", tip.path(), tip.state());

@@ -92,7 +92,7 @@ pub use events::{Event, EventReader};
 pub use group::Group;
 pub use handle::Handle;
 pub use home::HomeStage;
-pub use listing::FolderOptions;
+pub use listing::LoadFolderOptions;
 pub use loaded_folder::LoadedFolder;
 pub use loader::Loader;
 pub use priority::Priority;

@@ -12,7 +12,7 @@ use super::entry::{AnyEntry, Entry};
 use super::error::LoadError;
 use super::events::{Event, EventReader};
 use super::handle::Handle;
-use super::listing::FolderOptions;
+use super::listing::LoadFolderOptions;
 use super::loaded_folder::LoadedFolder;
 use super::loader::Loaders;
 use super::paths::{as_on_windows, path_within_source};
@@ -123,7 +123,7 @@ impl Assets {
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
         path: impl AsRef<Path>,
-        options: FolderOptions,
+        options: LoadFolderOptions,
     ) -> Handle<LoadedFolder<T>> {
         self.request(path.as_ref(), FolderRecipe::settings::<T>(options), Priority::NORMAL)
     }
@@ -155,8 +155,9 @@ impl Assets {
     /// Puts an asset that the program has made under `path`, in place of any file there. It needs no
     /// loader, others can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted).
     ///
-    /// A new one is ready at once. Replacing one is a [reload](Self::reload): it changes in one frame
-    /// with all that depends on it. Its size counts as that of `T`, and no folder lists it.
+    /// It is ready at once, unless the path is in use or still loading. Then it is a
+    /// [reload](Self::reload), and changes in one frame with all that depends on it. Its size counts as
+    /// that of `T`, and no folder lists it.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -181,6 +182,7 @@ impl Assets {
         let path: PathBuf = self.0.shared.resolve(path.as_ref())?;
         let made: Made = Made { value: Box::new(Ref::new(asset)), bytes: size_of::<T>() as u64 };
         let mut state: Locked<'_> = self.0.shared.lock();
+        state.forget_if_unused::<T>(&path);
         let (id, entry): (Id, Arc<Entry<T>>) =
             state.request(&path, &Settings::default(), Priority::NORMAL);
         state.insert(id, made);
@@ -294,7 +296,8 @@ impl Assets {
     }
 
     /// Takes a mounted layer away, and returns whether it was there. What it covered is reloaded, in
-    /// one frame. A file that only this layer had fails to reload, and so keeps its value.
+    /// one frame. A file that only this layer had fails to reload. So while a handle or a `Ref` keeps
+    /// it, it keeps its value, and so does what it was made from.
     pub fn unmount(&self, layer: MountId) -> bool {
         #[cfg(feature = "watch")]
         if let Some(watcher) = &self.0.watcher {

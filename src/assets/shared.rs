@@ -33,7 +33,7 @@ pub(super) struct Shared {
     state: Mutex<State>,
     pub(super) limits: Limits,
     pub(super) due: DueCallbacks,
-    homes: Vec<Arc<Home>>,
+    pub(super) homes: Vec<Arc<Home>>,
     /// The files that the watcher has seen written, and not yet left alone; and whether each is new.
     pub(super) being_written: Mutex<BTreeMap<PathBuf, bool>>,
     signals: [Condvar; 2],

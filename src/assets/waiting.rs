@@ -30,8 +30,8 @@ impl Wake for Unpark {
 
 /// The load may need a stage whose home is this very thread. One errand is run for each poll, so
 /// that a timeout holds and an executor's other tasks get their turns.
-fn help_at_home(shared: &Shared, waker: &Waker) {
-    shared.homes_here().for_each(|home| home.wake_on_arrival(waker));
+fn help_at_home(shared: &Shared, waiter: u64, waker: &Waker) {
+    shared.homes_here().for_each(|home| home.set_waker(waiter, Some(waker.clone())));
     if shared.run_errands() {
         waker.wake_by_ref();
     }
@@ -45,12 +45,13 @@ impl Waiter {
     /// Whether the load is over. If it is not, `waker` will be woken.
     fn poll(&mut self, waker: &Waker) -> bool {
         if self.request.entry.status().outcome.is_some() {
-            self.waiting = None;
+            self.leave();
             return true;
         }
         if let Some(shared) = self.request.shared.upgrade() {
-            self.waiting.get_or_insert_with(|| shared.lock().begin_waiting());
-            help_at_home(&shared, waker);
+            let waiting: &Waiting =
+                self.waiting.get_or_insert_with(|| shared.lock().begin_waiting());
+            help_at_home(&shared, waiting.number, waker);
         }
         let waker: Waker = waker.clone();
         let Some(waiting) = &self.waiting else {
@@ -64,6 +65,15 @@ impl Waiter {
         drop(status);
         drop(replaced);
         is_over
+    }
+
+    fn leave(&mut self) {
+        let Some(waiting) = self.waiting.take() else { return };
+        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&waiting.number);
+        drop(waker);
+        if let Some(shared) = self.request.shared.upgrade() {
+            shared.homes.iter().for_each(|home| home.set_waker(waiting.number, None));
+        }
     }
 
     /// Whether the load was over in time.
@@ -82,9 +92,7 @@ impl Waiter {
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        let Some(waiting) = &self.waiting else { return };
-        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&waiting.number);
-        drop(waker);
+        self.leave();
     }
 }
 

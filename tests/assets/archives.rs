@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Write};
 
-use ebbpool::assets::{FolderOptions, LoadErrorKind, Zip};
+use ebbpool::assets::{LoadErrorKind, LoadFolderOptions, Zip};
 use zip::write::SimpleFileOptions;
 
 use crate::folders::names;
@@ -46,7 +46,7 @@ fn names_load_alike_whichever_system_wrote_them() {
     for archive in archives {
         let rig = serving(archive);
         assert_eq!(
-            names(&rig.assets.load_folder::<Doc>("", FolderOptions::new().recursive(true))),
+            names(&rig.assets.load_folder::<Doc>("", LoadFolderOptions::new().recursive(true))),
             ["in/café"]
         );
         assert_eq!([text(&rig.load("in/café")), text(&rig.load("in/cafe\u{301}"))], ["x", "x"]);
@@ -58,7 +58,7 @@ fn names_that_leave_the_root_are_refused_and_the_rest_load() {
     let bad = ["../a", "/b", r"..\c", "C:/d", "in/../../e"];
     let files = Vec::from_iter(bad.iter().chain(&["good"]).map(|name| (*name, &b""[..])));
     assert_eq!(Zip::from_bytes(pack(&files)).unwrap().refused_names(), bad);
-    let all = FolderOptions::new().recursive(true);
+    let all = LoadFolderOptions::new().recursive(true);
     assert_eq!(names(&serving(pack(&files)).assets.load_folder::<Doc>("", all)), ["good"]);
 }
 
@@ -102,4 +102,14 @@ fn workers_read_one_file_of_many_entries_at_once() {
         handles.iter().zip(&files).all(|(handle, (_, bytes))| *handle.wait().unwrap() == *bytes)
     );
     assert_eq!(failure(&rig.load("none")).looked_in(), [path]);
+}
+
+#[test]
+fn an_empty_folder_has_no_files_and_a_missing_one_is_an_error() {
+    let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    writer.add_directory("empty", SimpleFileOptions::default()).unwrap();
+    let rig = serving(writer.finish().unwrap().into_inner());
+    let folder = |path| rig.assets.load_folder::<Doc>(path, LoadFolderOptions::new());
+    assert!(names(&folder("empty")).is_empty());
+    assert!(folder("missing").wait().is_err());
 }

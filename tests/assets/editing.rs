@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use ebbpool::Frame;
-use ebbpool::assets::{FolderOptions, Handle, Memory};
+use ebbpool::assets::{Handle, LoadFolderOptions, Memory};
 use fastrand::Rng;
 
 use crate::folders::names;
@@ -89,7 +89,7 @@ fn play(seed: u64) {
             14 | 15 => drop(frames.pop_front()),
             16 => {
                 folder = (random.u8(..4) == 0)
-                    .then(|| rig.assets.load_folder::<Doc>("", FolderOptions::new()))
+                    .then(|| rig.assets.load_folder::<Doc>("", LoadFolderOptions::new()))
             }
             17 => match layer.take() {
                 Some(layer) => assert!(rig.assets.unmount(layer)),

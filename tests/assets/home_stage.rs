@@ -1,6 +1,8 @@
 //! Loads that finish on a thread of the program's.
 
-use std::sync::mpsc;
+use std::pin::pin;
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -122,4 +124,18 @@ fn loads_fail_once_their_home_thread_has_exited() {
     for handle in [early, rig.assets.load("b")] {
         assert!(matches!(failure(&handle).kind(), LoadErrorKind::HomeThreadGone));
     }
+}
+
+#[test]
+fn a_wait_that_is_given_up_leaves_no_waker_at_home() {
+    struct Idle;
+    impl Wake for Idle {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    let (rig, _) = staged(upload(mpsc::channel().0), |builder| builder);
+    let (busy, idle) = (rig.occupy(), Arc::new(Idle));
+    let poll = pin!(busy.into_future()).poll(&mut Context::from_waker(&idle.clone().into()));
+    assert_eq!((poll.is_pending(), Arc::strong_count(&idle)), (true, 1));
+    rig.script.open("busy");
 }

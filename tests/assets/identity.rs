@@ -1,6 +1,6 @@
 //! Settings, and assets that the program inserts.
 
-use ebbpool::assets::{FolderOptions, LoadErrorKind};
+use ebbpool::assets::{LoadErrorKind, LoadFolderOptions};
 
 use crate::rig::{Doc, Rig, becomes, failure, next, text};
 
@@ -22,7 +22,7 @@ fn one_file_with_two_settings_is_two_assets_and_both_reload() {
     let (handles, events) = ([load(2), load(3), rig.assets.load("a")], rig.assets.subscribe());
     let values = || handles.each_ref().map(|handle| *handle.wait().unwrap());
     assert_eq!((values(), load(2) == handles[0], load(2) == handles[1]), ([2, 3, 1], true, false));
-    let folder = rig.assets.load_folder::<usize>("", FolderOptions::new().settings(Times(3)));
+    let folder = rig.assets.load_folder::<usize>("", LoadFolderOptions::new().settings(Times(3)));
     assert_eq!(folder.wait().unwrap().get("a"), Some(&handles[1]));
     rig.save("a", "xx");
     assert_eq!((next(&events, 3).len(), values()), (3, [4, 6, 2]));
@@ -93,4 +93,20 @@ fn inserting_mends_a_load_that_failed_for_want_of_it() {
     let _made = rig.assets.insert("made", ebbpool::Ref::into_inner(doc).unwrap()).unwrap();
     becomes(&handle, "[new]");
     assert_eq!(text(&rig.load("made")), "new");
+}
+
+#[test]
+fn inserting_and_removing_what_nobody_uses_does_not_wait_for_another_reload() {
+    let rig = Rig::new(2, &[("slow", ""), ("cached", "file")]);
+    let slow = rig.load("slow");
+    text(&slow);
+    rig.assets.load::<String>("cached").wait().unwrap();
+    drop(rig.assets.insert("made", String::from("made")).unwrap());
+    rig.save("slow", "gate:slow");
+    crate::support::wait_until(|| rig.script.has_reached("slow"));
+    let inserted = rig.assets.insert("cached", String::from("inserted")).unwrap();
+    assert_eq!(*inserted.wait().unwrap(), "inserted");
+    assert!(rig.assets.remove_inserted::<String>("made"));
+    assert!(rig.assets.load::<String>("made").wait().is_err());
+    rig.script.open("slow");
 }

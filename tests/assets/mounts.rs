@@ -1,6 +1,6 @@
 //! Layers that come and go while the service runs.
 
-use ebbpool::assets::{FolderOptions, Memory};
+use ebbpool::assets::{LoadFolderOptions, Memory};
 
 use crate::folders::names;
 use crate::rig::{Doc, Rig, next, text};
@@ -16,7 +16,7 @@ fn layer(files: &[(&str, &str)]) -> Memory {
 fn only_what_a_layer_covers_or_uncovers_reloads_and_all_in_one_frame() {
     let rig = Rig::new(2, &[("in/a", "1"), ("b", "1"), ("c", "1"), ("cached", "1")]);
     let (handles, events) = (["in/a", "b", "c"].map(|path| rig.load(path)), rig.assets.subscribe());
-    let folder = rig.assets.load_folder::<Doc>("in", FolderOptions::new());
+    let folder = rig.assets.load_folder::<Doc>("in", LoadFolderOptions::new());
     _ = (handles.each_ref().map(text), names(&folder), text(&rig.load("cached")));
     let files = [("in/a", "2"), ("b", "gate:b 2"), ("in/new", ""), ("cached", "2")];
     let patch = rig.assets.mount(layer(&files)).unwrap();
@@ -51,4 +51,29 @@ fn a_mount_during_a_reload_is_not_published_in_parts() {
     assert_eq!(text(&b), "[1]");
     rig.script.open("c");
     assert_eq!((next(&events, 3).len(), text(&b)), (3, "[2] mod".into()));
+}
+
+#[test]
+fn a_file_that_only_the_old_values_used_does_not_hold_back_an_unmount() {
+    let rig = Rig::new(2, &[("level", "base @shared"), ("shared", "base")]);
+    let files = [("level", "mod @shared @extra"), ("extra", "@shared"), ("shared", "mod")];
+    let patch = rig.assets.mount(layer(&files)).unwrap();
+    let (level, events) = (rig.load("level"), rig.assets.subscribe());
+    text(&level);
+    rig.assets.unmount(patch);
+    assert_eq!(next(&events, 2), ["new level", "new shared"]);
+    assert_eq!(text(&level), "base [base]");
+    assert_eq!(rig.listed(), ["level", "shared"]);
+}
+
+#[test]
+fn a_mount_reaches_a_folder_that_has_just_been_asked_for() {
+    for round in 0..500 {
+        let (rig, patch) = (Rig::new(1, &[("in/a", "")]), layer(&[("in/b", "")]));
+        text(&rig.load("in/a"));
+        let folder = rig.assets.load_folder::<Doc>("in", LoadFolderOptions::new());
+        (0..round % 100 * 20).for_each(|_| std::hint::spin_loop());
+        rig.assets.mount(patch).unwrap();
+        wait_until(|| names(&folder).len() == 2);
+    }
 }

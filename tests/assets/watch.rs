@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::assets::{Assets, Event, Folder, FolderOptions, Handle};
+use ebbpool::assets::{Assets, Event, Folder, Handle, LoadFolderOptions};
 use tempfile::TempDir;
 
 use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, text};
@@ -187,7 +187,7 @@ fn a_slow_export_into_a_new_folder_is_published_only_whole() {
     let (rig, path) = watched(&[]);
     fs::create_dir(path("out")).and_then(|()| fs::write(path("out/level"), "old")).unwrap();
     let (handle, folder) =
-        (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", FolderOptions::new()));
+        (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", LoadFolderOptions::new()));
     folder.wait().unwrap();
     fs::remove_dir_all(path("out")).and_then(|()| fs::create_dir(path("out"))).unwrap();
     let mut files = ["out/level", "out/extra"].map(|name| File::create(path(name)).unwrap());
@@ -215,7 +215,7 @@ fn a_change_to_a_folders_time_reloads_nothing() {
 #[test]
 fn a_folder_follows_the_files_that_come_and_go_in_a_mounted_layer_too() {
     let ((rig, path), layer) = (watched(&[("a", "")]), TempDir::new().unwrap());
-    let folder = rig.assets.load_folder::<Doc>("", FolderOptions::new());
+    let folder = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new());
     assert!(rig.assets.mount(Folder::new("no-such")).is_err());
     rig.assets.mount(Folder::new(layer.path())).unwrap();
     fs::write(layer.path().join("b"), "").and(fs::rename(path("a"), path("c"))).unwrap();
@@ -230,4 +230,19 @@ fn a_file_that_was_loaded_in_another_case_reloads() {
     text(&handle);
     fs::write(path("hero"), "new").unwrap();
     becomes(&handle, "new");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_keeps_a_file_while_an_upper_layer_writes_its_own() {
+    let (rig, path) = watched(&[("hero", "base")]);
+    let upper = TempDir::new().unwrap();
+    rig.assets.mount(Folder::new(upper.path())).unwrap();
+    let folder = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new());
+    crate::folders::names(&folder);
+    let mut unfinished = File::create(upper.path().join("hero")).unwrap();
+    unfinished.write_all(b"mod").unwrap();
+    fs::write(path("foe"), "").unwrap();
+    wait_until(|| crate::folders::names(&folder).contains(&"foe".into()));
+    assert_eq!(crate::folders::names(&folder), ["foe", "hero"]);
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, BoxError, Folder, FolderOptions, HomeStage, ImageLoader};
+use ebbpool::assets::{Assets, BoxError, Folder, LoadFolderOptions, HomeStage, ImageLoader};
 use ebbpool::director::{Context, Director};
 use winit::event::{Event, WindowEvent};
 use winit::keyboard::{Key, NamedKey};
@@ -35,7 +35,7 @@ fn main() -> Result<(), BoxError> {
     let window = events.create_window(attributes.with_title("ebbpool").with_resizable(false))?;
     let canvas = Rc::new(RefCell::new(Canvas::new(window.into()).map_err(|it| it.to_string())?));
     let game =
-        Game { canvas: canvas.clone(), sprites: assets.load_folder("", FolderOptions::new()) };
+        Game { canvas: canvas.clone(), sprites: assets.load_folder("", LoadFolderOptions::new()) };
 
     let (first, mut is_paused): (Game, bool) = (game.clone(), false);
     let take_input = move |context: &Context<'_>| {

@@ -66,17 +66,17 @@ pub trait Source: Send + Sync + 'static {
         Err(io::Error::new(io::ErrorKind::Unsupported, "the source does not implement `list`"))
     }
 
-    /// Appends a file to `bytes`, or only its start if it is longer than `most`. Workers read by this,
+    /// Appends a file to `bytes`, or only its start if it is longer than `limit`. Workers read by this,
     /// and by default it calls `open`. Implement it if a reader that outlives a call is costly.
     ///
     /// # Errors
     /// As for `size`.
-    fn read_into(&self, path: &Path, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
-        self.open(path)?.take(most).read_to_end(bytes).map(drop)
+    fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+        self.open(path)?.take(limit).read_to_end(bytes).map(drop)
     }
 
     /// Where on disk it looks, for the error of a missing file. By default, its `folders`.
-    fn locations(&self) -> Vec<PathBuf> {
+    fn search_paths(&self) -> Vec<PathBuf> {
         self.folders()
     }
 }
@@ -100,12 +100,12 @@ macro_rules! forward_source {
                 S::list(self, folder, recursive)
             }
 
-            fn read_into(&self, path: &Path, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
-                S::read_into(self, path, most, bytes)
+            fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+                S::read_into(self, path, limit, bytes)
             }
 
-            fn locations(&self) -> Vec<PathBuf> {
-                S::locations(self)
+            fn search_paths(&self) -> Vec<PathBuf> {
+                S::search_paths(self)
             }
         }
     };

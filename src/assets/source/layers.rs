@@ -10,7 +10,7 @@ use super::interface::{Source, is_absent, no_such_folder, not_found};
 /// Several sources as one, for mods and patches. A file comes from the topmost that has it.
 ///
 /// A file that is there and cannot be read is an error, and does not fall through. A folder has the
-/// files of every layer. To change the layers while the service runs, see
+/// files of every layer, so each must be able to [list](Source::list). To change the layers while the service runs, see
 /// [`Assets::mount`](crate::assets::Assets::mount).
 ///
 /// ```
@@ -75,16 +75,16 @@ impl Source for Layers {
         merged.map(Vec::from_iter).ok_or_else(no_such_folder)
     }
 
-    fn read_into(&self, path: &Path, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+    fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
         let before: usize = bytes.len();
         self.topmost(|source| {
             bytes.truncate(before);
-            source.read_into(path, most, bytes)
+            source.read_into(path, limit, bytes)
         })
     }
 
-    fn locations(&self) -> Vec<PathBuf> {
-        self.0.iter().rev().flat_map(Source::locations).collect()
+    fn search_paths(&self) -> Vec<PathBuf> {
+        self.0.iter().rev().flat_map(Source::search_paths).collect()
     }
 }
 

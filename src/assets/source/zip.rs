@@ -1,7 +1,7 @@
 //! Files in a zip archive.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
@@ -123,6 +123,8 @@ struct Member {
 pub struct Zip {
     archive: ZipArchive<Reader>,
     members: Arc<BTreeMap<PathBuf, Member>>,
+    /// Those that have an entry, which an empty one needs.
+    folders: Arc<BTreeSet<PathBuf>>,
     refused: Arc<[String]>,
     location: Option<PathBuf>,
 }
@@ -161,6 +163,7 @@ impl Zip {
         let archive: ZipArchive<Reader> = ZipArchive::new(Reader(BufReader::new(place)))?;
         let (mut members, mut refused): (BTreeMap<PathBuf, Member>, Vec<String>) =
             Default::default();
+        let mut folders: BTreeSet<PathBuf> = BTreeSet::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_data(index)?;
             // macOS and `zip` write UTF-8, and do not always say so.
@@ -170,7 +173,8 @@ impl Zip {
             let has_drive: bool =
                 matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]);
             match path_within_source(&composed(Path::new(&path))) {
-                Ok(_) if entry.is_dir() || entry.is_symlink() => {}
+                Ok(path) if entry.is_dir() => _ = folders.insert(path),
+                Ok(_) if entry.is_symlink() => {}
                 Ok(path) if path.starts_with(APPLE_ATTRIBUTES) => {}
                 Ok(path) if !has_drive => {
                     members.insert(path, Member { index, size: entry.size() });
@@ -178,7 +182,13 @@ impl Zip {
                 _ => refused.push(name.into_owned()),
             }
         }
-        Ok(Self { archive, members: Arc::new(members), refused: refused.into(), location })
+        Ok(Self {
+            archive,
+            members: Arc::new(members),
+            folders: Arc::new(folders),
+            refused: refused.into(),
+            location,
+        })
     }
 
     /// The names that have a root or climb out with `..`. No load can reach those entries.
@@ -212,13 +222,13 @@ impl Source for Zip {
         Ok(Box::new(Cursor::new(bytes)))
     }
 
-    fn read_into(&self, path: &Path, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+    fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
         let Member { index, size } = self.find(path)?;
         let mut archive: ZipArchive<Reader> = self.archive.clone();
         let mut file = archive.by_index(index)?;
-        file.by_ref().take(most.min(size)).read_to_end(bytes)?;
+        file.by_ref().take(limit.min(size)).read_to_end(bytes)?;
         // The read that finds the end is the one that checks the sum.
-        if most >= size && file.read(&mut [0])? > 0 {
+        if limit >= size && file.read(&mut [0])? > 0 {
             let message: String = format!("it inflates past its stated size of {size} bytes");
             return Err(io::Error::new(io::ErrorKind::InvalidData, message));
         }
@@ -228,10 +238,13 @@ impl Source for Zip {
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let key: Cow<'_, Path> = composed(folder);
         let as_asked = |path: PathBuf| Some(folder.join(path.strip_prefix(&key).ok()?));
-        Ok(list_keys(&self.members, &key, recursive)?.into_iter().filter_map(as_asked).collect())
+        match list_keys(&self.members, &key, recursive) {
+            Err(_) if self.folders.contains(&*key) => Ok(Vec::new()),
+            files => Ok(files?.into_iter().filter_map(as_asked).collect()),
+        }
     }
 
-    fn locations(&self) -> Vec<PathBuf> {
+    fn search_paths(&self) -> Vec<PathBuf> {
         self.location.iter().cloned().collect()
     }
 }

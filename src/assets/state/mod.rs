@@ -20,6 +20,7 @@ mod record;
 mod reload;
 mod reloads;
 mod requests;
+mod retries;
 mod rings;
 mod runs;
 mod table;

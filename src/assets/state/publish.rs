@@ -25,8 +25,9 @@ impl State {
     pub(super) fn publish_first(&mut self, id: Id, result: Result<Made, LoadError>) {
         let record: &Record = &self.records[&id];
         let consumed = record.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
-        let generation: u64 =
-            consumed.map(|(id, _)| self.records[id].generation).fold(record.generation, u64::max);
+        let parts = consumed.map(|(id, _)| id).chain(&record.held);
+        let generations = parts.filter_map(|id| Some(self.records.get(id)?.generation));
+        let generation: u64 = generations.fold(record.generation, u64::max);
         let first_generation: u64 =
             if generation > self.settled_generation { generation } else { 0 };
         let entry: Arc<dyn AnyEntry> = record.entry.clone();

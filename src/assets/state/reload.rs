@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::record::{Id, Made, Phase, Record};
-use super::reloads::{Reloads, Retry};
 use super::table::State;
 use crate::assets::error::LoadError;
 use crate::assets::paths::match_key;
@@ -57,12 +56,8 @@ impl State {
     pub(super) fn retry_on_change(&mut self, watched: &[Id], records: Vec<Id>) {
         let paths: Vec<PathBuf> =
             watched.iter().map(|id| key_of(self.records[id].path())).collect();
-        let Reloads { retries, live_retries, .. } = &mut self.reloads;
-        if retries.len() > 2 * *live_retries {
-            retries.retain(|retry| retry.records.iter().any(|id| self.records.contains_key(id)));
-            *live_retries = retries.len();
-        }
-        retries.insert(Retry { records, paths });
+        self.reloads.retries.sweep(|id| self.records.contains_key(id));
+        self.reloads.retries.insert(records, paths);
     }
 
     pub(super) fn join_reload(&mut self, id: Id) {
@@ -116,12 +111,9 @@ impl State {
                     paths.insert(key_of(record.path()));
                 }
             }
-            let is_affected = |path: &PathBuf| path.ancestors().any(|above| paths.contains(above));
-            self.reloads.retries.retain(|retry| {
-                let is_due: bool = retry.paths.iter().any(is_affected);
-                next.extend(retry.records.iter().filter(|_| is_due));
-                !is_due
-            });
+            for path in mem::take(&mut paths) {
+                self.reloads.retries.take_due(&path, &mut next);
+            }
             if next.is_empty() {
                 return (causes, affected);
             }
@@ -181,14 +173,19 @@ impl State {
         };
         let failed: BTreeSet<Id> =
             self.reloads.members.iter().copied().filter(has_regressed).collect();
-        if !failed.is_empty() {
+        let outgoing: BTreeSet<Id> =
+            if failed.is_empty() { BTreeSet::new() } else { self.outgoing() };
+        if !failed.is_subset(&outgoing) {
             return self.withhold(&failed);
         }
+        outgoing.iter().for_each(|&id| self.unstage(id));
         let members: BTreeSet<Id> = mem::take(&mut self.reloads.members);
         self.reloads.staged = 0;
         let take = |&id: &Id| (id, self.record(id).staged.take().expect("all are staged"));
-        let results: Vec<(Id, Result<Made, LoadError>)> = members.iter().map(take).collect();
+        let results: Vec<(Id, Result<Made, LoadError>)> =
+            members.difference(&outgoing).map(take).collect();
         self.publish_together(results);
         members.into_iter().for_each(|id| self.remove_use(id));
+        outgoing.into_iter().for_each(|id| self.forget(id));
     }
 }

@@ -4,19 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::record::Id;
+use super::retries::Retries;
 use crate::assets::paths::match_key;
 use crate::assets::priority::Priority;
 
-/// Records that run again when one of these paths changes, though no edge says so.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Retry {
-    pub(super) records: Vec<Id>,
-    pub(super) paths: Vec<PathBuf>,
-}
-
 #[derive(Default)]
 pub(in crate::assets) struct Reloads {
-    /// Files and folders that wait for the next reload. Here and in a retry, each is a `match_key`.
+    /// Files and folders that wait for the next reload. Each is a `match_key`.
     pub(super) changed_paths: BTreeSet<PathBuf>,
     pub(super) changed_records: BTreeSet<Id>,
     /// Being here is one of a record's uses.
@@ -28,9 +22,7 @@ pub(in crate::assets) struct Reloads {
     pub(super) staged: usize,
     /// That of the most urgent member, which must wait for all the others.
     pub(super) priority: Priority,
-    pub(super) retries: BTreeSet<Retry>,
-    /// How many retries were left when the dead ones were last removed.
-    pub(super) live_retries: usize,
+    pub(super) retries: Retries,
     /// Each loaded folder, and the digest of its last listing.
     pub(super) listings: BTreeMap<Id, Option<u64>>,
 }

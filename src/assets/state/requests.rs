@@ -27,6 +27,12 @@ impl State {
         self.records_of::<T>(path).map(|(_, record)| record.settings.clone()).collect()
     }
 
+    /// Whether any asset of this path has a value.
+    pub(in crate::assets) fn has_loaded(&self, path: &Path) -> bool {
+        let mut ids = self.by_path.get(&*match_key(path)).into_iter().flatten();
+        ids.any(|id| self.records[id].bytes.is_some())
+    }
+
     fn lookup<T: 'static>(&self, path: &Path, settings: &Settings) -> Option<Id> {
         let mut records = self.records_of::<T>(path);
         records
@@ -90,6 +96,18 @@ impl State {
         self.remove_use(id);
     }
 
+    /// Lets go of a value that is about to be replaced, if nobody uses it. That needs no reload, which
+    /// would wait for any that is open.
+    pub(in crate::assets) fn forget_if_unused<T: 'static>(&mut self, path: &Path) {
+        if let Some(id) = self.lookup::<T>(path, &Settings::default())
+            && self.records[&id].is_cached()
+            && self.records[&id].dependents.is_empty()
+            && !self.hold_if_retained(id)
+        {
+            self.forget(id);
+        }
+    }
+
     /// Puts a value in place of the record's file. Having one is a use.
     pub(in crate::assets) fn insert(&mut self, id: Id, made: Made) {
         self.reloads.unblocked.clear();
@@ -109,6 +127,7 @@ impl State {
         self.discard(id, Ok(old));
         self.reloads.request_record(id);
         self.remove_use(id);
+        self.forget_if_unused::<T>(path);
         true
     }
 

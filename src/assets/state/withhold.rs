@@ -33,6 +33,14 @@ impl State {
         })
     }
 
+    /// The members that only old values use. Nobody will see them again, so their failures block nothing.
+    pub(super) fn outgoing(&self) -> BTreeSet<Id> {
+        let is_used_outside =
+            |id: &Id| self.records[id].uses > 1 + self.above(*id, |_| true).count();
+        let wanted = self.reloads.members.iter().copied().filter(is_used_outside);
+        &self.reloads.members - &Self::reachable(wanted, |id| self.below(id, is_consumed))
+    }
+
     pub(super) fn withhold(&mut self, failed: &BTreeSet<Id>) {
         let is_own_fault = |id: &Id| !self.below(*id, is_consumed).any(|it| failed.contains(&it));
         let mut culprits: Vec<Id> = failed.iter().copied().filter(is_own_fault).collect();
@@ -74,9 +82,12 @@ impl State {
                 let neighbours = record.dependencies.keys().chain(&record.dependents);
                 neighbours.copied().filter(|id| blocked.contains(id))
             });
-            let with_dependencies =
-                |id: &Id| self.records[id].dependencies.keys().copied().chain([*id]);
-            let watched: Vec<Id> = connected.iter().flat_map(with_dependencies).collect();
+            let with_parts = |id: &Id| {
+                let record: &Record = &self.records[id];
+                let held = record.held.iter().filter(|id| self.records.contains_key(id));
+                record.dependencies.keys().chain(held).copied().chain([*id])
+            };
+            let watched: Vec<Id> = connected.iter().flat_map(with_parts).collect();
             for &id in &connected {
                 blocked.remove(&id);
                 self.record(id).is_outdated = true;
