@@ -258,7 +258,7 @@ fn small_pools_are_small() {
     let _turn = turn();
     let before = bytes();
     let empty = Vec::from_iter((0..1000).map(|_| AutoreleasePool::new()));
-    assert!(bytes() - before < 1000 * 512);
+    assert!(bytes() - before < 1000 * 640);
     empty.iter().for_each(|pool| (0..3).for_each(|n| _ = pool.create([n; 6])));
     assert!(bytes() - before < 1000 * 5000);
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, BoxError, Folder, LoadFolderOptions, HomeStage, ImageLoader};
+use ebbpool::assets::{Assets, BoxError, Folder, HomeStage, ImageLoader, LoadFolderOptions};
 use ebbpool::director::{Context, Director};
 use winit::event::{Event, WindowEvent};
 use winit::keyboard::{Key, NamedKey};

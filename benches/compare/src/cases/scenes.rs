@@ -23,8 +23,8 @@ fn place(offset: u64, parent: &u64) -> Option<u64> {
 }
 
 fn trees(offset: u64, levels: u32) -> (Ref<Node<u64>>, Arc<RwLock<Locked>>) {
-    let (node, mut children): (Ref<Node<u64>>, Vec<(i32, Arc<RwLock<Locked>>)>) =
-        (Node::new(offset), Vec::new());
+    let node: Ref<Node<u64>> = Node::new(offset);
+    let mut children: Vec<(i32, Arc<RwLock<Locked>>)> = Vec::new();
     for index in (0..FAN_OUT).filter(|_| levels > 0) {
         let ((child, locked), z_order) = (trees(index, levels - 1), index as i32 - 3);
         node.add_child_with_z(&child, z_order).expect("it is new");
