@@ -17,7 +17,7 @@ fn key(path: impl AsRef<Path>) -> PathBuf {
 
 /// Files that are built into the program.
 ///
-/// ```
+/// ```standalone_crate
 /// use ebbpool::assets::Embedded;
 ///
 /// let files = Embedded::new([("docs/manifest.toml", include_bytes!("../../../Cargo.toml").as_slice())]);
