@@ -15,7 +15,10 @@ use crate::support::wait_until;
 
 fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
     let folder: TempDir = TempDir::new().unwrap();
-    files.iter().for_each(|(path, text)| fs::write(folder.path().join(path), text).unwrap());
+    for (path, text) in files {
+        let path: PathBuf = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
+    }
     let rig: Rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
     (rig, move |name: &str| folder.path().join(name))
 }
@@ -184,8 +187,7 @@ fn a_file_that_is_saved_without_a_pause_still_reloads() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_slow_export_into_a_new_folder_is_published_only_whole() {
-    let (rig, path) = watched(&[]);
-    fs::create_dir(path("out")).and_then(|()| fs::write(path("out/level"), "old")).unwrap();
+    let (rig, path) = watched(&[("out/level", "old")]);
     let (handle, folder) =
         (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", LoadFolderOptions::new()));
     folder.wait().unwrap();
