@@ -52,6 +52,8 @@ impl Hints {
             EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Any) => (true, Some(true), false),
             EventKind::Modify(ModifyKind::Metadata(_)) => (false, None, false),
             EventKind::Create(CreateKind::File | CreateKind::Any) => (false, Some(true), true),
+            // A file that is there now is a new one, whose own events may have gone unwatched.
+            EventKind::Remove(_) => (false, Some(true), true),
             _ => (false, Some(false), true),
         };
         for path in event.paths {
