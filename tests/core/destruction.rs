@@ -75,7 +75,7 @@ fn a_later_panic_whose_payload_panics_too_is_contained() {
 }
 
 #[test]
-fn a_later_panic_in_a_notice_whose_payload_panics_too_is_contained() {
+fn a_later_panic_in_a_notice_whose_payload_panics_too_is_forgotten() {
     let root = ebbpool::scene::Node::new(0);
     (1..4).for_each(|id| root.add_child(&ebbpool::scene::Node::new(id)).unwrap());
     let notice = |node: &ebbpool::scene::Node<u32>, _| match *node.data() {

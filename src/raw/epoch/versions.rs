@@ -321,7 +321,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
         unsafe {
             let object: Option<Object<T>> = Version::read(newest).object;
             object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
-            Version::<T>::free(NonNull::new_unchecked(newest).cast());
+            // Not `free`: a user's model may share the slot by std's `Arc`, whose order loom cannot see.
+            drop(Box::from_raw(newest));
             drop(object.map(|object| Ref::from_object(object)));
         }
     }
