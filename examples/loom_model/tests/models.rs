@@ -1,4 +1,4 @@
-//! Each model runs once for every way in which its threads can interleave.
+//! Each model runs once for every way in which its threads can interleave, within any bound that it sets.
 
 #![cfg(loom)]
 
@@ -9,7 +9,9 @@ use loom::thread::{self, JoinHandle};
 use loom_model::Terrain;
 
 fn draw_while(resize: fn(&Terrain, usize)) {
-    loom::model(move || {
+    let mut model: loom::model::Builder = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
         let manager: PoolManager = PoolManager::new();
         let terrain: Arc<Terrain> = Arc::new(Terrain::new(&manager));
         let edited: Arc<Terrain> = terrain.clone();

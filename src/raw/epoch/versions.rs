@@ -315,14 +315,16 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
 
 impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
     fn drop(&mut self) {
+        // A user's model may share the slot by std's `Arc`, whose order loom cannot see.
+        if crate::raw::sync::MODELLED {
+            drop(self.writers.lock());
+        }
         // Relaxed, since `&mut self` comes after every other use.
         let newest: *mut Version<T> = self.newest.load(Ordering::Relaxed);
         // SAFETY: the slot owns this version and its count, and every reader borrowed the slot.
         unsafe {
-            let object: Option<Object<T>> = Version::read(newest).object;
+            let object: Option<Object<T>> = Box::from_raw(newest).object;
             object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
-            // Not `free`: a user's model may share the slot by std's `Arc`, whose order loom cannot see.
-            drop(Box::from_raw(newest));
             drop(object.map(|object| Ref::from_object(object)));
         }
     }
