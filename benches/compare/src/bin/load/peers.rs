@@ -5,11 +5,11 @@ use std::hint::black_box;
 use std::io::{BufReader, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use assets_manager::source::{DirEntry, FileContent, FileSystem, Source};
 use assets_manager::{AssetCache, BoxedError, FileAsset};
-use ebbpool::assets::{Assets, Folder, Group, Handle, Image, Zip};
+use ebbpool::assets::{Assets, Folder, Handle, Image, LoadState, Zip};
 use ebbpool::{Frame, PoolManager};
 use image::{ImageFormat, ImageReader, RgbaImage};
 use rayon::prelude::*;
@@ -65,13 +65,13 @@ fn theirs(cache: &AssetCache, count: usize) -> Vec<&assets_manager::Handle<Decod
     (0..count).into_par_iter().map(|index| cache.load(&index.to_string()).unwrap()).collect()
 }
 
-/// It runs a frame loop at 60 a second, until a frame finds that all are there.
+/// It runs a frame loop at 60 a second, and returns as soon as all are there.
 fn ours(manager: &PoolManager, assets: &Assets, files: &[PathBuf]) -> Vec<Handle<Image>> {
     let handles: Vec<Handle<Image>> = files.iter().map(|file| assets.load(file)).collect();
-    let mut level: Group = Group::new();
-    handles.iter().for_each(|handle| level.add(handle));
-    while !level.progress().is_done() {
-        thread::sleep(INTERVAL);
+    while let Some(last) =
+        handles.iter().rfind(|handle| matches!(handle.state(), LoadState::Loading))
+    {
+        _ = last.wait_timeout(INTERVAL);
         let frame: Frame = manager.enter();
         assets.update(&frame);
         frame.end();
