@@ -68,7 +68,8 @@ fn play(seed: u64) {
     let mut owners = BTreeMap::new();
     let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
     let (mut frames, mut folder, mut layer) = (VecDeque::<Frame>::new(), None, None);
-    for _ in 0..400 {
+    // Only the end is compared with a fresh load, so most plays are short.
+    for _ in 0..if seed.is_multiple_of(10) { 400 } else { 10 + seed % 70 } {
         let name = random.usize(..FILES);
         match random.u8(..20) {
             0..4 => owners = save(&mut files, name, edit(&mut random, name, true)),
@@ -117,6 +118,7 @@ fn play(seed: u64) {
     let fresh = Rig::with(&[], |builder| builder.source(copy));
     for handle in held.iter().flatten() {
         let expected = fresh.assets.load::<Doc>(handle.path()).wait().unwrap();
+        println!("{files:?}: {handle:?} should be {}", expected.text);
         wait_until(|| {
             (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == expected.text)).1
         });
@@ -128,7 +130,7 @@ fn play(seed: u64) {
 
 #[test]
 fn no_frame_sees_a_mix_and_at_rest_every_handle_equals_a_fresh_load() {
-    let rounds = std::env::var("EBBPOOL_EDITS").map_or(60, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("EBBPOOL_EDITS").map_or(300, |rounds| rounds.parse().unwrap());
     for seed in 0..rounds {
         println!("seed {seed}");
         play(seed);

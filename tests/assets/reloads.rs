@@ -267,6 +267,93 @@ fn a_broken_dependency_does_not_hold_back_its_owners_other_changes() {
 }
 
 #[test]
+fn a_failed_reload_is_tried_again_when_a_file_far_below_its_new_dependency_is_mended() {
+    let rig = Rig::new(1, &[("top", "1"), ("new", "@mid"), ("mid", "@leaf"), ("leaf", "fail")]);
+    let (top, events) = (rig.load("top"), rig.assets.subscribe());
+    text(&top);
+    rig.save("top", "@new");
+    assert_eq!(next(&events, 1), ["failed top"]);
+    assert_eq!(rig.listed(), ["top"]);
+    rig.save("leaf", "2");
+    becomes(&top, "[[[2]]]");
+}
+
+#[test]
+fn a_new_dependency_is_made_from_the_last_good_value_of_what_breaks_in_the_same_reload() {
+    let rig = Rig::new(1, &[("in/top", "1"), ("new", "@in/leaf"), ("in/leaf", "1")]);
+    let (top, leaf) = (rig.load("in/top"), rig.load("in/leaf"));
+    _ = (text(&top), text(&leaf));
+    rig.files.insert("in/top", "@new");
+    rig.files.insert("in/leaf", "fail");
+    rig.assets.reload("in").unwrap();
+    becomes(&top, "[[1]]");
+}
+
+#[test]
+fn what_a_broken_asset_held_back_reloads_though_it_goes_during_another_reload() {
+    let rig = Rig::new(1, &[("hero", "1"), ("pack", "@hero"), ("other", "1")]);
+    let (hero, pack, other) = (rig.load("hero"), rig.load("pack"), rig.load("other"));
+    let (_, events) = ([text(&pack), text(&other)], rig.assets.subscribe());
+    rig.files.insert("pack", "fail");
+    rig.save("hero", "2");
+    assert_eq!(next(&events, 1), ["failed pack"]);
+    rig.save("other", "gate:other");
+    drop(pack);
+    rig.script.open("other");
+    becomes(&hero, "2");
+}
+
+#[test]
+fn an_asset_that_is_loaded_again_and_breaks_again_holds_nothing_back_once_it_has_gone() {
+    let rig = Rig::new(1, &[("hero", "1"), ("a", "@hero"), ("b", "@hero")]);
+    let (hero, a, b) = (rig.load("hero"), rig.load("a"), rig.load("b"));
+    let (_, events) = ([text(&a), text(&b)], rig.assets.subscribe());
+    rig.files.insert("a", "fail");
+    rig.files.insert("b", "fail");
+    rig.save("hero", "2");
+    assert_eq!(next(&events, 2), ["failed a", "failed b"]);
+    drop(a);
+    assert_eq!(next(&events, 1), ["failed b"]);
+    rig.files.insert("a", "@hero");
+    let a = rig.load("a");
+    text(&a);
+    rig.files.insert("a", "fail");
+    drop(b);
+    assert_eq!(next(&events, 1), ["failed a"]);
+    drop(a);
+    becomes(&hero, "2");
+}
+
+#[test]
+fn a_cached_asset_goes_with_the_held_back_value_that_it_was_made_from() {
+    let rig = Rig::new(2, &[("hero", "1"), ("pack", "=hero"), ("user", "=hero"), ("other", "1")]);
+    let (pack, other) = (rig.load("pack"), rig.load("other"));
+    let (_, events) = ([text(&pack), text(&other)], rig.assets.subscribe());
+    rig.files.insert("pack", "fail");
+    rig.save("hero", "2");
+    assert_eq!(next(&events, 1), ["failed pack"]);
+    assert_eq!(text(&rig.load("user")), "[1]");
+    rig.save("other", "gate:other");
+    drop(pack);
+    let seen = [text(&rig.load("hero")), text(&rig.load("user"))];
+    rig.script.open("other");
+    assert_eq!(seen, ["2", "[2]"]);
+}
+
+#[test]
+fn a_cached_asset_does_not_keep_a_broken_one_holding_others_back() {
+    let rig = Rig::new(1, &[("hero", "1"), ("pack", "@hero"), ("user", "@pack")]);
+    let (hero, pack, events) = (rig.load("hero"), rig.load("pack"), rig.assets.subscribe());
+    text(&pack);
+    rig.files.insert("pack", "fail");
+    rig.save("hero", "2");
+    assert_eq!(next(&events, 1), ["failed pack"]);
+    assert_eq!(text(&rig.load("user")), "[[1]]");
+    drop(pack);
+    wait_until(|| (rig.frame(), text(&hero) == "2").1);
+}
+
+#[test]
 fn an_asset_that_only_a_ref_holds_is_in_use_through_every_change() {
     let rig = Rig::new(1, &[("a", "1")]);
     let handle = rig.load("a");

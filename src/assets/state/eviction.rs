@@ -49,14 +49,10 @@ impl State {
             !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
         let (is_outdated, may_stay): (bool, bool) =
             (record.is_outdated, !(record.must_go || record.is_uncacheable));
-        if (is_outdated || !has_dependents) && self.hold_if_retained(id) {
-            return;
-        }
-        if is_outdated {
-            self.reloads.request_unblocked(id, self.records[&id].path());
-            self.forget(id);
-        } else if !may_stay {
+        if is_outdated || !may_stay {
             self.evict(id);
+        } else if !has_dependents {
+            self.hold_if_retained(id);
         }
     }
 
@@ -91,8 +87,18 @@ impl State {
         self.evict(id);
     }
 
+    /// What was made from it goes first, or that could be seen beside its next value. A `Ref` of any of
+    /// those is a use of this one too.
     fn evict(&mut self, id: Id) {
-        if self.hold_if_retained(id) {
+        let is_done = |id: &Id| matches!(self.records[id].phase, Phase::Done);
+        let dependents = |id: Id| self.records[&id].dependents.iter().copied().filter(is_done);
+        let mut above: Vec<Id> = Vec::from_iter(Self::reachable(dependents(id), dependents));
+        above.sort_by_key(|id| self.records[id].cached_since());
+        above.into_iter().chain([id]).for_each(|id| self.evict_alone(id));
+    }
+
+    fn evict_alone(&mut self, id: Id) {
+        if !self.records[&id].is_cached() || self.hold_if_retained(id) {
             return;
         }
         let record: &Record = &self.records[&id];
@@ -113,6 +119,9 @@ impl State {
         } else {
             record.entry.retire_value();
             self.aftermath.has_unloaded |= record.must_go;
+        }
+        if record.is_outdated {
+            self.reloads.request_unblocked(record.path());
         }
         self.aftermath.has_retired = true;
         self.cache.held_by_retired.append(&mut record.published_held);

@@ -161,6 +161,11 @@ impl Record {
         self.entry.path()
     }
 
+    /// Its dependencies, and what its last run took handles of. The latter may have gone.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Id> {
+        self.dependencies.keys().chain(&self.held).copied()
+    }
+
     pub(super) fn reloaded(&self) -> Event {
         Event::Reloaded { path: self.path().into(), type_name: self.entry.type_name() }
     }
@@ -179,7 +184,11 @@ impl Record {
     }
 
     pub(super) fn is_cached(&self) -> bool {
-        matches!(self.place, Place::Cache { .. })
+        self.cached_since().is_some()
+    }
+
+    pub(super) fn cached_since(&self) -> Option<u64> {
+        if let Place::Cache { since, .. } = self.place { Some(since) } else { None }
     }
 
     pub(super) fn has_outcome(&self) -> bool {

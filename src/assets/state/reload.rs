@@ -52,8 +52,15 @@ impl State {
         files.map(|(id, record)| (*id, record.entry.path().clone())).collect()
     }
 
+    /// These records and all that they asked for, however indirectly. A retry must watch every one, since
+    /// those in between may go, and their edges with them.
+    pub(super) fn with_all_parts(&self, start: impl Iterator<Item = Id>) -> BTreeSet<Id> {
+        let exists = |id: &Id| self.records.contains_key(id);
+        Self::reachable(start.filter(exists), |id| self.records[&id].parts().filter(exists))
+    }
+
     /// Has `records` run again when the file of any of `watched` changes.
-    pub(super) fn retry_on_change(&mut self, watched: &[Id], records: Vec<Id>) {
+    pub(super) fn retry_on_change(&mut self, watched: &BTreeSet<Id>, records: Vec<Id>) {
         let paths: Vec<PathBuf> =
             watched.iter().map(|id| key_of(self.records[id].path())).collect();
         self.reloads.retries.sweep(|id| self.records.contains_key(id));

@@ -17,7 +17,7 @@ pub(in crate::assets) struct Reloads {
     pub(super) members: BTreeSet<Id>,
     /// The members that have changed themselves, and not only by a dependency.
     pub(super) causes: BTreeSet<Id>,
-    /// The paths that `request_unblocked` has been given since anything last changed.
+    /// The paths that `request_unblocked` has been given since the program last did anything.
     pub(super) unblocked: BTreeSet<PathBuf>,
     pub(super) staged: usize,
     /// That of the most urgent member, which must wait for all the others.
@@ -46,11 +46,12 @@ impl Reloads {
         self.unblocked.clear();
     }
 
-    /// An outdated record has fallen unused, so what it held back is tried again. That may load it anew,
-    /// and files that form a cycle could so go round for ever: each path gets one try.
-    pub(super) fn request_unblocked(&mut self, id: Id, path: &Path) {
+    /// An outdated record is let go, so what it held back is tried again. That may load it anew, and
+    /// files that form a cycle could so go round for ever: each path gets one try.
+    pub(super) fn request_unblocked(&mut self, path: &Path) {
         if self.unblocked.insert(path.into()) {
-            self.request_record(id);
+            // They are taken now, since the record may be gone before the next reload opens.
+            self.retries.take_due(Path::new(&match_key(path)), &mut self.changed_records);
         }
     }
 

@@ -16,9 +16,13 @@ use crate::assets::progress::{SharedProgress, Tally};
 use crate::assets::settings::Settings;
 
 impl State {
-    fn records_of<T: 'static>(&self, path: &Path) -> impl Iterator<Item = (Id, &Record)> {
+    fn records_at(&self, path: &Path) -> impl Iterator<Item = (Id, &Record)> {
         let ids = self.by_path.get(&*match_key(path)).into_iter().flatten();
-        ids.map(|id| (*id, &*self.records[id])).filter(move |(_, record)| {
+        ids.map(|id| (*id, &*self.records[id]))
+    }
+
+    fn records_of<T: 'static>(&self, path: &Path) -> impl Iterator<Item = (Id, &Record)> {
+        self.records_at(path).filter(move |(_, record)| {
             record.asset_type == TypeId::of::<T>() && record.path().as_os_str() == path.as_os_str()
         })
     }
@@ -29,8 +33,7 @@ impl State {
 
     /// Whether any asset of this path has a value.
     pub(in crate::assets) fn has_loaded(&self, path: &Path) -> bool {
-        let mut ids = self.by_path.get(&*match_key(path)).into_iter().flatten();
-        ids.any(|id| self.records[id].bytes.is_some())
+        self.records_at(path).any(|(_, record)| record.bytes.is_some())
     }
 
     fn lookup<T: 'static>(&self, path: &Path, settings: &Settings) -> Option<Id> {
@@ -71,6 +74,7 @@ impl State {
         settings: &Settings,
         priority: Priority,
     ) -> (Id, Arc<Entry<T>>) {
+        self.reloads.unblocked.clear();
         let (id, entry): (Id, Arc<Entry<T>>) = self.find(path, settings);
         self.raise_priority(id, priority);
         self.want_at_depth(id, 0);
@@ -93,6 +97,9 @@ impl State {
     pub(in crate::assets) fn drop_handle(&mut self, id: Id, is_lent: bool) {
         self.record(id).lent_handles -= usize::from(is_lent);
         self.aftermath.is_in_destructor |= is_lent;
+        if !is_lent {
+            self.reloads.unblocked.clear();
+        }
         self.remove_use(id);
     }
 
@@ -110,7 +117,6 @@ impl State {
 
     /// Puts a value in place of the record's file. Having one is a use.
     pub(in crate::assets) fn insert(&mut self, id: Id, made: Made) {
-        self.reloads.unblocked.clear();
         match self.record(id).inserted.replace(made) {
             Some(old) => self.discard(id, Ok(old)),
             None => self.add_use(id),
@@ -145,7 +151,7 @@ impl State {
                     record.tallies.entry(Arc::as_ptr(progress).addr())
             {
                 place.insert(Tally::new(progress, is_dependency || other != id));
-                rest.extend(record.dependencies.keys().chain(&record.held));
+                rest.extend(record.parts());
             }
         }
     }

@@ -49,12 +49,12 @@ impl Retries {
     }
 
     /// Takes those that wait for `changed`, or for anything inside it.
-    pub(super) fn take_due(&mut self, changed: &Path, records: &mut Vec<Id>) {
+    pub(super) fn take_due(&mut self, changed: &Path, records: &mut impl Extend<Id>) {
         while let Some(((path, _), retry)) = self.by_path.range((changed.to_owned(), 0)..).next()
             && path.starts_with(changed)
         {
             let retry: Arc<Retry> = retry.clone();
-            records.extend(&retry.records);
+            records.extend(retry.records.iter().copied());
             self.remove(&retry);
         }
     }

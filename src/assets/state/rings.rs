@@ -51,12 +51,9 @@ impl State {
     /// Whether a first load has been made from something that an earlier value of it went into.
     pub(super) fn is_made_from_itself(&self, id: Id) -> bool {
         let record: &Record = &self.records[&id];
-        let parts = record.dependencies.keys().chain(&record.held).copied();
+        let parts = record.parts().filter(|it| self.records.contains_key(it));
         record.dependents.iter().any(|other| self.records[other].dependencies[&id].is_published)
-            && Self::reachable(parts.filter(|it| self.records.contains_key(it)), |it| {
-                self.will_hold(it)
-            })
-            .contains(&id)
+            && Self::reachable(parts, |it| self.will_hold(it)).contains(&id)
     }
 
     /// Breaks each cycle that the open reload would make. A failure needs its edges only to be tried
@@ -80,8 +77,7 @@ impl State {
             }
             // Each is noted before any is broken, since that may let a record go.
             for (id, below) in &rings {
-                let direct = self.records[id].dependencies.keys();
-                self.retry_on_change(&Vec::from_iter(direct.chain(below).copied()), vec![*id]);
+                self.retry_on_change(&self.with_all_parts(below.iter().copied()), vec![*id]);
             }
             let refused: Vec<Id> =
                 rings.iter().map(|(id, _)| *id).filter(|&id| self.break_ring(id)).collect();

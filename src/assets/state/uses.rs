@@ -45,7 +45,7 @@ impl State {
         while let Some(id) = next.take().or_else(|| rest.pop()) {
             if let Some(record) = self.records.get_mut(&id).filter(|it| it.priority < priority) {
                 record.priority = priority;
-                rest.extend(record.dependencies.keys().chain(&record.held));
+                rest.extend(record.parts());
                 if record.is_queued() {
                     self.place(id);
                 }

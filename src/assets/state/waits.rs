@@ -1,5 +1,6 @@
 //! A loader's dependencies: asking for them, and waiting without a deadlock.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -167,7 +168,7 @@ impl State {
             links.iter().for_each(|&link| self.make_stale(link));
         }
         // The edge that would close the cycle is not kept, so a change must find it another way.
-        self.retry_on_change(&links, vec![id]);
+        self.retry_on_change(&BTreeSet::from_iter(links), vec![id]);
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
     }
 

@@ -42,8 +42,10 @@ impl State {
     }
 
     pub(super) fn withhold(&mut self, failed: &BTreeSet<Id>) {
-        let is_own_fault = |id: &Id| !self.below(*id, is_consumed).any(|it| failed.contains(&it));
-        let mut culprits: Vec<Id> = failed.iter().copied().filter(is_own_fault).collect();
+        let consumers = |id: Id| self.above(id, is_consumed);
+        let victims: BTreeSet<Id> =
+            Self::reachable(failed.iter().copied().flat_map(consumers), consumers);
+        let mut culprits: Vec<Id> = failed.difference(&victims).copied().collect();
         if culprits.is_empty() {
             // They were refused one another at the limit on depth.
             culprits.extend(failed);
@@ -82,12 +84,14 @@ impl State {
                 let neighbours = record.dependencies.keys().chain(&record.dependents);
                 neighbours.copied().filter(|id| blocked.contains(id))
             });
-            let with_parts = |id: &Id| {
+            // Published edges stay, and pass a change on by themselves.
+            let new_parts = |id: &Id| {
                 let record: &Record = &self.records[id];
-                let held = record.held.iter().filter(|id| self.records.contains_key(id));
-                record.dependencies.keys().chain(held).copied().chain([*id])
+                let edges = record.dependencies.iter().filter(|(_, edge)| !edge.is_published);
+                edges.map(|(id, _)| id).chain(&record.held).copied()
             };
-            let watched: Vec<Id> = connected.iter().flat_map(with_parts).collect();
+            let watched: BTreeSet<Id> =
+                &self.with_all_parts(connected.iter().flat_map(new_parts)) | &connected;
             for &id in &connected {
                 blocked.remove(&id);
                 self.record(id).is_outdated = true;
