@@ -31,10 +31,10 @@ struct Change {
 }
 
 impl Change {
-    fn is_quiet(&self) -> bool {
+    fn is_quiet(&self, now: Instant) -> bool {
         match self.is_open {
-            true => self.last_sign.elapsed() >= QUIET_WHILE_OPEN,
-            false => self.last.elapsed() >= QUIET,
+            true => now - self.last_sign >= QUIET_WHILE_OPEN,
+            false => now - self.last >= QUIET,
         }
     }
 }
@@ -85,15 +85,17 @@ impl Pending {
     }
 
     pub(super) fn take_due(&mut self) -> Due {
-        self.wait_for_known_writers();
+        // One moment for all, or a file could fall quiet during the search for writers, and miss it.
+        let now: Instant = Instant::now();
+        self.wait_for_known_writers(now);
         let mut due: Due = Due::default();
         self.0.retain(|path, change| {
             if change.is_folder {
                 return true;
             }
-            let is_quiet: bool = change.is_quiet();
+            let is_quiet: bool = change.is_quiet(now);
             let is_overdue = |first: &mut Instant| {
-                first.elapsed() >= LONGEST_WAIT && !(change.is_open && TELLS_OF_CLOSE)
+                now - *first >= LONGEST_WAIT && !(change.is_open && TELLS_OF_CLOSE)
             };
             if change.first.take_if(|first| is_quiet || is_overdue(first)).is_some() {
                 change.is_new = false;
@@ -105,7 +107,7 @@ impl Pending {
             let after: (Bound<&Path>, Bound<&Path>) = (Bound::Excluded(path), Bound::Unbounded);
             let next: Option<(&PathBuf, &Change)> = self.0.range::<Path, _>(after).next();
             change.is_folder
-                && change.is_quiet()
+                && change.is_quiet(now)
                 && !next.is_some_and(|next| next.0.starts_with(path))
         };
         due.all = self.0.iter().filter(is_settled).map(|(path, _)| path.clone()).collect();
@@ -114,9 +116,9 @@ impl Pending {
         due
     }
 
-    fn wait_for_known_writers(&mut self) {
+    fn wait_for_known_writers(&mut self, now: Instant) {
         let may_wait = |change: &&mut Change| {
-            change.is_open && change.is_quiet() && change.last.elapsed() < LONGEST_QUIET
+            change.is_open && change.is_quiet(now) && now - change.last < LONGEST_QUIET
         };
         let doubted: Vec<(PathBuf, &mut Change)> = (self.0.values_mut().filter(may_wait))
             .filter_map(|change| Some((change.on_disk.canonicalize().ok()?, change)))
@@ -124,7 +126,7 @@ impl Pending {
         let open: BTreeSet<PathBuf> =
             open_for_writing(&doubted.iter().map(|(real, _)| real.clone()).collect());
         for (_, change) in doubted.into_iter().filter(|(real, _)| open.contains(real)) {
-            change.last_sign = Instant::now();
+            change.last_sign = now;
         }
     }
 }
