@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use image::buffer::ConvertBuffer;
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbaImage};
 
@@ -49,11 +50,22 @@ impl<'a> Opened<'a> {
             _ => DynamicImage::from_decoder(self.decoder).map_err(decoder_error)?,
         };
         orientation.into_iter().for_each(|orientation| image.apply_orientation(orientation));
-        let mut rgba: RgbaImage = image.into_rgba8();
+        let mut rgba: RgbaImage = into_rgba(image);
         if self.format == ImageFormat::Tga {
             tga::apply_declared_alpha(self.bytes, &mut rgba).map_err(decoder_error)?;
         }
         Ok(rgba)
+    }
+}
+
+/// `into_rgba8` takes grey through floats, which costs more than decoding it did.
+fn into_rgba(image: DynamicImage) -> RgbaImage {
+    match image {
+        DynamicImage::ImageLuma8(grey) => grey.convert(),
+        DynamicImage::ImageLumaA8(grey) => grey.convert(),
+        DynamicImage::ImageLuma16(grey) => grey.convert(),
+        DynamicImage::ImageLumaA16(grey) => grey.convert(),
+        colour => colour.into_rgba8(),
     }
 }
 
@@ -118,4 +130,22 @@ fn check_size(width: u32, height: u32, limit: u64) -> Result<(), ImageError> {
         return Err(ImageError::TooLarge { width, height, limit });
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use image::{ImageBuffer, LumaA};
+
+    use super::*;
+
+    #[test]
+    fn every_level_of_grey_and_alpha_converts_as_in_the_image_crate() {
+        let levels = ImageBuffer::from_fn(1 << 16, 1, |x, _| LumaA([x as u16, !(x as u16)]));
+        let wide = DynamicImage::ImageLumaA16(levels);
+        for grey in
+            [wide.to_luma8().into(), wide.to_luma_alpha8().into(), wide.to_luma16().into(), wide]
+        {
+            assert!(grey.to_rgba8() == into_rgba(grey));
+        }
+    }
 }
