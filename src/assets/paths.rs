@@ -6,8 +6,18 @@ use std::path::{Component, Path, PathBuf};
 
 use super::error::{LoadError, LoadErrorKind};
 
+/// Whether a path is names alone, with one separator between each two. Most are, and this is much
+/// faster than taking it apart.
+fn is_plain(path: &Path) -> bool {
+    let mut names = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
+    cfg!(unix) && names.all(|name| !matches!(name, b"" | b"." | b".."))
+}
+
 /// `path` with `.` and `..` resolved by name, unless it leaves the source.
 pub(super) fn path_within_source(path: &Path) -> Result<PathBuf, LoadError> {
+    if is_plain(path) {
+        return Ok(path.into());
+    }
     let mut resolved: PathBuf = PathBuf::with_capacity(path.as_os_str().len());
     let is_inside: bool = path.components().all(|component| match component {
         Component::Normal(name) => {

@@ -94,6 +94,12 @@ impl Source for Folder {
         Ok(Box::new(OpenFile { file: File::open(self.find(path)?)?, _permit: permit }))
     }
 
+    /// std reads a `File` into spare room without clearing that first.
+    fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let _permit: Permit = Permit::take();
+        File::open(self.find(path)?)?.take(limit).read_to_end(bytes).map(drop)
+    }
+
     fn folders(&self) -> Vec<PathBuf> {
         vec![self.root.clone()]
     }

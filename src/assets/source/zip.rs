@@ -1,12 +1,12 @@
 //! Files in a zip archive.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::UnicodeNormalization;
 use zip::ZipArchive;
@@ -122,7 +122,9 @@ struct Member {
 #[derive(Clone)]
 pub struct Zip {
     archive: ZipArchive<Reader>,
-    members: Arc<BTreeMap<PathBuf, Member>>,
+    members: Arc<HashMap<PathBuf, Member>>,
+    /// Their names in order, which only a listing needs. Paths are slow to compare.
+    sorted: Arc<OnceLock<BTreeMap<PathBuf, ()>>>,
     /// Those that have an entry, which an empty one needs.
     folders: Arc<BTreeSet<PathBuf>>,
     refused: Arc<[String]>,
@@ -161,8 +163,8 @@ impl Zip {
     fn new(storage: Storage, len: u64, location: Option<PathBuf>) -> io::Result<Self> {
         let place: Place = Place { storage: Arc::new(storage), len, at: 0 };
         let archive: ZipArchive<Reader> = ZipArchive::new(Reader(BufReader::new(place)))?;
-        let (mut members, mut refused): (BTreeMap<PathBuf, Member>, Vec<String>) =
-            Default::default();
+        let (mut members, mut refused): (HashMap<PathBuf, Member>, Vec<String>) =
+            (HashMap::with_capacity(archive.len()), Vec::new());
         let mut folders: BTreeSet<PathBuf> = BTreeSet::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_data(index)?;
@@ -185,6 +187,7 @@ impl Zip {
         Ok(Self {
             archive,
             members: Arc::new(members),
+            sorted: Arc::default(),
             folders: Arc::new(folders),
             refused: refused.into(),
             location,
@@ -238,7 +241,8 @@ impl Source for Zip {
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let key: Cow<'_, Path> = composed(folder);
         let as_asked = |path: PathBuf| Some(folder.join(path.strip_prefix(&key).ok()?));
-        match list_keys(&self.members, &key, recursive) {
+        let sort = || self.members.keys().map(|path| (path.clone(), ())).collect();
+        match list_keys(self.sorted.get_or_init(sort), &key, recursive) {
             Err(_) if self.folders.contains(&*key) => Ok(Vec::new()),
             files => Ok(files?.into_iter().filter_map(as_asked).collect()),
         }
