@@ -1,8 +1,9 @@
 //! Zip archives.
 
 use std::io::{Cursor, Write};
+use std::path::Path;
 
-use ebbpool::assets::{LoadErrorKind, LoadFolderOptions, Zip};
+use ebbpool::assets::{Folder, LoadErrorKind, LoadFolderOptions, Source, Zip};
 use zip::write::SimpleFileOptions;
 
 use crate::folders::names;
@@ -112,4 +113,18 @@ fn an_empty_folder_has_no_files_and_a_missing_one_is_an_error() {
     let folder = |path| rig.assets.load_folder::<Doc>(path, LoadFolderOptions::new());
     assert!(names(&folder("empty")).is_empty());
     assert!(folder("missing").wait().is_err());
+}
+
+#[test]
+fn an_archive_and_a_folder_append_no_more_than_the_limit() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::write(root.path().join("a"), "abcdef").unwrap();
+    let archive = Zip::from_bytes(pack(&[("a", b"abcdef")])).unwrap();
+    for source in [&archive as &dyn Source, &Folder::new(root.path())] {
+        let mut bytes = Vec::new();
+        for limit in [0, 2, 6, u64::MAX] {
+            source.read_into(Path::new("a"), limit, &mut bytes).unwrap();
+        }
+        assert_eq!(bytes, b"ababcdefabcdef");
+    }
 }
