@@ -79,11 +79,18 @@ fn ours(manager: &PoolManager, assets: &Assets, files: &[PathBuf]) -> Vec<Handle
     handles
 }
 
+/// From a file's bytes to its pixels.
+type Decoder = fn(Vec<u8>) -> Vec<u8>;
+
+const IMAGE_CRATE: Decoder = |bytes| Decoded::from_bytes(bytes.into()).unwrap().0.into_raw();
+/// A bare loop over this shows what the service adds to its own decoder.
+const OUR_DECODER: Decoder = |bytes| Image::decode(&bytes).unwrap().into_pixels();
+
 /// Each side's time includes starting its threads, and leaves out freeing the images.
 pub fn whole_folder(art: &Path, files: &[PathBuf]) {
     let two_threads = || -> ThreadPool { ThreadPoolBuilder::new().num_threads(2).build().unwrap() };
-    let decode = |file: &PathBuf| Decoded::from_bytes(fs::read(art.join(file)).unwrap().into());
-    let expected: usize = files.iter().map(|file| decode(file).unwrap().0.len()).sum();
+    let read = |file: &PathBuf| fs::read(art.join(file)).unwrap();
+    let expected: usize = files.iter().map(|file| IMAGE_CRATE(read(file)).len()).sum();
     let checked = |time: Duration, bytes: usize| -> Duration {
         assert_eq!(bytes, expected);
         time
@@ -95,11 +102,11 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
         let images: Vec<Handle<Image>> = ours(&manager, &assets, files);
         checked(start.elapsed(), images.iter().map(|it| it.wait().unwrap().pixels().len()).sum())
     };
-    let bare = || -> Duration {
+    let bare = |decode: Decoder| -> Duration {
         let start: Instant = Instant::now();
-        let images: Vec<Decoded> =
-            two_threads().install(|| files.par_iter().map(|file| decode(file).unwrap()).collect());
-        checked(start.elapsed(), images.iter().map(|image| image.0.len()).sum())
+        let images: Vec<Vec<u8>> =
+            two_threads().install(|| files.par_iter().map(read).map(decode).collect());
+        checked(start.elapsed(), images.iter().map(Vec::len).sum())
     };
     let cached = || -> Duration {
         let (source, start): (Numbered, Instant) = (numbered(art, files), Instant::now());
@@ -112,7 +119,8 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
         ("µs", 1e6 / files.len() as f64),
         [
             Contender::self_timed("ebbpool", || service(2)),
-            Contender::self_timed("bare rayon", bare),
+            Contender::self_timed("bare rayon", || bare(IMAGE_CRATE)),
+            Contender::self_timed("bare rayon, with Image::decode", || bare(OUR_DECODER)),
             Contender::self_timed("assets_manager", cached),
             Contender::self_timed("ebbpool on one thread", || service(1)),
         ],
@@ -137,28 +145,32 @@ pub fn whole_archive(art: &Path, files: &[PathBuf]) {
         assert!(images.iter().all(|image| image.to_ref().is_some()));
         time
     };
-    let bare = || -> Duration {
+    let bare = |decode: Decoder| -> Duration {
         let start: Instant = Instant::now();
         let pool: ThreadPool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         let archives: Vec<std::sync::Mutex<ZipArchive<BufReader<fs::File>>>> =
             pool.broadcast(|_| {
                 ZipArchive::new(BufReader::new(packed.reopen().unwrap())).unwrap().into()
             });
-        let decode = |index: usize| -> Decoded {
+        let read = |index: usize| -> Vec<u8> {
             let mut archive = archives[rayon::current_thread_index().unwrap()].lock().unwrap();
             let mut file = archive.by_index(index).unwrap();
             let mut bytes: Vec<u8> = Vec::with_capacity(file.size() as usize);
             file.read_to_end(&mut bytes).unwrap();
-            Decoded::from_bytes(bytes.into()).unwrap()
+            bytes
         };
-        let _images: Vec<Decoded> =
-            pool.install(|| (0..files.len()).into_par_iter().map(decode).collect());
+        let _images: Vec<Vec<u8>> =
+            pool.install(|| (0..files.len()).into_par_iter().map(read).map(decode).collect());
         start.elapsed()
     };
     race_in(
         "Load a zip, per file",
         ("µs", 1e6 / files.len() as f64),
-        [Contender::self_timed("ebbpool", service), Contender::self_timed("bare rayon", bare)],
+        [
+            Contender::self_timed("ebbpool", service),
+            Contender::self_timed("bare rayon", || bare(IMAGE_CRATE)),
+            Contender::self_timed("bare rayon, with Image::decode", || bare(OUR_DECODER)),
+        ],
     );
 }
 

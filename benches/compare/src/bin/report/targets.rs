@@ -58,7 +58,9 @@ const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
     ("Deep tree of 1,000,000, clear", "Arc<RwLock>", [1.0 / 1.5; 2], [1.0; 2]),
     ("A run with 100,000 timers waiting", "with 10", [0.5; 2], [1.0; 2]),
     ("Load a folder, per file", "bare rayon", [1.0 / 1.05; 2], [1.0; 2]),
+    ("Load a folder, per file", "bare rayon, with Image::decode", [1.0 / 1.05; 2], [1.0; 2]),
     ("Load a zip, per file", "bare rayon", [1.0 / 1.15; 2], [1.0; 2]),
+    ("Load a zip, per file", "bare rayon, with Image::decode", [1.0 / 1.15; 2], [1.0; 2]),
     ("Load a folder, per file", "ebbpool on one thread", [1.7; 2], [2.0; 2]),
     ("50,000 small files, per file", "5,000 files", [1.0 / 1.5; 2], [1.0; 2]),
 ];
