@@ -3,13 +3,13 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use ebbpool::{
     AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, Slot,
     ThreadBound, Weak,
 };
+use gettid::gettid;
 
 /// How many objects, and the sum of their random ids, so that a leak cannot offset a second death.
 /// Relaxed, so that it hides no race from ThreadSanitizer.
@@ -101,11 +101,12 @@ pub fn require(holds: bool, otherwise: &str) {
     }
 }
 
-struct Homebody(ThreadId);
+/// It has the system's id of its thread, since std's may change while a thread exits.
+struct Homebody(u64);
 
 impl Drop for Homebody {
     fn drop(&mut self) {
-        require(self.0 == thread::current().id(), "a ThreadBound died away from home");
+        require(self.0 == gettid(), "a ThreadBound died away from home");
         HOMEBODIES.fetch_sub(1, Relaxed);
     }
 }
@@ -126,7 +127,7 @@ impl Mortal {
 
     pub fn bound_to_this_thread(mut self) -> Self {
         HOMEBODIES.fetch_add(1, Relaxed);
-        self._homebody = Some(ThreadBound::new(Homebody(thread::current().id())));
+        self._homebody = Some(ThreadBound::new(Homebody(gettid())));
         self
     }
 
