@@ -181,7 +181,7 @@ pub(super) fn list(
 ) -> io::Result<Vec<PathBuf>> {
     let endings: &[String] = loaders.folder_endings(listing.asset_type).unwrap_or_default();
     let mut files: Vec<PathBuf> = listing.files(source, folder, endings)?;
-    let being_written: BTreeMap<PathBuf, bool> = lock(&shared.being_written).clone();
+    let being_written: Arc<BTreeMap<PathBuf, bool>> = lock(&shared.being_written).clone();
     // One that is new in its own layer may cover a file that has loaded.
     files.retain(|path| being_written.get(path) != Some(&true) || shared.lock().has_loaded(path));
     Ok(files)

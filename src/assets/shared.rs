@@ -35,7 +35,7 @@ pub(super) struct Shared {
     pub(super) due: DueCallbacks,
     pub(super) homes: Vec<Arc<Home>>,
     /// The files that the watcher has seen written, and not yet left alone; and whether each is new.
-    pub(super) being_written: Mutex<BTreeMap<PathBuf, bool>>,
+    pub(super) being_written: Mutex<Arc<BTreeMap<PathBuf, bool>>>,
     signals: [Condvar; 2],
 }
 

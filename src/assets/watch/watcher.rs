@@ -192,7 +192,7 @@ impl WatchThread {
                 last_vain_look = Some(Instant::now());
             }
             let due: Due = disk.pending.take_due();
-            *lock(&shared.being_written) = disk.pending.files();
+            *lock(&shared.being_written) = Arc::new(disk.pending.files());
             is_idle = disk.pending.is_empty();
             drop(disk);
             if !due.all.is_empty() {
