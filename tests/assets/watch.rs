@@ -1,6 +1,9 @@
 //! Hot reload, on real files.
 
-use std::fs::{self, File};
+use std::fs;
+#[cfg(unix)]
+use std::fs::File;
+#[cfg(target_os = "linux")]
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -126,7 +129,8 @@ fn the_root_may_go_and_come_back_with_the_folders_above_it() {
     let handle = rig.load("in/a");
     for (round, gone) in ["build/out/in", "build/out", "build"].into_iter().enumerate() {
         text(&handle);
-        fs::remove_dir_all(top.path().join(gone)).unwrap();
+        // Wine refuses to remove a folder at the moment that it is being listed.
+        wait_until(|| fs::remove_dir_all(top.path().join(gone)).is_ok());
         for text in [format!("new{round}"), format!("saved{round}")] {
             wait_until(|| export(&text).is_ok());
             becomes(&handle, &text);
@@ -247,4 +251,11 @@ fn a_folder_keeps_a_file_while_an_upper_layer_writes_its_own() {
     fs::write(path("foe"), "").unwrap();
     wait_until(|| crate::folders::names(&folder).contains(&"foe".into()));
     assert_eq!(crate::folders::names(&folder), ["foe", "hero"]);
+}
+
+#[test]
+fn the_watch_does_not_keep_a_removed_root_from_going() {
+    let (_rig, path) = watched(&[]);
+    fs::remove_dir(path("")).unwrap();
+    wait_until(|| !path("").exists());
 }

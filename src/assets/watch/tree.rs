@@ -73,6 +73,10 @@ impl Tree {
         !self.names_of(real).is_empty() || first_inside.is_some_and(|(it, _)| it.starts_with(real))
     }
 
+    pub(super) fn real_root_if_empty(&self) -> Option<&Path> {
+        self.targets.get(Path::new("")).filter(|_| self.stamps.len() == 1).map(PathBuf::as_path)
+    }
+
     fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
         let later = self.stamps.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
         later.map(|(path, _)| path).take_while(move |path| path.starts_with(folder))

@@ -76,6 +76,10 @@ impl Disk {
     fn look(&mut self, hints: Hints, is_patrol: bool) -> bool {
         let (mut is_different, mut has_lost_folder): (bool, bool) = (false, false);
         for tree in &mut self.trees {
+            // Under Wine a removed folder stays until its watch is closed, and nothing tells us so.
+            if let Some(root) = tree.real_root_if_empty().filter(|_| cfg!(windows) && is_patrol) {
+                self.watches.renew(root);
+            }
             let hinted = hints.paths.iter().flat_map(|(real, hint)| {
                 tree.names_of(real).into_iter().map(move |path| (path, *hint))
             });
