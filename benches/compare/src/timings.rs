@@ -4,10 +4,12 @@ mod cases {
     pub mod churn;
     pub mod contacts;
     pub mod drains;
+    pub mod handoff;
     pub mod hot_read;
     pub mod mixed;
     pub mod nodes;
     pub mod particles;
+    pub mod programs;
     pub mod scenes;
     pub mod small;
     pub mod threads;
@@ -23,6 +25,12 @@ mod results;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const CASES: &[(&str, fn())] = &[
+    ("widgets", cases::programs::widgets),
+    ("rollback", cases::programs::rollback),
+    ("script", cases::programs::script),
+    ("sprites", cases::programs::sprites),
+    ("sprites-by-create", cases::programs::sprites_by_create),
+    ("handoff", cases::handoff::run),
     ("plain", cases::churn::plain),
     ("destructors", cases::churn::with_a_destructor),
     ("unique", cases::churn::changed_then_shared),

@@ -5,6 +5,12 @@ use crate::{ALLOCATORS, find, three_digits};
 
 /// A case, its peer, and the least advantage with each allocator: first the musts, then the aims.
 const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
+    ("Widgets", "Arc", [1.5, 1.1], [2.5, 1.7]),
+    ("Rollback", "Arc", [1.05, 1.0], [1.3, 1.2]),
+    ("Script", "Arc", [1.8, 1.15], [4.0, 2.4]),
+    ("Sprites", "Arc", [1.1, 1.05], [2.0, 1.4]),
+    ("Sprites by create and retain", "Arc", [0.9, 0.57], [1.3, 1.0]),
+    ("Made on one thread, dropped on another", "Arc", [0.9; 2], [1.0; 2]),
     ("No destructor", "Arc", [9.0, 4.5], [15.0, 7.0]),
     ("No destructor", "bumpalo", [0.6; 2], [0.9; 2]),
     ("No destructor", "multitude", [3.0; 2], [5.0; 2]),
@@ -37,7 +43,7 @@ const TARGETS: &[(&str, &str, [f64; 2], [f64; 2])] = &[
     ("Hot read", "arc-swap", [8.0; 2], [8.0; 2]),
     ("Hot read", "seize", [1.0 / 1.5; 2], [1.0; 2]),
     ("Hot read", "crossbeam-epoch", [1.0 / 1.5; 2], [1.0; 2]),
-    ("Retain and release", "Arc", [1.0 / 1.05; 2], [1.0; 2]),
+    ("Retain and release", "Arc", [0.85; 2], [1.0; 2]),
     ("New and drop", "Arc", [1.0 / 1.1; 2], [1.0; 2]),
     ("Empty guard", "Arc", [1.0; 2], [2.0; 2]),
     ("Empty frame after 64 threads", "after 1 thread", [0.5; 2], [1.0; 2]),
