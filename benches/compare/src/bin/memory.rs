@@ -1,5 +1,5 @@
-//! Memory through a spike of a hundred times the usual load, and under more garbage than a budget
-//! clears. Each spike runs in a process of its own, so that resident memory is its alone.
+//! Memory for objects that outlive their frames, through a spike of a hundred times the usual load, and
+//! under more garbage than a budget clears. Each spike runs in a process of its own, so that resident memory is its alone.
 
 #[path = "../harness.rs"]
 #[allow(dead_code)]
@@ -9,6 +9,8 @@ mod harness;
 mod payload;
 #[path = "../results.rs"]
 mod results;
+#[path = "../../../../tests/support/workloads.rs"]
+mod workloads;
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::process::{Command, Output};
@@ -19,6 +21,7 @@ use std::time::Duration;
 use ebbpool::{Frame, FrameReport, PoolManager};
 use harness::emit;
 use payload::{Payload, Value};
+use workloads::{Place, WORKLOADS, Workload};
 
 #[cfg(feature = "mimalloc")]
 use mimalloc::MiMalloc as Inner;
@@ -99,6 +102,19 @@ fn overload() {
     }
 }
 
+/// The allocator is asked for the same bytes whichever it is, so only one build measures this.
+fn survivors() {
+    for workload in WORKLOADS {
+        let workload = Workload { frames: harness::rounds(workload.frames), ..workload };
+        let places =
+            [("ebbpool", Place::Frames), ("in guards", Place::Guards), ("Arc", Place::Arcs)];
+        let in_use = || LIVE.load(Relaxed) as isize;
+        let figures =
+            places.map(|(name, place)| (name, workload.bytes_per_survivor(place, in_use) as f64));
+        emit(workload.name, "bytes", figures, Vec::new());
+    }
+}
+
 fn main() {
     let (manager, mut list): (PoolManager, Vec<Arc<Payload>>) = Default::default();
     let bytes: [usize; 5] = match std::env::args().nth(1).as_deref() {
@@ -123,6 +139,9 @@ fn main() {
             for (index, stage) in STAGES.iter().enumerate() {
                 let figures = both.map(|(name, bytes)| (name, bytes[index] as f64 / MIB));
                 emit(&format!("Spike: {stage}"), "MiB", figures, Vec::new());
+            }
+            if !cfg!(feature = "mimalloc") {
+                survivors();
             }
             return overload();
         }
