@@ -1,24 +1,25 @@
 //! An object's two counts, in one atomic word.
 //!
-//! The low half is the strong count. The high half is the weak count, plus one that the strong
+//! The high half is the strong count. The low half is the weak count, plus one that the strong
 //! counts share until the value is destroyed. So one load of the word can prove that nobody else
 //! has the object, which two separate counts cannot do without a write.
 
 use crate::raw::sync::{AtomicU64, Ordering};
 
-const STRONG: u64 = 1;
-const WEAK: u64 = 1 << 32;
+/// With the strong count on top, its overflow is the word's sign, so x86 retains with a plain `lock add`.
+const STRONG: u64 = 1 << 32;
+const WEAK: u64 = 1;
 const UNIQUE: u64 = STRONG | WEAK;
 
 /// Past this an increment aborts. The 2^31 counts above it absorb threads that race to the abort.
 const MAX_COUNT: u32 = i32::MAX as u32;
 
 const fn strong_of(word: u64) -> u32 {
-    word as u32
+    (word >> 32) as u32
 }
 
 const fn weak_of(word: u64) -> u32 {
-    (word >> 32) as u32
+    word as u32
 }
 
 #[inline(always)]
@@ -77,7 +78,9 @@ impl Counts {
     pub(in crate::raw) fn retain(&self) -> bool {
         // Relaxed: the count that backs the caller already keeps the object alive.
         let before: u64 = self.0.fetch_add(STRONG, Ordering::Relaxed);
-        abort_if_full(strong_of(before));
+        if before.wrapping_add(STRONG).cast_signed() < 0 {
+            std::process::abort();
+        }
         before == UNIQUE
     }
 
