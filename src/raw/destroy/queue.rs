@@ -11,9 +11,16 @@ use crate::raw::thread::{self, Dead, Pieces};
 ///
 /// # Safety
 /// The caller must have released the object's last strong count.
+#[inline]
 pub(in crate::raw) unsafe fn object(header: HeaderPtr) {
-    // SAFETY: it has this function's contract.
-    destroy(unsafe { Dead::object(header) });
+    // SAFETY: the caller owns the value, and the function is that of the value's own type.
+    unsafe {
+        if has_room() {
+            nested(|| (header.table().destroy)(header));
+        } else {
+            queue_up(Dead::object(header));
+        }
+    }
 }
 
 /// Gives up a strong count of an object whose type is not known.
@@ -44,12 +51,19 @@ pub(super) fn destroy(dead: Dead) {
             }
         });
     }
+    queue_up(dead);
+}
+
+/// Adds it to the open queue. If no queue is open, this opens one and works through it.
+#[inline(never)]
+fn queue_up(dead: Dead) {
     if let Some(dead) = enqueue(dead) {
         nested(|| with_own_queue(|| step_in_order(dead)));
     }
 }
 
 /// Gives it back if no queue is open.
+#[inline(always)]
 fn enqueue(dead: Dead) -> Option<Dead> {
     thread::with(|thread| match &mut *thread.queue.borrow_mut() {
         Some(queue) => {

@@ -36,14 +36,15 @@ pub struct Ref<T: ?Sized + 'static>(pub(super) Object<T>);
 
 impl<T: Send + Sync> Ref<T> {
     /// Makes an object with a count of 1, in no pool.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(value: T) -> Self {
         Self::in_own_block(value, Origin::NONE)
     }
 
-    #[inline]
+    // Inlining lets the value be built straight into its block.
+    #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::raw) fn in_own_block(value: T, origin: Origin) -> Self {
         // SAFETY: the block is new and of this layout.
