@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use super::budget::{Meter, Progress};
 use super::drain::{self, Kind};
-use super::mail;
 use super::queue::{Queue, Selection, Wanted};
 use super::report::{FrameReport, Straggler, Totals};
 use super::service::Service;
 use super::worker::Worker;
-use crate::clock;
+use super::{decay, mail};
 use crate::raw::sync::{MutexGuard, Ordering};
 use crate::raw::{Closed, Status, destroy, stack};
 
@@ -88,7 +87,8 @@ fn finish(service: &Service, status: Status, budget: Option<Duration>, report: &
         if let Some(drains) = queue.upkeep.count(status.used_heap) {
             queue.age(drains);
             drop(queue);
-            let (shelved_bytes, has_surplus): (usize, bool) = age(service, drains, budget, report);
+            let (shelved_bytes, has_surplus): (usize, bool) =
+                decay::run(service, drains, budget, report);
             queue = service.queue.lock();
             (queue.shelved_bytes, queue.upkeep.has_surplus) = (shelved_bytes, has_surplus);
         }
@@ -110,27 +110,6 @@ fn finish(service: &Service, status: Status, budget: Option<Duration>, report: &
             );
         }
     }
-}
-
-/// Frees surplus pages while the budget lasts. Returns the size of the empty pages that are left, and
-/// whether any were surplus.
-#[inline(never)]
-fn age(
-    service: &Service,
-    drains: u32,
-    budget: Option<Duration>,
-    report: &mut FrameReport,
-) -> (usize, bool) {
-    let (census, has_surplus) = service.epochs.age(drains);
-    if !has_surplus {
-        return (census.spare_bytes, false);
-    }
-    let start: Duration = clock::now();
-    let mut meter: Meter =
-        Meter::new(start, budget.map(|all| all.saturating_sub(report.drain_time)));
-    while service.epochs.heap().shed() && meter.has_time() {}
-    report.drain_time += clock::now().saturating_sub(start);
-    (service.epochs.heap().census().spare_bytes, true)
 }
 
 /// Releases all that a manager has, if no handle and no hold is left. No drain is running then.

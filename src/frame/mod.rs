@@ -7,6 +7,7 @@ mod attach;
 mod barrier;
 mod budget;
 mod builder;
+mod decay;
 mod deferred;
 mod drain;
 #[allow(clippy::module_inception)]

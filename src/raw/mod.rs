@@ -39,6 +39,8 @@
 //! |---|---|
 //! | [`sync`] | The one shim over std and loom, with `thread_id` |
 //! | [`panic`] | The one way to catch a panic |
+//! | [`poison`] | What AddressSanitizer is told |
+//! | [`blocks`] | Memory for objects that are not in pages, and its reuse |
 //! | [`header`] | The counts, the type's table, and the words of a page |
 //! | [`heap`] | Pages, pins, the commons, spare pages, a pool's cursor, and scratch memory |
 //! | [`thread`] | All of a thread's state |
@@ -52,12 +54,14 @@
 
 #![allow(unsafe_code)]
 
+pub(crate) mod blocks;
 pub(crate) mod destroy;
 mod epoch;
 mod header;
 mod heap;
 mod object;
 pub(crate) mod panic;
+mod poison;
 mod pool;
 pub(crate) mod stack;
 pub(crate) mod sync;

@@ -1,7 +1,7 @@
 //! Giving an object's memory back, to the allocator or to its page.
 
 use crate::raw::header::{HeaderPtr, ObjectLayout};
-use crate::raw::heap::poison;
+use crate::raw::poison;
 use crate::raw::thread;
 
 /// Gives up a weak count, and frees the object's memory if that was its last count.

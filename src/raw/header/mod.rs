@@ -8,7 +8,6 @@ mod counts;
 mod layout;
 mod word;
 
-pub(super) use block::allocate;
 pub(super) use counts::Counts;
 pub(super) use layout::{Header, HeaderPtr, ObjectLayout, Run, TypeTable};
 pub(super) use word::Word;

@@ -10,11 +10,12 @@ use super::demand::Demand;
 use super::owner::{Holes, Page};
 use super::page::{FIRST, PAGE, SHORT_PAGE};
 use super::pins::Pins;
-use super::poison;
+
 use super::prefetch::prefetch;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
+use crate::raw::poison;
 use crate::raw::sync::{self, RaceCheck};
 
 /// A claim asks the cache for the memory that is this far ahead of it, and so much of that at most.

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::demand::Demand;
-use super::poison;
 use crate::raw::header::Word;
+use crate::raw::poison;
 use crate::raw::sync;
 
 const SMALLEST: usize = if sync::MODELLED { 256 } else { 4 << 10 };

@@ -2,7 +2,6 @@
 //!
 //! It knows where objects are, and never runs a destructor. From the bottom up:
 //!
-//! - [`poison`]: what AddressSanitizer is told.
 //! - [`demand`]: the one rule for giving memory back.
 //! - [`page`]: what a page records of its survivors and its shared objects.
 //! - [`owner`]: who has a page, and the commons, where pages with survivors wait for an owner.
@@ -18,7 +17,6 @@ mod demand;
 mod owner;
 mod page;
 mod pins;
-pub(super) mod poison;
 mod prefetch;
 mod scratch;
 mod shelves;

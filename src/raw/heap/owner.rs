@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::page::{FIRST, GROUP, LINE, OWNED, PageHeader, PagePtr};
-use super::poison;
+use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
 /// How many crowded pages of the commons one search looks at.

@@ -11,8 +11,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::poison;
-use crate::raw::header::{self, HeaderPtr, Word};
+use crate::raw::header::{HeaderPtr, Word};
+use crate::raw::poison;
 use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
 
 pub(super) const PAGE: usize = if sync::MODELLED { 1 << 10 } else { 32 << 10 };
@@ -58,7 +58,8 @@ impl PagePtr {
     /// A new page, whose owner is the caller.
     pub(super) fn allocate(size: usize) -> Self {
         let size: usize = size - SLACK;
-        let own: NonNull<PageHeader> = header::allocate(Self::layout(size)).cast();
+        let own: NonNull<PageHeader> =
+            crate::raw::blocks::allocate_uncached(Self::layout(size)).cast();
         assert!(own.addr().get() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
         let empty: PageHeader = PageHeader {
             pins: AtomicU32::new(OWNED),

@@ -13,10 +13,10 @@ use std::sync::Arc;
 use super::arena::Recycled;
 use super::chunks::Chunk;
 use super::demand::Demand;
-use super::poison;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
 use crate::raw::header::Word;
+use crate::raw::poison;
 
 /// To the gauge, so many bytes are as one object.
 const BYTES_PER_COUNT: usize = 4096;

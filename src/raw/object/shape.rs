@@ -5,7 +5,7 @@ use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
 use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TypeTable, Word};
-use crate::raw::heap::poison;
+use crate::raw::poison;
 use crate::raw::{destroy, tracking};
 
 /// A type that an object can be made as: a sized one, a slice or `str`.

@@ -1,4 +1,5 @@
-//! Tells AddressSanitizer which bytes of a page are dead, under `--cfg ebbpool_asan`.
+//! Tells AddressSanitizer which bytes of the memory that is kept for reuse are dead.
+//! It does nothing unless the crate is built with `--cfg ebbpool_asan`.
 
 #[cfg(ebbpool_asan)]
 unsafe extern "C" {
@@ -10,7 +11,7 @@ pub(super) const IS_ON: bool = cfg!(ebbpool_asan);
 
 /// Makes any use of these bytes an error.
 #[inline(always)]
-pub(in crate::raw) fn forbid(_start: *mut u8, _size: usize) {
+pub(super) fn forbid(_start: *mut u8, _size: usize) {
     #[cfg(ebbpool_asan)]
     // SAFETY: it changes only what the sanitizer reports.
     unsafe {

@@ -1,0 +1,202 @@
+//! One thread's unused blocks, and the depot that all threads share.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::mem;
+use std::ptr::NonNull;
+
+use super::class::Class;
+use super::list::{Bundle, FreeList};
+use super::stock::Stock;
+use crate::raw::poison;
+use crate::raw::sync::{self, Mutex, Singleton, local, singleton};
+
+/// About what a core's own cache holds. Beyond that, a block is as good on any other thread.
+const THREAD_LIMIT: usize = 1 << 20;
+/// Room for about 100,000 small objects to be made and dropped in each frame.
+const DEPOT_LIMIT: usize = 8 << 20;
+
+type Depot = Mutex<Stock<DEPOT_LIMIT>>;
+
+singleton!(fn depot() -> Depot);
+
+local! {
+    /// Once the thread's exit has destroyed it, blocks go straight to and from the allocator.
+    static CACHE: Cache = const { Cache::new() };
+}
+
+/// Room for an object of `size` bytes, aligned to `align`.
+///
+/// # Panics
+/// If they make no valid layout, or if the size is zero.
+#[inline(always)]
+pub(in crate::raw) fn allocate(size: usize, align: usize) -> NonNull<u8> {
+    let Some(class) = Class::of(size, align) else {
+        return allocate_uncached(uncached_layout(size, align));
+    };
+    let reused: Option<NonNull<u8>> = CACHE.try_with(|cache| cache.take(class)).ok().flatten();
+    match reused {
+        Some(block) if poison::IS_ON => {
+            // A stale pointer into a block that is in use again would go unnoticed. So the sanitizer
+            // gets the block back, and the new object gets another.
+            // SAFETY: the block is unused, and was allocated with its class's layout.
+            unsafe { sync::dealloc(block.as_ptr(), class.layout()) };
+            allocate_uncached(class.layout())
+        }
+        Some(block) => block,
+        None => allocate_uncached(class.layout()),
+    }
+}
+
+/// # Safety
+/// The block must be from [`allocate`] with the same size and alignment, and nothing may use it again.
+#[inline(always)]
+pub(in crate::raw) unsafe fn deallocate(block: NonNull<u8>, size: usize, align: usize) {
+    // SAFETY: the caller gives the block up, and `allocate` chose its class or its layout in the same way.
+    unsafe {
+        let Some(class) = Class::of(size, align) else {
+            return sync::dealloc(block.as_ptr(), uncached_layout(size, align));
+        };
+        if CACHE.try_with(|cache| cache.keep(block, class)).is_err() {
+            sync::dealloc(block.as_ptr(), class.layout());
+        }
+    }
+}
+
+#[inline(always)]
+fn uncached_layout(size: usize, align: usize) -> Layout {
+    Layout::from_size_align(size, align).expect("the value is too large for memory")
+}
+
+/// # Panics
+/// If the layout has no size.
+#[inline(always)]
+pub(in crate::raw) fn allocate_uncached(layout: Layout) -> NonNull<u8> {
+    assert!(layout.size() > 0);
+    // SAFETY: its size is not zero.
+    NonNull::new(unsafe { sync::alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
+}
+
+/// Counts barriers towards the next review of this thread's stock and of the depot.
+/// Returns whether either may now have a surplus.
+pub(crate) fn count_barriers(barriers: u32) -> bool {
+    let own = CACHE.try_with(|cache| cache.stock.borrow_mut().count_barriers(barriers));
+    depot().lock().count_barriers(barriers) | own.unwrap_or(false)
+}
+
+/// Frees one bundle that a review found to be unused. Returns false if there was none.
+pub(crate) fn free_surplus() -> bool {
+    let own = CACHE.try_with(|cache| cache.stock.borrow_mut().take_surplus());
+    let surplus: Option<Bundle> = own.ok().flatten().or_else(|| depot().lock().take_surplus());
+    surplus.is_some()
+}
+
+/// What a thread has of one class.
+struct PerClass {
+    free: FreeList,
+    /// How many more blocks `free` takes before it is a full bundle.
+    room: Cell<u32>,
+    /// How many more blocks to take from the allocator before looking for a bundle again.
+    misses_left: Cell<u32>,
+}
+
+struct Cache {
+    /// Indexed by class. Each list holds only blocks of its own class.
+    classes: [PerClass; Class::COUNT],
+    stock: RefCell<Stock<THREAD_LIMIT>>,
+    /// Set once this thread has used the depot.
+    depot: OnceCell<Singleton<Depot>>,
+}
+
+impl Cache {
+    const fn new() -> Self {
+        let mut classes: [PerClass; Class::COUNT] = [const {
+            PerClass { free: FreeList::new(), room: Cell::new(0), misses_left: Cell::new(0) }
+        }; Class::COUNT];
+        let mut index: usize = 0;
+        while index < Class::COUNT {
+            let bundle_len: u32 = Class::at(index).bundle_len();
+            classes[index].room = Cell::new(bundle_len);
+            classes[index].misses_left = Cell::new(bundle_len - 1);
+            index += 1;
+        }
+        Self { classes, stock: RefCell::new(Stock::new()), depot: OnceCell::new() }
+    }
+
+    #[inline(always)]
+    fn take(&self, class: Class) -> Option<NonNull<u8>> {
+        let own: &PerClass = &self.classes[class.index()];
+        if let Some(block) = own.free.pop() {
+            own.room.set(own.room.get() + 1);
+            return Some(block);
+        }
+        match own.misses_left.get() {
+            0 => return self.take_from_a_bundle(class),
+            left => own.misses_left.set(left - 1),
+        }
+        None
+    }
+
+    /// Refills the class's free list, which is empty, and takes its first block.
+    #[cold]
+    #[inline(never)]
+    fn take_from_a_bundle(&self, class: Class) -> Option<NonNull<u8>> {
+        let own: &PerClass = &self.classes[class.index()];
+        let stocked: Option<Bundle> = self.stock.borrow_mut().take(class);
+        let Some(bundle) = stocked.or_else(|| self.depot().lock().take(class)) else {
+            own.misses_left.set(class.bundle_len() - 1);
+            return None;
+        };
+        // SAFETY: a stock gives only a bundle of the class that was asked for.
+        unsafe { own.free.refill(bundle) };
+        own.room.set(1);
+        own.free.pop()
+    }
+
+    /// # Safety
+    /// The caller gives up the block, which must be of `class`.
+    #[inline(always)]
+    unsafe fn keep(&self, block: NonNull<u8>, class: Class) {
+        let own: &PerClass = &self.classes[class.index()];
+        if own.room.get() == 0 {
+            self.pass_on_full_list(class);
+        }
+        own.room.set(own.room.get() - 1);
+        // SAFETY: this is the list of the block's class.
+        unsafe { own.free.push(block, class) };
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pass_on_full_list(&self, class: Class) {
+        let own: &PerClass = &self.classes[class.index()];
+        // SAFETY: this is the list of that class.
+        let full: Bundle = unsafe { own.free.take_bundle(class) };
+        own.room.set(class.bundle_len());
+        own.misses_left.set(0);
+
+        let unwanted_here: Option<Bundle> = self.stock.borrow_mut().offer(full);
+        let unwanted: Option<Bundle> =
+            unwanted_here.and_then(|bundle| self.depot().lock().offer(bundle));
+        drop(unwanted);
+    }
+
+    fn depot(&self) -> &Depot {
+        self.depot.get_or_init(depot)
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        for (index, own) in self.classes.iter().enumerate() {
+            // SAFETY: this is the list of that class.
+            drop(unsafe { own.free.take_bundle(Class::at(index)) });
+        }
+        // The depot may have been holding its blocks for this thread, and if no barrier runs, nothing
+        // else would free them. Other threads refill it within two rounds of their work.
+        if let Some(depot) = self.depot.get() {
+            let emptied: Stock<DEPOT_LIMIT> = mem::take(&mut depot.lock());
+            drop(emptied);
+        }
+    }
+}

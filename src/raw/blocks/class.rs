@@ -1,0 +1,102 @@
+//! The size classes of the blocks that are reused.
+//!
+//! Up to 512 bytes there is a class for every multiple of 8, so nothing is rounded. Above that there are
+//! eight classes for each doubling, so a block is at most an eighth larger than its object.
+
+use std::alloc::Layout;
+
+const STEP: usize = 8;
+const LARGEST_EXACT: usize = 512;
+const CLASSES_PER_DOUBLING: usize = 8;
+/// The class that holds a value of 4 KiB with its header. That is the largest value that `create`
+/// promises to make with no allocator call.
+const LARGEST: usize = 4608;
+/// What the common allocators align to at no cost.
+const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
+/// A full free list holds as many blocks as fit in this size, and at least one.
+const BUNDLE_BYTES: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub(super) struct Class(usize);
+
+impl Class {
+    pub(super) const COUNT: usize = Self::holding(LARGEST).0 + 1;
+
+    /// The class whose blocks can hold this layout, or `None` if such blocks are not reused.
+    #[inline(always)]
+    pub(super) const fn of(size: usize, align: usize) -> Option<Self> {
+        if size <= LARGEST && align <= Self::align_of(size) {
+            Some(Self::holding(size))
+        } else {
+            None
+        }
+    }
+
+    #[inline(always)]
+    const fn holding(size: usize) -> Self {
+        if size <= LARGEST_EXACT {
+            return Self((size.saturating_sub(1)) / STEP);
+        }
+        let doublings: u32 = ((size - 1) / LARGEST_EXACT).ilog2();
+        let step: usize = (LARGEST_EXACT / CLASSES_PER_DOUBLING) << doublings;
+        let within_doubling: usize = (size - 1) / step - CLASSES_PER_DOUBLING;
+        Self(LARGEST_EXACT / STEP + doublings as usize * CLASSES_PER_DOUBLING + within_doubling)
+    }
+
+    /// Rounding a size up to its class never lowers this.
+    #[inline(always)]
+    const fn align_of(size: usize) -> usize {
+        if size.is_multiple_of(NATURAL_ALIGN) { NATURAL_ALIGN } else { STEP }
+    }
+
+    pub(super) const fn at(index: usize) -> Self {
+        assert!(index < Self::COUNT);
+        Self(index)
+    }
+
+    #[inline(always)]
+    pub(super) const fn index(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) const fn size(self) -> usize {
+        let Some(rounded) = self.0.checked_sub(LARGEST_EXACT / STEP) else {
+            return (self.0 + 1) * STEP;
+        };
+        let step: usize =
+            (LARGEST_EXACT / CLASSES_PER_DOUBLING) << (rounded / CLASSES_PER_DOUBLING);
+        (CLASSES_PER_DOUBLING + rounded % CLASSES_PER_DOUBLING + 1) * step
+    }
+
+    /// What every block of this class is allocated and freed with.
+    #[inline(always)]
+    pub(super) fn layout(self) -> Layout {
+        // SAFETY: the alignment is a power of two, and no class is larger than `LARGEST`.
+        unsafe { Layout::from_size_align_unchecked(self.size(), Self::align_of(self.size())) }
+    }
+
+    /// How many blocks a full free list holds.
+    pub(super) const fn bundle_len(self) -> u32 {
+        if self.size() > BUNDLE_BYTES { 1 } else { (BUNDLE_BYTES / self.size()) as u32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_fits_its_layouts_and_wastes_under_an_eighth() {
+        for size in (STEP..2 * LARGEST).step_by(STEP) {
+            for align in [8, 16, 32].into_iter().filter(|&align| size.is_multiple_of(align)) {
+                let block = Class::of(size, align).map(Class::layout);
+                assert_eq!(block.is_some(), size <= LARGEST && align <= NATURAL_ALIGN);
+                let Some(block) = block else { continue };
+                let waste = if size <= LARGEST_EXACT { 0 } else { size / 8 };
+                assert!((size..=size + waste).contains(&block.size()), "{size} in {block:?}");
+                assert!(block.align() >= align, "{align} in {block:?}");
+            }
+        }
+    }
+}

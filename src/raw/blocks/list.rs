@@ -1,0 +1,83 @@
+//! Unused blocks of one class, linked through their first words.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::class::Class;
+use crate::raw::{poison, sync};
+
+type Link = Option<NonNull<u8>>;
+
+/// It owns its blocks, but does not know their class, so it leaks them unless they are taken out.
+pub(super) struct FreeList(Cell<Link>);
+
+impl FreeList {
+    pub(super) const fn new() -> Self {
+        Self(Cell::new(None))
+    }
+
+    /// # Safety
+    /// The caller gives up the block, which must be of `class`, as every block in the list must be.
+    #[inline(always)]
+    pub(super) unsafe fn push(&self, block: NonNull<u8>, class: Class) {
+        // SAFETY: the block is unused, and every class has aligned room for a link.
+        unsafe { block.cast::<Link>().write(self.0.replace(Some(block))) };
+        // LeakSanitizer follows no poisoned pointer, so the link stays readable.
+        let link: usize = size_of::<Link>();
+        poison::forbid(block.as_ptr().wrapping_add(link), class.size() - link);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<NonNull<u8>> {
+        let block: NonNull<u8> = self.0.get()?;
+        // SAFETY: the list owns the block, and `push` wrote its link.
+        self.0.set(unsafe { block.cast::<Link>().read() });
+        Some(block)
+    }
+
+    /// Takes out every block.
+    ///
+    /// # Safety
+    /// The blocks must be of `class`.
+    pub(super) unsafe fn take_bundle(&self, class: Class) -> Bundle {
+        Bundle { blocks: Self(Cell::new(self.0.take())), class }
+    }
+
+    /// Takes over the blocks of a bundle, and leaks any that it had.
+    ///
+    /// # Safety
+    /// The bundle must be of the class that this list is used for.
+    pub(super) unsafe fn refill(&self, bundle: Bundle) {
+        self.0.set(bundle.blocks.0.take());
+    }
+}
+
+/// The blocks of a free list, on their way between threads or in a stock. Dropping it frees them.
+pub(super) struct Bundle {
+    blocks: FreeList,
+    class: Class,
+}
+
+// SAFETY: it owns its blocks, which hold no value.
+unsafe impl Send for Bundle {}
+
+impl Bundle {
+    pub(super) fn class(&self) -> Class {
+        self.class
+    }
+
+    /// The size of its blocks, if it was made from a full list.
+    pub(super) fn bytes(&self) -> usize {
+        self.class.size() * self.class.bundle_len() as usize
+    }
+}
+
+impl Drop for Bundle {
+    #[inline]
+    fn drop(&mut self) {
+        while let Some(block) = self.blocks.pop() {
+            // SAFETY: the bundle owned the block, which was allocated with its class's layout.
+            unsafe { sync::dealloc(block.as_ptr(), self.class.layout()) };
+        }
+    }
+}

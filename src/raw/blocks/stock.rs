@@ -1,0 +1,133 @@
+//! A bounded store of bundles, which keeps only as many of each class as the program reuses.
+//!
+//! Each class has a **quota** of bundles, which starts at zero. The quota grows when the stock is asked
+//! for a bundle after it has turned one away, since keeping that bundle would have helped. So a spike
+//! that happens once leaves nothing behind, and a thread that only drops objects keeps nothing.
+//!
+//! A **review** cuts each quota to the number of bundles that came and went since the previous review.
+//! Reviews come as barriers run, and as bundles are turned away for lack of room. So the room goes to
+//! the sizes that are in use, even in a program that has no frames.
+
+use super::class::Class;
+use super::list::Bundle;
+
+/// About a second at 60 frames a second.
+const BARRIERS_PER_REVIEW: usize = 64;
+
+struct Bin {
+    bundles: Vec<Bundle>,
+    quota: u32,
+    /// The bundles that were turned away since the last review, and have not been missed yet.
+    refused: u32,
+    /// The fewest and the most bundles that it has held since the last review.
+    fewest: u32,
+    most: u32,
+}
+
+impl Bin {
+    fn len(&self) -> u32 {
+        self.bundles.len() as u32
+    }
+}
+
+/// Its bundles come to at most `LIMIT` bytes.
+pub(super) struct Stock<const LIMIT: usize> {
+    bins: [Bin; Class::COUNT],
+    bytes: usize,
+    /// A review is due when this reaches `LIMIT`.
+    toward_review: usize,
+    /// Whether any bin may hold more than its quota.
+    has_surplus: bool,
+}
+
+impl<const LIMIT: usize> Default for Stock<LIMIT> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const LIMIT: usize> Stock<LIMIT> {
+    pub(super) const fn new() -> Self {
+        const EMPTY: Bin = Bin { bundles: Vec::new(), quota: 0, refused: 0, fewest: 0, most: 0 };
+        Self { bins: [EMPTY; Class::COUNT], bytes: 0, toward_review: 0, has_surplus: false }
+    }
+
+    /// Gives the newest bundle of the class. If there is none, the quota may grow.
+    pub(super) fn take(&mut self, class: Class) -> Option<Bundle> {
+        let bundle: Option<Bundle> = self.pop(class.index());
+        let bin: &mut Bin = &mut self.bins[class.index()];
+        if bundle.is_none() && bin.refused > 0 {
+            bin.refused -= 1;
+            bin.quota = bin.quota.saturating_add(1);
+        }
+        bundle
+    }
+
+    /// Returns what it does not keep: the bundle itself, or an unused one that made room for it.
+    pub(super) fn offer(&mut self, bundle: Bundle) -> Option<Bundle> {
+        let bin: &mut Bin = &mut self.bins[bundle.class().index()];
+        if bin.len() >= bin.quota {
+            bin.refused = bin.refused.saturating_add(1);
+            return Some(bundle);
+        }
+
+        let mut evicted: Option<Bundle> = None;
+        if self.bytes + bundle.bytes() > LIMIT {
+            self.approach_review(bundle.bytes());
+            evicted = self.take_surplus();
+        }
+        if self.bytes + bundle.bytes() > LIMIT {
+            // An evicted bundle that was too small to make room is simply freed.
+            return Some(bundle);
+        }
+        let bytes: usize = bundle.bytes();
+        let bin: &mut Bin = &mut self.bins[bundle.class().index()];
+        bin.bundles.push(bundle);
+        bin.most = bin.most.max(bin.len());
+        self.bytes += bytes;
+        evicted
+    }
+
+    /// Returns whether it may now have a surplus.
+    pub(super) fn count_barriers(&mut self, barriers: u32) -> bool {
+        if self.bytes > 0 {
+            self.approach_review(LIMIT / BARRIERS_PER_REVIEW * barriers as usize);
+        }
+        self.has_surplus
+    }
+
+    /// Takes out one bundle that is over its class's quota.
+    pub(super) fn take_surplus(&mut self) -> Option<Bundle> {
+        if !self.has_surplus {
+            return None;
+        }
+        let index: Option<usize> = self.bins.iter().position(|bin| bin.len() > bin.quota);
+        self.has_surplus = index.is_some();
+        let bundle: Option<Bundle> = self.pop(index?);
+        let bundles: &mut Vec<Bundle> = &mut self.bins[index?].bundles;
+        if bundles.is_empty() {
+            bundles.shrink_to_fit();
+        }
+        bundle
+    }
+
+    fn pop(&mut self, index: usize) -> Option<Bundle> {
+        let bin: &mut Bin = &mut self.bins[index];
+        let bundle: Bundle = bin.bundles.pop()?;
+        bin.fewest = bin.fewest.min(bin.len());
+        self.bytes -= bundle.bytes();
+        Some(bundle)
+    }
+
+    fn approach_review(&mut self, by: usize) {
+        self.toward_review += by;
+        if self.toward_review < LIMIT {
+            return;
+        }
+        for bin in &mut self.bins {
+            bin.quota = bin.quota.min(bin.most - bin.fewest);
+            (bin.fewest, bin.most, bin.refused) = (bin.len(), bin.len(), 0);
+        }
+        (self.toward_review, self.has_surplus) = (0, true);
+    }
+}
