@@ -88,8 +88,8 @@ impl<T: Send + Sync> Node<T> {
         Ref::new_cyclic(|me| Self::unlinked(data, me))
     }
 
-    /// Makes a node in the pool's pages, with a count of 1, which the pool owns. Unless it is added to
-    /// a parent or retained, it dies when the pool drains.
+    /// Makes a node with a count of 1, which the pool owns. Unless it is added to a parent or
+    /// retained, it dies when the pool drains.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {

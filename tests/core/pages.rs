@@ -1,5 +1,6 @@
 //! Objects in pages: those that outlive their pools, and those with no destructor.
 
+use std::panic::resume_unwind;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -158,7 +159,10 @@ fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
             frame.create_str(&"x".repeat(len));
             frame.create_slice([By16([0; 20])]);
             if is_walked {
-                Ref::release(Ref::new_in(0, frame.pool()));
+                // A slice whose iterator panics leaves a gap, which forces a walk.
+                _ = std::panic::catch_unwind(|| {
+                    frame.create_slice((0..1).map(|_| -> u8 { resume_unwind(Box::new(())) }))
+                });
             }
         }
         assert_eq!((frame.pool().len(), frame.pool().dump().lines().count()), (2000, 2001));

@@ -99,7 +99,7 @@ fn the_last_of_two_survivors_frees_their_page() {
     model(|| {
         let deaths: Deaths = Deaths::default();
         let (frame, first): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
-        let second: Ref<Witness> = Ref::new_in(deaths.witness(1), frame.pool());
+        let second: Ref<Witness> = frame.create(deaths.witness(1)).retain();
         drop(frame);
         let thread: JoinHandle<()> = read_elsewhere(first);
         drop(second);
@@ -122,12 +122,12 @@ fn a_page_is_adopted_as_its_last_survivor_dies() {
 }
 
 #[test]
-fn a_part_dies_before_its_pin_has_reached_the_page() {
+fn a_survivor_dies_before_its_pin_has_reached_the_page() {
     model(|| {
         let (mut pool, deaths): (AutoreleasePool, Deaths) = Default::default();
-        let thread: JoinHandle<()> = read_elsewhere(Ref::new_in(deaths.witness(1), &pool));
+        let thread: JoinHandle<()> = read_elsewhere(pool.create(deaths.witness(1)).retain());
         pool.create([0_u8; 100]);
-        let neighbour: Ref<[u8; 8]> = Ref::new_in([7; 8], &pool);
+        let neighbour: Ref<[u8; 8]> = pool.create([7; 8]).retain();
         for _ in 0..2 {
             (0..20).for_each(|_| pool.clear());
             (0..3).for_each(|_| _ = pool.create([0_u8; 100]));

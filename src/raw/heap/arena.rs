@@ -9,8 +9,6 @@ use std::sync::Arc;
 use super::demand::Demand;
 use super::owner::{Holes, Page};
 use super::page::{FIRST, PAGE, SHORT_PAGE};
-use super::pins::Pins;
-
 use super::prefetch::prefetch;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
@@ -123,8 +121,6 @@ pub(in crate::raw) struct Arena {
     start: Cell<*mut u8>,
     /// Where the cursor was when it was last recycled.
     home: Cell<*mut u8>,
-    /// Of objects that were never the pool's.
-    pins: Pins<true>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
     gauge: Option<Arc<Gauge>>,
@@ -140,7 +136,6 @@ impl Arena {
             correction: Cell::new(0),
             start: Cell::new(ptr::null_mut()),
             home: Cell::new(ptr::null_mut()),
-            pins: Pins::new(),
             pages: RefCell::default(),
             heap,
             gauge,
@@ -230,16 +225,6 @@ impl Arena {
             self.weight.set(self.weight.get() - Weight::UNCOUNTED.0 + weight.0);
         }
         is_newest
-    }
-
-    /// Pins an object that is made in these pages, but that the pool has no count of.
-    ///
-    /// # Safety
-    /// It must be of this layout, within a claim of this arena's, and not pinned yet.
-    #[inline]
-    pub(in crate::raw) unsafe fn pin(&self, header: HeaderPtr, layout: ObjectLayout) {
-        // SAFETY: the arena owns the page until `recycle`, which flushes first.
-        unsafe { self.pins.add(header, layout) }
     }
 
     #[inline]
@@ -389,7 +374,6 @@ impl Arena {
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, most: usize) -> Recycled {
         self.one_thread.write();
-        self.pins.flush();
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         self.weight.set(0);
         self.correction.set(0);

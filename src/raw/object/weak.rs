@@ -8,7 +8,7 @@ use super::pointer::Object;
 use super::shape::Shape;
 use super::strong::Ref;
 use crate::raw::destroy;
-use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable};
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout};
 use crate::raw::tracking::{self, Origin};
 
 /// A pointer that does not keep its object alive. It expires before the destructor runs.
@@ -41,26 +41,17 @@ impl<T: Send + Sync> Ref<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_cyclic(build: impl FnOnce(&Weak<T>) -> T) -> Self {
-        // SAFETY: the block is new and of this layout.
-        unsafe {
-            Self::build_at(ObjectLayout::of::<T>().allocate(), T::IN_OWN_BLOCK, build, Origin::NONE)
-        }
+        Self::build_cyclic(build, Origin::NONE)
     }
 
-    /// # Safety
-    /// As for [`Object::emplace`]. If the room is in a page, it must be pinned.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
-    pub(in crate::raw) unsafe fn build_at(
-        header: HeaderPtr,
-        table: &'static TypeTable,
-        build: impl FnOnce(&Weak<T>) -> T,
-        origin: Origin,
-    ) -> Self {
-        // SAFETY: the room is unused. An unborn object has one weak count, so if `build` panics, this
+    pub(in crate::raw) fn build_cyclic(build: impl FnOnce(&Weak<T>) -> T, origin: Origin) -> Self {
+        let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
+        // SAFETY: the block is new. An unborn object has one weak count, so if `build` panics, this
         // frees it.
         let weak: Weak<T> = unsafe {
-            header.0.write(Header { table, counts: Counts::unborn() });
+            header.0.write(Header { table: T::IN_OWN_BLOCK, counts: Counts::unborn() });
             Weak::from_object(Object::of(header))
         };
         let value: T = build(&weak);
