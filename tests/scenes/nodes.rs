@@ -309,13 +309,13 @@ fn a_removal_under_a_snapshot_copies_only_a_small_part_of_the_list() {
 }
 
 #[test]
-fn a_created_node_is_in_its_pools_pages_and_a_weak_one_takes_no_count() {
+fn a_created_node_that_lives_on_keeps_no_page_and_a_weak_one_takes_no_count() {
     let manager = ebbpool::PoolManager::new();
     let frame = manager.enter();
     let kept = Node::create(frame.pool(), 7).retain();
     frame.end();
     let weak = kept.to_weak();
-    assert_eq!((manager.totals().pages_pinned, weak.strong_count()), (1, 1));
+    assert_eq!((manager.totals().pages_pinned, weak.strong_count()), (0, 1));
     drop(kept);
     assert!(weak.upgrade().is_none());
 }

@@ -5,12 +5,17 @@
 
 use std::alloc::Layout;
 
+use crate::raw::sync;
+
 const STEP: usize = 8;
 const LARGEST_EXACT: usize = 512;
 const CLASSES_PER_DOUBLING: usize = 8;
 /// The class that holds a value of 4 KiB with its header. That is the largest value that `create`
 /// promises to make with no allocator call.
 const LARGEST: usize = 4608;
+/// Under loom, only the largest class is reused, and its bundles are single blocks. So a model that means
+/// to can reach the depot in a few steps, and no other model is ordered by the depot's lock.
+const SMALLEST: usize = if sync::MODELLED { 4096 + STEP } else { STEP };
 /// What the common allocators align to at no cost.
 const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
 /// A full free list holds as many blocks as fit in this size, and at least one.
@@ -20,12 +25,13 @@ const BUNDLE_BYTES: usize = 4096;
 pub(super) struct Class(usize);
 
 impl Class {
-    pub(super) const COUNT: usize = Self::holding(LARGEST).0 + 1;
+    pub(super) const COUNT: usize = Self::holding(LARGEST).index() + 1;
+    const FIRST: usize = Self::holding(SMALLEST).0;
 
     /// The class whose blocks can hold this layout, or `None` if such blocks are not reused.
     #[inline(always)]
     pub(super) const fn of(size: usize, align: usize) -> Option<Self> {
-        if size <= LARGEST && align <= Self::align_of(size) {
+        if SMALLEST <= size && size <= LARGEST && align <= Self::align_of(size) {
             Some(Self::holding(size))
         } else {
             None
@@ -35,7 +41,7 @@ impl Class {
     #[inline(always)]
     const fn holding(size: usize) -> Self {
         if size <= LARGEST_EXACT {
-            return Self((size.saturating_sub(1)) / STEP);
+            return Self((size - 1) / STEP);
         }
         let doublings: u32 = ((size - 1) / LARGEST_EXACT).ilog2();
         let step: usize = (LARGEST_EXACT / CLASSES_PER_DOUBLING) << doublings;
@@ -51,12 +57,12 @@ impl Class {
 
     pub(super) const fn at(index: usize) -> Self {
         assert!(index < Self::COUNT);
-        Self(index)
+        Self(Self::FIRST + index)
     }
 
     #[inline(always)]
     pub(super) const fn index(self) -> usize {
-        self.0
+        self.0 - Self::FIRST
     }
 
     #[inline(always)]
