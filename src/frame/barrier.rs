@@ -92,7 +92,7 @@ fn finish(service: &Service, status: Status, budget: Option<Duration>, report: &
             queue = service.queue.lock();
             (queue.shelved_bytes, queue.upkeep.has_surplus) = (shelved_bytes, has_surplus);
         }
-        queue.totals.spare_bytes = queue.shelved_bytes + status.idle_pages.1;
+        queue.totals.spare_bytes = queue.shelved_bytes + status.in_idle_pools.spare_bytes;
     }
     (report.backlog, report.held_back) = (queue.backlog(), status.held_back);
     let totals: &mut Totals = &mut queue.totals;

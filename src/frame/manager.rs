@@ -195,15 +195,15 @@ impl PoolManager {
     #[must_use]
     pub fn totals(&self) -> Totals {
         let queue: MutexGuard<'_, Queue> = self.service.queue.lock();
-        let Status { open_frame, held_back, idle_pages: (idle, _), .. } = self.epochs().status();
+        let Status { open_frame, held_back, in_idle_pools: idle, .. } = self.epochs().status();
         let census: Census = self.epochs().heap().census();
         Totals {
             frames: open_frame,
             held_back,
             backlog: queue.backlog(),
-            pages_in_use: census.in_use.saturating_sub(idle),
-            pages_pinned: census.pinned,
-            pages_spare: census.spare + idle,
+            pages_in_use: census.in_use.saturating_sub(idle.empty_pages + idle.pinned_pages),
+            pages_pinned: census.pinned + idle.pinned_pages,
+            pages_spare: census.spare + idle.empty_pages,
             ..queue.totals.clone()
         }
     }

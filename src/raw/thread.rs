@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use super::header::HeaderPtr;
-use super::heap::Pins;
+use super::heap::Unpins;
 use super::panic::Panic;
 use crate::raw::sync::{self, ThreadId, local};
 
@@ -37,7 +37,7 @@ pub(super) struct ThreadState {
     /// Whether the next two may have anything for the outermost destructor or drain to finish.
     pub(super) has_loose_ends: Cell<bool>,
     pub(super) first_panic: Cell<Option<Panic>>,
-    pub(super) unpins: Pins<false>,
+    pub(super) unpins: Unpins,
 
     /// The top `Link` of its stack of pools, or null.
     pub(super) top: Cell<*const ()>,
@@ -92,7 +92,7 @@ impl ThreadState {
             open_queues: Cell::new(0),
             has_loose_ends: Cell::new(false),
             first_panic: Cell::new(None),
-            unpins: Pins::new(),
+            unpins: Unpins::new(),
             top: Cell::new(ptr::null()),
             drains: Cell::new(0),
             id: Cell::new(None),

@@ -101,9 +101,17 @@ pub enum Place {
 type Survivor = (std::cmp::Reverse<usize>, Option<Ref<str>>, Option<Arc<str>>);
 
 impl Workload {
-    /// Runs the workload on a new thread, and returns the bytes in use at the end for each string that
-    /// is then alive. All that the pools and the thread keep for reuse is included.
+    /// What each string that is alive at the end costs: the bytes then in use, spare ones included, beyond
+    /// those that the same frames need when they keep nothing.
     pub fn bytes_per_survivor(&self, place: Place, bytes_in_use: fn() -> isize) -> isize {
+        let keeping_nothing = Self { frames: 20, kept_one_in: usize::MAX, ..*self };
+        let (for_frames_alone, _) = keeping_nothing.run(place, bytes_in_use);
+        let (bytes, survivors) = self.run(place, bytes_in_use);
+        (bytes - for_frames_alone) / survivors as isize
+    }
+
+    /// Runs on a new thread. Returns the bytes in use at the end, and the number of strings then alive.
+    fn run(&self, place: Place, bytes_in_use: fn() -> isize) -> (isize, usize) {
         let run = || {
             let text: String = "x".repeat(4096);
             let mut survivors = BinaryHeap::<Survivor>::with_capacity(MOST_SURVIVORS);
@@ -128,7 +136,7 @@ impl Workload {
                     Place::Arcs => fill(None),
                 }
             }
-            (bytes_in_use() - before) / survivors.len() as isize
+            (bytes_in_use() - before, survivors.len())
         };
         std::thread::scope(|scope| scope.spawn(run).join().unwrap())
     }

@@ -1,6 +1,7 @@
 //! Giving an object's memory back, to the allocator or to its page.
 
 use crate::raw::header::{HeaderPtr, ObjectLayout};
+use crate::raw::heap::PagePtr;
 use crate::raw::poison;
 use crate::raw::thread;
 
@@ -19,27 +20,33 @@ pub(in crate::raw) unsafe fn release_weak(
         if !header.counts().release_weak() {
             return;
         }
-        if header.table().is_in_page {
-            unpin(header, layout())
+        if header.place().is_in_page() {
+            let layout: ObjectLayout = layout();
+            unpin(header, layout.prefix, layout.unpadded_size())
         } else {
             layout().deallocate(header)
         }
     }
 }
 
-/// Within a destructor or a drain, neighbours are likely to follow, so the write is put off.
+/// Frees an object of `size` bytes in a page, whose header follows `prefix` of them. Within a destructor
+/// or a drain, neighbours are likely to follow, so the write to the page is put off.
 ///
 /// # Safety
-/// The object must be in a page, of this layout, and have no count left. Its pool pinned it before
-/// letting go of its count, or never had one.
-#[inline(always)]
-unsafe fn unpin(header: HeaderPtr, layout: ObjectLayout) {
-    poison::forbid(header.start().wrapping_sub(layout.prefix), layout.unpadded_size());
-    // SAFETY: it was pinned, and only its last count gets here.
-    thread::with(|thread| unsafe {
-        if !thread.unpins.try_add(header, layout) {
-            thread.unpins.add(header, layout);
-            if thread.depth.get() == 0 { flush_unpins() } else { thread.has_loose_ends.set(true) }
+/// The object must have no count left. Its pool pinned it before letting go of its count.
+#[inline(never)]
+unsafe fn unpin(header: HeaderPtr, prefix: usize, size: usize) {
+    // SAFETY: the header is still there.
+    let page: PagePtr = unsafe { PagePtr::of(header) };
+    let start: *mut u8 = header.start().wrapping_sub(prefix);
+    poison::forbid(start, size);
+    thread::with(|thread| {
+        // SAFETY: it was pinned, and only its last count gets here.
+        unsafe { thread.unpins.add(page, start, size) };
+        if thread.depth.get() == 0 {
+            thread.unpins.flush()
+        } else {
+            thread.has_loose_ends.set(true)
         }
     });
 }

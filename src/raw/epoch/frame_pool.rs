@@ -5,12 +5,14 @@ use std::ptr::NonNull;
 use std::thread::Thread;
 
 use crate::raw::destroy::Drain;
-use crate::raw::heap::Recycled;
+use crate::raw::heap::{Keep, Recycled};
 use crate::raw::pool::{Pool, Tally, Walk};
 use crate::raw::tracking::Origin;
 
 /// A pool keeps so many pages for its thread's next frame. More would not stay in its caches.
 const MOST_KEPT_PAGES: usize = 256;
+const FOR_NEXT_FRAME: Keep = Keep { pages: MOST_KEPT_PAGES, list_len: usize::MAX };
+const NO_PAGES: Keep = Keep { pages: 0, ..FOR_NEXT_FRAME };
 
 /// It has its cache lines to itself.
 #[repr(align(128))]
@@ -77,7 +79,7 @@ impl FramePool {
         let (objects, bytes): (usize, usize) =
             pool.arena.unshared_plain_objects(MOST_KEPT_PAGES)?;
         // SAFETY: it is not lent, and has only such objects. No walk is under way.
-        Some((Tally { objects, bytes }, unsafe { pool.recycle(MOST_KEPT_PAGES) }))
+        Some((Tally { objects, bytes }, unsafe { pool.recycle(FOR_NEXT_FRAME) }))
     }
 
     #[inline]
@@ -109,7 +111,7 @@ impl FramePool {
         assert!(walk.len() == 0 && pool.is_empty());
         pool.end_walk(mem::take(walk));
         // SAFETY: it is empty and not lent, and its walk is over.
-        unsafe { pool.recycle(if keeps_pages { MOST_KEPT_PAGES } else { 0 }) }
+        unsafe { pool.recycle(if keeps_pages { FOR_NEXT_FRAME } else { NO_PAGES }) }
     }
 }
 

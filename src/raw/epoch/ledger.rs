@@ -17,7 +17,7 @@ use super::realtime::Consumer;
 use super::seat::{FrameName, Need, Seat, SeatState, Ticket};
 use super::spares::Spares;
 use crate::clock;
-use crate::raw::heap::{Demand, Recycled};
+use crate::raw::heap::{Demand, Kept, Recycled};
 use crate::raw::pool::{Entry, Tally};
 use crate::raw::sync::{MutexGuard, unique_id};
 
@@ -41,8 +41,8 @@ pub(crate) struct Status {
     pub(crate) held_back: usize,
     /// The holds on overdue frames, oldest frame first.
     pub(crate) stragglers: Vec<HoldSite>,
-    /// The pages that empty pools have, and their size.
-    pub(crate) idle_pages: (usize, usize),
+    /// What the pools that no thread is using have kept.
+    pub(crate) in_idle_pools: Kept,
     /// Whether any pool has drawn pages or given any back since the last status.
     pub(crate) used_heap: bool,
 }
@@ -514,8 +514,7 @@ impl Ledger {
         let mut status: Status = Status { open_frame: self.open.name.number, ..Status::default() };
         status.used_heap = is_for_barrier && mem::take(&mut self.used_heap);
         for idle in self.open.pools.iter().filter_map(|pool| pool.idle) {
-            status.idle_pages =
-                (status.idle_pages.0 + idle.pages, status.idle_pages.1 + idle.bytes);
+            status.in_idle_pools += idle.kept;
         }
         if let Some(oldest) = self.held.front() {
             status.held_back = self.retired.len_from(oldest.name.number);

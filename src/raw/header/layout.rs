@@ -1,10 +1,10 @@
-//! How an object is laid out: its header, its type's table, and its size.
+//! How an object is laid out: its header and its size.
 
 use std::alloc::Layout;
-use std::any::TypeId;
 use std::ptr::NonNull;
 
 use super::counts::Counts;
+use super::table::{Place, TableAndPlace, TypeTable};
 
 /// It is the same on 32-bit targets, where half is unused.
 pub(super) const WORD: usize = 8;
@@ -12,31 +12,15 @@ pub(super) const WORD: usize = 8;
 /// The table comes first, so that a walk of a page meets it as a `Word`.
 #[repr(C, align(8))]
 pub(in crate::raw) struct Header {
-    pub(in crate::raw) table: &'static TypeTable,
-    pub(in crate::raw) counts: Counts,
+    pub(in crate::raw) kind: TableAndPlace,
+    counts: Counts,
 }
 
-/// What is known of a value once its type is erased. A type has one table for objects in pages, and
-/// one for objects in blocks of their own from the allocator.
-#[repr(align(8))]
-pub(in crate::raw) struct TypeTable {
-    pub(in crate::raw) is_in_page: bool,
-    /// Whether it is in a page and has no destructor, so that a drain passes it by unless it is marked.
-    pub(in crate::raw) needs_mark: bool,
-    /// Its layout and [size](ObjectLayout::size), unless it is a slice or a string.
-    pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
-    pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
-    pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
-    pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> Run,
-    pub(in crate::raw) type_id: fn() -> TypeId,
-    pub(in crate::raw) type_name: fn() -> &'static str,
-}
-
-/// Neighbours of one type that died together in a page.
-pub(in crate::raw) struct Run {
-    pub(in crate::raw) objects: usize,
-    /// The first word after them.
-    pub(in crate::raw) end: *mut u8,
+impl Header {
+    #[inline(always)]
+    pub(in crate::raw) fn new(table: &'static TypeTable, place: Place, counts: Counts) -> Self {
+        Self { kind: TableAndPlace::new(table, place), counts }
+    }
 }
 
 /// The address of a header, with the right to reach all of its object.
@@ -61,7 +45,15 @@ impl HeaderPtr {
     #[inline(always)]
     pub(in crate::raw) unsafe fn table(self) -> &'static TypeTable {
         // SAFETY: the header is there, and this field changes only under a count that is unique.
-        unsafe { (*self.0.as_ptr()).table }
+        unsafe { (*self.0.as_ptr()).kind }.table()
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn place(self) -> Place {
+        // SAFETY: as in `table`.
+        unsafe { (*self.0.as_ptr()).kind }.place()
     }
 
     /// # Safety

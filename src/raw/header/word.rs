@@ -4,11 +4,11 @@ use std::ptr::{self, NonNull};
 
 use super::layout::{HeaderPtr, WORD};
 
-/// The two low bits of a word. A table is aligned, so a header's first word has neither.
-const TAG: usize = 0b11;
-const RECORD: usize = 0b01;
-const SKIP: usize = 0b10;
-const LENGTH: usize = 0b11;
+/// The three low bits of a word say what it is. The lowest is clear only in a header's first word.
+const TAG: usize = 0b111;
+const RECORD: usize = 0b001;
+const SKIP: usize = 0b011;
+const LENGTH: usize = 0b111;
 
 pub(in crate::raw) enum Word {
     /// The header of an object that was created in the pool, which owns its first count.
@@ -31,12 +31,13 @@ impl Word {
             let word: *mut u8 = at.cast::<*mut u8>().read();
             let header =
                 |at: *mut u8| -> HeaderPtr { HeaderPtr(NonNull::new_unchecked(at).cast()) };
-            if word.addr() & TAG == 0 {
-                Self::Object(header(at))
-            } else if word.addr() & SKIP == 0 {
-                Self::Record(header(word.sub(RECORD)))
-            } else {
-                Self::Skip(if word.addr() & RECORD == 0 { word.addr() - SKIP } else { Self::SIZE })
+            if word.addr() & 1 == 0 {
+                return Self::Object(header(at));
+            }
+            match word.addr() & TAG {
+                RECORD => Self::Record(header(word.sub(RECORD))),
+                SKIP => Self::Skip(word.addr() - SKIP),
+                _ => Self::Skip(Self::SIZE),
             }
         }
     }
@@ -72,7 +73,7 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_length(at: *mut u8, len: usize) {
         // SAFETY: the caller may write it.
-        unsafe { Self::write(at, ptr::without_provenance_mut(len.rotate_left(2) ^ LENGTH)) }
+        unsafe { Self::write(at, ptr::without_provenance_mut(len.rotate_left(3) ^ LENGTH)) }
     }
 
     /// # Safety
@@ -80,6 +81,6 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn read_length(at: *mut u8) -> usize {
         // SAFETY: it was written as a pointer.
-        (unsafe { at.cast::<*mut u8>().read() }.addr() ^ LENGTH).rotate_right(2)
+        (unsafe { at.cast::<*mut u8>().read() }.addr() ^ LENGTH).rotate_right(3)
     }
 }

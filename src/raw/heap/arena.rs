@@ -1,4 +1,12 @@
 //! The pages that one pool is filling, and the spans that it has filled.
+//!
+//! The cursor moves through each page once, from hole to hole. When it leaves a hole, it writes a skip
+//! that leads over the survivors to the next one. The last word of every hole is kept for that skip.
+//!
+//! An object that does not fit the rest of a hole wastes that rest until the next drain. If large objects
+//! could pass over any number of small holes, the pool would keep asking for new pages, and each new page
+//! would gain survivors. So the arena may waste only as much as it has filled. Beyond that it refuses the
+//! claim, and the object **overflows** into a block of its own.
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::mem;
@@ -6,103 +14,82 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use super::claim::{Claim, Span, Spans, Weight};
 use super::demand::Demand;
-use super::owner::{Holes, Page};
-use super::page::{FIRST, PAGE, SHORT_PAGE};
+use super::lines::PAGE;
+use super::owner::Page;
+use super::page::{PagePtr, SHORT_PAGE};
 use super::prefetch::prefetch;
 use super::shelves::Heap;
 use crate::gauge::Gauge;
-use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
+use crate::raw::header::{Header, HeaderPtr, Place, Word};
 use crate::raw::poison;
-use crate::raw::sync::{self, RaceCheck};
+use crate::raw::sync::RaceCheck;
 
 /// A claim asks the cache for the memory that is this far ahead of it, and so much of that at most.
 const WRITE_AHEAD: usize = 2048;
 const MOST_PREFETCHED: usize = 512;
 const CACHE_LINE: usize = 64;
 
-pub(in crate::raw) const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
-const LARGEST_ALIGN: usize = if sync::MODELLED { 64 } else { 256 };
 /// A pool draws half as many pages as it has, up to this, so that it seldom takes the heap's lock.
 const LARGEST_DRAW: usize = 16;
-/// After so many draws whose holes were all too small for an object, only an empty page will do.
-const MOST_HOLED_DRAWS: u32 = 3;
+/// What a pool may waste before it has filled anything, so that one small hole causes no overflow.
+const FREE_WASTE: isize = PAGE as isize / 8;
 
-/// Other objects get blocks of their own.
-#[inline(always)]
-pub(in crate::raw) const fn fits_in_page(layout: ObjectLayout) -> bool {
-    layout.value_size <= LARGEST_VALUE && layout.align <= LARGEST_ALIGN
-}
-
-/// What a claim adds to its span: to its counts, and to its reasons for a walk. They are in one word,
-/// so that `create` makes one addition.
+/// What a pool may keep for its next use, when it is recycled.
 #[derive(Clone, Copy)]
-pub(in crate::raw) struct Weight(u64);
-
-impl Weight {
-    /// A count that a drain can drop without a look, unless it is marked.
-    pub(in crate::raw) const PLAIN: Self = Self(1);
-    /// Memory that is no count of the pool's, but that only a walk can tell from one.
-    pub(in crate::raw) const UNCOUNTED: Self = Self(1 << 32);
-    /// A count that a drain must walk to.
-    pub(in crate::raw) const WALKED: Self = Self(Self::PLAIN.0 + Self::UNCOUNTED.0);
-}
-
-/// Room that is asked of an arena.
-#[derive(Clone, Copy)]
-pub(in crate::raw) struct Claim {
-    pub(in crate::raw) size: usize,
-    /// `align` must divide the address of the byte at this offset.
-    pub(in crate::raw) aligned_at: usize,
-    pub(in crate::raw) align: usize,
-    pub(in crate::raw) weight: Weight,
-    /// What reports count for it beyond `size`, wrapping.
-    pub(in crate::raw) extra_bytes: usize,
-}
-
-impl Claim {
-    pub(in crate::raw) const fn words(size: usize, weight: Weight) -> Self {
-        Self { size, aligned_at: 0, align: Word::SIZE, weight, extra_bytes: 0 }
-    }
-}
-
-/// A stretch of one page that was filled without a break.
-#[derive(Clone, Copy, Default)]
-pub(in crate::raw) struct Span {
-    pub(in crate::raw) start: *mut u8,
-    pub(in crate::raw) end: *mut u8,
-    /// The counts that the pool has in it.
-    pub(in crate::raw) len: usize,
-    /// The size of their objects. It is known only if it needs no walk.
-    pub(in crate::raw) bytes: usize,
-    /// If not, it has only objects with no destructor that were created in the pool.
-    pub(in crate::raw) needs_walk: bool,
-}
-
-/// Spans, oldest first, and the sum of their counts.
-#[derive(Default)]
-pub(in crate::raw) struct Spans {
-    pub(in crate::raw) list: Vec<Span>,
-    pub(in crate::raw) len: usize,
+pub(in crate::raw) struct Keep {
+    pub(in crate::raw) pages: usize,
+    /// The capacity of its lists of pages and spans.
+    pub(in crate::raw) list_len: usize,
 }
 
 /// How [`Arena::recycle`] left an arena.
 #[derive(Clone, Copy, Default)]
 pub(in crate::raw) struct Recycled {
-    /// The pages that it still has, and their size.
-    pub(in crate::raw) pages: usize,
-    pub(in crate::raw) bytes: usize,
+    pub(in crate::raw) kept: Kept,
     /// Whether it had drawn pages, or gave any back.
     pub(in crate::raw) used_heap: bool,
 }
 
+/// The memory that pools have kept for their next use.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Kept {
+    pub(crate) empty_pages: usize,
+    pub(crate) pinned_pages: usize,
+    /// The size of the empty pages and of the scratch memory.
+    pub(crate) spare_bytes: usize,
+}
+
+impl Kept {
+    #[inline]
+    fn add_page(&mut self, page: &Page) {
+        if page.is_empty() {
+            self.empty_pages += 1;
+            self.spare_bytes += page.size();
+        } else {
+            self.pinned_pages += 1;
+        }
+    }
+}
+
+impl std::ops::AddAssign for Kept {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.empty_pages += other.empty_pages;
+        self.pinned_pages += other.pinned_pages;
+        self.spare_bytes += other.spare_bytes;
+    }
+}
+
 #[derive(Default)]
 struct Pages {
-    /// Those before `used` have been filled, and the rest are at hand.
+    /// The first `used` have been opened, and the cursor is in the last of those. The rest are at hand.
     all: Vec<Page>,
     used: usize,
-    /// What is left of the last used page, after the open span.
-    holes: Holes,
+    /// The bytes that have been wasted in holes, less the size of the holes that have been opened.
+    /// Waste counts twice, so that this stays below zero while more is filled than wasted.
+    waste: isize,
     spans: Spans,
     /// If it has drawn pages since it was recycled, how many counts it had then.
     drew_at: Option<usize>,
@@ -112,14 +99,17 @@ struct Pages {
 /// What `create` touches comes first, and shares a cache line.
 #[repr(C)]
 pub(in crate::raw) struct Arena {
-    /// The open span runs from `start` to `cursor`, and may grow to `limit`.
+    /// The open span runs from `start` to `cursor`. The cursor's hole has room up to `limit`.
     cursor: Cell<*mut u8>,
     limit: Cell<*mut u8>,
     weight: Cell<u64>,
-    /// What to add to its length, wrapping, to get the size of its objects.
+    /// The place of the objects in `page`.
+    place: Cell<Place>,
+    /// What to add to the open span's length, wrapping, to get the size of its objects.
     correction: Cell<usize>,
     start: Cell<*mut u8>,
-    /// Where the cursor was when it was last recycled.
+    page: Cell<PagePtr>,
+    /// Where the cursor was when the arena was last recycled.
     home: Cell<*mut u8>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
@@ -133,8 +123,10 @@ impl Arena {
             cursor: Cell::new(ptr::null_mut()),
             limit: Cell::new(ptr::null_mut()),
             weight: Cell::new(0),
+            place: Cell::new(Place::OWN_BLOCK),
             correction: Cell::new(0),
             start: Cell::new(ptr::null_mut()),
+            page: Cell::default(),
             home: Cell::new(ptr::null_mut()),
             pages: RefCell::default(),
             heap,
@@ -143,7 +135,7 @@ impl Arena {
         }
     }
 
-    /// Takes room from the open span. Any padding before it becomes a skip.
+    /// Takes room from the cursor's hole, and gives it with its place. Padding before it becomes a skip.
     ///
     /// # Safety
     /// The claim's size must not be zero. That and its offset must be multiples of a word, and its
@@ -151,7 +143,7 @@ impl Arena {
     /// Before anything else uses the arena, the caller must fill the room with words and objects that
     /// match its weight.
     #[inline(always)]
-    pub(in crate::raw) unsafe fn try_claim(&self, claim: &Claim) -> Option<NonNull<u8>> {
+    pub(in crate::raw) unsafe fn try_claim(&self, claim: &Claim) -> Option<(NonNull<u8>, Place)> {
         self.one_thread.write();
         let at: *mut u8 = self.cursor.get();
         let is_padded: bool = claim.align > Word::SIZE;
@@ -180,38 +172,112 @@ impl Arena {
             if is_padded {
                 Word::write_skip(at, padding);
             }
-            Some(NonNull::new_unchecked(at.add(padding)))
+            Some((NonNull::new_unchecked(at.add(padding)), self.place.get()))
         }
     }
 
-    /// [`Self::try_claim`], in a later hole if need be. It may call the user's logger first.
+    /// [`Self::try_claim`], in a later hole if need be. It gives `None` if that would waste too much,
+    /// which a claim of one word never does. It may call the user's logger first.
     ///
     /// # Safety
-    /// As for `try_claim`.
+    /// As for `try_claim`. The claim must also fit an empty page of the full size.
     #[inline(always)]
-    pub(in crate::raw) unsafe fn claim(&self, claim: &Claim) -> NonNull<u8> {
+    pub(in crate::raw) unsafe fn claim(&self, claim: &Claim) -> Option<(NonNull<u8>, Place)> {
         // SAFETY: both have this function's contract.
-        unsafe { self.try_claim(claim).unwrap_or_else(|| self.claim_further_on(*claim)) }
+        unsafe { self.try_claim(claim).or_else(|| self.claim_further_on(*claim)) }
     }
 
     /// # Safety
-    /// As for [`Self::try_claim`].
+    /// As for [`Self::claim`].
     #[cold]
     #[inline(never)]
-    unsafe fn claim_further_on(&self, claim: Claim) -> NonNull<u8> {
-        let needed: usize = FIRST + claim.size + claim.align;
-        assert!(needed < PAGE - 64, "no page could hold it");
-        let mut draws: u32 = 0;
+    unsafe fn claim_further_on(&self, claim: Claim) -> Option<(NonNull<u8>, Place)> {
         loop {
-            if !self.open_next_hole() {
-                self.draw(draws < MOST_HOLED_DRAWS, needed);
-                draws += 1;
+            match self.leave_hole() {
+                Moved::On => {}
+                Moved::TooWasteful => return None,
+                Moved::OutOfPages => self.draw(claim.size + claim.align),
             }
             // SAFETY: it has this function's contract.
             if let Some(claimed) = unsafe { self.try_claim(&claim) } {
-                return claimed;
+                return Some(claimed);
             }
         }
+    }
+
+    /// Moves the cursor to the next hole, in its own page or in the next that is at hand.
+    #[inline]
+    fn leave_hole(&self) -> Moved {
+        let pages: &mut Pages = &mut self.pages.borrow_mut();
+        let (cursor, limit): (*mut u8, *mut u8) = (self.cursor.get(), self.limit.get());
+        let mut waste: isize = pages.waste;
+        if let Some(page) = pages.all[..pages.used].last().filter(|page| page.has_holes()) {
+            waste += 2 * (limit.addr() - cursor.addr()) as isize;
+            if waste > FREE_WASTE {
+                return Moved::TooWasteful;
+            }
+            if let Some(hole) = page.hole_after(limit) {
+                let skipped: usize = hole.start.addr() - cursor.addr();
+                poison::allow(cursor, Word::SIZE);
+                // SAFETY: the limit leaves a word of the hole unclaimed, so the cursor is at such a word.
+                unsafe { Word::write_skip(cursor, skipped) };
+                self.correction.set(self.correction.get().wrapping_sub(skipped));
+                pages.waste = waste - self.enter_hole(hole);
+                return Moved::On;
+            }
+        }
+        if pages.used == pages.all.len() {
+            return Moved::OutOfPages;
+        }
+
+        let span: Span = self.open_span();
+        if span.len > 0 {
+            pages.spans.list.push(span);
+            pages.spans.len += span.len;
+        }
+        pages.waste = waste;
+        // SAFETY: this pool has not filled the next page yet, and the last that did has been recycled.
+        unsafe { self.open_next_page(pages) };
+        Moved::On
+    }
+
+    /// Begins a new span in the first page that is at hand.
+    ///
+    /// # Safety
+    /// As for [`Page::open`], of that page.
+    #[inline]
+    unsafe fn open_next_page(&self, pages: &mut Pages) {
+        let page: &Page = &pages.all[pages.used];
+        // SAFETY: it has this function's contract.
+        let size: isize = self.enter_hole(unsafe { page.open() });
+        if page.has_holes() {
+            pages.waste -= size;
+        }
+        self.page.set(page.address());
+        self.place.set(page.address().place());
+        pages.used += 1;
+        self.begin_span();
+    }
+
+    /// Returns the room that the hole has.
+    #[inline]
+    fn enter_hole(&self, hole: Range<*mut u8>) -> isize {
+        self.cursor.set(hole.start);
+        self.limit.set(hole.end.wrapping_sub(Word::SIZE));
+        (self.limit.get().addr() - hole.start.addr()) as isize
+    }
+
+    fn draw(&self, needed: usize) {
+        let len: usize = self.len();
+        let gauged: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
+        if let Some(gauge) = &self.gauge {
+            // Nothing is borrowed, since the user's logger may use this pool.
+            gauge.add_draw(len.saturating_sub(gauged));
+        }
+        let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
+        let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
+        let most: usize = (all.len() / 2).clamp(1, LARGEST_DRAW);
+        self.heap.lend(all, most, if is_short { SHORT_PAGE } else { PAGE });
     }
 
     /// Changes the weight of the newest claim, if that is the one that ends at `end`.
@@ -230,19 +296,14 @@ impl Arena {
     #[inline]
     fn open_span(&self) -> Span {
         let (start, end, weight) = (self.start.get(), self.cursor.get(), self.weight.get());
-        let bytes: usize = (end.addr() - start.addr()).wrapping_add(self.correction.get());
-        Span { start, end, len: weight as u32 as usize, bytes, needs_walk: weight >> 32 != 0 }
-    }
-
-    /// Ends the open span, and begins another where it stopped.
-    #[inline]
-    fn close_span(&self, spans: &mut Spans) {
-        let span: Span = self.open_span();
-        if span.len > 0 {
-            spans.list.push(span);
-            spans.len += span.len;
+        Span {
+            page: self.page.get(),
+            start,
+            end,
+            len: weight as u32 as usize,
+            bytes: (end.addr() - start.addr()).wrapping_add(self.correction.get()),
+            needs_walk: weight >> 32 != 0,
         }
-        self.begin_span();
     }
 
     #[inline]
@@ -252,54 +313,15 @@ impl Arena {
         self.correction.set(0);
     }
 
-    #[inline]
-    fn move_to(&self, hole: Range<*mut u8>) {
-        self.start.set(hole.start);
-        self.cursor.set(hole.start);
-        self.limit.set(hole.end);
-    }
-
-    /// False if no page at hand has another.
-    fn open_next_hole(&self) -> bool {
-        let pages: &mut Pages = &mut self.pages.borrow_mut();
-        self.close_span(&mut pages.spans);
-        loop {
-            if let Some(page) = pages.all[..pages.used].last()
-                && let Some(hole) = pages.holes.take(page)
-            {
-                self.move_to(hole);
-                return true;
-            }
-            let Some(page) = pages.all.get(pages.used) else { return false };
-            pages.used += 1;
-            // SAFETY: this pool has not filled it yet, and the last that did has been recycled.
-            unsafe {
-                if page.is_empty() {
-                    self.move_to(page.open_whole());
-                    return true;
-                }
-                pages.holes = page.open_holes();
-            }
-        }
-    }
-
-    fn draw(&self, takes_holed: bool, needed: usize) {
-        let len: usize = self.len();
-        let gauged: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
-        if let Some(gauge) = &self.gauge {
-            // Nothing is borrowed, since the user's logger may use this pool.
-            gauge.add_draw(len.saturating_sub(gauged));
-        }
-        let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
-        let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
-        let most: usize = (all.len() / 2).clamp(1, LARGEST_DRAW);
-        self.heap.lend(all, most, takes_holed, if is_short { SHORT_PAGE } else { PAGE });
-    }
-
     /// The counts that it has.
     #[inline]
     pub(in crate::raw) fn len(&self) -> usize {
         self.pages.borrow().spans.len + self.weight.get() as u32 as usize
+    }
+
+    /// The size of the pages that it has.
+    pub(in crate::raw) fn bytes_held(&self) -> usize {
+        self.pages.borrow().all.iter().map(Page::size).sum()
     }
 
     /// Whether anything has been claimed since it was last recycled.
@@ -359,80 +381,91 @@ impl Arena {
     pub(in crate::raw) fn reuse(&self, mut list: Vec<Span>) {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         if pages.spans.list.capacity() < list.capacity() && pages.spans.list.is_empty() {
-            pages.demand.note(list.len());
             list.clear();
             pages.spans.list = list;
         }
     }
 
-    /// Starts afresh. Up to `most` of the pages that it used stay at hand if they are empty, and the
-    /// rest go to the heap.
+    /// Starts afresh. Of the pages that it used, those that are [sparse](Page::is_sparse) stay at hand,
+    /// as many as it may `keep`. The rest go to the heap.
     ///
     /// # Safety
     /// Any counts that it still has must be of unshared plain objects. The pins of the others must have
     /// been flushed, and nothing may use a claim that is not a pinned object.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, most: usize) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
         self.one_thread.write();
         let pages: &mut Pages = &mut self.pages.borrow_mut();
-        self.weight.set(0);
-        self.correction.set(0);
+        let mut recycled = Recycled::default();
         if let [only] = &pages.all[..]
-            && most > 0
+            && keep.pages > 0
             && pages.drew_at.is_none()
             && pages.spans.len == 0
             && pages.demand.kept() <= 1
-            && only.is_empty()
+            && only.is_sparse()
         {
             only.poison_holes();
-            // SAFETY: it is empty, and no count of this pool's needs it any more.
-            self.move_to(unsafe { only.open_whole() });
-            return Recycled { pages: 1, bytes: only.size(), used_heap: false };
+            recycled.kept.add_page(only);
+        } else {
+            // SAFETY: it has this function's contract.
+            recycled = unsafe { self.sort_pages(pages, keep) };
         }
-        // SAFETY: it has this function's contract.
-        unsafe { self.sort_pages(pages, most) }
-    }
 
-    /// The rest of [`Self::recycle`], unless it has kept to the one page that it had.
-    ///
-    /// # Safety
-    /// As for `recycle`.
-    #[inline(never)]
-    unsafe fn sort_pages(&self, pages: &mut Pages, most: usize) -> Recycled {
-        let used: usize = mem::take(&mut pages.used);
-        let mut left: Recycled =
-            Recycled { used_heap: pages.drew_at.take().is_some(), ..Recycled::default() };
-        pages.demand.note(used.max(pages.spans.list.len()));
-        pages.spans.list.clear();
-        (pages.spans.len, pages.holes) = (0, Holes::default());
-        self.move_to(ptr::null_mut()..ptr::null_mut());
-        // What was filled last is the likeliest to be in the cache, so it is filled first.
-        pages.all[..used].reverse();
-        for index in 0..used {
-            pages.all[index].poison_holes();
-            if left.pages < most && pages.all[index].is_empty() {
-                left.bytes += pages.all[index].size();
-                pages.all.swap(left.pages, index);
-                left.pages += 1;
-            }
-        }
-        if let Some(first) = pages.all[..left.pages].first() {
-            // SAFETY: it is empty, and no count of this pool's needs it any more.
-            self.move_to(unsafe { first.open_whole() });
-            pages.used = 1;
+        (pages.used, pages.waste) = (0, 0);
+        if pages.all.is_empty() {
+            self.cursor.set(ptr::null_mut());
+            self.limit.set(ptr::null_mut());
+            self.begin_span();
+        } else {
+            // SAFETY: no count of this pool's needs the page any more, and its pins have been flushed.
+            unsafe { self.open_next_page(pages) };
         }
         self.home.set(self.cursor.get());
-        if left.pages < pages.all.len() {
-            left.used_heap = true;
-            // SAFETY: no count of this pool's needs them any more.
-            unsafe { self.heap.take_back(pages.all.drain(left.pages..).rev()) };
+        recycled
+    }
+
+    /// Keeps some pages and gives the others to the heap. A pool that has stayed within one page
+    /// can mostly skip this.
+    ///
+    /// # Safety
+    /// As for [`Self::recycle`].
+    #[inline(never)]
+    unsafe fn sort_pages(&self, pages: &mut Pages, keep: Keep) -> Recycled {
+        pages.demand.note(pages.used);
+        pages.spans.list.clear();
+        pages.spans.len = 0;
+
+        // What was filled last is the likeliest to be in the cache, so it is filled first.
+        pages.all[..pages.used].reverse();
+        let (mut kept, mut staying): (Kept, usize) = Default::default();
+        for index in 0..pages.used {
+            pages.all[index].poison_holes();
+            if staying < keep.pages && pages.all[index].is_sparse() {
+                kept.add_page(&pages.all[index]);
+                pages.all.swap(staying, index);
+                staying += 1;
+            }
         }
+        let gives_back: bool = staying < pages.all.len();
+        if gives_back {
+            // SAFETY: no count of this pool's needs them any more.
+            unsafe { self.heap.take_back(pages.all.drain(staying..).rev()) };
+        }
+
         pages.demand.learn();
         pages.demand.age(1);
-        pages.all.shrink_to(pages.demand.room());
-        pages.spans.list.shrink_to(pages.demand.room());
-        left
+        let room: usize = pages.demand.room().min(keep.list_len);
+        pages.all.shrink_to(room);
+        pages.spans.list.shrink_to(room);
+        Recycled { kept, used_heap: pages.drew_at.take().is_some() || gives_back }
     }
+}
+
+/// What came of [`Arena::leave_hole`].
+enum Moved {
+    On,
+    TooWasteful,
+    OutOfPages,
 }
 
 impl Drop for Arena {

@@ -9,12 +9,20 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::page::{FIRST, GROUP, LINE, OWNED, PageHeader, PagePtr};
+use super::lines::{LINE, LineSet};
+use super::page::{FIRST_LINE, GroupPins, OWNED, PageHeader, PagePtr};
 use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
 /// How many crowded pages of the commons one search looks at.
 const MOST_PROBES: usize = 4;
+
+/// A page is sparse while it has no more than one pin for this many lines. Past that, a survivor of 64
+/// bytes costs under 800, so the page can afford to rest. With 3, pages are filled through smaller holes,
+/// and frames that keep one object in 16 take a sixth longer.
+const LINES_PER_PIN_IF_SPARSE: usize = 4;
+/// A page is roomy while one in this many of its lines is free.
+const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
 /// Each heap has one, and each page that it leaves in the commons has a clone, which so counts them.
 pub(super) type Counter = Arc<()>;
@@ -35,22 +43,6 @@ singleton!(fn commons() -> Commons);
 /// The owner of a page. Dropping it lets the page go, so no pool may have objects in it then.
 pub(super) struct Page(PagePtr);
 
-/// The lines of a page that can be filled, a bit each.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Holes(u128);
-
-impl Holes {
-    /// Takes out the first run of free lines, and gives its bytes.
-    #[inline]
-    pub(super) fn take(&mut self, page: &Page) -> Option<Range<*mut u8>> {
-        let first: u32 = std::num::NonZero::new(self.0)?.trailing_zeros();
-        let end: u32 = first + (self.0 >> first).trailing_ones();
-        self.0 &= u128::MAX.checked_shl(end).unwrap_or(0);
-        let at = |line: u32| page.0.at((line as usize * LINE).clamp(FIRST, page.size()));
-        Some(at(first)..at(end))
-    }
-}
-
 impl Page {
     pub(super) fn new(size: usize) -> Self {
         Self(PagePtr::allocate(size))
@@ -63,9 +55,13 @@ impl Page {
     }
 
     #[inline]
+    pub(super) fn address(&self) -> PagePtr {
+        self.0
+    }
+
+    #[inline]
     pub(super) fn size(&self) -> usize {
-        // SAFETY: as in `header`.
-        unsafe { self.0.size() }
+        self.header().size
     }
 
     #[inline]
@@ -74,70 +70,107 @@ impl Page {
         unsafe { self.0.has_marks() }
     }
 
+    #[inline]
+    fn pins(&self) -> usize {
+        // Acquire pairs with the Release of `pins` in `unpin`: the survivors' last uses come before
+        // the page is filled again. Model: `a_page_is_filled_again_as_its_survivor_dies`.
+        self.header().pins.load(Ordering::Acquire).wrapping_sub(OWNED) as usize
+    }
+
     /// Whether no survivor is in it.
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        // Acquire pairs with the Release of `pins` in `unpin`: the survivors' last uses come before
-        // the page is filled again. Model: `a_page_is_filled_again_as_its_survivor_dies`.
-        self.header().pins.load(Ordering::Acquire) == OWNED
+        self.pins() == 0
     }
 
-    fn all_lines(&self) -> u128 {
-        u128::MAX >> (128 - self.size().div_ceil(LINE)) >> (FIRST / LINE) << (FIRST / LINE)
+    /// Whether it has so few survivors that it should be filled again at once.
+    #[inline]
+    pub(super) fn is_sparse(&self) -> bool {
+        self.pins() <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
 
-    /// The lines that no survivor touches. Any that a pool has objects in are among them.
-    fn holes(&self) -> Holes {
-        let mut free: u128 = 0;
-        for (group, counts) in self.header().lines.iter().enumerate() {
-            // Acquire pairs with the Release of `lines` in `unpin`, as in `is_empty`.
-            // Model: `a_line_is_filled_again_as_its_survivor_dies`.
-            let counts: [u8; GROUP] = counts.load(Ordering::Acquire).to_le_bytes();
-            let bits: u8 = counts.iter().rfold(0, |bits, &count| bits << 1 | u8::from(count == 0));
-            free |= u128::from(bits) << (group * GROUP);
-        }
-        Holes(free & self.all_lines())
-    }
-
-    /// How many eighths of its lines are free, rounded down.
-    pub(super) fn free_eighths(&self) -> u32 {
-        self.holes().0.count_ones() * 8 / self.all_lines().count_ones()
+    /// Whether it has so few survivors that it need not finish its rest. The margin keeps a page from
+    /// going back to rest after each fill.
+    pub(super) fn is_very_sparse(&self) -> bool {
+        self.pins() * 3 <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
 
     /// Whether it is worth filling.
     pub(super) fn is_roomy(&self) -> bool {
-        self.free_eighths() >= 1
+        self.free_lines().len() * LINES_PER_FREE_LINE_IF_ROOMY >= self.all_lines().len()
     }
 
-    /// Makes its holes ready to be filled.
+    #[inline]
+    fn all_lines(&self) -> Range<usize> {
+        FIRST_LINE..self.header().end_line
+    }
+
+    /// The lines that no survivor touches. Any that a pool has objects in are among them.
+    #[inline(never)]
+    fn free_lines(&self) -> LineSet {
+        LineSet::unpinned(self.all_lines(), |group| {
+            let GroupPins { added, removed } = &self.header().line_pins[group];
+            // Acquire pairs with the Release of `removed` in `unpin`, as in `Page::pins`.
+            // Model: `a_line_is_filled_again_as_its_survivor_dies`.
+            added.get().wrapping_sub(removed.load(Ordering::Acquire))
+        })
+    }
+
+    #[inline]
+    fn bytes_of(&self, lines: Range<usize>) -> Range<*mut u8> {
+        self.0.at(lines.start * LINE)..self.0.at(lines.end * LINE)
+    }
+
+    /// Makes it ready to be filled, and gives its first hole. Lines that are freed later wait for the
+    /// next time that it is opened.
     ///
     /// # Safety
     /// No pool may have objects in it, nor pins that it has yet to add.
-    pub(super) unsafe fn open_holes(&self) -> Holes {
-        let holes: Holes = self.holes();
-        // SAFETY: this is its owner, and the holes have neither survivors nor a pool's objects.
-        unsafe { self.0.unmark(holes.0, false) };
-        holes
+    ///
+    /// # Panics
+    /// If it has no free line. A page that was sparse or roomy has one, since pins only leave it.
+    #[inline]
+    pub(super) unsafe fn open(&self) -> Range<*mut u8> {
+        let has_survivors: bool = !self.is_empty();
+        let (open_lines, first_hole): (LineSet, Range<usize>) = if has_survivors {
+            let free: LineSet = self.free_lines();
+            (free, free.next_run(0).expect("only a page with room is opened"))
+        } else {
+            (LineSet::ALL, self.all_lines())
+        };
+        self.header().open_lines.set(open_lines);
+        // SAFETY: this is its owner, and no pool has objects in it.
+        unsafe { self.0.clear_marks(has_survivors) };
+        self.bytes_of(first_hole)
     }
 
-    /// Makes all of it ready to be filled.
-    ///
-    /// # Safety
-    /// As for [`Self::open_holes`], and it must be [empty](Self::is_empty).
     #[inline]
-    pub(super) unsafe fn open_whole(&self) -> Range<*mut u8> {
-        // SAFETY: this is its owner, and it has no object.
-        unsafe { self.0.unmark(0, true) };
-        self.0.at(FIRST)..self.0.at(self.size())
+    fn open_lines(&self) -> &LineSet {
+        // SAFETY: only `open` writes it, and no caller keeps the result across that.
+        unsafe { &*self.header().open_lines.as_ptr() }
+    }
+
+    /// Whether it had survivors when it was opened, which divide its room into holes.
+    #[inline]
+    pub(super) fn has_holes(&self) -> bool {
+        // The header's own lines are in the set only if the whole page is.
+        !self.open_lines().contains(0)
+    }
+
+    /// The hole that follows the line with this address in it. The page must [have holes](Self::has_holes).
+    #[inline]
+    pub(super) fn hole_after(&self, address: *mut u8) -> Option<Range<*mut u8>> {
+        let next_line: usize = self.0.offset_of(address) / LINE + 1;
+        Some(self.bytes_of(self.open_lines().next_run(next_line)?))
     }
 
     /// Tells AddressSanitizer that only survivors are alive in it.
     #[inline]
     pub(super) fn poison_holes(&self) {
         if poison::IS_ON {
-            let mut holes: Holes = self.holes();
-            while let Some(hole) = holes.take(self) {
-                poison::forbid(hole.start, hole.end.addr() - hole.start.addr());
+            let free: LineSet = self.free_lines();
+            for line in self.all_lines().filter(|&line| free.contains(line)) {
+                poison::forbid(self.0.at(line * LINE), LINE);
             }
         }
     }
@@ -151,19 +184,17 @@ impl Page {
             return unsafe { page.free() };
         }
         let order: i64 = unique_id() as i64;
-        let place: i64 = if this.is_roomy() { -order } else { order };
+        let key: i64 = if this.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        this.header().place.set(place);
-        pages.insert(
-            place,
-            Abandoned { page, _counter: counter.cloned(), _commons: self::commons() },
-        );
+        this.header().key_in_commons.set(key);
+        pages
+            .insert(key, Abandoned { page, _counter: counter.cloned(), _commons: self::commons() });
         // From here on its last survivor may want to free it, but must take the lock first.
-        // Acquire pairs with the Release of `pins` in `unpin`, as in `is_empty`.
+        // Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.
         // Model: `a_page_is_left_as_its_survivor_dies`.
         if this.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
-            pages.remove(&place);
+            pages.remove(&key);
             // SAFETY: it has no pin, and its owner has just gone.
             unsafe { page.free() };
         }
@@ -185,9 +216,9 @@ impl Page {
             {
                 return Some(ManuallyDrop::into_inner(candidate));
             }
-            let place: i64 = unique_id() as i64;
-            candidate.header().place.set(place);
-            pages.insert(place, abandoned);
+            let key: i64 = unique_id() as i64;
+            candidate.header().key_in_commons.set(key);
+            pages.insert(key, abandoned);
         }
         None
     }
@@ -209,11 +240,11 @@ pub(super) unsafe fn unpin(page: PagePtr, group: usize, lines: u64, pins: u32) {
     // If they have yet to be added, its owner keeps it.
     let total = unsafe {
         page.header().memory.read();
-        // Release pairs with the Acquire in `holes`.
-        page.header().lines[group].fetch_sub(lines, Ordering::Release);
+        // Release pairs with the Acquire in `free_lines`.
+        page.header().line_pins[group].removed.fetch_add(lines, Ordering::Release);
         &page.header().pins
     };
-    // Release pairs with the Acquires of `pins` in `is_empty`, `give_up` and `free_abandoned`.
+    // Release pairs with the Acquires of `pins` in `Page::pins`, `give_up` and `free_abandoned`.
     if total.fetch_sub(pins, Ordering::Release) == pins {
         // SAFETY: this took the total to 0.
         unsafe { free_abandoned(page) };
@@ -231,7 +262,7 @@ unsafe fn free_abandoned(page: PagePtr) {
         page.header().pins.load(Ordering::Acquire);
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        pages.remove(&page.header().place.get());
+        pages.remove(&page.header().key_in_commons.get());
         drop(pages);
         page.free();
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! ┌────────┬──────────┬──────────┬──────────┬─ ─ ─┐
-//! │ header │   line   │   line   │   line   │     │   aligned to PAGE, so a mask finds the header
+//! │ header │   line   │   line   │   line   │     │   each object's `Place` leads to the header
 //! └────────┴──────────┴──────────┴──────────┴─ ─ ─┘
 //! ```
 
@@ -11,24 +11,24 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::raw::header::{HeaderPtr, Word};
-use crate::raw::poison;
+use super::lines::{GROUP, LINE, LINES, LineSet, PAGE};
+use crate::raw::header::{HeaderPtr, Place, Word};
 use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
+use crate::raw::{blocks, poison};
 
-pub(super) const PAGE: usize = if sync::MODELLED { 1 << 10 } else { 32 << 10 };
 /// A pool's first page is a short one, so that a pool of three objects is cheap.
 pub(super) const SHORT_PAGE: usize = if sync::MODELLED { PAGE } else { 4 << 10 };
-pub(super) const LINE: usize = if sync::MODELLED { 128 } else { 256 };
-pub(super) const LINES: usize = PAGE / LINE;
-/// The lines whose counts share an atomic word, a byte each. No line has room for 256 objects.
-pub(super) const GROUP: usize = 8;
-/// Where objects begin.
-pub(super) const FIRST: usize = size_of::<PageHeader>().next_multiple_of(64);
+/// The first line that objects go in. The header takes those before it.
+pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE);
 /// What `pins` has on top while the page has an owner. No page has room for so many objects.
 pub(super) const OWNED: u32 = 1 << 30;
-/// A page stops this far short of its size. That leaves room for the allocator's own header, without
-/// which glibc could not put two aligned pages side by side. It also keeps a span's end within its page.
-const SLACK: usize = 16;
+/// The bytes whose marks share an atomic word.
+const MARKED_TOGETHER: usize = u64::BITS as usize * Word::SIZE;
+/// A page asks the allocator for no special alignment, and starts at the first aligned address in what
+/// it gets. Under loom, every run of a model must get pages of the same size.
+const ALLOCATION_ALIGN: usize = if sync::MODELLED { Place::PAGE_ALIGN } else { Word::SIZE };
+
+const _: () = assert!(PAGE <= Place::LARGEST_PAGE);
 
 #[repr(C)]
 pub(super) struct PageHeader {
@@ -36,49 +36,79 @@ pub(super) struct PageHeader {
     pub(super) pins: AtomicU32,
     /// Whether any of `marks` may be set.
     has_marks: AtomicBool,
-    size: usize,
+    /// What the allocator gave, and its size.
+    allocation: *mut u8,
+    pub(super) size: usize,
+    /// One past its last line.
+    pub(super) end_line: usize,
+    /// The lines that were free when its owner last opened it. Only the owner uses this.
+    pub(super) open_lines: Cell<LineSet>,
     /// Its key in the commons. It is used only under their lock.
-    pub(super) place: Cell<i64>,
+    pub(super) key_in_commons: Cell<i64>,
     /// The page's memory, for loom.
     pub(super) memory: RaceCheck,
-    /// How many survivors touch each line.
-    pub(super) lines: [AtomicU64; LINES / GROUP],
+    pub(super) line_pins: [GroupPins; LINES / GROUP],
     /// A bit for each word, set at the header of an object with no destructor that has been shared.
-    marks: [AtomicU32; LINES],
+    marks: [AtomicU64; PAGE / MARKED_TOGETHER],
+}
+
+/// How many survivors touch each line of a group: `added - removed`, wrapping, has a byte for each line.
+pub(super) struct GroupPins {
+    /// Only the page's owner changes this.
+    pub(super) added: Cell<u64>,
+    pub(super) removed: AtomicU64,
 }
 
 /// The address of a page. It owns nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::raw) struct PagePtr(NonNull<PageHeader>);
 
-// SAFETY: the header's fields are atomic, constant, or used under one lock.
+// SAFETY: the header's fields are atomic, constant, the owner's alone, or used under one lock.
 unsafe impl Send for PagePtr {}
 
+impl Default for PagePtr {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 impl PagePtr {
+    /// Stands in where there is no page yet. It is never followed.
+    pub(super) const NONE: Self = Self(NonNull::dangling());
+
     /// A new page, whose owner is the caller.
     pub(super) fn allocate(size: usize) -> Self {
-        let size: usize = size - SLACK;
-        let own: NonNull<PageHeader> =
-            crate::raw::blocks::allocate_uncached(Self::layout(size)).cast();
-        assert!(own.addr().get() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
-        let empty: PageHeader = PageHeader {
+        let allocation: *mut u8 = blocks::allocate_uncached(Self::layout(size)).as_ptr();
+        assert!(allocation.addr() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
+        let padding: usize = allocation.addr().wrapping_neg() % Place::PAGE_ALIGN;
+        let empty = PageHeader {
             pins: AtomicU32::new(OWNED),
             has_marks: AtomicBool::new(false),
+            allocation,
             size,
-            place: Cell::new(0),
+            end_line: (size - (Place::PAGE_ALIGN - ALLOCATION_ALIGN)) / LINE,
+            open_lines: Cell::default(),
+            key_in_commons: Cell::new(0),
             memory: RaceCheck::default(),
-            lines: std::array::from_fn(|_| AtomicU64::new(0)),
-            marks: std::array::from_fn(|_| AtomicU32::new(0)),
+            line_pins: std::array::from_fn(|_| GroupPins {
+                added: Cell::new(0),
+                removed: AtomicU64::new(0),
+            }),
+            marks: std::array::from_fn(|_| AtomicU64::new(0)),
         };
-        // SAFETY: the block is new, aligned, and no smaller than a header.
-        unsafe { own.write(empty) };
-        poison::forbid(Self(own).at(FIRST), size - FIRST);
-        Self(own)
+        // SAFETY: the allocation is new, and has room for the padding and a header.
+        let page = Self(unsafe {
+            let start: NonNull<PageHeader> = NonNull::new_unchecked(allocation.add(padding)).cast();
+            start.write(empty);
+            start
+        });
+        poison::forbid(page.at(FIRST_LINE * LINE), size - padding - FIRST_LINE * LINE);
+        page
     }
 
     fn layout(size: usize) -> Layout {
-        assert!((FIRST..PAGE).contains(&size));
-        Layout::from_size_align(size, PAGE).expect("a page is small")
+        assert!((SHORT_PAGE..=PAGE).contains(&size));
+        Layout::from_size_align(size, ALLOCATION_ALIGN).expect("a page is small")
     }
 
     /// # Safety
@@ -87,21 +117,35 @@ impl PagePtr {
         // SAFETY: the page is the caller's alone, and was allocated with this layout.
         unsafe {
             self.header().memory.write();
-            sync::dealloc(self.at(0), Self::layout(self.size()));
+            let (allocation, size) = (self.header().allocation, self.header().size);
+            sync::dealloc(allocation, Self::layout(size));
         }
     }
 
     /// # Safety
-    /// `inside` must point into a page.
+    /// The object must be in a page, and its header must not have been freed.
     #[inline(always)]
-    pub(in crate::raw) unsafe fn containing(inside: *mut u8) -> Self {
-        // SAFETY: the page begins at the aligned address below, which is not null.
-        Self(unsafe { NonNull::new_unchecked(inside.map_addr(|at| at & !(PAGE - 1))) }.cast())
+    pub(in crate::raw) unsafe fn of(object: HeaderPtr) -> Self {
+        // SAFETY: the object's place gives its distance from the start of its page.
+        Self(
+            unsafe { object.0.byte_sub(object.place().offset_in_page(object.start().addr())) }
+                .cast(),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn place(self) -> Place {
+        Place::in_page(self.0.addr().get())
     }
 
     #[inline(always)]
     pub(super) fn at(self, offset: usize) -> *mut u8 {
         self.0.as_ptr().cast::<u8>().wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub(super) fn offset_of(self, inside: *mut u8) -> usize {
+        inside.addr() - self.0.addr().get()
     }
 
     /// # Safety
@@ -112,28 +156,21 @@ impl PagePtr {
         unsafe { self.0.as_ref() }
     }
 
-    /// # Safety
-    /// As for [`Self::header`].
-    #[inline]
-    pub(super) unsafe fn size(self) -> usize {
-        // SAFETY: the page is kept.
-        unsafe { self.header() }.size
-    }
-
     /// Notes that an object with no destructor is shared, so that its drain must look at it.
     ///
     /// The marks are Relaxed. The pool's first sharer borrows the pool, and so comes before the drain.
-    /// An object that has outlived its pool may be marked too, which is harmless: its lines are in
-    /// no span until it has died, and `unmark` then comes after.
+    /// An object that has outlived its pool may be marked too, at any time. That is harmless:
+    /// `each_marked` ignores the lines of survivors, and `clear_marks` runs before they are reused.
     ///
     /// # Safety
     /// The object must be alive, and in a page.
     #[inline]
-    pub(in crate::raw) unsafe fn mark(header: HeaderPtr) {
-        let offset: usize = header.start().addr() % PAGE;
+    pub(in crate::raw) unsafe fn mark(object: HeaderPtr) {
         // SAFETY: the object keeps its page.
-        let own: &PageHeader = unsafe { Self::containing(header.start()).header() };
-        own.marks[offset / LINE].fetch_or(1 << (offset % LINE / Word::SIZE), Ordering::Relaxed);
+        let (page, own) = unsafe { (Self::of(object), Self::of(object).header()) };
+        let offset: usize = page.offset_of(object.start());
+        let bit: u64 = 1 << (offset % MARKED_TOGETHER / Word::SIZE);
+        own.marks[offset / MARKED_TOGETHER].fetch_or(bit, Ordering::Relaxed);
         if !own.has_marks.load(Ordering::Relaxed) {
             own.has_marks.store(true, Ordering::Relaxed);
         }
@@ -147,7 +184,8 @@ impl PagePtr {
         unsafe { self.header() }.has_marks.load(Ordering::Relaxed)
     }
 
-    /// Visits the marked objects between two addresses of this page, in order.
+    /// Visits, in order, the marked objects that were made between two addresses of this page since
+    /// it was last opened.
     ///
     /// # Safety
     /// The caller must own the page.
@@ -157,14 +195,17 @@ impl PagePtr {
         within: Range<*mut u8>,
         mut visit: impl FnMut(HeaderPtr),
     ) {
-        let (start, end): (usize, usize) = (within.start.addr() % PAGE, within.end.addr() % PAGE);
-        for line in start / LINE..end.div_ceil(LINE) {
-            // SAFETY: its owner keeps it.
-            let mut marks: u32 = unsafe { self.header() }.marks[line].load(Ordering::Relaxed);
+        // SAFETY: its owner keeps it.
+        let own: &PageHeader = unsafe { self.header() };
+        let open_lines: LineSet = own.open_lines.get();
+        let within: Range<usize> = self.offset_of(within.start)..self.offset_of(within.end);
+        for index in within.start / MARKED_TOGETHER..within.end.div_ceil(MARKED_TOGETHER) {
+            let mut marks: u64 = own.marks[index].load(Ordering::Relaxed);
             while marks != 0 {
-                let offset: usize = line * LINE + marks.trailing_zeros() as usize * Word::SIZE;
+                let offset: usize =
+                    index * MARKED_TOGETHER + marks.trailing_zeros() as usize * Word::SIZE;
                 marks &= marks - 1;
-                if (start..end).contains(&offset) {
+                if within.contains(&offset) && open_lines.contains(offset / LINE) {
                     // SAFETY: the offset is within the page.
                     visit(HeaderPtr(unsafe { self.0.byte_add(offset) }.cast()));
                 }
@@ -172,19 +213,18 @@ impl PagePtr {
         }
     }
 
-    /// Forgets the marks of the `free` lines, a bit each, before they are filled again.
+    /// Forgets every mark, before the page is filled again. While it `has_survivors`, one of them may
+    /// be marked at any moment, so `has_marks` stays set.
     ///
     /// # Safety
-    /// The caller must own the page, and those lines must hold no object.
+    /// The caller must own the page, and no pool may have objects in it.
     #[inline]
-    pub(super) unsafe fn unmark(self, free: u128, is_all: bool) {
+    pub(super) unsafe fn clear_marks(self, has_survivors: bool) {
         // SAFETY: its owner keeps it.
         let own: &PageHeader = unsafe { self.header() };
         if own.has_marks.load(Ordering::Relaxed) {
-            for line in (0..LINES).filter(|line| is_all || free >> line & 1 == 1) {
-                own.marks[line].store(0, Ordering::Relaxed);
-            }
-            if is_all {
+            own.marks.iter().for_each(|marks| marks.store(0, Ordering::Relaxed));
+            if !has_survivors {
                 own.has_marks.store(false, Ordering::Relaxed);
             }
         }

@@ -1,111 +1,124 @@
 //! Counting survivors in and out of their lines.
 //!
-//! An object is pinned when it leaves its pool's hands, and unpinned when it is freed. Neighbours
-//! mostly come and go together, so their changes are summed and written at once. An unpin may so reach
-//! the page before its pin. That is harmless: sums wrap, and the page's owner adds all of its pins
-//! before it looks at them.
+//! An object is pinned when its pool's drain finds it shared, and unpinned when it is freed. Only a
+//! page's owner pins, so each line's pins are counted with plain writes. Any thread may unpin, so those
+//! are counted apart, atomically. Neighbours mostly die together, so their unpins are summed and written
+//! at once.
+//!
+//! A drain adds its pins to the page's total only when it leaves the page, so an unpin may reach the total
+//! first. That is harmless: the owner's share keeps the total above zero, and the owner adds all of its
+//! pins before it reads the total.
 
 use std::cell::Cell;
 use std::ptr;
 
+use super::lines::{GROUP, LINE, ONE_IN_EACH};
 use super::owner;
-use super::page::{GROUP, LINE, PAGE, PagePtr};
+use super::page::PagePtr;
 use crate::raw::header::{HeaderPtr, ObjectLayout};
 use crate::raw::sync::Ordering;
 
 /// The bytes whose lines' counts are in one word.
 const GROUP_BYTES: usize = GROUP * LINE;
-/// One in each of that word's counts.
-const ONES: u64 = u64::from_le_bytes([1; GROUP]);
 
-/// Changes to one group of lines, not yet written: pins if `ADDS`, and otherwise unpins.
-pub(in crate::raw) struct Pins<const ADDS: bool> {
-    /// Where the group's first line begins, or null if there are none.
-    group: Cell<*mut u8>,
-    lines: Cell<u64>,
-}
-
-/// One for each line that so many bytes touch, from this offset in a group and within it.
+/// A count of one for each line that `size` bytes touch. They start at `offset` in a group, and end in it.
 #[inline(always)]
 fn lines_of(offset: usize, size: usize) -> u64 {
     let (first, last): (usize, usize) = (offset / LINE * 8, (offset + size - 1) / LINE * 8);
-    if size <= LINE { 1 << first | 1 << last } else { (ONES << first) & (u64::MAX >> (56 - last)) }
+    (ONE_IN_EACH << first) & (u64::MAX >> (56 - last))
 }
 
-impl<const ADDS: bool> Pins<ADDS> {
-    pub(in crate::raw) const fn new() -> Self {
-        Self { group: Cell::new(ptr::null_mut()), lines: Cell::new(0) }
+/// Visits each group that `size` bytes from `start` in a page touch, with the counts for its lines.
+#[inline(always)]
+fn each_group(mut start: usize, size: usize, mut visit: impl FnMut(usize, u64)) {
+    let end: usize = start + size;
+    while start < end {
+        let part: usize = (end - start).min(GROUP_BYTES - start % GROUP_BYTES);
+        visit(start / GROUP_BYTES, lines_of(start % GROUP_BYTES, part));
+        start += part;
+    }
+}
+
+/// The pins that a drain puts on one page. Dropping it adds them to the page's total.
+pub(in crate::raw) struct Pins {
+    page: PagePtr,
+    total: u32,
+}
+
+impl Pins {
+    /// # Safety
+    /// The caller must own the page until this is dropped.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn on(page: PagePtr) -> Self {
+        Self { page, total: 0 }
     }
 
-    /// [`Self::add`], if the object is within the group that it has changes for already.
+    /// # Safety
+    /// The object must be in this page, of this layout, and not pinned yet.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn add(&mut self, header: HeaderPtr, layout: ObjectLayout) {
+        let start: usize = self.page.offset_of(header.start()) - layout.prefix;
+        let size: usize = layout.unpadded_size();
+        self.total += ((start + size - 1) / LINE - start / LINE + 1) as u32;
+        each_group(start, size, |group, lines| {
+            // SAFETY: the caller owns the page.
+            let added: &Cell<u64> = &unsafe { self.page.header() }.line_pins[group].added;
+            added.set(added.get().wrapping_add(lines));
+        });
+    }
+}
+
+impl Drop for Pins {
+    #[inline]
+    fn drop(&mut self) {
+        if self.total > 0 {
+            // Relaxed: only the owner acts on the total while it has the page.
+            // SAFETY: the page is still owned.
+            unsafe { self.page.header() }.pins.fetch_add(self.total, Ordering::Relaxed);
+        }
+    }
+}
+
+/// Unpins of one group of lines, not yet written.
+pub(in crate::raw) struct Unpins {
+    /// Where the group's first line begins, or null if there are no unpins.
+    group: Cell<*mut u8>,
+    page: Cell<PagePtr>,
+    lines: Cell<u64>,
+}
+
+impl Unpins {
+    pub(in crate::raw) const fn new() -> Self {
+        let (group, page) = (Cell::new(ptr::null_mut()), Cell::new(PagePtr::NONE));
+        Self { group, page, lines: Cell::new(0) }
+    }
+
+    /// Adds the object that has `size` bytes from `start` in the page.
     ///
     /// # Safety
-    /// As for `add`.
+    /// The object must have been pinned, and the caller must be freeing it.
     #[inline(always)]
-    pub(in crate::raw) unsafe fn try_add(&self, header: HeaderPtr, layout: ObjectLayout) -> bool {
-        let size: usize = layout.unpadded_size();
-        let start: usize = header.start().addr() - layout.prefix;
-        let offset: usize = start.wrapping_sub(self.group.get().addr());
-        let is_within: bool = GROUP_BYTES.checked_sub(size).is_some_and(|room| offset <= room);
-        if is_within {
-            self.lines.set(self.lines.get() + lines_of(offset, size));
-        }
-        is_within
-    }
-
-    /// # Safety
-    /// The object must be in a page, and of this layout. To pin it, the caller must own the page
-    /// until it has flushed. To unpin it, the caller must be freeing it, and it must have been
-    /// pinned. Either is done once.
-    #[inline(always)]
-    pub(in crate::raw) unsafe fn add(&self, header: HeaderPtr, layout: ObjectLayout) {
-        // SAFETY: both have this function's contract.
-        unsafe {
-            if !self.try_add(header, layout) {
-                self.add_elsewhere(
-                    header.start().wrapping_sub(layout.prefix),
-                    layout.unpadded_size(),
-                );
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for [`Self::add`], of the object that has so many bytes from `at`.
-    #[inline(never)]
-    unsafe fn add_elsewhere(&self, mut at: *mut u8, mut left: usize) {
-        while left > 0 {
-            let offset: usize = at.addr() % GROUP_BYTES;
-            let (group, size) = (at.wrapping_sub(offset), left.min(GROUP_BYTES - offset));
-            if group != self.group.get() {
+    pub(in crate::raw) unsafe fn add(&self, page: PagePtr, start: *mut u8, size: usize) {
+        each_group(page.offset_of(start), size, |group, lines| {
+            if page.at(group * GROUP_BYTES) != self.group.get() {
                 self.flush();
-                self.group.set(group);
+                self.group.set(page.at(group * GROUP_BYTES));
+                self.page.set(page);
             }
-            self.lines.set(self.lines.get() + lines_of(offset, size));
-            (at, left) = (at.wrapping_add(size), left - size);
-        }
+            self.lines.set(self.lines.get() + lines);
+        });
     }
 
     #[inline]
     pub(in crate::raw) fn flush(&self) {
-        let group: *mut u8 = self.group.get();
+        let group: *mut u8 = self.group.replace(ptr::null_mut());
         if group.is_null() {
             return;
         }
-        self.group.set(ptr::null_mut());
-        let (index, lines): (usize, u64) = (group.addr() % PAGE / GROUP_BYTES, self.lines.take());
+        let (page, lines): (PagePtr, u64) = (self.page.get(), self.lines.take());
         // No group has room for 256 pins, so their sum fits the top byte.
-        let sum: u32 = (lines.wrapping_mul(ONES) >> 56) as u32;
-        // SAFETY: by the contract of `add`, the page is owned, or these pins are still on it.
-        unsafe {
-            let page: PagePtr = PagePtr::containing(group);
-            if ADDS {
-                // Relaxed: only the owner acts on the counts while it has the page.
-                page.header().lines[index].fetch_add(lines, Ordering::Relaxed);
-                page.header().pins.fetch_add(sum, Ordering::Relaxed);
-            } else {
-                owner::unpin(page, index, lines, sum);
-            }
-        }
+        let sum: u32 = (lines.wrapping_mul(ONE_IN_EACH) >> 56) as u32;
+        // SAFETY: by the contract of `add`, these pins are of freed objects, and are still on the page.
+        unsafe { owner::unpin(page, page.offset_of(group) / GROUP_BYTES, lines, sum) };
     }
 }

@@ -10,7 +10,7 @@ use std::mem;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::arena::Recycled;
+use super::arena::{Kept, Recycled};
 use super::chunks::Chunk;
 use super::demand::Demand;
 use super::shelves::Heap;
@@ -199,7 +199,8 @@ impl Scratch {
         if used_heap {
             self.heap.take_back_chunks(held.full.drain(..).chain(unwanted));
         }
-        Recycled { pages: 0, bytes: held.current.as_ref().map_or(0, Chunk::size), used_heap }
+        let spare_bytes: usize = held.current.as_ref().map_or(0, Chunk::size);
+        Recycled { kept: Kept { spare_bytes, ..Kept::default() }, used_heap }
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use super::chunks::{Chunk, Chunks};
 use super::demand::Demand;
+use super::lines::PAGE;
 use super::owner::{Counter, Page};
-use super::page::PAGE;
 use crate::raw::sync::{Mutex, MutexGuard};
 
-/// A page whose survivors touch over an eighth of its lines rests for so many drains, so that its holes grow.
+/// A page that is not sparse rests for this many drains, so that survivors die and its holes grow.
 const REST: u64 = 8;
 /// When more pages than this are resting, the oldest is woken early.
 const MOST_RESTING: usize = (16 << 20) / PAGE;
@@ -52,7 +52,7 @@ impl Shelves {
             self.empty_bytes += page.size();
             return self.empty.push(page);
         }
-        if may_rest && page.free_eighths() < 7 {
+        if may_rest && !page.is_sparse() {
             self.resting.push_back((page, self.drains + REST));
             if self.resting.len() > MOST_RESTING {
                 self.wake_oldest();
@@ -71,10 +71,17 @@ impl Shelves {
     }
 
     fn take_empty(&mut self) -> Option<Page> {
-        if self.empty.is_empty() && self.resting.front().is_some_and(|(page, _)| page.is_empty()) {
+        self.empty.pop().inspect(|page| self.empty_bytes -= page.size())
+    }
+
+    /// An empty page if there is one, and otherwise the page with room that has waited longest.
+    fn take_best(&mut self) -> Option<Page> {
+        if self.empty.is_empty()
+            && self.resting.front().is_some_and(|(page, _)| page.is_very_sparse())
+        {
             self.wake_oldest();
         }
-        self.empty.pop().inspect(|page| self.empty_bytes -= page.size())
+        self.take_empty().or_else(|| self.holed.pop_front())
     }
 
     fn census(&self) -> Census {
@@ -101,14 +108,11 @@ impl Heap {
     }
 
     /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
-    pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, takes_holed: bool, new_size: usize) {
+    pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, new_size: usize) {
         to.reserve(most);
         let before: usize = to.len();
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
-        to.extend(std::iter::from_fn(|| shelves.take_empty()).take(most));
-        if to.len() == before && takes_holed {
-            to.extend(shelves.holed.pop_front());
-        }
+        to.extend(std::iter::from_fn(|| shelves.take_best()).take(most));
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
@@ -117,7 +121,7 @@ impl Heap {
                 shelves.demand.learn();
             }
             drop(shelves);
-            to.push(takes_holed.then(Page::adopt).flatten().unwrap_or_else(|| Page::new(new_size)));
+            to.push(Page::adopt().unwrap_or_else(|| Page::new(new_size)));
         }
     }
 

@@ -4,9 +4,8 @@ use std::ffi::{CStr, OsStr};
 use std::path::Path;
 
 use super::pointer::Object;
-use super::shape::Shape;
 use super::strong::Ref;
-use crate::raw::header::{HeaderPtr, ObjectLayout};
+use crate::raw::header::{HeaderPtr, ObjectLayout, Place};
 use crate::raw::panic::OnExit;
 use crate::raw::tracking::Origin;
 
@@ -84,7 +83,7 @@ impl<T: Send + Sync> Ref<T> {
         unsafe {
             let value: T = Self::move_out(this.0);
             let _point_there = OnExit(|| this.0 = Object::of(header));
-            Object::emplace(header, T::IN_OWN_BLOCK, value, Origin::NONE);
+            Object::emplace(header, Place::OWN_BLOCK, value, Origin::NONE);
         }
         true
     }

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::shape::Shape;
 use crate::raw::destroy;
-use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable};
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place};
 use crate::raw::heap::PagePtr;
 use crate::raw::tracking::{self, Origin};
 
@@ -38,19 +38,18 @@ impl<T: Send + Sync> Object<T> {
     /// Makes an object with a count of 1, which the caller owns.
     ///
     /// # Safety
-    /// There must be unused room for a `T` at `header`, and `table` must be the one of `T`'s that
-    /// says where that is.
+    /// There must be unused room for a `T` at `header`, and `place` must say where that is.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::raw) unsafe fn emplace(
         header: HeaderPtr,
-        table: &'static TypeTable,
+        place: Place,
         value: T,
         origin: Origin,
     ) -> Self {
         // SAFETY: there is aligned room for both, and every way to die tells the registry.
         unsafe {
-            header.0.write(Header { table, counts: Counts::unique() });
+            header.0.write(Header::new(T::TABLE, place, Counts::unique()));
             let object: Self = Self::of(header);
             object.value.write(value);
             tracking::born(header, origin);
@@ -154,7 +153,7 @@ impl<T: ?Sized> Object<T> {
 pub(super) unsafe fn share(header: HeaderPtr, add: impl FnOnce(&Counts) -> bool) {
     // SAFETY: the backing count keeps the object, and only one in a page needs a mark.
     unsafe {
-        if add(header.counts()) && header.table().needs_mark {
+        if add(header.counts()) && header.place().is_in_page() && header.table().is_plain {
             PagePtr::mark(header);
         }
     }

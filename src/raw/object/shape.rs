@@ -1,10 +1,10 @@
-//! Each type's tables, and the functions that they point to.
+//! Each type's table, and the functions that it points to.
 
 use std::any::{TypeId, type_name};
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TypeTable, Word};
+use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TableAndPlace, TypeTable, Word};
 use crate::raw::poison;
 use crate::raw::{destroy, tracking};
 
@@ -15,8 +15,15 @@ pub(in crate::raw) trait Shape: 'static {
     /// Whether a drain has nothing to do for an object that nobody else has.
     const IS_PLAIN: bool = !needs_drop::<Self>() && !cfg!(feature = "leak-detection");
 
-    const IN_OWN_BLOCK: &'static TypeTable = &table::<Self>(false);
-    const IN_PAGE: &'static TypeTable = &table::<Self>(true);
+    const TABLE: &'static TypeTable = &TypeTable {
+        is_plain: Self::IS_PLAIN,
+        fixed: if let Some(layout) = Self::LAYOUT { Some((layout, layout.size())) } else { None },
+        layout: Self::layout,
+        destroy: destroy::<Self>,
+        destroy_run: destroy_run::<Self>,
+        type_id: TypeId::of::<Self>,
+        type_name: type_name::<Self>,
+    };
 
     /// # Safety
     /// The header must be that of a `Self`, and not freed.
@@ -25,19 +32,6 @@ pub(in crate::raw) trait Shape: 'static {
     /// # Safety
     /// As for [`Self::value`].
     unsafe fn layout(header: HeaderPtr) -> ObjectLayout;
-}
-
-const fn table<T: Shape + ?Sized>(is_in_page: bool) -> TypeTable {
-    TypeTable {
-        is_in_page,
-        needs_mark: is_in_page && T::IS_PLAIN,
-        fixed: if let Some(layout) = T::LAYOUT { Some((layout, layout.size())) } else { None },
-        layout: T::layout,
-        destroy: destroy::<T>,
-        destroy_run: destroy_run::<T>,
-        type_id: TypeId::of::<T>,
-        type_name: type_name::<T>,
-    }
 }
 
 impl<T: 'static> Shape for T {
@@ -107,7 +101,7 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
     // SAFETY: a span is all words and objects, and one with this table is a `T`. A count that is
     // unique owns the value.
     unsafe {
-        let (table, layout): (*const TypeTable, ObjectLayout) = (first.table(), T::layout(first));
+        let (kind, layout) = ((*first.0.as_ptr()).kind, T::layout(first));
         let (mut header, mut objects): (HeaderPtr, usize) = (first, 0);
         loop {
             if !T::IS_PLAIN {
@@ -129,7 +123,7 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
             let goes_on: bool = T::LAYOUT.is_some()
                 && at < end
                 && objects < most
-                && at.cast::<*const TypeTable>().read() == table
+                && at.cast::<TableAndPlace>().read() == kind
                 && header.counts().is_unique();
             if !goes_on {
                 return Run { objects, end: at };

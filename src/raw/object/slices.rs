@@ -8,7 +8,7 @@ use std::ptr;
 use super::pointer::Object;
 use super::shape::Shape;
 use super::strong::Ref;
-use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable, Word};
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place, Word};
 use crate::raw::panic::OnExit;
 use crate::raw::tracking::{self, Origin};
 
@@ -62,19 +62,19 @@ pub(in crate::raw) unsafe fn fill<T>(
 ///
 /// # Safety
 /// There must be room for a length and a header at `header`. The `len` items after it must be a
-/// valid `S` that is Send and Sync. `table` must be the one of `S`'s that says where that is.
+/// valid `S` that is Send and Sync. `place` must say where the room is.
 #[inline]
 #[cfg_attr(feature = "leak-detection", track_caller)]
 pub(in crate::raw) unsafe fn finish<S: Shape + ?Sized>(
     header: HeaderPtr,
-    table: &'static TypeTable,
+    place: Place,
     len: usize,
     origin: Origin,
 ) -> Object<S> {
     // SAFETY: there is room for both, and every way to die tells the registry.
     unsafe {
         Word::write_length(header.length(), len);
-        header.0.write(Header { table, counts: Counts::unique() });
+        header.0.write(Header::new(S::TABLE, place, Counts::unique()));
         tracking::born(header, origin);
         Object::of(header)
     }
@@ -97,7 +97,7 @@ pub(in crate::raw) fn collect<T: Send + Sync>(
             return move_in(all, origin);
         }
         mem::forget(free);
-        Ref::from_object(finish(header, <[T]>::IN_OWN_BLOCK, len, origin))
+        Ref::from_object(finish(header, Place::OWN_BLOCK, len, origin))
     }
 }
 
@@ -110,7 +110,7 @@ pub(in crate::raw) fn move_in<T: Send + Sync>(mut items: Vec<T>, origin: Origin)
     unsafe {
         items.set_len(0);
         ptr::copy_nonoverlapping(items.as_ptr(), header.value().cast(), len);
-        Ref::from_object(finish(header, <[T]>::IN_OWN_BLOCK, len, origin))
+        Ref::from_object(finish(header, Place::OWN_BLOCK, len, origin))
     }
 }
 
@@ -122,7 +122,7 @@ pub(in crate::raw) fn copy_in(text: &str, origin: Origin) -> Ref<str> {
     // SAFETY: the new block is filled with the bytes of a `str`.
     unsafe {
         ptr::copy_nonoverlapping(text.as_ptr(), header.value(), text.len());
-        Ref::from_object(finish(header, str::IN_OWN_BLOCK, text.len(), origin))
+        Ref::from_object(finish(header, Place::OWN_BLOCK, text.len(), origin))
     }
 }
 

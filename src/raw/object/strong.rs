@@ -5,9 +5,8 @@ use std::ops::Deref;
 use std::pin::Pin;
 
 use super::pointer::Object;
-use super::shape::Shape;
 use crate::raw::destroy;
-use crate::raw::header::{Counts, ObjectLayout};
+use crate::raw::header::{Counts, ObjectLayout, Place};
 use crate::raw::tracking::{self, Origin};
 
 /// A shared object, and one count of it: ebbpool's `Arc`.
@@ -49,7 +48,7 @@ impl<T: Send + Sync> Ref<T> {
     pub(in crate::raw) fn in_own_block(value: T, origin: Origin) -> Self {
         // SAFETY: the block is new and of this layout.
         Self(unsafe {
-            Object::emplace(ObjectLayout::of::<T>().allocate(), T::IN_OWN_BLOCK, value, origin)
+            Object::emplace(ObjectLayout::of::<T>().allocate(), Place::OWN_BLOCK, value, origin)
         })
     }
 

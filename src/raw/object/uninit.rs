@@ -6,7 +6,7 @@ use super::pointer::Object;
 use super::shape::Shape;
 use super::slices;
 use super::strong::Ref;
-use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, TypeTable};
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place, TableAndPlace};
 use crate::raw::tracking::{self, Origin};
 
 impl<T: Send + Sync> Ref<T> {
@@ -26,9 +26,11 @@ impl<T: Send + Sync> Ref<T> {
         let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
         // SAFETY: the block is new and of this layout, and the value needs no bytes written.
         unsafe {
-            header
-                .0
-                .write(Header { table: MaybeUninit::<T>::IN_OWN_BLOCK, counts: Counts::unique() });
+            header.0.write(Header::new(
+                MaybeUninit::<T>::TABLE,
+                Place::OWN_BLOCK,
+                Counts::unique(),
+            ));
             tracking::born(header, Origin::NONE);
             Ref::from_object(Object::of(header))
         }
@@ -69,14 +71,7 @@ impl<T: Send + Sync> Ref<[T]> {
     pub fn new_uninit_slice(len: usize) -> Ref<[MaybeUninit<T>]> {
         let header: HeaderPtr = ObjectLayout::of_slice::<T>(len).allocate();
         // SAFETY: the block is new and of this layout, and the items need no bytes written.
-        unsafe {
-            Ref::from_object(slices::finish(
-                header,
-                <[MaybeUninit<T>]>::IN_OWN_BLOCK,
-                len,
-                Origin::NONE,
-            ))
-        }
+        unsafe { Ref::from_object(slices::finish(header, Place::OWN_BLOCK, len, Origin::NONE)) }
     }
 
     /// [`Self::new_uninit_slice`], filled with zero bytes.
@@ -123,10 +118,9 @@ unsafe fn retype<Old: ?Sized, New: Shape + ?Sized>(this: Ref<Old>) -> Object<Old
     let object: Object<Old> = Ref::into_object(this);
     // SAFETY: the count is the only one, so no pool or other thread reads the header.
     unsafe {
-        let is_in_page: bool = object.header().table().is_in_page;
-        let table: &'static TypeTable = if is_in_page { New::IN_PAGE } else { New::IN_OWN_BLOCK };
-        (*object.header().0.as_ptr()).table = table;
-        tracking::retyped(object.header(), table);
+        let header: HeaderPtr = object.header();
+        (*header.0.as_ptr()).kind = TableAndPlace::new(New::TABLE, header.place());
+        tracking::retyped(header, New::TABLE);
     }
     object
 }

@@ -8,7 +8,7 @@ use super::pointer::Object;
 use super::shape::Shape;
 use super::strong::Ref;
 use crate::raw::destroy;
-use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout};
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place};
 use crate::raw::tracking::{self, Origin};
 
 /// A pointer that does not keep its object alive. It expires before the destructor runs.
@@ -51,7 +51,7 @@ impl<T: Send + Sync> Ref<T> {
         // SAFETY: the block is new. An unborn object has one weak count, so if `build` panics, this
         // frees it.
         let weak: Weak<T> = unsafe {
-            header.0.write(Header { table: T::IN_OWN_BLOCK, counts: Counts::unborn() });
+            header.0.write(Header::new(T::TABLE, Place::OWN_BLOCK, Counts::unborn()));
             Weak::from_object(Object::of(header))
         };
         let value: T = build(&weak);

@@ -4,15 +4,14 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt::{self, Write};
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::entries::Entry;
 use super::keyed::Keyed;
 use super::walk::Walk;
 use crate::gauge::Gauge;
-use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Word};
-use crate::raw::heap::{Arena, Claim, Heap, Recycled, Scratch, Weight, fits_in_page};
+use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Place, Word};
+use crate::raw::heap::{Arena, Claim, Heap, Keep, Recycled, Scratch, Weight, fits_in_page};
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
@@ -75,7 +74,8 @@ impl Pool {
     /// Makes an object with a count of 1, which this pool owns.
     ///
     /// It bumps a cursor through a page, with no lock and no atomic write. A value of more than 4 KiB,
-    /// or aligned to more than 256, gets a block from the allocator instead.
+    /// or aligned to more than 256, gets a block of its own instead, as it would from [`Ref::new`]. So may
+    /// a smaller value, when the room between older objects is too fragmented for it.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
@@ -99,27 +99,59 @@ impl Pool {
         // SAFETY: the room is claimed for a `T` and filled with one at once. The pool keeps its count
         // until nothing borrows the pool.
         unsafe {
-            let (pool, at) = match known.and_then(|pool| Some((pool, pool.arena.try_claim(room)?)))
-            {
-                Some(found) => found,
-                None => Self::find_and_claim(find, room),
+            let claimed = known.and_then(|pool| Some((pool.arena.try_claim(room)?, pool.origin)));
+            let (header, place, origin) = match claimed {
+                Some(((at, place), origin)) => (HeaderPtr(at.cast()), place, origin),
+                None => Self::find_room::<T>(find),
             };
-            let header: HeaderPtr = HeaderPtr(at.cast());
-            Borrowed::from_object(Object::emplace(header, T::IN_PAGE, value, pool.origin.pooled()))
+            Borrowed::from_object(Object::emplace(header, place, value, origin.pooled()))
         }
     }
 
     /// # Safety
-    /// As for [`Arena::claim`].
+    /// As for [`Self::room`].
     #[cold]
     #[inline(never)]
-    unsafe fn find_and_claim<'a>(
+    unsafe fn find_room<'a, T: 'static>(
         find: impl FnOnce() -> &'a Self,
-        room: &Claim,
-    ) -> (&'a Self, NonNull<u8>) {
+    ) -> (HeaderPtr, Place, Origin) {
         let pool: &Self = find();
         // SAFETY: it has this function's contract.
-        (pool, unsafe { pool.arena.claim(room) })
+        let (header, place) = unsafe { pool.room::<T>(ObjectLayout::of::<T>()) };
+        (header, place, pool.origin)
+    }
+
+    /// Room for an object whose first count is this pool's: in a page, or else in a block of its own.
+    ///
+    /// # Safety
+    /// The layout must be that of a `T`, and [fit in a page](fits_in_page). Before anything else uses the
+    /// pool, the caller must make a `T` there, with a count that it leaves to the pool.
+    #[inline(always)]
+    pub(super) unsafe fn room<T: Shape + ?Sized>(
+        &self,
+        layout: ObjectLayout,
+    ) -> (HeaderPtr, Place) {
+        // SAFETY: the caller fills the room, whose header follows the prefix.
+        unsafe {
+            match self.arena.claim(&room_for::<T>(layout)) {
+                Some((at, place)) => (HeaderPtr(at.add(layout.prefix).cast()), place),
+                None => (self.overflow(layout), Place::OWN_BLOCK),
+            }
+        }
+    }
+
+    /// A block for an object that the arena has refused, with a record of its count in the page.
+    ///
+    /// # Safety
+    /// As for [`Self::room`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn overflow(&self, layout: ObjectLayout) -> HeaderPtr {
+        let header: HeaderPtr = layout.allocate();
+        // SAFETY: the caller makes the object before the pool is used again. The logger, which could
+        // use the pool, runs before the record is written.
+        unsafe { self.add_record(|| header) };
+        header
     }
 
     /// Runs `init`, and pools its value if it succeeds. A failure pools and allocates nothing.
@@ -156,9 +188,20 @@ impl Pool {
 
     #[inline]
     pub(in crate::raw) fn add(&self, entry: Entry) {
+        // SAFETY: the entry gives up its count.
+        unsafe { self.add_record(|| entry.into_header()) }
+    }
+
+    /// # Safety
+    /// `count` must not use the pool, and must give a header of which the pool then owns a strong count.
+    #[inline(always)]
+    unsafe fn add_record(&self, count: impl FnOnce() -> HeaderPtr) {
         const RECORD: Claim = Claim::words(Word::SIZE, Weight::WALKED);
-        // SAFETY: the word is filled at once, with the entry's count.
-        unsafe { Word::write_record(self.arena.claim(&RECORD).as_ptr(), entry.into_header()) }
+        // SAFETY: the word is filled at once.
+        unsafe {
+            let (at, _) = self.arena.claim(&RECORD).expect("a full hole has nothing to waste");
+            Word::write_record(at.as_ptr(), count());
+        }
     }
 
     /// Makes sure that this pool has a count of the object.
@@ -242,15 +285,16 @@ impl Pool {
     /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
     /// be unshared plain objects.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, most_kept: usize) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
-        let left: Recycled = unsafe { self.arena.recycle(most_kept) };
-        if !self.scratch.has_chunk() {
-            return left;
+        let mut recycled: Recycled = unsafe { self.arena.recycle(keep) };
+        if self.scratch.has_chunk() {
+            // SAFETY: whatever has a block of it borrows the pool.
+            let scratch: Recycled = unsafe { self.scratch.recycle(keep.pages > 0) };
+            recycled.kept += scratch.kept;
+            recycled.used_heap |= scratch.used_heap;
         }
-        // SAFETY: whatever has a block of it borrows the pool.
-        let Recycled { bytes, used_heap, .. } = unsafe { self.scratch.recycle(most_kept > 0) };
-        Recycled { bytes: left.bytes + bytes, used_heap: left.used_heap | used_heap, ..left }
+        recycled
     }
 }
 

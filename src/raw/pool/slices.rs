@@ -1,7 +1,7 @@
 //! Slices and strings, made in a pool's pages.
 
 use std::fmt::{self, Write};
-use std::ptr::{self, NonNull};
+use std::ptr;
 
 use super::pool::{Pool, room_for};
 use crate::raw::header::{HeaderPtr, ObjectLayout, Word};
@@ -40,7 +40,10 @@ impl Pool {
         // SAFETY: the iterator may use this pool, so the room is a skip until it is full. It becomes
         // an object only if nothing was pooled meanwhile, since that must be released first.
         unsafe {
-            let at: NonNull<u8> = self.arena.claim(&Claim { weight: Weight::UNCOUNTED, ..room });
+            let Some((at, place)) = self.arena.claim(&Claim { weight: Weight::UNCOUNTED, ..room })
+            else {
+                return self.autorelease(slices::collect(items, self.origin));
+            };
             Word::write_skip(at.as_ptr(), room.size);
             let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
             if let Err(all) = slices::fill(header, len, items) {
@@ -48,7 +51,7 @@ impl Pool {
             }
             if self.arena.reweigh(at.as_ptr().add(room.size), room.weight) {
                 let origin = self.origin.pooled();
-                return Borrowed::from_object(slices::finish(header, <[T]>::IN_PAGE, len, origin));
+                return Borrowed::from_object(slices::finish(header, place, len, origin));
             }
             let filled: *mut T = header.value().cast();
             let undo = OnExit(|| ptr::slice_from_raw_parts_mut(filled, len).drop_in_place());
@@ -81,11 +84,10 @@ impl Pool {
     ) -> Borrowed<'_, S> {
         // SAFETY: the room is filled at once, and the pool keeps the count until nothing borrows it.
         unsafe {
-            let at: NonNull<u8> = self.arena.claim(&room_for::<S>(layout));
-            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
+            let (header, place) = self.room::<S>(layout);
             ptr::copy_nonoverlapping(items, header.value().cast(), len);
             disown();
-            Borrowed::from_object(slices::finish(header, S::IN_PAGE, len, self.origin.pooled()))
+            Borrowed::from_object(slices::finish(header, place, len, self.origin.pooled()))
         }
     }
 

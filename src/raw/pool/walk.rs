@@ -3,7 +3,7 @@
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
 use crate::raw::header::{Counts, Header, HeaderPtr, Run, Word};
-use crate::raw::heap::{PagePtr, Pins, Span, Spans, prefetch};
+use crate::raw::heap::{Pins, Span, Spans, prefetch};
 use crate::raw::panic::all_or_abort;
 
 /// Where types are mixed, each step waits for the last, so memory is asked for this far ahead.
@@ -46,27 +46,32 @@ impl Walk {
     /// # Safety
     /// The pool that the spans came from must not have been recycled since.
     pub(in crate::raw) unsafe fn release(&mut self, drain: &Drain, most: usize) -> Tally {
-        let mut step: Step<'_> =
-            Step { drain, pins: Pins::new(), left: most, total: Tally::default() };
-        while step.left > 0 && self.len > 0 {
+        let (mut left, mut total): (usize, Tally) = (most, Tally::default());
+        while left > 0 && self.len > 0 {
             let span: &mut Span = self.spans.get_mut(self.next).unwrap_or(&mut self.last);
             assert!(span.len > 0);
             let before: usize = span.len;
             // SAFETY: the pool still has the span's page, and the span has what is left of its counts.
             all_or_abort(|| unsafe {
-                if span.needs_walk { step.walk(span) } else { step.pass(span) }
+                let mut step = Step { drain, pins: Pins::on(span.page), left, total };
+                if span.needs_walk {
+                    step.walk(span)
+                } else {
+                    step.pass(span)
+                }
+                (left, total) = (step.left, step.total);
             });
             self.len -= before - span.len;
             self.next += usize::from(span.len == 0);
         }
-        step.total
+        total
     }
 }
 
-/// One call's share of a walk. Dropping it adds its pins to their pages.
+/// One call's share of one span. Dropping it adds its pins to the page's total.
 struct Step<'a> {
     drain: &'a Drain,
-    pins: Pins<true>,
+    pins: Pins,
     left: usize,
     total: Tally,
 }
@@ -78,7 +83,7 @@ impl Step<'_> {
     /// The caller must own the object's page, and the pool's count, which it gives up.
     #[inline(always)]
     unsafe fn pin_and_release(&mut self, header: HeaderPtr) -> Tally {
-        // SAFETY: the count keeps the header. The pin is flushed before the page is recycled.
+        // SAFETY: the count keeps the header. The object is in the span's page, and is passed once.
         unsafe {
             self.pins.add(header, header.layout());
             entries::release(header, self.drain, Counts::release)
@@ -93,11 +98,10 @@ impl Step<'_> {
     unsafe fn pass(&mut self, span: &mut Span) {
         self.total += Tally { objects: std::mem::take(&mut span.len), bytes: span.bytes };
         self.left -= 1;
-        // SAFETY: the page is owned. A mark within such a span is on one of its own objects.
+        // SAFETY: the page is owned. In such a span, each mark that is visited is on one of its own objects.
         unsafe {
-            let page: PagePtr = PagePtr::containing(span.start);
-            if page.has_marks() {
-                page.each_marked(span.start..span.end, |header| {
+            if span.page.has_marks() {
+                span.page.each_marked(span.start..span.end, |header| {
                     self.left = self.left.saturating_sub(1);
                     if !header.counts().is_unique() {
                         self.pin_and_release(header);
@@ -149,12 +153,5 @@ impl Step<'_> {
         }
         (span.start, span.len, self.left) = (at, span.len - most, self.left - most);
         self.total += Tally { objects: most, bytes };
-    }
-}
-
-impl Drop for Step<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.pins.flush();
     }
 }

@@ -8,8 +8,12 @@ use std::ptr::{self, NonNull};
 
 use super::link::{self, Link, Pushed, Target};
 use crate::raw::destroy::{self, Drain};
+use crate::raw::heap::Keep;
 use crate::raw::panic::OnExit;
 use crate::raw::pool::{Pool, Walk};
+
+/// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages.
+const FOR_NEXT_GUARD: Keep = Keep { pages: 1, list_len: 512 };
 
 /// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.
 ///
@@ -86,7 +90,7 @@ impl AutoreleasePool {
         let (link, pool): (&Link, &Pool) = (self.0.link(), self);
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
         // walk runs to its end. What is left after that is only what needs nothing done.
-        let recycle = || link.guards.count_drain(unsafe { pool.recycle(1) }.used_heap);
+        let recycle = || link.guards.count_drain(unsafe { pool.recycle(FOR_NEXT_GUARD) }.used_heap);
         if pool.arena.unshared_plain_objects(usize::MAX).is_some() {
             return recycle();
         }
