@@ -32,11 +32,11 @@ fn lists_and_maps_work_on_every_thread_and_are_no_objects() {
 #[test]
 fn the_newest_block_grows_and_shrinks_in_place_though_objects_are_made_meanwhile() {
     let mut pool = AutoreleasePool::new();
-    drop(List::<u8, _>::with_capacity_in(1 << 20, &*pool));
+    drop(List::<u8, _>::with_capacity_in(128 << 10, &*pool));
     pool.clear();
     let mut list = List::with_capacity_in(1, &*pool);
     let start = list.as_ptr();
-    (0..50_000_u64).for_each(|n| list.push(*pool.create(n)));
+    (0..16_000_u64).for_each(|n| list.push(*pool.create(n)));
     assert_eq!(list.as_ptr(), start);
     list.truncate(3);
     list.shrink_to_fit();

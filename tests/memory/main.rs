@@ -13,6 +13,9 @@ mod workers;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+const KIB: isize = 1 << 10;
+const MIB: isize = 1 << 20;
+
 /// The counters are the whole process's, so the tests take turns.
 fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
@@ -28,4 +31,18 @@ fn calls_of(work: impl FnOnce()) -> usize {
     let before: usize = counting::OWN_CALLS.get();
     work();
     counting::OWN_CALLS.get() - before
+}
+
+/// How far the bytes in use rose while `work` ran.
+fn peak_of(work: impl FnOnce()) -> isize {
+    let before: isize = bytes();
+    counting::PEAK_BYTES.store(before, Relaxed);
+    work();
+    counting::PEAK_BYTES.load(Relaxed) - before
+}
+
+/// Runs `work` on a thread that has kept nothing yet, and waits until that thread has exited.
+fn on_new_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    let result = std::thread::scope(|scope| scope.spawn(work).join());
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

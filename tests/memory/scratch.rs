@@ -6,7 +6,7 @@ use allocator_api2::vec::Vec as List;
 use ebbpool::{AutoreleasePool, Pool, PoolManager};
 
 use crate::counting::CALLS;
-use crate::{bytes, calls_of, turn};
+use crate::{MIB, bytes, calls_of, on_new_thread, peak_of, turn};
 
 fn work(pool: &Pool) {
     let (mut list, mut map) = (List::new_in(pool), hashbrown::HashMap::new_in(pool));
@@ -95,4 +95,42 @@ fn a_large_guard_among_small_ones_keeps_its_scratch() {
     std::thread::scope(|scope| {
         _ = scope.spawn(|| (rounds(12), assert_eq!(calls_of(|| rounds(10)), 0)))
     });
+}
+
+#[test]
+fn a_small_list_after_a_huge_one_asks_for_little_more() {
+    let _turn = turn();
+    let peak = peak_of(|| {
+        let pool = AutoreleasePool::new();
+        let _huge = List::<u8, _>::with_capacity_in(64 << 20, &*pool);
+        let _small = List::<u8, _>::with_capacity_in(8 << 10, &*pool);
+    });
+    assert!(peak < 65 * MIB, "{} MiB", peak / MIB);
+}
+
+/// Fills so many lists to 40 MB in all, by turns.
+fn grow_by_turns<A: allocator_api2::alloc::Allocator + Copy>(lists: usize, allocator: A) {
+    let mut lists = Vec::from_iter((0..lists).map(|_| List::new_in(allocator)));
+    for _ in 0..40_000 / lists.len() {
+        lists.iter_mut().for_each(|list| list.push([0_u8; 1000]));
+    }
+}
+
+#[test]
+fn growing_lists_take_at_most_three_times_what_they_take_from_the_allocator() {
+    let _turn = turn();
+    for lists in [1, 2, 7, 100, 3000] {
+        let theirs = peak_of(|| grow_by_turns(lists, allocator_api2::alloc::Global));
+        let in_guard = || AutoreleasePool::scope(|pool| grow_by_turns(lists, pool));
+        let in_frames = || {
+            let manager = PoolManager::new();
+            for _ in 0..4 {
+                grow_by_turns(lists, manager.enter().pool());
+                manager.end_frame();
+            }
+        };
+        for ours in [peak_of(|| on_new_thread(in_guard)), peak_of(in_frames)] {
+            assert!(ours <= 3 * theirs, "{lists} lists: {ours} against {theirs}");
+        }
+    }
 }

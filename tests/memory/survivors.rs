@@ -5,12 +5,9 @@ use std::thread;
 
 use ebbpool::{AutoreleasePool, Borrowed, Pool, PoolManager, Ref};
 
-use crate::{bytes, turn};
+use crate::{KIB, MIB, bytes, turn};
 
 type Value = [u64; 6];
-
-const KIB: isize = 1 << 10;
-const MIB: isize = 1 << 20;
 
 /// Makes so many values, and keeps one in `period`, at a place that moves with `seed`.
 fn fill(pool: &Pool, count: usize, period: usize, seed: usize, kept: &mut Vec<Ref<Value>>) {

@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 pub static CALLS: AtomicUsize = AtomicUsize::new(0);
 pub static BYTES: AtomicIsize = AtomicIsize::new(0);
+/// The highest that `BYTES` has been, and the largest alignment asked for, since a test reset them.
+pub static PEAK_BYTES: AtomicIsize = AtomicIsize::new(0);
+pub static LARGEST_ALIGN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// The calls of this thread alone, since the test harness allocates on others.
@@ -14,7 +17,7 @@ thread_local! {
 
 fn count(bytes: isize) {
     CALLS.fetch_add(1, Relaxed);
-    BYTES.fetch_add(bytes, Relaxed);
+    PEAK_BYTES.fetch_max(BYTES.fetch_add(bytes, Relaxed) + bytes, Relaxed);
     let _ = OWN_CALLS.try_with(|calls| calls.set(calls.get() + 1));
 }
 
@@ -24,6 +27,7 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
+        LARGEST_ALIGN.fetch_max(layout.align(), Relaxed);
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }

@@ -7,12 +7,12 @@ use std::ptr::NonNull;
 
 use super::demand::Demand;
 use crate::raw::header::Word;
-use crate::raw::poison;
-use crate::raw::sync;
+use crate::raw::{poison, sync};
 
-const SMALLEST: usize = if sync::MODELLED { 256 } else { 4 << 10 };
-/// A chunk more than this many times the size that is needed is left to decay.
-const MOST_OVERSIZE: usize = 4;
+pub(super) const SMALLEST_CHUNK: usize = if sync::MODELLED { 256 } else { 4 << 10 };
+/// A chunk's room is rounded up by at most an eighth, so that there are few sizes to search.
+const SIZES_PER_DOUBLING: usize = 8;
+pub(super) const CHUNK_ALIGN: usize = 16;
 
 /// Memory from the allocator. No object is ever in it, so nothing outlives its pool's drain.
 pub(super) struct Chunk(NonNull<u8>, Layout);
@@ -21,28 +21,25 @@ pub(super) struct Chunk(NonNull<u8>, Layout);
 unsafe impl Send for Chunk {}
 
 impl Chunk {
-    /// One with so much room at least, or `None` if the allocator has none.
+    /// One with at least this much room, or `None` if the allocator has none.
     pub(super) fn new(room: usize) -> Option<Self> {
-        let size: usize = room.checked_add(Word::SIZE)?.checked_next_multiple_of(SMALLEST)?;
-        let layout: Layout = Layout::from_size_align(size, 16).ok()?;
+        let step: usize = (1 << room.checked_ilog2()?) / SIZES_PER_DOUBLING;
+        let room: usize = room.checked_next_multiple_of(step.max(SMALLEST_CHUNK))?;
+        // The extra word means that no block ends where another chunk begins.
+        let layout = Layout::from_size_align(room.checked_add(Word::SIZE)?, CHUNK_ALIGN).ok()?;
         // SAFETY: its size is not zero.
         let start: NonNull<u8> = NonNull::new(unsafe { sync::alloc(layout) })?;
-        poison::forbid(start.as_ptr(), size);
+        poison::forbid(start.as_ptr(), layout.size());
         Some(Self(start, layout))
     }
 
+    /// The size of its room.
     pub(super) fn size(&self) -> usize {
-        self.1.size()
+        self.1.size() - Word::SIZE
     }
 
-    /// Its last word is left out, so that no block ends where another chunk begins.
     pub(super) fn room(&self) -> Range<*mut u8> {
-        self.0.as_ptr()..self.0.as_ptr().wrapping_add(self.size() - Word::SIZE)
-    }
-
-    /// Whether it is worth having, for a pool that needs so many bytes.
-    pub(super) fn suits(&self, needed: usize) -> bool {
-        needed > 0 && self.size() <= needed.max(SMALLEST).saturating_mul(MOST_OVERSIZE)
+        self.0.as_ptr()..self.0.as_ptr().wrapping_add(self.size())
     }
 }
 
@@ -53,24 +50,34 @@ impl Drop for Chunk {
     }
 }
 
+/// The idle chunks of one size, oldest first, each with a number that orders all idle chunks by age.
+struct Bin {
+    size: usize,
+    chunks: VecDeque<(u64, Chunk)>,
+}
+
 /// A heap's chunks. All sizes are in bytes.
 #[derive(Default)]
 pub(super) struct Chunks {
-    /// The oldest first.
-    idle: VecDeque<Chunk>,
+    /// Sorted by size.
+    bins: Vec<Bin>,
+    arrivals: u64,
     pub(super) idle_bytes: usize,
     lent: usize,
     pub(super) demand: Demand,
 }
 
 impl Chunks {
-    /// The largest that has this much `room`, and that suits a pool which has lately `needed` so much.
-    pub(super) fn take(&mut self, room: usize, needed: usize) -> Option<Chunk> {
-        let fits =
-            |chunk: &Chunk| chunk.size() - Word::SIZE >= room && chunk.suits(needed.max(room));
-        let fitting = self.idle.iter().enumerate().filter(|(_, chunk)| fits(chunk));
-        let (index, _) = fitting.max_by_key(|(_, chunk)| chunk.size())?;
-        self.idle.remove(index).inspect(|chunk| self.idle_bytes -= chunk.size())
+    /// The smallest idle chunk with this much room. One that is more than half as large again is left to
+    /// decay, since small uses would otherwise keep a spike's chunk for ever.
+    pub(super) fn take(&mut self, room: usize) -> Option<Chunk> {
+        let first: usize = self.bins.partition_point(|bin| bin.size < room);
+        let largest: usize = room.saturating_add(room / 2);
+        let mut fitting = self.bins[first..].iter_mut().take_while(|bin| bin.size <= largest);
+        let (_, chunk) = fitting.find_map(|bin| bin.chunks.pop_back())?;
+        self.idle_bytes -= chunk.size();
+        self.note_lent(&chunk);
+        Some(chunk)
     }
 
     pub(super) fn note_lent(&mut self, chunk: &Chunk) {
@@ -79,9 +86,16 @@ impl Chunks {
     }
 
     pub(super) fn keep(&mut self, chunk: Chunk) {
-        self.lent = self.lent.saturating_sub(chunk.size());
-        self.idle.push_back(chunk);
-        self.idle_bytes += self.idle.back().map_or(0, Chunk::size);
+        let size: usize = chunk.size();
+        self.lent = self.lent.saturating_sub(size);
+        let index: usize =
+            self.bins.binary_search_by_key(&size, |bin| bin.size).unwrap_or_else(|index| {
+                self.bins.insert(index, Bin { size, chunks: VecDeque::new() });
+                index
+            });
+        self.arrivals += 1;
+        self.bins[index].chunks.push_back((self.arrivals, chunk));
+        self.idle_bytes += size;
     }
 
     pub(super) fn age(&mut self, drains: u32) {
@@ -93,8 +107,14 @@ impl Chunks {
         self.idle_bytes > self.demand.kept().saturating_sub(self.lent)
     }
 
-    pub(super) fn take_surplus(&mut self) -> Option<Chunk> {
-        let chunk: Chunk = self.has_surplus().then(|| self.idle.pop_front())??;
+    /// Takes out the chunk that has been idle longest.
+    pub(super) fn take_oldest(&mut self) -> Option<Chunk> {
+        let arrival = |(index, bin): (usize, &Bin)| Some((bin.chunks.front()?.0, index));
+        let (_, index) = self.bins.iter().enumerate().filter_map(arrival).min()?;
+        let (_, chunk) = self.bins[index].chunks.pop_front()?;
+        if self.bins[index].chunks.is_empty() {
+            self.bins.remove(index);
+        }
         self.idle_bytes -= chunk.size();
         Some(chunk)
     }

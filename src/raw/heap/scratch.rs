@@ -1,18 +1,21 @@
 //! A pool's scratch memory: blocks that are not objects, cut from a chunk by bumping a cursor.
 //!
 //! They are kept apart from the pool's pages. So a drain never walks past one, and the newest block
-//! can go on growing while objects are made. A pool that overflows its chunk takes one twice as large,
-//! and keeps only that for its next frame.
+//! can go on growing while objects are made.
+//!
+//! Small blocks share chunks, which double in size up to a limit. A large block gets a chunk of its own
+//! size, and what was left of the previous chunk is set aside for the small blocks that follow. So a pool
+//! holds little more than the blocks that it was asked for.
 
 use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::mem;
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::arena::{Kept, Recycled};
-use super::chunks::Chunk;
-use super::demand::Demand;
+use super::arena::{Keep, Kept, Recycled};
+use super::chunks::{CHUNK_ALIGN, Chunk, SMALLEST_CHUNK};
 use super::shelves::Heap;
 use crate::gauge::Gauge;
 use crate::raw::header::Word;
@@ -20,26 +23,32 @@ use crate::raw::poison;
 
 /// To the gauge, so many bytes are as one object.
 const BYTES_PER_COUNT: usize = 4096;
+/// The largest chunk that small blocks share, and the largest that a pool keeps when it is recycled.
+const LARGEST_SHARED_CHUNK: usize = 128 << 10;
+/// A block that does not fit the rest of a shared chunk wastes less than this.
+const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 
 #[derive(Default)]
 struct Held {
-    current: Option<Chunk>,
-    /// Those that it has overflowed since it was recycled, and how much of them was used.
-    full: Vec<Chunk>,
-    used_of_full: usize,
+    chunks: Vec<Chunk>,
+    /// The size of those.
+    bytes: usize,
+    /// The most free room that the cursor has left behind in a chunk.
+    set_aside: Range<*mut u8>,
     has_drawn: bool,
-    demand: Demand,
 }
 
 pub(in crate::raw) struct Scratch {
     /// The free part of the current chunk. Both are null if there is none.
     cursor: Cell<*mut u8>,
     limit: Cell<*mut u8>,
-    /// The highest address that the cursor has come back from.
-    furthest: Cell<usize>,
     held: RefCell<Held>,
     heap: Arc<Heap>,
     gauge: Option<Arc<Gauge>>,
+}
+
+fn size_of_room(room: &Range<*mut u8>) -> usize {
+    room.end.addr() - room.start.addr()
 }
 
 /// Blocks are whole words, so that most need no padding.
@@ -51,7 +60,7 @@ fn padded_size(layout: Layout) -> usize {
 impl Scratch {
     pub(in crate::raw) fn new(heap: Arc<Heap>, gauge: Option<Arc<Gauge>>) -> Self {
         let (cursor, limit) = (Cell::new(ptr::null_mut()), Cell::new(ptr::null_mut()));
-        Self { cursor, limit, furthest: Cell::new(0), held: RefCell::default(), heap, gauge }
+        Self { cursor, limit, held: RefCell::default(), heap, gauge }
     }
 
     #[inline(always)]
@@ -68,10 +77,16 @@ impl Scratch {
     /// It may call the user's logger.
     #[inline(always)]
     pub(in crate::raw) fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.allocate_expecting(layout, 0)
+    }
+
+    /// The same. If it takes a new chunk, it asks for the `expected` room first.
+    #[inline(always)]
+    fn allocate_expecting(&self, layout: Layout, expected: usize) -> Option<NonNull<u8>> {
         if layout.size() == 0 {
             return NonNull::new(ptr::without_provenance_mut(layout.align()));
         }
-        self.try_allocate(layout).or_else(|| self.allocate_in_new_chunk(layout))
+        self.try_allocate(layout).or_else(|| self.allocate_in_another_chunk(layout, expected))
     }
 
     #[inline(always)]
@@ -89,41 +104,47 @@ impl Scratch {
 
     #[cold]
     #[inline(never)]
-    fn allocate_in_new_chunk(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let least: usize = padded_size(layout).checked_add(layout.align())?;
-        let (doubled, lately): (usize, usize) = {
-            let held: &mut Held = &mut self.held.borrow_mut();
-            held.full.reserve(usize::from(held.current.is_some()));
-            (held.current.as_ref().map_or(0, |it| it.size() * 2 - Word::SIZE), held.demand.kept())
-        };
-        let lend = |room: usize| -> Option<Chunk> { self.heap.lend_chunk(room, lately) };
-        let chunk: Chunk = lend(least.max(doubled)).or_else(|| lend(least))?;
-        let size: usize = chunk.size();
-        {
-            let held: &mut Held = &mut self.held.borrow_mut();
-            held.used_of_full += self.used_of_current(held);
-            held.has_drawn = true;
-            held.full.extend(held.current.replace(chunk));
-            self.rewind(held);
+    fn allocate_in_another_chunk(&self, layout: Layout, expected: usize) -> Option<NonNull<u8>> {
+        let padding: usize = layout.align().saturating_sub(CHUNK_ALIGN);
+        let size: usize = padded_size(layout);
+        let mut held = self.held.borrow_mut();
+        if size + layout.align() <= size_of_room(&held.set_aside) {
+            let room: Range<*mut u8> = mem::take(&mut held.set_aside);
+            self.move_to(room, &mut held);
+            return self.try_allocate(layout);
         }
+
+        let shared: usize = (held.bytes.min(LARGEST_SHARED_CHUNK - 1) + 1).next_power_of_two();
+        let least: usize = (size + padding).max(SMALLEST_CHUNK);
+        let wanted: usize = least.max(if size <= LARGEST_SMALL_BLOCK { shared } else { expected });
+        held.chunks.reserve(1);
+        let chunk: Chunk = self.heap.lend_chunk(wanted).or_else(|| self.heap.lend_chunk(least))?;
+        let chunk_size: usize = chunk.size();
+        self.move_to(chunk.room(), &mut held);
+        held.chunks.push(chunk);
+        held.bytes += chunk_size;
+        held.has_drawn = true;
+        drop(held);
+
         let block: Option<NonNull<u8>> = self.try_allocate(layout);
         if let Some(gauge) = &self.gauge {
             // Nothing is borrowed, since the user's logger may use this pool.
-            gauge.add(size / BYTES_PER_COUNT);
+            gauge.add(chunk_size / BYTES_PER_COUNT);
         }
         block
     }
 
-    fn used_of_current(&self, held: &Held) -> usize {
-        let start = |chunk: &Chunk| -> usize { chunk.room().start.addr() };
-        self.cursor.get().addr().max(self.furthest.get()) - held.current.as_ref().map_or(0, start)
+    /// Moves the cursor to other room, and sets aside the room that it leaves if that is the most so far.
+    fn move_to(&self, room: Range<*mut u8>, held: &mut Held) {
+        let left: Range<*mut u8> = self.cursor.replace(room.start)..self.limit.replace(room.end);
+        if size_of_room(&left) > size_of_room(&held.set_aside) {
+            held.set_aside = left;
+        }
     }
 
-    fn rewind(&self, held: &Held) {
-        let room = held.current.as_ref().map_or(ptr::null_mut()..ptr::null_mut(), Chunk::room);
-        self.cursor.set(room.start);
-        self.limit.set(room.end);
-        self.furthest.set(0);
+    /// The size of the chunks that it has.
+    pub(in crate::raw) fn bytes_held(&self) -> usize {
+        self.held.borrow().bytes
     }
 
     /// Gives up the last `size` bytes of a block, which ends at `end`. Only the newest's are reused.
@@ -132,7 +153,6 @@ impl Scratch {
         let cursor: *mut u8 = self.cursor.get();
         poison::forbid(ptr::without_provenance_mut(end - size), size);
         if cursor.addr() == end {
-            self.furthest.set(self.furthest.get().max(end));
             self.cursor.set(cursor.wrapping_sub(size));
         }
     }
@@ -169,7 +189,8 @@ impl Scratch {
                 return NonNull::new(cursor.wrapping_sub(old_size));
             }
         }
-        let moved: NonNull<u8> = self.allocate(new)?;
+        // With room to double, a block that grows in small steps moves only a few times.
+        let moved: NonNull<u8> = self.allocate_expecting(new, old_size.saturating_mul(2))?;
         // SAFETY: both blocks have so many bytes, and the old one is the caller's to give up.
         unsafe {
             moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
@@ -178,37 +199,42 @@ impl Scratch {
         Some(moved)
     }
 
-    /// Starts afresh. If it `may_keep` its largest chunk, it does so while that suits it.
+    /// Starts afresh. If it may `keep` anything, it keeps the largest chunk that small blocks could share.
     ///
     /// # Safety
     /// Nothing may use any of its blocks again.
     #[inline(never)]
-    pub(in crate::raw) unsafe fn recycle(&self, may_keep: bool) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
         let held: &mut Held = &mut self.held.borrow_mut();
-        let used: usize = mem::take(&mut held.used_of_full) + self.used_of_current(held);
-        held.demand.note(used);
-        held.demand.learn();
-        held.demand.age(1);
-        for chunk in held.full.iter().chain(&held.current) {
+        for chunk in &held.chunks {
             poison::forbid(chunk.room().start, chunk.size());
         }
-        let is_wanted = |chunk: &Chunk| -> bool { may_keep && chunk.suits(held.demand.kept()) };
-        let unwanted: Option<Chunk> = held.current.take_if(|chunk| !is_wanted(chunk));
-        self.rewind(held);
-        let used_heap: bool = mem::take(&mut held.has_drawn) || unwanted.is_some();
-        if used_heap {
-            self.heap.take_back_chunks(held.full.drain(..).chain(unwanted));
+        let sizes = held.chunks.iter().map(Chunk::size).zip(0..);
+        let best: Option<(usize, usize)> =
+            sizes.filter(|&(size, _)| keep.pages > 0 && size <= LARGEST_SHARED_CHUNK).max();
+        if let Some((_, index)) = best {
+            held.chunks.swap(0, index);
         }
-        let spare_bytes: usize = held.current.as_ref().map_or(0, Chunk::size);
-        Recycled { kept: Kept { spare_bytes, ..Kept::default() }, used_heap }
+
+        let staying = usize::from(best.is_some());
+        let used_heap: bool = mem::take(&mut held.has_drawn) || staying < held.chunks.len();
+        if used_heap {
+            self.heap.take_back_chunks(held.chunks.drain(staying..));
+            held.chunks.shrink_to(keep.list_len);
+        }
+        let room = held.chunks.first().map_or(ptr::null_mut()..ptr::null_mut(), Chunk::room);
+        (held.bytes, held.set_aside) = (size_of_room(&room), Range::default());
+        self.cursor.set(room.start);
+        self.limit.set(room.end);
+        Recycled { kept: Kept { spare_bytes: held.bytes, ..Kept::default() }, used_heap }
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let Held { current, full, .. } = self.held.get_mut();
-        if current.is_some() {
-            self.heap.take_back_chunks(full.drain(..).chain(current.take()));
+        let chunks: &mut Vec<Chunk> = &mut self.held.get_mut().chunks;
+        if !chunks.is_empty() {
+            self.heap.take_back_chunks(chunks.drain(..));
         }
     }
 }

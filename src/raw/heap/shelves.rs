@@ -135,10 +135,12 @@ impl Heap {
         }
     }
 
-    /// A chunk with so much room, for a pool that has lately `needed` so much. `None` if there is no memory.
-    pub(super) fn lend_chunk(&self, room: usize, needed: usize) -> Option<Chunk> {
-        let idle: Option<Chunk> = self.shelves.lock().chunks.take(room, needed);
-        let chunk: Chunk = idle.or_else(|| Chunk::new(room))?;
+    /// A chunk with at least this much room, or `None` if there is no memory.
+    pub(super) fn lend_chunk(&self, room: usize) -> Option<Chunk> {
+        if let Some(idle) = self.shelves.lock().chunks.take(room) {
+            return Some(idle);
+        }
+        let chunk = Chunk::new(room)?;
         let chunks: &mut Chunks = &mut self.shelves.lock().chunks;
         chunks.note_lent(&chunk);
         if self.is_for_guards {
@@ -175,7 +177,8 @@ impl Heap {
     /// Lets go of one surplus page or chunk, outside the lock. False if there was none.
     pub(crate) fn shed(&self) -> bool {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
-        if let Some(_chunk) = shelves.chunks.take_surplus() {
+        if shelves.chunks.has_surplus() {
+            let _chunk: Option<Chunk> = shelves.chunks.take_oldest();
             drop(shelves);
             return true;
         }

@@ -14,7 +14,8 @@ fn with_size(block: Option<NonNull<u8>>, layout: Layout) -> Result<NonNull<[u8]>
 
 /// Scratch memory, which the pool takes back when it drains. It is no object, and has no count.
 ///
-/// The newest block grows, shrinks and is freed in place. The room of any other waits for the drain.
+/// The newest block shrinks and is freed in place, and grows in place while there is room after it. The
+/// memory of any other block waits for the drain.
 /// A collection still drops its own items, so they need be neither `Send` nor `'static`.
 ///
 /// ```

@@ -290,7 +290,7 @@ impl Pool {
         let mut recycled: Recycled = unsafe { self.arena.recycle(keep) };
         if self.scratch.has_chunk() {
             // SAFETY: whatever has a block of it borrows the pool.
-            let scratch: Recycled = unsafe { self.scratch.recycle(keep.pages > 0) };
+            let scratch: Recycled = unsafe { self.scratch.recycle(keep) };
             recycled.kept += scratch.kept;
             recycled.used_heap |= scratch.used_heap;
         }
