@@ -77,7 +77,7 @@ pub(crate) use epoch::{
     Batch, Change, Closed, Epochs, Hold, HoldSite, ManagerHandle, Producer, Source, Status,
     Versions,
 };
-pub(crate) use heap::{Census, Demand, Upkeep};
+pub(crate) use heap::{Census, Demand, Upkeep, unmanaged};
 pub(crate) use object::Unshared;
 #[cfg(feature = "leak-detection")]
 pub(crate) use object::inspect;

@@ -4,6 +4,7 @@
 
 #[path = "../support/counting.rs"]
 mod counting;
+mod idle_threads;
 mod reuse;
 #[cfg(feature = "allocator-api2")]
 mod scratch;

@@ -83,7 +83,8 @@ fn assert_spike_decays(later: usize, mut round: impl FnMut(usize)) {
     let _turn: MutexGuard<'_, ()> = turn();
     (0..20).for_each(|_| round(1000));
     let usual: isize = BYTES.load(Relaxed);
-    round(100_000);
+    // Guards keep nothing of a spike that comes only once.
+    (0..2).for_each(|_| round(100_000));
     let spike: isize = BYTES.load(Relaxed) - usual;
     round(later);
     assert!(BYTES.load(Relaxed) - usual > spike / 2, "it must not all go at once");

@@ -149,7 +149,7 @@ fn totals_count_the_pages_in_use_pinned_and_spare() {
     assert_eq!(pages(), (0, 2, 2));
     let frame = manager.enter();
     frame.create(0);
-    assert_eq!(pages(), (2, 2, 0));
+    assert_eq!(pages(), (3, 1, 0), "the page with one survivor is filled again");
     frame.end();
     (0..100).for_each(|_| _ = manager.end_frame());
     assert_eq!(pages(), (0, 2, 0));

@@ -9,6 +9,7 @@
 //! - [`pins`]: how survivors are counted in and out.
 //! - [`chunks`]: memory for what is not an object.
 //! - [`shelves`]: the pages and chunks that a manager or a thread has no use for just now.
+//! - [`unmanaged`]: the limits on a heap that no manager owns.
 //! - [`claim`]: what a pool asks of its pages, and what a drain gets from them.
 //! - [`arena`]: the pages that one pool is filling.
 //! - [`scratch`]: the chunks that one pool is filling.
@@ -24,6 +25,7 @@ mod pins;
 mod prefetch;
 mod scratch;
 mod shelves;
+pub(crate) mod unmanaged;
 
 pub(crate) use arena::Kept;
 pub(super) use arena::{Arena, Keep, Recycled};

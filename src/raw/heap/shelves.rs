@@ -23,9 +23,18 @@ pub(crate) struct Census {
     pub(crate) in_use: usize,
     /// With survivors, as of when it last looked, or left in the commons.
     pub(crate) pinned: usize,
+    /// How many of those are in the commons.
+    abandoned: usize,
     pub(crate) spare: usize,
-    /// Of those and of idle chunks.
+    /// The size of the spare pages and of the idle chunks.
     pub(crate) spare_bytes: usize,
+}
+
+impl Census {
+    /// An upper bound on the size of all that is on the shelves, with survivors or without.
+    pub(super) fn shelved_bytes(&self) -> usize {
+        self.spare_bytes + (self.pinned - self.abandoned) * PAGE
+    }
 }
 
 #[derive(Default)]
@@ -89,6 +98,7 @@ impl Shelves {
         Census {
             in_use: self.lent,
             pinned: self.holed.len() + self.resting.len() + abandoned,
+            abandoned,
             spare: self.empty.len(),
             spare_bytes: self.empty_bytes + self.chunks.idle_bytes,
         }
@@ -99,12 +109,12 @@ impl Shelves {
 /// Dropping it lets all of its pages go.
 pub(crate) struct Heap {
     shelves: Mutex<Shelves>,
-    is_for_guards: bool,
+    is_unmanaged: bool,
 }
 
 impl Heap {
-    pub(in crate::raw) fn new(is_for_guards: bool) -> Self {
-        Self { shelves: Mutex::default(), is_for_guards }
+    pub(in crate::raw) fn new(is_unmanaged: bool) -> Self {
+        Self { shelves: Mutex::default(), is_unmanaged }
     }
 
     /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
@@ -117,7 +127,7 @@ impl Heap {
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
         if to.len() == before {
-            if self.is_for_guards {
+            if self.is_unmanaged {
                 shelves.demand.learn();
             }
             drop(shelves);
@@ -143,7 +153,7 @@ impl Heap {
         let chunk = Chunk::new(room)?;
         let chunks: &mut Chunks = &mut self.shelves.lock().chunks;
         chunks.note_lent(&chunk);
-        if self.is_for_guards {
+        if self.is_unmanaged {
             chunks.demand.learn();
         }
         Some(chunk)
@@ -178,15 +188,38 @@ impl Heap {
     pub(crate) fn shed(&self) -> bool {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
         if shelves.chunks.has_surplus() {
-            let _chunk: Option<Chunk> = shelves.chunks.take_oldest();
-            drop(shelves);
-            return true;
+            return Self::shed_chunk(shelves);
         }
         let Some(left) = shelves.to_shed.checked_sub(1) else { return false };
+        shelves.to_shed = left;
+        Self::shed_page(shelves)
+    }
+
+    /// The same, if the shelves hold more than `limit` bytes, whatever the demand.
+    pub(super) fn shed_beyond(&self, limit: usize) -> bool {
+        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        if shelves.census().shelved_bytes() <= limit {
+            return false;
+        }
+        shelves.wake_oldest();
+        if shelves.holed.is_empty() && shelves.chunks.idle_bytes > shelves.empty_bytes {
+            Self::shed_chunk(shelves);
+        } else {
+            Self::shed_page(shelves);
+        }
+        true
+    }
+
+    fn shed_chunk(mut shelves: MutexGuard<'_, Shelves>) -> bool {
+        let chunk: Option<Chunk> = shelves.chunks.take_oldest();
+        drop(shelves);
+        chunk.is_some()
+    }
+
+    fn shed_page(mut shelves: MutexGuard<'_, Shelves>) -> bool {
         let Some(page) = shelves.holed.pop_front().or_else(|| shelves.take_empty()) else {
             return false;
         };
-        shelves.to_shed = left;
         let counter: Counter = shelves.abandoned.clone();
         drop(shelves);
         page.give_up(Some(&counter));

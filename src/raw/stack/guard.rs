@@ -12,7 +12,8 @@ use crate::raw::heap::Keep;
 use crate::raw::panic::OnExit;
 use crate::raw::pool::{Pool, Walk};
 
-/// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages.
+/// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages,
+/// which is about the most that the heap keeps.
 const FOR_NEXT_GUARD: Keep = Keep { pages: 1, list_len: 512 };
 
 /// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.

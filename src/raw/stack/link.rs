@@ -9,7 +9,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::raw::epoch::Epochs;
-use crate::raw::heap::{Heap, Upkeep};
+use crate::raw::heap::Upkeep;
+use crate::raw::heap::unmanaged::{Spare, UnmanagedHeap};
 use crate::raw::pool::Pool;
 use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
@@ -36,9 +37,19 @@ pub(super) struct Link {
     pub(super) pool: Pool,
 }
 
+impl Link {
+    /// Gives the memory that its pool had kept to the heap, under the heap's limits.
+    #[cold]
+    fn free(self: Box<Self>) {
+        let guards: Rc<Guards> = self.guards.clone();
+        drop(self);
+        guards.count_drain(true);
+    }
+}
+
 /// What one thread's links share. It outlives the thread's locals if a guard does.
 pub(super) struct Guards {
-    heap: Arc<Heap>,
+    heap: Arc<UnmanagedHeap>,
     /// The link that was popped last. So each level of nesting gets its own page back.
     idle: Cell<*const Link>,
     /// How many more links may be idle.
@@ -51,7 +62,7 @@ pub(super) struct Guards {
 impl Guards {
     fn new(room: u32) -> Rc<Self> {
         Rc::new(Self {
-            heap: Arc::new(Heap::new(true)),
+            heap: UnmanagedHeap::new(),
             idle: Cell::new(ptr::null()),
             room: Cell::new(room),
             upkeep: Cell::default(),
@@ -74,18 +85,12 @@ impl Guards {
         if used_heap || self.has_spares.get() {
             let mut upkeep: Upkeep = self.upkeep.get();
             if let Some(drains) = upkeep.count(used_heap) {
-                upkeep.has_surplus = self.age(drains);
+                let spare: Spare = self.heap.count_drains(drains);
+                self.has_spares.set(spare.is_left);
+                upkeep.has_surplus = spare.is_decaying;
             }
             self.upkeep.set(upkeep);
         }
-    }
-
-    #[inline(never)]
-    fn age(&self, drains: u32) -> bool {
-        let (census, has_surplus) = self.heap.age(drains);
-        while has_surplus && self.heap.shed() {}
-        self.has_spares.set(census.spare_bytes + census.pinned > 0);
-        has_surplus
     }
 }
 
@@ -179,7 +184,7 @@ impl Pushed {
             above: Cell::new(ptr::null()),
             target: RefCell::new(Target::OwnPool),
             is_clearing: Cell::new(false),
-            pool: Pool::new(&guards.heap, None),
+            pool: Pool::new(guards.heap.heap(), None),
             guards,
         })))
     }
@@ -214,7 +219,7 @@ impl Drop for Pushed {
             link.below.set(guards.idle.replace(self.0.as_ptr()));
         } else {
             // SAFETY: it came from `Box::leak`, and nothing points to it any more.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+            unsafe { Box::from_raw(self.0.as_ptr()) }.free();
         }
     }
 }

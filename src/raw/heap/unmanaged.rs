@@ -1,0 +1,171 @@
+//! A heap that no manager owns, such as the one behind a thread's guards.
+//!
+//! A manager's heap decays at each of its barriers. An unmanaged heap decays as its own pools drain, and
+//! those may never drain again. So three more rules bound the spare memory that it keeps:
+//!
+//! 1. It keeps no more than an earlier drain left over. A spike that happens once leaves nothing.
+//! 2. It keeps at most [`OWN_LIMIT`], plus what it can reserve of [`SHARED_LIMIT`].
+//! 3. If none of its pools drains between two **reviews**, it keeps nothing. Any manager's barriers run
+//!    the reviews.
+//!
+//! No safety rests on this file.
+
+use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+
+use super::shelves::Heap;
+use crate::raw::sync::{self, Mutex, singleton};
+
+/// About what a core's own cache holds.
+const OWN_LIMIT: usize = 1 << 20;
+/// For all unmanaged heaps together. It has room for 250,000 small objects.
+const SHARED_LIMIT: usize = 16 << 20;
+/// About a second at 60 frames a second.
+const BARRIERS_PER_REVIEW: u32 = 64;
+
+/// How much of [`SHARED_LIMIT`] is reserved. It guards no other data, so it is Relaxed.
+static RESERVED: AtomicUsize = AtomicUsize::new(0);
+
+/// A number of bytes out of [`SHARED_LIMIT`].
+#[derive(Default)]
+struct Reservation(usize);
+
+impl Reservation {
+    /// Comes as close to `wanted` as the limit allows.
+    fn resize(&mut self, wanted: usize) {
+        if wanted == self.0 {
+            return;
+        }
+        let held: usize = self.0;
+        let replace = |total: usize| -> Option<usize> {
+            let others: usize = total - held;
+            self.0 = wanted.min(SHARED_LIMIT - others);
+            Some(others + self.0)
+        };
+        _ = RESERVED.fetch_update(Ordering::Relaxed, Ordering::Relaxed, replace);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}
+
+#[derive(Default)]
+struct Allowance {
+    /// The most spare memory that any drain has left.
+    largest_spare: usize,
+    reservation: Reservation,
+    /// Whether the heap is in [`Reviews::watched`].
+    is_watched: bool,
+    has_drained_since_review: bool,
+}
+
+/// The unmanaged heaps that have spare memory. It is locked before any heap's allowance.
+#[derive(Default)]
+struct Reviews {
+    watched: Vec<Weak<UnmanagedHeap>>,
+    /// The heaps that a review found idle, and that still have memory to free.
+    idle: Vec<Weak<UnmanagedHeap>>,
+    barriers: u32,
+}
+
+singleton!(fn reviews() -> Mutex<Reviews>);
+
+pub(in crate::raw) struct UnmanagedHeap {
+    heap: Arc<Heap>,
+    allowance: Mutex<Allowance>,
+}
+
+/// What [`UnmanagedHeap::count_drains`] found.
+pub(in crate::raw) struct Spare {
+    /// Whether the heap still has spare memory.
+    pub(in crate::raw) is_left: bool,
+    /// Whether some of that is to be freed at the next drain.
+    pub(in crate::raw) is_decaying: bool,
+}
+
+impl UnmanagedHeap {
+    pub(in crate::raw) fn new() -> Arc<Self> {
+        Arc::new(Self { heap: Arc::new(Heap::new(true)), allowance: Mutex::default() })
+    }
+
+    #[inline]
+    pub(in crate::raw) fn heap(&self) -> &Arc<Heap> {
+        &self.heap
+    }
+
+    /// Counts drains of its pools, and frees the spare memory that it may not keep.
+    #[inline(never)]
+    pub(in crate::raw) fn count_drains(self: &Arc<Self>, drains: u32) -> Spare {
+        let (census, is_decaying) = self.heap.age(drains);
+        while is_decaying && self.heap.shed() {}
+        let spare: usize = census.shelved_bytes();
+
+        let mut allowance = self.allowance.lock();
+        let wanted: usize = spare.min(allowance.largest_spare);
+        allowance.largest_spare = allowance.largest_spare.max(spare);
+        allowance.reservation.resize(wanted.saturating_sub(OWN_LIMIT));
+        allowance.has_drained_since_review = true;
+        let limit: usize = wanted.min(OWN_LIMIT) + allowance.reservation.0;
+        let needs_watching: bool = limit > 0 && !mem::replace(&mut allowance.is_watched, true);
+        drop(allowance);
+
+        while limit < spare && self.heap.shed_beyond(limit) {}
+        // A lock that all threads take would order a model's threads, and so hide their races.
+        if needs_watching && !sync::MODELLED {
+            reviews().lock().watch(self);
+        }
+        Spare { is_left: limit > 0, is_decaying }
+    }
+
+    /// Returns whether any pool has drained since the last review. If none has, the heap gives up its
+    /// reservation, and the caller must stop watching it.
+    fn review(&self) -> bool {
+        let mut allowance = self.allowance.lock();
+        allowance.is_watched = mem::take(&mut allowance.has_drained_since_review);
+        if !allowance.is_watched {
+            allowance.reservation.resize(0);
+        }
+        allowance.is_watched
+    }
+}
+
+impl Reviews {
+    fn watch(&mut self, heap: &Arc<UnmanagedHeap>) {
+        if self.watched.len() == self.watched.capacity() {
+            // If no barrier runs, nothing else removes the heaps of threads that have exited.
+            self.watched.retain(|heap| heap.strong_count() > 0);
+            self.watched.reserve(self.watched.len());
+        }
+        self.watched.push(Arc::downgrade(heap));
+    }
+}
+
+/// Counts barriers towards the next review. Returns whether any idle heap may have memory to free.
+pub(crate) fn count_barriers(barriers: u32) -> bool {
+    let reviews = reviews();
+    let Reviews { watched, idle, barriers: counted } = &mut *reviews.lock();
+    *counted += barriers;
+    if *counted >= BARRIERS_PER_REVIEW {
+        *counted = 0;
+        idle.extend(watched.extract_if(.., |heap| !heap.upgrade().is_some_and(|it| it.review())));
+    }
+    !idle.is_empty()
+}
+
+/// Frees one page or chunk of a heap that a review found idle. Returns false if there was none.
+pub(crate) fn free_surplus() -> bool {
+    loop {
+        let Some(next) = reviews().lock().idle.pop() else { return false };
+        if let Some(idle) = next.upgrade()
+            && !idle.allowance.lock().is_watched
+            && idle.heap.shed_beyond(0)
+        {
+            reviews().lock().idle.push(next);
+            return true;
+        }
+    }
+}
