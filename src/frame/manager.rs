@@ -84,8 +84,9 @@ impl PoolManager {
     /// and not at all if another thread is draining.
     ///
     /// Both give way when garbage piles up, so that any number of threads can call it and memory stays
-    /// flat. It assists another thread's drain while 4,096 counts wait for that. And once 65,536 wait
-    /// behind a frame that is due and held, later frames' pools pass it, as they pass a straggler.
+    /// flat. It assists another thread's drain while 4,096 counts or 4 MiB of pools wait for that drain.
+    /// And once 65,536 counts or 4 MiB of pools wait behind a frame that is due and held, they pass that
+    /// frame, as they pass a straggler.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].

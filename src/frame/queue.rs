@@ -11,10 +11,10 @@ use super::budget::Stretch;
 use super::report::Totals;
 use crate::raw::destroy::DeadQueue;
 use crate::raw::sync;
-use crate::raw::{Batch, Demand, Epochs, Upkeep, thread_number};
+use crate::raw::{Batch, Demand, Epochs, Load, Upkeep, thread_number};
 
-/// So many counts that wait for another thread's drain are a pile.
-const PILE: usize = if sync::MODELLED { 3 } else { 4096 };
+/// When this much waits for another thread's drain, it is a pile, and other barriers assist.
+const PILE: Load = Load { counts: if sync::MODELLED { 3 } else { 4096 }, bytes: 4 << 20 };
 /// The room that a cascade takes at its widest is not seen from here, so this much is always kept.
 const KEPT_DEAD: usize = 1024;
 /// How far a thread of a parallel drain looks for a batch of its own.
@@ -56,8 +56,9 @@ impl Selection {
 pub(super) struct Queue {
     batches: VecDeque<Queued>,
     next_serial: u64,
-    /// The counts in `batches`, and what running drains have taken and not yet accounted for.
-    waiting: usize,
+    /// What is in `batches`.
+    waiting: Load,
+    /// The counts that running drains have taken, and not yet accounted for.
     taken: usize,
     /// The counts that have come since the last turn began.
     pub(super) arrived: usize,
@@ -84,7 +85,7 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn add(&mut self, batch: Batch) {
-        self.waiting += batch.len();
+        self.waiting.add(&batch);
         self.arrived += batch.len();
         self.batches.push_back(Queued { serial: self.next_serial, batch });
         self.next_serial += 1;
@@ -105,7 +106,7 @@ impl Queue {
     }
 
     pub(super) fn backlog(&self) -> usize {
-        self.waiting + self.taken + self.dead.len()
+        self.waiting.counts + self.taken + self.dead.len()
     }
 
     /// Whether it has nothing, and nobody is at work.
@@ -117,7 +118,7 @@ impl Queue {
     }
 
     pub(super) fn has_pile(&self) -> bool {
-        self.waiting >= PILE
+        self.waiting.reaches(PILE)
     }
 
     pub(super) fn batches(&self) -> impl ExactSizeIterator<Item = &Batch> + Clone {
@@ -159,7 +160,7 @@ impl Queue {
         if !matches!(selection.wanted, Wanted::OwnFirst) {
             selection.from = queued.serial + 1;
         }
-        self.waiting -= queued.batch.len();
+        self.waiting.remove(&queued.batch);
         self.taken += queued.batch.len();
         Some(queued)
     }
@@ -180,7 +181,7 @@ impl Queue {
         self.dead.append(dead);
         self.dead_demand.note(self.dead.len());
         if let Some(queued) = unfinished {
-            self.waiting += queued.batch.len();
+            self.waiting.add(&queued.batch);
             let place: usize = self.batches.partition_point(|other| other.serial < queued.serial);
             self.batches.insert(place, queued);
         }

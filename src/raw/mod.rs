@@ -74,7 +74,7 @@ pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Closed, Epochs, Hold, HoldSite, ManagerHandle, Producer, Source, Status,
+    Batch, Change, Closed, Epochs, Hold, HoldSite, Load, ManagerHandle, Producer, Source, Status,
     Versions,
 };
 pub(crate) use heap::{Census, Demand, Upkeep, unmanaged};

@@ -1,11 +1,13 @@
 //! Threads that use one manager at once.
 
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::{Arc, Barrier};
 use std::thread;
+use std::time::Duration;
 
-use ebbpool::{PoolManager, Ref};
+use ebbpool::{Pool, PoolManager, Ref};
 
-use crate::{bytes, calls_of, turn};
+use crate::{MIB, bytes, calls_of, peak_of, turn};
 
 /// It takes longer to destroy than to make, so one drain at a time could not keep up.
 struct Costly(u64);
@@ -73,13 +75,65 @@ fn readers_that_exit_leave_nothing_though_no_barrier_runs() {
 #[test]
 fn pools_with_no_count_do_not_pile_up_under_a_budget() {
     let _turn = turn();
-    let manager = PoolManager::builder().drain_budget(std::time::Duration::ZERO).build();
+    let manager = PoolManager::builder().drain_budget(Duration::ZERO).build();
     let slot = ebbpool::OptionSlot::<u8>::new(&manager, None);
     for _ in 0..2000 {
         let frame = manager.enter();
-        drop(Ref::new_in(1_u8, frame.pool()));
+        drop(frame.create_mut(1_u8));
         slot.store(None);
         frame.end();
     }
     assert!(manager.totals().pages_in_use < 100, "{:?}", manager.totals());
+}
+
+/// Frames that hold much more memory than their counts suggest.
+const SMALL_FRAMES: [fn(&Pool); 2] = [
+    |pool| _ = pool.create(1),
+    |pool| pool.str_builder().push_str("scratch memory, and no object"),
+];
+
+fn peak_of_small_frames(manager: &PoolManager, fill: fn(&Pool)) -> isize {
+    peak_of(|| {
+        for _ in 0..100_000 {
+            fill(manager.enter().pool());
+            manager.advance();
+        }
+    })
+}
+
+#[test]
+fn small_frames_behind_a_held_one_keep_a_few_mib() {
+    let _turn = turn();
+    for fill in SMALL_FRAMES {
+        let manager = PoolManager::builder().barrier_timeout(Duration::MAX).build();
+        let _slow = manager.enter();
+        let peak = peak_of_small_frames(&manager, fill);
+        assert!(peak < 6 * MIB, "{} MiB", peak / MIB);
+    }
+}
+
+#[test]
+fn small_frames_behind_a_stalled_drain_keep_a_few_mib() {
+    struct Stall(Arc<Barrier>);
+
+    impl Drop for Stall {
+        fn drop(&mut self) {
+            self.0.wait();
+            self.0.wait();
+        }
+    }
+
+    let _turn = turn();
+    for fill in SMALL_FRAMES {
+        let (manager, meeting) = (PoolManager::new(), Arc::new(Barrier::new(2)));
+        manager.retire(Ref::new(Stall(meeting.clone())));
+        let peak = thread::scope(|scope| {
+            scope.spawn(|| manager.advance());
+            meeting.wait();
+            let peak = peak_of_small_frames(&manager, fill);
+            meeting.wait();
+            peak
+        });
+        assert!(peak < 6 * MIB, "{} MiB", peak / MIB);
+    }
 }

@@ -80,15 +80,52 @@ pub(crate) struct Batch {
     pub(super) thread: u64,
     /// How long its list was at first, if it is one.
     pub(super) first_len: usize,
+    bytes_held: usize,
     pub(super) contents: Contents,
 }
 
+/// How much some batches amount to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Load {
+    pub(crate) counts: usize,
+    /// The memory of their pools. A pool of one object still holds a page, and one of none may hold scratch.
+    pub(crate) bytes: usize,
+}
+
+impl Load {
+    #[inline]
+    pub(crate) fn add(&mut self, batch: &Batch) {
+        self.counts += batch.len();
+        self.bytes += batch.bytes_held;
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, batch: &Batch) {
+        self.counts -= batch.len();
+        self.bytes -= batch.bytes_held;
+    }
+
+    /// Whether either measure is as large as the limit's.
+    #[inline]
+    pub(crate) fn reaches(self, limit: Self) -> bool {
+        self.counts >= limit.counts || self.bytes >= limit.bytes
+    }
+}
+
 impl Batch {
+    /// No thread may be using the pool.
+    #[inline]
+    pub(super) fn of_pool(frame: u64, thread: u64, mut pool: FramePool) -> Self {
+        let bytes_held: usize = pool.begin_walk();
+        Self { frame, thread, first_len: 0, bytes_held, contents: Contents::Pool(pool) }
+    }
+
     pub(super) fn of_list(frame: u64, thread: u64, route: Route, list: Box<List>) -> Self {
         Self {
             frame,
             thread,
             first_len: list.entries.len().max(list.versions.len()),
+            bytes_held: 0,
             contents: Contents::List(route, list),
         }
     }

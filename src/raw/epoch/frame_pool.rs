@@ -82,12 +82,14 @@ impl FramePool {
         Some((Tally { objects, bytes }, unsafe { pool.recycle(FOR_NEXT_FRAME) }))
     }
 
+    /// Returns the size of the memory that it holds.
     #[inline]
-    pub(super) fn begin_walk(&mut self) {
+    pub(super) fn begin_walk(&mut self) -> usize {
         let parts: &mut Parts = self.parts_mut();
         assert!(parts.walk.len() == 0);
         // SAFETY: it is not lent.
         parts.walk = unsafe { parts.pool.begin_walk() };
+        parts.pool.arena.bytes_held() + parts.pool.scratch.bytes_held()
     }
 
     #[inline]

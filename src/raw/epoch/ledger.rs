@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::thread::Thread;
 use std::time::Duration;
 
-use super::batch::{Batch, Contents, List, Route};
+use super::batch::{Batch, Contents, List, Load, Route};
 use super::frame_pool::FramePool;
 use super::ready::BatchQueue;
 use super::realtime::Consumer;
@@ -21,9 +21,9 @@ use crate::raw::heap::{Demand, Kept, Recycled};
 use crate::raw::pool::{Entry, Tally};
 use crate::raw::sync::{MutexGuard, unique_id};
 
-/// When so many counts wait behind a frame that is due and held, later pools pass it, as they pass
+/// When this much waits behind a frame that is due and held, later pools pass it, as they pass
 /// a straggler. Otherwise a thread that lost its core for a moment could cost any amount of memory.
-const PILE: usize = 1 << 16;
+const PASSING_LOAD: Load = Load { counts: 1 << 16, bytes: 4 << 20 };
 
 /// Where a hold was made.
 #[derive(Clone)]
@@ -456,17 +456,11 @@ impl Ledger {
     /// seat that has been collected since.
     fn queue_pools(&mut self, mut frame: FrameState) {
         let number: u64 = frame.name.number;
-        for ThreadPool { thread, mut pool, idle } in frame.pools.drain(..) {
+        for ThreadPool { thread, pool, idle } in frame.pools.drain(..) {
             if idle.is_some() {
                 self.shelve_pool(pool);
             } else {
-                pool.begin_walk();
-                self.pooled.push(Batch {
-                    frame: number,
-                    thread,
-                    first_len: 0,
-                    contents: Contents::Pool(pool),
-                });
+                self.pooled.push(Batch::of_pool(number, thread, pool));
             }
         }
         frame.lists.drain(..).for_each(|batch| self.pooled.push(batch));
@@ -492,7 +486,8 @@ impl Ledger {
     /// A pool is reachable only through its own frame, so pools may pass a held one. What is retired
     /// may have been read from a slot by any earlier frame, so it passes nothing.
     pub(super) fn take_ready(&mut self, mut take: impl FnMut(Batch)) {
-        let passed: usize = if self.pooled.len() >= PILE { self.due } else { self.stragglers };
+        let passed: usize =
+            if self.pooled.load().reaches(PASSING_LOAD) { self.due } else { self.stragglers };
         let limits: (u64, u64) = (self.held_number(passed), self.held_number(0));
         loop {
             let is_pooled_next: bool =

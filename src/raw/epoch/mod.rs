@@ -34,7 +34,7 @@ mod spares;
 mod versions;
 
 pub(super) use afterwards::Afterwards;
-pub(crate) use batch::{Batch, Source};
+pub(crate) use batch::{Batch, Load, Source};
 pub(crate) use epochs::{Closed, Epochs};
 pub(crate) use hold::Hold;
 pub use key::Key;

@@ -2,25 +2,24 @@
 
 use std::collections::VecDeque;
 
-use super::batch::Batch;
+use super::batch::{Batch, Load};
 
 /// Sorted by frame, and then by arrival.
 #[derive(Default)]
 pub(super) struct BatchQueue {
     batches: VecDeque<Batch>,
-    len: usize,
+    load: Load,
 }
 
 impl BatchQueue {
-    /// The sum of their counts.
-    pub(super) fn len(&self) -> usize {
-        self.len
+    pub(super) fn load(&self) -> Load {
+        self.load
     }
 
-    /// The same, of this frame and those after it.
+    /// The counts of this frame and those after it.
     pub(super) fn len_from(&self, frame: u64) -> usize {
         let earlier = self.batches.iter().take_while(|batch| batch.frame < frame);
-        self.len - earlier.map(Batch::len).sum::<usize>()
+        self.load.counts - earlier.map(Batch::len).sum::<usize>()
     }
 
     pub(super) fn batches(&self) -> usize {
@@ -29,7 +28,7 @@ impl BatchQueue {
 
     #[inline]
     pub(super) fn push(&mut self, batch: Batch) {
-        self.len += batch.len();
+        self.load.add(&batch);
         if self.batches.back().is_none_or(|last| last.frame <= batch.frame) {
             self.batches.push_back(batch);
         } else {
@@ -46,7 +45,7 @@ impl BatchQueue {
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Batch> {
-        self.batches.pop_front().inspect(|batch| self.len -= batch.len())
+        self.batches.pop_front().inspect(|batch| self.load.remove(batch))
     }
 
     pub(super) fn shrink_to(&mut self, capacity: usize) {

@@ -319,9 +319,11 @@ impl Arena {
         self.pages.borrow().spans.len + self.weight.get() as u32 as usize
     }
 
-    /// The size of the pages that it has.
+    /// About the size of the pages that it has. Only a pool's first page is likely to be a short one.
+    #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
-        self.pages.borrow().all.iter().map(Page::size).sum()
+        let all: &[Page] = &self.pages.borrow().all;
+        all.split_first().map_or(0, |(first, others)| first.size() + others.len() * PAGE)
     }
 
     /// Whether anything has been claimed since it was last recycled.

@@ -143,6 +143,7 @@ impl Scratch {
     }
 
     /// The size of the chunks that it has.
+    #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
         self.held.borrow().bytes
     }
