@@ -134,3 +134,18 @@ fn growing_lists_take_at_most_three_times_what_they_take_from_the_allocator() {
         }
     }
 }
+
+#[test]
+fn a_chunk_of_any_size_is_reused_by_the_next_pool_that_needs_one() {
+    let _turn = turn();
+    let manager = PoolManager::new();
+    for size in [1, 4096, 4097, 5000, 9000, 17_000, 140_000] {
+        let round = || {
+            drop(List::<u8, _>::with_capacity_in(size, manager.enter().pool()));
+            // The second barrier finds the pool unused, and gives its chunk to the heap.
+            (0..2).for_each(|_| _ = manager.end_frame());
+        };
+        (0..5).for_each(|_| round());
+        assert_eq!(calls_of(round), 0, "{size} bytes");
+    }
+}

@@ -21,10 +21,15 @@ pub(super) struct Chunk(NonNull<u8>, Layout);
 unsafe impl Send for Chunk {}
 
 impl Chunk {
+    /// The room of the smallest chunk that has at least this much.
+    fn rounded(room: usize) -> Option<usize> {
+        let step: usize = (1 << room.checked_ilog2()?) / SIZES_PER_DOUBLING;
+        room.checked_next_multiple_of(step.max(SMALLEST_CHUNK))
+    }
+
     /// One with at least this much room, or `None` if the allocator has none.
     pub(super) fn new(room: usize) -> Option<Self> {
-        let step: usize = (1 << room.checked_ilog2()?) / SIZES_PER_DOUBLING;
-        let room: usize = room.checked_next_multiple_of(step.max(SMALLEST_CHUNK))?;
+        let room: usize = Self::rounded(room)?;
         // The extra word means that no block ends where another chunk begins.
         let layout = Layout::from_size_align(room.checked_add(Word::SIZE)?, CHUNK_ALIGN).ok()?;
         // SAFETY: its size is not zero.
@@ -71,6 +76,7 @@ impl Chunks {
     /// The smallest idle chunk with this much room. One that is more than half as large again is left to
     /// decay, since small uses would otherwise keep a spike's chunk for ever.
     pub(super) fn take(&mut self, room: usize) -> Option<Chunk> {
+        let room: usize = Chunk::rounded(room)?;
         let first: usize = self.bins.partition_point(|bin| bin.size < room);
         let largest: usize = room.saturating_add(room / 2);
         let mut fitting = self.bins[first..].iter_mut().take_while(|bin| bin.size <= largest);

@@ -75,12 +75,13 @@ impl Scratch {
 
     /// A block that is the caller's until [`Self::recycle`], or `None` if there is no memory for it.
     /// It may call the user's logger.
+    #[cfg(feature = "allocator-api2")]
     #[inline(always)]
     pub(in crate::raw) fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.allocate_expecting(layout, 0)
     }
 
-    /// The same. If it takes a new chunk, it asks for the `expected` room first.
+    /// A block, as from `allocate`. If it takes a new chunk, it asks for the `expected` room first.
     #[inline(always)]
     fn allocate_expecting(&self, layout: Layout, expected: usize) -> Option<NonNull<u8>> {
         if layout.size() == 0 {
