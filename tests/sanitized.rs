@@ -1,4 +1,4 @@
-//! What only AddressSanitizer's build can check: a fault planted in a page, and failed allocations.
+//! What only AddressSanitizer's build can check: faults planted in pages and blocks, and failed allocations.
 
 #![cfg(ebbpool_asan)]
 #![cfg_attr(ebbpool_asan, feature(alloc_error_hook))]
@@ -40,8 +40,27 @@ fn a_use_after_free_inside_a_page_is_caught() {
         [("pooled", true), ("survivor", true), ("scratch", true), ("alive", false)]
     {
         let mut child = Command::new(std::env::current_exe().unwrap());
-        let output = child.arg("a_use_after_free").env(CASE, case).output().unwrap();
+        let output = child.arg("inside_a_page").env(CASE, case).output().unwrap();
         let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-poison");
+        assert_eq!((is_reported, output.status.success()), (is_caught, !is_caught), "{case}");
+    }
+}
+
+#[test]
+fn a_use_after_free_is_caught_in_a_block_that_is_kept_or_reused() {
+    const CASE: &str = "EBBPOOL_PLANTED_FAULT";
+    if let Ok(case) = std::env::var(CASE) {
+        let object = Ref::new(7_u64);
+        let stale = Ref::as_ptr(&object);
+        let _kept = (case == "alive").then_some(object);
+        let _successor = (case == "reused").then(|| Ref::new(7_u64));
+        // SAFETY: only if it is alive. The other cases are the planted faults.
+        return assert_eq!(unsafe { stale.read_volatile() }, 7);
+    }
+    for (case, is_caught) in [("kept", true), ("reused", true), ("alive", false)] {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        let output = child.arg("kept_or_reused").env(CASE, case).output().unwrap();
+        let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-");
         assert_eq!((is_reported, output.status.success()), (is_caught, !is_caught), "{case}");
     }
 }

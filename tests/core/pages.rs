@@ -211,3 +211,26 @@ fn a_ref_crosses_a_c_boundary_as_one_pointer() {
     }
     assert_eq!(sum(Ref::new(1), AutoreleasePool::new().create(2), Some(Ref::new(4))), 7);
 }
+
+#[test]
+fn objects_that_fit_no_hole_are_still_the_pools_and_die_in_order() {
+    let (mut pool, graveyard) = (AutoreleasePool::new(), Graveyard::default());
+    // A survivor in every kilobyte leaves no hole that the later objects fit.
+    let mut survivors = Vec::new();
+    for _ in 0..4 {
+        for _ in 0..200 {
+            survivors.push(pool.create(1_u8).retain());
+            pool.create([0_u8; 1000]);
+        }
+        pool.clear();
+    }
+
+    let objects =
+        Vec::from_iter((0..50).map(|id| pool.create((graveyard.probe(id), [9_u8; 3000]))));
+    let (kept, text) = (objects[20].retain(), pool.create_str(&"x".repeat(3000)).retain());
+    assert!(pool.len() == 51 && objects.iter().all(|&object| pool.contains(object)));
+    pool.clear();
+    assert!(graveyard.ids().into_iter().eq((0..50).filter(|&id| id != 20)));
+    assert_eq!((kept.1, Ref::strong_count(&text)), ([9; 3000], 1));
+    assert!(survivors.iter().all(|survivor| **survivor == 1));
+}

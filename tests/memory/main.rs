@@ -2,6 +2,7 @@
 
 #![cfg(not(any(ebbpool_asan, feature = "leak-detection")))]
 
+mod blocks;
 #[path = "../support/counting.rs"]
 mod counting;
 mod idle_threads;
@@ -10,6 +11,8 @@ mod reuse;
 mod scratch;
 mod survivors;
 mod workers;
+#[path = "../support/workloads.rs"]
+mod workloads;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,10 +1,13 @@
 //! What objects cost once they have outlived their pools.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use ebbpool::{AutoreleasePool, Borrowed, Pool, PoolManager, Ref};
 
+use crate::counting::LARGEST_ALIGN;
+use crate::workloads::{Place, WORKLOADS, Workload};
 use crate::{KIB, MIB, bytes, turn};
 
 type Value = [u64; 6];
@@ -35,6 +38,31 @@ fn calm(manager: &PoolManager, frames: usize) {
 
 fn drop_elsewhere<T: Send>(kept: &mut Vec<T>) {
     thread::scope(|scope| scope.spawn(|| kept.clear()).join().unwrap());
+}
+
+#[test]
+fn a_small_survivor_costs_under_1_kib_for_any_mix_of_sizes_and_lifetimes() {
+    let _turn = turn();
+    // `.ci/deep survivors` runs an optimised build, with all of the frames.
+    let most_frames = if cfg!(debug_assertions) { 3000 } else { usize::MAX };
+    for workload in WORKLOADS {
+        let workload = Workload { frames: workload.frames.min(most_frames), ..workload };
+        for place in [Place::Frames, Place::Guards] {
+            let cost = workload.bytes_per_survivor(place, bytes);
+            assert!(cost < KIB, "{}, in {place:?}: {cost} bytes", workload.name);
+        }
+    }
+}
+
+/// Allocators pad a block that needs more, by as much as its alignment.
+#[test]
+fn pages_ask_for_no_more_than_the_allocators_natural_alignment() {
+    let _turn = turn();
+    let frame = PoolManager::new().enter();
+    let pool = frame.pool();
+    LARGEST_ALIGN.store(0, Relaxed);
+    fill(pool, 100_000, usize::MAX, 1, &mut Vec::new());
+    assert!((1..=16).contains(&LARGEST_ALIGN.load(Relaxed)));
 }
 
 #[test]

@@ -88,8 +88,11 @@ fn pools_with_no_count_do_not_pile_up_under_a_budget() {
 
 /// Frames that hold much more memory than their counts suggest.
 const SMALL_FRAMES: [fn(&Pool); 2] = [
-    |pool| _ = pool.create(1),
-    |pool| pool.str_builder().push_str("scratch memory, and no object"),
+    |pool| _ = pool.create(Costly(1)),
+    |pool| {
+        pool.str_builder().push_str(&"scratch memory".repeat(1000));
+        pool.create(Costly(1));
+    },
 ];
 
 fn peak_of_small_frames(manager: &PoolManager, fill: fn(&Pool)) -> isize {

@@ -59,7 +59,11 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
         49..51 => Step::Load { slot, hold: hold? },
         51..53 => Step::NewIn(place?, plan(random, model, 0)),
         53..57 => {
-            Step::Ballast(place?, (0..random.u32(..30)).map(|_| ballast(random, model)).collect())
+            // Many small values leave holes that the largest do not fit, so that those overflow.
+            let (most, largest): (u32, usize) =
+                random.choice([(30, 40), (200, 200), (30, 4500)])?;
+            let values = (0..random.u32(..most)).map(|_| ballast(random, model, largest));
+            Step::Ballast(place?, values.collect())
         }
         57..61 => Step::DropBallast(random.choice(0..model.ballast.len())?),
         61 => Step::RetireInRealTime(object?),
@@ -70,9 +74,9 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
     })
 }
 
-fn ballast(random: &mut Rng, model: &mut Model) -> (Id, usize, Keep) {
+fn ballast(random: &mut Rng, model: &mut Model, largest: usize) -> (Id, usize, Keep) {
     model.counts.push(0);
-    let (largest, keep): (usize, u32) = (random.choice([40, 600, 4500]).unwrap(), random.u32(..30));
+    let keep: u32 = random.u32(..12);
     let keep: Keep = [Keep::Strong, Keep::Weak].get(keep as usize).copied().unwrap_or(Keep::No);
     (model.counts.len() - 1, random.usize(..largest), keep)
 }

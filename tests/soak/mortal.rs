@@ -49,6 +49,8 @@ pub struct World {
     pub watched: Mutex<Weak<Mortal>>,
     /// Plain survivors, which any thread may free.
     pub ballast: Mutex<Vec<Ballast>>,
+    /// Objects in blocks of their own, each full of this byte.
+    pub blocks: Mutex<(u8, Vec<Ref<[u8]>>)>,
     pub in_flight: Mutex<Option<DrawList>>,
 }
 
@@ -63,6 +65,7 @@ impl World {
             pair,
             watched: Mutex::default(),
             ballast: Mutex::default(),
+            blocks: Mutex::default(),
             in_flight: Mutex::default(),
         }
     }
@@ -70,6 +73,7 @@ impl World {
     pub fn empty(&self) {
         self.pair.iter().chain([&self.hot]).for_each(|slot| slot.store(None));
         *self.ballast.lock().unwrap() = Vec::new();
+        *self.blocks.lock().unwrap() = (0, Vec::new());
         *self.watched.lock().unwrap() = Weak::new();
         *self.in_flight.lock().unwrap() = None;
     }

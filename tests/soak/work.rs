@@ -73,6 +73,8 @@ fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
         pool.create_slice(vec![byte; random.usize(..largest)])
     };
     let made: [Borrowed<'_, [u8]>; 8] = std::array::from_fn(|_| make());
+    // This often fits no hole, and overflows into a block.
+    pool.create((mortal(random), [byte; 3500]));
     let kept: Borrowed<'_, [u8]> = random.choice(made).unwrap();
     let mut ballast = world.ballast.lock().unwrap();
     ballast.push((byte, Borrowed::downgrade(kept), random.bool().then(|| kept.retain())));
@@ -82,6 +84,15 @@ fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
         let is_whole = |bytes: Ref<[u8]>| bytes.iter().all(|&each| each == byte);
         require(weak.upgrade().is_none_or(is_whole), "a survivor was overwritten");
     }
+}
+
+/// Makes enough blocks of one size to fill free lists, and swaps them for those that another thread made.
+fn trade_blocks(world: &World, random: &mut Rng) {
+    let (byte, len): (u8, usize) = (random.u8(..), random.choice([8, 200, 3000]).unwrap());
+    let made: Vec<Ref<[u8]>> = (0..random.u32(..100)).map(|_| vec![byte; len].into()).collect();
+    let (byte, theirs) = std::mem::replace(&mut *world.blocks.lock().unwrap(), (byte, made));
+    let is_whole = |block: &Ref<[u8]>| block.first() == Some(&byte) && block.last() == Some(&byte);
+    require(theirs.iter().all(is_whole), "a block was given out twice");
 }
 
 fn draw(list: Option<DrawList>) {
@@ -108,7 +119,7 @@ impl Worker {
 
     fn act(&mut self) {
         let world: &World = &WORLDS[self.random.usize(..WORLDS.len())];
-        match self.random.u32(..25) {
+        match self.random.u32(..26) {
             0..6 => self.run_frame(world),
             6..9 => {
                 let guard: AutoreleasePool = AutoreleasePool::new();
@@ -161,6 +172,7 @@ impl Worker {
                 leave_ballast(world.manager.enter().pool(), world, &mut self.random)
             }
             23 => leave_ballast(&AutoreleasePool::new(), world, &mut self.random),
+            24 => trade_blocks(world, &mut self.random),
             _ if self.random.u32(..8) == 0 => _ = world.manager.flush(),
             _ => _ = world.manager.advance(),
         }

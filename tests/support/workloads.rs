@@ -94,6 +94,7 @@ pub const WORKLOADS: [Workload; 8] = [
 pub enum Place {
     Frames,
     Guards,
+    #[allow(dead_code, reason = "only the benchmark compares with `Arc`")]
     Arcs,
 }
 

@@ -4,6 +4,7 @@
 //! permutations, since loom counts reaching one as a pass.
 
 mod barrier;
+mod blocks;
 mod counts;
 mod drains;
 mod nodes;

@@ -23,7 +23,7 @@ impl Drop for LastReader {
 /// object's destructor read. `prepare` makes the object, and returns what to drop beside the reuse.
 fn race_reuse<Kept>(
     prepare: fn(&mut AutoreleasePool, &Ref<LastReader>) -> Kept,
-    meanwhile: fn(&mut Kept),
+    meanwhile: fn(&mut AutoreleasePool, &mut Kept),
 ) where
     Kept: 'static,
 {
@@ -36,7 +36,7 @@ fn race_reuse<Kept>(
         let address: usize = Ref::as_ptr(&object).addr();
         let mut kept: Kept = prepare(&mut pool, &object);
         let thread: JoinHandle<()> = thread::spawn(move || drop(object));
-        meanwhile(&mut kept);
+        meanwhile(&mut pool, &mut kept);
         if Borrowed::as_ptr(pool.create(0_usize)).addr() == address {
             counted.fetch_add(1, Ordering::Relaxed);
             Arc::get_mut(&mut witness).unwrap().write(2);
@@ -46,9 +46,15 @@ fn race_reuse<Kept>(
     assert!(reuses.load(Ordering::Relaxed) > 0, "its place was never reused");
 }
 
+/// A pool looks for the free lines of a page that it keeps as it drains.
+fn fill_and_drain(pool: &mut AutoreleasePool) {
+    pool.create(());
+    pool.clear();
+}
+
 #[test]
 fn a_page_is_filled_again_as_its_survivor_dies() {
-    race_reuse(|pool, _| pool.clear(), |()| ());
+    race_reuse(|pool, _| pool.clear(), |pool, ()| fill_and_drain(pool));
 }
 
 #[test]
@@ -59,7 +65,7 @@ fn a_line_is_filled_again_as_its_survivor_dies() {
         (0..20).for_each(|_| pool.clear());
         other
     };
-    race_reuse(pin_another_line_and_rest, |_| ());
+    race_reuse(pin_another_line_and_rest, |_, _| ());
 }
 
 #[test]
@@ -68,7 +74,10 @@ fn the_last_weak_pointer_frees_its_place_only_after_the_destructor() {
         pool.clear();
         Ref::downgrade(object)
     };
-    race_reuse(downgrade, |weak| *weak = Weak::new());
+    race_reuse(downgrade, |pool, weak| {
+        *weak = Weak::new();
+        fill_and_drain(pool);
+    });
 }
 
 /// A survivor whose page is yet to be drained, and the frame that is all that keeps its manager.
@@ -149,5 +158,23 @@ fn two_threads_are_the_first_to_share_plain_neighbours() {
         let ours: Weak<u8> = Borrowed::downgrade(frame.get(keys[1]).unwrap());
         assert_eq!(frame.end().released, 2);
         assert_eq!((Ref::strong_count(&thread.join().unwrap()), ours.strong_count()), (1, 0));
+    });
+}
+
+#[test]
+fn a_survivor_is_shared_again_while_the_rest_of_its_page_is_filled_and_drained() {
+    model(|| {
+        let mut pool = AutoreleasePool::new();
+        // The survivor has the second line, so the next span has objects on both sides of it.
+        pool.create([0_u8; 112]);
+        let survivor = pool.create(7_u8).retain();
+        pool.clear();
+        // Sharing a plain object marks it in its page, though its own pool has long drained.
+        let thread = thread::spawn(move || Ref::borrowed(&survivor).retain());
+        pool.create([0_u8; 96]);
+        let neighbour = pool.create(8_u8).retain();
+        pool.clear();
+        let survivor = thread.join().unwrap();
+        assert_eq!([&survivor, &neighbour].map(Ref::strong_count), [1, 1]);
     });
 }

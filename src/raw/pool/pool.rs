@@ -148,8 +148,8 @@ impl Pool {
     #[inline(never)]
     unsafe fn overflow(&self, layout: ObjectLayout) -> HeaderPtr {
         let header: HeaderPtr = layout.allocate();
-        // SAFETY: the caller makes the object before the pool is used again. The logger, which could
-        // use the pool, runs before the record is written.
+        // SAFETY: the caller makes the object before the pool is used again. The arena refuses a claim
+        // only while its hole has room for a word, so adding the record draws no page and logs nothing.
         unsafe { self.add_record(|| header) };
         header
     }
