@@ -36,9 +36,24 @@ pub(in crate::raw) unsafe fn release_weak(
 /// The object must have no count left. Its pool pinned it before letting go of its count.
 #[inline(never)]
 unsafe fn unpin(header: HeaderPtr, prefix: usize, size: usize) {
+    let start: *mut u8 = header.start().wrapping_sub(prefix);
+    // SAFETY: it was pinned, and only its last count gets here.
+    unsafe {
+        if thread::with(|thread| thread.unpins.try_add(start, size)) {
+            // An earlier unpin is waiting to be written, and so this one will be too.
+            poison::forbid(start, size);
+        } else {
+            unpin_in_another_group(header, start, size);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`unpin`].
+#[inline(never)]
+unsafe fn unpin_in_another_group(header: HeaderPtr, start: *mut u8, size: usize) {
     // SAFETY: the header is still there.
     let page: PagePtr = unsafe { PagePtr::of(header) };
-    let start: *mut u8 = header.start().wrapping_sub(prefix);
     poison::forbid(start, size);
     thread::with(|thread| {
         // SAFETY: it was pinned, and only its last count gets here.

@@ -110,7 +110,7 @@ impl Page {
     fn free_lines(&self) -> LineSet {
         LineSet::unpinned(self.all_lines(), |group| {
             let GroupPins { added, removed } = &self.header().line_pins[group];
-            // Acquire pairs with the Release of `removed` in `unpin`, as in `Page::pins`.
+            // Acquire pairs with the Release in `unpin_lines`, as in `Page::pins`.
             // Model: `a_line_is_filled_again_as_its_survivor_dies`.
             added.get().wrapping_sub(removed.load(Ordering::Acquire))
         })
@@ -230,20 +230,28 @@ impl Drop for Page {
     }
 }
 
-/// Takes pins off one group of a page's lines, and frees the page if nothing else keeps it.
+/// Takes pins off one group of a page's lines. The caller must then pass their number to [`unpin`].
 ///
 /// # Safety
 /// The pins must be those of objects that the caller has freed, and be taken off only once.
 #[inline]
-pub(super) unsafe fn unpin(page: PagePtr, group: usize, lines: u64, pins: u32) {
-    // SAFETY: these pins keep the page until they are subtracted from its total, which comes last.
-    // If they have yet to be added, its owner keeps it.
-    let total = unsafe {
-        page.header().memory.read();
-        // Release pairs with the Acquire in `free_lines`.
-        page.header().line_pins[group].removed.fetch_add(lines, Ordering::Release);
-        &page.header().pins
-    };
+pub(super) unsafe fn unpin_lines(page: PagePtr, group: usize, lines: u64) {
+    // SAFETY: these pins keep the page until they are subtracted from its total. If they have yet to be
+    // added, its owner keeps it.
+    let header: &PageHeader = unsafe { page.header() };
+    header.memory.read();
+    // Release pairs with the Acquire in `free_lines`.
+    header.line_pins[group].removed.fetch_add(lines, Ordering::Release);
+}
+
+/// Subtracts pins from a page's total, and frees the page if nothing else keeps it.
+///
+/// # Safety
+/// The caller must have taken so many pins off its lines, and subtract them only once.
+#[inline]
+pub(super) unsafe fn unpin(page: PagePtr, pins: u32) {
+    // SAFETY: as in `unpin_lines`.
+    let total = unsafe { &page.header().pins };
     // Release pairs with the Acquires of `pins` in `Page::pins`, `give_up` and `free_abandoned`.
     if total.fetch_sub(pins, Ordering::Release) == pins {
         // SAFETY: this took the total to 0.

@@ -14,9 +14,9 @@ use std::ptr;
 
 use super::lines::{GROUP, LINE, ONE_IN_EACH};
 use super::owner;
-use super::page::PagePtr;
+use super::page::{FIRST_LINE, PagePtr};
 use crate::raw::header::{HeaderPtr, ObjectLayout};
-use crate::raw::sync::Ordering;
+use crate::raw::sync::{MODELLED, Ordering};
 
 /// The bytes whose lines' counts are in one word.
 const GROUP_BYTES: usize = GROUP * LINE;
@@ -79,46 +79,80 @@ impl Drop for Pins {
     }
 }
 
-/// Unpins of one group of lines, not yet written.
+/// Unpins of one page that are not yet written.
 pub(in crate::raw) struct Unpins {
-    /// Where the group's first line begins, or null if there are no unpins.
-    group: Cell<*mut u8>,
     page: Cell<PagePtr>,
+    /// Where the first line of the current group begins, or null if there are no unpins.
+    group: Cell<*mut u8>,
+    /// The unpins of that group.
     lines: Cell<u64>,
+    /// The unpins of earlier groups, which are off their lines and still in the page's total.
+    earlier: Cell<u32>,
 }
 
 impl Unpins {
     pub(in crate::raw) const fn new() -> Self {
         let (group, page) = (Cell::new(ptr::null_mut()), Cell::new(PagePtr::NONE));
-        Self { group, page, lines: Cell::new(0) }
+        Self { page, group, lines: Cell::new(0), earlier: Cell::new(0) }
+    }
+
+    /// Adds the object that has `size` bytes from `start`, if all of them are in the current group.
+    ///
+    /// # Safety
+    /// The object must have been pinned, and the caller must be freeing it.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn try_add(&self, start: *mut u8, size: usize) -> bool {
+        let offset: usize = start.addr().wrapping_sub(self.group.get().addr());
+        let is_in_group: bool =
+            !self.group.get().is_null() && offset < GROUP_BYTES && offset + size <= GROUP_BYTES;
+        // A page's last group may reach past its end, and so over the start of the next page. But that
+        // page's header is larger than a group, so none of its objects is taken for one of this page's.
+        const { assert!(MODELLED || FIRST_LINE >= GROUP) };
+        if is_in_group {
+            self.lines.set(self.lines.get() + lines_of(offset, size));
+        }
+        is_in_group
     }
 
     /// Adds the object that has `size` bytes from `start` in the page.
     ///
     /// # Safety
-    /// The object must have been pinned, and the caller must be freeing it.
+    /// As for [`Self::try_add`].
     #[inline(always)]
     pub(in crate::raw) unsafe fn add(&self, page: PagePtr, start: *mut u8, size: usize) {
+        if page != self.page.get() {
+            self.flush();
+            self.page.set(page);
+        }
         each_group(page.offset_of(start), size, |group, lines| {
             if page.at(group * GROUP_BYTES) != self.group.get() {
-                self.flush();
+                self.leave_group();
                 self.group.set(page.at(group * GROUP_BYTES));
-                self.page.set(page);
             }
             self.lines.set(self.lines.get() + lines);
         });
     }
 
+    /// Takes the current group's unpins off its lines. Returns false if there is no such group.
     #[inline]
-    pub(in crate::raw) fn flush(&self) {
+    fn leave_group(&self) -> bool {
         let group: *mut u8 = self.group.replace(ptr::null_mut());
         if group.is_null() {
-            return;
+            return false;
         }
         let (page, lines): (PagePtr, u64) = (self.page.get(), self.lines.take());
         // No group has room for 256 pins, so their sum fits the top byte.
-        let sum: u32 = (lines.wrapping_mul(ONE_IN_EACH) >> 56) as u32;
+        self.earlier.set(self.earlier.get() + (lines.wrapping_mul(ONE_IN_EACH) >> 56) as u32);
         // SAFETY: by the contract of `add`, these pins are of freed objects, and are still on the page.
-        unsafe { owner::unpin(page, page.offset_of(group) / GROUP_BYTES, lines, sum) };
+        unsafe { owner::unpin_lines(page, page.offset_of(group) / GROUP_BYTES, lines) };
+        true
+    }
+
+    #[inline]
+    pub(in crate::raw) fn flush(&self) {
+        if self.leave_group() {
+            // SAFETY: `leave_group` has taken each of these pins off its line.
+            unsafe { owner::unpin(self.page.get(), self.earlier.take()) };
+        }
     }
 }
