@@ -437,8 +437,10 @@ impl Arena {
         pages.spans.list.clear();
         pages.spans.len = 0;
 
-        // What was filled last is the likeliest to be in the cache, so it is filled first.
-        pages.all[..pages.used].reverse();
+        // What was filled last is the likeliest to be in the cache, so it is filled first. But after
+        // a spike the pool keeps its oldest pages, since the newest would stop the allocator shrinking.
+        let oldest: usize = if pages.used > keep.pages { keep.pages } else { 0 };
+        pages.all[oldest..pages.used].reverse();
         let (mut kept, mut staying): (Kept, usize) = Default::default();
         for index in 0..pages.used {
             pages.all[index].poison_holes();
