@@ -54,15 +54,14 @@ fn a_small_survivor_costs_under_1_kib_for_any_mix_of_sizes_and_lifetimes() {
     }
 }
 
-/// Allocators pad a block that needs more, by as much as its alignment.
+/// Allocators pad an aligned block, and may then round it up to a much larger size.
 #[test]
-fn pages_ask_for_no_more_than_the_allocators_natural_alignment() {
+fn pages_ask_for_no_alignment() {
     let _turn = turn();
     let frame = PoolManager::new().enter();
-    let pool = frame.pool();
     LARGEST_ALIGN.store(0, Relaxed);
-    fill(pool, 100_000, usize::MAX, 1, &mut Vec::new());
-    assert!((1..=16).contains(&LARGEST_ALIGN.load(Relaxed)));
+    fill(frame.pool(), 100_000, usize::MAX, 1, &mut Vec::new());
+    assert_eq!(LARGEST_ALIGN.load(Relaxed), 1);
 }
 
 #[test]

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 pub static CALLS: AtomicUsize = AtomicUsize::new(0);
 pub static BYTES: AtomicIsize = AtomicIsize::new(0);
-/// The highest that `BYTES` has been, and the largest alignment asked for, since a test reset them.
+/// The highest that `BYTES` has been since a test reset this.
 pub static PEAK_BYTES: AtomicIsize = AtomicIsize::new(0);
+/// The same, for the alignment of blocks that have the size of a page.
 pub static LARGEST_ALIGN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -27,7 +28,9 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
-        LARGEST_ALIGN.fetch_max(layout.align(), Relaxed);
+        if layout.size() == 32 << 10 {
+            LARGEST_ALIGN.fetch_max(layout.align(), Relaxed);
+        }
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }

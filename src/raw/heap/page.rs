@@ -24,9 +24,10 @@ pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE);
 pub(super) const OWNED: u32 = 1 << 30;
 /// The bytes whose marks share an atomic word.
 const MARKED_TOGETHER: usize = u64::BITS as usize * Word::SIZE;
-/// A page asks the allocator for no special alignment, and starts at the first aligned address in what
-/// it gets. Under loom, every run of a model must get pages of the same size.
-const ALLOCATION_ALIGN: usize = if sync::MODELLED { Place::PAGE_ALIGN } else { Word::SIZE };
+/// A page asks the allocator for no alignment, and starts at the first aligned address in what it gets.
+/// mimalloc pads for even an alignment of 8, and the next size that it has is a quarter larger.
+/// Under loom, every run of a model must get pages of the same size.
+const ALLOCATION_ALIGN: usize = if sync::MODELLED { Place::PAGE_ALIGN } else { 1 };
 
 const _: () = assert!(PAGE <= Place::LARGEST_PAGE);
 
