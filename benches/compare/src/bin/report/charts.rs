@@ -12,16 +12,18 @@ use crate::{ALLOCATORS, find, three_digits};
 const OURS: RGBColor = RGBColor(0, 114, 178);
 const THEIRS: RGBColor = RGBColor(213, 130, 60);
 const FONT: &str = "sans-serif";
-const CHARTED: [&str; 9] = [
+const CHARTED: [&str; 11] = [
+    "Widgets",
+    "Rollback",
+    "Script",
+    "Sprites",
     "No destructor",
     "With a destructor",
     "Strings",
     "One in 16 kept",
     "Two threads",
     "Tree by Key",
-    "Tree by Ref",
     "Hot read",
-    "New and drop",
 ];
 
 /// Bars of each contender's time, scaled within its case, with a column for each allocator.
@@ -29,7 +31,7 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
     const LINE: i32 = 17;
     const BARS_LEFT: i32 = 330;
     const COLUMN: i32 = 290;
-    const LONGEST_BAR: f64 = 215.0;
+    const LONGEST_BAR: f64 = 205.0;
     let both = |case: &str| -> Option<[&Row; 2]> {
         Some([find(rows, case, ALLOCATORS[0])?, find(rows, case, ALLOCATORS[1])?])
     };
@@ -43,7 +45,7 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
     let write = |text: &str, at: (i32, i32), size: u32, side: HPos| {
         canvas.draw_text(text, &TextStyle::from((FONT, size)).pos(Pos::new(side, VPos::Center)), at)
     };
-    write("Nanoseconds each; shorter is better", (10, 22), 17, HPos::Left)?;
+    write("Time; shorter is better", (10, 22), 17, HPos::Left)?;
     write("System allocator", (BARS_LEFT, 22), 17, HPos::Left)?;
     write("mimalloc", (BARS_LEFT + COLUMN, 22), 17, HPos::Left)?;
     let mut top: i32 = 55;
@@ -59,7 +61,12 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
                 let right: i32 = left + (time / longest * LONGEST_BAR).ceil() as i32;
                 canvas
                     .draw(&Rectangle::new([(left, top - 6), (right, top + 6)], colour.filled()))?;
-                write(&three_digits(time), (right + 5, top), 14, HPos::Left)?;
+                write(
+                    &format!("{} {}", three_digits(time), row.unit),
+                    (right + 5, top),
+                    14,
+                    HPos::Left,
+                )?;
             }
             top += LINE;
         }
