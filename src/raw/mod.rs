@@ -5,12 +5,12 @@
 //! # The algorithm
 //!
 //! An **object** is a header and a value. The header has its type's table, and its strong and weak
-//! counts in one atomic word. `Ref::new` gives an object a block from the allocator.
+//! counts in one atomic word. `Ref::new` gives an object a **block** of its own, which the thread that
+//! frees it keeps for the next object of that size.
 //!
 //! A **pool** makes objects by bumping a cursor through **pages**, and owns the first count of each.
 //! It keeps no list of them. A count that is handed to it is one more word in the page, a **record**.
-//! So the pages are the pool's log, first in and first out. A stretch that was filled without a break
-//! is a **span**.
+//! So the pages are the pool's log, first in and first out. What a pool has put in one page is a **span**.
 //!
 //! A **drain** walks the spans. An object that nobody else has is destroyed where it lies, with no
 //! atomic read-modify-write. An object with no destructor is **plain**, and a span of nothing else is not
@@ -18,7 +18,8 @@
 //!
 //! An object that others still have is a **survivor**. Before the pool lets go of it, it **pins** the
 //! **lines** that it touches, and whoever frees it later unpins them, on any thread. After the drain
-//! the pages are filled again: whole if they have no pin, and otherwise **hole** by hole, after a rest.
+//! the pages are filled again: whole if they have no pin, and otherwise **hole** by hole. An object that
+//! fits no hole **overflows** into a block.
 //! A pinned page that its owner does not want goes to the **commons**, where another owner adopts it,
 //! or its last survivor frees it.
 //!
