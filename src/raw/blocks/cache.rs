@@ -71,7 +71,7 @@ fn uncached_layout(size: usize, align: usize) -> Layout {
 /// # Panics
 /// If the layout has no size.
 #[inline(always)]
-pub(in crate::raw) fn allocate_uncached(layout: Layout) -> NonNull<u8> {
+fn allocate_uncached(layout: Layout) -> NonNull<u8> {
     assert!(layout.size() > 0);
     // SAFETY: its size is not zero.
     NonNull::new(unsafe { sync::alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))

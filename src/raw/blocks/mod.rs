@@ -23,5 +23,5 @@ mod class;
 mod list;
 mod stock;
 
-pub(super) use cache::{allocate, allocate_uncached, deallocate};
+pub(super) use cache::{allocate, deallocate};
 pub(crate) use cache::{count_barriers, free_surplus};

@@ -6,7 +6,6 @@
 //! └────────┴──────────┴──────────┴──────────┴─ ─ ─┘
 //! ```
 
-use std::alloc::Layout;
 use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -79,7 +78,8 @@ impl PagePtr {
 
     /// A new page, whose owner is the caller.
     pub(super) fn allocate(size: usize) -> Self {
-        let allocation: *mut u8 = blocks::allocate_uncached(Self::layout(size)).as_ptr();
+        assert!((SHORT_PAGE..=PAGE).contains(&size));
+        let allocation: *mut u8 = blocks::allocate(size, ALLOCATION_ALIGN).as_ptr();
         assert!(allocation.addr() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
         let padding: usize = allocation.addr().wrapping_neg() % Place::PAGE_ALIGN;
         let empty = PageHeader {
@@ -107,19 +107,14 @@ impl PagePtr {
         page
     }
 
-    fn layout(size: usize) -> Layout {
-        assert!((SHORT_PAGE..=PAGE).contains(&size));
-        Layout::from_size_align(size, ALLOCATION_ALIGN).expect("a page is small")
-    }
-
     /// # Safety
     /// It must have no pin and no owner, and nothing may use it again.
     pub(super) unsafe fn free(self) {
-        // SAFETY: the page is the caller's alone, and was allocated with this layout.
+        // SAFETY: the page is the caller's alone, and was allocated with this size and alignment.
         unsafe {
             self.header().memory.write();
             let (allocation, size) = (self.header().allocation, self.header().size);
-            sync::dealloc(allocation, Self::layout(size));
+            blocks::deallocate(NonNull::new_unchecked(allocation), size, ALLOCATION_ALIGN);
         }
     }
 

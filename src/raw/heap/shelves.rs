@@ -39,8 +39,8 @@ impl Census {
 
 #[derive(Default)]
 struct Shelves {
+    /// All are of the full size. A short page is a block, and is reused as one.
     empty: Vec<Page>,
-    empty_bytes: usize,
     /// With survivors, and room enough to be filled.
     holed: VecDeque<Page>,
     /// Each with the drain at which its rest ends.
@@ -58,8 +58,10 @@ struct Shelves {
 impl Shelves {
     fn shelve(&mut self, page: Page, may_rest: bool) {
         if page.is_empty() {
-            self.empty_bytes += page.size();
-            return self.empty.push(page);
+            if page.size() == PAGE {
+                self.empty.push(page);
+            }
+            return;
         }
         if may_rest && !page.is_sparse() {
             self.resting.push_back((page, self.drains + REST));
@@ -79,18 +81,16 @@ impl Shelves {
         }
     }
 
-    fn take_empty(&mut self) -> Option<Page> {
-        self.empty.pop().inspect(|page| self.empty_bytes -= page.size())
-    }
-
-    /// An empty page if there is one, and otherwise the page with room that has waited longest.
-    fn take_best(&mut self) -> Option<Page> {
-        if self.empty.is_empty()
-            && self.resting.front().is_some_and(|(page, _)| page.is_very_sparse())
-        {
+    /// The page with room that has waited longest, unless an empty page will do and there is one.
+    fn take_best(&mut self, may_be_empty: bool) -> Option<Page> {
+        if may_be_empty && let Some(page) = self.empty.pop() {
+            return Some(page);
+        }
+        if self.resting.front().is_some_and(|(page, _)| page.is_very_sparse()) {
             self.wake_oldest();
         }
-        self.take_empty().or_else(|| self.holed.pop_front())
+        let woken: Option<Page> = if may_be_empty { self.empty.pop() } else { None };
+        woken.or_else(|| self.holed.pop_front())
     }
 
     fn census(&self) -> Census {
@@ -100,7 +100,7 @@ impl Shelves {
             pinned: self.holed.len() + self.resting.len() + abandoned,
             abandoned,
             spare: self.empty.len(),
-            spare_bytes: self.empty_bytes + self.chunks.idle_bytes,
+            spare_bytes: self.empty.len() * PAGE + self.chunks.idle_bytes,
         }
     }
 }
@@ -118,11 +118,12 @@ impl Heap {
     }
 
     /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
+    /// A pool that asks for a short page gets no empty page of the full size, since it may live long.
     pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, new_size: usize) {
         to.reserve(most);
         let before: usize = to.len();
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
-        to.extend(std::iter::from_fn(|| shelves.take_best()).take(most));
+        to.extend(std::iter::from_fn(|| shelves.take_best(new_size == PAGE)).take(most));
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
@@ -202,7 +203,7 @@ impl Heap {
             return false;
         }
         shelves.wake_oldest();
-        if shelves.holed.is_empty() && shelves.chunks.idle_bytes > shelves.empty_bytes {
+        if shelves.holed.is_empty() && shelves.chunks.idle_bytes > shelves.empty.len() * PAGE {
             Self::shed_chunk(shelves);
         } else {
             Self::shed_page(shelves);
@@ -217,7 +218,7 @@ impl Heap {
     }
 
     fn shed_page(mut shelves: MutexGuard<'_, Shelves>) -> bool {
-        let Some(page) = shelves.holed.pop_front().or_else(|| shelves.take_empty()) else {
+        let Some(page) = shelves.holed.pop_front().or_else(|| shelves.empty.pop()) else {
             return false;
         };
         let counter: Counter = shelves.abandoned.clone();
