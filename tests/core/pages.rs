@@ -151,6 +151,7 @@ fn a_survivor_that_is_shared_again_leaves_no_mark_on_what_takes_its_place() {
 
 #[test]
 fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
+    let walked = Ref::new(());
     let reports = [false, true].map(|is_walked| {
         let frame = PoolManager::new().enter();
         for len in 0..500 {
@@ -159,15 +160,17 @@ fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
             frame.create_str(&"x".repeat(len));
             frame.create_slice([By16([0; 20])]);
             if is_walked {
-                // A slice whose iterator panics leaves a gap, which forces a walk.
+                frame.autorelease(walked.clone());
+            } else {
+                // A slice whose iterator panics leaves a gap, which counts for nothing.
                 _ = std::panic::catch_unwind(|| {
                     frame.create_slice((0..1).map(|_| -> u8 { resume_unwind(Box::new(())) }))
                 });
             }
         }
-        assert_eq!((frame.pool().len(), frame.pool().dump().lines().count()), (2000, 2001));
-        let report = frame.end();
-        (report.released, report.released_bytes)
+        assert_eq!(frame.pool().dump().lines().count(), frame.pool().len() + 1);
+        let (report, records) = (frame.end(), if is_walked { 500 } else { 0 });
+        (report.released - records, report.released_bytes - records * 16)
     });
     let strings: usize = (0..500_usize).map(|len| 24 + len.next_multiple_of(8)).sum();
     assert_eq!(reports, [(2000, 500 * (24 + 576 + 64) + strings); 2]);

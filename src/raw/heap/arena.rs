@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::claim::{Claim, Span, Spans, Weight};
+use super::claim::{Claim, Span, Spans};
 use super::demand::Demand;
 use super::lines::PAGE;
 use super::owner::Page;
@@ -280,15 +280,17 @@ impl Arena {
         self.heap.lend(all, most, if is_short { SHORT_PAGE } else { PAGE });
     }
 
-    /// Changes the weight of the newest claim, if that is the one that ends at `end`.
+    /// Counts a gap as the claim that it stood in for, if the gap is the newest claim and ends at `end`.
     ///
     /// # Safety
-    /// It must have been claimed as `UNCOUNTED`. If this is true, the caller must make it match `weight`.
+    /// It must have been claimed as [`Claim::as_gap`]. If this is true, the caller must make it match `claim`.
     #[inline]
-    pub(in crate::raw) unsafe fn reweigh(&self, end: *mut u8, weight: Weight) -> bool {
+    pub(in crate::raw) unsafe fn fill_gap(&self, end: *mut u8, claim: &Claim) -> bool {
         let is_newest: bool = self.cursor.get() == end && self.start.get() != end;
         if is_newest {
-            self.weight.set(self.weight.get() - Weight::UNCOUNTED.0 + weight.0);
+            self.weight.set(self.weight.get() + claim.weight.0);
+            let bytes: usize = claim.size.wrapping_add(claim.extra_bytes);
+            self.correction.set(self.correction.get().wrapping_add(bytes));
         }
         is_newest
     }

@@ -21,10 +21,10 @@ pub(in crate::raw) struct Weight(pub(super) u64);
 impl Weight {
     /// A count that a drain can drop without a look, unless it is marked.
     pub(in crate::raw) const PLAIN: Self = Self(1);
-    /// Memory that is no count of the pool's, but that only a walk can tell from one.
-    pub(in crate::raw) const UNCOUNTED: Self = Self(1 << 32);
     /// A count that a drain must walk to.
-    pub(in crate::raw) const WALKED: Self = Self(Self::PLAIN.0 + Self::UNCOUNTED.0);
+    pub(in crate::raw) const WALKED: Self = Self(Self::PLAIN.0 + (1 << 32));
+    /// Memory that holds no object.
+    pub(in crate::raw) const NONE: Self = Self(0);
 }
 
 /// Room that is asked of an arena.
@@ -42,6 +42,12 @@ pub(in crate::raw) struct Claim {
 impl Claim {
     pub(in crate::raw) const fn words(size: usize, weight: Weight) -> Self {
         Self { size, aligned_at: 0, align: Word::SIZE, weight, extra_bytes: 0 }
+    }
+
+    /// The same room, as a gap that adds nothing to its span's counts or size.
+    #[inline(always)]
+    pub(in crate::raw) const fn as_gap(self) -> Self {
+        Self { weight: Weight::NONE, extra_bytes: self.size.wrapping_neg(), ..self }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::pool::{Pool, room_for};
 use crate::raw::header::{HeaderPtr, ObjectLayout, Word};
-use crate::raw::heap::{Claim, LARGEST_VALUE, Weight, fits_in_page};
+use crate::raw::heap::{Claim, LARGEST_VALUE, fits_in_page};
 use crate::raw::object::slices::{self, Text};
 use crate::raw::object::{Borrowed, Shape};
 use crate::raw::panic::OnExit;
@@ -26,6 +26,7 @@ impl Pool {
     /// let pool = ebbpool::AutoreleasePool::new();
     /// assert_eq!(*pool.create_slice((1..4).map(|n| n * n)), [1, 4, 9]);
     /// ```
+    #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_slice<T: Send + Sync + 'static>(
         &self,
@@ -40,8 +41,7 @@ impl Pool {
         // SAFETY: the iterator may use this pool, so the room is a skip until it is full. It becomes
         // an object only if nothing was pooled meanwhile, since that must be released first.
         unsafe {
-            let Some((at, place)) = self.arena.claim(&Claim { weight: Weight::UNCOUNTED, ..room })
-            else {
+            let Some((at, place)) = self.arena.claim(&room.as_gap()) else {
                 return self.autorelease(slices::collect(items, self.origin));
             };
             Word::write_skip(at.as_ptr(), room.size);
@@ -49,7 +49,7 @@ impl Pool {
             if let Err(all) = slices::fill(header, len, items) {
                 return self.move_in(all);
             }
-            if self.arena.reweigh(at.as_ptr().add(room.size), room.weight) {
+            if self.arena.fill_gap(at.as_ptr().add(room.size), &room) {
                 let origin = self.origin.pooled();
                 return Borrowed::from_object(slices::finish(header, place, len, origin));
             }
@@ -59,6 +59,7 @@ impl Pool {
         }
     }
 
+    #[inline(never)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn move_in<T: Send + Sync>(&self, mut items: Vec<T>) -> Borrowed<'_, [T]> {
         let Some(layout) = in_page::<T>(items.len()) else {
