@@ -23,6 +23,8 @@
 //! |---|---|
 //! | Own a count of an object | [`Ref`], [`Weak`] |
 //! | Make short-lived objects | A [`Frame`] of a [`PoolManager`], or an [`AutoreleasePool`]; both give a [`Pool`] |
+//! | Build linked data with no counts | [`Pool::alloc`] |
+//! | Own a pool, in an async task or a long-lived structure | [`SharedPool`] |
 //! | Point at an object with no count | [`Borrowed`], [`Key`] |
 //! | Change a new object, and then share it | [`Unique`], [`StrBuilder`] |
 //! | Point at a part of an object | [`MappedRef`], [`MappedBorrowed`] |
@@ -36,7 +38,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `allocator-api2` | `&Pool` as that crate's `Allocator` (0.2), for [lists and maps](manual::guide#lists-and-maps) |
+//! | `allocator-api2` | `&Pool` and `&SharedPool` as that crate's `Allocator` (0.2), for [lists and maps](manual::guide#lists-and-maps) |
 //! | `assets` | The [asset service](manual::assets) |
 //! | `image` | Its loader of PNG, JPEG, GIF, BMP, TGA and WebP |
 //! | `watch` | Its hot reload |
@@ -81,7 +83,9 @@ pub use leaks::{LeakCheckpoint, LeakReport, LeakRoot, LeakSite, LiveObject};
 pub use object::Piecemeal;
 pub use raw::stack::AutoreleasePool;
 pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
-pub use raw::{Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, StrBuilder, Unique, Weak};
+pub use raw::{
+    Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, SharedPool, StrBuilder, Unique, Weak,
+};
 
 /// All that the layers on the public API take from elsewhere in the crate. None of it knows of the core.
 mod plumbing {

@@ -44,6 +44,7 @@ impl PoolManager {
     }
 }
 
+#[allow(clippy::mut_from_ref, reason = "each `alloc` returns new memory")]
 impl Frame {
     /// Its number. Each manager counts its frames from 0.
     #[inline]
@@ -146,6 +147,51 @@ impl Frame {
         self.pool().str_builder()
     }
 
+    /// [`Pool::alloc`], in the calling thread's pool. All threads' values last as long as the frame is
+    /// held, so they may point at each other.
+    ///
+    /// ```
+    /// struct Sum<'a>(&'a u32, &'a u32);
+    ///
+    /// let frame = ebbpool::PoolManager::new().enter();
+    /// let (left, right) = rayon::join(|| frame.alloc(2), || frame.alloc(3));
+    /// let sum = frame.alloc(Sum(left, right));
+    /// assert_eq!(sum.0 + sum.1, 5);
+    /// ```
+    #[inline(always)]
+    pub fn alloc<T>(&self, value: T) -> &mut T {
+        self.pool().alloc(value)
+    }
+
+    /// [`Pool::alloc_with`], in the calling thread's pool.
+    #[inline(always)]
+    pub fn alloc_with<T>(&self, build: impl FnOnce() -> T) -> &mut T {
+        self.pool().alloc_with(build)
+    }
+
+    /// [`Pool::alloc_slice`], in the calling thread's pool.
+    #[inline]
+    pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> &mut [T] {
+        self.pool().alloc_slice(items)
+    }
+
+    /// [`Pool::alloc_slice_copy`], in the calling thread's pool.
+    #[inline]
+    pub fn alloc_slice_copy<T: Copy>(&self, items: &[T]) -> &mut [T] {
+        self.pool().alloc_slice_copy(items)
+    }
+
+    /// [`Pool::alloc_str`], in the calling thread's pool.
+    #[inline]
+    pub fn alloc_str(&self, text: &str) -> &mut str {
+        self.pool().alloc_str(text)
+    }
+
+    /// [`Pool::alloc_fmt`], in the calling thread's pool.
+    pub fn alloc_fmt(&self, text: fmt::Arguments<'_>) -> &mut str {
+        self.pool().alloc_fmt(text)
+    }
+
     /// [`Pool::autorelease`], in the calling thread's pool.
     #[inline]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
@@ -172,6 +218,7 @@ impl Frame {
     /// assert_eq!(&*frame.get(route.name).unwrap(), "north");
     /// assert_eq!(*frame.get(route.stops).unwrap(), [1, 2, 3]);
     /// ```
+    #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn insert_slice<T: Send + Sync + 'static>(

@@ -23,8 +23,8 @@
 //! A pinned page that its owner does not want goes to the **commons**, where another owner adopts it,
 //! or its last survivor frees it.
 //!
-//! A pool also lends **scratch** memory to collections, from **chunks** that hold no object. The drain
-//! rewinds it.
+//! A pool also lends **scratch** memory, for collections and for the values of `alloc`. It comes from
+//! **chunks** that hold no object, and the drain rewinds it.
 //!
 //! A **guard** is an `AutoreleasePool`, whose pool drains when it is dropped. A **manager** has one open
 //! **frame**, with a pool for each thread, which a **hold** keeps. A **barrier** closes that frame, and
@@ -51,6 +51,7 @@
 //! | [`pool`] | `Pool`, `Unique`, and the walk that releases it |
 //! | [`epoch`] | Holds, closing, what is ready, keys, and a slot's versions |
 //! | [`stack`] | A thread's guards and attachments |
+//! | [`shared_pool`] | `SharedPool`, with a pool for each thread that uses it |
 //! | [`thread_bound`] | `ThreadBound` |
 
 #![allow(unsafe_code)]
@@ -64,6 +65,7 @@ mod object;
 pub(crate) mod panic;
 mod poison;
 mod pool;
+mod shared_pool;
 pub(crate) mod stack;
 pub(crate) mod sync;
 mod thread;
@@ -85,6 +87,7 @@ pub(crate) use object::inspect;
 pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};
 pub(crate) use pool::{Entry, Tally};
 pub use pool::{Pool, StrBuilder, Unique};
+pub use shared_pool::SharedPool;
 pub(crate) use thread::{Pieces, number as thread_number};
 #[cfg(feature = "leak-detection")]
 pub use tracking::LiveObject;

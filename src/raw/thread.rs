@@ -1,7 +1,7 @@
 //! All that the core keeps for a thread. Nothing in it points into a stack.
 //!
-//! Each group of fields is one module's, which alone writes it: `pools` is `epoch::hold`'s, and `top` is
-//! `stack::link`'s. They follow those pointers, so safety rests on that.
+//! Each group of fields is one module's, which alone writes it: `pools` is `epoch::hold`'s, `last_lane` is
+//! `shared_pool::lanes`'s, and `top` is `stack::link`'s. They follow those pointers, so safety rests on that.
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -18,15 +18,19 @@ local! {
     /// between calls. Where locals are OS keys, it may read as new in those destructors.
     static STATE: ManuallyDrop<ThreadState> = const { ManuallyDrop::new(ThreadState::new()) };
     /// What must be freed when the thread exits. Every call can do without it after that.
-    static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 3] = const { [const { OnceCell::new() }; 3] };
+    static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
 }
 
-/// A frame's id, and this thread's `Pool` for it. Ids are never reused, so a stale pair never matches.
+/// The id of a frame or of a `SharedPool`, and this thread's `Pool` for it. Ids are never reused, so a stale pair never matches.
 pub(super) type KnownPool = (u64, NonNull<()>);
 
 pub(super) struct ThreadState {
     /// The frames that it last created in, the latest first.
     pub(super) pools: [Cell<KnownPool>; 4],
+
+    /// The `SharedPool` that it last used, and the id for the next that it makes.
+    pub(super) last_lane: Cell<KnownPool>,
+    pub(super) next_shared_pool: Cell<u64>,
 
     /// How deep the destructors and drains on its stack are, with the flags of [`super::destroy`].
     pub(super) depth: Cell<u32>,
@@ -87,6 +91,8 @@ impl ThreadState {
     const fn new() -> Self {
         Self {
             pools: [const { Cell::new((0, NonNull::dangling())) }; 4],
+            last_lane: Cell::new((0, NonNull::dangling())),
+            next_shared_pool: Cell::new(0),
             depth: Cell::new(0),
             queue: RefCell::new(None),
             open_queues: Cell::new(0),
@@ -149,7 +155,7 @@ pub(super) trait Belonging: Default + 'static {
 /// Lends this thread's `B`, or `None` if the thread is exiting and has dropped it.
 #[inline(always)]
 pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
-    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 3]| -> *const B {
+    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 4]| -> *const B {
         let (kind, value) =
             places[B::PLACE].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
         assert!(*kind == TypeId::of::<B>());

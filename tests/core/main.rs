@@ -1,5 +1,6 @@
 //! The rules of objects, pools and frames, through the public API.
 
+mod alloc;
 mod barrier;
 mod budget;
 mod destruction;
@@ -18,6 +19,7 @@ mod parallel;
 mod parts;
 #[cfg(feature = "allocator-api2")]
 mod scratch;
+mod shared_pool;
 mod slots;
 #[path = "../support/mod.rs"]
 mod support;

@@ -9,6 +9,7 @@ mod idle_threads;
 mod reuse;
 #[cfg(feature = "allocator-api2")]
 mod scratch;
+mod shared_pools;
 mod survivors;
 mod workers;
 #[path = "../support/workloads.rs"]

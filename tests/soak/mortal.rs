@@ -6,8 +6,8 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use ebbpool::{
-    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, Slot,
-    ThreadBound, Weak,
+    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, SharedPool,
+    Slot, ThreadBound, Weak,
 };
 use gettid::gettid;
 
@@ -46,6 +46,7 @@ pub struct World {
     pub pair: [OptionSlot<Mortal>; 2],
     /// Only ever updated, by one.
     pub updates: Slot<u64>,
+    pub shared: Slot<SharedPool>,
     pub watched: Mutex<Weak<Mortal>>,
     /// Plain survivors, which any thread may free.
     pub ballast: Mutex<Vec<Ballast>>,
@@ -60,6 +61,7 @@ impl World {
         let (hot, pair) = (slot(), [slot(), slot()]);
         Self {
             updates: Slot::new(&manager, Ref::new(0)),
+            shared: Slot::new(&manager, Ref::default()),
             manager,
             hot,
             pair,
@@ -72,6 +74,7 @@ impl World {
 
     pub fn empty(&self) {
         self.pair.iter().chain([&self.hot]).for_each(|slot| slot.store(None));
+        self.shared.store(Ref::default());
         *self.ballast.lock().unwrap() = Vec::new();
         *self.blocks.lock().unwrap() = (0, Vec::new());
         *self.watched.lock().unwrap() = Weak::new();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ebbpool::{
     Attachment, AutoreleasePool, Borrowed, Deferred, Frame, Key, Pool, Publication, RealtimeHandle,
-    Ref, Weak,
+    Ref, SharedPool, Weak,
 };
 use fastrand::Rng;
 
@@ -119,7 +119,7 @@ impl Worker {
 
     fn act(&mut self) {
         let world: &World = &WORLDS[self.random.usize(..WORLDS.len())];
-        match self.random.u32(..26) {
+        match self.random.u32(..27) {
             0..6 => self.run_frame(world),
             6..9 => {
                 let guard: AutoreleasePool = AutoreleasePool::new();
@@ -173,8 +173,19 @@ impl Worker {
             }
             23 => leave_ballast(&AutoreleasePool::new(), world, &mut self.random),
             24 => trade_blocks(world, &mut self.random),
+            25 => self.use_shared_pool(world),
             _ if self.random.u32(..8) == 0 => _ = world.manager.flush(),
             _ => _ = world.manager.advance(),
+        }
+    }
+
+    /// Fills the world's shared pool, and sometimes replaces it. Its last user or a barrier then drains it.
+    fn use_shared_pool(&mut self, world: &World) {
+        let shared: Ref<SharedPool> = world.shared.load_ref();
+        let object: &Borrowed<'_, Mortal> = shared.alloc(fill(shared.pool(), &mut self.random));
+        self.keep(object.retain());
+        if self.random.u32(..8) == 0 {
+            world.shared.store(Ref::default());
         }
     }
 

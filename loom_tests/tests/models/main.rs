@@ -10,6 +10,7 @@ mod drains;
 mod nodes;
 mod pages;
 mod seats;
+mod shared_pools;
 mod slots;
 mod threads;
 mod witness;

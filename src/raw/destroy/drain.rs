@@ -11,6 +11,8 @@ use crate::raw::thread::Dead;
 pub(crate) struct Drain {
     /// False if the stack is too deep to run destructors here.
     pub(in crate::raw) has_room: bool,
+    /// Whether it leaves the dead to an open queue, rather than destroying them before it returns.
+    is_queueing: bool,
     this_thread: PhantomData<*mut ()>,
 }
 
@@ -19,7 +21,11 @@ impl Drain {
     #[inline]
     pub(crate) fn run(work: impl FnOnce(&Self)) {
         let has_room: bool = depth() & !QUEUEING < MAX_DEPTH;
-        let run = || deeper(DRAIN_DEPTH, || work(&Self { has_room, this_thread: PhantomData }));
+        let run = || {
+            deeper(DRAIN_DEPTH, || {
+                work(&Self { has_room, is_queueing: false, this_thread: PhantomData })
+            })
+        };
         if has_room && depth() & QUEUEING != 0 {
             // A fiber may hand back another's queue, whose dead must not be lost.
             let mut queue: Option<Vec<Dead>> = None;
@@ -28,6 +34,11 @@ impl Drain {
         } else {
             run();
         }
+    }
+
+    /// A drain that treats each object as a dropped `Ref` does, so that a budget can stop between any two.
+    pub(in crate::raw) fn queueing() -> Self {
+        Self { has_room: false, is_queueing: true, this_thread: PhantomData }
     }
 
     /// Destroys an object whose last count the drain has just released.
@@ -43,7 +54,7 @@ impl Drain {
         unsafe {
             if self.has_room {
                 (header.table().destroy)(header);
-            } else if depth() & !QUEUEING >= DEEP_DRAIN {
+            } else if self.is_queueing || depth() & !QUEUEING >= DEEP_DRAIN {
                 destroy(Dead::object(header));
             } else {
                 deeper(DEEP_DRAIN, || with_own_queue(|| step_in_order(Dead::object(header))));

@@ -5,14 +5,15 @@ use std::ptr::NonNull;
 use std::thread::Thread;
 
 use crate::raw::destroy::Drain;
-use crate::raw::heap::{Keep, Recycled};
+use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK, Recycled};
 use crate::raw::pool::{Pool, Tally, Walk};
 use crate::raw::tracking::Origin;
 
 /// A pool keeps so many pages for its thread's next frame. More would not stay in its caches.
 const MOST_KEPT_PAGES: usize = 256;
-const FOR_NEXT_FRAME: Keep = Keep { pages: MOST_KEPT_PAGES, list_len: usize::MAX };
-const NO_PAGES: Keep = Keep { pages: 0, ..FOR_NEXT_FRAME };
+const FOR_NEXT_FRAME: Keep =
+    Keep { pages: MOST_KEPT_PAGES, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: usize::MAX };
+const NO_PAGES: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
 
 /// It has its cache lines to itself.
 #[repr(align(128))]

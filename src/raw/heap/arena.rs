@@ -40,6 +40,8 @@ const FREE_WASTE: isize = PAGE as isize / 8;
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Keep {
     pub(in crate::raw) pages: usize,
+    /// The size of one chunk.
+    pub(in crate::raw) scratch_bytes: usize,
     /// The capacity of its lists of pages and spans.
     pub(in crate::raw) list_len: usize,
 }
@@ -401,6 +403,9 @@ impl Arena {
         self.one_thread.write();
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         let mut recycled = Recycled::default();
+        if pages.all.is_empty() {
+            return recycled;
+        }
         if let [only] = &pages.all[..]
             && keep.pages > 0
             && pages.drew_at.is_none()

@@ -34,5 +34,5 @@ pub(crate) use demand::{Demand, Upkeep};
 pub(super) use page::PagePtr;
 pub(super) use pins::{Pins, Unpins};
 pub(super) use prefetch::prefetch;
-pub(super) use scratch::Scratch;
+pub(super) use scratch::{LARGEST_SHARED_CHUNK, Scratch};
 pub(crate) use shelves::{Census, Heap};

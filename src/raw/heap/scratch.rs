@@ -23,8 +23,8 @@ use crate::raw::poison;
 
 /// To the gauge, so many bytes are as one object.
 const BYTES_PER_COUNT: usize = 4096;
-/// The largest chunk that small blocks share, and the largest that a pool keeps when it is recycled.
-const LARGEST_SHARED_CHUNK: usize = 128 << 10;
+/// The largest chunk that small blocks share.
+pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize = 128 << 10;
 /// A block that does not fit the rest of a shared chunk wastes less than this.
 const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 
@@ -75,7 +75,6 @@ impl Scratch {
 
     /// A block that is the caller's until [`Self::recycle`], or `None` if there is no memory for it.
     /// It may call the user's logger.
-    #[cfg(feature = "allocator-api2")]
     #[inline(always)]
     pub(in crate::raw) fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.allocate_expecting(layout, 0)
@@ -90,6 +89,7 @@ impl Scratch {
         self.try_allocate(layout).or_else(|| self.allocate_in_another_chunk(layout, expected))
     }
 
+    /// The size must not be zero.
     #[inline(always)]
     fn try_allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         let (at, size): (*mut u8, usize) = (self.cursor.get(), padded_size(layout));
@@ -100,7 +100,8 @@ impl Scratch {
         }
         self.cursor.set(at.wrapping_add(padding + size));
         poison::allow(at.wrapping_add(padding), size);
-        NonNull::new(at.wrapping_add(padding))
+        // SAFETY: there was room for a size above zero, so the cursor was in a chunk.
+        Some(unsafe { NonNull::new_unchecked(at.add(padding)) })
     }
 
     #[cold]
@@ -160,7 +161,8 @@ impl Scratch {
     }
 
     /// # Safety
-    /// The block must be of this scratch and this layout, and nothing may use it again.
+    /// The block must have this layout, and nothing may use it again. It must be of this scratch, or of
+    /// another that outlives the call. Such a block never ends at this one's cursor, and so is left alone.
     #[inline(always)]
     pub(in crate::raw) unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         self.give_up(block.addr().get() + padded_size(layout), padded_size(layout));
@@ -170,7 +172,7 @@ impl Scratch {
     /// and the newest grows in place while its chunk has room. With `None`, the old block stays.
     ///
     /// # Safety
-    /// The block must be of this scratch and the `old` layout. After `Some`, nothing may use it again.
+    /// As for [`Self::deallocate`] with the `old` layout, if it returns `Some`.
     #[inline]
     pub(in crate::raw) unsafe fn resize(
         &self,
@@ -201,7 +203,7 @@ impl Scratch {
         Some(moved)
     }
 
-    /// Starts afresh. If it may `keep` anything, it keeps the largest chunk that small blocks could share.
+    /// Starts afresh. It keeps its largest chunk that is no larger than it may `keep`.
     ///
     /// # Safety
     /// Nothing may use any of its blocks again.
@@ -213,7 +215,7 @@ impl Scratch {
         }
         let sizes = held.chunks.iter().map(Chunk::size).zip(0..);
         let best: Option<(usize, usize)> =
-            sizes.filter(|&(size, _)| keep.pages > 0 && size <= LARGEST_SHARED_CHUNK).max();
+            sizes.filter(|&(size, _)| size <= keep.scratch_bytes).max();
         if let Some((_, index)) = best {
             held.chunks.swap(0, index);
         }

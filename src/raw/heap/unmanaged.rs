@@ -1,4 +1,4 @@
-//! A heap that no manager owns, such as the one behind a thread's guards.
+//! A heap that no manager owns: the one behind a thread's guards, or the one behind all `SharedPool`s.
 //!
 //! A manager's heap decays at each of its barriers. An unmanaged heap decays as its own pools drain, and
 //! those may never drain again. So three more rules bound the spare memory that it keeps:
@@ -79,19 +79,23 @@ pub(in crate::raw) struct UnmanagedHeap {
     allowance: Mutex<Allowance>,
 }
 
-/// What [`UnmanagedHeap::count_drains`] found.
-pub(in crate::raw) struct Spare {
-    /// Whether the heap still has spare memory.
-    pub(in crate::raw) is_left: bool,
-    /// Whether some of that is to be freed at the next drain.
+/// What a heap must free after a drain.
+#[derive(Clone, Copy)]
+pub(in crate::raw) struct Excess {
+    /// Whether it has more than was lately needed. If so, the next drain may free some too.
     pub(in crate::raw) is_decaying: bool,
+    /// How much spare memory it may keep, and whether it has more than that.
+    pub(in crate::raw) limit: usize,
+    is_over_limit: bool,
+}
+
+impl Default for UnmanagedHeap {
+    fn default() -> Self {
+        Self { heap: Arc::new(Heap::new(true)), allowance: Mutex::default() }
+    }
 }
 
 impl UnmanagedHeap {
-    pub(in crate::raw) fn new() -> Arc<Self> {
-        Arc::new(Self { heap: Arc::new(Heap::new(true)), allowance: Mutex::default() })
-    }
-
     #[inline]
     pub(in crate::raw) fn heap(&self) -> &Arc<Heap> {
         &self.heap
@@ -99,9 +103,21 @@ impl UnmanagedHeap {
 
     /// Counts drains of its pools, and frees the spare memory that it may not keep.
     #[inline(never)]
-    pub(in crate::raw) fn count_drains(self: &Arc<Self>, drains: u32) -> Spare {
+    pub(in crate::raw) fn trim(self: &Arc<Self>, drains: u32) -> Excess {
+        let excess: Excess = self.count_drains(drains);
+        while self.free_one(excess) {}
+        excess
+    }
+
+    /// Frees one page or chunk of the excess. Returns false if none was left.
+    pub(in crate::raw) fn free_one(&self, excess: Excess) -> bool {
+        (excess.is_decaying && self.heap.shed())
+            || (excess.is_over_limit && self.heap.shed_beyond(excess.limit))
+    }
+
+    /// The first half of [`Self::trim`], which frees nothing.
+    pub(in crate::raw) fn count_drains(self: &Arc<Self>, drains: u32) -> Excess {
         let (census, is_decaying) = self.heap.age(drains);
-        while is_decaying && self.heap.shed() {}
         let spare: usize = census.shelved_bytes();
 
         let mut allowance = self.allowance.lock();
@@ -113,12 +129,11 @@ impl UnmanagedHeap {
         let needs_watching: bool = limit > 0 && !mem::replace(&mut allowance.is_watched, true);
         drop(allowance);
 
-        while limit < spare && self.heap.shed_beyond(limit) {}
         // A lock that all threads take would order a model's threads, and so hide their races.
         if needs_watching && !sync::MODELLED {
             reviews().lock().watch(self);
         }
-        Spare { is_left: limit > 0, is_decaying }
+        Excess { is_decaying, limit, is_over_limit: spare > limit }
     }
 
     /// Returns whether any pool has drained since the last review. If none has, the heap gives up its

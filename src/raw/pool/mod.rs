@@ -1,5 +1,6 @@
 //! Pools: making objects in an arena, and releasing their counts in order.
 
+mod alloc;
 #[cfg(feature = "allocator-api2")]
 mod allocator;
 mod entries;
@@ -12,6 +13,8 @@ mod str_builder;
 mod unique;
 mod walk;
 
+#[cfg(feature = "allocator-api2")]
+pub(super) use allocator::impl_allocator;
 pub(super) use entries::Entries;
 pub(crate) use entries::{Entry, Tally};
 pub use pool::Pool;

@@ -1,7 +1,8 @@
 //! `StrBuilder`: text that is written piece by piece in scratch memory, and then shared.
 
-use std::alloc::{Layout, handle_alloc_error};
+use std::alloc::Layout;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
@@ -27,9 +28,9 @@ const FIRST_CAPACITY: usize = 64;
 #[must_use = "only `finish` makes an object of the text"]
 pub struct StrBuilder<'a> {
     pool: &'a Pool,
-    /// A block of the pool's scratch and of the layout `room`, whose first `len` bytes are UTF-8.
+    /// The pool's scratch memory for `capacity` bytes, whose first `len` bytes are UTF-8.
     block: NonNull<u8>,
-    room: Layout,
+    capacity: usize,
     len: usize,
 }
 
@@ -37,7 +38,7 @@ impl Pool {
     /// Begins a string that is written piece by piece. For one piece, there is [`Self::create_fmt`].
     #[inline]
     pub fn str_builder(&self) -> StrBuilder<'_> {
-        StrBuilder { pool: self, block: NonNull::dangling(), room: Layout::new::<()>(), len: 0 }
+        StrBuilder { pool: self, block: NonNull::dangling(), capacity: 0, len: 0 }
     }
 }
 
@@ -45,7 +46,7 @@ impl<'a> StrBuilder<'a> {
     /// Adds the text at the end.
     #[inline]
     pub fn push_str(&mut self, text: &str) {
-        if text.len() > self.room.size() - self.len {
+        if text.len() > self.capacity - self.len {
             self.grow(self.len + text.len());
         }
         // SAFETY: the block has room for it, and is borrowed mutably, so the text is elsewhere.
@@ -62,12 +63,21 @@ impl<'a> StrBuilder<'a> {
     }
 
     fn grow(&mut self, least: usize) {
-        let size: usize = least.max(self.room.size() * 2).max(FIRST_CAPACITY);
-        let room: Layout = Layout::array::<u8>(size).expect("the text is too large for memory");
-        // SAFETY: the block is of that scratch and that layout, and is replaced if this succeeds.
-        let grown: Option<NonNull<u8>> =
-            unsafe { self.pool.scratch.resize(self.block, self.room, room) };
-        (self.block, self.room) = (grown.unwrap_or_else(|| handle_alloc_error(room)), room);
+        let size: usize = least.max(self.capacity * 2).max(FIRST_CAPACITY);
+        // SAFETY: the block is the pool's room for so many bytes, and is replaced.
+        self.block = unsafe { self.pool.resize_values(self.block, self.capacity, size) };
+        self.capacity = size;
+    }
+
+    /// Gives up the spare capacity, and leaves the text where it is for as long as the pool is borrowed.
+    pub(super) fn leave_in_pool(self) -> &'a mut str {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the block is the pool's room for so many bytes, and nothing will free it. Its first `len`
+        // bytes are UTF-8.
+        unsafe {
+            let block: NonNull<u8> = this.pool.resize_values(this.block, this.capacity, this.len);
+            str::from_utf8_unchecked_mut(NonNull::slice_from_raw_parts(block, this.len).as_mut())
+        }
     }
 
     /// Copies the text into a string that the pool owns.
@@ -107,7 +117,11 @@ impl fmt::Debug for StrBuilder<'_> {
 impl Drop for StrBuilder<'_> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the block is of that scratch and that layout, and is not used again.
-        unsafe { self.pool.scratch.deallocate(self.block, self.room) }
+        // SAFETY: the block was allocated with this layout, and is not used again.
+        unsafe {
+            self.pool
+                .scratch
+                .deallocate(self.block, Layout::from_size_align_unchecked(self.capacity, 1));
+        }
     }
 }

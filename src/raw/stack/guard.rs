@@ -8,13 +8,13 @@ use std::ptr::{self, NonNull};
 
 use super::link::{self, Link, Pushed, Target};
 use crate::raw::destroy::{self, Drain};
-use crate::raw::heap::Keep;
+use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK};
 use crate::raw::panic::OnExit;
 use crate::raw::pool::{Pool, Walk};
 
 /// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages,
 /// which is about the most that the heap keeps.
-const FOR_NEXT_GUARD: Keep = Keep { pages: 1, list_len: 512 };
+const FOR_NEXT_GUARD: Keep = Keep { pages: 1, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: 512 };
 
 /// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.
 ///

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::raw::epoch::Epochs;
 use crate::raw::heap::Upkeep;
-use crate::raw::heap::unmanaged::{Spare, UnmanagedHeap};
+use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
 use crate::raw::pool::Pool;
 use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
@@ -62,7 +62,7 @@ pub(super) struct Guards {
 impl Guards {
     fn new(room: u32) -> Rc<Self> {
         Rc::new(Self {
-            heap: UnmanagedHeap::new(),
+            heap: Arc::default(),
             idle: Cell::new(ptr::null()),
             room: Cell::new(room),
             upkeep: Cell::default(),
@@ -85,9 +85,9 @@ impl Guards {
         if used_heap || self.has_spares.get() {
             let mut upkeep: Upkeep = self.upkeep.get();
             if let Some(drains) = upkeep.count(used_heap) {
-                let spare: Spare = self.heap.count_drains(drains);
-                self.has_spares.set(spare.is_left);
-                upkeep.has_surplus = spare.is_decaying;
+                let excess: Excess = self.heap.trim(drains);
+                self.has_spares.set(excess.limit > 0);
+                upkeep.has_surplus = excess.is_decaying;
             }
             self.upkeep.set(upkeep);
         }

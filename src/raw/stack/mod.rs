@@ -6,5 +6,6 @@ mod top;
 
 pub use guard::AutoreleasePool;
 pub(crate) use link::Pushed;
+pub(super) use top::as_drain;
 pub use top::{StackEntry, depth, entries};
 pub(crate) use top::{attach, contains, draining, is_draining, offer};

@@ -58,13 +58,18 @@ impl Link {
     #[inline]
     pub(super) fn clearing<R>(&self, drain: impl FnOnce() -> R) -> R {
         self.is_clearing.set(true);
-        thread::with(|thread| thread.drains.set(thread.drains.get() + 1));
-        let _done = OnExit(|| {
-            self.is_clearing.set(false);
-            thread::with(|thread| thread.drains.set(thread.drains.get().saturating_sub(1)));
-        });
-        drain()
+        let _done = OnExit(|| self.is_clearing.set(false));
+        as_drain(drain)
     }
+}
+
+/// Runs `drain`, during which a barrier on this thread returns at once.
+#[inline]
+pub(in crate::raw) fn as_drain<R>(drain: impl FnOnce() -> R) -> R {
+    thread::with(|thread| thread.drains.set(thread.drains.get() + 1));
+    let _done =
+        OnExit(|| thread::with(|thread| thread.drains.set(thread.drains.get().saturating_sub(1))));
+    drain()
 }
 
 pub(crate) fn attach(epochs: &Arc<Epochs>) -> Pushed {

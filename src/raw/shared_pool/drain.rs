@@ -1,0 +1,109 @@
+//! Releases what the lanes of a `SharedPool` hold: at once, or a few objects at a time under a budget.
+
+use std::sync::Arc;
+
+use super::lane::Lane;
+use super::lanes::TakenLanes;
+use crate::raw::destroy::{self, Drain};
+use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
+use crate::raw::pool::Walk;
+use crate::raw::stack;
+use crate::raw::sync::Singleton;
+use crate::raw::thread::Pieces;
+
+/// How many counts one step under a budget releases. Their destructors are queued, and are steps of their own.
+const COUNTS_PER_STEP: usize = 16;
+
+/// Releases everything before it returns, and then resumes the first panic of a destructor.
+#[inline]
+pub(super) fn now(lanes: TakenLanes) {
+    if lanes.needs_walk() {
+        destroy::resuming_panic(|| walk(lanes));
+    } else {
+        rewind(lanes);
+    }
+}
+
+/// Releases everything as a dropped `Ref` would: now, unless the stack is deep or a budget is running.
+#[inline]
+pub(super) fn as_destructor(lanes: TakenLanes) {
+    if !destroy::has_room() {
+        destroy::pieces(Box::new(Draining::new(lanes)));
+    } else if lanes.needs_walk() {
+        walk(lanes);
+    } else {
+        rewind(lanes);
+    }
+}
+
+/// The lanes must need no walk.
+#[inline]
+fn rewind(lanes: TakenLanes) {
+    for lane in lanes {
+        // SAFETY: no thread can use the lane, and it has only unshared plain objects.
+        if let Some(heap) = unsafe { lane.recycle() } {
+            heap.trim(1);
+        }
+    }
+}
+
+#[inline(never)]
+fn walk(lanes: TakenLanes) {
+    let mut draining = Draining::new(lanes);
+    Drain::run(|drain| stack::as_drain(|| while draining.step(drain, usize::MAX) {}));
+}
+
+enum Stage {
+    NextLane,
+    Walking(Box<Lane>, Walk),
+    /// Freeing the memory that the heap may not keep.
+    Trimming(Singleton<Arc<UnmanagedHeap>>, Excess),
+}
+
+struct Draining {
+    lanes: TakenLanes,
+    stage: Stage,
+}
+
+// SAFETY: a walk points only into its lane's pages, and every object in those is `Send`.
+unsafe impl Send for Draining {}
+
+impl Draining {
+    fn new(lanes: TakenLanes) -> Self {
+        Self { lanes, stage: Stage::NextLane }
+    }
+
+    /// Releases up to `most` counts, or does one other small piece of work. Returns false if none was left.
+    fn step(&mut self, drain: &Drain, most: usize) -> bool {
+        self.stage = match std::mem::replace(&mut self.stage, Stage::NextLane) {
+            Stage::NextLane => {
+                let Some(lane) = self.lanes.next() else { return false };
+                // SAFETY: no thread can use the lane or anything that it lent, and no key is of it.
+                let walk: Walk = unsafe { lane.pool.begin_walk() };
+                Stage::Walking(lane, walk)
+            }
+            Stage::Walking(lane, mut walk) if walk.len() > 0 => {
+                // SAFETY: the lane is recycled only when its walk is over.
+                unsafe { walk.release(drain, most) };
+                Stage::Walking(lane, walk)
+            }
+            Stage::Walking(lane, walk) => {
+                destroy::flush_unpins();
+                lane.pool.end_walk(walk);
+                // SAFETY: its walk is over, and no destructor could reach the lane to add to it.
+                let Some(heap) = (unsafe { lane.recycle() }) else { return true };
+                let excess: Excess = heap.count_drains(1);
+                Stage::Trimming(heap, excess)
+            }
+            Stage::Trimming(heap, excess) if heap.free_one(excess) => Stage::Trimming(heap, excess),
+            Stage::Trimming(..) => Stage::NextLane,
+        };
+        true
+    }
+}
+
+impl Pieces for Draining {
+    fn destroy_next(&mut self) -> bool {
+        self.step(&Drain::queueing(), COUNTS_PER_STEP)
+    }
+}

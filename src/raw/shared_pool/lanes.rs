@@ -1,0 +1,143 @@
+//! The lanes of one `SharedPool`: a list that threads only add to while the pool is shared.
+
+use std::mem;
+use std::ptr::{self, NonNull};
+
+use super::lane::Lane;
+use crate::raw::pool::Pool;
+use crate::raw::sync::{AtomicPtr, Ordering};
+use crate::raw::thread::{self, KnownPool};
+
+/// A thread takes this many ids at a time, so that threads that make pools share no cache line.
+const IDS_PER_BATCH: u64 = 1 << 10;
+
+/// A number that is never zero, and that no other list of lanes has had.
+#[inline]
+fn new_id() -> u64 {
+    // Only uniqueness matters, so this is Relaxed, and std's even under loom.
+    static NEXT_BATCH: std::sync::atomic::AtomicU64 =
+        std::sync::atomic::AtomicU64::new(IDS_PER_BATCH);
+    thread::with(|thread| {
+        let mut id: u64 = thread.next_shared_pool.get();
+        if id.is_multiple_of(IDS_PER_BATCH) {
+            id = NEXT_BATCH.fetch_add(IDS_PER_BATCH, Ordering::Relaxed);
+        }
+        thread.next_shared_pool.set(id + 1);
+        id
+    })
+}
+
+/// It owns its lanes, and leaks any that it still has when it is dropped.
+pub(super) struct Lanes {
+    /// Threads remember their lane under this id, so it changes whenever the lanes are taken out.
+    id: u64,
+    newest: AtomicPtr<Lane>,
+}
+
+impl Lanes {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self { id: new_id(), newest: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// The calling thread's pool.
+    #[inline(always)]
+    pub(super) fn own(&self) -> &Pool {
+        self.remembered().unwrap_or_else(|| self.find_or_add())
+    }
+
+    /// The same, if this is the last `SharedPool` that the thread used.
+    #[inline(always)]
+    pub(super) fn remembered(&self) -> Option<&Pool> {
+        let (id, pool): KnownPool = thread::with(|thread| thread.last_lane.get());
+        // SAFETY: `find_or_add` stored this thread's lane along with the id. The id is unchanged, so the
+        // lane is still in the list, and it stays there while the list is borrowed.
+        (id == self.id).then(|| unsafe { pool.cast().as_ref() })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_or_add(&self) -> &Pool {
+        let pool: &Pool = &self.find(thread::number()).unwrap_or_else(|| self.add()).pool;
+        thread::with(|thread| thread.last_lane.set((self.id, NonNull::from(pool).cast())));
+        pool
+    }
+
+    #[inline]
+    fn find(&self, thread: u64) -> Option<&Lane> {
+        // Acquire pairs with the Release in `add`, so that every lane in the list is seen whole.
+        // Model: `two_threads_add_their_lanes_at_once`.
+        let mut next: *const Lane = self.newest.load(Ordering::Acquire);
+        // SAFETY: lanes leave the list only through `&mut self`. Another thread's lane is changed only
+        // inside the cells of its pool, which this does not read.
+        while let Some(lane) = unsafe { next.as_ref() } {
+            lane.links.read();
+            if lane.thread == thread {
+                return Some(lane);
+            }
+            next = lane.next;
+        }
+        None
+    }
+
+    #[inline]
+    fn add(&self) -> &Lane {
+        let lane: *mut Lane = Box::into_raw(Lane::take());
+        let link = |newest: *mut Lane| -> Option<*mut Lane> {
+            // SAFETY: no other thread can see the lane until the exchange succeeds.
+            unsafe {
+                (*lane).links.write();
+                (*lane).next = newest;
+            }
+            Some(lane)
+        };
+        // Release pairs with the Acquire in `find`, where the model is named. Later exchanges continue the
+        // release sequence, so a reader of a newer lane sees this one too.
+        _ = self.newest.fetch_update(Ordering::Release, Ordering::Relaxed, link);
+        // SAFETY: it is in the list now.
+        unsafe { &*lane }
+    }
+
+    /// Takes out every lane.
+    #[inline]
+    pub(super) fn take(&mut self) -> TakenLanes {
+        // Relaxed: whatever gave the caller `&mut self` has ordered every use before this.
+        let mut newest: *mut Lane = mem::replace(self, Self::new()).newest.load(Ordering::Relaxed);
+        let mut oldest: *mut Lane = ptr::null_mut();
+        while !newest.is_null() {
+            // SAFETY: the list owned the lane, and nothing borrows it.
+            let older: *mut Lane = unsafe { mem::replace(&mut (*newest).next, oldest) };
+            (oldest, newest) = (newest, older);
+        }
+        TakenLanes(oldest)
+    }
+}
+
+/// Lanes that no thread can use any more, oldest first. Any that are not taken out leak.
+pub(super) struct TakenLanes(*mut Lane);
+
+// SAFETY: it owns its lanes, which are `Send`.
+unsafe impl Send for TakenLanes {}
+
+impl TakenLanes {
+    /// Whether any has a count that a drain must look at.
+    #[inline]
+    pub(super) fn needs_walk(&self) -> bool {
+        // SAFETY: it owns the lanes.
+        let follow = |lane: *mut Lane| -> Option<&Lane> { unsafe { lane.as_ref() } };
+        std::iter::successors(follow(self.0), |lane| follow(lane.next))
+            .any(|lane| lane.pool.arena.unshared_plain_objects(usize::MAX).is_none())
+    }
+}
+
+impl Iterator for TakenLanes {
+    type Item = Box<Lane>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Box<Lane>> {
+        // SAFETY: it came from `Box::into_raw`, and leaves the list that owned it.
+        let lane: Box<Lane> = unsafe { Box::from_raw(NonNull::new(self.0)?.as_ptr()) };
+        self.0 = lane.next;
+        Some(lane)
+    }
+}
