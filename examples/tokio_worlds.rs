@@ -1,14 +1,14 @@
 //! A tokio server with a manager for each world, and some clients that call it over loopback.
 //!
-//! Async code keeps three rules. It calls `advance`, which never waits. It names its pool, since
-//! tasks share their thread's stack. And it lets go of a `Frame` before it awaits anything slow.
+//! Async code keeps three rules. It calls `advance`, which never waits. It lets go of a `Frame` before it
+//! awaits anything slow. And each request has a `SharedPool`, for what it keeps across an `.await`.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ebbpool::{Borrowed, Frame, PoolManager, Ref, Slot};
+use ebbpool::{Borrowed, Frame, PoolManager, Ref, SharedPool, Slot};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{self, Interval};
@@ -51,21 +51,31 @@ impl World {
         }
     }
 
-    /// The text is retained, so it outlives the frame while a slow client reads it.
-    fn status(&self) -> Ref<str> {
+    /// The text is in the request's pool, so no frame is held while a slow client reads it.
+    fn status<'a>(&self, pool: &'a SharedPool) -> &'a str {
         let frame: Frame = self.manager.enter();
         let now: Borrowed<'_, Snapshot> = self.snapshot.load(&frame);
         let leader: f32 = now.positions.iter().copied().fold(0.0, f32::max);
         let (name, tick): (&str, u64) = (self.name, now.tick);
-        frame.create_fmt(format_args!("{name}: tick {tick}, leader at {leader:.1}")).retain()
+        pool.alloc_fmt(format_args!("{name}: tick {tick}, leader at {leader:.1}\n"))
     }
 }
 
-/// A request is one byte, the world's index. The reply is its status.
+/// A request is a count, and then that many indexes of worlds. The reply has a line for each.
 async fn answer(mut client: TcpStream, worlds: [Arc<World>; 2]) -> io::Result<()> {
-    let index: usize = client.read_u8().await?.into();
-    let reply: Ref<str> = worlds.get(index).map_or("no such world".into(), |world| world.status());
-    client.write_all(reply.as_bytes()).await
+    let pool = SharedPool::new();
+    let count: usize = client.read_u8().await?.into();
+    let indexes: &mut [u8] = pool.alloc_slice(std::iter::repeat_n(0, count));
+    client.read_exact(indexes).await?;
+
+    let status = |&index: &u8| -> &str {
+        worlds.get(usize::from(index)).map_or("no such world\n", |world| world.status(&pool))
+    };
+    let lines: &[&str] = pool.alloc_slice(indexes.iter().map(status));
+    for line in lines {
+        client.write_all(line.as_bytes()).await?;
+    }
+    Ok(())
 }
 
 async fn serve(listener: TcpListener, worlds: [Arc<World>; 2]) -> io::Result<()> {
@@ -74,10 +84,11 @@ async fn serve(listener: TcpListener, worlds: [Arc<World>; 2]) -> io::Result<()>
     }
 }
 
-async fn ask(server: SocketAddr, world: u8) -> io::Result<String> {
+async fn ask(server: SocketAddr, worlds: &[u8]) -> io::Result<String> {
     let (mut stream, mut reply): (TcpStream, String) =
         (TcpStream::connect(server).await?, String::new());
-    stream.write_u8(world).await?;
+    stream.write_u8(worlds.len() as u8).await?;
+    stream.write_all(worlds).await?;
     stream.read_to_string(&mut reply).await?;
     Ok(reply)
 }
@@ -92,9 +103,9 @@ async fn main() -> io::Result<()> {
     let server: SocketAddr = listener.local_addr()?;
     tokio::spawn(serve(listener, worlds.clone()));
 
-    for world in [0, 1, 0, 1] {
+    for request in [&[0][..], &[1], &[0, 1]] {
         time::sleep(Duration::from_millis(100)).await;
-        println!("{}", ask(server, world).await?);
+        print!("{}", ask(server, request).await?);
     }
     for world in worlds {
         println!("{} released {} objects", world.name, world.manager.totals().released);
