@@ -3,11 +3,15 @@
 //! Each program is written once, generic over a [`Style`] of making objects. Every frame returns a
 //! checksum, and the run stops if two styles disagree about any frame.
 
+mod arena;
+pub mod request;
 mod rollback;
 mod script;
+mod script_uncounted;
 mod sprites;
 mod style;
 mod widgets;
+mod widgets_uncounted;
 
 use std::cell::RefCell;
 
@@ -94,6 +98,58 @@ pub fn sprites() {
 
 pub fn sprites_by_create() {
     race_styles!("Sprites by create and retain", Sprites, "ebbpool": ByCreate, "Arc": ByArc);
+}
+
+pub fn widgets_by_alloc() {
+    let checksums = Checksums::default();
+    let contenders = [
+        checksums.contender("ebbpool", widgets_uncounted::by_alloc()),
+        checksums.program::<ByArc, Widgets<ByArc>>("Arc"),
+        checksums.contender("bumpalo", widgets_uncounted::by_bumpalo()),
+    ];
+    race_in("Widgets by alloc", MICROSECONDS, contenders);
+
+    let workers = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    workers.install(|| {
+        let checksums = Checksums::default();
+        let contenders = [
+            checksums.contender("ebbpool", widgets_uncounted::by_alloc_on_two_threads()),
+            checksums.contender("ebbpool on one thread", widgets_uncounted::by_alloc()),
+        ];
+        race_in("Widgets by alloc, on two threads", MICROSECONDS, contenders);
+    });
+}
+
+pub fn widgets_by_key() {
+    let checksums = Checksums::default();
+    let contenders = [
+        checksums.contender("ebbpool", widgets_uncounted::by_key()),
+        checksums.program::<ByArc, Widgets<ByArc>>("Arc"),
+    ];
+    race_in("Widgets by Key", MICROSECONDS, contenders);
+}
+
+pub fn script_by_alloc() {
+    let (checksums, scripts) = (Checksums::default(), script::scripts());
+    let (manager, mut bump, mut bump_frame) = (PoolManager::new(), bumpalo::Bump::new(), 0);
+    let in_frame = || {
+        let frame = manager.enter();
+        let checksum: u64 =
+            script_uncounted::run_frame(frame.pool(), frame.number() as i64 + 1, &scripts);
+        frame.end();
+        checksum
+    };
+    let in_bump = || {
+        bump.reset();
+        bump_frame += 1;
+        script_uncounted::run_frame(&bump, bump_frame, &scripts)
+    };
+    let contenders = [
+        checksums.contender("ebbpool", in_frame),
+        checksums.program::<ByArc, Script<ByArc>>("Arc"),
+        checksums.contender("bumpalo", in_bump),
+    ];
+    race_in("Script by alloc", MICROSECONDS, contenders);
 }
 
 /// Folds one more number into a checksum, so that the order of the numbers matters.

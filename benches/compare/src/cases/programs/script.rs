@@ -7,11 +7,19 @@ const SCRIPTS: i64 = 40;
 /// A script over a list of this length makes 225 objects, so a frame makes 9,000.
 const LENGTH: i64 = 45;
 
-enum Expression {
+pub enum Expression {
     Range(i64),
     MapTimes(i64, Box<Self>),
     FilterEven(Box<Self>),
     Sum(Box<Self>),
+}
+
+pub fn scripts() -> Vec<Expression> {
+    let script = |index: i64| -> Expression {
+        let mapped = Expression::MapTimes(index * 2 + 1, Expression::Range(LENGTH).into());
+        Expression::Sum(Expression::FilterEven(mapped.into()).into())
+    };
+    (0..SCRIPTS).map(script).collect()
 }
 
 enum Value<S: Style> {
@@ -86,11 +94,7 @@ pub struct Script<S> {
 
 impl<S: Style> Program<S> for Script<S> {
     fn new(_: &S::Context) -> Self {
-        let script = |index: i64| -> Expression {
-            let mapped = Expression::MapTimes(index * 2 + 1, Expression::Range(LENGTH).into());
-            Expression::Sum(Expression::FilterEven(mapped.into()).into())
-        };
-        Self { frame: 0, scripts: (0..SCRIPTS).map(script).collect(), style: Default::default() }
+        Self { frame: 0, scripts: scripts(), style: Default::default() }
     }
 
     fn frame(&mut self, context: &S::Context) -> u64 {

@@ -4,10 +4,23 @@ use super::style::Style;
 use super::{Program, mix};
 
 /// With four children each, seven levels hold 5,461 widgets.
-const DEPTH: u32 = 6;
-const CHILDREN: u32 = 4;
+pub const DEPTH: u32 = 6;
+pub const CHILDREN: u32 = 4;
 const LABELS: [&str; 8] =
     ["OK", "Cancel", "Inventory", "Health", "Settings", "Map", "Quest log", "Save and quit"];
+
+/// A widget's width and label. One widget in 64 changes in each frame.
+#[inline(always)]
+pub fn describe(frame: u32, id: u32) -> (u32, &'static str) {
+    let version: u32 = id.wrapping_add(frame) / 64;
+    (version % 300, LABELS[(id + version) as usize % LABELS.len()])
+}
+
+#[inline(always)]
+pub fn child_ids(id: u32, depth: u32) -> std::ops::Range<u32> {
+    let first: u32 = id * CHILDREN + 1;
+    first..first + if depth == 0 { 0 } else { CHILDREN }
+}
 
 struct Widget<S: Style> {
     id: u32,
@@ -18,13 +31,10 @@ struct Widget<S: Style> {
 
 impl<S: Style> Widget<S> {
     fn build(context: &S::Context, frame: u32, id: u32, depth: u32) -> S::Pointer<Self> {
-        // One widget in 64 changes in each frame.
-        let version: u32 = id.wrapping_add(frame) / 64;
-        let label = S::text(LABELS[(id + version) as usize % LABELS.len()]);
-        let children: u32 = if depth == 0 { 0 } else { CHILDREN };
-        let child = |index: u32| Self::build(context, frame, id * CHILDREN + index + 1, depth - 1);
-        let children = S::slice((0..children).map(child));
-        S::object(context, Self { id, width: version % 300, label, children })
+        let (width, label) = describe(frame, id);
+        let label = S::text(label);
+        let children = child_ids(id, depth).map(|id| Self::build(context, frame, id, depth - 1));
+        S::object(context, Self { id, width, label, children: S::slice(children) })
     }
 
     /// A checksum of the widgets that differ from those of the `old` tree.
