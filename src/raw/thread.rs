@@ -1,6 +1,6 @@
 //! All that the core keeps for a thread. Nothing in it points into a stack.
 //!
-//! Each group of fields is one module's, which alone writes it: `pools` is `epoch::hold`'s, `last_lane` is
+//! Each group of fields is one module's, which alone writes it: `frame_pools` is `epoch::hold`'s, `lanes` is
 //! `shared_pool::lanes`'s, and `top` is `stack::link`'s. They follow those pointers, so safety rests on that.
 
 use std::any::{Any, TypeId};
@@ -21,15 +21,44 @@ local! {
     static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
 }
 
-/// The id of a frame or of a `SharedPool`, and this thread's `Pool` for it. Ids are never reused, so a stale pair never matches.
-pub(super) type KnownPool = (u64, NonNull<()>);
+/// This thread's `Pool` in each of the last few frames, or `SharedPool`s, that it used, with their ids. The
+/// latest is first. Ids are never reused, so a stale entry never matches.
+pub(super) struct RecentPools([Cell<(u64, NonNull<()>)>; 4]);
+
+impl RecentPools {
+    const fn new() -> Self {
+        Self([const { Cell::new((0, NonNull::dangling())) }; 4])
+    }
+
+    #[inline(always)]
+    pub(super) fn latest(&self, id: u64) -> Option<NonNull<()>> {
+        let (latest_id, pool) = self.0[0].get();
+        (latest_id == id).then_some(pool)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, id: u64) -> Option<NonNull<()>> {
+        self.0.iter().map(Cell::get).find(|entry| entry.0 == id).map(|(_, pool)| pool)
+    }
+
+    /// Puts the entry first. The others move down, as far as the place that it had.
+    #[inline]
+    pub(super) fn promote(&self, id: u64, pool: NonNull<()>) {
+        let mut moving: (u64, NonNull<()>) = (id, pool);
+        for place in &self.0 {
+            moving = place.replace(moving);
+            if moving.0 == id {
+                break;
+            }
+        }
+    }
+}
 
 pub(super) struct ThreadState {
-    /// The frames that it last created in, the latest first.
-    pub(super) pools: [Cell<KnownPool>; 4],
+    pub(super) frame_pools: RecentPools,
 
-    /// The `SharedPool` that it last used, and the id for the next that it makes.
-    pub(super) last_lane: Cell<KnownPool>,
+    pub(super) lanes: RecentPools,
+    /// The id for the next `SharedPool` that it makes.
     pub(super) next_shared_pool: Cell<u64>,
 
     /// How deep the destructors and drains on its stack are, with the flags of [`super::destroy`].
@@ -90,8 +119,8 @@ pub(crate) trait Pieces: Send {
 impl ThreadState {
     const fn new() -> Self {
         Self {
-            pools: [const { Cell::new((0, NonNull::dangling())) }; 4],
-            last_lane: Cell::new((0, NonNull::dangling())),
+            frame_pools: RecentPools::new(),
+            lanes: RecentPools::new(),
             next_shared_pool: Cell::new(0),
             depth: Cell::new(0),
             queue: RefCell::new(None),

@@ -57,7 +57,7 @@ fn pools_that_take_turns_on_a_thread_keep_their_own_values() {
         cleared.alloc([0; 4]);
         cleared.clear();
         let value = cleared.alloc([round; 4]);
-        SharedPool::new().alloc([0; 8]);
+        (0..2).for_each(|_| _ = SharedPool::new().alloc([0; 8]));
         assert!(kept.into_iter().chain([value]).all(|value| *value == [round; 4]));
         pools.rotate_left(1);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ebbpool::{PoolManager, Ref, SharedPool};
 
-use crate::{KIB, MIB, bytes, calls_of, on_new_thread, turn};
+use crate::{KIB, MIB, bytes, calls_of, on_new_thread, peak_of, turn};
 
 fn filled(values: usize) -> SharedPool {
     let pool = SharedPool::new();
@@ -86,4 +86,13 @@ fn a_huge_pool_gives_its_memory_back_step_by_step_under_a_budget() {
     assert!(bytes() - before > 80 * MIB);
     (0..3000).for_each(|_| _ = manager.end_frame());
     assert!(bytes() - before < MIB, "{} KiB", (bytes() - before) / KIB);
+}
+
+#[test]
+fn small_pools_that_a_destructor_makes_under_a_budget_do_not_pile_up() {
+    let _turn = turn();
+    let manager = PoolManager::builder().drain_budget(Duration::from_secs(60)).build();
+    manager.defer(|| (0..10_000).for_each(|_| _ = SharedPool::new().alloc([1_u8; 12_000])));
+    let peak = peak_of(|| _ = manager.end_frame());
+    assert!(peak < MIB, "{} KiB", peak / KIB);
 }

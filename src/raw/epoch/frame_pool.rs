@@ -90,7 +90,7 @@ impl FramePool {
         assert!(parts.walk.len() == 0);
         // SAFETY: it is not lent.
         parts.walk = unsafe { parts.pool.begin_walk() };
-        parts.pool.arena.bytes_held() + parts.pool.scratch.bytes_held()
+        parts.pool.bytes_held()
     }
 
     #[inline]

@@ -1,6 +1,5 @@
 //! A hold on one frame, and the way to the calling thread's pool for it.
 
-use std::cell::Cell;
 use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use crate::raw::object::Borrowed;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::{Pool, Unique};
 use crate::raw::sync::MutexGuard;
-use crate::raw::thread::{self, KnownPool, ThreadState};
+use crate::raw::thread;
 use crate::raw::tracking::{self, Origin};
 
 /// While it exists, nothing in its frame's pools is ready, nor anything retired from that frame on.
@@ -119,30 +118,22 @@ impl Hold {
 
     #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
-        let (id, pool): KnownPool = thread::with(|thread| thread.pools[0].get());
+        let pool: NonNull<()> = thread::with(|thread| thread.frame_pools.latest(self.frame.id))?;
         // SAFETY: `find_pool` stored this frame's pool for this thread along with the id. Ids are never
         // reused, and this hold keeps the pool lent.
-        (id == self.frame.id).then(|| unsafe { pool.cast().as_ref() })
+        Some(unsafe { pool.cast().as_ref() })
     }
 
     /// The few frames before the last are remembered too, so that a thread can work in them with no lock.
     #[cold]
     #[inline(never)]
     fn find_pool(&self) -> &Pool {
-        let known = |thread: &ThreadState| -> Option<KnownPool> {
-            thread.pools.iter().map(Cell::get).find(|&(id, _)| id == self.frame.id)
-        };
-        let found: KnownPool = thread::with(known)
-            .unwrap_or_else(|| (self.frame.id, NonNull::from(self.borrow_pool()).cast()));
-        thread::with(|thread| {
-            // Each moves down a place, as far as the one that this had.
-            thread.pools.iter().try_fold(found, |pool, place| {
-                Some(place.replace(pool)).filter(|old| old.0 != found.0)
-            })
-        });
+        let pool: NonNull<()> = thread::with(|thread| thread.frame_pools.find(self.frame.id))
+            .unwrap_or_else(|| NonNull::from(self.borrow_pool()).cast());
+        thread::with(|thread| thread.frame_pools.promote(self.frame.id, pool));
         tracking::note_frame(self.number());
         // SAFETY: it is from `borrow_pool`, for this frame and this thread, and this hold keeps it lent.
-        unsafe { found.1.cast().as_ref() }
+        unsafe { pool.cast().as_ref() }
     }
 
     fn borrow_pool(&self) -> &Pool {

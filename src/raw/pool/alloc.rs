@@ -84,6 +84,9 @@ impl Pool {
     /// let labels = pool.alloc_slice((1..3).map(|n| &*pool.alloc_fmt(format_args!("slot {n}"))));
     /// assert_eq!(labels, ["slot 1", "slot 2"]);
     /// ```
+    ///
+    /// # Panics
+    /// If the size of the slice overflows, as for a `Vec`.
     #[inline]
     pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> &mut [T] {
         let items = items.into_iter();

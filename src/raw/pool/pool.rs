@@ -17,8 +17,8 @@ use crate::raw::tracking::Origin;
 
 /// Counts that will be released together, first in and first out.
 ///
-/// Get one from an [`AutoreleasePool`](crate::AutoreleasePool) or from
-/// [`Frame::pool`](crate::Frame::pool). A factory function takes `&Pool`, and so works with both.
+/// Get one from an [`AutoreleasePool`](crate::AutoreleasePool), from [`Frame::pool`](crate::Frame::pool) or
+/// from [`SharedPool::pool`](crate::SharedPool::pool). A function that takes `&Pool` works with all three.
 /// It belongs to one thread, but what it lends can go to any.
 ///
 /// ```
@@ -261,6 +261,12 @@ impl Pool {
                 .expect("a String takes any text");
         });
         text
+    }
+
+    /// About the size of its pages and scratch memory.
+    #[inline]
+    pub(in crate::raw) fn bytes_held(&self) -> usize {
+        self.arena.bytes_held() + self.scratch.bytes_held()
     }
 
     /// Takes the counts out, for a drain.

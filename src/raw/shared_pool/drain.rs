@@ -6,7 +6,7 @@ use super::lane::Lane;
 use super::lanes::TakenLanes;
 use crate::raw::destroy::{self, Drain};
 use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
-use crate::raw::pool::Walk;
+use crate::raw::pool::{Pool, Walk};
 use crate::raw::stack;
 use crate::raw::sync::Singleton;
 use crate::raw::thread::Pieces;
@@ -14,37 +14,44 @@ use crate::raw::thread::Pieces;
 /// How many counts one step under a budget releases. Their destructors are queued, and are steps of their own.
 const COUNTS_PER_STEP: usize = 16;
 
-/// Releases everything before it returns, and then resumes the first panic of a destructor.
+/// A pool that holds more memory than this gives it back step by step under a budget, even if it needs no walk.
+const MOST_REWOUND_AT_ONCE: usize = 1 << 20;
+
+/// Releases everything as a guard does, and then resumes the first panic of a destructor.
 #[inline]
 pub(super) fn now(lanes: TakenLanes) {
-    if lanes.needs_walk() {
+    if let Err(lanes) = try_rewind(lanes) {
         destroy::resuming_panic(|| walk(lanes));
-    } else {
-        rewind(lanes);
     }
 }
 
 /// Releases everything as a dropped `Ref` would: now, unless the stack is deep or a budget is running.
 #[inline]
 pub(super) fn as_destructor(lanes: TakenLanes) {
-    if !destroy::has_room() {
-        destroy::pieces(Box::new(Draining::new(lanes)));
-    } else if lanes.needs_walk() {
-        walk(lanes);
-    } else {
-        rewind(lanes);
+    match try_rewind(lanes) {
+        Ok(()) => {}
+        Err(lanes) if destroy::has_room() => walk(lanes),
+        Err(lanes) => destroy::pieces(Box::new(Draining::new(lanes))),
     }
 }
 
-/// The lanes must need no walk.
+/// Recycles the lanes if they are small, and have no count that a drain must look at.
 #[inline]
-fn rewind(lanes: TakenLanes) {
+fn try_rewind(lanes: TakenLanes) -> Result<(), TakenLanes> {
+    let is_trivial = |pool: &Pool| -> bool {
+        pool.bytes_held() <= MOST_REWOUND_AT_ONCE
+            && pool.arena.unshared_plain_objects(usize::MAX).is_some()
+    };
+    if !lanes.pools().all(is_trivial) {
+        return Err(lanes);
+    }
     for lane in lanes {
         // SAFETY: no thread can use the lane, and it has only unshared plain objects.
         if let Some(heap) = unsafe { lane.recycle() } {
             heap.trim(1);
         }
     }
+    Ok(())
 }
 
 #[inline(never)]

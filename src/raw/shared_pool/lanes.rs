@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use super::lane::Lane;
 use crate::raw::pool::Pool;
 use crate::raw::sync::{AtomicPtr, Ordering};
-use crate::raw::thread::{self, KnownPool};
+use crate::raw::thread;
 
 /// A thread takes this many ids at a time, so that threads that make pools share no cache line.
 const IDS_PER_BATCH: u64 = 1 << 10;
@@ -49,18 +49,22 @@ impl Lanes {
     /// The same, if this is the last `SharedPool` that the thread used.
     #[inline(always)]
     pub(super) fn remembered(&self) -> Option<&Pool> {
-        let (id, pool): KnownPool = thread::with(|thread| thread.last_lane.get());
+        let pool: NonNull<()> = thread::with(|thread| thread.lanes.latest(self.id))?;
         // SAFETY: `find_or_add` stored this thread's lane along with the id. The id is unchanged, so the
         // lane is still in the list, and it stays there while the list is borrowed.
-        (id == self.id).then(|| unsafe { pool.cast().as_ref() })
+        Some(unsafe { pool.cast().as_ref() })
     }
 
     #[cold]
     #[inline(never)]
     fn find_or_add(&self) -> &Pool {
-        let pool: &Pool = &self.find(thread::number()).unwrap_or_else(|| self.add()).pool;
-        thread::with(|thread| thread.last_lane.set((self.id, NonNull::from(pool).cast())));
-        pool
+        let pool = thread::with(|thread| thread.lanes.find(self.id)).unwrap_or_else(|| {
+            let lane: &Lane = self.find(thread::number()).unwrap_or_else(|| self.add());
+            NonNull::from(&lane.pool).cast()
+        });
+        thread::with(|thread| thread.lanes.promote(self.id, pool));
+        // SAFETY: as in `remembered`.
+        unsafe { pool.cast().as_ref() }
     }
 
     #[inline]
@@ -120,13 +124,11 @@ pub(super) struct TakenLanes(*mut Lane);
 unsafe impl Send for TakenLanes {}
 
 impl TakenLanes {
-    /// Whether any has a count that a drain must look at.
     #[inline]
-    pub(super) fn needs_walk(&self) -> bool {
+    pub(super) fn pools(&self) -> impl Iterator<Item = &Pool> {
         // SAFETY: it owns the lanes.
         let follow = |lane: *mut Lane| -> Option<&Lane> { unsafe { lane.as_ref() } };
-        std::iter::successors(follow(self.0), |lane| follow(lane.next))
-            .any(|lane| lane.pool.arena.unshared_plain_objects(usize::MAX).is_none())
+        std::iter::successors(follow(self.0), move |lane| follow(lane.next)).map(|lane| &lane.pool)
     }
 }
 

@@ -15,8 +15,8 @@ use crate::raw::pool::Pool;
 ///
 /// It is `Send + Sync + 'static`. It belongs to no frame and is on no thread's stack, so it never delays a
 /// barrier, and [`Ref::autorelease`] never reaches it. It drains when it is [cleared](Self::clear) or
-/// dropped. If it is dropped by a barrier, because it was [retired](crate::PoolManager::retire), it drains
-/// under that barrier's budget.
+/// dropped. If it is dropped inside a destructor, its objects may die later, as a `Ref`'s would. So one that was
+/// [retired](crate::PoolManager::retire) drains under the barrier's budget.
 ///
 /// An async task can keep one, and references into it, across `.await`:
 ///
@@ -55,7 +55,7 @@ impl SharedPool {
     }
 
     /// The calling thread's part of this pool, for a function that takes `&Pool`, and for the calls that only
-    /// `Pool` has. What it lends lasts as long as this pool does.
+    /// `Pool` has. What it lends lasts as long as this pool does. Its `len` and `contains` see only that part.
     ///
     /// A `&Pool` is not `Send`, so a task that may change threads cannot keep one across `.await`.
     ///
