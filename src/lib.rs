@@ -62,8 +62,6 @@ mod clock;
 pub mod director;
 #[forbid(unsafe_code)]
 mod frame;
-#[forbid(unsafe_code)]
-mod gauge;
 #[cfg(feature = "leak-detection")]
 #[forbid(unsafe_code)]
 pub mod leaks;

@@ -74,5 +74,6 @@ impl fmt::Debug for Attachment {
 #[doc(alias = "isObjectInPools")]
 pub fn contains<T: ?Sized>(object: Borrowed<'_, T>) -> bool {
     let address: usize = Borrowed::address(object);
-    stack::contains(address) || GLOBAL.get().is_some_and(|global| global.epochs().contains(address))
+    stack::contains(address)
+        || GLOBAL.get().is_some_and(|global| global.epochs().lock().contains(address))
 }

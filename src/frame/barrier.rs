@@ -1,134 +1,351 @@
-//! The barrier: close the open frame, wait for those that are due, drain, and report.
+//! The barrier. Every kind runs the same steps, in [`Barrier::run`]:
+//!
+//! 1. **Close** the open frame, and open the next.
+//! 2. **Wait** for the holds on frames that are due. Only `end_frame` and `Frame::end` do this.
+//! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
+//! 4. **Drain** the queue, if it is this barrier's [turn](super::turn).
+//! 5. Destroy the `ThreadBound` values that were [sent home](super::mail) to this thread.
+//! 6. **Report**, and now and then let spare memory [decay](super::decay).
+//!
+//! The steps hand the manager's [`Locks`] from one to the next. A step that waits or runs destructors drops them
+//! and takes them again, so a frame with nothing to destroy locks the manager only once.
 
 use std::mem;
-use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::{Meter, Progress};
-use super::drain::{self, Kind};
-use super::queue::{Queue, Selection, Wanted};
-use super::report::{FrameReport, Straggler, Totals};
-use super::service::Service;
+use super::queue::{Selection, Wanted};
+use super::report::FrameReport;
+use super::service::{EndCall, Locks, Service};
+use super::turn::{Outcome, Role, Turn};
 use super::worker::Worker;
-use super::{decay, mail};
-use crate::raw::sync::{MutexGuard, Ordering};
-use crate::raw::{Closed, Status, destroy, stack};
+use super::{decay, mail, parallel};
+use crate::clock;
+use crate::raw::sync::Ordering;
+use crate::raw::{destroy, stack};
 
-/// The frame that a call to `Frame::end` is for, and that call's line.
-pub(super) type EndOf = (u64, &'static Location<'static>);
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Kind {
+    EndFrame,
+    Advance,
+    Flush,
+}
 
-/// Runs a barrier. With `only`, it closes no frame but that one.
-pub(super) fn run(service: &Arc<Service>, kind: Kind, end_of: Option<EndOf>) -> FrameReport {
-    let only: Option<u64> = end_of.map(|(frame, _)| frame);
-    let mut report: FrameReport = FrameReport::default();
+/// Runs a barrier. For an `end` call, it closes no frame but that call's own.
+pub(super) fn run(service: &Arc<Service>, kind: Kind, end: Option<EndCall>) -> FrameReport {
+    let budget: Option<Duration> = service.settings.drain_budget.filter(|_| kind != Kind::Flush);
+    let mut report = FrameReport::default();
     destroy::resuming_panic(|| {
         #[cfg(feature = "tracing")]
         let span = super::spans::enter(|| {
             tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty)
         });
-        let budget: Option<Duration> = kind.budget(service);
-        let (mut status, mut left_at_home): (Option<Status>, usize) = (None, 0);
-        if !stack::is_draining() {
-            if let Some(closed) = drain::close(service, only, &mut report) {
-                // Only another holder of the frame can ask who closed it.
-                if closed.has_holds && end_of.is_some() {
-                    service.queue.lock().last_early_end = end_of;
-                }
-                status = wait_and_drain(service, kind, closed, &mut report);
-            }
-            left_at_home = mail::collect(service, budget, &mut report);
-        }
-        let status: Option<Status> = status.filter(|_| report.collected_thread_bound == 0);
-        let status: Status = status.unwrap_or_else(|| service.epochs.status());
-        if !report.closed {
-            report.frame = only.unwrap_or(status.open_frame);
-            let early: Option<EndOf> = service.queue.lock().last_early_end;
-            report.closed_at =
-                early.filter(|(frame, _)| Some(*frame) == only).map(|(_, line)| line);
-        }
-        finish(service, status, budget, &mut report);
-        report.backlog += left_at_home;
+        Barrier { service, kind, budget, report: &mut report }.run(end);
         #[cfg(feature = "tracing")]
         span.record("frame", report.frame);
     });
     report
 }
 
-/// Returns where the manager then stands, if that is known.
-#[inline]
-fn wait_and_drain(
-    service: &Arc<Service>,
+struct Barrier<'a> {
+    service: &'a Arc<Service>,
     kind: Kind,
-    closed: Closed,
-    report: &mut FrameReport,
-) -> Option<Status> {
-    if kind == Kind::EndFrame && closed.has_holds {
-        service.epochs.wait_for_holds(closed.frame, &mut report.wait_time);
-    }
-    let mut queue: MutexGuard<'_, Queue> = service.queue.lock();
-    if closed.quiet.is_some() && queue.is_idle() && kind != Kind::Flush {
-        queue.note_found(&service.epochs, report.released);
-        if let Some(budget) = service.settings.drain_budget {
-            queue.stretch.record(budget, Progress::Cleared(Duration::ZERO));
-        }
-        return closed.quiet;
-    }
-    let used_heap: bool = closed.quiet.is_some_and(|status| status.used_heap);
-    let status: Option<Status> = drain::run(service, kind, queue, report);
-    status.map(|status| Status { used_heap: status.used_heap | used_heap, ..status })
+    budget: Option<Duration>,
+    report: &'a mut FrameReport,
 }
 
-/// Looks after what is spare, and fills in the rest of the report.
-#[inline]
-fn finish(service: &Service, status: Status, budget: Option<Duration>, report: &mut FrameReport) {
-    let mut queue: MutexGuard<'_, Queue> = service.queue.lock();
-    if report.closed {
-        if let Some(drains) = queue.upkeep.count(status.used_heap) {
-            queue.age(drains);
-            drop(queue);
-            let (shelved_bytes, has_surplus): (usize, bool) =
-                decay::run(service, drains, budget, report);
-            queue = service.queue.lock();
-            (queue.shelved_bytes, queue.upkeep.has_surplus) = (shelved_bytes, has_surplus);
+impl<'a> Barrier<'a> {
+    #[inline]
+    fn run(&mut self, end: Option<EndCall>) {
+        // A destructor that calls a barrier gets only a report.
+        let is_inside_drain: bool = stack::is_draining();
+        let mut locks: Locks<'a> = self.service.lock();
+
+        if !is_inside_drain && end.is_none_or(|end| end.frame == locks.epochs.open_frame()) {
+            self.close(&mut locks);
+            if locks.epochs.is_any_closed_frame_held() {
+                locks.state.last_early_end = end.or(locks.state.last_early_end);
+                locks = self.wait_for_holds(locks);
+            }
+            locks = self.gather_and_drain(locks);
+        } else {
+            self.report.frame = end.map_or(locks.epochs.open_frame(), |end| end.frame);
+            let closer = locks.state.last_early_end.zip(end).filter(|(a, b)| a.frame == b.frame);
+            self.report.closed_at = closer.map(|(closer, _)| closer.location);
         }
-        queue.totals.spare_bytes = queue.shelved_bytes + status.in_idle_pools.spare_bytes;
+
+        let mut left_at_home: usize = 0;
+        if !is_inside_drain && mail::is_waiting() {
+            drop(locks);
+            left_at_home = mail::collect(self.service, self.budget, self.report);
+            locks = self.service.lock();
+        }
+        self.finish(locks);
+        self.report.backlog += left_at_home;
     }
-    (report.backlog, report.held_back) = (queue.backlog(), status.held_back);
-    let totals: &mut Totals = &mut queue.totals;
-    totals.add(report);
-    (report.spare_bytes, report.high_water) = (totals.spare_bytes, totals.high_water);
-    if !status.stragglers.is_empty() {
-        report.stragglers = status.stragglers.into_iter().map(Straggler::at).collect();
-        if !mem::replace(&mut queue.has_warned_of_straggler, true) {
-            drop(queue);
+
+    #[inline]
+    fn close(&mut self, locks: &mut Locks<'a>) {
+        self.report.frame = locks.epochs.open_frame();
+        self.report.closed = true;
+        locks.epochs.close_frame();
+        locks.state.deadlines.note_close(&locks.epochs, &self.service.settings);
+    }
+
+    /// Waits until each frame that was due when this barrier's frame closed is let go or overdue. Frames that
+    /// fall due later cannot keep it waiting.
+    #[inline(never)]
+    fn wait_for_holds(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
+        let end_of_due: u64 = locks.state.deadlines.first_not_due();
+        while self.kind == Kind::EndFrame
+            && let Some((frame, time_left)) = locks.state.deadlines.oldest_in_time(&locks.epochs)
+            && frame < end_of_due
+        {
+            let start: Duration = clock::now();
+            drop(locks.state);
+            locks.epochs.wait_for_a_hold_to_end(time_left);
+            locks = self.service.lock();
+            self.report.wait_time += clock::now().saturating_sub(start);
+        }
+        locks
+    }
+
+    /// Waits for other threads' drains while `is_busy`, for at most the timeout.
+    fn wait_for_drains(&mut self, locks: Locks<'a>, is_busy: impl Fn(&Turn) -> bool) -> Locks<'a> {
+        if !is_busy(&locks.state.turn) {
+            return locks;
+        }
+        let Locks { mut state, epochs } = locks;
+        drop(epochs);
+        let (start, timeout): (Duration, Duration) =
+            (clock::now(), self.service.settings.barrier_timeout);
+        let mut waited = Duration::ZERO;
+        while is_busy(&state.turn) && waited < timeout {
+            state = self.service.drain_ended.wait(state, timeout - waited);
+            waited = clock::now().saturating_sub(start);
+        }
+        self.report.wait_time += waited;
+        Locks { state, epochs: self.service.epochs.lock() }
+    }
+
+    /// Moves the batches that no hold can reach into the queue.
+    ///
+    /// While no frame is held, a pool that needs no drain skips the queue, and is rewound here.
+    #[inline]
+    fn gather(&mut self, Locks { state, epochs }: &mut Locks<'a>) {
+        let may_rewind: bool = !epochs.is_any_closed_frame_held();
+        while let Some(mut batch) = epochs.pop_ready() {
+            let is_newest: bool = batch.frame() == self.report.frame;
+            if may_rewind
+                && is_newest
+                && let Some(released) = batch.try_rewind()
+            {
+                self.report.add_pool(batch.frame(), batch.source(), released);
+                epochs.reuse(batch);
+            } else {
+                state.queue.add(batch);
+            }
+        }
+        if state.queue.has_blocked() {
+            let is_overloaded: bool = state.queue.is_overloaded();
+            let limit: u64 = state.deadlines.first_blocking_frame(epochs, is_overloaded);
+            state.queue.admit_before(limit);
+        }
+    }
+
+    #[inline]
+    fn gather_and_drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
+        self.gather(&mut locks);
+        if self.kind != Kind::Advance && locks.state.turn.is_taken() {
+            locks = self.wait_for_drains(locks, |turn| turn.is_taken());
+            self.gather(&mut locks);
+        }
+
+        let state = &mut *locks.state;
+        let found: usize = state.queue.backlog() + self.report.released;
+        state.totals.high_water = state.totals.high_water.max(found);
+        self.service.gauge.reset(found);
+
+        if state.queue.has_work() || state.turn.is_anyone_draining() || self.kind == Kind::Flush {
+            return self.drain(locks);
+        }
+        if let Some(budget) = self.budget {
+            state.turn.stretch.record(budget, Progress::Cleared(Duration::ZERO));
+        }
+        locks
+    }
+
+    /// Takes the turn and drains, or assists whoever has the turn, or leaves the work to them.
+    #[inline(never)]
+    fn drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
+        let state = &mut *locks.state;
+        let Some(role) = state.turn.take_role(&mut state.queue) else { return locks };
+        let is_leader: bool = matches!(role, Role::Leader { .. });
+        let mut worker: Worker =
+            if is_leader { Worker::leading(&mut state.queue) } else { Worker::default() };
+        let rewound: usize = self.report.released;
+
+        locks = if is_leader && self.kind == Kind::Flush {
+            self.flush(locks, &mut worker)
+        } else {
+            self.drain_once(locks, &mut worker, role)
+        };
+
+        let state = &mut *locks.state;
+        let outcome = Outcome {
+            released: self.report.released - rewound,
+            time: self.report.drain_time,
+            caught_up: !worker.was_cut_short,
+        };
+        state.turn.give_up(role, outcome, &state.queue, &self.service.settings);
+        self.service.drain_ended.notify_all();
+        if is_leader {
+            worker.stop_leading(&mut state.queue);
+        }
+        if is_leader && self.kind == Kind::EndFrame {
+            locks = self.wait_for_assistants(locks);
+        }
+        locks
+    }
+
+    /// Drains the batches that are in the queue now, as far as the budget allows.
+    fn drain_once(&mut self, mut locks: Locks<'a>, worker: &mut Worker, role: Role) -> Locks<'a> {
+        let state = &mut *locks.state;
+        let allowance = self.budget.map(|budget| state.turn.stretch.allowance(budget));
+        let (wanted, helpers): (Wanted, usize) = match role {
+            Role::Assistant(_) => (Wanted::Excess, 0),
+            Role::Leader { .. } if !self.service.settings.parallel_drain => (Wanted::Any, 0),
+            Role::Leader { .. } => parallel::plan(&mut state.queue, state.turn.time_per_count),
+        };
+        let mut selection: Selection = state.queue.select(wanted);
+        worker.take_batch(&mut state.queue, &mut selection);
+        self.report.stretched = allowance > self.budget && worker.has_work();
+        self.release(locks, worker, &mut selection, allowance, helpers)
+    }
+
+    /// Works through the selection with the locks released, and then hands back what is finished and what is not.
+    fn release(
+        &mut self,
+        locks: Locks<'a>,
+        worker: &mut Worker,
+        selection: &mut Selection,
+        allowance: Option<Duration>,
+        most_helpers: usize,
+    ) -> Locks<'a> {
+        if !worker.has_work() {
+            return locks;
+        }
+        let _pending: usize = locks.state.queue.backlog();
+        drop(locks);
+
+        let start: Duration = clock::now();
+        let mut helpers: Vec<Worker> = Vec::new();
+        // Even if a tracing subscriber panics, the work is handed back and the turn is given up.
+        destroy::catching(|| {
+            #[cfg(feature = "tracing")]
+            let _span = super::spans::enter(|| tracing::info_span!("drain", pending = _pending));
+            let meter = Meter::new(start, allowance);
+            if most_helpers == 0 {
+                worker.work(self.service, meter, selection);
+            } else {
+                helpers = parallel::share(self.service, worker, meter, *selection, most_helpers);
+            }
+        });
+        helpers.iter_mut().chain([&mut *worker]).for_each(Worker::recycle_finished);
+        self.report.drain_time += clock::now().saturating_sub(start);
+
+        let mut locks: Locks<'a> = self.service.lock();
+        for worker in helpers.iter_mut().chain([worker]) {
+            worker.hand_back(&mut locks, self.report);
+        }
+        locks
+    }
+
+    /// Drains round after round. After the first round it takes only what was there before the call, and what
+    /// its own destructors added, so that other threads cannot keep it going.
+    fn flush(&mut self, mut locks: Locks<'a>, worker: &mut Worker) -> Locks<'a> {
+        let first_frame: u64 = self.report.frame;
+        let mut selection: Selection = locks.state.queue.select(Wanted::Any);
+        worker.take_batch(&mut locks.state.queue, &mut selection);
+        loop {
+            drop(self.release(locks, worker, &mut selection, None, 0));
+            destroy::catching(|| _ = mail::collect(self.service, None, self.report));
+            locks = self.service.lock();
+            if locks.epochs.has_own_counts() {
+                self.close(&mut locks);
+            }
+            if locks.state.turn.newest_assistant().is_some() {
+                locks = self.wait_for_assistants(locks);
+                // They may have put back what their budgets left.
+                selection = locks.state.queue.select(Wanted::Any);
+            }
+
+            self.gather(&mut locks);
+            locks.state.queue.extend(&mut selection, Wanted::OwnOrUpTo(first_frame));
+            if !worker.take_batch(&mut locks.state.queue, &mut selection) {
+                return locks;
+            }
+        }
+    }
+
+    /// Waits for those that are assisting now, since they may have batches from before this barrier.
+    fn wait_for_assistants(&mut self, locks: Locks<'a>) -> Locks<'a> {
+        let Some(newest) = locks.state.turn.newest_assistant() else { return locks };
+        self.wait_for_drains(locks, |turn| turn.has_assistant_up_to(newest))
+    }
+
+    /// Looks after spare memory, and fills in the rest of the report.
+    #[inline]
+    fn finish(&mut self, mut locks: Locks<'a>) {
+        let report: &mut FrameReport = self.report;
+        if report.closed {
+            locks = decay::count_barrier(self.service, locks, self.budget, report);
+        }
+
+        let Locks { state, epochs } = &mut locks;
+        report.backlog = state.queue.backlog();
+        report.held_back = epochs.held_back();
+        state.totals.add(report);
+        report.spare_bytes = state.totals.spare_bytes;
+        report.high_water = state.totals.high_water;
+        if !epochs.is_any_closed_frame_held() {
+            return;
+        }
+
+        report.stragglers = state.deadlines.stragglers(epochs);
+        if let Some(first) = report.stragglers.first()
+            && !mem::replace(&mut state.has_warned_of_straggler, true)
+        {
+            drop(locks);
             log::warn!(
-                "{}, past the barrier's timeout, and nothing retired since can be released: \
+                "{first}, past the barrier's timeout, and nothing retired since can be released: \
                  drop that `Frame` sooner, or raise `max_held_frames` or `barrier_timeout`. This is \
-                 logged once; `FrameReport::stragglers` lists every such hold",
-                report.stragglers[0]
+                 logged once; `FrameReport::stragglers` lists such holds"
             );
         }
     }
 }
 
-/// Releases all that a manager has, if no handle and no hold is left. No drain is running then.
+/// Releases all that a manager has, if no handle and no hold is left. No barrier is running then.
 ///
-/// It makes no span, since this is often a thread-local's destructor, where subscribers may panic.
+/// It makes no tracing span, since it often runs in a thread-local's destructor, where subscribers may panic.
 pub(super) fn shut_down_if_unused(service: &Service) {
     let is_unowned = || -> bool { service.handles.load(Ordering::Relaxed) == 0 };
     // Ending it can run destructors too, whose panics must wait for the rest.
     destroy::nested(|| {
         let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
-        let (mut worker, mut queue): (Worker, MutexGuard<'_, Queue>) =
-            (Worker::default(), service.queue.lock());
-        batches.into_iter().for_each(|batch| queue.add(batch));
-        worker.take_dead(&mut queue);
-        let mut selection: Selection = queue.select(Wanted::Any);
-        drop(queue);
+        let mut state = service.state.lock();
+        batches.into_iter().for_each(|batch| state.queue.add(batch));
+        state.queue.admit_before(u64::MAX);
+        let mut worker = Worker::leading(&mut state.queue);
+        let mut selection: Selection = state.queue.select(Wanted::Any);
+        drop(state);
+
         worker.work(service, Meter::new(Duration::ZERO, None), &mut selection);
-        service.epochs.take_back(&mut worker.finished);
-        service.epochs.free_spares();
-        let _emptied: Queue = mem::take(&mut service.queue.lock());
+        worker.recycle_finished();
+        drop(worker);
+        service.epochs.heap().clear();
+        let _emptied = mem::take(&mut *service.state.lock());
     });
 }

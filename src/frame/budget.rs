@@ -73,9 +73,9 @@ pub(super) enum Progress {
 }
 
 impl Progress {
-    pub(super) fn of(left: usize, is_gaining: bool, taken: Duration) -> Self {
-        match (left, is_gaining) {
-            (0, _) => Self::Cleared(taken),
+    pub(super) fn of(is_any_left: bool, is_gaining: bool, taken: Duration) -> Self {
+        match (is_any_left, is_gaining) {
+            (false, _) => Self::Cleared(taken),
             (_, true) => Self::Gaining,
             (_, false) => Self::Losing,
         }

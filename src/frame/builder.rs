@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{error, fmt};
 
 use super::manager::PoolManager;
-use super::service::Settings;
+use super::settings::Settings;
 use crate::clock;
 use crate::raw::sync::global_cell;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::budget::Meter;
 use super::report::FrameReport;
-use super::service::Service;
+use super::service::{Locks, Service};
 use crate::clock;
 use crate::raw::{blocks, sync, unmanaged};
 
@@ -12,16 +12,39 @@ use crate::raw::{blocks, sync, unmanaged};
 /// That takes about 50 microseconds.
 const MOST_FREED: usize = 32;
 
-/// Counts `drains` barriers, and frees surplus memory while the budget lasts. Returns the size of the
-/// manager's spare memory, and whether anything was surplus.
+/// Counts a barrier that has closed a frame. If an upkeep is due, it frees surplus memory while the budget lasts.
+#[inline]
+pub(super) fn count_barrier<'a>(
+    service: &'a Service,
+    mut locks: Locks<'a>,
+    budget: Option<Duration>,
+    report: &mut FrameReport,
+) -> Locks<'a> {
+    if let Some(drains) = locks.state.upkeep.count(service.epochs.heap().take_was_used()) {
+        let capacity: usize = locks.state.queue.age(drains);
+        locks.state.deadlines.shrink_to(capacity);
+        locks.epochs.age(drains);
+        drop(locks);
+
+        let (spare_bytes, has_surplus) = free_surplus(service, drains, budget, report);
+        locks = service.lock();
+        locks.state.heap_spare_bytes = spare_bytes;
+        locks.state.upkeep.has_surplus = has_surplus;
+    }
+    locks.state.totals.spare_bytes =
+        locks.state.heap_spare_bytes + locks.epochs.kept_by_pools().spare_bytes;
+    locks
+}
+
+/// Returns the size of the spare memory that the manager's heap then has, and whether anything was surplus.
 #[inline(never)]
-pub(super) fn run(
+fn free_surplus(
     service: &Service,
     drains: u32,
     budget: Option<Duration>,
     report: &mut FrameReport,
 ) -> (usize, bool) {
-    let (census, has_surplus_pages) = service.epochs.age(drains);
+    let (census, has_surplus_pages) = service.epochs.heap().age(drains);
     // A lock that every barrier takes would order a model's threads, and so hide their races.
     let has_other_surplus: bool =
         !sync::MODELLED && (blocks::count_barriers(drains) | unmanaged::count_barriers(drains));

@@ -4,9 +4,10 @@ use std::any::Any;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
-use super::drain::Kind;
+use super::barrier::Kind;
 use super::manager::PoolManager;
 use super::report::FrameReport;
+use super::service::EndCall;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 
 /// A hold on one frame. While any exists, nothing in that frame's pools is released, nor anything
@@ -276,7 +277,8 @@ impl Frame {
     pub fn end(self) -> FrameReport {
         let (manager, number): (PoolManager, u64) = (self.manager().clone(), self.number());
         drop(self);
-        manager.barrier(Kind::EndFrame, Some((number, Location::caller())))
+        manager
+            .barrier(Kind::EndFrame, Some(EndCall { frame: number, location: Location::caller() }))
     }
 }
 

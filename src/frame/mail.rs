@@ -13,6 +13,11 @@ use crate::raw::thread_bound::{self, Backlog};
 /// So many go at each barrier whatever its budget: a frame's usual handful is never late.
 const LEAST_DESTROYED: usize = 128;
 
+#[inline]
+pub(super) fn is_waiting() -> bool {
+    thread_bound::waiting_at_home().0 > 0
+}
+
 /// Destroys as many as what is left of `budget` allows. Returns how many it had to leave.
 pub(super) fn collect(
     service: &Service,
@@ -36,12 +41,12 @@ pub(super) fn collect(
         now > 0
     });
     if dead.len() > 0 {
-        service.queue.lock().put_back(0, None, &mut dead);
+        service.state.lock().queue.put_back(0, None, &mut dead);
     }
     let (left, taken): (usize, Duration) =
         (waiting - destroyed, clock::now().saturating_sub(start));
     if let Some(budget) = budget {
-        stretch.record(budget, Progress::of(left, left < before.len, taken));
+        stretch.record(budget, Progress::of(left > 0, left < before.len, taken));
         thread_bound::leave_at_home(Backlog { len: left, losses: stretch.losses });
     }
     report.collected_thread_bound += destroyed;

@@ -4,15 +4,14 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::barrier::{self, EndOf};
-use super::drain::Kind;
-use super::queue::Queue;
+use super::barrier::{self, Kind};
 use super::report::{FrameReport, Totals};
-use super::service::{Service, Settings};
+use super::service::{EndCall, Locks, Service};
+use super::settings::Settings;
 use crate::object::Piecemeal;
 use crate::raw::destroy::{self, DeadQueue};
-use crate::raw::sync::{MutexGuard, Ordering};
-use crate::raw::{Census, Entry, Epochs, ManagerHandle, Ref, Status, Unshared, thread_bound};
+use crate::raw::sync::Ordering;
+use crate::raw::{Census, Entry, Epochs, Kept, ManagerHandle, Ref, Unshared, thread_bound};
 
 /// The pool service: it numbers the frames, and its barrier drains every thread's pool.
 ///
@@ -63,8 +62,8 @@ impl PoolManager {
         &self.service.epochs
     }
 
-    pub(super) fn barrier(&self, kind: Kind, only: Option<EndOf>) -> FrameReport {
-        barrier::run(&self.service, kind, only)
+    pub(super) fn barrier(&self, kind: Kind, end: Option<EndCall>) -> FrameReport {
+        barrier::run(&self.service, kind, end)
     }
 
     /// The barrier: closes the open frame, opens the next, waits until no frame that is due is held,
@@ -188,24 +187,25 @@ impl PoolManager {
     /// ```
     #[must_use]
     pub fn is_idle(&self) -> bool {
-        let has_backlog: bool = self.service.queue.lock().backlog() > 0;
-        !has_backlog && thread_bound::waiting_at_home().0 == 0 && self.epochs().is_idle()
+        let Locks { state, mut epochs } = self.service.lock();
+        let has_batches: bool = state.queue.has_work() || state.queue.has_blocked();
+        !has_batches && thread_bound::waiting_at_home().0 == 0 && epochs.is_idle()
     }
 
     /// The running totals, for a profiler's overlay.
     #[must_use]
     pub fn totals(&self) -> Totals {
-        let queue: MutexGuard<'_, Queue> = self.service.queue.lock();
-        let Status { open_frame, held_back, in_idle_pools: idle, .. } = self.epochs().status();
+        let Locks { state, epochs } = self.service.lock();
+        let idle: Kept = epochs.kept_by_pools();
         let census: Census = self.epochs().heap().census();
         Totals {
-            frames: open_frame,
-            held_back,
-            backlog: queue.backlog(),
+            frames: epochs.open_frame(),
+            held_back: epochs.held_back(),
+            backlog: state.queue.backlog(),
             pages_in_use: census.in_use.saturating_sub(idle.empty_pages + idle.pinned_pages),
             pages_pinned: census.pinned + idle.pinned_pages,
             pages_spare: census.spare + idle.empty_pages,
-            ..queue.totals.clone()
+            ..state.totals.clone()
         }
     }
 }

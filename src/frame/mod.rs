@@ -1,17 +1,33 @@
-//! The pool service: managers, frames and slots, and the barrier that drains them.
+//! Managers, frames and slots, and the barrier that drains them.
 //!
-//! The core decides what is ready to be released. This decides when, on which thread and for how
-//! long, and reports on it.
+//! `crate::raw` decides what is safe to release. This folder decides when, on which thread and for how long, and
+//! reports on it. It is all safe code, so a mistake here can leak or stall, but cannot cause undefined behaviour.
+//!
+//! To follow a barrier, start at [`barrier`], which lists its steps.
+//!
+//! | File | Has |
+//! |---|---|
+//! | [`manager`], [`builder`], [`frame`], [`attach`], [`slot`], [`publication`], [`deferred`], [`realtime`], [`report`] | The public types |
+//! | [`service`], [`settings`] | What the handles of one manager share |
+//! | [`barrier`] | The steps of a barrier |
+//! | [`deadlines`] | When a held frame is due, and when it is overdue |
+//! | [`queue`] | The batches that wait to be released |
+//! | [`turn`] | Which barrier drains, when several run at once |
+//! | [`worker`], [`parallel`], [`budget`] | The drain itself, its helpers on rayon, and its clock |
+//! | [`mail`] | `ThreadBound` values that were sent home |
+//! | [`decay`] | Giving spare memory back |
+//! | [`gauge`] | The warning when no barrier runs |
 
 mod attach;
 mod barrier;
 mod budget;
 mod builder;
+mod deadlines;
 mod decay;
 mod deferred;
-mod drain;
 #[allow(clippy::module_inception)]
 mod frame;
+mod gauge;
 mod mail;
 mod manager;
 mod parallel;
@@ -20,9 +36,11 @@ mod queue;
 mod realtime;
 mod report;
 mod service;
+mod settings;
 mod slot;
 #[cfg(feature = "tracing")]
 mod spans;
+mod turn;
 mod worker;
 
 pub use attach::{Attachment, contains};

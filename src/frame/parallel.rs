@@ -8,94 +8,100 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::Meter;
-use super::queue::{Queue, Selection};
+use super::queue::{Queue, Selection, Wanted};
 use super::service::Service;
 use super::worker::Worker;
+use crate::raw::destroy;
 use crate::raw::panic::Panic;
 use crate::raw::sync::{self, Condvar, Mutex, MutexGuard};
-use crate::raw::{Batch, destroy};
 
-/// Waking a worker takes some microseconds, so it must be left this many counts, or this much time.
+/// Waking a helper takes some microseconds. So helpers must be left this many counts, which at a few nanoseconds
+/// each repay that, or else this much time, judging by the last drain.
 const WORTHWHILE_COUNTS: usize = if sync::MODELLED { 1 } else { 4096 };
 const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
-/// If the workers are never free, the jobs that wait for them must not pile up.
-const UNSTARTED_PER_WORKER: usize = 4;
+/// If rayon's threads are never free, the helpers that wait for them must not pile up.
+const MOST_UNSTARTED_PER_THREAD: usize = 4;
 
-/// How many batches there are to spare for helpers, if that is worth their while.
-pub(super) fn batches_to_share(queue: &Queue) -> usize {
-    let lens = queue.batches().map(Batch::costly_len);
+/// Which batches the leader should want, and how many helpers are worth waking.
+pub(super) fn plan(queue: &mut Queue, time_per_count: Duration) -> (Wanted, usize) {
+    let lens = queue.costly_lens();
+    let batches: usize = lens.len();
     let (sum, longest) = lens.fold((0, 0), |(sum, longest), len| (sum + len, len.max(longest)));
     let for_helpers: usize = sum - longest;
     let is_worthwhile: bool = for_helpers >= WORTHWHILE_COUNTS
-        || queue.entry_time.saturating_mul(for_helpers as u32) >= WORTHWHILE_TIME;
-    if is_worthwhile { queue.batches().len() - 1 } else { 0 }
+        || time_per_count.saturating_mul(for_helpers as u32) >= WORTHWHILE_TIME;
+    if is_worthwhile { (Wanted::OwnFirst, batches - 1) } else { (Wanted::Any, 0) }
 }
 
-struct Board {
+struct Helpers {
     /// `None` once the job is closed.
     service: Option<Arc<Service>>,
     helping: usize,
-    done: Vec<(Worker, bool, Option<Panic>)>,
+    done: Vec<(Worker, Option<Panic>)>,
 }
 
-struct Job {
-    board: Mutex<Board>,
+struct SharedDrain {
+    helpers: Mutex<Helpers>,
     helper_done: Condvar,
 }
 
-impl Job {
+impl SharedDrain {
     fn help(&self, meter: Meter, mut selection: Selection) {
-        let mut board: MutexGuard<'_, Board> = self.board.lock();
-        let Some(service) = board.service.clone() else { return };
-        board.helping += 1;
-        drop(board);
-        let (mut worker, mut caught_up): (Worker, bool) = (Worker::default(), false);
+        let mut helpers: MutexGuard<'_, Helpers> = self.helpers.lock();
+        let Some(service) = helpers.service.clone() else { return };
+        helpers.helping += 1;
+        drop(helpers);
+        let mut worker = Worker::default();
         let panic: Option<Panic> = destroy::returning_panic(|| {
             #[cfg(feature = "tracing")]
             let _span = super::spans::enter(|| tracing::info_span!("drain", helper = true));
-            caught_up = worker.work(&service, meter, &mut selection);
+            worker.work(&service, meter, &mut selection);
             destroy::flush_unpins();
         });
         drop(service);
-        let mut board: MutexGuard<'_, Board> = self.board.lock();
-        board.done.push((worker, caught_up, panic));
-        board.helping -= 1;
+        let mut helpers: MutexGuard<'_, Helpers> = self.helpers.lock();
+        helpers.done.push((worker, panic));
+        helpers.helping -= 1;
         self.helper_done.notify_all();
     }
 }
 
-/// [`Worker::work`], with up to `most` helpers, whose workers it adds to `helpers`.
+/// [`Worker::work`], with up to `most` helpers. Returns the workers of those that took part.
 pub(super) fn share(
     service: &Arc<Service>,
-    (meter, mut selection): (Meter, Selection),
-    most: usize,
     worker: &mut Worker,
-    helpers: &mut Vec<Worker>,
-) -> bool {
-    let unstarted: usize = Arc::strong_count(&service.helper_tickets) - 1;
-    let room: usize = (sync::worker_count() * UNSTARTED_PER_WORKER).saturating_sub(unstarted);
-    let board: Board = Board { service: Some(service.clone()), helping: 0, done: Vec::new() };
-    let job: Arc<Job> = Arc::new(Job { board: Mutex::new(board), helper_done: Condvar::default() });
+    meter: Meter,
+    mut selection: Selection,
+    most: usize,
+) -> Vec<Worker> {
+    let unstarted: usize = Arc::strong_count(&service.unstarted_helpers) - 1;
+    let room: usize = (sync::worker_count() * MOST_UNSTARTED_PER_THREAD).saturating_sub(unstarted);
+    let helpers: Helpers = Helpers { service: Some(service.clone()), helping: 0, done: Vec::new() };
+    let job: Arc<SharedDrain> =
+        Arc::new(SharedDrain { helpers: Mutex::new(helpers), helper_done: Condvar::default() });
     for _ in 0..sync::worker_count().min(most).min(room) {
-        let (job, ticket): (Arc<Job>, Arc<()>) = (job.clone(), service.helper_tickets.clone());
+        let (job, ticket): (Arc<SharedDrain>, Arc<()>) =
+            (job.clone(), service.unstarted_helpers.clone());
         sync::spawn(move || {
             drop(ticket);
             job.help(meter, selection);
         });
     }
-    let mut all_caught_up: bool = worker.work(service, meter, &mut selection);
+    worker.work(service, meter, &mut selection);
 
-    let mut board: MutexGuard<'_, Board> = job.board.lock();
-    board.service = None;
-    while board.helping > 0 {
-        board = job.helper_done.wait(board, Duration::MAX);
+    let mut helpers: MutexGuard<'_, Helpers> = job.helpers.lock();
+    helpers.service = None;
+    while helpers.helping > 0 {
+        helpers = job.helper_done.wait(helpers, Duration::MAX);
     }
-    let done: Vec<(Worker, bool, Option<Panic>)> = mem::take(&mut board.done);
-    drop(board);
-    for (helper, caught_up, panic) in done {
-        helpers.push(helper);
-        all_caught_up &= caught_up;
+    let done: Vec<(Worker, Option<Panic>)> = mem::take(&mut helpers.done);
+    drop(helpers);
+
+    let mut workers: Vec<Worker> = Vec::with_capacity(done.len());
+    for (helper, panic) in done {
+        worker.was_cut_short |= helper.was_cut_short;
+        workers.push(helper);
         panic.into_iter().for_each(destroy::keep_panic);
     }
-    all_caught_up
+    workers
 }

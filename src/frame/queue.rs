@@ -1,46 +1,80 @@
-//! What is ready to be released, and who is at work on it.
+//! The batches that have left the ledger, in the order in which they will be released.
 //!
-//! One barrier at a time has the turn to drain, so batches go oldest first. But if they pile up
-//! behind it, any other barrier assists, so that draining keeps up with any number of threads.
+//! ```text
+//!            admitted                    blocked
+//! ◀─take─ [ 7 │ 7 │ 8 │ 8 ] ◀─admit─ [ 10 │ 11 │ 11 ] ◀─add─      frame 9 is still held
+//! ```
+//!
+//! Any batch here is safe to release. But pools drain in the order of their frames, so a batch is **blocked**
+//! while an earlier frame is held, until the [deadlines](super::deadlines) let it pass. Then it is **admitted**,
+//! and gets a serial number, which is its place in the order of release.
 
 use std::collections::VecDeque;
 use std::mem;
-use std::time::Duration;
 
-use super::budget::Stretch;
-use super::report::Totals;
 use crate::raw::destroy::DeadQueue;
-use crate::raw::sync;
-use crate::raw::{Batch, Demand, Epochs, Load, Upkeep, thread_number};
+use crate::raw::{Batch, Demand, sync, thread_number};
 
-/// When this much waits for another thread's drain, it is a pile, and other barriers assist.
-const PILE: Load = Load { counts: if sync::MODELLED { 3 } else { 4096 }, bytes: 4 << 20 };
-/// The room that a cascade takes at its widest is not seen from here, so this much is always kept.
-const KEPT_DEAD: usize = 1024;
-/// How far a thread of a parallel drain looks for a batch of its own.
-const MOST_SEARCHED: usize = 128;
+/// When this much is admitted and waits for the leader, other barriers assist. With no assistants, eight threads
+/// that never wait gain a hundred megabytes on one drain.
+const LOAD_THAT_NEEDS_ASSISTANTS: Load =
+    Load { counts: if sync::MODELLED { 3 } else { 4096 }, bytes: 4 << 20 };
+/// When this much is blocked, it passes the frames that are due. The counts are about 4 MiB of small objects.
+const LOAD_THAT_PASSES: Load = Load { counts: 1 << 16, bytes: 4 << 20 };
+/// The dead queue's peak, in the middle of a drain, is not seen from here. So it always keeps this capacity,
+/// and a steady frame does not allocate it again.
+const LEAST_DEAD_CAPACITY: usize = 1024;
+/// How far a thread of a parallel drain looks for a batch of its own. It bounds the time under the lock.
+const MOST_BATCHES_SEARCHED: usize = 128;
+
+/// How much some batches amount to.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    counts: usize,
+    bytes: usize,
+}
+
+impl Load {
+    fn add(&mut self, batch: &Batch) {
+        self.counts += batch.len();
+        self.bytes += batch.pool_bytes();
+    }
+
+    fn remove(&mut self, batch: &Batch) {
+        self.counts -= batch.len();
+        self.bytes -= batch.pool_bytes();
+    }
+
+    fn reaches(self, limit: Self) -> bool {
+        self.counts >= limit.counts || self.bytes >= limit.bytes
+    }
+}
 
 pub(super) struct Queued {
-    /// Its place in the order of release.
+    /// It is `u64::MAX` while the batch is blocked.
     serial: u64,
     pub(super) batch: Batch,
 }
 
+/// Which of the admitted batches a drain wants.
 #[derive(Clone, Copy)]
 pub(super) enum Wanted {
+    /// All of them, in order.
     Any,
-    /// The calling thread's first, since they are in its cache.
+    /// All of them, but the calling thread's first, since those are in its cache.
     OwnFirst,
-    /// Any, for as long as there is a pile.
+    /// The oldest, for as long as the leader needs assistants.
     Excess,
     /// Those of frames up to this one, and those that the calling thread filled.
     OwnOrUpTo(u64),
 }
 
-/// Which batches a drain takes. It is never more than were there when it began.
+/// The batches that a drain may take. Those that are admitted after it began are not among them, so other
+/// threads cannot keep a drain going.
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
-    pub(super) wanted: Wanted,
+    wanted: Wanted,
+    /// A range of serial numbers.
     from: u64,
     until: u64,
 }
@@ -54,123 +88,139 @@ impl Selection {
 
 #[derive(Default)]
 pub(super) struct Queue {
+    /// The admitted batches by serial number, and then the blocked ones by frame.
     batches: VecDeque<Queued>,
+    /// How many are admitted.
+    admitted: usize,
     next_serial: u64,
-    /// What is in `batches`.
-    waiting: Load,
-    /// The counts that running drains have taken, and not yet accounted for.
+    admitted_load: Load,
+    blocked_load: Load,
+    /// The counts that have been admitted since the last leader began.
+    arrivals: usize,
+    /// The counts that running drains have taken, and have not handed back or reported yet.
     taken: usize,
-    /// The counts that have come since the last turn began.
-    pub(super) arrived: usize,
-    /// The cascades that budgets have cut short.
+    /// Objects whose last count is gone, and whose destructors a budget has put off.
     dead: DeadQueue,
-    pub(super) is_turn_taken: bool,
-    /// A number for each barrier that is assisting, in order.
-    pub(super) assistants: Vec<u64>,
-    pub(super) stretch: Stretch,
-    /// What a count cost in the last drain.
-    pub(super) entry_time: Duration,
-    pub(super) totals: Totals,
-    pub(super) has_warned_of_straggler: bool,
-    /// The last frame that `Frame::end` closed while others held it, and the line of that call.
-    pub(super) last_early_end: Option<(u64, &'static std::panic::Location<'static>)>,
-    /// Room for a drain's finished batches.
+    /// An empty list for the leader's finished batches, so that a steady drain does not allocate one.
     pub(super) spare_list: Vec<Batch>,
-    pub(super) upkeep: Upkeep,
-    /// The size of the heap's empty pages, as of the last upkeep.
-    pub(super) shelved_bytes: usize,
     batch_demand: Demand,
     dead_demand: Demand,
 }
 
 impl Queue {
+    /// Adds a batch to the blocked ones.
     pub(super) fn add(&mut self, batch: Batch) {
-        self.waiting.add(&batch);
-        self.arrived += batch.len();
-        self.batches.push_back(Queued { serial: self.next_serial, batch });
-        self.next_serial += 1;
-    }
-
-    /// Takes in each batch that no hold can reach.
-    pub(super) fn gather(&mut self, epochs: &Epochs) {
-        epochs.take_ready(|batch| self.add(batch));
+        self.blocked_load.add(&batch);
+        let is_ahead = |queued: &Queued| -> bool {
+            queued.serial < u64::MAX || queued.batch.frame() <= batch.frame()
+        };
+        let index: usize = self.batches.partition_point(is_ahead);
+        self.batches.insert(index, Queued { serial: u64::MAX, batch });
         self.batch_demand.note(self.batches.len());
     }
 
-    /// Notes what a barrier found: all that is here, and so many counts that needed no drain.
     #[inline]
-    pub(super) fn note_found(&mut self, epochs: &Epochs, rewound: usize) {
-        let found: usize = self.backlog() + rewound;
-        self.totals.high_water = self.totals.high_water.max(found);
-        epochs.gauge().reset(found);
+    pub(super) fn has_blocked(&self) -> bool {
+        self.admitted < self.batches.len()
     }
 
+    pub(super) fn is_overloaded(&self) -> bool {
+        self.blocked_load.reaches(LOAD_THAT_PASSES)
+    }
+
+    /// Admits the blocked batches of the frames before this one.
+    pub(super) fn admit_before(&mut self, frame: u64) {
+        while let Some(queued) = self.batches.get_mut(self.admitted)
+            && queued.batch.frame() < frame
+        {
+            self.blocked_load.remove(&queued.batch);
+            self.admitted_load.add(&queued.batch);
+            self.arrivals += queued.batch.len();
+            queued.serial = self.next_serial;
+            self.next_serial += 1;
+            self.admitted += 1;
+        }
+    }
+
+    pub(super) fn take_arrivals(&mut self) -> usize {
+        mem::take(&mut self.arrivals)
+    }
+
+    /// The releases and destructions that are admitted and not yet done.
+    #[inline]
     pub(super) fn backlog(&self) -> usize {
-        self.waiting.counts + self.taken + self.dead.len()
+        self.admitted_load.counts + self.taken + self.dead.len()
     }
 
-    /// Whether it has nothing, and nobody is at work.
-    pub(super) fn is_idle(&self) -> bool {
-        self.batches.is_empty()
-            && self.dead.len() == 0
-            && !self.is_turn_taken
-            && self.assistants.is_empty()
+    /// Whether anything is admitted and not yet done. A batch with no count still has memory to give back.
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        self.admitted > 0 || self.backlog() > 0
     }
 
-    pub(super) fn has_pile(&self) -> bool {
-        self.waiting.reaches(PILE)
+    pub(super) fn needs_assistants(&self) -> bool {
+        self.admitted_load.reaches(LOAD_THAT_NEEDS_ASSISTANTS)
     }
 
-    pub(super) fn batches(&self) -> impl ExactSizeIterator<Item = &Batch> + Clone {
-        self.batches.iter().map(|queued| &queued.batch)
+    /// For each admitted batch, how many of its counts take any time to release.
+    pub(super) fn costly_lens(&mut self) -> impl ExactSizeIterator<Item = usize> {
+        self.batches.range_mut(..self.admitted).map(|queued| queued.batch.costly_len())
     }
 
-    /// The batches that are here now.
+    /// Selects from the batches that are admitted now.
     pub(super) fn select(&self, wanted: Wanted) -> Selection {
-        let from: u64 = self.batches.front().map_or(self.next_serial, |first| first.serial);
-        Selection { wanted, from, until: self.next_serial }
+        let first: u64 = self.batches.front().map_or(u64::MAX, |first| first.serial);
+        Selection { wanted, from: first.min(self.next_serial), until: self.next_serial }
     }
 
-    /// Makes a selection go on to the batches that have come since it was made.
-    pub(super) fn extend(&self, selection: &mut Selection) {
+    /// Makes a selection go on to the batches that have been admitted since it was made.
+    pub(super) fn extend(&self, selection: &mut Selection, wanted: Wanted) {
         selection.until = self.next_serial;
+        selection.wanted = wanted;
     }
 
+    /// Takes out the selection's next batch.
     pub(super) fn take(&mut self, selection: &mut Selection) -> Option<Queued> {
-        let is_passed = |queued: &Queued| -> bool { queued.serial < selection.from };
-        let has_passed_any: bool = self.batches.front().is_some_and(is_passed);
-        let first: usize = if has_passed_any { self.batches.partition_point(is_passed) } else { 0 };
-        let mut selected = self.batches.range(first..).take_while(|it| it.serial < selection.until);
-        let is_own = |queued: &Queued| -> bool { queued.batch.thread_number() == thread_number() };
-        let offset: Option<usize> = match selection.wanted {
-            Wanted::Any => selected.next().map(|_| 0),
-            Wanted::Excess => selected.next().filter(|_| self.has_pile()).map(|_| 0),
-            Wanted::OwnFirst => {
-                let own: Option<usize> = selected.clone().take(MOST_SEARCHED).position(is_own);
-                own.or(selected.next().map(|_| 0))
-            }
-            Wanted::OwnOrUpTo(frame) => {
-                selected.position(|it| it.batch.frame() <= frame || is_own(it))
-            }
-        };
-        let Some(queued) = offset.and_then(|offset| self.batches.remove(first + offset)) else {
+        let Some(index) = self.find(selection) else {
             selection.from = selection.until;
             return None;
         };
+        let queued: Queued = self.batches.remove(index)?;
         if !matches!(selection.wanted, Wanted::OwnFirst) {
             selection.from = queued.serial + 1;
         }
-        self.waiting.remove(&queued.batch);
+        self.admitted -= 1;
+        self.admitted_load.remove(&queued.batch);
         self.taken += queued.batch.len();
         Some(queued)
     }
 
+    fn find(&self, selection: &Selection) -> Option<usize> {
+        let first: usize = self.batches.partition_point(|queued| queued.serial < selection.from);
+        let mut selected = self.batches.range(first..).take_while(|it| it.serial < selection.until);
+        let is_own = |queued: &Queued| -> bool { queued.batch.thread_number() == thread_number() };
+        let offset: usize = match selection.wanted {
+            Wanted::Excess if !self.needs_assistants() => return None,
+            Wanted::Any | Wanted::Excess => selected.next().map(|_| 0)?,
+            Wanted::OwnFirst => {
+                let own: Option<usize> =
+                    selected.clone().take(MOST_BATCHES_SEARCHED).position(is_own);
+                own.or(selected.next().map(|_| 0))?
+            }
+            Wanted::OwnOrUpTo(frame) => {
+                selected.position(|it| it.batch.frame() <= frame || is_own(it))?
+            }
+        };
+        Some(first + offset)
+    }
+
+    /// Takes out the destructions that budgets have put off.
     pub(super) fn take_dead(&mut self) -> DeadQueue {
         self.taken += self.dead.len();
         mem::take(&mut self.dead)
     }
 
-    /// Ends a drain that took so much, and takes back what it left.
+    /// Ends a drain that took so many counts, and takes back what it left undone.
     pub(super) fn put_back(
         &mut self,
         taken: usize,
@@ -181,18 +231,21 @@ impl Queue {
         self.dead.append(dead);
         self.dead_demand.note(self.dead.len());
         if let Some(queued) = unfinished {
-            self.waiting.add(&queued.batch);
-            let place: usize = self.batches.partition_point(|other| other.serial < queued.serial);
-            self.batches.insert(place, queued);
+            self.admitted += 1;
+            self.admitted_load.add(&queued.batch);
+            let index: usize = self.batches.partition_point(|other| other.serial < queued.serial);
+            self.batches.insert(index, queued);
         }
     }
 
-    /// Counts so many drains towards the decay of the room in its lists.
-    pub(super) fn age(&mut self, drains: u32) {
+    /// Counts so many drains towards the decay of its lists' capacity. Returns the capacity that they keep.
+    pub(super) fn age(&mut self, drains: u32) -> usize {
         self.batch_demand.age(drains);
         self.dead_demand.age(drains);
-        self.batches.shrink_to(self.batch_demand.room());
-        self.spare_list.shrink_to(self.batch_demand.room());
-        self.dead.shrink_to(self.dead_demand.room().max(KEPT_DEAD));
+        let capacity: usize = self.batch_demand.room();
+        self.batches.shrink_to(capacity);
+        self.spare_list.shrink_to(capacity);
+        self.dead.shrink_to(self.dead_demand.room().max(LEAST_DEAD_CAPACITY));
+        capacity
     }
 }

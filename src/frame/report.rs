@@ -39,7 +39,7 @@ pub struct FrameReport {
     pub backlog: usize,
     /// The retired counts of closed frames that wait behind a hold.
     pub held_back: usize,
-    /// Each hold on a frame that is overdue.
+    /// The holds on frames that are overdue, oldest frame first. At most 100 are listed.
     pub stragglers: Vec<Straggler>,
     /// The time spent waiting, for holds and for another drain.
     pub wait_time: Duration,

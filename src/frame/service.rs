@@ -1,44 +1,78 @@
-//! What a manager's handles share.
+//! What all the handles of one manager share.
 
+use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::deadlines::Deadlines;
+use super::gauge::Gauge;
 use super::queue::Queue;
-use crate::raw::Epochs;
-use crate::raw::sync::{AtomicUsize, Condvar, Mutex};
+use super::report::Totals;
+use super::settings::Settings;
+use super::turn::Turn;
+use crate::raw::sync::{AtomicUsize, Condvar, Mutex, MutexGuard};
+use crate::raw::{Epochs, LockedEpochs, Upkeep};
 
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub(super) drain_budget: Option<Duration>,
-    pub(super) max_held_frames: u64,
-    pub(super) barrier_timeout: Duration,
-    pub(super) parallel_drain: bool,
+/// A call to `Frame::end`: the frame that it is for, and its line.
+#[derive(Clone, Copy)]
+pub(super) struct EndCall {
+    pub(super) frame: u64,
+    pub(super) location: &'static Location<'static>,
+}
+
+/// What a manager's barriers share. No safety rests on any of it.
+#[derive(Default)]
+pub(super) struct BarrierState {
+    pub(super) queue: Queue,
+    pub(super) deadlines: Deadlines,
+    pub(super) turn: Turn,
+    pub(super) totals: Totals,
+    pub(super) upkeep: Upkeep,
+    /// The size of the heap's spare memory, as of the last upkeep.
+    pub(super) heap_spare_bytes: usize,
+    pub(super) has_warned_of_straggler: bool,
+    /// The last `Frame::end` that closed its frame while frames were held. Another holder may ask who did that.
+    pub(super) last_early_end: Option<EndCall>,
 }
 
 pub(super) struct Service {
     pub(super) epochs: Arc<Epochs>,
     pub(super) settings: Settings,
-    /// The `PoolManager`s that count. Whoever reads it for a decision holds the core's lock, and all
-    /// that the decision touches is behind locks too, so it is Relaxed.
+    /// How many `PoolManager`s keep the manager alive. Whoever reads it for a decision holds the lock of
+    /// `epochs`, and all that the decision touches is behind locks too, so it is Relaxed.
     pub(super) handles: CachePadded<AtomicUsize>,
-    /// It is locked before any lock of the core's.
-    pub(super) queue: CachePadded<Mutex<Queue>>,
+    pub(super) state: CachePadded<Mutex<BarrierState>>,
+    /// A barrier has given up its role. It goes with the lock of `state`.
     pub(super) drain_ended: CachePadded<Condvar>,
-    /// Each helper of a parallel drain has a clone until it starts.
-    pub(super) helper_tickets: Arc<()>,
+    pub(super) gauge: Arc<Gauge>,
+    /// Each helper of a parallel drain has a clone until it starts, so the count says how many have yet to.
+    pub(super) unstarted_helpers: Arc<()>,
+}
+
+/// Both of a manager's locks. `state` is always taken first.
+pub(super) struct Locks<'a> {
+    pub(super) state: MutexGuard<'a, BarrierState>,
+    pub(super) epochs: LockedEpochs<'a>,
 }
 
 impl Service {
     pub(super) fn new(settings: Settings) -> Self {
+        let gauge: Arc<Gauge> = Arc::default();
+        let listener: Arc<Gauge> = gauge.clone();
         Self {
-            epochs: Arc::new(Epochs::new(settings.max_held_frames, settings.barrier_timeout)),
+            epochs: Arc::new(Epochs::new(move |growth| listener.add(growth))),
             settings,
             handles: CachePadded::new(AtomicUsize::new(0)),
-            queue: CachePadded::default(),
+            state: CachePadded::default(),
             drain_ended: CachePadded::default(),
-            helper_tickets: Arc::default(),
+            gauge,
+            unstarted_helpers: Arc::default(),
         }
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> Locks<'_> {
+        Locks { state: self.state.lock(), epochs: self.epochs.lock() }
     }
 }

@@ -1,35 +1,49 @@
-//! The loop that releases batches and destroys their cascades, on one thread.
+//! The loop that releases batches and runs destructors, on one thread.
+//!
+//! When an object dies, the objects that only it kept alive die too. Those are its **cascade**. With no budget,
+//! a cascade is destroyed at once, by recursion. Under a budget it goes to a queue of the dead, so that the drain
+//! can stop between any two destructors. The work is done in **strides**, with a look at the clock after each.
 
 use super::budget::{self, Meter};
 use super::queue::{Queue, Queued, Selection};
 use super::report::{FrameReport, PoolReport};
-use super::service::Service;
+use super::service::{Locks, Service};
 use crate::raw::destroy::{self, DeadQueue, Drain};
 use crate::raw::{Batch, Tally, stack};
 
-/// How many strides of cascades may follow each stride of counts.
+/// How many strides of cascades may follow each stride of counts. It is enough for objects with a few children
+/// each to be destroyed as they are released, while they are in the cache.
 const CASCADE_STRIDES: usize = 4;
-/// How many of a cascade's destructors run between two calls to settle the allocator.
-const SETTLE_STRIDE: usize = 1024;
+/// How many of a cascade's destructors run between two calls to [`budget::settle_allocator`]. Merging that many
+/// freed blocks takes glibc about 10 microseconds.
+const DESTRUCTORS_PER_SETTLING: usize = 1024;
 
 /// One thread's part in a drain.
 #[derive(Default)]
 pub(super) struct Worker {
-    pub(super) dead: DeadQueue,
+    dead: DeadQueue,
     current: Option<Queued>,
     /// What it has released of the current batch.
     released: Tally,
-    pub(super) finished: Vec<Batch>,
-    pub(super) reports: Vec<PoolReport>,
-    /// What it has taken from the queue.
+    finished: Vec<Batch>,
+    reports: Vec<PoolReport>,
+    /// How many counts it has taken from the queue.
     taken: usize,
+    /// Whether the budget stopped it before it got through its batches and their own cascades.
+    pub(super) was_cut_short: bool,
 }
 
 impl Worker {
-    /// Takes over the cascades that earlier barriers left.
-    pub(super) fn take_dead(&mut self, queue: &mut Queue) {
-        self.dead = queue.take_dead();
-        self.taken += self.dead.len();
+    /// The leader's worker, which also takes over the cascades that earlier barriers left.
+    pub(super) fn leading(queue: &mut Queue) -> Self {
+        let (dead, finished) = (queue.take_dead(), std::mem::take(&mut queue.spare_list));
+        Self { taken: dead.len(), dead, finished, ..Self::default() }
+    }
+
+    /// Gives the capacity of its lists back, for the next leader.
+    pub(super) fn stop_leading(mut self, queue: &mut Queue) {
+        queue.put_back(self.taken, None, &mut self.dead);
+        queue.spare_list = self.finished;
     }
 
     /// Takes a batch, unless it has one. False if there is none to be had.
@@ -46,20 +60,13 @@ impl Worker {
     }
 
     /// Releases batches, then the cascades that earlier barriers left, until the meter stops it.
-    /// True if it got through the batches and their own cascades.
-    pub(super) fn work(
-        &mut self,
-        service: &Service,
-        meter: Meter,
-        selection: &mut Selection,
-    ) -> bool {
+    pub(super) fn work(&mut self, service: &Service, meter: Meter, selection: &mut Selection) {
         let mut dead: DeadQueue = std::mem::take(&mut self.dead);
-        let caught_up: bool = in_strides(service, meter, &mut dead, |drain, most| {
+        self.was_cut_short = !in_strides(service, meter, &mut dead, |drain, most| {
             self.release_stride(service, selection, drain, most)
         });
         self.dead = dead;
         self.report_current();
-        caught_up
     }
 
     /// Releases up to `most` counts. False if none was left.
@@ -71,7 +78,7 @@ impl Worker {
         most: usize,
     ) -> bool {
         if self.current.is_none() && !selection.is_spent() {
-            self.take_batch(&mut service.queue.lock(), selection);
+            self.take_batch(&mut service.state.lock().queue, selection);
         }
         let Some(Queued { batch, .. }) = &mut self.current else { return false };
         self.released += batch.release(drain, most);
@@ -89,9 +96,18 @@ impl Worker {
         }
     }
 
-    /// Gives the queue what it has not done, and the report what it has.
-    pub(super) fn settle(&mut self, queue: &mut Queue, report: &mut FrameReport) {
-        queue.put_back(std::mem::take(&mut self.taken), self.current.take(), &mut self.dead);
+    /// Prepares the pools that it has finished for their next frame. Call it with no lock held.
+    pub(super) fn recycle_finished(&mut self) {
+        // Survivors that died in this drain must be off their pages first, or those would look pinned.
+        destroy::flush_unpins();
+        self.finished.iter_mut().for_each(Batch::recycle);
+    }
+
+    /// Gives the manager the batches that it has finished, the queue what it has not, and the report its figures.
+    pub(super) fn hand_back(&mut self, locks: &mut Locks<'_>, report: &mut FrameReport) {
+        self.finished.drain(..).for_each(|batch| locks.epochs.reuse(batch));
+        let taken: usize = std::mem::take(&mut self.taken);
+        locks.state.queue.put_back(taken, self.current.take(), &mut self.dead);
         report.add_pools(std::mem::take(&mut self.reports));
     }
 }
@@ -112,7 +128,7 @@ pub(super) fn in_strides(
             for _ in (0..meter.stride()).take_while(|_| destroy::queued() > floor) {
                 destroy::destroy_next_queued();
                 destroyed += 1;
-                if destroyed.is_multiple_of(SETTLE_STRIDE) {
+                if destroyed.is_multiple_of(DESTRUCTORS_PER_SETTLING) {
                     budget::settle_allocator();
                 }
             }

@@ -77,10 +77,9 @@ pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Closed, Epochs, Hold, HoldSite, Load, ManagerHandle, Producer, Source, Status,
-    Versions,
+    Batch, Change, Epochs, Hold, HoldSite, LockedEpochs, ManagerHandle, Producer, Source, Versions,
 };
-pub(crate) use heap::{Census, Demand, Upkeep, unmanaged};
+pub(crate) use heap::{Census, Demand, Growth, Kept, Upkeep, unmanaged};
 pub(crate) use object::Unshared;
 #[cfg(feature = "leak-detection")]
 pub(crate) use object::inspect;

@@ -210,23 +210,6 @@ impl Condvar {
         lock
     }
 
-    /// Waits for as long as `time_left` says, given the time waited so far, which it adds to `total`.
-    pub(crate) fn wait_while<'a, T>(
-        &self,
-        mut lock: MutexGuard<'a, T>,
-        total: &mut Duration,
-        time_left: impl Fn(&mut T, Duration) -> Option<Duration>,
-    ) -> MutexGuard<'a, T> {
-        let (mut start, mut waited): (Option<Duration>, Duration) = (None, Duration::ZERO);
-        while let Some(left) = time_left(&mut lock, waited) {
-            let start: Duration = *start.get_or_insert_with(crate::clock::now);
-            lock = self.wait(lock, left);
-            waited = crate::clock::now().saturating_sub(start);
-        }
-        *total += waited;
-        lock
-    }
-
     /// Call it with the waiters' mutex held.
     #[inline]
     pub(crate) fn notify_all(&self) {

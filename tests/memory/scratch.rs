@@ -138,8 +138,8 @@ fn growing_lists_take_at_most_three_times_what_they_take_from_the_allocator() {
 #[test]
 fn a_chunk_of_any_size_is_reused_by_the_next_pool_that_needs_one() {
     let _turn = turn();
-    let manager = PoolManager::new();
-    for size in [1, 4096, 4097, 5000, 9000, 17_000, 140_000] {
+    for size in [1, 1025, 4096, 4097, 5000, 9000, 17_000, 140_000] {
+        let manager = PoolManager::new();
         let round = || {
             drop(List::<u8, _>::with_capacity_in(size, manager.enter().pool()));
             // The second barrier finds the pool unused, and gives its chunk to the heap.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::batch::List;
 use super::epochs::Epochs;
-use crate::gauge::Gauge;
+use crate::raw::heap::{Growth, Heap};
 use crate::raw::pool::Entry;
 
 /// What is left to do once no lock is held and nothing is borrowed, since it runs user code.
@@ -14,8 +14,8 @@ use crate::raw::pool::Entry;
 pub(in crate::raw) struct Afterwards {
     /// Counts whose manager is gone.
     unwanted: Vec<Entry>,
-    /// Room that a list has grown by.
-    growth: Option<(Arc<Gauge>, usize)>,
+    /// The capacity that a list has grown by, and the heap of its manager, which is told of that.
+    growth: Option<(Arc<Heap>, usize)>,
     /// A membership that its thread has no more room for.
     pub(super) evicted: Option<Arc<dyn Send + Sync>>,
 }
@@ -28,7 +28,7 @@ impl Afterwards {
         let room: usize = entries.capacity();
         entries.reserve(more);
         if entries.capacity() > room {
-            self.growth = Some((epochs.gauge.clone(), entries.capacity() - room));
+            self.growth = Some((epochs.heap.clone(), entries.capacity() - room));
         }
     }
 
@@ -44,8 +44,8 @@ impl Afterwards {
 impl Drop for Afterwards {
     #[inline]
     fn drop(&mut self) {
-        if let Some((gauge, counts)) = &self.growth {
-            gauge.add(*counts);
+        if let Some((heap, counts)) = &self.growth {
+            heap.report_growth(Growth::List { counts: *counts });
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::ptr::NonNull;
 use std::thread::Thread;
 
-use super::frame_pool::FramePool;
+use super::frame_pool::IdlePool;
 use crate::raw::destroy::{self, Drain};
-use crate::raw::pool::{Entries, Tally};
+use crate::raw::pool::{Entries, Entry, Tally};
 use crate::raw::thread::Pieces;
 
-/// More versions than this are freed a few at a time, so that a budget can stop between them.
-const MOST_FREED_AT_ONCE: usize = 2048;
+/// Freeing this many versions takes about 50 microseconds. More are freed one by one, so that a budget can
+/// stop between them.
+const MOST_VERSIONS_FREED_AT_ONCE: usize = 2048;
 
 /// A slot's version of a value that it has replaced. It is freed with what was retired beside it.
 pub(super) struct OldVersion {
@@ -62,7 +63,7 @@ pub(super) enum Route {
 }
 
 pub(super) enum Contents {
-    Pool(FramePool),
+    Pool(IdlePool),
     List(Route, Box<List>),
 }
 
@@ -73,71 +74,51 @@ pub(crate) enum Source<'a> {
     Retired,
 }
 
-/// Outside the ledger, no hold can reach it. What is not released of it leaks when it is dropped.
+/// Once a batch has left the ledger, no hold can reach it. Any counts that it has when it is dropped leak.
 pub(crate) struct Batch {
-    pub(super) frame: u64,
-    /// The [number](crate::raw::thread::number) of the thread that filled it, or 0.
-    pub(super) thread: u64,
-    /// How long its list was at first, if it is one.
-    pub(super) first_len: usize,
-    bytes_held: usize,
+    frame: u64,
+    /// The [number](crate::raw::thread::number) of the thread that filled it, or 0 if several did.
+    thread: u64,
+    /// For a list, its length at first. For a pool, the size of its memory at first.
+    pub(super) first_size: usize,
     pub(super) contents: Contents,
 }
 
-/// How much some batches amount to.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Load {
-    pub(crate) counts: usize,
-    /// The memory of their pools. A pool of one object still holds a page, and one of none may hold scratch.
-    pub(crate) bytes: usize,
-}
-
-impl Load {
-    #[inline]
-    pub(crate) fn add(&mut self, batch: &Batch) {
-        self.counts += batch.len();
-        self.bytes += batch.bytes_held;
-    }
-
-    #[inline]
-    pub(crate) fn remove(&mut self, batch: &Batch) {
-        self.counts -= batch.len();
-        self.bytes -= batch.bytes_held;
-    }
-
-    /// Whether either measure is as large as the limit's.
-    #[inline]
-    pub(crate) fn reaches(self, limit: Self) -> bool {
-        self.counts >= limit.counts || self.bytes >= limit.bytes
-    }
-}
-
 impl Batch {
-    /// No thread may be using the pool.
     #[inline]
-    pub(super) fn of_pool(frame: u64, thread: u64, mut pool: FramePool) -> Self {
-        let bytes_held: usize = pool.begin_walk();
-        Self { frame, thread, first_len: 0, bytes_held, contents: Contents::Pool(pool) }
+    pub(super) fn of_pool(frame: u64, thread: u64, pool: IdlePool) -> Self {
+        Self { frame, thread, first_size: pool.bytes_held(), contents: Contents::Pool(pool) }
     }
 
     pub(super) fn of_list(frame: u64, thread: u64, route: Route, list: Box<List>) -> Self {
-        Self {
-            frame,
-            thread,
-            first_len: list.entries.len().max(list.versions.len()),
-            bytes_held: 0,
-            contents: Contents::List(route, list),
+        let first_size: usize = list.entries.len().max(list.versions.len());
+        Self { frame, thread, first_size, contents: Contents::List(route, list) }
+    }
+
+    pub(super) fn as_list(&self) -> Option<(Route, &List)> {
+        match &self.contents {
+            Contents::Pool(_) => None,
+            Contents::List(route, list) => Some((*route, list)),
         }
     }
 
+    /// The memory that its pool holds. A pool of one object still holds a page.
+    #[inline]
+    pub(crate) fn pool_bytes(&self) -> usize {
+        if matches!(self.contents, Contents::Pool(_)) { self.first_size } else { 0 }
+    }
+
+    #[inline]
     pub(crate) fn frame(&self) -> u64 {
         self.frame
     }
 
+    #[inline]
     pub(crate) fn thread_number(&self) -> u64 {
         self.thread
     }
 
+    #[inline]
     pub(crate) fn source(&self) -> Source<'_> {
         match &self.contents {
             Contents::Pool(pool) => Source::Pool(pool.thread()),
@@ -150,16 +131,40 @@ impl Batch {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match &self.contents {
-            Contents::Pool(pool) => pool.walk().len(),
+            Contents::Pool(pool) => pool.len(),
             Contents::List(_, list) => list.entries.len(),
         }
     }
 
     /// Those of them that take any time.
-    pub(crate) fn costly_len(&self) -> usize {
-        match &self.contents {
+    pub(crate) fn costly_len(&mut self) -> usize {
+        match &mut self.contents {
             Contents::Pool(pool) => pool.walk().len_to_walk(),
             Contents::List(_, list) => list.entries.len(),
+        }
+    }
+
+    /// If it is a pool whose objects need no destructor and were never shared, releases them all at once.
+    #[inline]
+    pub(crate) fn try_rewind(&mut self) -> Option<Tally> {
+        let Contents::Pool(pool) = &mut self.contents else { return None };
+        pool.try_rewind()
+    }
+
+    /// Takes out the oldest count of an autoreleased list, unreleased.
+    pub(crate) fn take_autoreleased(&mut self) -> Option<Entry> {
+        let Contents::List(Route::Autorelease, list) = &mut self.contents else { return None };
+        list.entries.pop_oldest()
+    }
+
+    /// Prepares a pool that is all released for its next frame. That looks at every page, so it is best done
+    /// before the manager's lock is taken.
+    #[inline]
+    pub(crate) fn recycle(&mut self) {
+        if let Contents::Pool(pool) = &mut self.contents
+            && pool.len() == 0
+        {
+            pool.recycle();
         }
     }
 
@@ -169,7 +174,7 @@ impl Batch {
         match &mut self.contents {
             Contents::Pool(pool) => pool.release(drain, most),
             Contents::List(route, list) => {
-                if list.versions.len() > MOST_FREED_AT_ONCE {
+                if list.versions.len() > MOST_VERSIONS_FREED_AT_ONCE {
                     destroy::pieces(Box::new(std::mem::take(&mut list.versions)));
                 }
                 list.versions.clear();

@@ -1,59 +1,74 @@
-//! One manager's frames, and what its barrier may do with them.
+//! One manager's frames, and all that a barrier may do with them.
+//!
+//! No call here takes an object from under a hold, so the barrier itself is safe code.
 
 use std::mem;
 use std::sync::Arc;
-use std::thread::Thread;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::batch::{Batch, Contents, Route};
-use super::ledger::{Ledger, Life, Status};
+use super::batch::{Batch, List, Route};
+use super::ledger::{HoldSite, Ledger};
 use super::numbers::NumberRange;
-use super::realtime::{self, Producer};
-use crate::gauge::Gauge;
-use crate::raw::heap::{Census, Heap, Recycled};
+use super::realtime::{self, Consumer, Producer};
+use super::seat::Seats;
+use super::spares::Spares;
+use crate::raw::heap::{Demand, Growth, Heap, Kept};
 use crate::raw::panic::all_or_abort;
-use crate::raw::pool::{Pool, Tally};
+use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
-use crate::raw::{destroy, thread};
+use crate::raw::thread;
 
-/// No method takes an object from under a hold, so a barrier needs no `unsafe`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    /// A handle keeps the manager.
+    Owned,
+    /// Only holds keep the manager. They are all in the ledger, so that the last one's end is noticed.
+    Orphaned,
+    /// The manager has ended. No seat can be enrolled, so no frame can be entered.
+    Over,
+}
+
+/// What is behind the manager's lock.
+pub(super) struct State {
+    pub(super) life: Life,
+    pub(super) ledger: Ledger,
+    pub(super) seats: Seats,
+    pub(super) spares: Spares,
+    realtime: Vec<Consumer>,
+    /// The demand for the capacity of the lists in `ledger` and `seats`.
+    list_demand: Demand,
+}
+
+impl State {
+    fn new(life: Life) -> Self {
+        let (seats, spares, realtime, list_demand) = Default::default();
+        Self { life, ledger: Ledger::new(), seats, spares, realtime, list_demand }
+    }
+}
+
 pub(crate) struct Epochs {
     pub(super) id: u64,
     pub(super) numbers: NumberRange,
-    max_held_frames: u64,
-    timeout: Duration,
     pub(super) heap: Arc<Heap>,
-    pub(super) gauge: Arc<Gauge>,
-    /// Set, under the ledger's lock, while a publication is changing its slots.
+    /// Set, under the manager's lock, while a publication is changing its slots.
     pub(super) is_committing: AtomicBool,
-    pub(super) ledger: CachePadded<Mutex<Ledger>>,
-    /// A closed frame was let go.
-    pub(super) frame_freed: CachePadded<Condvar>,
-}
-
-/// What [`Epochs::close`] found.
-pub(crate) struct Closed {
-    pub(crate) frame: u64,
-    /// Whether any closed frame is held.
-    pub(crate) has_holds: bool,
-    /// Where the manager stands, if nothing is held and nothing is ready.
-    pub(crate) quiet: Option<Status>,
+    pub(super) state: CachePadded<Mutex<State>>,
+    /// A hold that was in the ledger has been let go.
+    pub(super) hold_ended: CachePadded<Condvar>,
 }
 
 impl Epochs {
-    pub(crate) fn new(max_held_frames: u64, timeout: Duration) -> Self {
+    /// `on_growth` is told whenever the open frame takes more memory. It runs under no lock.
+    pub(crate) fn new(on_growth: impl Fn(Growth) + Send + Sync + 'static) -> Self {
         Self {
             id: unique_id(),
             numbers: NumberRange::take(),
-            max_held_frames,
-            timeout,
-            heap: Arc::new(Heap::new(false)),
-            gauge: Arc::default(),
+            heap: Arc::new(Heap::of_manager(Box::new(on_growth))),
             is_committing: AtomicBool::new(false),
-            ledger: CachePadded::new(Mutex::new(Ledger::new(Life::Owned))),
-            frame_freed: CachePadded::default(),
+            state: CachePadded::new(Mutex::new(State::new(Life::Owned))),
+            hold_ended: CachePadded::default(),
         }
     }
 
@@ -63,103 +78,167 @@ impl Epochs {
         self.id
     }
 
+    #[inline]
     pub(crate) fn heap(&self) -> &Heap {
         &self.heap
     }
 
-    pub(crate) fn gauge(&self) -> &Gauge {
-        &self.gauge
-    }
-
-    /// Closes the open frame and opens the next, unless `only` names a frame that is not the open one.
-    /// It tells `rewound` of each pool that needed no drain, under the manager's lock.
+    /// Takes the manager's lock. Other threads may need it to enter a frame, so run no user code under it.
     #[inline]
-    pub(crate) fn close(
-        &self,
-        only: Option<u64>,
-        mut rewound: impl FnMut(u64, &Thread, Tally),
-    ) -> Option<Closed> {
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        let frame: u64 = ledger.open.name.number;
-        only.is_none_or(|only| only == frame).then(|| {
-            all_or_abort(|| {
-                ledger.close(self.max_held_frames, |thread, tally| rewound(frame, thread, tally))
-            });
-            let quiet: Option<Status> = ledger.is_quiet().then(|| ledger.status(true));
-            Closed { frame, has_holds: ledger.has_holds(), quiet }
-        })
+    pub(crate) fn lock(&self) -> LockedEpochs<'_> {
+        LockedEpochs { state: self.state.lock(), epochs: self }
     }
 
-    /// Waits until each frame that fell due when `closed` closed is let go or overdue. Later frames
-    /// cannot keep it waiting. It adds the time to `waited`.
-    pub(crate) fn wait_for_holds(&self, closed: u64, waited: &mut Duration) {
-        let Some(due) = closed.checked_sub(self.max_held_frames) else { return };
-        let time_left = |ledger: &mut Ledger, _: Duration| ledger.time_left(due, self.timeout);
-        drop(self.frame_freed.wait_while(self.ledger.lock(), waited, time_left));
+    /// A ring whose counts each barrier retires, just before it closes its frame.
+    pub(crate) fn realtime(&self, capacity: usize) -> Producer {
+        let (producer, consumer) = realtime::ring(capacity);
+        let mut state: MutexGuard<'_, State> = self.state.lock();
+        if state.life != Life::Over {
+            state.realtime.push(consumer);
+        }
+        producer
     }
 
-    /// Hands over each batch that no hold can reach, oldest first, under the manager's lock.
-    pub(crate) fn take_ready(&self, take: impl FnMut(Batch)) {
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        ledger.time_left(0, self.timeout);
-        ledger.take_ready(take);
+    /// Ends the manager, if `is_unowned` and no frame is held, and returns all that it had. If frames are held,
+    /// each hold tells its [`ManagerHandle`](super::ManagerHandle) as it ends, which must then call this again.
+    pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
+        let mut locked: LockedEpochs<'_> = self.lock();
+        let State { life, ledger, seats, spares, .. } = &mut *locked.state;
+        if *life == Life::Over {
+            return None;
+        }
+        all_or_abort(|| seats.gather_holds(ledger, spares));
+        *life = if is_unowned() { Life::Orphaned } else { Life::Owned };
+        if *life == Life::Owned || ledger.has_holds() {
+            return None;
+        }
+
+        locked.close_frame();
+        let batches: Vec<Batch> =
+            all_or_abort(|| std::iter::from_fn(|| locked.pop_ready()).collect());
+        // Slots can keep the `Epochs` for a long time, so its memory goes now, outside the lock.
+        let old: State = mem::replace(&mut locked.state, State::new(Life::Over));
+        drop(locked);
+        drop(old);
+        Some(batches)
+    }
+}
+
+/// A manager whose lock is held.
+pub(crate) struct LockedEpochs<'a> {
+    state: MutexGuard<'a, State>,
+    epochs: &'a Epochs,
+}
+
+impl LockedEpochs<'_> {
+    #[inline]
+    pub(crate) fn open_frame(&self) -> u64 {
+        self.state.ledger.open().number
     }
 
-    /// Keeps the pools and lists of batches that are all released, for later frames, and leaks what
-    /// is in any others.
-    pub(crate) fn take_back(&self, batches: &mut Vec<Batch>) -> Status {
-        destroy::flush_unpins();
-        let mut ledger: Option<MutexGuard<'_, Ledger>> = None;
-        for Batch { thread, first_len, contents, .. } in
-            batches.drain(..).filter(|it| it.len() == 0)
-        {
-            match contents {
-                Contents::Pool(mut pool) => {
-                    // It looks at every page, and other threads may be waiting to enter.
-                    drop(ledger.take());
-                    let recycled: Recycled = pool.recycle(true);
-                    ledger.insert(self.ledger.lock()).keep_pool(thread, pool, recycled);
-                }
-                Contents::List(route, list) => {
-                    let ledger: &mut Ledger = ledger.get_or_insert_with(|| self.ledger.lock());
-                    ledger.spares.keep_list(route, list, first_len);
-                }
+    /// Closes the open frame, and opens the next.
+    #[inline]
+    pub(crate) fn close_frame(&mut self) {
+        let State { life, ledger, seats, spares, realtime, list_demand } = &mut *self.state;
+        all_or_abort(|| {
+            if !realtime.is_empty() {
+                retire_realtime(realtime, ledger, spares);
+            }
+            spares.shelve_unclaimed_pools();
+            list_demand.note(seats.len());
+            seats.close_frame(ledger, spares, *life == Life::Owned);
+            list_demand.note(ledger.longest_list());
+        });
+    }
+
+    /// Takes out a batch that no hold can reach. Frames that were let go out of order come out of order.
+    #[inline]
+    pub(crate) fn pop_ready(&mut self) -> Option<Batch> {
+        self.state.ledger.pop_ready()
+    }
+
+    /// Keeps the pool or list of a batch for later frames. If it is not all released, the rest leaks.
+    #[inline]
+    pub(crate) fn reuse(&mut self, batch: Batch) {
+        self.state.spares.reuse(batch);
+    }
+
+    /// The first closed frame from this one on that is held, or else the open frame.
+    #[inline]
+    pub(crate) fn first_in_use_from(&self, frame: u64) -> u64 {
+        self.state.ledger.first_in_use_from(frame)
+    }
+
+    #[inline]
+    pub(crate) fn is_any_closed_frame_held(&self) -> bool {
+        self.first_in_use_from(0) < self.open_frame()
+    }
+
+    /// The holds on closed frames before `end`, oldest frame first.
+    pub(crate) fn holds_before(&self, end: u64) -> impl Iterator<Item = &HoldSite> {
+        let end: u64 = end.min(self.open_frame());
+        self.state.ledger.holds_from(0).take_while(move |site| site.frame < end)
+    }
+
+    /// Releases the lock, and waits until a hold on a closed frame ends, or for `most`. It may return early.
+    pub(crate) fn wait_for_a_hold_to_end(self, most: Duration) {
+        drop(self.epochs.hold_ended.wait(self.state, most));
+    }
+
+    /// How many retired counts wait for a hold.
+    #[inline]
+    pub(crate) fn held_back(&self) -> usize {
+        self.state.ledger.held_back()
+    }
+
+    /// The memory that drained pools have kept for their threads.
+    #[inline]
+    pub(crate) fn kept_by_pools(&self) -> Kept {
+        self.state.spares.kept_by_pools()
+    }
+
+    /// Counts so many drains towards the decay of its spare pools and lists.
+    pub(crate) fn age(&mut self, drains: u32) {
+        let State { ledger, seats, spares, list_demand, .. } = &mut *self.state;
+        spares.age(drains);
+        list_demand.age(drains);
+        ledger.shrink_to(list_demand.room());
+        seats.shrink_to(list_demand.room());
+    }
+
+    /// Whether no frame is in use, and no count is here or could come by a real-time handle.
+    pub(crate) fn is_idle(&mut self) -> bool {
+        let State { ledger, seats, realtime, .. } = &mut *self.state;
+        let mut is_idle: bool = !seats.was_entered()
+            && !ledger.has_holds()
+            && ledger.longest_list() == 0
+            && realtime.is_empty();
+        seats.each_list(|_, _, list| is_idle &= list.is_empty());
+        is_idle
+    }
+
+    /// Visits each list of the open frame, with its thread's number and its route.
+    fn each_open_list(&self, mut visit: impl FnMut(u64, Route, &List)) {
+        for batch in self.state.ledger.open_lists() {
+            if let Some((route, list)) = batch.as_list() {
+                visit(batch.thread_number(), route, list);
             }
         }
-        let ledger: &mut Ledger = ledger.get_or_insert_with(|| self.ledger.lock());
-        ledger.time_left(0, self.timeout);
-        ledger.status(true)
-    }
-
-    pub(crate) fn status(&self) -> Status {
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        ledger.time_left(0, self.timeout);
-        ledger.status(false)
-    }
-
-    /// Counts so many drains towards the decay of what is spare. See [`Heap::age`].
-    pub(crate) fn age(&self, drains: u32) -> (Census, bool) {
-        self.ledger.lock().age(drains);
-        self.heap.age(drains)
-    }
-
-    /// Whether no frame is in use, and no count waits or could come by a real-time handle.
-    pub(crate) fn is_idle(&self) -> bool {
-        self.ledger.lock().is_idle()
+        self.state.seats.each_list(visit);
     }
 
     /// Whether the calling thread has put anything in the open frame.
     pub(crate) fn has_own_counts(&self) -> bool {
-        let (ledger, own): (MutexGuard<'_, Ledger>, u64) = (self.ledger.lock(), thread::number());
-        let mut has_any: bool = ledger.open_pool(own).is_some();
-        ledger.each_open_list(|thread, _, list| has_any |= thread == own && !list.is_empty());
+        let own: u64 = thread::number();
+        let mut has_any: bool = self.state.ledger.lent_pool(self.open_frame(), own).is_some();
+        self.each_open_list(|thread, _, list| has_any |= thread == own && !list.is_empty());
         has_any
     }
 
     /// How many counts `Ref::autorelease` has given to the open frame, on any thread.
     pub(in crate::raw) fn autoreleased_len(&self) -> usize {
         let mut len: usize = 0;
-        self.ledger.lock().each_open_list(|_, route, list| {
+        self.each_open_list(|_, route, list| {
             len += if route == Route::Autorelease { list.entries.len() } else { 0 };
         });
         len
@@ -167,55 +246,29 @@ impl Epochs {
 
     /// Whether the object is among those, or in the calling thread's pool for the open frame.
     pub(crate) fn contains(&self, address: usize) -> bool {
-        let ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
+        let pool = self.state.ledger.lent_pool(self.open_frame(), thread::number());
         // SAFETY: the pool is lent to this very thread, and the lock keeps its frame open.
-        let pool: Option<&Pool> =
-            ledger.open_pool(thread::number()).map(|pool| unsafe { pool.lend() });
-        let mut is_found: bool = pool.is_some_and(|pool| pool.contains_address(address));
-        ledger.each_open_list(|_, route, list| {
+        let mut is_found =
+            pool.is_some_and(|pool| unsafe { pool.as_ref() }.contains_address(address));
+        self.each_open_list(|_, route, list| {
             is_found |= route == Route::Autorelease && list.entries.contains(address);
         });
         is_found
     }
+}
 
-    /// A ring whose counts each barrier retires, just before it closes its frame.
-    pub(crate) fn realtime(&self, capacity: usize) -> Producer {
-        let (producer, consumer) = realtime::ring(capacity);
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        if ledger.life != Life::Over {
-            ledger.realtime.push(consumer);
-        }
-        producer
-    }
-
-    /// Ends the manager, if `is_unowned` and no frame is held, and returns all that it had. If frames
-    /// are held, each hold tells its [`ManagerHandle`](super::ManagerHandle) as it goes, which must then ask again.
-    pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
-        let mut ledger: MutexGuard<'_, Ledger> = self.ledger.lock();
-        if ledger.life == Life::Over {
-            return None;
-        }
-        all_or_abort(|| ledger.collect_seats(None));
-        ledger.life = if is_unowned() { Life::Orphaned } else { Life::Owned };
-        if ledger.life == Life::Owned || ledger.has_holds() {
-            return None;
-        }
-        let mut batches: Vec<Batch> = Vec::new();
-        all_or_abort(|| {
-            ledger.close(0, |_, _| ());
-            ledger.take_ready(|batch| batches.push(batch));
-        });
-        // Slots can keep the manager's state for a long time, so its memory goes now.
-        let old: Ledger = mem::replace(&mut ledger, Ledger::new(Life::Over));
-        drop(ledger);
-        drop(old);
-        Some(batches)
-    }
-
-    /// Frees the pools and pages that are spare, once the manager has ended.
-    pub(crate) fn free_spares(&self) {
-        let spares = mem::take(&mut self.ledger.lock().spares);
-        drop(spares);
-        self.heap.clear();
+/// Empties the real-time rings into one retired list of the open frame.
+#[inline(never)]
+fn retire_realtime(rings: &mut Vec<Consumer>, ledger: &mut Ledger, spares: &mut Spares) {
+    let mut list: Box<List> = spares.take_list(Route::Retire);
+    let mut collect = |entry: Entry| {
+        entry.note_retired();
+        list.entries.push(entry);
+    };
+    rings.retain_mut(|ring| ring.empty_into(&mut collect));
+    if list.is_empty() {
+        spares.keep_list(Route::Retire, list, 0);
+    } else {
+        ledger.add_list(0, Route::Retire, list);
     }
 }

@@ -1,126 +1,155 @@
-//! A pool that the ledger lends to one thread for a frame, and takes back for the drain.
+//! A frame's pool, in its two states: lent to a thread, or idle.
+//!
+//! [`IdlePool::lend`] turns the second into the first. [`LentPool::take_back`] is the only way back, and is
+//! `unsafe`, since the thread must have finished with the pool.
 
 use std::mem;
 use std::ptr::NonNull;
 use std::thread::Thread;
 
 use crate::raw::destroy::Drain;
-use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK, Recycled};
+use crate::raw::heap::{Keep, Kept, LARGEST_SHARED_CHUNK};
 use crate::raw::pool::{Pool, Tally, Walk};
 use crate::raw::tracking::Origin;
 
-/// A pool keeps so many pages for its thread's next frame. More would not stay in its caches.
+/// A pool keeps at most this many pages for its thread's next frame. More would not stay in the caches.
 const MOST_KEPT_PAGES: usize = 256;
 const FOR_NEXT_FRAME: Keep =
     Keep { pages: MOST_KEPT_PAGES, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: usize::MAX };
-const NO_PAGES: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
+const NO_MEMORY: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
 
 /// It has its cache lines to itself.
 #[repr(align(128))]
 struct Parts {
     pool: Pool,
+    /// The counts that a drain has taken out of the pool, and has yet to release.
     walk: Walk,
+    /// The thread that last had it.
     thread: Thread,
+    /// The memory that it kept when it was recycled, or `None` if it has been lent since.
+    kept: Option<Kept>,
 }
 
-/// Owns a pool, which may be lent. It is a raw pointer because moving a `Box` would invalidate the
-/// lent `&Pool`.
-pub(super) struct FramePool(NonNull<Parts>);
+/// A pool that one thread may be using. Dropping it leaks the pool.
+pub(super) struct LentPool(NonNull<Parts>);
 
-// SAFETY: nothing in a pool is tied to a thread. It is marked otherwise to keep each `&Pool` on one.
-unsafe impl Send for FramePool {}
+// SAFETY: it gives out only a raw pointer.
+unsafe impl Send for LentPool {}
 
-impl FramePool {
-    pub(super) fn new(pool: Pool) -> Self {
-        let parts: Parts = Parts { pool, walk: Walk::default(), thread: std::thread::current() };
-        Self(NonNull::from(Box::leak(Box::new(parts))))
-    }
-
+impl LentPool {
     #[inline]
-    fn parts(&self) -> &Parts {
-        // SAFETY: it is owned, and by the contract of `lend` no thread is using it.
-        unsafe { self.0.as_ref() }
-    }
-
-    #[inline]
-    fn parts_mut(&mut self) -> &mut Parts {
-        // SAFETY: as in `parts`.
-        unsafe { self.0.as_mut() }
+    pub(super) fn as_ptr(&self) -> NonNull<Pool> {
+        // SAFETY: the parts are allocated until `take_back`, and this makes no reference to them.
+        unsafe { NonNull::new_unchecked(&raw mut (*self.0.as_ptr()).pool) }
     }
 
     /// # Safety
-    /// Until `'a` is over, and all that was borrowed from the pool and all of its keys are out of use,
-    /// it must not be dropped, and the only call on it must be this one, on this thread.
+    /// Nothing may use the pointer again, nor anything that the pool lent, nor a key that the pool backs.
     #[inline]
-    pub(super) unsafe fn lend<'a>(&self) -> &'a Pool {
-        // SAFETY: it stays alive, and is this thread's alone.
-        unsafe { &(*self.0.as_ptr()).pool }
+    pub(super) unsafe fn take_back(self) -> IdlePool {
+        // SAFETY: it came from `Box::leak`, and nothing else points to it any more.
+        IdlePool(unsafe { Box::from_raw(self.0.as_ptr()) })
+    }
+}
+
+/// A pool that no thread is using, and from which nothing is borrowed. It may still have counts to release.
+pub(super) struct IdlePool(Box<Parts>);
+
+// SAFETY: nothing in a pool is tied to a thread, and every object in it is `Send`.
+unsafe impl Send for IdlePool {}
+
+impl IdlePool {
+    pub(super) fn new(pool: Pool) -> Self {
+        let (walk, thread) = (Walk::default(), std::thread::current());
+        Self(Box::new(Parts { pool, walk, thread, kept: None }))
     }
 
-    /// The thread that last had it.
+    /// # Panics
+    /// If a drain of it is under way.
+    #[inline]
+    pub(super) fn lend(mut self) -> LentPool {
+        assert!(self.0.walk.len() == 0);
+        self.0.kept = None;
+        LentPool(NonNull::from(Box::leak(self.0)))
+    }
+
     #[inline]
     pub(super) fn thread(&self) -> &Thread {
-        &self.parts().thread
+        &self.0.thread
     }
 
-    pub(super) fn give_to_this_thread(&mut self) {
-        self.parts_mut().thread = std::thread::current();
+    pub(super) fn assign_to_this_thread(&mut self) {
+        self.0.thread = std::thread::current();
     }
 
     #[inline]
     pub(super) fn set_origin(&mut self, origin: Origin) {
-        self.parts_mut().pool.origin = origin;
+        self.0.pool.origin = origin;
+    }
+
+    /// The counts that are yet to be released.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.0.pool.len() + self.0.walk.len()
+    }
+
+    #[inline]
+    pub(super) fn bytes_held(&self) -> usize {
+        self.0.pool.bytes_held()
     }
 
     /// If a drain would have nothing to do, releases all of its counts by starting afresh.
     #[inline]
-    pub(super) fn try_rewind(&mut self) -> Option<(Tally, Recycled)> {
-        let pool: &Pool = &self.parts().pool;
-        assert!(self.walk().len() == 0);
-        let (objects, bytes): (usize, usize) =
-            pool.arena.unshared_plain_objects(MOST_KEPT_PAGES)?;
-        // SAFETY: it is not lent, and has only such objects. No walk is under way.
-        Some((Tally { objects, bytes }, unsafe { pool.recycle(FOR_NEXT_FRAME) }))
+    pub(super) fn try_rewind(&mut self) -> Option<Tally> {
+        let Parts { pool, walk, kept, .. } = &mut *self.0;
+        if walk.len() > 0 {
+            return None;
+        }
+        let (objects, bytes) = pool.arena.unshared_plain_objects(MOST_KEPT_PAGES)?;
+        // SAFETY: it is idle, it has only such objects, and no walk is under way.
+        *kept = Some(unsafe { pool.recycle(FOR_NEXT_FRAME) });
+        Some(Tally { objects, bytes })
     }
 
-    /// Returns the size of the memory that it holds.
+    /// The walk over its counts, which begins now if it has not yet.
     #[inline]
-    pub(super) fn begin_walk(&mut self) -> usize {
-        let parts: &mut Parts = self.parts_mut();
-        assert!(parts.walk.len() == 0);
-        // SAFETY: it is not lent.
-        parts.walk = unsafe { parts.pool.begin_walk() };
-        parts.pool.bytes_held()
+    pub(super) fn walk(&mut self) -> &Walk {
+        let Parts { pool, walk, .. } = &mut *self.0;
+        if walk.len() == 0 && !pool.is_empty() {
+            // SAFETY: it is idle.
+            *walk = unsafe { pool.begin_walk() };
+        }
+        walk
     }
 
-    #[inline]
-    pub(super) fn walk(&self) -> &Walk {
-        &self.parts().walk
-    }
-
+    /// See [`Walk::release`].
     #[inline]
     pub(super) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
-        // SAFETY: `recycle` takes the walk away first.
-        unsafe { self.parts_mut().walk.release(drain, most) }
+        self.walk();
+        // SAFETY: the pool is recycled only when its walk has nothing left.
+        unsafe { self.0.walk.release(drain, most) }
     }
 
-    /// Starts afresh, with the pages that it has just used or with none.
+    /// Starts afresh, with the memory that it has just used. Returns what it kept.
     ///
     /// # Panics
     /// If it has counts left.
     #[inline]
-    pub(super) fn recycle(&mut self, keeps_pages: bool) -> Recycled {
-        let Parts { pool, walk, .. } = self.parts_mut();
-        assert!(walk.len() == 0 && pool.is_empty());
-        pool.end_walk(mem::take(walk));
-        // SAFETY: it is empty and not lent, and its walk is over.
-        unsafe { pool.recycle(if keeps_pages { FOR_NEXT_FRAME } else { NO_PAGES }) }
+    pub(super) fn recycle(&mut self) -> Kept {
+        self.0.kept.unwrap_or_else(|| self.recycle_keeping(FOR_NEXT_FRAME))
     }
-}
 
-impl Drop for FramePool {
-    fn drop(&mut self) {
-        // SAFETY: it came from `Box::leak`, and by the contract of `lend` no thread is using it.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    /// The same, but it gives all of its memory to the heap.
+    pub(super) fn give_up_memory(&mut self) {
+        self.recycle_keeping(NO_MEMORY);
+    }
+
+    #[inline]
+    fn recycle_keeping(&mut self, keep: Keep) -> Kept {
+        assert!(self.len() == 0);
+        let Parts { pool, walk, kept, .. } = &mut *self.0;
+        pool.end_walk(mem::take(walk));
+        // SAFETY: it is idle and empty, and its walk is over.
+        *kept.insert(unsafe { pool.recycle(keep) })
     }
 }

@@ -4,11 +4,10 @@ use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::epochs::Epochs;
-use super::frame_pool::FramePool;
-use super::ledger::{HoldSite, Ledger, Life, ThreadPool};
+use super::epochs::{Epochs, Life, State};
+use super::frame_pool::IdlePool;
+use super::ledger::{FrameName, HoldId, HoldSite};
 use super::member::{ManagerHandle, Member, Seated};
-use super::seat::{FrameName, Need, Ticket};
 use crate::raw::object::Borrowed;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::{Pool, Unique};
@@ -21,7 +20,7 @@ pub(crate) struct Hold {
     pub(super) frame: FrameName,
     /// See [`super::numbers`].
     pub(super) global_number: u64,
-    ticket: Ticket,
+    id: HoldId,
     /// Of the thread that made it.
     member: Arc<Member>,
 }
@@ -37,18 +36,22 @@ impl Hold {
         epochs: &Arc<Epochs>,
         owner: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
-        Self::new(epochs, None, owner)
+        // SAFETY: it names no frame.
+        unsafe { Self::new(epochs, None, owner) }
     }
 
     /// Another hold on this one's frame.
     #[track_caller]
     pub(crate) fn share(&self, owner: impl FnOnce() -> Box<dyn ManagerHandle>) -> Self {
-        Self::new(&self.member.epochs, Some(self.frame), owner)
+        // SAFETY: this hold keeps its frame open or held.
+        unsafe { Self::new(&self.member.epochs, Some(self.frame), owner) }
     }
 
+    /// # Safety
+    /// A `wanted` frame must be of this manager, and stay open or held during the call.
     #[inline]
     #[track_caller]
-    fn new(
+    unsafe fn new(
         epochs: &Arc<Epochs>,
         wanted: Option<FrameName>,
         owner: impl FnOnce() -> Box<dyn ManagerHandle>,
@@ -56,28 +59,40 @@ impl Hold {
         let location: &'static Location<'static> = Location::caller();
         let member: Arc<Member> = Member::with(epochs, Arc::clone);
         member.owner.get_or_init(owner);
-        let held: Option<(FrameName, Ticket)> = member.seat.state.lock().hold(wanted, location);
-        let (frame, ticket) = held.unwrap_or_else(|| Self::by_ledger(&member, wanted, location));
+        let held: Option<(FrameName, HoldId)> = member.seat.state.lock().try_hold(wanted, location);
+        // SAFETY: it has this function's contract.
+        let (frame, id) =
+            held.unwrap_or_else(|| unsafe { Self::ask_manager(&member, wanted, location) });
         tracking::note_frame(frame.number);
-        Self { frame, global_number: epochs.numbers.global(frame.number), ticket, member }
+        Self { frame, global_number: epochs.numbers.global(frame.number), id, member }
     }
 
-    /// The first hold of a seat in a frame, or any on a frame that is closed or orphaned.
-    fn by_ledger(
+    /// Makes a hold under the manager's lock: a seat's first in a frame, or any on a closed frame or an
+    /// orphaned manager.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    unsafe fn ask_manager(
         member: &Member,
         wanted: Option<FrameName>,
         location: &'static Location<'static>,
-    ) -> (FrameName, Ticket) {
-        let mut seated: Seated<'_> = member.sit_with_ledger(Need::Enrolment);
-        let ledger: &mut Ledger = seated.ledger.as_mut().expect("it has just been locked");
-        assert!(ledger.life != Life::Over, "the manager has ended");
-        let frame: FrameName = wanted.unwrap_or(ledger.open.name);
-        if frame == ledger.open.name {
-            ledger.enrol(&member.seat, &mut seated.state, Need::Hold);
+    ) -> (FrameName, HoldId) {
+        // SAFETY: it is the lock of this member's manager.
+        let mut seated: Seated<'_> = unsafe { member.sit_under(member.epochs.state.lock(), None) };
+        let manager: &mut State = seated.manager.as_mut().expect("it has just been locked");
+        assert!(manager.life != Life::Over, "the manager has ended");
+
+        let frame: FrameName = wanted.unwrap_or(manager.ledger.open());
+        if frame == manager.ledger.open() {
+            seated.state.note_entry(manager.life == Life::Owned);
         }
-        seated.state.hold(Some(frame), location).unwrap_or_else(|| {
-            let thread = member.seat.thread.clone();
-            (frame, ledger.hold(HoldSite { frame: frame.number, location, thread }))
+        seated.state.try_hold(Some(frame), location).unwrap_or_else(|| {
+            let site =
+                HoldSite { frame: frame.number, location, thread: member.seat.thread.clone() };
+            let id: HoldId = manager.seats.new_hold_id();
+            // SAFETY: the frame is the open one, or the caller keeps it held.
+            unsafe { manager.ledger.add_hold(id, site) };
+            (frame, id)
         })
     }
 
@@ -129,34 +144,34 @@ impl Hold {
     #[inline(never)]
     fn find_pool(&self) -> &Pool {
         let pool: NonNull<()> = thread::with(|thread| thread.frame_pools.find(self.frame.id))
-            .unwrap_or_else(|| NonNull::from(self.borrow_pool()).cast());
+            .unwrap_or_else(|| self.borrow_pool().cast());
         thread::with(|thread| thread.frame_pools.promote(self.frame.id, pool));
         tracking::note_frame(self.number());
-        // SAFETY: it is from `borrow_pool`, for this frame and this thread, and this hold keeps it lent.
+        // SAFETY: it is from `borrow_pool`, for this frame and this thread. By the ledger's rule 4, this thread
+        // may use it while this hold is borrowed, and a `&Pool` cannot leave the thread.
         unsafe { pool.cast().as_ref() }
     }
 
-    fn borrow_pool(&self) -> &Pool {
-        let epochs: &Epochs = self.epochs();
-        let make = || FramePool::new(Pool::new(&epochs.heap, Some(&epochs.gauge)));
-        let mut ledger: MutexGuard<'_, Ledger> = epochs.ledger.lock();
-        let own: &mut ThreadPool = ledger.pool(self.number(), make);
-        if own.idle.take().is_some() {
-            own.pool.set_origin(Origin::in_frame(epochs.id, self.number()));
-        }
-        // SAFETY: the ledger lends a frame's pool to one thread number, and touches it again only when
-        // the frame has no hold. The result borrows this hold, and cannot leave this thread.
-        unsafe { own.pool.lend() }
+    fn borrow_pool(&self) -> NonNull<Pool> {
+        let (epochs, thread): (&Epochs, u64) = (self.epochs(), thread::number());
+        let State { ledger, spares, .. } = &mut *epochs.state.lock();
+        ledger.lend_pool(self.number(), thread, || {
+            let mut pool = spares.take_pool(thread, || IdlePool::new(Pool::new(&epochs.heap)));
+            pool.set_origin(Origin::in_frame(epochs.id, self.number()));
+            pool
+        })
     }
 
+    /// # Safety
+    /// The hold must be in the ledger, and must not be used again.
     #[inline(never)]
-    fn let_go_in_ledger(&self) {
-        let mut ledger: MutexGuard<'_, Ledger> = self.epochs().ledger.lock();
-        if all_or_abort(|| ledger.let_go(self.number(), self.ticket)) {
-            self.epochs().frame_freed.notify_all();
-        }
-        if ledger.life == Life::Orphaned {
-            drop(ledger);
+    unsafe fn let_go_in_ledger(&self) {
+        let mut manager: MutexGuard<'_, State> = self.epochs().state.lock();
+        // SAFETY: it has this function's contract.
+        all_or_abort(|| unsafe { manager.ledger.remove_hold(self.number(), self.id) });
+        self.epochs().hold_ended.notify_all();
+        if manager.life == Life::Orphaned {
+            drop(manager);
             self.owner().hold_has_gone();
         }
     }
@@ -165,9 +180,12 @@ impl Hold {
 impl Drop for Hold {
     #[inline]
     fn drop(&mut self) {
-        let was_in_seat: bool = self.member.seat.state.lock().let_go(self.ticket);
-        if !was_in_seat {
-            self.let_go_in_ledger();
+        // SAFETY: this is the hold's end, and a hold that is not in its seat is in the ledger.
+        unsafe {
+            let was_in_seat: bool = self.member.seat.state.lock().try_let_go(self.id);
+            if !was_in_seat {
+                self.let_go_in_ledger();
+            }
         }
     }
 }

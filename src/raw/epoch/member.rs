@@ -1,14 +1,14 @@
-//! A thread's way into a manager, and the calls that need nothing more than its seat.
+//! A **member** is one thread's handle to one manager: it leads to that thread's seat, and keeps the manager
+//! alive for that thread's holds. Autoreleasing and retiring need nothing more, so they are here too.
 
 use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
 use super::afterwards::Afterwards;
-use super::batch::{List, Route};
-use super::epochs::Epochs;
-use super::ledger::Ledger;
-use super::seat::{Need, Seat, SeatState};
+use super::batch::Route;
+use super::epochs::{Epochs, Life, State};
+use super::seat::{Seat, SeatState};
 use crate::raw::pool::Entry;
 use crate::raw::sync::MutexGuard;
 use crate::raw::thread::{self, Belonging};
@@ -38,10 +38,11 @@ impl Belonging for Memberships {
     const PLACE: usize = 0;
 }
 
-/// A locked seat. If it lacked what was needed, the ledger is locked too.
+/// A locked seat that is enrolled, unless the manager has ended. While this exists, the open frame cannot close.
 pub(super) struct Seated<'a> {
     pub(super) state: MutexGuard<'a, SeatState>,
-    pub(super) ledger: Option<MutexGuard<'a, Ledger>>,
+    /// The manager's lock, if the seat needed anything from the manager.
+    pub(super) manager: Option<MutexGuard<'a, State>>,
 }
 
 impl Member {
@@ -71,7 +72,7 @@ impl Member {
     /// Also returns the membership that the thread has no more room for.
     #[cold]
     fn join(epochs: &Arc<Epochs>, known: Option<&Memberships>) -> (Arc<Self>, Option<Arc<Self>>) {
-        let seat: Option<Arc<Seat>> = epochs.ledger.lock().find_seat(thread::number()).cloned();
+        let seat: Option<Arc<Seat>> = epochs.state.lock().seats.find(thread::number()).cloned();
         let seat: Arc<Seat> = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
         let member: Arc<Self> =
             Arc::new(Self { seat, epochs: epochs.clone(), owner: OnceLock::new() });
@@ -82,25 +83,38 @@ impl Member {
         (member, (known.len() > MOST_REMEMBERED).then(|| known.remove(0).1))
     }
 
+    /// Locks its seat, enrolled and with a list for the `route`, if one is given.
     #[inline]
-    pub(super) fn sit(&self, need: Need) -> Seated<'_> {
-        let state: MutexGuard<'_, SeatState> = self.seat.state.lock();
-        if state.has(need) {
-            return Seated { state, ledger: None };
+    pub(super) fn sit(&self, route: Option<Route>) -> Seated<'_> {
+        let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
+        if route.map_or(state.is_enrolled(), |route| state.list(route).is_some()) {
+            return Seated { state, manager: None };
         }
         drop(state);
-        self.sit_with_ledger(need)
+        // SAFETY: it is the lock of this member's manager.
+        unsafe { self.sit_under(self.epochs.state.lock(), route) }
     }
 
+    /// The same, for a caller that has the manager's lock.
+    ///
+    /// # Safety
+    /// The lock must be that of this member's manager.
     #[inline(never)]
-    pub(super) fn sit_with_ledger(&self, need: Need) -> Seated<'_> {
-        let mut ledger: MutexGuard<'_, Ledger> = self.epochs.ledger.lock();
-        if matches!(need, Need::Publication) {
-            ledger.stop_first_entry();
-        }
+    pub(super) unsafe fn sit_under<'a>(
+        &'a self,
+        mut manager: MutexGuard<'a, State>,
+        route: Option<Route>,
+    ) -> Seated<'a> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
-        ledger.enrol(&self.seat, &mut state, need);
-        Seated { state, ledger: Some(ledger) }
+        let State { life, ledger, seats, spares, .. } = &mut *manager;
+        if *life != Life::Over {
+            // SAFETY: the state is the seat's own, and all of these are of one manager.
+            unsafe { seats.enrol(&self.seat, &mut state, ledger) };
+        }
+        if let Some(route) = route {
+            state.supply_list(route, spares);
+        }
+        Seated { state, manager: Some(manager) }
     }
 }
 
@@ -112,13 +126,13 @@ impl Epochs {
         // If anything fails, it leaks, and so is released neither early nor under a lock.
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
         let ((), evicted) = Member::with_evicting(self, |member| {
-            let mut seated: Seated<'_> = member.sit(Need::List(route));
-            let list: &mut Option<Box<List>> = &mut seated.state.lists[route as usize];
+            let mut seated: Seated<'_> = member.sit(Some(route));
+            let mut list = seated.state.list(route);
             afterwards.reserve(list.as_deref_mut(), 1, self);
             if route == Route::Retire && list.is_some() {
                 entry.note_retired();
             }
-            afterwards.push(list.as_deref_mut(), std::mem::ManuallyDrop::into_inner(entry));
+            afterwards.push(list, std::mem::ManuallyDrop::into_inner(entry));
         });
         afterwards.evicted = evicted.map(|member| member as _);
         afterwards

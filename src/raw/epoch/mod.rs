@@ -1,22 +1,28 @@
 //! Frames: who holds them, when they close, and what is then ready to be released.
 //!
 //! ```text
-//! open ──close──▶ closed and held ──last hold goes──▶ ready ──▶ a drain, which is safe code
+//! open ──close──▶ closed and held ──the last hold ends──▶ ready ──▶ a drain, in `crate::frame`
 //! ```
 //!
-//! Each thread that uses the open frame has a [seat](seat) in it: its holds, and what it has
-//! autoreleased and retired, behind a lock that no other thread wants until the frame closes. A seat is
-//! enrolled in the [ledger](ledger), under the manager's lock, once for each frame. Closing takes that
-//! lock and then empties every seat, so nobody can enter the next frame while any seat still takes
-//! work for the last.
+//! This folder decides only what is *safe* to release. When, in which order and for how long to drain is
+//! decided by the barrier, which is safe code.
 //!
-//! A thread finds its seat through its [member](member), which also keeps the manager for its holds.
+//! | File | Has |
+//! |---|---|
+//! | [`ledger`] | The holds and what waits for them. Start here: it lists the rules that safety rests on |
+//! | [`seat`] | What each thread has in the open frame, behind a lock of its own |
+//! | [`epochs`] | One manager's ledger and seats behind the manager's lock, and the calls that a barrier makes |
+//! | [`member`] | How a thread finds its seat, and autoreleases or retires through it |
+//! | [`hold`], [`key`] | The insides of a `Frame` and of a `Key` |
+//! | [`frame_pool`] | A pool that is lent to a thread, and one that is idle |
+//! | [`batch`] | The unit of a drain: one pool or list of one frame |
+//! | [`spares`] | Drained pools and lists, kept for later frames |
+//! | [`versions`], [`numbers`] | The inside of a slot |
+//! | [`realtime`] | A ring that retires counts with no lock |
+//! | [`afterwards`] | Work that must wait until no lock is held |
 //!
-//! A held frame is **due** once `max_held_frames` later frames have closed, and barriers then wait for
-//! it. A timeout later it is **overdue**, and its holds are **stragglers**.
-//!
-//! Locks are taken in this order: the ledger, a seat, a slot's writers, a heap's shelves, the commons.
-//! No user code runs under any.
+//! Locks are taken in this order: the manager's, a seat's, a slot's, a heap's, the commons'. No user code runs
+//! under any of them.
 
 mod afterwards;
 mod batch;
@@ -27,18 +33,17 @@ mod key;
 mod ledger;
 mod member;
 mod numbers;
-mod ready;
 mod realtime;
 mod seat;
 mod spares;
 mod versions;
 
 pub(super) use afterwards::Afterwards;
-pub(crate) use batch::{Batch, Load, Source};
-pub(crate) use epochs::{Closed, Epochs};
+pub(crate) use batch::{Batch, Source};
+pub(crate) use epochs::{Epochs, LockedEpochs};
 pub(crate) use hold::Hold;
 pub use key::Key;
-pub(crate) use ledger::{HoldSite, Status};
+pub(crate) use ledger::HoldSite;
 pub(crate) use member::ManagerHandle;
 pub(crate) use realtime::Producer;
 pub(crate) use versions::{Change, Versions};

@@ -1,54 +1,53 @@
-//! What one thread has in a manager's open frame.
+//! Seats: what each thread has in a manager's open frame.
+//!
+//! If every `enter` and `retire` took the manager's lock, threads would contend for it. So each thread has a
+//! **seat**, with a lock of its own, which keeps that thread's holds on the open frame and its lists of
+//! autoreleased and retired counts.
+//!
+//! A seat can be used only while it is **enrolled**, that is, listed in [`Seats`]. Enrolling takes the
+//! manager's lock, once in each frame. To close a frame, a barrier takes the manager's lock, and then locks
+//! each enrolled seat in turn, moves its contents to the ledger, and ends its enrolment. Two things follow:
+//!
+//! - While an enrolled seat is locked, the open frame cannot close.
+//! - No thread can enter the next frame while any seat still takes work for the last one.
 
 use std::panic::Location;
+use std::sync::Arc;
 use std::thread::Thread;
 
 use super::batch::{List, Route};
-use crate::raw::sync::Mutex;
+use super::ledger::{FrameName, HoldId, HoldSite, Ledger};
+use super::spares::Spares;
+use crate::raw::sync::{Mutex, MutexGuard};
 use crate::raw::thread;
-
-/// A frame's number in its manager, and its id, which is unique in the process.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct FrameName {
-    pub(super) number: u64,
-    pub(super) id: u64,
-}
-
-/// Tells a hold from the others on its frame: its seat's enrolment, and its place in that seat.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket(pub(super) u64, pub(super) usize);
-
-/// What a call needs of its seat. The first call of each kind in a frame gets it from the ledger.
-#[derive(Clone, Copy)]
-pub(super) enum Need {
-    /// That the open frame cannot close while the seat is locked.
-    Enrolment,
-    Hold,
-    List(Route),
-    /// A list for what is retired, and that no frame is first entered while the ledger is locked.
-    Publication,
-}
 
 /// It has its cache lines to itself.
 #[repr(align(128))]
 pub(super) struct Seat {
-    pub(super) thread_number: u64,
+    thread_number: u64,
     pub(super) thread: Thread,
     pub(super) state: Mutex<SeatState>,
 }
 
+#[derive(Clone, Copy)]
+struct Enrolment {
+    frame: FrameName,
+    /// No other enrolment in this manager has it.
+    number: u64,
+}
+
 #[derive(Default)]
 pub(super) struct SeatState {
-    /// The open frame and a number that no other enrolment has, while the ledger knows of this seat.
-    pub(super) enrolment: Option<(FrameName, u64)>,
-    /// Whether holds may be kept here, and whether any has been.
-    pub(super) keeps_holds: bool,
-    pub(super) was_entered: bool,
-    /// The line of each hold on the open frame, and the places that are free.
-    pub(super) holds: Vec<Option<&'static Location<'static>>>,
-    pub(super) vacant: Vec<usize>,
-    /// By route.
-    pub(super) lists: [Option<Box<List>>; 2],
+    enrolment: Option<Enrolment>,
+    /// Whether it may take a hold without the manager's lock. Only an enrolled seat may.
+    takes_holds: bool,
+    /// Whether its thread has had a hold on the open frame. Nothing else records that a frame was entered.
+    was_entered: bool,
+    /// The line that made each hold on the open frame, and the indexes that are free.
+    holds: Vec<Option<&'static Location<'static>>>,
+    vacant: Vec<usize>,
+    /// Indexed by route. Only an enrolled seat has any.
+    lists: [Option<Box<List>>; 2],
 }
 
 impl Seat {
@@ -60,44 +59,222 @@ impl Seat {
 
 impl SeatState {
     #[inline]
-    pub(super) fn has(&self, need: Need) -> bool {
-        match need {
-            Need::Enrolment => self.enrolment.is_some(),
-            Need::Hold => self.keeps_holds,
-            Need::Publication => false,
-            Need::List(route) => self.lists[route as usize].is_some(),
+    pub(super) fn is_enrolled(&self) -> bool {
+        self.enrolment.is_some()
+    }
+
+    #[inline]
+    pub(super) fn list(&mut self, route: Route) -> Option<&mut List> {
+        self.lists[route as usize].as_deref_mut()
+    }
+
+    /// Gives it a list for the route, if it is enrolled and has none.
+    pub(super) fn supply_list(&mut self, route: Route, spares: &mut Spares) {
+        if self.is_enrolled() {
+            self.lists[route as usize].get_or_insert_with(|| spares.take_list(route));
         }
     }
 
-    /// Adds a hold on the open frame, if that is the `wanted` one and it may be kept here.
+    /// Records that its thread is entering the open frame. The manager's lock must be held too, or a
+    /// publication could miss the entry.
+    pub(super) fn note_entry(&mut self, takes_holds: bool) {
+        self.was_entered = true;
+        self.takes_holds = takes_holds && self.is_enrolled();
+    }
+
+    /// Adds a hold on the open frame, if this seat may take holds, and no other frame is `wanted`.
     #[inline]
-    pub(super) fn hold(
+    pub(super) fn try_hold(
         &mut self,
         wanted: Option<FrameName>,
         location: &'static Location<'static>,
-    ) -> Option<(FrameName, Ticket)> {
-        let (frame, enrolment): (FrameName, u64) = self.enrolment.filter(|_| self.keeps_holds)?;
-        if wanted.is_some_and(|wanted| wanted != frame) {
+    ) -> Option<(FrameName, HoldId)> {
+        let Enrolment { frame, number } = self.enrolment?;
+        if !self.takes_holds || wanted.is_some_and(|wanted| wanted != frame) {
             return None;
         }
-        let place: usize = self.vacant.pop().unwrap_or_else(|| {
-            // So that letting go never allocates.
+        let index: usize = self.vacant.pop().unwrap_or_else(|| {
+            // With this reserved, letting go never allocates.
             self.vacant.reserve(self.holds.len() + 1);
             self.holds.push(None);
             self.holds.len() - 1
         });
-        (self.holds[place], self.was_entered) = (Some(location), true);
-        Some((frame, Ticket(enrolment, place)))
+        self.holds[index] = Some(location);
+        self.was_entered = true;
+        Some((frame, HoldId { enrolment: number, index }))
     }
 
-    /// False if the hold has moved to the ledger, or was never here.
+    /// Removes a hold. Returns false if the hold is in the ledger instead.
+    ///
+    /// # Safety
+    /// The hold must not have been removed before, and nothing that borrows it may be used again.
     #[inline]
-    pub(super) fn let_go(&mut self, Ticket(enrolment, place): Ticket) -> bool {
-        let is_here: bool = self.enrolment.is_some_and(|(_, own)| own == enrolment);
+    pub(super) unsafe fn try_let_go(&mut self, hold: HoldId) -> bool {
+        let is_here: bool = self.enrolment.is_some_and(|own| own.number == hold.enrolment);
         if is_here {
-            self.holds[place] = None;
-            self.vacant.push(place);
+            self.holds[hold.index] = None;
+            self.vacant.push(hold.index);
         }
         is_here
+    }
+
+    /// Moves its holds and lists to the ledger, and ends its enrolment.
+    #[inline]
+    fn empty_into(&mut self, seat: &Seat, ledger: &mut Ledger, spares: &mut Spares) {
+        let Enrolment { frame, number } = self.enrolment.take().expect("the seat is enrolled");
+        if self.holds.len() > self.vacant.len() {
+            for (index, location) in self.holds.iter().enumerate() {
+                let Some(location) = location else { continue };
+                let site = HoldSite { frame: frame.number, location, thread: seat.thread.clone() };
+                // SAFETY: a seat is enrolled only in the open frame.
+                unsafe { ledger.add_hold(HoldId { enrolment: number, index }, site) };
+            }
+        }
+        self.holds.clear();
+        self.vacant.clear();
+
+        for route in [Route::Autorelease, Route::Retire] {
+            match self.lists[route as usize].take() {
+                Some(list) if list.is_empty() => spares.keep_list(route, list, 0),
+                Some(list) => ledger.add_list(seat.thread_number, route, list),
+                None => {}
+            }
+        }
+    }
+}
+
+/// The seats that are enrolled in the open frame, in the order in which they came. It is behind the manager's
+/// lock.
+#[derive(Default)]
+pub(super) struct Seats {
+    enrolled: Vec<Arc<Seat>>,
+    /// No enrolled seat has a higher thread number, so a new thread need not search for its own.
+    highest_thread: u64,
+    last_enrolment: u64,
+}
+
+impl Seats {
+    pub(super) fn find(&self, thread: u64) -> Option<&Arc<Seat>> {
+        if thread > self.highest_thread {
+            return None;
+        }
+        self.enrolled.iter().find(|seat| seat.thread_number == thread)
+    }
+
+    /// Enrols a seat, unless it already is.
+    ///
+    /// # Safety
+    /// `state` must be that seat's, and the seat and the ledger must be of this manager.
+    pub(super) unsafe fn enrol(
+        &mut self,
+        seat: &Arc<Seat>,
+        state: &mut SeatState,
+        ledger: &Ledger,
+    ) {
+        if state.is_enrolled() {
+            return;
+        }
+        if self.enrolled.len() == self.enrolled.capacity() {
+            self.drop_abandoned();
+        }
+        self.enrolled.push(seat.clone());
+        self.highest_thread = self.highest_thread.max(seat.thread_number);
+        self.last_enrolment += 1;
+        state.enrolment = Some(Enrolment { frame: ledger.open(), number: self.last_enrolment });
+    }
+
+    /// An id for a hold that goes straight to the ledger.
+    pub(super) fn new_hold_id(&mut self) -> HoldId {
+        self.last_enrolment += 1;
+        HoldId { enrolment: self.last_enrolment, index: 0 }
+    }
+
+    /// Drops the empty seats of threads that have exited, which would pile up while no barrier runs.
+    #[cold]
+    fn drop_abandoned(&mut self) {
+        let mut has_witness: bool = false;
+        self.enrolled.retain(|seat| {
+            // A hold keeps its seat too. With no other count, nobody can have the seat locked.
+            if Arc::strong_count(seat) > 1 {
+                return true;
+            }
+            let state: MutexGuard<'_, SeatState> = seat.state.lock();
+            // One seat stays to record that the frame was entered.
+            let is_witness: bool = state.was_entered && !has_witness;
+            has_witness |= is_witness;
+            is_witness || state.lists.iter().any(Option::is_some)
+        });
+        // With this reserved, each search is paid for by as many new seats.
+        self.enrolled.reserve(self.enrolled.len());
+    }
+
+    /// Whether any thread has entered the open frame. If none has, none can until the manager's lock is
+    /// released. The caller must not have a seat locked.
+    pub(super) fn was_entered(&mut self) -> bool {
+        self.enrolled.iter().any(|seat| {
+            let mut state: MutexGuard<'_, SeatState> = seat.state.lock();
+            state.takes_holds &= state.was_entered;
+            state.was_entered
+        })
+    }
+
+    /// Visits each list in a seat, with its thread's number and its route.
+    pub(super) fn each_list(&self, mut visit: impl FnMut(u64, Route, &List)) {
+        for seat in &self.enrolled {
+            let mut state: MutexGuard<'_, SeatState> = seat.state.lock();
+            for route in [Route::Autorelease, Route::Retire] {
+                if let Some(list) = state.list(route) {
+                    visit(seat.thread_number, route, list);
+                }
+            }
+        }
+    }
+
+    /// Empties every seat into the ledger, and closes the open frame.
+    ///
+    /// If `keeps_own_seat`, the calling thread's seat is enrolled in the next frame at once, so that a frame
+    /// loop enters without the manager's lock. That thread is busy here until the next frame is open.
+    #[inline]
+    pub(super) fn close_frame(
+        &mut self,
+        ledger: &mut Ledger,
+        spares: &mut Spares,
+        keeps_own_seat: bool,
+    ) {
+        let next = FrameName::new(ledger.open().number + 1);
+        self.highest_thread = thread::number();
+        self.last_enrolment += 1;
+        self.enrolled.retain(|seat| {
+            let state: &mut SeatState = &mut seat.state.lock();
+            state.empty_into(seat, ledger, spares);
+            let stays: bool = keeps_own_seat && seat.thread_number == self.highest_thread;
+            state.enrolment =
+                stays.then_some(Enrolment { frame: next, number: self.last_enrolment });
+            state.takes_holds &= stays;
+            state.was_entered = false;
+            stays
+        });
+        // SAFETY: every seat has been emptied, and none is enrolled in the closing frame any more.
+        unsafe { ledger.close(next) };
+    }
+
+    /// Empties every seat into the ledger, and has it ask the manager before it takes another hold. The ledger
+    /// then has every hold that exists.
+    pub(super) fn gather_holds(&mut self, ledger: &mut Ledger, spares: &mut Spares) {
+        for seat in &self.enrolled {
+            let state: &mut SeatState = &mut seat.state.lock();
+            state.empty_into(seat, ledger, spares);
+            self.last_enrolment += 1;
+            state.enrolment = Some(Enrolment { frame: ledger.open(), number: self.last_enrolment });
+            state.takes_holds = false;
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.enrolled.len()
+    }
+
+    pub(super) fn shrink_to(&mut self, capacity: usize) {
+        self.enrolled.shrink_to(capacity);
     }
 }

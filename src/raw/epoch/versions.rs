@@ -19,7 +19,6 @@ use super::epochs::Epochs;
 use super::hold::Hold;
 use super::member::{Member, Seated};
 use super::numbers;
-use super::seat::Need;
 use crate::raw::object::{Borrowed, Object, Ref};
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Entry;
@@ -169,7 +168,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     ///
     /// # Safety
     /// That frame of this slot's manager must be held. For the newest, a seat that is enrolled in that
-    /// manager must be locked, or else its ledger: what is retired meanwhile then stays.
+    /// manager must be locked, or else the manager itself: what is retired meanwhile then stays.
     #[inline]
     unsafe fn search(&self, frame: u64) -> Option<Object<T>> {
         // Acquire pairs with the Release of `newest` in `replace`.
@@ -197,8 +196,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn load_ref(&self) -> Option<Ref<T>> {
         let object: Option<Ref<T>> = Member::with(&self.epochs, |member| {
-            let _seated: Seated<'_> = member.sit(Need::Enrolment);
-            // SAFETY: the seat is enrolled, or else the ledger is locked.
+            let _seated: Seated<'_> = member.sit(None);
+            // SAFETY: the seat is enrolled, or else the manager is locked.
             unsafe { self.retain_newest() }
         });
         // Its writer may have yet to set the shortcut, by which the caller could next see the old value.
@@ -220,7 +219,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         // The flag was set before the version that was just read. Acquire pairs with the Release in
         // `commit`. Model: `load_ref_sees_all_of_a_publication_once_it_has_seen_any`.
         if self.epochs.is_committing.load(Ordering::Acquire) {
-            drop(self.epochs.ledger.lock());
+            drop(self.epochs.state.lock());
         }
     }
 
@@ -250,10 +249,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
         let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
         Member::with(&self.epochs, |member| {
-            let mut seated: Seated<'_> = member.sit(Need::List(Route::Retire));
+            let mut seated: Seated<'_> = member.sit(Some(Route::Retire));
             let mut writer: Writer<'_> = Writer::new(&mut seated, &mut afterwards, 1, &self.epochs);
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
-            // SAFETY: the seat is enrolled in this manager, or else its ledger is locked. Relaxed,
+            // SAFETY: the seat is enrolled in this manager, or else the manager is locked. Relaxed,
             // since the lock orders writers.
             unsafe {
                 old = retains_old.then(|| self.retain_newest()).flatten();
@@ -274,7 +273,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     ///
     /// # Safety
     /// `writers` must be locked, and `writer` be of this slot's manager, with room left. `first_frame`
-    /// must be 0, or else the first frame that has not been entered, with the ledger locked.
+    /// must be 0, or else the first frame that has not been entered, with the manager locked.
     unsafe fn replace(&self, new: Prepared<T>, first_frame: u64, writer: &mut Writer<'_>) {
         let address: *mut u8 = address_of(new.0.as_ref().map(Ref::object));
         // Relaxed, since the lock orders writers.
@@ -306,7 +305,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
         let apply = move |first_frame: u64, writer: &mut Writer<'_>| {
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
-            // SAFETY: only `commit` calls this, once, after checking the manager and locking its ledger.
+            // SAFETY: only `commit` calls this, once, after checking and locking the manager.
             unsafe { self.replace(new.take().expect("it is applied once"), first_frame, writer) }
         };
         Change { manager: self.epochs.id, apply: Box::new(apply) }
@@ -343,7 +342,7 @@ impl<'a> Writer<'a> {
         room: usize,
         epochs: &Epochs,
     ) -> Self {
-        let mut list: Option<&mut List> = seated.state.lists[Route::Retire as usize].as_deref_mut();
+        let mut list: Option<&mut List> = seated.state.list(Route::Retire);
         afterwards.reserve(list.as_deref_mut(), room, epochs);
         list.iter_mut().for_each(|list| list.versions.reserve(room));
         Self { list, afterwards }
@@ -374,9 +373,11 @@ impl Epochs {
         assert!(changes.iter().all(|change| change.manager == self.id));
         let mut afterwards: Afterwards = Afterwards::default();
         Member::with(self, |member| {
-            let mut seated: Seated<'_> = member.sit_with_ledger(Need::Publication);
-            let open = &seated.ledger.as_ref().expect("it has just been locked").open;
-            let first_frame: u64 = open.name.number + u64::from(open.was_entered);
+            let mut manager = member.epochs.state.lock();
+            let was_entered: bool = manager.seats.was_entered();
+            let first_frame: u64 = manager.ledger.open().number + u64::from(was_entered);
+            // SAFETY: it is the lock of this member's manager.
+            let mut seated: Seated<'_> = unsafe { member.sit_under(manager, Some(Route::Retire)) };
             let mut writer: Writer<'_> =
                 Writer::new(&mut seated, &mut afterwards, changes.len(), self);
             // Relaxed: the Release of each slot's `newest` shows it to whoever sees that change.

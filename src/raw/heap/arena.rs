@@ -20,8 +20,7 @@ use super::lines::PAGE;
 use super::owner::Page;
 use super::page::{PagePtr, SHORT_PAGE};
 use super::prefetch::prefetch;
-use super::shelves::Heap;
-use crate::gauge::Gauge;
+use super::shelves::{Growth, Heap};
 use crate::raw::header::{Header, HeaderPtr, Place, Word};
 use crate::raw::poison;
 use crate::raw::sync::RaceCheck;
@@ -44,14 +43,6 @@ pub(in crate::raw) struct Keep {
     pub(in crate::raw) scratch_bytes: usize,
     /// The capacity of its lists of pages and spans.
     pub(in crate::raw) list_len: usize,
-}
-
-/// How [`Arena::recycle`] left an arena.
-#[derive(Clone, Copy, Default)]
-pub(in crate::raw) struct Recycled {
-    pub(in crate::raw) kept: Kept,
-    /// Whether it had drawn pages, or gave any back.
-    pub(in crate::raw) used_heap: bool,
 }
 
 /// The memory that pools have kept for their next use.
@@ -115,12 +106,11 @@ pub(in crate::raw) struct Arena {
     home: Cell<*mut u8>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
-    gauge: Option<Arc<Gauge>>,
     one_thread: RaceCheck,
 }
 
 impl Arena {
-    pub(in crate::raw) fn new(heap: Arc<Heap>, gauge: Option<Arc<Gauge>>) -> Self {
+    pub(in crate::raw) fn new(heap: Arc<Heap>) -> Self {
         Self {
             cursor: Cell::new(ptr::null_mut()),
             limit: Cell::new(ptr::null_mut()),
@@ -132,7 +122,6 @@ impl Arena {
             home: Cell::new(ptr::null_mut()),
             pages: RefCell::default(),
             heap,
-            gauge,
             one_thread: RaceCheck::default(),
         }
     }
@@ -271,11 +260,9 @@ impl Arena {
 
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
-        let gauged: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
-        if let Some(gauge) = &self.gauge {
-            // Nothing is borrowed, since the user's logger may use this pool.
-            gauge.add_draw(len.saturating_sub(gauged));
-        }
+        let reported: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
+        // Nothing is borrowed, since the user's logger may use this pool.
+        self.heap.report_growth(Growth::Pages { counts: len.saturating_sub(reported) });
         let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
         let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
         let most: usize = (all.len() / 2).clamp(1, LARGEST_DRAW);
@@ -399,12 +386,12 @@ impl Arena {
     /// Any counts that it still has must be of unshared plain objects. The pins of the others must have
     /// been flushed, and nothing may use a claim that is not a pinned object.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         self.one_thread.write();
         let pages: &mut Pages = &mut self.pages.borrow_mut();
-        let mut recycled = Recycled::default();
+        let mut kept = Kept::default();
         if pages.all.is_empty() {
-            return recycled;
+            return kept;
         }
         if let [only] = &pages.all[..]
             && keep.pages > 0
@@ -414,10 +401,10 @@ impl Arena {
             && only.is_sparse()
         {
             only.poison_holes();
-            recycled.kept.add_page(only);
+            kept.add_page(only);
         } else {
             // SAFETY: it has this function's contract.
-            recycled = unsafe { self.sort_pages(pages, keep) };
+            kept = unsafe { self.sort_pages(pages, keep) };
         }
 
         (pages.used, pages.waste) = (0, 0);
@@ -430,7 +417,7 @@ impl Arena {
             unsafe { self.open_next_page(pages) };
         }
         self.home.set(self.cursor.get());
-        recycled
+        kept
     }
 
     /// Keeps some pages and gives the others to the heap. A pool that has stayed within one page
@@ -439,7 +426,7 @@ impl Arena {
     /// # Safety
     /// As for [`Self::recycle`].
     #[inline(never)]
-    unsafe fn sort_pages(&self, pages: &mut Pages, keep: Keep) -> Recycled {
+    unsafe fn sort_pages(&self, pages: &mut Pages, keep: Keep) -> Kept {
         pages.demand.note(pages.used);
         pages.spans.list.clear();
         pages.spans.len = 0;
@@ -457,8 +444,7 @@ impl Arena {
                 staying += 1;
             }
         }
-        let gives_back: bool = staying < pages.all.len();
-        if gives_back {
+        if staying < pages.all.len() {
             // SAFETY: no count of this pool's needs them any more.
             unsafe { self.heap.take_back(pages.all.drain(staying..).rev()) };
         }
@@ -468,7 +454,8 @@ impl Arena {
         let room: usize = pages.demand.room().min(keep.list_len);
         pages.all.shrink_to(room);
         pages.spans.list.shrink_to(room);
-        Recycled { kept, used_heap: pages.drew_at.take().is_some() || gives_back }
+        pages.drew_at = None;
+        kept
     }
 }
 

@@ -28,11 +28,11 @@ mod shelves;
 pub(crate) mod unmanaged;
 
 pub(crate) use arena::Kept;
-pub(super) use arena::{Arena, Keep, Recycled};
+pub(super) use arena::{Arena, Keep};
 pub(super) use claim::{Claim, LARGEST_VALUE, Span, Spans, Weight, fits_in_page};
 pub(crate) use demand::{Demand, Upkeep};
 pub(super) use page::PagePtr;
 pub(super) use pins::{Pins, Unpins};
 pub(super) use prefetch::prefetch;
 pub(super) use scratch::{LARGEST_SHARED_CHUNK, Scratch};
-pub(crate) use shelves::{Census, Heap};
+pub(crate) use shelves::{Census, Growth, Heap};

@@ -14,15 +14,12 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::arena::{Keep, Kept, Recycled};
+use super::arena::{Keep, Kept};
 use super::chunks::{CHUNK_ALIGN, Chunk, SMALLEST_CHUNK};
-use super::shelves::Heap;
-use crate::gauge::Gauge;
+use super::shelves::{Growth, Heap};
 use crate::raw::header::Word;
 use crate::raw::poison;
 
-/// To the gauge, so many bytes are as one object.
-const BYTES_PER_COUNT: usize = 4096;
 /// The largest chunk that small blocks share.
 pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize = 128 << 10;
 /// A block that does not fit the rest of a shared chunk wastes less than this.
@@ -35,7 +32,6 @@ struct Held {
     bytes: usize,
     /// The most free room that the cursor has left behind in a chunk.
     set_aside: Range<*mut u8>,
-    has_drawn: bool,
 }
 
 pub(in crate::raw) struct Scratch {
@@ -44,7 +40,6 @@ pub(in crate::raw) struct Scratch {
     limit: Cell<*mut u8>,
     held: RefCell<Held>,
     heap: Arc<Heap>,
-    gauge: Option<Arc<Gauge>>,
 }
 
 fn size_of_room(room: &Range<*mut u8>) -> usize {
@@ -58,9 +53,9 @@ fn padded_size(layout: Layout) -> usize {
 }
 
 impl Scratch {
-    pub(in crate::raw) fn new(heap: Arc<Heap>, gauge: Option<Arc<Gauge>>) -> Self {
+    pub(in crate::raw) fn new(heap: Arc<Heap>) -> Self {
         let (cursor, limit) = (Cell::new(ptr::null_mut()), Cell::new(ptr::null_mut()));
-        Self { cursor, limit, held: RefCell::default(), heap, gauge }
+        Self { cursor, limit, held: RefCell::default(), heap }
     }
 
     #[inline(always)]
@@ -125,14 +120,11 @@ impl Scratch {
         self.move_to(chunk.room(), &mut held);
         held.chunks.push(chunk);
         held.bytes += chunk_size;
-        held.has_drawn = true;
         drop(held);
 
         let block: Option<NonNull<u8>> = self.try_allocate(layout);
-        if let Some(gauge) = &self.gauge {
-            // Nothing is borrowed, since the user's logger may use this pool.
-            gauge.add(chunk_size / BYTES_PER_COUNT);
-        }
+        // Nothing is borrowed, since the user's logger may use this pool.
+        self.heap.report_growth(Growth::Scratch { bytes: chunk_size });
         block
     }
 
@@ -208,7 +200,7 @@ impl Scratch {
     /// # Safety
     /// Nothing may use any of its blocks again.
     #[inline(never)]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         let held: &mut Held = &mut self.held.borrow_mut();
         for chunk in &held.chunks {
             poison::forbid(chunk.room().start, chunk.size());
@@ -221,8 +213,7 @@ impl Scratch {
         }
 
         let staying = usize::from(best.is_some());
-        let used_heap: bool = mem::take(&mut held.has_drawn) || staying < held.chunks.len();
-        if used_heap {
+        if staying < held.chunks.len() {
             self.heap.take_back_chunks(held.chunks.drain(staying..));
             held.chunks.shrink_to(keep.list_len);
         }
@@ -230,7 +221,7 @@ impl Scratch {
         (held.bytes, held.set_aside) = (size_of_room(&room), Range::default());
         self.cursor.set(room.start);
         self.limit.set(room.end);
-        Recycled { kept: Kept { spare_bytes: held.bytes, ..Kept::default() }, used_heap }
+        Kept { spare_bytes: held.bytes, ..Kept::default() }
     }
 }
 

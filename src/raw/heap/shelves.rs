@@ -1,6 +1,7 @@
 //! The pages and chunks that a manager, or one thread's guards, have no use for just now.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::chunks::{Chunk, Chunks};
 use super::demand::Demand;
@@ -105,16 +106,66 @@ impl Shelves {
     }
 }
 
-/// One manager's pages, or those of one thread's guards: where pools get them, and give them back.
-/// Dropping it lets all of its pages go.
+/// More memory that a manager's open frame has taken.
+pub(crate) enum Growth {
+    /// A pool needs pages, and has gained so many counts since it last did.
+    Pages {
+        counts: usize,
+    },
+    Scratch {
+        bytes: usize,
+    },
+    /// A list of autoreleased or retired counts has grown by this capacity.
+    List {
+        counts: usize,
+    },
+}
+
+type GrowthListener = Box<dyn Fn(Growth) + Send + Sync>;
+
+/// Where pools get their pages and chunks, and give them back. Dropping it lets all of its pages go.
 pub(crate) struct Heap {
     shelves: Mutex<Shelves>,
-    is_unmanaged: bool,
+    /// Whether a pool has taken or returned anything since `take_was_used`. It only says when to look for
+    /// surplus memory, so it is Relaxed, and std's even under loom.
+    was_used: AtomicBool,
+    /// Only a manager's heap has one.
+    on_growth: Option<GrowthListener>,
 }
 
 impl Heap {
-    pub(in crate::raw) fn new(is_unmanaged: bool) -> Self {
-        Self { shelves: Mutex::default(), is_unmanaged }
+    pub(super) fn unmanaged() -> Self {
+        Self { shelves: Mutex::default(), was_used: AtomicBool::new(false), on_growth: None }
+    }
+
+    pub(in crate::raw) fn of_manager(on_growth: GrowthListener) -> Self {
+        Self { on_growth: Some(on_growth), ..Self::unmanaged() }
+    }
+
+    /// A manager drains once a frame, but other pools drain at no fixed interval.
+    fn drains_irregularly(&self) -> bool {
+        self.on_growth.is_none()
+    }
+
+    /// Tells the manager, if there is one. That may run the user's logger, which may use any pool.
+    pub(in crate::raw) fn report_growth(&self, growth: Growth) {
+        if let Some(on_growth) = &self.on_growth {
+            on_growth(growth);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take_was_used(&self) -> bool {
+        let was_used: bool = self.was_used.load(Ordering::Relaxed);
+        if was_used {
+            self.was_used.store(false, Ordering::Relaxed);
+        }
+        was_used
+    }
+
+    fn lock_for_pool(&self) -> MutexGuard<'_, Shelves> {
+        self.was_used.store(true, Ordering::Relaxed);
+        self.shelves.lock()
     }
 
     /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
@@ -122,13 +173,13 @@ impl Heap {
     pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, new_size: usize) {
         to.reserve(most);
         let before: usize = to.len();
-        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
         to.extend(std::iter::from_fn(|| shelves.take_best(new_size == PAGE)).take(most));
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
         if to.len() == before {
-            if self.is_unmanaged {
+            if self.drains_irregularly() {
                 shelves.demand.learn();
             }
             drop(shelves);
@@ -139,7 +190,7 @@ impl Heap {
     /// # Safety
     /// Only survivors may be alive in the pages, and their pins must have been flushed.
     pub(super) unsafe fn take_back(&self, pages: impl Iterator<Item = Page>) {
-        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
         for page in pages {
             shelves.lent -= 1;
             shelves.shelve(page, true);
@@ -148,20 +199,20 @@ impl Heap {
 
     /// A chunk with at least this much room, or `None` if there is no memory.
     pub(super) fn lend_chunk(&self, room: usize) -> Option<Chunk> {
-        if let Some(idle) = self.shelves.lock().chunks.take(room) {
+        if let Some(idle) = self.lock_for_pool().chunks.take(room) {
             return Some(idle);
         }
         let chunk = Chunk::new(room)?;
         let chunks: &mut Chunks = &mut self.shelves.lock().chunks;
         chunks.note_lent(&chunk);
-        if self.is_unmanaged {
+        if self.drains_irregularly() {
             chunks.demand.learn();
         }
         Some(chunk)
     }
 
     pub(super) fn take_back_chunks(&self, chunks: impl Iterator<Item = Chunk>) {
-        let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
+        let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
         chunks.for_each(|chunk| shelves.chunks.keep(chunk));
     }
 
@@ -232,7 +283,7 @@ impl Heap {
     }
 
     /// Lets go of every page and chunk that no pool has.
-    pub(in crate::raw) fn clear(&self) {
+    pub(crate) fn clear(&self) {
         let shelves: &mut Shelves = &mut self.shelves.lock();
         *shelves = Shelves { lent: shelves.lent, ..Shelves::default() };
     }

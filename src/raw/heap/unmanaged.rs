@@ -91,7 +91,7 @@ pub(in crate::raw) struct Excess {
 
 impl Default for UnmanagedHeap {
     fn default() -> Self {
-        Self { heap: Arc::new(Heap::new(true)), allowance: Mutex::default() }
+        Self { heap: Arc::new(Heap::unmanaged()), allowance: Mutex::default() }
     }
 }
 

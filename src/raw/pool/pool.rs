@@ -9,9 +9,8 @@ use std::sync::Arc;
 use super::entries::Entry;
 use super::keyed::Keyed;
 use super::walk::Walk;
-use crate::gauge::Gauge;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Place, Word};
-use crate::raw::heap::{Arena, Claim, Heap, Keep, Recycled, Scratch, Weight, fits_in_page};
+use crate::raw::heap::{Arena, Claim, Heap, Keep, Kept, Scratch, Weight, fits_in_page};
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
@@ -61,10 +60,10 @@ pub(super) const fn room_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
 }
 
 impl Pool {
-    pub(in crate::raw) fn new(heap: &Arc<Heap>, gauge: Option<&Arc<Gauge>>) -> Self {
+    pub(in crate::raw) fn new(heap: &Arc<Heap>) -> Self {
         Self {
-            arena: Arena::new(heap.clone(), gauge.cloned()),
-            scratch: Scratch::new(heap.clone(), gauge.cloned()),
+            arena: Arena::new(heap.clone()),
+            scratch: Scratch::new(heap.clone()),
             name: None,
             origin: Origin::NONE,
             keyed: RefCell::default(),
@@ -291,16 +290,14 @@ impl Pool {
     /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
     /// be unshared plain objects.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Recycled {
+    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
-        let mut recycled: Recycled = unsafe { self.arena.recycle(keep) };
+        let mut kept: Kept = unsafe { self.arena.recycle(keep) };
         if self.scratch.has_chunk() {
             // SAFETY: whatever has a block of it borrows the pool.
-            let scratch: Recycled = unsafe { self.scratch.recycle(keep) };
-            recycled.kept += scratch.kept;
-            recycled.used_heap |= scratch.used_heap;
+            kept += unsafe { self.scratch.recycle(keep) };
         }
-        recycled
+        kept
     }
 }
 

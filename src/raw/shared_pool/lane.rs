@@ -64,11 +64,11 @@ impl Lane {
             return lane;
         }
         let heap: Singleton<Arc<UnmanagedHeap>> = heap();
-        let pool = Pool::new(heap.heap(), None);
+        let pool = Pool::new(heap.heap());
         Box::new(Self { pool, thread: 0, next: ptr::null_mut(), links: RaceCheck::default(), heap })
     }
 
-    /// Makes it idle. If that gave memory to the heap or took any, it returns the heap, which the caller must
+    /// Makes it idle. If any lane has used the heap since its last trim, it returns the heap, which the caller must
     /// then [trim](UnmanagedHeap::trim).
     ///
     /// # Safety
@@ -77,15 +77,15 @@ impl Lane {
     #[must_use]
     pub(super) unsafe fn recycle(self: Box<Self>) -> Option<Singleton<Arc<UnmanagedHeap>>> {
         // SAFETY: it has this function's contract.
-        let used_heap: bool = unsafe { self.pool.recycle(FOR_NEXT_POOL) }.used_heap;
+        unsafe { self.pool.recycle(FOR_NEXT_POOL) };
         let heap: Singleton<Arc<UnmanagedHeap>> = Clone::clone(&self.heap);
 
         let unwanted: Option<Box<Self>> = thread::with_belonging(|idle: Option<&IdleInThread>| {
             let Some(idle) = idle else { return Some(self) };
             self.keep_in(&mut idle.0.borrow_mut(), MOST_IDLE_IN_THREAD)
         });
-        let is_freed: bool = unwanted.and_then(Self::keep_in_process).is_some();
-        (used_heap || is_freed).then_some(heap)
+        drop(unwanted.and_then(Self::keep_in_process));
+        heap.heap().take_was_used().then_some(heap)
     }
 
     #[cold]

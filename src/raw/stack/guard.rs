@@ -83,7 +83,7 @@ impl AutoreleasePool {
         if self.arena.is_in_use() || self.scratch.has_chunk() {
             self.drain();
         } else {
-            self.0.link().guards.count_drain(false);
+            self.0.link().guards.count_drain();
         }
     }
 
@@ -91,7 +91,10 @@ impl AutoreleasePool {
         let (link, pool): (&Link, &Pool) = (self.0.link(), self);
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
         // walk runs to its end. What is left after that is only what needs nothing done.
-        let recycle = || link.guards.count_drain(unsafe { pool.recycle(FOR_NEXT_GUARD) }.used_heap);
+        let recycle = || unsafe {
+            pool.recycle(FOR_NEXT_GUARD);
+            link.guards.count_drain();
+        };
         if pool.arena.unshared_plain_objects(usize::MAX).is_some() {
             return recycle();
         }

@@ -43,7 +43,7 @@ impl Link {
     fn free(self: Box<Self>) {
         let guards: Rc<Guards> = self.guards.clone();
         drop(self);
-        guards.count_drain(true);
+        guards.count_drain();
     }
 }
 
@@ -81,7 +81,8 @@ impl Guards {
 
     /// Counts a guard's drain towards the decay of spare pages.
     #[inline]
-    pub(super) fn count_drain(&self, used_heap: bool) {
+    pub(super) fn count_drain(&self) {
+        let used_heap: bool = self.heap.heap().take_was_used();
         if used_heap || self.has_spares.get() {
             let mut upkeep: Upkeep = self.upkeep.get();
             if let Some(drains) = upkeep.count(used_heap) {
@@ -184,7 +185,7 @@ impl Pushed {
             above: Cell::new(ptr::null()),
             target: RefCell::new(Target::OwnPool),
             is_clearing: Cell::new(false),
-            pool: Pool::new(guards.heap.heap(), None),
+            pool: Pool::new(guards.heap.heap()),
             guards,
         })))
     }

@@ -103,8 +103,10 @@ pub(crate) fn offer(entry: Entry) -> Option<Entry> {
 
 pub(crate) fn contains(address: usize) -> bool {
     let has_it = |link: &Link| -> Option<()> {
-        link.with_target(address, Pool::contains_address, |epochs, _| epochs.contains(address))
-            .then_some(())
+        link.with_target(address, Pool::contains_address, |epochs, _| {
+            epochs.lock().contains(address)
+        })
+        .then_some(())
     };
     // SAFETY: that runs no user code.
     unsafe { link::search(has_it) }.is_some()
@@ -135,7 +137,7 @@ pub fn entries() -> Vec<StackEntry> {
         let (name, is_manager, len) = link.with_target(
             (),
             |pool, ()| (pool.name().map(String::from), false, pool.len()),
-            |epochs, ()| (None, true, epochs.autoreleased_len()),
+            |epochs, ()| (None, true, epochs.lock().autoreleased_len()),
         );
         entries.push(StackEntry { name, is_manager, len, is_clearing: link.is_clearing.get() });
         None

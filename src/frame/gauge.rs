@@ -5,15 +5,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::clock;
+use crate::raw::Growth;
 
-/// So many counts are suspect at once, unless frames of nearly that size have been drained before.
-const FLOOD: usize = 1 << 19;
-/// So many are suspect if no barrier has run for `PATIENCE`.
+/// This many counts since the last barrier are suspect, unless frames of nearly that size have drained before.
+/// At 64 bytes each they are 32 MiB, which is far more than a usual frame.
+pub(super) const FLOOD: usize = 1 << 19;
+/// This many are suspect if no barrier has run for `PATIENCE`, which is longer than a loading screen's frame.
 const TRICKLE: usize = 1 << 12;
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A page counts as this many, or many threads with a few objects each would go unnoticed.
-const LEAST_DRAW: usize = 150;
+/// A pool that takes pages gains at least this many counts. Otherwise many threads with a few objects and a
+/// page each would go unnoticed.
+const LEAST_COUNTS_PER_PAGE: usize = 150;
+/// Scratch memory has no counts, and one large list is no cause for alarm. So it takes 2 GiB to be a flood.
+const SCRATCH_BYTES_PER_COUNT: usize = 4096;
 
 #[derive(Default)]
 struct Level {
@@ -25,7 +30,7 @@ struct Level {
 
 /// No safety rests on it, so its lock is std's even under loom.
 #[derive(Default)]
-pub(crate) struct Gauge {
+pub(super) struct Gauge {
     level: Mutex<Level>,
     /// Whether anything was added since the last barrier. It is only a hint, so it is Relaxed.
     has_risen: AtomicBool,
@@ -36,8 +41,13 @@ impl Gauge {
         self.level.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Notes more counts in the open frame. It may call the user's logger.
-    pub(crate) fn add(&self, counts: usize) {
+    /// Notes that the open frame has grown. It may call the user's logger.
+    pub(super) fn add(&self, growth: Growth) {
+        let counts: usize = match growth {
+            Growth::Pages { counts } => counts.max(LEAST_COUNTS_PER_PAGE),
+            Growth::Scratch { bytes } => bytes.div_ceil(SCRATCH_BYTES_PER_COUNT),
+            Growth::List { counts } => counts,
+        };
         if let Some(total) = self.add_at(counts, clock::now()) {
             log::warn!(
                 "a PoolManager has gathered about {total} objects since its last barrier, and \
@@ -45,11 +55,6 @@ impl Gauge {
                  `PoolManager::advance` regularly, or do this work under an `AutoreleasePool`"
             );
         }
-    }
-
-    /// [`Self::add`], for a pool that has taken so many since it last drew pages.
-    pub(crate) fn add_draw(&self, counts: usize) {
-        self.add(counts.max(LEAST_DRAW));
     }
 
     fn add_at(&self, counts: usize, now: Duration) -> Option<usize> {
@@ -66,7 +71,7 @@ impl Gauge {
 
     /// Notes a barrier, which found this many counts to release.
     #[inline]
-    pub(crate) fn reset(&self, found: usize) {
+    pub(super) fn reset(&self, found: usize) {
         if found < FLOOD / 4 && !self.has_risen.load(Ordering::Relaxed) {
             return;
         }

@@ -1,0 +1,97 @@
+//! Which barrier drains, when several threads run barriers at once.
+//!
+//! One barrier at a time has the **turn**, and is the **leader**, so that batches are released oldest first. If
+//! batches pile up behind the leader, any other barrier becomes an **assistant** until the pile is gone. So
+//! draining keeps up with any number of threads that make garbage.
+
+use std::time::Duration;
+
+use super::budget::{Progress, Stretch};
+use super::queue::Queue;
+use super::settings::Settings;
+use crate::raw::sync::unique_id;
+
+/// The right to take batches from the queue.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// With the number of counts that have come since the last leader began.
+    Leader { arrived: usize },
+    /// With a number that is higher than any earlier assistant's.
+    Assistant(u64),
+}
+
+/// How a barrier's drain went.
+pub(super) struct Outcome {
+    pub(super) released: usize,
+    pub(super) time: Duration,
+    /// Whether it got through its batches and all that died with them.
+    pub(super) caught_up: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Turn {
+    is_taken: bool,
+    /// Oldest first.
+    assistants: Vec<u64>,
+    pub(super) stretch: Stretch,
+    /// What a count cost in the last leader's drain. Only a parallel drain needs it.
+    pub(super) time_per_count: Duration,
+}
+
+impl Turn {
+    #[inline]
+    pub(super) fn is_taken(&self) -> bool {
+        self.is_taken
+    }
+
+    #[inline]
+    pub(super) fn is_anyone_draining(&self) -> bool {
+        self.is_taken || !self.assistants.is_empty()
+    }
+
+    pub(super) fn newest_assistant(&self) -> Option<u64> {
+        self.assistants.last().copied()
+    }
+
+    pub(super) fn has_assistant_up_to(&self, number: u64) -> bool {
+        self.assistants.first().is_some_and(|&oldest| oldest <= number)
+    }
+
+    /// Returns `None` if another barrier is the leader, and needs no help.
+    pub(super) fn take_role(&mut self, queue: &mut Queue) -> Option<Role> {
+        if !self.is_taken {
+            self.is_taken = true;
+            return Some(Role::Leader { arrived: queue.take_arrivals() });
+        }
+        if !queue.needs_assistants() {
+            return None;
+        }
+        let number: u64 = unique_id();
+        self.assistants.push(number);
+        Some(Role::Assistant(number))
+    }
+
+    pub(super) fn give_up(
+        &mut self,
+        role: Role,
+        outcome: Outcome,
+        queue: &Queue,
+        settings: &Settings,
+    ) {
+        let arrived: usize = match role {
+            Role::Leader { arrived } => arrived,
+            Role::Assistant(number) => return self.assistants.retain(|&other| other != number),
+        };
+        self.is_taken = false;
+
+        if settings.parallel_drain
+            && let Ok(released @ 1..) = u32::try_from(outcome.released)
+        {
+            self.time_per_count = outcome.time / released;
+        }
+        if let Some(budget) = settings.drain_budget {
+            let is_gaining: bool = outcome.caught_up || arrived == 0 || outcome.released > arrived;
+            self.stretch.record(budget, Progress::of(queue.has_work(), is_gaining, outcome.time));
+        }
+    }
+}
