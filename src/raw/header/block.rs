@@ -2,7 +2,8 @@
 
 use std::ptr::NonNull;
 
-use super::layout::{Header, HeaderPtr, ObjectLayout};
+use super::header::{Header, HeaderPtr};
+use super::layout::ObjectLayout;
 use crate::raw::blocks;
 
 impl ObjectLayout {

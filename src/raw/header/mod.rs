@@ -5,11 +5,14 @@
 
 mod block;
 mod counts;
+#[allow(clippy::module_inception)]
+mod header;
 mod layout;
-mod table;
+mod place;
 mod word;
 
 pub(super) use counts::Counts;
-pub(super) use layout::{Header, HeaderPtr, ObjectLayout};
-pub(super) use table::{Place, Run, TableAndPlace, TypeTable};
+pub(super) use header::{Header, HeaderPtr, Run, TableAndPlace, TypeTable};
+pub(super) use layout::ObjectLayout;
+pub(super) use place::Place;
 pub(super) use word::Word;

@@ -2,7 +2,8 @@
 
 use std::ptr::{self, NonNull};
 
-use super::layout::{HeaderPtr, WORD};
+use super::header::HeaderPtr;
+use super::layout::WORD;
 
 /// The three low bits of a word say what it is. The lowest is clear only in a header's first word.
 const TAG: usize = 0b111;

@@ -1,0 +1,142 @@
+//! The header of an object, and the table of its type.
+
+use std::any::TypeId;
+use std::ptr::NonNull;
+
+use super::counts::Counts;
+use super::layout::{HEADER_SIZE, ObjectLayout, WORD};
+use super::place::Place;
+
+const _: () =
+    assert!(size_of::<Header>() == HEADER_SIZE && align_of::<TypeTable>() == Place::LIMIT);
+
+/// The table comes first, so that a walk of a page meets it as a `Word`.
+#[repr(C, align(8))]
+pub(in crate::raw) struct Header {
+    pub(in crate::raw) kind: TableAndPlace,
+    counts: Counts,
+}
+
+impl Header {
+    #[inline(always)]
+    pub(in crate::raw) fn new(table: &'static TypeTable, place: Place, counts: Counts) -> Self {
+        Self { kind: TableAndPlace::new(table, place), counts }
+    }
+}
+
+/// The address of a header, with the right to reach all of its object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(in crate::raw) struct HeaderPtr(pub(in crate::raw) NonNull<Header>);
+
+// SAFETY: every managed value is Send and Sync, and the header is an atomic and a constant.
+unsafe impl Send for HeaderPtr {}
+
+impl HeaderPtr {
+    /// # Safety
+    /// A count of either kind must keep the header for `'a`.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn counts<'a>(self) -> &'a Counts {
+        // SAFETY: the header is kept. Only the atomic is borrowed, so its last release may free it.
+        unsafe { &(*self.0.as_ptr()).counts }
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn table(self) -> &'static TypeTable {
+        // SAFETY: the header is there, and this field changes only under a count that is unique.
+        unsafe { (*self.0.as_ptr()).kind }.table()
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline(always)]
+    pub(in crate::raw) unsafe fn place(self) -> Place {
+        // SAFETY: as in `table`.
+        unsafe { (*self.0.as_ptr()).kind }.place()
+    }
+
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline]
+    pub(in crate::raw) unsafe fn layout(self) -> ObjectLayout {
+        // SAFETY: the header is there, and the function is that of its own type.
+        unsafe {
+            self.table().fixed.map_or_else(|| (self.table().layout)(self), |(layout, _)| layout)
+        }
+    }
+
+    /// [`ObjectLayout::size`], with no call for a sized type.
+    ///
+    /// # Safety
+    /// The header must not have been freed.
+    #[inline]
+    pub(in crate::raw) unsafe fn size(self) -> usize {
+        // SAFETY: the header is there.
+        unsafe { self.table().fixed.map_or_else(|| self.layout().size(), |(_, size)| size) }
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn start(self) -> *mut u8 {
+        self.0.as_ptr().cast()
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn value(self) -> *mut u8 {
+        self.start().wrapping_add(size_of::<Header>())
+    }
+
+    /// Where a slice's or a string's length is. Other objects have none.
+    #[inline(always)]
+    pub(in crate::raw) fn length(self) -> *mut u8 {
+        self.start().wrapping_sub(WORD)
+    }
+}
+
+/// What is known of a value once its type is erased. Its alignment leaves the nine low bits of its
+/// address free for a [`Place`].
+#[repr(align(512))]
+pub(in crate::raw) struct TypeTable {
+    /// Whether the value has no destructor, so that a drain passes it by unless it is marked.
+    pub(in crate::raw) is_plain: bool,
+    /// Its layout and [size](ObjectLayout::size), unless it is a slice or a string.
+    pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
+    pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
+    pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
+    pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> Run,
+    pub(in crate::raw) type_id: fn() -> TypeId,
+    pub(in crate::raw) type_name: fn() -> &'static str,
+}
+
+/// Neighbours of one type that died together in a page.
+pub(in crate::raw) struct Run {
+    pub(in crate::raw) objects: usize,
+    /// The first word after them.
+    pub(in crate::raw) end: *mut u8,
+}
+
+/// A table's address, with a place in its low bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(in crate::raw) struct TableAndPlace(*const TypeTable);
+
+impl TableAndPlace {
+    const PLACE_BITS: usize = Place::LIMIT - 1;
+
+    #[inline(always)]
+    pub(in crate::raw) fn new(table: &'static TypeTable, place: Place) -> Self {
+        Self(std::ptr::from_ref(table).wrapping_byte_add(place.0))
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn table(self) -> &'static TypeTable {
+        // SAFETY: a place fits in the bits that are masked off, so this is the reference given to `new`.
+        unsafe { &*self.0.map_addr(|address| address & !Self::PLACE_BITS) }
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn place(self) -> Place {
+        Place(self.0.addr() & Self::PLACE_BITS)
+    }
+}

@@ -1,0 +1,58 @@
+//! How an object finds its page.
+
+/// Where an object is: in a block of its own, or in which page.
+///
+/// A page could be found by masking an address, if pages were aligned to their size. But most allocators
+/// waste as much again to align a large block. So a page is aligned to only 256 bytes, and each of its
+/// objects records bits 8 to 14 of the page's address. An object is less than 32 KiB past the start of
+/// its page, and only one aligned address in that range has those bits.
+///
+/// Bit 0 is clear, which tells a header from the other words of a page. Bit 1 is set for a page, and
+/// bits 2 to 8 hold the part of its address.
+#[derive(Clone, Copy)]
+pub(in crate::raw) struct Place(pub(super) usize);
+
+impl Place {
+    pub(in crate::raw) const OWN_BLOCK: Self = Self(0);
+    pub(in crate::raw) const PAGE_ALIGN: usize = 1 << 8;
+    pub(in crate::raw) const LARGEST_PAGE: usize = 1 << 15;
+
+    /// Every place is below this.
+    pub(super) const LIMIT: usize = 1 << 9;
+
+    const IN_PAGE: usize = 0b10;
+    const SHIFT: u32 = 6;
+
+    /// The place of every object in the page that starts at this aligned address.
+    #[inline(always)]
+    pub(in crate::raw) fn in_page(start: usize) -> Self {
+        Self((start % Self::LARGEST_PAGE) >> Self::SHIFT | Self::IN_PAGE)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn is_in_page(self) -> bool {
+        self.0 & Self::IN_PAGE != 0
+    }
+
+    /// How far an address within this place's page is from the start of that page.
+    #[inline(always)]
+    pub(in crate::raw) fn offset_in_page(self, address: usize) -> usize {
+        address.wrapping_sub((self.0 & !Self::IN_PAGE) << Self::SHIFT) % Self::LARGEST_PAGE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_finds_its_page_wherever_the_page_starts() {
+        for start in (0..3 * Place::LARGEST_PAGE).step_by(Place::PAGE_ALIGN) {
+            let place = Place::in_page(start);
+            assert!(place.is_in_page() && place.0 & 1 == 0 && place.0 < Place::LIMIT);
+            for offset in [0, 8, 4096, Place::LARGEST_PAGE - 8] {
+                assert_eq!(place.offset_in_page(start + offset), offset);
+            }
+        }
+    }
+}
