@@ -6,7 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::manager::PoolManager;
-use crate::raw::{Entry, Epochs, Unshared};
+use crate::raw::{Entry, Epochs, Unshared, is_bulky};
 
 /// A `Box` whose drop [retires](PoolManager::retire) its value, to die at a barrier, under the
 /// budget, once every frame up to the open one has been let go.
@@ -40,7 +40,12 @@ impl<T: Send> Deferred<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(manager: &PoolManager, value: T) -> Self {
-        Self { value: Some(Unshared::new(value)), epochs: Arc::clone(manager.epochs()) }
+        let value = if const { is_bulky::<T>() } {
+            Unshared::from_box(Box::new(value))
+        } else {
+            Unshared::new(value)
+        };
+        Self { value: Some(value), epochs: Arc::clone(manager.epochs()) }
     }
 
     /// Takes the value out, and retires nothing.

@@ -8,6 +8,7 @@ use super::barrier::Kind;
 use super::manager::PoolManager;
 use super::report::FrameReport;
 use super::service::EndCall;
+use crate::raw::is_bulky;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 
 /// A hold on one frame. While any exists, nothing in that frame's pools is released, nor anything
@@ -69,9 +70,12 @@ impl Frame {
     }
 
     /// [`Pool::create`], in the calling thread's pool.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        if const { is_bulky::<T>() } {
+            return self.pool().create_boxed(Box::new(value));
+        }
         self.0.create(value)
     }
 
@@ -120,9 +124,12 @@ impl Frame {
     }
 
     /// [`Pool::create_mut`], in the calling thread's pool.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
+        if const { is_bulky::<T>() } {
+            return self.pool().create_mut_boxed(Box::new(value));
+        }
         self.0.create_mut(value)
     }
 
@@ -159,8 +166,11 @@ impl Frame {
     /// let sum = frame.alloc(Sum(left, right));
     /// assert_eq!(sum.0 + sum.1, 5);
     /// ```
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn alloc<T>(&self, value: T) -> &mut T {
+        if const { is_bulky::<T>() } {
+            return self.pool().alloc_boxed(Box::new(value));
+        }
         self.pool().alloc(value)
     }
 
@@ -200,10 +210,13 @@ impl Frame {
     }
 
     /// [`create`](Self::create), as a key.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn insert<T: Send + Sync + 'static>(&self, value: T) -> Key<T> {
+        if const { is_bulky::<T>() } {
+            return self.0.insert_boxed(Box::new(value));
+        }
         self.0.insert(value)
     }
 

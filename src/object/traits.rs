@@ -8,6 +8,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use crate::raw::is_bulky;
 use crate::raw::{Borrowed, MappedBorrowed, MappedRef, Ref, Unique};
 
 macro_rules! forward_to_value {
@@ -140,8 +141,8 @@ macro_rules! conversions {
 }
 
 conversions! {
-    [T: Send + Sync] value: T => T = Self::new(value);
-    [T: Send + Sync] value: Box<T> => T = Self::new(*value);
+    [T: Send + Sync] value: T => T = if const { is_bulky::<T>() } { Self::from_box(Box::new(value)) } else { Self::new(value) };
+    [T: Send + Sync] value: Box<T> => T = Self::from_box(value);
     [T: Send + Sync] items: Box<[T]> => [T] = Self::from(items.into_vec());
     [T: Send + Sync, const N: usize] items: [T; N] => [T] = Self::from_iter(items);
     [T: Send + Sync + Clone] items: &[T] => [T] = Self::from_iter(items.iter().cloned());

@@ -81,6 +81,7 @@ pub(crate) use epoch::{
 };
 pub(crate) use heap::{Census, Demand, Growth, Kept, Upkeep, unmanaged};
 pub(crate) use object::Unshared;
+pub(crate) use object::bulky::is_bulky;
 #[cfg(feature = "leak-detection")]
 pub(crate) use object::inspect;
 pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};

@@ -85,6 +85,10 @@ impl<T: Send + Sync> Node<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(data: T) -> Ref<Self> {
+        if const { Self::IS_BULKY } {
+            let node = Self::boxed(data, Links::default(), Self::first_state(), Weak::new());
+            return Ref::new_cyclic(|me| node.unbox(me));
+        }
         Ref::new_cyclic(|me| Self::unlinked(data, me))
     }
 
@@ -93,20 +97,42 @@ impl<T: Send + Sync> Node<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {
+        if const { Self::IS_BULKY } {
+            let node = Self::boxed(data, Links::default(), Self::first_state(), Weak::new());
+            return pool.autorelease(Ref::new_cyclic_in(|me| node.unbox(me), pool));
+        }
         pool.autorelease(Ref::new_cyclic_in(|me| Self::unlinked(data, me), pool))
     }
 
+    /// A debug build copies a value on the stack at each call that passes it on, so large data goes in a box.
+    const IS_BULKY: bool = cfg!(debug_assertions) && size_of::<T>() > 4096;
+
     #[inline]
     fn unlinked(data: T, me: &Weak<Self>) -> Self {
+        Self { data, links: Links::default(), state: Self::first_state(), me: me.clone() }
+    }
+
+    /// It is given every field, because a call made here would cost one more copy of the data.
+    fn boxed(data: T, links: Links, state: Mutex<State<T>>, me: Weak<Self>) -> Box<Self> {
+        Box::new(Self { data, links, state, me })
+    }
+
+    #[expect(clippy::boxed_local, reason = "the box keeps the node off the caller's stack")]
+    fn unbox(mut self: Box<Self>, me: &Weak<Self>) -> Self {
+        self.me = me.clone();
+        *self
+    }
+
+    #[inline]
+    fn first_state() -> Mutex<State<T>> {
         #[cfg(feature = "leak-detection")]
         Self::tell_leak_reports();
-        let state: State<T> = State {
+        Mutex::new(State {
             children: ChildList::Empty,
             parent: Weak::new(),
             presence: Presence::new(),
             extras: None,
-        };
-        Self { data, links: Links::default(), state: Mutex::new(state), me: me.clone() }
+        })
     }
 
     /// Your data.

@@ -38,6 +38,11 @@ impl Hold {
         Key { object: Borrowed::object(self.create(value)), frame_id: self.frame.id }
     }
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn insert_boxed<T: Send + Sync + 'static>(&self, value: Box<T>) -> Key<T> {
+        Key { object: Borrowed::object(self.pool().create_boxed(value)), frame_id: self.frame.id }
+    }
+
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn insert_slice<T: Send + Sync>(

@@ -4,10 +4,11 @@ use std::ffi::{CStr, OsStr};
 use std::path::Path;
 
 use super::pointer::Object;
+use super::shape::Shape;
 use super::strong::Ref;
-use crate::raw::header::{HeaderPtr, ObjectLayout, Place};
-use crate::raw::panic::OnExit;
-use crate::raw::tracking::Origin;
+use crate::raw::destroy;
+use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place};
+use crate::raw::tracking::{self, Origin};
 
 /// The types that [`Ref::make_mut`] can copy. It cannot be named outside this crate.
 pub trait CloneToRef: 'static {
@@ -81,9 +82,12 @@ impl<T: Send + Sync> Ref<T> {
         // SAFETY: that was the last count, so the value may move to the new block. `this` is then
         // overwritten without a second release, even if the leak registry fails to allocate.
         unsafe {
-            let value: T = Self::move_out(this.0);
-            let _point_there = OnExit(|| this.0 = Object::of(header));
-            Object::emplace(header, Place::OWN_BLOCK, value, Origin::NONE);
+            tracking::died(this.0.header());
+            header.0.write(Header::new(T::TABLE, Place::OWN_BLOCK, Counts::unique()));
+            let old: Object<T> = std::mem::replace(&mut this.0, Object::of(header));
+            this.0.value.copy_from_nonoverlapping(old.value, 1);
+            destroy::release_weak(old.header(), ObjectLayout::of::<T>);
+            tracking::born(header, Origin::NONE);
         }
         true
     }

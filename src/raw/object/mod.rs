@@ -1,6 +1,7 @@
 //! The pointers to counted objects, and what is compiled for each type of value.
 
 mod borrowed;
+pub(super) mod bulky;
 mod by_pointer;
 mod encoded;
 #[cfg(feature = "leak-detection")]

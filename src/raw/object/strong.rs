@@ -4,6 +4,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::pin::Pin;
 
+use super::bulky::is_bulky;
 use super::pointer::Object;
 use crate::raw::destroy;
 use crate::raw::header::{Counts, ObjectLayout, Place};
@@ -35,10 +36,13 @@ pub struct Ref<T: ?Sized + 'static>(pub(super) Object<T>);
 
 impl<T: Send + Sync> Ref<T> {
     /// Makes an object with a count of 1, in no pool.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(value: T) -> Self {
+        if const { is_bulky::<T>() } {
+            return Self::from_box(Box::new(value));
+        }
         Self::in_own_block(value, Origin::NONE)
     }
 
@@ -56,6 +60,10 @@ impl<T: Send + Sync> Ref<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn pin(value: T) -> Pin<Self> {
+        if const { is_bulky::<T>() } {
+            // SAFETY: as below.
+            return unsafe { Pin::new_unchecked(Self::from_box(Box::new(value))) };
+        }
         // SAFETY: moving the value out takes a plain `Ref`, and `Pin` gives none.
         unsafe { Pin::new_unchecked(Self::new(value)) }
     }

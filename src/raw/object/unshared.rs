@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use super::strong::Ref;
 
 /// Lets a value that is only Send be an object.
+#[repr(transparent)]
 struct Guarded<T>(T);
 
 // SAFETY: only its `Unshared` reaches the value, and that is Sync only if `T` is.
@@ -20,6 +21,13 @@ impl<T: Send> Unshared<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn new(value: T) -> Self {
         Self(Ref::new(Guarded(value)), PhantomData)
+    }
+
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn from_box(value: Box<T>) -> Self {
+        // SAFETY: a `Guarded` is laid out as its value is.
+        let value = unsafe { Box::from_raw(Box::into_raw(value).cast::<Guarded<T>>()) };
+        Self(Ref::from_box(value), PhantomData)
     }
 
     pub(crate) fn into_inner(self) -> T {

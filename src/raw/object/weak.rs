@@ -1,7 +1,6 @@
 //! `Weak`: a pointer that keeps the header but not the value.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use super::pointer::Object;
@@ -54,11 +53,11 @@ impl<T: Send + Sync> Ref<T> {
             header.0.write(Header::new(T::TABLE, Place::OWN_BLOCK, Counts::unborn()));
             Weak::from_object(Object::of(header))
         };
-        let value: T = build(&weak);
-        let object: Object<T> = ManuallyDrop::new(weak).0;
+        let object: Object<T> = weak.0;
         // SAFETY: nobody can upgrade, and so read the value, before it is given a strong count.
         unsafe {
-            object.value.write(value);
+            object.value.write(build(&weak));
+            std::mem::forget(weak);
             tracking::born(header, origin);
             header.counts().finish_birth();
             Self::from_object(object)

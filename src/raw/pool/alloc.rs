@@ -12,6 +12,7 @@ use std::mem;
 use std::ptr::NonNull;
 
 use super::pool::Pool;
+use crate::raw::object::bulky::unbox_into;
 
 /// A slice whose length is not known in advance starts with room for this many items, as a `Vec` does.
 const FIRST_CAPACITY: usize = 4;
@@ -52,9 +53,24 @@ impl Pool {
     /// A type that has a destructor is a compile error, because the pool would never run it. `cargo build`
     /// reports that error, but `cargo check` does not. Make such a value with [`Self::create`], and store
     /// the `Borrowed` that it returns.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn alloc<T>(&self, value: T) -> &mut T {
-        self.alloc_with(|| value)
+        let mut place: NonNull<T> = self.room_for_values(Layout::new::<T>());
+        // SAFETY: the room is new, and lasts while the pool is borrowed.
+        unsafe {
+            place.write(value);
+            place.as_mut()
+        }
+    }
+
+    /// The same, for a value that [is bulky](crate::raw::is_bulky).
+    pub(crate) fn alloc_boxed<T>(&self, value: Box<T>) -> &mut T {
+        let mut place: NonNull<T> = self.room_for_values(Layout::new::<T>());
+        // SAFETY: as in `alloc`.
+        unsafe {
+            unbox_into(value, place.as_ptr());
+            place.as_mut()
+        }
     }
 
     /// [`Self::alloc`], but it finds the room first and then calls `build`. An optimised build can then

@@ -1,6 +1,7 @@
 //! Objects that are made for a pool's frame, but whose counts are the caller's.
 
 use super::pool::Pool;
+use crate::raw::object::bulky::is_bulky;
 use crate::raw::object::{Ref, Weak};
 
 impl<T: Send + Sync> Ref<T> {
@@ -16,10 +17,13 @@ impl<T: Send + Sync> Ref<T> {
     /// let cart = pool.create([Ref::new_in("wheel", &pool), Ref::new_in("axle", &pool)]);
     /// assert_eq!((pool.len(), Ref::strong_count(&cart[0])), (1, 1));
     /// ```
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_in(value: T, pool: &Pool) -> Self {
+        if const { is_bulky::<T>() } {
+            return Self::from_box_with_origin(Box::new(value), pool.origin);
+        }
         Self::in_own_block(value, pool.origin)
     }
 

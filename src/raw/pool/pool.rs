@@ -11,6 +11,7 @@ use super::keyed::Keyed;
 use super::walk::Walk;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Place, Word};
 use crate::raw::heap::{Arena, Claim, Heap, Keep, Kept, Scratch, Weight, fits_in_page};
+use crate::raw::object::bulky::is_bulky;
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
@@ -75,10 +76,19 @@ impl Pool {
     /// It bumps a cursor through a page, with no lock and no atomic write. A value of more than 4 KiB,
     /// or aligned to more than 256, gets a block of its own instead, as it would from [`Ref::new`]. So may
     /// a smaller value, when the room between older objects is too fragmented for it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        if const { is_bulky::<T>() } {
+            return self.create_boxed(Box::new(value));
+        }
         Self::create_in(Some(self), || self, value)
+    }
+
+    /// [`Self::create`], for a value that [is bulky](is_bulky).
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn create_boxed<T: Send + Sync + 'static>(&self, value: Box<T>) -> Borrowed<'_, T> {
+        self.autorelease(Ref::from_box_with_origin(value, self.origin))
     }
 
     /// [`Self::create`] in a pool that is `known`, or else that `find` gives. Not knowing it and

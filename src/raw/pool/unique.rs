@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::pool::Pool;
+use crate::raw::object::bulky::is_bulky;
 use crate::raw::object::{Borrowed, Object, Unsize};
 use crate::raw::tracking;
 
@@ -48,11 +49,24 @@ impl<'a, T: ?Sized> Unique<'a, T> {
 
 impl Pool {
     /// [`Self::create`], for a value that is changed before it is shared.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
+        if const { is_bulky::<T>() } {
+            return self.create_mut_boxed(Box::new(value));
+        }
         // SAFETY: the object is new.
         unsafe { Unique::new(self.create(value)) }
+    }
+
+    /// The same, for a value that [is bulky](is_bulky).
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub(crate) fn create_mut_boxed<T: Send + Sync + 'static>(
+        &self,
+        value: Box<T>,
+    ) -> Unique<'_, T> {
+        // SAFETY: the object is new.
+        unsafe { Unique::new(self.create_boxed(value)) }
     }
 
     /// [`Self::create_slice`], for items that are changed before they are shared.

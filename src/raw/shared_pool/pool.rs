@@ -8,6 +8,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::drain;
 use super::lanes::Lanes;
+use crate::raw::object::bulky::is_bulky;
 use crate::raw::object::{Borrowed, Ref};
 use crate::raw::pool::Pool;
 
@@ -88,8 +89,11 @@ impl SharedPool {
     }
 
     /// [`Pool::alloc`], in the calling thread's part.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn alloc<T>(&self, value: T) -> &mut T {
+        if const { is_bulky::<T>() } {
+            return self.pool().alloc_boxed(Box::new(value));
+        }
         self.pool().alloc(value)
     }
 
@@ -123,9 +127,12 @@ impl SharedPool {
     }
 
     /// [`Pool::create`], in the calling thread's part.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
+        if const { is_bulky::<T>() } {
+            return self.pool().create_boxed(Box::new(value));
+        }
         Pool::create_in(self.0.remembered(), || self.pool(), value)
     }
 
