@@ -71,6 +71,29 @@ fn a_manager_whose_barrier_runs_does_not_warn() {
 }
 
 #[test]
+fn a_guard_around_a_frame_loop_warns_once_but_a_large_one_that_does_not_grow_does_not() {
+    let run = |each_frame: fn(&ebbpool::Pool, u32)| {
+        let frames = move || {
+            let (manager, guard) = (PoolManager::new(), ebbpool::AutoreleasePool::new());
+            for frame in 0..60 {
+                each_frame(&guard, frame);
+                manager.end_frame();
+            }
+        };
+        thread::spawn(move || warnings_of(frames)).join().unwrap()
+    };
+    let autoreleasing = run(|_, _| (0..15_000).for_each(|n| Ref::autorelease(Ref::new(n))));
+    let creating = run(|guard, _| (0..15_000).for_each(|n| _ = guard.create(n)));
+    for warnings in [autoreleasing, creating] {
+        assert!(matches!(&warnings[..], [only] if only.contains("`clear`")), "{warnings:?}");
+    }
+    let loading_once = run(|guard, frame| {
+        (0..if frame == 0 { 600_000 } else { 0 }).for_each(|n| _ = guard.create(n))
+    });
+    assert_eq!(loading_once, [""; 0]);
+}
+
+#[test]
 fn a_straggler_warns_once_with_its_line_and_the_cure() {
     let manager: PoolManager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
     let (_held, line): (Frame, u32) = (manager.enter(), line!());

@@ -5,12 +5,16 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::builder::GLOBAL;
 use super::manager::PoolManager;
-use crate::raw::stack::{self, Pushed};
+use super::{open_guards, strays};
+use crate::raw::stack::{self, Offered, Pushed};
 use crate::raw::{Borrowed, Entry, Ref};
 
 impl<T: ?Sized> Ref<T> {
     /// Hands this count to the top of this thread's stack: a guard, an attached manager or a running
-    /// drain. With an empty stack it goes to the [global manager](PoolManager::global).
+    /// drain.
+    ///
+    /// With an empty stack it goes to the [global manager](PoolManager::global). If the program has never asked
+    /// for that manager, it goes instead to the next frame that any manager closes.
     ///
     /// What reaches a manager belongs to its open frame, even if this thread then sleeps or exits.
     ///
@@ -26,8 +30,13 @@ impl<T: ?Sized> Ref<T> {
     /// assert_eq!(pool.len(), 1);
     /// ```
     pub fn autorelease(this: Self) {
-        if let Some(entry) = stack::offer(Entry::new(this)) {
-            PoolManager::global().epochs().autorelease(entry);
+        match stack::offer(Entry::new(this)) {
+            Offered::ToGuard(len) => open_guards::note_autorelease(len),
+            Offered::ToManager => {}
+            Offered::Refused(entry) => match GLOBAL.get() {
+                Some(global) => global.epochs().autorelease(entry),
+                None => strays::add(entry),
+            },
         }
     }
 }
@@ -74,6 +83,6 @@ impl fmt::Debug for Attachment {
 #[doc(alias = "isObjectInPools")]
 pub fn contains<T: ?Sized>(object: Borrowed<'_, T>) -> bool {
     let address: usize = Borrowed::address(object);
-    stack::contains(address)
-        || GLOBAL.get().is_some_and(|global| global.epochs().lock().contains(address))
+    let in_global = |global: &PoolManager| global.epochs().lock().contains(address);
+    stack::contains(address) || GLOBAL.get().is_some_and(in_global) || strays::contains(address)
 }

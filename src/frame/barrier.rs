@@ -1,6 +1,6 @@
 //! The barrier. Every kind runs the same steps, in [`Barrier::run`]:
 //!
-//! 1. **Close** the open frame, and open the next.
+//! 1. **Close** the open frame, with any [strays](super::strays) in it, and open the next.
 //! 2. **Wait** for the holds on frames that are due. Only `end_frame` and `Frame::end` do this.
 //! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
 //! 4. **Drain** the queue, if it is this barrier's [turn](super::turn).
@@ -20,7 +20,7 @@ use super::report::FrameReport;
 use super::service::{EndCall, Locks, Service};
 use super::turn::{Outcome, Role, Turn};
 use super::worker::Worker;
-use super::{decay, mail, parallel};
+use super::{decay, mail, parallel, strays};
 use crate::clock;
 use crate::raw::sync::Ordering;
 use crate::raw::{destroy, stack};
@@ -60,6 +60,9 @@ impl<'a> Barrier<'a> {
     fn run(&mut self, end: Option<EndCall>) {
         // A destructor that calls a barrier gets only a report.
         let is_inside_drain: bool = stack::is_draining();
+        if strays::exist() && !is_inside_drain {
+            strays::move_to(&self.service.epochs);
+        }
         let mut locks: Locks<'a> = self.service.lock();
 
         if !is_inside_drain && end.is_none_or(|end| end.frame == locks.epochs.open_frame()) {

@@ -141,7 +141,7 @@ impl fmt::Display for GlobalAlreadySet {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(
             "the global PoolManager already exists: call `build_global` once, before any \
-             `PoolManager::global` or `Ref::autorelease`",
+             `PoolManager::global`",
         )
     }
 }

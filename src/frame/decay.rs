@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::budget::Meter;
+use super::open_guards;
 use super::report::FrameReport;
 use super::service::{Locks, Service};
 use crate::clock;
@@ -26,6 +27,7 @@ pub(super) fn count_barrier<'a>(
         locks.epochs.age(drains);
         drop(locks);
 
+        open_guards::inspect();
         let (spare_bytes, has_surplus) = free_surplus(service, drains, budget, report);
         locks = service.lock();
         locks.state.heap_spare_bytes = spare_bytes;

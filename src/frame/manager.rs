@@ -8,6 +8,7 @@ use super::barrier::{self, Kind};
 use super::report::{FrameReport, Totals};
 use super::service::{EndCall, Locks, Service};
 use super::settings::Settings;
+use super::strays;
 use crate::object::Piecemeal;
 use crate::raw::destroy::{self, DeadQueue};
 use crate::raw::sync::Ordering;
@@ -189,7 +190,10 @@ impl PoolManager {
     pub fn is_idle(&self) -> bool {
         let Locks { state, mut epochs } = self.service.lock();
         let has_batches: bool = state.queue.has_work() || state.queue.has_blocked();
-        !has_batches && thread_bound::waiting_at_home().0 == 0 && epochs.is_idle()
+        !has_batches
+            && !strays::exist()
+            && thread_bound::waiting_at_home().0 == 0
+            && epochs.is_idle()
     }
 
     /// The running totals, for a profiler's overlay.

@@ -14,9 +14,10 @@
 //! | [`queue`] | The batches that wait to be released |
 //! | [`turn`] | Which barrier drains, when several run at once |
 //! | [`worker`], [`parallel`], [`budget`] | The drain itself, its helpers on rayon, and its clock |
+//! | [`strays`] | What is autoreleased with no pool at hand |
 //! | [`mail`] | `ThreadBound` values that were sent home |
 //! | [`decay`] | Giving spare memory back |
-//! | [`gauge`] | The warning when no barrier runs |
+//! | [`gauge`], [`open_guards`] | The warnings when objects pile up in a manager or a guard |
 
 mod attach;
 mod barrier;
@@ -30,6 +31,7 @@ mod frame;
 mod gauge;
 mod mail;
 mod manager;
+mod open_guards;
 mod parallel;
 mod publication;
 mod queue;
@@ -40,6 +42,7 @@ mod settings;
 mod slot;
 #[cfg(feature = "tracing")]
 mod spans;
+mod strays;
 mod turn;
 mod worker;
 

@@ -87,18 +87,41 @@ pub(crate) fn is_draining() -> bool {
     thread::with(|thread| thread.drains.get() > 0)
 }
 
-/// Gives the count to the top of the stack, or back to the caller if the stack is empty.
+/// Where [`offer`] put a count.
+pub(crate) enum Offered {
+    /// With the number of counts that the guard now has.
+    ToGuard(usize),
+    ToManager,
+    /// The stack is empty.
+    Refused(Entry),
+}
+
+/// Gives the count to the top of the stack.
 #[inline]
-pub(crate) fn offer(entry: Entry) -> Option<Entry> {
+pub(crate) fn offer(entry: Entry) -> Offered {
     // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is used:
     // a guard's pool has no logger, and a manager leaves all such work for afterwards.
-    let Some(top) = (unsafe { link::top().as_ref() }) else { return Some(entry) };
-    let in_pool = |pool: &Pool, entry: Entry| -> Afterwards {
+    let Some(top) = (unsafe { link::top().as_ref() }) else { return Offered::Refused(entry) };
+    let in_pool = |pool: &Pool, entry: Entry| -> (Offered, Option<Afterwards>) {
         pool.add(entry);
-        Afterwards::default()
+        (Offered::ToGuard(pool.len()), None)
     };
-    drop(top.with_target(entry, in_pool, Epochs::accept));
-    None
+    top.with_target(entry, in_pool, |epochs, entry| {
+        (Offered::ToManager, Some(epochs.accept(entry)))
+    })
+    .0
+}
+
+/// How many counts this thread's guards have.
+pub(crate) fn len_of_guards() -> usize {
+    let mut len: usize = 0;
+    let add = |link: &Link| -> Option<()> {
+        len += link.pool.len();
+        None
+    };
+    // SAFETY: that runs no user code.
+    unsafe { link::search(add) };
+    len
 }
 
 pub(crate) fn contains(address: usize) -> bool {

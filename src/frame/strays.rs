@@ -1,0 +1,78 @@
+//! Counts that `Ref::autorelease` has no pool for.
+//!
+//! With an empty stack, a count goes to the global manager. But a program that has only managers of its own runs
+//! no barrier there, so the count would leak. Until the program first asks for the global manager, such a count
+//! is therefore a **stray**. The next barrier of any manager adopts every stray into the frame that it closes.
+
+use std::sync::Arc;
+
+use super::gauge::Gauge;
+use crate::raw::sync::{Ordering, global_cell};
+use crate::raw::{Entry, Epochs};
+
+/// Strays wait in the open frame of a manager that nobody can enter.
+pub(super) struct Strays {
+    epochs: Arc<Epochs>,
+    gauge: Arc<Gauge>,
+}
+
+global_cell!(STRAYS: Strays);
+
+#[cfg(not(all(loom, feature = "loom")))]
+static HAS_STRAYS: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+#[cfg(all(loom, feature = "loom"))]
+std::thread_local! {
+    /// All of a model's threads share one of std's, and other models run on others.
+    static HAS_STRAYS: std::sync::atomic::AtomicBool = const { std::sync::atomic::AtomicBool::new(false) };
+}
+
+/// Lends the flag that lets a barrier skip the strays' lock. It is set after a stray is added, and cleared before
+/// they are taken. The locks order the strays themselves, so it is Relaxed.
+#[inline]
+fn with_flag<R>(work: impl FnOnce(&std::sync::atomic::AtomicBool) -> R) -> R {
+    #[cfg(all(loom, feature = "loom"))]
+    return HAS_STRAYS.with(work);
+    #[cfg(not(all(loom, feature = "loom")))]
+    work(&HAS_STRAYS)
+}
+
+#[inline]
+pub(super) fn exist() -> bool {
+    with_flag(|flag| flag.load(Ordering::Relaxed))
+}
+
+pub(super) fn add(entry: Entry) {
+    let strays: &Strays = STRAYS.get_or_init(|| {
+        let gauge: Arc<Gauge> = Arc::default();
+        let listener: Arc<Gauge> = gauge.clone();
+        Strays { epochs: Arc::new(Epochs::new(move |growth| listener.add(growth))), gauge }
+    });
+    strays.epochs.autorelease(entry);
+    if !exist() {
+        with_flag(|flag| flag.store(true, Ordering::Relaxed));
+    }
+}
+
+pub(super) fn contains(address: usize) -> bool {
+    STRAYS.get().is_some_and(|strays| strays.epochs.lock().contains(address))
+}
+
+/// Moves every stray to a manager's open frame. Call it with no lock held.
+#[inline(never)]
+pub(super) fn move_to(adopter: &Arc<Epochs>) {
+    with_flag(|flag| flag.store(false, Ordering::Relaxed));
+    let Some(Strays { epochs, gauge }) = STRAYS.get() else { return };
+    epochs.lock().close_frame();
+
+    let mut moved: usize = 0;
+    loop {
+        let Some(mut batch) = epochs.lock().pop_ready() else { break };
+        moved += batch.len();
+        while let Some(entry) = batch.take_autoreleased() {
+            adopter.autorelease(entry);
+        }
+        epochs.lock().reuse(batch);
+    }
+    epochs.lock().age(1);
+    gauge.reset(moved);
+}
