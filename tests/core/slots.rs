@@ -173,3 +173,21 @@ fn a_frame_that_the_barriers_own_thread_has_entered_does_not_see_a_publication()
         frame.end();
     }
 }
+
+#[test]
+fn each_of_many_held_frames_sees_the_publication_that_it_began_with() {
+    let manager = PoolManager::builder().max_held_frames(usize::MAX).build();
+    let (slot, mut held) = (Slot::new(&manager, Ref::new(0)), std::collections::VecDeque::new());
+    for number in 1..crate::support::size(2500, 80) as u64 {
+        held.push_back(manager.enter());
+        let mut publication = ebbpool::Publication::new(&manager);
+        publication.store(&slot, Ref::new(number));
+        publication.commit();
+        // Letting go of old frames frees old versions, which later ones still point to.
+        if number % 3 == 0 {
+            held.pop_front();
+        }
+        manager.advance();
+    }
+    assert!(held.iter().all(|frame| *slot.load(frame) == frame.number()));
+}

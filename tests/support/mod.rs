@@ -8,6 +8,15 @@ use std::time::{Duration, Instant};
 
 use ebbpool::PoolManager;
 
+/// Whether the tests run at small sizes, as they do under Miri. The library's pages and thresholds then shrink
+/// too. `--cfg ebbpool_small` does the same natively.
+pub const IS_SMALL: bool = cfg!(any(miri, ebbpool_small));
+
+/// The usual size of some work, or the small one.
+pub const fn size<T: Copy>(usual: T, small: T) -> T {
+    if IS_SMALL { small } else { usual }
+}
+
 /// Records which [`Probe`]s have died, in order.
 #[derive(Clone, Default, Debug)]
 pub struct Graveyard(Arc<Mutex<Vec<u32>>>);

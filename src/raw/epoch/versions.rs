@@ -28,10 +28,62 @@ use crate::raw::tracking;
 /// It never changes once it is shared, and owns no count.
 struct Version<T: ?Sized + 'static> {
     object: Option<Object<T>>,
-    /// Frames before this one see `previous`.
+    /// Frames before this one see an earlier version.
     first_frame: u64,
-    previous: *const Self,
+    history: History<T>,
     memory: RaceCheck,
+}
+
+/// Each skip leads this many times as far back as the last. With three, a frame that has missed 30,000
+/// publications looks at about 100 versions.
+const SKIP_FACTOR: usize = 32;
+const SKIPS: usize = 3;
+
+/// The ways back from a version. Any of them may lead to a version that has been freed, so a frame follows one
+/// only if it knows that its own hold keeps the target.
+struct History<T: ?Sized + 'static> {
+    previous: *const Version<T>,
+    /// How many versions come before this one, since the last that every frame sees.
+    depth: usize,
+    /// The latest earlier versions whose depths are multiples of 32, 32² and 32³, each with its first frame.
+    skips: [(*const Version<T>, u64); SKIPS],
+}
+
+impl<T: ?Sized> Clone for History<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for History<T> {}
+
+impl<T: ?Sized> History<T> {
+    const NONE: Self = Self { previous: ptr::null(), depth: 0, skips: [(ptr::null(), 0); SKIPS] };
+
+    /// The history of a version that replaces `old`, which is at `address`, from `first_frame` on.
+    fn after(old: &Version<T>, address: *const Version<T>, first_frame: u64) -> Self {
+        if first_frame == 0 {
+            return Self::NONE;
+        }
+        // No frame can look back to a version that starts with the same frame, so the chain leaves it out.
+        if first_frame == old.first_frame {
+            return old.history;
+        }
+        let Self { depth, mut skips, .. } = old.history;
+        for (skip, level) in skips.iter_mut().zip(1..) {
+            if depth.is_multiple_of(SKIP_FACTOR.pow(level)) {
+                *skip = (address, old.first_frame);
+            }
+        }
+        Self { previous: address, depth: depth.wrapping_add(1), skips }
+    }
+
+    /// The next version for a frame that is too old for this one. A skip is taken only to a version that is also
+    /// too new for the frame. Such a version was retired in that frame or later.
+    fn step_back(&self, frame: u64) -> *const Version<T> {
+        let skip = self.skips.iter().rev().find(|&&(_, first_frame)| frame < first_frame);
+        skip.map_or(self.previous, |&(version, _)| version)
+    }
 }
 
 impl<T: ?Sized> Version<T> {
@@ -68,7 +120,7 @@ impl<T: ?Sized> Prepared<T> {
     }
 
     /// The count goes with the version, to whoever owns that.
-    fn into_version(self, first_frame: u64, previous: *const Version<T>) -> *mut Version<T> {
+    fn into_version(self, first_frame: u64, history: History<T>) -> *mut Version<T> {
         let object: Option<Object<T>> = self.0.map(Ref::into_object);
         if let Some(object) = object {
             // SAFETY: its `Ref` has been given up, so no `&mut` from that is in use.
@@ -76,7 +128,7 @@ impl<T: ?Sized> Prepared<T> {
             tracking::count_slots(object.header(), 1);
         }
         let memory: RaceCheck = RaceCheck::default();
-        Box::into_raw(Box::write(self.1, Version { object, first_frame, previous, memory }))
+        Box::into_raw(Box::write(self.1, Version { object, first_frame, history, memory }))
     }
 }
 
@@ -102,7 +154,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             shortcut: AtomicPtr::new(address_of(object.as_ref().map(Ref::object))),
             threshold: AtomicU64::new(epochs.numbers.threshold(0)),
             newest: AtomicPtr::new(
-                Prepared::new::<MAY_BE_EMPTY>(object).into_version(0, ptr::null()),
+                Prepared::new::<MAY_BE_EMPTY>(object).into_version(0, History::NONE),
             ),
             writers: Mutex::new(()),
             epochs: Arc::clone(epochs),
@@ -180,7 +232,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             if frame >= seen.first_frame {
                 return seen.object;
             }
-            version = seen.previous;
+            version = seen.history.step_back(frame);
         }
     }
 
@@ -279,12 +331,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         // Relaxed, since the lock orders writers.
         let old: *mut Version<T> = self.newest.load(Ordering::Relaxed);
         // SAFETY: the slot owns its newest version, and the lock keeps other writers out.
-        let &Version { object, first_frame: old_first, previous, .. } =
-            unsafe { Version::read(old) };
-        // No frame can look back to a version that starts with the same frame, so the chain skips it.
-        let previous: *const Version<T> = if old_first == first_frame { previous } else { old };
+        let replaced: &Version<T> = unsafe { Version::read(old) };
+        let (object, history) = (replaced.object, History::after(replaced, old, first_frame));
         // Each Release pairs with the Acquire of the same field in `load` or `search`.
-        self.newest.store(new.into_version(first_frame, previous), Ordering::Release);
+        self.newest.store(new.into_version(first_frame, history), Ordering::Release);
         if first_frame > 0 {
             // Relaxed: the Release of `shortcut` below shows it to whoever gets the new address.
             self.threshold.store(self.epochs.numbers.threshold(first_frame), Ordering::Relaxed);
@@ -387,5 +437,37 @@ impl Epochs {
             });
             self.is_committing.store(false, Ordering::Release);
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_frame_finds_its_version_in_few_steps_and_touches_no_older_one() {
+        let version = |first_frame, history| {
+            std::rc::Rc::new(Version::<u8> {
+                object: None,
+                first_frame,
+                history,
+                memory: RaceCheck::default(),
+            })
+        };
+        let mut versions = vec![version(0, History::NONE)];
+        for first_frame in 1..if cfg!(miri) { 100 } else { 40_000 } {
+            let old = &**versions.last().unwrap();
+            versions.push(version(first_frame, History::after(old, old, first_frame)));
+        }
+
+        for frame in (0..versions.len() as u64).step_by(31) {
+            let (mut seen, mut steps) = (&**versions.last().unwrap(), 0);
+            while frame < seen.first_frame {
+                // SAFETY: every version is still in the list.
+                seen = unsafe { &*seen.history.step_back(frame) };
+                steps += 1;
+            }
+            assert!(seen.first_frame == frame && steps < 100, "frame {frame}: {steps} steps");
+        }
     }
 }
