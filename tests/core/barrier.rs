@@ -58,6 +58,32 @@ fn a_straggler_is_waited_for_once_and_each_of_its_holds_is_reported() {
 }
 
 #[test]
+fn a_report_lists_only_the_oldest_hundred_stragglers() {
+    let manager = impatient();
+    let held = Vec::from_iter((0..110).map(|_| (manager.enter(), manager.advance()).0));
+    assert!(manager.advance().stragglers.iter().map(|hold| hold.frame).eq(0..100));
+    drop(held);
+    assert!(manager.advance().stragglers.is_empty());
+}
+
+#[test]
+fn a_manager_is_not_idle_once_any_thread_has_entered_its_open_frame() {
+    let manager = PoolManager::new();
+    // The thread that ran the last barrier enters without the manager's lock.
+    manager.enter().end();
+    assert!(manager.is_idle());
+    drop(manager.enter());
+    assert!(!manager.is_idle());
+
+    manager.end_frame();
+    thread::scope(|scope| scope.spawn(|| drop(manager.enter())).join().unwrap());
+    // Enough later threads that the seat of the one that exited is looked at, to be dropped.
+    let slot = ebbpool::Slot::new(&manager, Ref::new(0));
+    (0..9).for_each(|_| _ = thread::scope(|scope| scope.spawn(|| slot.load_ref()).join()));
+    assert!(!manager.is_idle());
+}
+
+#[test]
 fn what_is_retired_never_passes_a_straggler() {
     let (manager, graveyard): (PoolManager, Graveyard) = (impatient(), Graveyard::default());
     manager.retire(Ref::new(graveyard.probe(0)));
