@@ -13,8 +13,11 @@ pub(crate) struct Drain {
     pub(in crate::raw) has_room: bool,
     /// Whether it leaves the dead to an open queue, rather than destroying them before it returns.
     is_queueing: bool,
-    this_thread: PhantomData<*mut ()>,
+    _this_thread: ThisThread,
 }
+
+/// It is neither `Send` nor `Copy`, so a `Drain` cannot leave the call that lent it.
+struct ThisThread(PhantomData<*mut ()>);
 
 impl Drain {
     /// A drain inside a destructor is part of that destructor, so no budget's queue interrupts it.
@@ -23,7 +26,7 @@ impl Drain {
         let has_room: bool = depth() & !QUEUEING < MAX_DEPTH;
         let run = || {
             deeper(DRAIN_DEPTH, || {
-                work(&Self { has_room, is_queueing: false, this_thread: PhantomData })
+                work(&Self { has_room, is_queueing: false, _this_thread: ThisThread(PhantomData) })
             })
         };
         if has_room && depth() & QUEUEING != 0 {
@@ -38,7 +41,7 @@ impl Drain {
 
     /// A drain that treats each object as a dropped `Ref` does, so that a budget can stop between any two.
     pub(in crate::raw) fn queueing() -> Self {
-        Self { has_room: false, is_queueing: true, this_thread: PhantomData }
+        Self { has_room: false, is_queueing: true, _this_thread: ThisThread(PhantomData) }
     }
 
     /// Destroys an object whose last count the drain has just released.

@@ -24,7 +24,11 @@ use crate::raw::tracking;
 /// assert_eq!(*scores, [10, 20, 30]);
 /// ```
 #[repr(transparent)]
-pub struct Unique<'a, T: ?Sized + 'static>(Object<T>, PhantomData<&'a mut ()>);
+pub struct Unique<'a, T: ?Sized + 'static>(Object<T>, PhantomData<&'a mut ()>, NotCopy);
+
+/// Every other field of a `Unique` is `Copy`, so without this one, safe code elsewhere in the crate could make a
+/// `Unique` `Copy` too.
+struct NotCopy;
 
 impl<'a, T: ?Sized> Unique<'a, T> {
     /// # Safety
@@ -32,7 +36,7 @@ impl<'a, T: ?Sized> Unique<'a, T> {
     #[inline(always)]
     pub(in crate::raw) unsafe fn new(object: Borrowed<'a, T>) -> Self {
         tracking::lent_mutably(Borrowed::object(object).header());
-        Self(Borrowed::object(object), PhantomData)
+        Self(Borrowed::object(object), PhantomData, NotCopy)
     }
 
     /// Gives up changing it, for a pointer that can be copied, keyed and retained. It costs nothing.
@@ -124,6 +128,6 @@ impl<'a, T: ?Sized> Unsize for Unique<'a, T> {
 
     unsafe fn with_raw<U: ?Sized + 'static>(_: Self, coerced: *mut U) -> Unique<'a, U> {
         // SAFETY: it is the same address, so it is not null.
-        Unique(unsafe { Object::at(NonNull::new_unchecked(coerced)) }, PhantomData)
+        Unique(unsafe { Object::at(NonNull::new_unchecked(coerced)) }, PhantomData, NotCopy)
     }
 }
