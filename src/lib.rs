@@ -71,6 +71,10 @@ mod raw;
 #[forbid(unsafe_code)]
 pub mod scene;
 
+/// The version of allocator-api2 whose `Allocator` the pools implement. Use its `Vec` and `Box` from here, since
+/// a newer version's would not accept a pool.
+#[cfg(feature = "allocator-api2")]
+pub use allocator_api2;
 pub use frame::{
     Attachment, CompareAndSwapError, Deferred, Frame, FrameReport, GlobalAlreadySet, OptionSlot,
     PoolManager, PoolManagerBuilder, PoolReport, PoolSource, Publication, RealtimeHandle, Slot,

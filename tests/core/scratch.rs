@@ -3,8 +3,8 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
-use allocator_api2::alloc::Allocator;
-use allocator_api2::vec::Vec as List;
+use ebbpool::allocator_api2::alloc::Allocator;
+use ebbpool::allocator_api2::vec::Vec as List;
 use ebbpool::{AutoreleasePool, Pool, PoolManager};
 use rayon::prelude::*;
 
@@ -61,10 +61,10 @@ fn a_clear_or_a_barrier_takes_back_even_what_was_forgotten() {
 fn a_held_frame_keeps_its_scratch_while_later_frames_use_theirs() {
     let manager = crate::support::impatient();
     let held = manager.enter();
-    let list = allocator_api2::vec![in held.pool(); 7_u8; 50_000];
+    let list = ebbpool::allocator_api2::vec![in held.pool(); 7_u8; 50_000];
     for _ in 0..40 {
         manager.end_frame();
-        drop(allocator_api2::vec![in manager.enter().pool(); 9_u8; 50_000]);
+        drop(ebbpool::allocator_api2::vec![in manager.enter().pool(); 9_u8; 50_000]);
     }
     assert!(list.iter().all(|&byte| byte == 7));
 }
@@ -87,7 +87,7 @@ fn the_items_of_a_list_move_into_a_shared_slice_and_die_once() {
 #[cfg(not(any(ebbpool_asan, ebbpool_tsan)))] // They abort at a request like this.
 fn a_request_that_cannot_be_met_is_an_error_that_loses_nothing() {
     let pool = AutoreleasePool::new();
-    let mut list = allocator_api2::vec::Vec::new_in(&*pool);
+    let mut list = ebbpool::allocator_api2::vec::Vec::new_in(&*pool);
     list.extend([1_u8, 2]);
     for more in [isize::MAX as usize - 2, isize::MAX as usize - 5000, 1 << 60] {
         assert!(list.try_reserve_exact(more).is_err());

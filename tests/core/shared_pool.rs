@@ -199,7 +199,7 @@ fn a_task_keeps_values_lists_and_maps_across_awaits_and_threads() {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).build().unwrap();
     let request = |id: usize| async move {
         let pool = SharedPool::new();
-        let mut list = allocator_api2::vec::Vec::new_in(&pool);
+        let mut list = ebbpool::allocator_api2::vec::Vec::new_in(&pool);
         let mut map = hashbrown::HashMap::new_in(&pool);
         for n in 0..60 {
             list.push(&*pool.alloc(id + n));
@@ -216,7 +216,7 @@ fn a_task_keeps_values_lists_and_maps_across_awaits_and_threads() {
 #[cfg(feature = "allocator-api2")]
 fn a_list_grows_and_is_freed_on_other_threads_without_harm_to_their_values() {
     let pool = SharedPool::new();
-    let mut list = allocator_api2::vec![in &pool; 1_u64; 1];
+    let mut list = ebbpool::allocator_api2::vec![in &pool; 1_u64; 1];
     let mut values = Vec::new();
     for round in 0..8 {
         let grow = || {

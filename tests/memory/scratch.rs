@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use allocator_api2::vec::Vec as List;
+use ebbpool::allocator_api2::vec::Vec as List;
 use ebbpool::{AutoreleasePool, Pool, PoolManager};
 
 use crate::counting::CALLS;
@@ -88,7 +88,7 @@ fn a_large_guard_among_small_ones_keeps_its_scratch() {
         for _ in 0..count {
             AutoreleasePool::scope(work);
             (0..200).for_each(|_| {
-                AutoreleasePool::scope(|pool| drop(allocator_api2::vec![in pool; 1; 1]))
+                AutoreleasePool::scope(|pool| drop(ebbpool::allocator_api2::vec![in pool; 1; 1]))
             });
         }
     };
@@ -109,7 +109,7 @@ fn a_small_list_after_a_huge_one_asks_for_little_more() {
 }
 
 /// Fills so many lists to 40 MB in all, by turns.
-fn grow_by_turns<A: allocator_api2::alloc::Allocator + Copy>(lists: usize, allocator: A) {
+fn grow_by_turns<A: ebbpool::allocator_api2::alloc::Allocator + Copy>(lists: usize, allocator: A) {
     let mut lists = Vec::from_iter((0..lists).map(|_| List::new_in(allocator)));
     for _ in 0..40_000 / lists.len() {
         lists.iter_mut().for_each(|list| list.push([0_u8; 1000]));
@@ -120,7 +120,7 @@ fn grow_by_turns<A: allocator_api2::alloc::Allocator + Copy>(lists: usize, alloc
 fn growing_lists_take_at_most_three_times_what_they_take_from_the_allocator() {
     let _turn = turn();
     for lists in [1, 2, 7, 100, 3000] {
-        let theirs = peak_of(|| grow_by_turns(lists, allocator_api2::alloc::Global));
+        let theirs = peak_of(|| grow_by_turns(lists, ebbpool::allocator_api2::alloc::Global));
         let in_guard = || AutoreleasePool::scope(|pool| grow_by_turns(lists, pool));
         let in_frames = || {
             let manager = PoolManager::new();

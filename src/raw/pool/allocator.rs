@@ -76,7 +76,7 @@ impl_allocator! {
     ///
     /// ```
     /// let frame = ebbpool::PoolManager::new().enter();
-    /// let mut hits = allocator_api2::vec::Vec::new_in(frame.pool());
+    /// let mut hits = ebbpool::allocator_api2::vec::Vec::new_in(frame.pool());
     /// hits.extend([3, 5, 8]);
     /// assert!(frame.pool().is_empty());
     /// assert_eq!(*frame.create_slice(hits), [3, 5, 8]); // now an object, after one copy

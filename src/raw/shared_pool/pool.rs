@@ -192,7 +192,7 @@ crate::raw::pool::impl_allocator! {
     ///
     /// ```
     /// let pool = ebbpool::SharedPool::new();
-    /// let mut hits = allocator_api2::vec![in &pool; 3; 2];
+    /// let mut hits = ebbpool::allocator_api2::vec![in &pool; 3; 2];
     /// std::thread::scope(|scope| _ = scope.spawn(|| hits.extend(8..100)));
     /// assert_eq!(hits.len(), 94);
     /// ```
