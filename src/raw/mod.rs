@@ -39,6 +39,7 @@
 //! | Module | Has |
 //! |---|---|
 //! | [`sync`] | The one shim over std and loom, with `thread_id` |
+//! | [`one_copy`] | The check that nothing passes between two copies of this crate |
 //! | [`panic`] | The one way to catch a panic |
 //! | [`poison`] | What AddressSanitizer is told |
 //! | [`blocks`] | Memory for objects that are not in pages, and its reuse |
@@ -62,6 +63,7 @@ mod epoch;
 mod header;
 mod heap;
 mod object;
+mod one_copy;
 pub(crate) mod panic;
 mod poison;
 mod pool;

@@ -219,9 +219,20 @@ impl Condvar {
     }
 }
 
-/// A number that is never zero, and is higher than any given before in this process.
+/// A number that is never zero, is below 2^63, and is higher than any given before in this process.
+///
+/// If the process has two copies of this crate, their numbers start billions apart, according to their addresses.
+/// So one copy does not take the other's frame or manager for one that it knows, and reaches the check in
+/// `one_copy`.
 pub(crate) fn unique_id() -> u64 {
     // Only uniqueness matters, so this is std's atomic even under loom.
     static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+    first_id() + NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// A multiple of 2^26 that depends on where this copy of the crate is loaded.
+#[inline]
+pub(crate) fn first_id() -> u64 {
+    static ANCHOR: u8 = 0;
+    ((&raw const ANCHOR).addr() as u64 >> 12 << 26) % (1 << 62)
 }

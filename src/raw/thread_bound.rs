@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::destroy;
+use super::one_copy::CrateCopy;
 use super::thread::{self, Belonging};
 use crate::raw::sync::{Mutex, Ordering, ThreadId};
 
@@ -129,6 +130,8 @@ pub(crate) fn destroy_at_home(most: usize) -> usize {
 pub struct ThreadBound<T: 'static> {
     value: ManuallyDrop<T>,
     thread: ThreadId,
+    /// Another copy's thread ids mean other threads.
+    made_by: CrateCopy,
     /// `None` if it was made while its thread was exiting.
     mailbox: Option<Arc<Mailbox>>,
     invariant: PhantomData<fn(T) -> T>,
@@ -146,12 +149,14 @@ impl<T> ThreadBound<T> {
         Self {
             value: ManuallyDrop::new(value),
             thread: thread::id(),
+            made_by: CrateCopy::this(),
             mailbox: thread::with_belonging(|home: Option<&Home>| Some(home?.0.clone())),
             invariant: PhantomData,
         }
     }
 
     fn is_home(&self) -> bool {
+        self.made_by.check();
         self.thread == thread::id()
     }
 

@@ -15,6 +15,7 @@ use super::realtime::{self, Consumer, Producer};
 use super::seat::Seats;
 use super::spares::Spares;
 use crate::raw::heap::{Demand, Growth, Heap, Kept};
+use crate::raw::one_copy::CrateCopy;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
@@ -50,6 +51,7 @@ impl State {
 
 pub(crate) struct Epochs {
     pub(super) id: u64,
+    pub(super) made_by: CrateCopy,
     pub(super) numbers: NumberRange,
     pub(super) heap: Arc<Heap>,
     /// Set, under the manager's lock, while a publication is changing its slots.
@@ -64,6 +66,7 @@ impl Epochs {
     pub(crate) fn new(on_growth: impl Fn(Growth) + Send + Sync + 'static) -> Self {
         Self {
             id: unique_id(),
+            made_by: CrateCopy::this(),
             numbers: NumberRange::take(),
             heap: Arc::new(Heap::of_manager(Box::new(on_growth))),
             is_committing: AtomicBool::new(false),
@@ -86,6 +89,7 @@ impl Epochs {
     /// Takes the manager's lock. Other threads may need it to enter a frame, so run no user code under it.
     #[inline]
     pub(crate) fn lock(&self) -> LockedEpochs<'_> {
+        self.made_by.check();
         LockedEpochs { state: self.state.lock(), epochs: self }
     }
 

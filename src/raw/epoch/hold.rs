@@ -154,6 +154,7 @@ impl Hold {
 
     fn borrow_pool(&self) -> NonNull<Pool> {
         let (epochs, thread): (&Epochs, u64) = (self.epochs(), thread::number());
+        epochs.made_by.check();
         let State { ledger, spares, .. } = &mut *epochs.state.lock();
         ledger.lend_pool(self.number(), thread, || {
             let mut pool = spares.take_pool(thread, || IdlePool::new(Pool::new(&epochs.heap)));

@@ -72,6 +72,7 @@ impl Member {
     /// Also returns the membership that the thread has no more room for.
     #[cold]
     fn join(epochs: &Arc<Epochs>, known: Option<&Memberships>) -> (Arc<Self>, Option<Arc<Self>>) {
+        epochs.made_by.check();
         let seat: Option<Arc<Seat>> = epochs.state.lock().seats.find(thread::number()).cloned();
         let seat: Arc<Seat> = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
         let member: Arc<Self> =

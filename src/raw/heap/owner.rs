@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::lines::{LINE, LineSet};
 use super::page::{FIRST_LINE, GroupPins, OWNED, PageHeader, PagePtr};
+use crate::raw::one_copy::CrateCopy;
 use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
@@ -188,6 +189,7 @@ impl Page {
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
         this.header().key_in_commons.set(key);
+        this.header().left_by.set(CrateCopy::this());
         pages
             .insert(key, Abandoned { page, _counter: counter.cloned(), _commons: self::commons() });
         // From here on its last survivor may want to free it, but must take the lock first.
@@ -270,6 +272,7 @@ unsafe fn free_abandoned(page: PagePtr) {
         page.header().pins.load(Ordering::Acquire);
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
+        page.header().left_by.get().check();
         pages.remove(&page.header().key_in_commons.get());
         drop(pages);
         page.free();

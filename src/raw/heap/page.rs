@@ -12,6 +12,7 @@ use std::ptr::NonNull;
 
 use super::lines::{GROUP, LINE, LINES, LineSet, PAGE};
 use crate::raw::header::{HeaderPtr, Place, Word};
+use crate::raw::one_copy::CrateCopy;
 use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
 use crate::raw::{blocks, poison};
 
@@ -45,6 +46,8 @@ pub(super) struct PageHeader {
     pub(super) open_lines: Cell<LineSet>,
     /// Its key in the commons. It is used only under their lock.
     pub(super) key_in_commons: Cell<i64>,
+    /// The copy of this crate whose commons it is in. Its owner sets this before it lets the page go.
+    pub(super) left_by: Cell<CrateCopy>,
     /// The page's memory, for loom.
     pub(super) memory: RaceCheck,
     pub(super) line_pins: [GroupPins; LINES / GROUP],
@@ -90,6 +93,7 @@ impl PagePtr {
             end_line: (size - (Place::PAGE_ALIGN - ALLOCATION_ALIGN)) / LINE,
             open_lines: Cell::default(),
             key_in_commons: Cell::new(0),
+            left_by: Cell::new(CrateCopy::this()),
             memory: RaceCheck::default(),
             line_pins: std::array::from_fn(|_| GroupPins {
                 added: Cell::new(0),

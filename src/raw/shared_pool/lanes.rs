@@ -4,8 +4,9 @@ use std::mem;
 use std::ptr::{self, NonNull};
 
 use super::lane::Lane;
+use crate::raw::one_copy::CrateCopy;
 use crate::raw::pool::Pool;
-use crate::raw::sync::{AtomicPtr, Ordering};
+use crate::raw::sync::{AtomicPtr, Ordering, first_id};
 use crate::raw::thread;
 
 /// A thread takes this many ids at a time, so that threads that make pools share no cache line.
@@ -20,7 +21,7 @@ fn new_id() -> u64 {
     thread::with(|thread| {
         let mut id: u64 = thread.next_shared_pool.get();
         if id.is_multiple_of(IDS_PER_BATCH) {
-            id = NEXT_BATCH.fetch_add(IDS_PER_BATCH, Ordering::Relaxed);
+            id = first_id() + NEXT_BATCH.fetch_add(IDS_PER_BATCH, Ordering::Relaxed);
         }
         thread.next_shared_pool.set(id + 1);
         id
@@ -32,12 +33,13 @@ pub(super) struct Lanes {
     /// Threads remember their lane under this id, so it changes whenever the lanes are taken out.
     id: u64,
     newest: AtomicPtr<Lane>,
+    made_by: CrateCopy,
 }
 
 impl Lanes {
     #[inline]
     pub(super) fn new() -> Self {
-        Self { id: new_id(), newest: AtomicPtr::new(ptr::null_mut()) }
+        Self { id: new_id(), newest: AtomicPtr::new(ptr::null_mut()), made_by: CrateCopy::this() }
     }
 
     /// The calling thread's pool.
@@ -58,6 +60,7 @@ impl Lanes {
     #[cold]
     #[inline(never)]
     fn find_or_add(&self) -> &Pool {
+        self.made_by.check();
         let pool = thread::with(|thread| thread.lanes.find(self.id)).unwrap_or_else(|| {
             let lane: &Lane = self.find(thread::number()).unwrap_or_else(|| self.add());
             NonNull::from(&lane.pool).cast()
@@ -105,6 +108,7 @@ impl Lanes {
     /// Takes out every lane.
     #[inline]
     pub(super) fn take(&mut self) -> TakenLanes {
+        self.made_by.check();
         // Relaxed: whatever gave the caller `&mut self` has ordered every use before this.
         let mut newest: *mut Lane = mem::replace(self, Self::new()).newest.load(Ordering::Relaxed);
         let mut oldest: *mut Lane = ptr::null_mut();

@@ -89,6 +89,7 @@ impl AutoreleasePool {
 
     fn drain(&mut self) {
         let (link, pool): (&Link, &Pool) = (self.0.link(), self);
+        link.guards.made_by.check();
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
         // walk runs to its end. What is left after that is only what needs nothing done.
         let recycle = || unsafe {

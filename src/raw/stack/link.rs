@@ -11,6 +11,7 @@ use std::sync::Arc;
 use crate::raw::epoch::Epochs;
 use crate::raw::heap::Upkeep;
 use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
+use crate::raw::one_copy::CrateCopy;
 use crate::raw::pool::Pool;
 use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
@@ -49,6 +50,7 @@ impl Link {
 
 /// What one thread's links share. It outlives the thread's locals if a guard does.
 pub(super) struct Guards {
+    pub(super) made_by: CrateCopy,
     heap: Arc<UnmanagedHeap>,
     /// The link that was popped last. So each level of nesting gets its own page back.
     idle: Cell<*const Link>,
@@ -62,6 +64,7 @@ pub(super) struct Guards {
 impl Guards {
     fn new(room: u32) -> Rc<Self> {
         Rc::new(Self {
+            made_by: CrateCopy::this(),
             heap: Arc::default(),
             idle: Cell::new(ptr::null()),
             room: Cell::new(room),
@@ -201,6 +204,7 @@ impl Drop for Pushed {
     #[inline]
     fn drop(&mut self) {
         let link: &Link = self.link();
+        link.guards.made_by.check();
         let (below, above): (*const Link, *const Link) = (link.below.get(), link.above.get());
         // SAFETY: the neighbours of a link in the stack are valid.
         unsafe {

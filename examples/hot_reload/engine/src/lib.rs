@@ -1,0 +1,11 @@
+//! The one dynamic library that links ebbpool. The host and the game both use ebbpool through it, so the process
+//! has one copy of ebbpool's statics.
+
+pub use ebbpool;
+use ebbpool::{Frame, Ref};
+
+/// The objects that outlive their frame, and the build of the game that made them.
+pub type World = Vec<Ref<dyn std::fmt::Display + Send + Sync>>;
+
+/// The type of the game's `update`.
+pub type Update = fn(&Frame, &mut World);

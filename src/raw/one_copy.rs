@@ -1,0 +1,40 @@
+//! Stops a program that passes things between two copies of this crate.
+//!
+//! A host and a `cdylib` that each link ebbpool have a copy each, with statics and thread-locals of its own. Two
+//! copies that share nothing are fine. But if one copy used the other's manager, guard or page, it would look in
+//! the wrong statics, and could free memory that is still in use. So each of those things records the copy that
+//! made it, and checks that before it uses a static.
+
+/// Only its address matters.
+static THIS_COPY: u8 = 0;
+
+/// One copy of this crate in the process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct CrateCopy(usize);
+
+impl CrateCopy {
+    #[inline(always)]
+    pub(super) fn this() -> Self {
+        Self((&raw const THIS_COPY).addr())
+    }
+
+    /// Aborts unless it is the copy that is running. A panic could not unwind from one copy's `std` into the
+    /// other's.
+    #[inline(always)]
+    pub(super) fn check(self) {
+        if self != Self::this() {
+            stop();
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn stop() -> ! {
+    eprintln!(
+        "ebbpool: this program has two copies of ebbpool, and passed something from one to the other. That \
+         happens when a host and a dynamic library each link it statically. Link it once: put it in a crate of \
+         type `dylib` that both depend on, and build with `-C prefer-dynamic`. See `examples/hot_reload`."
+    );
+    std::process::abort()
+}
