@@ -213,7 +213,8 @@ impl Arena {
                 // SAFETY: the limit leaves a word of the hole unclaimed, so the cursor is at such a word.
                 unsafe { Word::write_skip(cursor, skipped) };
                 self.correction.set(self.correction.get().wrapping_sub(skipped));
-                pages.waste = waste - self.enter_hole(hole);
+                // SAFETY: the hole is further on in the open page.
+                pages.waste = waste - unsafe { self.enter_hole(hole) };
                 return Moved::On;
             }
         }
@@ -240,7 +241,7 @@ impl Arena {
     unsafe fn open_next_page(&self, pages: &mut Pages) {
         let page: &Page = &pages.all[pages.used];
         // SAFETY: it has this function's contract.
-        let size: isize = self.enter_hole(unsafe { page.open() });
+        let size: isize = unsafe { self.enter_hole(page.open()) };
         if page.has_holes() {
             pages.waste -= size;
         }
@@ -251,13 +252,17 @@ impl Arena {
     }
 
     /// Returns the room that the hole has.
+    ///
+    /// # Safety
+    /// The hole must be of a page that this arena has opened, and the cursor must not have been in it since.
     #[inline]
-    fn enter_hole(&self, hole: Range<*mut u8>) -> isize {
+    unsafe fn enter_hole(&self, hole: Range<*mut u8>) -> isize {
         self.cursor.set(hole.start);
         self.limit.set(hole.end.wrapping_sub(Word::SIZE));
         (self.limit.get().addr() - hole.start.addr()) as isize
     }
 
+    /// Puts more pages at hand. It opens none, so the cursor and the spans stay as they are.
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
         let reported: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
@@ -471,7 +476,7 @@ impl Drop for Arena {
         let in_use: usize = if self.is_in_use() { self.pages.get_mut().used } else { 0 };
         let pages: &mut Pages = self.pages.get_mut();
         // Objects that were never released are leaked, and so must their pages be.
-        pages.all.drain(..in_use).for_each(mem::forget);
+        pages.all.drain(..in_use);
         if !pages.all.is_empty() {
             // SAFETY: nothing has been claimed from these.
             unsafe { self.heap.take_back(pages.all.drain(..)) };

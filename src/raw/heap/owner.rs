@@ -5,7 +5,6 @@
 //! survivor frees it, on whichever thread. The page's count of pins decides the race between them.
 
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -41,7 +40,8 @@ struct Abandoned {
 
 singleton!(fn commons() -> Commons);
 
-/// The owner of a page. Dropping it lets the page go, so no pool may have objects in it then.
+/// The owner of a page. Dropping it leaks the page, since a pool may still have objects in it. [`Page::give_up`]
+/// lets the page go.
 pub(super) struct Page(PagePtr);
 
 impl Page {
@@ -177,25 +177,27 @@ impl Page {
     }
 
     /// Frees it if it is empty, and otherwise leaves it in the commons, under the heap's counter.
-    pub(super) fn give_up(self, counter: Option<&Counter>) {
-        let this: ManuallyDrop<Self> = ManuallyDrop::new(self);
-        let page: PagePtr = this.0;
-        if this.is_empty() {
+    ///
+    /// # Safety
+    /// Only survivors may be alive in it, and all of their pins must have been added.
+    pub(super) unsafe fn give_up(self, counter: Option<&Counter>) {
+        let page: PagePtr = self.0;
+        if self.is_empty() {
             // SAFETY: it has no pin, and its owner has just gone.
             return unsafe { page.free() };
         }
         let order: i64 = unique_id() as i64;
-        let key: i64 = if this.is_roomy() { -order } else { order };
+        let key: i64 = if self.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        this.header().key_in_commons.set(key);
-        this.header().left_by.set(CrateCopy::this());
+        self.header().key_in_commons.set(key);
+        self.header().left_by.set(CrateCopy::this());
         pages
             .insert(key, Abandoned { page, _counter: counter.cloned(), _commons: self::commons() });
         // From here on its last survivor may want to free it, but must take the lock first.
         // Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.
         // Model: `a_page_is_left_as_its_survivor_dies`.
-        if this.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
+        if self.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
             pages.remove(&key);
             // SAFETY: it has no pin, and its owner has just gone.
             unsafe { page.free() };
@@ -209,26 +211,20 @@ impl Page {
         for _ in 0..MOST_PROBES.min(pages.len()) {
             let (_, abandoned): (i64, Abandoned) = pages.pop_first()?;
             // It is only looked at so far. Whoever would free it must take the lock first.
-            let candidate: ManuallyDrop<Self> = ManuallyDrop::new(Self(abandoned.page));
+            let candidate = Self(abandoned.page);
             // Relaxed: the lock orders this after the last owner, and opening it after the survivors.
             let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
             let pins = &candidate.header().pins;
             if candidate.is_roomy()
                 && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
             {
-                return Some(ManuallyDrop::into_inner(candidate));
+                return Some(candidate);
             }
             let key: i64 = unique_id() as i64;
             candidate.header().key_in_commons.set(key);
             pages.insert(key, abandoned);
         }
         None
-    }
-}
-
-impl Drop for Page {
-    fn drop(&mut self) {
-        Self(self.0).give_up(None);
     }
 }
 

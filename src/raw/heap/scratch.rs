@@ -78,15 +78,14 @@ impl Scratch {
     /// A block, as from `allocate`. If it takes a new chunk, it asks for the `expected` room first.
     #[inline(always)]
     fn allocate_expecting(&self, layout: Layout, expected: usize) -> Option<NonNull<u8>> {
-        if layout.size() == 0 {
-            return NonNull::new(ptr::without_provenance_mut(layout.align()));
-        }
         self.try_allocate(layout).or_else(|| self.allocate_in_another_chunk(layout, expected))
     }
 
-    /// The size must not be zero.
     #[inline(always)]
     fn try_allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if layout.size() == 0 {
+            return NonNull::new(ptr::without_provenance_mut(layout.align()));
+        }
         let (at, size): (*mut u8, usize) = (self.cursor.get(), padded_size(layout));
         let padding: usize = at.addr().wrapping_neg() & (layout.align() - 1) & !(Word::SIZE - 1);
         // A layout's size and alignment together fit an `isize`, so this cannot overflow.
@@ -107,7 +106,8 @@ impl Scratch {
         let mut held = self.held.borrow_mut();
         if size + layout.align() <= size_of_room(&held.set_aside) {
             let room: Range<*mut u8> = mem::take(&mut held.set_aside);
-            self.move_to(room, &mut held);
+            // SAFETY: nothing has been allocated from the room since it was set aside.
+            unsafe { self.move_to(room, &mut held) };
             return self.try_allocate(layout);
         }
 
@@ -117,7 +117,8 @@ impl Scratch {
         held.chunks.reserve(1);
         let chunk: Chunk = self.heap.lend_chunk(wanted).or_else(|| self.heap.lend_chunk(least))?;
         let chunk_size: usize = chunk.size();
-        self.move_to(chunk.room(), &mut held);
+        // SAFETY: the chunk is unused, and the list has room reserved for it.
+        unsafe { self.move_to(chunk.room(), &mut held) };
         held.chunks.push(chunk);
         held.bytes += chunk_size;
         drop(held);
@@ -129,7 +130,10 @@ impl Scratch {
     }
 
     /// Moves the cursor to other room, and sets aside the room that it leaves if that is the most so far.
-    fn move_to(&self, room: Range<*mut u8>, held: &mut Held) {
+    ///
+    /// # Safety
+    /// The room must be unused, and in a chunk that it holds until it is recycled.
+    unsafe fn move_to(&self, room: Range<*mut u8>, held: &mut Held) {
         let left: Range<*mut u8> = self.cursor.replace(room.start)..self.limit.replace(room.end);
         if size_of_room(&left) > size_of_room(&held.set_aside) {
             held.set_aside = left;
@@ -143,8 +147,11 @@ impl Scratch {
     }
 
     /// Gives up the last `size` bytes of a block, which ends at `end`. Only the newest's are reused.
+    ///
+    /// # Safety
+    /// As for [`Self::deallocate`], of those bytes.
     #[inline(always)]
-    fn give_up(&self, end: usize, size: usize) {
+    unsafe fn give_up(&self, end: usize, size: usize) {
         let cursor: *mut u8 = self.cursor.get();
         poison::forbid(ptr::without_provenance_mut(end - size), size);
         if cursor.addr() == end {
@@ -157,7 +164,8 @@ impl Scratch {
     /// another that outlives the call. Such a block never ends at this one's cursor, and so is left alone.
     #[inline(always)]
     pub(in crate::raw) unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        self.give_up(block.addr().get() + padded_size(layout), padded_size(layout));
+        // SAFETY: it has this function's contract.
+        unsafe { self.give_up(block.addr().get() + padded_size(layout), padded_size(layout)) };
     }
 
     /// Gives a block of the `new` layout that begins with the same bytes. Any block shrinks in place,
@@ -176,7 +184,8 @@ impl Scratch {
         let (cursor, end): (*mut u8, usize) = (self.cursor.get(), block.addr().get() + old_size);
         if block.addr().get() & (new.align() - 1) == 0 {
             if new_size <= old_size {
-                self.give_up(end, old_size - new_size);
+                // SAFETY: those bytes are past the new size, and the caller's to give up.
+                unsafe { self.give_up(end, old_size - new_size) };
                 return Some(block);
             }
             if cursor.addr() == end && new_size - old_size <= self.room() {

@@ -1,6 +1,8 @@
 //! The pages and chunks that a manager, or one thread's guards, have no use for just now.
 
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::chunks::{Chunk, Chunks};
@@ -38,14 +40,45 @@ impl Census {
     }
 }
 
+/// A page that no pool is using: only survivors are alive in it. Dropping it lets the page go.
+struct Shelved(ManuallyDrop<Page>);
+
+impl Shelved {
+    fn into_page(self) -> Page {
+        // SAFETY: the wrapper is never dropped, so the page is taken once.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
+    }
+
+    /// Frees it, or leaves it in the commons under a heap's counter.
+    fn give_up(self, counter: &Counter) {
+        // SAFETY: no pool is using it.
+        unsafe { self.into_page().give_up(Some(counter)) }
+    }
+}
+
+impl Deref for Shelved {
+    type Target = Page;
+
+    fn deref(&self) -> &Page {
+        &self.0
+    }
+}
+
+impl Drop for Shelved {
+    fn drop(&mut self) {
+        // SAFETY: no pool is using it, and it is not used again.
+        unsafe { ManuallyDrop::take(&mut self.0).give_up(None) }
+    }
+}
+
 #[derive(Default)]
 struct Shelves {
     /// All are of the full size. A short page is a block, and is reused as one.
-    empty: Vec<Page>,
+    empty: Vec<Shelved>,
     /// With survivors, and room enough to be filled.
-    holed: VecDeque<Page>,
+    holed: VecDeque<Shelved>,
     /// Each with the drain at which its rest ends.
-    resting: VecDeque<(Page, u64)>,
+    resting: VecDeque<(Shelved, u64)>,
     abandoned: Counter,
     /// How many pages the pools have.
     lent: usize,
@@ -57,7 +90,7 @@ struct Shelves {
 }
 
 impl Shelves {
-    fn shelve(&mut self, page: Page, may_rest: bool) {
+    fn shelve(&mut self, page: Shelved, may_rest: bool) {
         if page.is_empty() {
             if page.size() == PAGE {
                 self.empty.push(page);
@@ -72,7 +105,7 @@ impl Shelves {
         } else if page.is_roomy() {
             self.holed.push_back(page);
         } else {
-            page.give_up(Some(&self.abandoned));
+            page.give_up(&self.abandoned);
         }
     }
 
@@ -83,14 +116,14 @@ impl Shelves {
     }
 
     /// The page with room that has waited longest, unless an empty page will do and there is one.
-    fn take_best(&mut self, may_be_empty: bool) -> Option<Page> {
+    fn take_best(&mut self, may_be_empty: bool) -> Option<Shelved> {
         if may_be_empty && let Some(page) = self.empty.pop() {
             return Some(page);
         }
         if self.resting.front().is_some_and(|(page, _)| page.is_very_sparse()) {
             self.wake_oldest();
         }
-        let woken: Option<Page> = if may_be_empty { self.empty.pop() } else { None };
+        let woken: Option<Shelved> = if may_be_empty { self.empty.pop() } else { None };
         woken.or_else(|| self.holed.pop_front())
     }
 
@@ -174,7 +207,11 @@ impl Heap {
         to.reserve(most);
         let before: usize = to.len();
         let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
-        to.extend(std::iter::from_fn(|| shelves.take_best(new_size == PAGE)).take(most));
+        to.extend(
+            std::iter::from_fn(|| shelves.take_best(new_size == PAGE))
+                .take(most)
+                .map(Shelved::into_page),
+        );
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
@@ -193,7 +230,7 @@ impl Heap {
         let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
         for page in pages {
             shelves.lent -= 1;
-            shelves.shelve(page, true);
+            shelves.shelve(Shelved(ManuallyDrop::new(page)), true);
         }
     }
 
@@ -274,7 +311,7 @@ impl Heap {
         };
         let counter: Counter = shelves.abandoned.clone();
         drop(shelves);
-        page.give_up(Some(&counter));
+        page.give_up(&counter);
         true
     }
 

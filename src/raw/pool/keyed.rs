@@ -31,7 +31,9 @@ impl Keyed {
         self.places.as_ref().is_some_and(|places| places[Self::find(places, address)] == address)
     }
 
-    pub(super) fn insert(&mut self, address: usize) {
+    /// # Safety
+    /// The pool must have a count of the object at this address, and keep it until this set is cleared.
+    pub(super) unsafe fn insert(&mut self, address: usize) {
         if self.len == PLACES / 2 {
             self.clear();
         }

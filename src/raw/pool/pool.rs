@@ -219,7 +219,8 @@ impl Pool {
         let address: usize = Borrowed::address(object);
         if !self.keyed.borrow().contains(address) {
             self.autorelease(object.retain());
-            self.keyed.borrow_mut().insert(address);
+            // SAFETY: the pool has just been given a count, and `begin_walk` clears the set before any release.
+            unsafe { self.keyed.borrow_mut().insert(address) };
         }
     }
 

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::ptr::{self, NonNull};
+use std::ptr;
 
-use super::link::{self, Link, Pushed, Target};
+use super::link::{self, BuriedLink, Link, Pushed, Target};
 use crate::raw::destroy::{self, Drain};
 use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK};
-use crate::raw::panic::OnExit;
 use crate::raw::pool::{Pool, Walk};
 
 /// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages,
@@ -65,15 +64,9 @@ impl AutoreleasePool {
     fn open(name: Option<Cow<'static, str>>) -> Self {
         let mut guard: Self = Self(Pushed::new(None));
         if name.is_some() {
-            guard.rename(name);
+            guard.0.rename(name);
         }
         guard
-    }
-
-    #[inline]
-    fn rename(&mut self, name: Option<Cow<'static, str>>) {
-        // SAFETY: the guard is borrowed mutably, and the stack lends its pool only within a call.
-        unsafe { (*self.0.0.as_ptr()).pool.name = name };
     }
 
     /// Releases everything, and what its destructors autorelease too, and takes back its scratch memory.
@@ -116,7 +109,8 @@ impl AutoreleasePool {
             if ptr::eq(link::top(), link) {
                 return release_all(drain);
             }
-            let stand_in: Pushed = Pushed::new(Some(Target::Buried(self.0.0)));
+            // SAFETY: this call borrows the guard, and the stand-in drops its target before the call ends.
+            let stand_in = Pushed::new(Some(Target::Buried(unsafe { BuriedLink::new(&self.0) })));
             stand_in.link().clearing(|| release_all(drain));
         };
         destroy::resuming_panic(|| Drain::run(|drain| link.clearing(|| on_top(drain))));
@@ -141,9 +135,6 @@ impl Deref for AutoreleasePool {
 impl Drop for AutoreleasePool {
     #[inline]
     fn drop(&mut self) {
-        let link: NonNull<Link> = self.0.0;
-        // SAFETY: as in `rename`. It comes after the drain, whose destructors may read the name.
-        let _unname = OnExit(|| unsafe { (*link.as_ptr()).pool.name = None });
         self.clear();
     }
 }

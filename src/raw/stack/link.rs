@@ -3,6 +3,7 @@
 //! The stack is a doubly linked list, since its members may leave in any order. Every link is on the
 //! heap, so forgetting its owner leaks it, and never leaves one dangling.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
@@ -23,8 +24,24 @@ const MOST_IDLE: u32 = 16;
 pub(super) enum Target {
     OwnPool,
     /// The pool of a guard further down, which is being drained, and so is borrowed.
-    Buried(NonNull<Link>),
+    Buried(BuriedLink),
     Manager(Arc<Epochs>),
+}
+
+/// A guard's link, which outlives this pointer.
+pub(super) struct BuriedLink(NonNull<Link>);
+
+impl BuriedLink {
+    /// # Safety
+    /// The guard must stay borrowed until the result is dropped.
+    pub(super) unsafe fn new(guard: &Pushed) -> Self {
+        Self(guard.0)
+    }
+
+    pub(super) fn pool(&self) -> &Pool {
+        // SAFETY: the guard is still borrowed, so it still owns its link.
+        &unsafe { self.0.as_ref() }.pool
+    }
 }
 
 pub(super) struct Link {
@@ -155,7 +172,7 @@ fn nearest_manager() -> Option<u64> {
 }
 
 /// A link that is on this thread's stack until this is dropped. It is not Send.
-pub(crate) struct Pushed(pub(super) NonNull<Link>);
+pub(crate) struct Pushed(NonNull<Link>);
 
 impl Pushed {
     /// With no `target`, it is a guard's.
@@ -193,6 +210,12 @@ impl Pushed {
         })))
     }
 
+    #[inline]
+    pub(super) fn rename(&mut self, name: Option<Cow<'static, str>>) {
+        // SAFETY: this owns the link and is borrowed mutably, and the stack lends a link only within a call.
+        unsafe { (*self.0.as_ptr()).pool.name = name };
+    }
+
     #[inline(always)]
     pub(super) fn link(&self) -> &Link {
         // SAFETY: this owns it.
@@ -203,6 +226,8 @@ impl Pushed {
 impl Drop for Pushed {
     #[inline]
     fn drop(&mut self) {
+        // A guard's name goes only now, since its destructors may read it.
+        self.rename(None);
         let link: &Link = self.link();
         link.guards.made_by.check();
         let (below, above): (*const Link, *const Link) = (link.below.get(), link.above.get());

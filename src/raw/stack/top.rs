@@ -48,8 +48,7 @@ impl Link {
         let target: Ref<'_, Target> = self.target.borrow();
         match &*target {
             Target::OwnPool => in_pool(&self.pool, argument),
-            // SAFETY: the drain that pushed this link borrows that guard until it pops it.
-            Target::Buried(guard) => in_pool(&unsafe { guard.as_ref() }.pool, argument),
+            Target::Buried(guard) => in_pool(guard.pool(), argument),
             Target::Manager(epochs) => in_manager(epochs, argument),
         }
     }
