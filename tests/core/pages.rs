@@ -1,6 +1,7 @@
 //! Objects in pages: those that outlive their pools, and those with no destructor.
 
 use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -186,23 +187,33 @@ fn a_slice_is_released_after_what_its_iterator_pooled() {
 
 #[test]
 fn a_destructor_finds_its_own_strong_count_at_zero_by_every_route() {
-    struct Watcher(mpsc::Sender<usize>);
+    /// It is told its own address, since `&mut self` gives no right to read the header before the value.
+    struct Watcher(mpsc::Sender<usize>, AtomicPtr<Watcher>);
     impl Drop for Watcher {
         fn drop(&mut self) {
             // SAFETY: a `Borrowed` is one pointer to the value, and only the count is read.
-            let this = unsafe { std::mem::transmute::<&Self, Borrowed<'_, Self>>(self) };
+            let this =
+                unsafe { std::mem::transmute::<*mut Self, Borrowed<'_, Self>>(*self.1.get_mut()) };
             self.0.send(Borrowed::strong_count(this)).unwrap();
         }
     }
+    fn locate(object: Borrowed<'_, Watcher>) {
+        object.1.store(Borrowed::as_ptr(object).cast_mut(), Ordering::Relaxed);
+    }
+    fn located(value: Watcher) -> Ref<Watcher> {
+        let object = Ref::new(value);
+        locate(Ref::borrowed(&object));
+        object
+    }
     let routes: [fn(Watcher); 5] = [
-        |value| drop(Ref::new(value)),
-        |value| _ = AutoreleasePool::new().create(value),
-        |value| _ = AutoreleasePool::new().autorelease(Ref::new(value)),
-        |value| _ = AutoreleasePool::new().create(Ref::new(value)),
-        |value| PoolManager::new().retire(Ref::new(value)),
+        |value| drop(located(value)),
+        |value| locate(AutoreleasePool::new().create(value)),
+        |value| _ = AutoreleasePool::new().autorelease(located(value)),
+        |value| _ = AutoreleasePool::new().create(located(value)),
+        |value| PoolManager::new().retire(located(value)),
     ];
     let (sender, counts) = mpsc::channel();
-    routes.iter().for_each(|route| route(Watcher(sender.clone())));
+    routes.iter().for_each(|route| route(Watcher(sender.clone(), AtomicPtr::default())));
     assert_eq!(Vec::from_iter(counts.try_iter()), [0; 5]);
 }
 
