@@ -17,7 +17,13 @@ use crate::raw::sync::{self, Condvar, Mutex, MutexGuard};
 
 /// Waking a helper takes some microseconds. So helpers must be left this many counts, which at a few nanoseconds
 /// each repay that, or else this much time, judging by the last drain.
-const WORTHWHILE_COUNTS: usize = if sync::MODELLED { 1 } else { 4096 };
+const WORTHWHILE_COUNTS: usize = if sync::MODELLED {
+    1
+} else if sync::SMALL {
+    25
+} else {
+    4096
+};
 const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
 /// If rayon's threads are never free, the helpers that wait for them must not pile up.
 const MOST_UNSTARTED_PER_THREAD: usize = 4;

@@ -17,10 +17,19 @@ use crate::raw::{Batch, Demand, sync, thread_number};
 
 /// When this much is admitted and waits for the leader, other barriers assist. With no assistants, eight threads
 /// that never wait gain a hundred megabytes on one drain.
-const LOAD_THAT_NEEDS_ASSISTANTS: Load =
-    Load { counts: if sync::MODELLED { 3 } else { 4096 }, bytes: 4 << 20 };
+const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
+    counts: if sync::MODELLED {
+        3
+    } else if sync::SMALL {
+        41
+    } else {
+        4096
+    },
+    bytes: 4 << 20,
+};
 /// When this much is blocked, it passes the frames that are due. The counts are about 4 MiB of small objects.
-const LOAD_THAT_PASSES: Load = Load { counts: 1 << 16, bytes: 4 << 20 };
+const LOAD_THAT_PASSES: Load =
+    Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
 /// The dead queue's peak, in the middle of a drain, is not seen from here. So it always keeps this capacity,
 /// and a steady frame does not allocate it again.
 const LEAST_DEAD_CAPACITY: usize = 1024;

@@ -23,7 +23,7 @@ mod native {
     pub(crate) use once_cell::sync::OnceCell;
     pub(crate) use rayon::{current_num_threads as worker_count, spawn};
 
-    /// Under loom, thresholds shrink so that small models reach the rare paths.
+    /// Whether this is a build for loom.
     pub(crate) const MODELLED: bool = false;
 
     pub(crate) use crate::raw::thread_id::find as find_thread_id;
@@ -154,6 +154,10 @@ mod modelled {
     }
     pub(crate) use singleton;
 }
+
+/// Whether pages and thresholds are small, so that a few objects reach the rare paths. They are under loom and
+/// Miri, which are too slow for many objects, and with `--cfg ebbpool_small`, which checks those sizes natively.
+pub(crate) const SMALL: bool = MODELLED || cfg!(any(miri, ebbpool_small));
 
 /// A mutex that ignores poison: no user code runs under one, so its data is always whole.
 pub(crate) struct Mutex<T>(locks::Mutex<T>, #[cfg(all(loom, feature = "loom"))] u64);

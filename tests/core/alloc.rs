@@ -6,7 +6,7 @@ use std::panic::catch_unwind;
 use ebbpool::{AutoreleasePool, Borrowed, PoolManager};
 use rayon::prelude::*;
 
-use crate::support::{Graveyard, Probe};
+use crate::support::{Graveyard, Probe, size};
 
 #[test]
 fn values_may_form_cycles_and_point_at_counted_objects() {
@@ -38,13 +38,14 @@ fn every_worker_builds_into_one_frame_and_their_values_point_at_each_other() {
     }
 
     let manager = PoolManager::new();
-    for _ in 0..5 {
+    for _ in 0..size(5, 2) {
         let frame = manager.enter();
-        let leaves =
-            Vec::from_par_iter((0..500).into_par_iter().map(|n| &*frame.alloc(Sum(n, None))));
+        let leaves = Vec::from_par_iter(
+            (0..size(500, 20)).into_par_iter().map(|n| &*frame.alloc(Sum(n, None))),
+        );
         let pair = |(&left, &right)| &*frame.alloc(Sum(1, Some([left, right])));
         let pairs = Vec::from_par_iter(leaves.par_iter().zip(leaves.par_iter().rev()).map(pair));
-        assert!(pairs.iter().all(|pair| total(pair) == 500));
+        assert!(pairs.iter().all(|pair| total(pair) == size(500, 20)));
         assert_eq!(frame.end().released, 0);
     }
 }
@@ -72,8 +73,8 @@ fn lying(len: usize, claimed: usize) -> impl Iterator<Item = usize> {
 fn a_slice_has_all_its_items_though_its_iterator_lies_and_uses_the_pool() {
     let pool = AutoreleasePool::new();
     let mut made = Vec::new();
-    for len in [0, 1, 5, 300] {
-        for claimed in [0, 1, 5, 300, 1000] {
+    for len in [0, 1, 5, size(300, 30)] {
+        for claimed in [0, 1, 5, size(300, 30), 1000] {
             made.push((len, pool.alloc_slice(lying(len, claimed).map(|n| &*pool.alloc(n)))));
             assert_eq!(pool.alloc_slice(lying(len, claimed).map(|_| ())).len(), len);
         }
@@ -92,7 +93,8 @@ fn values_of_any_alignment_keep_their_bytes() {
         let text = pool.alloc_fmt(format_args!("{n:0width$}", width = usize::from(n) * 9));
         (pool.alloc(n), pool.alloc(Aligned([n])), pool.alloc(Aligned([])), text)
     };
-    for (n, (byte, aligned, empty, text)) in (0..).zip(Vec::from_iter((0..40).map(round))) {
+    for (n, (byte, aligned, empty, text)) in (0..).zip(Vec::from_iter((0..size(40, 6)).map(round)))
+    {
         assert_eq!((*byte, *aligned, text.parse()), (n, Aligned([n]), Ok(n)));
         assert!(std::ptr::from_mut(aligned).is_aligned() && std::ptr::from_mut(empty).is_aligned());
     }

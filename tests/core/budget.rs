@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ebbpool::{AutoreleasePool, Frame, FrameReport, OptionSlot, Piecemeal, PoolManager, Ref};
 
-use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, spin};
+use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, size, spin};
 
 const COST: Duration = Duration::from_micros(100);
 /// Ten destructors fit.
@@ -85,6 +85,7 @@ fn flush_and_the_managers_end_ignore_the_budget() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs destructors of a known duration")]
 fn memory_levels_off_when_garbage_comes_at_five_times_the_budget() {
     let feeds: [fn(&PoolManager, &Graveyard); 2] = [
         |manager, graveyard| (0..51).for_each(|_| manager.retire(Ref::new(tree(graveyard, 0)))),
@@ -113,7 +114,7 @@ fn memory_levels_off_when_garbage_comes_at_five_times_the_budget() {
 #[test]
 fn a_budget_of_zero_still_clears_a_backlog() {
     let manager: PoolManager = budgeted(Duration::ZERO);
-    manager.retire_each(vec![String::from("tile"); 20_000]);
+    manager.retire_each(vec![String::from("tile"); size(20_000, 200)]);
     assert!((0..200).any(|_| manager.end_frame().backlog == 0));
 }
 
@@ -121,10 +122,11 @@ fn a_budget_of_zero_still_clears_a_backlog() {
 fn one_teardown_of_many_roots_beside_cheap_garbage_does_not_stretch_the_budget() {
     let (manager, graveyard): (PoolManager, Graveyard) =
         (budgeted(BUDGET * 10), Graveyard::default());
-    (0..60).for_each(|_| manager.retire(Ref::new(tree(&graveyard, 3))));
+    let roots = size(60, 3);
+    (0..roots).for_each(|_| manager.retire(Ref::new(tree(&graveyard, 3))));
     let mut stretched: usize = 0;
     let mut frames: usize = 0;
-    while graveyard.count() < 60 * 85 {
+    while graveyard.count() < roots * 85 {
         let frame: Frame = manager.enter();
         (0..50).for_each(|n| _ = frame.create(n));
         let before: usize = graveyard.count();
@@ -155,6 +157,6 @@ fn a_budget_does_not_change_the_order_in_which_an_objects_parts_die() {
 fn a_slots_records_are_freed_under_the_budget_too() {
     let manager: PoolManager = budgeted(Duration::ZERO);
     let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
-    (0..10_000).for_each(|_| slot.store(None));
+    (0..size(10_000, 100)).for_each(|_| slot.store(None));
     assert_eq!((manager.end_frame().backlog, manager.flush().backlog), (1, 0));
 }

@@ -7,7 +7,9 @@ use ebbpool::{
     AutoreleasePool, Deferred, Frame, OptionSlot, Piecemeal, PoolManager, Ref, stack, unsize,
 };
 
-use crate::support::{Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message};
+use crate::support::{
+    Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message, size,
+};
 
 #[test]
 fn a_panicking_destructor_stops_no_guard_and_the_first_panic_resumes() {
@@ -122,7 +124,7 @@ fn a_million_links_die_on_a_64_kib_stack() {
     on_small_stack(|| {
         let tail: Ref<Node> = Ref::new(Node(None));
         let weak = Ref::downgrade(&tail);
-        drop((0..1_000_000).fold(tail, |next, _| Ref::new(Node(Some(next)))));
+        drop((0..size(1_000_000, 100)).fold(tail, |next, _| Ref::new(Node(Some(next)))));
         assert_eq!(weak.strong_count(), 0);
     });
 }
@@ -140,13 +142,13 @@ fn a_chain_dies_in_bounded_stack_whoever_releases_its_head() {
         },
     ];
     for end in ends {
-        destroy_chain(50_000, |next| next, end);
+        destroy_chain(size(50_000, 60), |next| next, end);
     }
 }
 
 #[test]
 fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
-    const LEN: usize = 3000;
+    const LEN: usize = size(3000, 30);
     destroy_chain(LEN, |next| on_drop(move || _ = AutoreleasePool::new().autorelease(next)), drop);
     destroy_chain(LEN, |next| Ref::<[Link]>::from([next]), drop);
     destroy_chain(LEN, |next| Piecemeal::new(vec![next]), drop);
@@ -177,9 +179,9 @@ fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
         assert_eq!(manager.end_frame().backlog, 1);
         Some(manager)
     };
-    let head: Option<PoolManager> = (0..1000).fold(None, link);
+    let head: Option<PoolManager> = (0..size(1000, 30)).fold(None, link);
     on_small_stack(|| drop(head));
-    assert_eq!(graveyard.count(), 1000);
+    assert_eq!(graveyard.count(), size(1000, 30));
 }
 
 #[test]
@@ -202,7 +204,7 @@ fn a_guard_at_any_depth_of_a_chain_drains_what_its_destructors_autorelease() {
         };
         (on_drop(guarded), next)
     };
-    destroy_chain(100, link, drop);
+    destroy_chain(size(100, 30), link, drop);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use ebbpool::stack::{self, StackEntry};
 use ebbpool::{Attachment, AutoreleasePool, Borrowed, PoolManager, Ref};
 use rayon::prelude::*;
 
-use crate::support::{Graveyard, OnDrop, Probe, on_drop};
+use crate::support::{Graveyard, OnDrop, Probe, on_drop, size};
 
 fn names() -> Vec<String> {
     stack::entries().into_iter().map(|entry| entry.name.unwrap_or_default()).collect()
@@ -46,7 +46,7 @@ fn the_counts_are_those_of_the_original_engines_pool_test() {
 fn a_pool_releases_first_in_first_out_across_types() {
     let graveyard: Graveyard = Graveyard::default();
     let mut pool: AutoreleasePool = AutoreleasePool::new();
-    for id in 0..1000 {
+    for id in 0..size(1000, 40) {
         match id % 5 {
             0 | 1 => _ = pool.create(graveyard.probe(id)),
             2 => _ = pool.create_slice([graveyard.probe(id)]),
@@ -54,9 +54,9 @@ fn a_pool_releases_first_in_first_out_across_types() {
             _ => Ref::autorelease(Ref::new(graveyard.probe(id))),
         }
     }
-    assert_eq!((pool.len(), graveyard.count()), (1000, 0));
+    assert_eq!((pool.len(), graveyard.count()), (size(1000, 40), 0));
     pool.clear();
-    assert_eq!(graveyard.ids(), Vec::from_iter(0..1000));
+    assert_eq!(graveyard.ids(), Vec::from_iter(0..size(1000, 40)));
     assert_eq!((pool.is_empty(), stack::depth()), (true, 1));
 }
 

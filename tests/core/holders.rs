@@ -8,7 +8,7 @@ use ebbpool::leaks::{self, Holdings, Holds, LeakCheckpoint};
 use ebbpool::scene::Node;
 use ebbpool::{PoolManager, Ref, Slot};
 
-use crate::support::on_small_stack;
+use crate::support::{on_small_stack, size};
 
 #[derive(Default)]
 struct Knot(Mutex<Vec<Ref<Knot>>>);
@@ -66,20 +66,21 @@ fn each_count_is_told_by_where_it_is_and_the_outside_ones_by_their_lines() {
 fn a_report_names_the_cycle_and_not_all_that_hangs_from_it() {
     let checkpoint = LeakCheckpoint::new();
     let (first, line) = (knot([]), line!());
-    let second = knot((0..5308).map(|_| knot([])).chain([first.clone()]));
+    let second = knot((0..size(5308, 40)).map(|_| knot([])).chain([first.clone()]));
     first.0.lock().unwrap().push(second);
     let weak = Ref::downgrade(&first);
     drop(first);
     let report = checkpoint.report();
     let (text, cycle) = (report.to_string(), &report.roots()[0].cycle);
     assert!(
-        text.contains("\n1 cycle of 2 objects keeps 5,310 alive\n") && text.lines().count() == 5,
+        text.contains(&format!("\n1 cycle of 2 objects keeps {} alive\n", size("5,310", "42")))
+            && text.lines().count() == 5,
         "{text}"
     );
     assert_eq!(Vec::from_iter(cycle.iter().map(|it| it.location.line())), [line, line + 1]);
     let mut dot = Vec::new();
     report.write_dot(&mut dot).unwrap();
-    assert_eq!(String::from_utf8(dot).unwrap().matches(" -> ").count(), 5310);
+    assert_eq!(String::from_utf8(dot).unwrap().matches(" -> ").count(), size(5310, 42));
     drop(std::mem::take(&mut *weak.upgrade().unwrap().0.lock().unwrap()));
 }
 
@@ -170,21 +171,22 @@ fn reports_never_disturb_the_threads_that_change_and_destroy_objects() {
                 drop(LeakCheckpoint::new().report());
             }
         });
-        let changed = (0..20_000).filter(|_| {
+        let changed = (0..size(20_000, 50)).filter(|_| {
             let mut object = knot([knot([])]);
             Ref::get_mut(&mut object).map(|it| it.0 = Mutex::default()).is_some()
                 && Ref::try_unwrap(object).is_ok()
         });
         let changed = changed.count();
         is_over.store(true, Ordering::Relaxed);
-        assert_eq!(changed, 20_000);
+        assert_eq!(changed, size(20_000, 50));
     });
 }
 
 #[test]
 fn a_long_ring_is_reported_on_a_small_stack() {
     on_small_stack(|| {
-        let len = std::env::var("EBBPOOL_RING").map_or(20_000, |len| len.parse().unwrap());
+        let len =
+            std::env::var("EBBPOOL_RING").map_or(size(20_000, 50), |len| len.parse().unwrap());
         let (checkpoint, first) = (LeakCheckpoint::new(), knot([]));
         let last = (1..len).fold(first.clone(), |held, _| knot([held]));
         first.0.lock().unwrap().push(last);

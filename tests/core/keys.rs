@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 
 use ebbpool::{Frame, Key, PoolManager, Ref};
 
-use crate::support::{Graveyard, Probe};
+use crate::support::{Graveyard, Probe, size};
 
 #[test]
 fn only_a_hold_on_its_own_frame_opens_a_key() {
@@ -26,7 +26,7 @@ fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
     let textures: Vec<Ref<usize>> = (0..256).map(Ref::new).collect();
     for _ in 0..3 {
         let frame: Frame = manager.enter();
-        for texture in textures.iter().cycle().take(5000) {
+        for texture in textures.iter().cycle().take(size(5000, 600)) {
             assert_eq!(*frame.get(frame.key(Ref::borrowed(texture))).unwrap(), **texture);
         }
         assert!(textures.iter().all(|texture| Ref::strong_count(texture) == 2));
@@ -37,8 +37,9 @@ fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
 #[test]
 fn a_key_keeps_its_object_however_many_others_are_keyed() {
     let (frame, graveyard): (Frame, Graveyard) = (PoolManager::new().enter(), Graveyard::default());
-    let keys: Vec<Key<Probe>> =
-        (0..2000).map(|id| frame.key(Ref::borrowed(&Ref::new(graveyard.probe(id))))).collect();
+    let keys: Vec<Key<Probe>> = (0..size(2000, 300))
+        .map(|id| frame.key(Ref::borrowed(&Ref::new(graveyard.probe(id)))))
+        .collect();
     assert!(keys.iter().zip(0..).all(|(&key, id)| frame.get(key).unwrap().id == id));
     assert_eq!(graveyard.count(), 0);
 }
@@ -61,11 +62,12 @@ fn a_draw_list_crosses_to_a_render_thread_beside_its_frame() {
     let (sender, lists) = mpsc::channel::<(Frame, Key<u64>)>();
     let renderer: JoinHandle<u64> =
         thread::spawn(move || lists.iter().map(|(frame, key)| *frame.get(key).unwrap()).sum());
-    for _ in 0..100 {
+    let frames = size(100, 8);
+    for _ in 0..frames {
         let frame: Frame = manager.enter();
         sender.send((frame.clone(), frame.insert(frame.number()))).unwrap();
         frame.end();
     }
     drop(sender);
-    assert_eq!(renderer.join().unwrap(), 99 * 100 / 2);
+    assert_eq!(renderer.join().unwrap(), (frames - 1) * frames / 2);
 }

@@ -4,8 +4,8 @@ mod alloc;
 mod barrier;
 mod budget;
 mod destruction;
-// The sanitizers would have to be told of each switch of stacks.
-#[cfg(not(any(ebbpool_asan, ebbpool_tsan)))]
+// The sanitizers would have to be told of each switch of stacks, and Miri cannot switch them.
+#[cfg(not(any(miri, ebbpool_asan, ebbpool_tsan)))]
 mod fibers;
 mod guards;
 #[cfg(feature = "leak-detection")]

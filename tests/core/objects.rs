@@ -11,7 +11,7 @@ use ebbpool::{
     AutoreleasePool, Borrowed, Deferred, Frame, Key, OptionSlot, PoolManager, Ref, Slot, Weak,
 };
 
-use crate::support::{Graveyard, OnDrop, Probe, on_drop, panic_message};
+use crate::support::{Graveyard, OnDrop, Probe, on_drop, panic_message, size};
 
 #[test]
 fn pointers_to_sized_values_are_one_word_with_a_niche() {
@@ -29,7 +29,7 @@ fn a_release_that_races_a_retain_gives_one_destruction_that_sees_both_threads_wr
         }
     }
     let (sender, sums) = mpsc::channel::<u32>();
-    for _ in 0..200 {
+    for _ in 0..size(200, 5) {
         let object: Ref<Sum> = Ref::new(Sum(Default::default(), sender.clone()));
         let other: Ref<Sum> = Ref::retain(&object);
         thread::scope(|scope| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ebbpool::{AutoreleasePool, Borrowed, Pool, PoolManager, Ref, Weak, unsize};
 
-use crate::support::{Graveyard, budgeted, on_drop};
+use crate::support::{Graveyard, budgeted, on_drop, size};
 
 /// An object of any shape that can tell whether it is still as it was made.
 trait Pattern: Send + Sync {
@@ -79,10 +79,10 @@ fn survivors_of_every_shape_stay_whole_while_their_pages_are_filled_again() {
     let mut random = fastrand::Rng::with_seed(7);
     let managers = [PoolManager::new(), budgeted(Duration::ZERO)];
     let mut kept: Vec<(Kept, u8)> = Vec::new();
-    for round in 0..600 {
+    for round in 0..size(600, 14) {
         let (byte, rarity) = (round as u8, random.choice([2, 10, 100, 10_000]).unwrap());
         let mut fill = |pool: &Pool| {
-            for _ in 0..random.usize(..400) {
+            for _ in 0..random.usize(..size(400, 30)) {
                 let keeps = random.u32(..rarity) == 0;
                 kept.extend(make(pool, &mut random, byte, keeps).map(|object| (object, byte)));
             }
@@ -117,7 +117,7 @@ fn survivors_of_every_shape_stay_whole_while_their_pages_are_filled_again() {
 #[test]
 fn a_plain_value_dies_in_its_turn() {
     // With the fillers, each plain value is in a page that has no destructor.
-    for fillers in [0, 3000] {
+    for fillers in [0, size(3000, 40)] {
         let (pool, (sender, seen)) = (AutoreleasePool::new(), mpsc::channel());
         let fill = || (0..fillers).for_each(|n| _ = pool.create([n; 4]));
         let (tell, told) = mpsc::channel::<[Weak<u8>; 2]>();
@@ -152,10 +152,11 @@ fn a_survivor_that_is_shared_again_leaves_no_mark_on_what_takes_its_place() {
 
 #[test]
 fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
+    const ROUNDS: usize = size(500, 20);
     let walked = Ref::new(());
     let reports = [false, true].map(|is_walked| {
         let frame = PoolManager::new().enter();
-        for len in 0..500 {
+        for len in 0..ROUNDS {
             frame.create(1_u8);
             frame.create(By64([0; 512]));
             frame.create_str(&"x".repeat(len));
@@ -170,11 +171,11 @@ fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
             }
         }
         assert_eq!(frame.pool().dump().lines().count(), frame.pool().len() + 1);
-        let (report, records) = (frame.end(), if is_walked { 500 } else { 0 });
+        let (report, records) = (frame.end(), if is_walked { ROUNDS } else { 0 });
         (report.released - records, report.released_bytes - records * 16)
     });
-    let strings: usize = (0..500_usize).map(|len| 24 + len.next_multiple_of(8)).sum();
-    assert_eq!(reports, [(2000, 500 * (24 + 576 + 64) + strings); 2]);
+    let strings: usize = (0..ROUNDS).map(|len| 24 + len.next_multiple_of(8)).sum();
+    assert_eq!(reports, [(4 * ROUNDS, ROUNDS * (24 + 576 + 64) + strings); 2]);
 }
 
 #[test]
@@ -229,22 +230,23 @@ fn a_ref_crosses_a_c_boundary_as_one_pointer() {
 #[test]
 fn objects_that_fit_no_hole_are_still_the_pools_and_die_in_order() {
     let (mut pool, graveyard) = (AutoreleasePool::new(), Graveyard::default());
-    // A survivor in every kilobyte leaves no hole that the later objects fit.
+    const LARGE: usize = size(3000, 230);
+    // A survivor in every few lines leaves no hole that the later objects fit.
     let mut survivors = Vec::new();
     for _ in 0..4 {
-        for _ in 0..200 {
+        for _ in 0..size(200, 10) {
             survivors.push(pool.create(1_u8).retain());
-            pool.create([0_u8; 1000]);
+            pool.create([0_u8; size(1000, 200)]);
         }
         pool.clear();
     }
 
     let objects =
-        Vec::from_iter((0..50).map(|id| pool.create((graveyard.probe(id), [9_u8; 3000]))));
-    let (kept, text) = (objects[20].retain(), pool.create_str(&"x".repeat(3000)).retain());
+        Vec::from_iter((0..50).map(|id| pool.create((graveyard.probe(id), [9_u8; LARGE]))));
+    let (kept, text) = (objects[20].retain(), pool.create_str(&"x".repeat(LARGE)).retain());
     assert!(pool.len() == 51 && objects.iter().all(|&object| pool.contains(object)));
     pool.clear();
     assert!(graveyard.ids().into_iter().eq((0..50).filter(|&id| id != 20)));
-    assert_eq!((kept.1, Ref::strong_count(&text)), ([9; 3000], 1));
+    assert_eq!((kept.1, Ref::strong_count(&text)), ([9; LARGE], 1));
     assert!(survivors.iter().all(|survivor| **survivor == 1));
 }

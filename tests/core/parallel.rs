@@ -7,9 +7,9 @@ use std::thread::{self, ThreadId};
 use ebbpool::{Frame, PoolManager, Ref};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::support::{Graveyard, on_drop, panic_message};
+use crate::support::{Graveyard, on_drop, panic_message, size};
 
-const LARGE: u32 = 5000;
+const LARGE: u32 = size(5000, 30);
 
 fn manager() -> PoolManager {
     PoolManager::builder().parallel_drain(true).build()

@@ -2,7 +2,7 @@
 
 use ebbpool::{AutoreleasePool, Borrowed, MappedRef, Ref};
 
-use crate::support::{Graveyard, on_small_stack, panic_message};
+use crate::support::{Graveyard, on_small_stack, panic_message, size};
 
 #[test]
 fn a_part_keeps_its_whole_until_the_last_clone_goes_on_any_thread() {
@@ -28,7 +28,7 @@ fn a_retained_part_of_a_plain_object_outlives_its_pool() {
     let part = part.retain();
     for _ in 0..20 {
         pool.clear();
-        (0..1000).for_each(|_| _ = pool.create([9_u64; 3]));
+        (0..size(1000, 40)).for_each(|_| _ = pool.create([9_u64; 3]));
     }
     assert_eq!((&*part, MappedRef::strong_count(&part)), (&[2, 3][..], 1));
 }
@@ -52,7 +52,10 @@ fn a_long_chain_of_parts_dies_on_a_small_stack() {
     on_small_stack(|| {
         let graveyard = Graveyard::default();
         let last = Ref::map(Ref::new(graveyard.probe(1)), |probe| &probe.id);
-        drop((0..100_000).fold(last, |next, n| Ref::map(Ref::new((n, next)), |link| &link.0)));
+        drop(
+            (0..size(100_000, 60))
+                .fold(last, |next, n| Ref::map(Ref::new((n, next)), |link| &link.0)),
+        );
         assert_eq!(graveyard.ids(), [1]);
     });
 }

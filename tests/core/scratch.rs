@@ -8,21 +8,25 @@ use ebbpool::allocator_api2::vec::Vec as List;
 use ebbpool::{AutoreleasePool, Pool, PoolManager};
 use rayon::prelude::*;
 
-use crate::support::Graveyard;
+use crate::support::{Graveyard, size};
 
 #[test]
 fn lists_and_maps_work_on_every_thread_and_are_no_objects() {
     let manager = PoolManager::new();
-    for round in 0..20_u64 {
+    for round in 0..size(20_u64, 2) {
         let frame = manager.enter();
-        (0..16_u64).into_par_iter().for_each(|task| {
+        (0..size(16_u64, 3)).into_par_iter().for_each(|task| {
             let mut map = hashbrown::HashMap::new_in(frame.pool());
-            for n in 0..3000 {
+            let len = size(3000, 100);
+            for n in 0..len {
                 map.entry(n % 70)
                     .or_insert_with(|| List::new_in(frame.pool()))
                     .push(n + task + round);
             }
-            assert_eq!(map.values().flatten().sum::<u64>(), 3000 * (task + round) + 2999 * 1500);
+            assert_eq!(
+                map.values().flatten().sum::<u64>(),
+                len * (task + round) + (len - 1) * len / 2
+            );
             assert_eq!(frame.pool().len(), 0);
         });
         assert_eq!(frame.end().released, 0);
@@ -32,11 +36,11 @@ fn lists_and_maps_work_on_every_thread_and_are_no_objects() {
 #[test]
 fn the_newest_block_grows_and_shrinks_in_place_though_objects_are_made_meanwhile() {
     let mut pool = AutoreleasePool::new();
-    drop(List::<u8, _>::with_capacity_in(128 << 10, &*pool));
+    drop(List::<u8, _>::with_capacity_in(size(128 << 10, 4 << 10), &*pool));
     pool.clear();
     let mut list = List::with_capacity_in(1, &*pool);
     let start = list.as_ptr();
-    (0..16_000_u64).for_each(|n| list.push(*pool.create(n)));
+    (0..size(16_000_u64, 200)).for_each(|n| list.push(*pool.create(n)));
     assert_eq!(list.as_ptr(), start);
     list.truncate(3);
     list.shrink_to_fit();
@@ -61,17 +65,17 @@ fn a_clear_or_a_barrier_takes_back_even_what_was_forgotten() {
 fn a_held_frame_keeps_its_scratch_while_later_frames_use_theirs() {
     let manager = crate::support::impatient();
     let held = manager.enter();
-    let list = ebbpool::allocator_api2::vec![in held.pool(); 7_u8; 50_000];
-    for _ in 0..40 {
+    let list = ebbpool::allocator_api2::vec![in held.pool(); 7_u8; size(50_000, 600)];
+    for _ in 0..size(40, 4) {
         manager.end_frame();
-        drop(ebbpool::allocator_api2::vec![in manager.enter().pool(); 9_u8; 50_000]);
+        drop(ebbpool::allocator_api2::vec![in manager.enter().pool(); 9_u8; size(50_000, 600)]);
     }
     assert!(list.iter().all(|&byte| byte == 7));
 }
 
 #[test]
 fn the_items_of_a_list_move_into_a_shared_slice_and_die_once() {
-    for len in [0, 3, 3000] {
+    for len in [0, 3, size(3000, 40)] {
         let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
         let mut list = List::new_in(&*pool);
         list.extend((0..len).map(|id| graveyard.probe(id)));
@@ -84,7 +88,7 @@ fn the_items_of_a_list_move_into_a_shared_slice_and_die_once() {
 }
 
 #[test]
-#[cfg(not(any(ebbpool_asan, ebbpool_tsan)))] // They abort at a request like this.
+#[cfg(not(any(miri, ebbpool_asan, ebbpool_tsan)))] // They abort at a request like this.
 fn a_request_that_cannot_be_met_is_an_error_that_loses_nothing() {
     let pool = AutoreleasePool::new();
     let mut list = ebbpool::allocator_api2::vec::Vec::new_in(&*pool);
@@ -99,13 +103,13 @@ fn a_request_that_cannot_be_met_is_an_error_that_loses_nothing() {
 #[test]
 fn random_blocks_are_aligned_keep_their_bytes_and_never_overlap() {
     let (mut random, mut guard) = (fastrand::Rng::with_seed(12), AutoreleasePool::new());
-    for _ in 0..200 {
+    for _ in 0..size(200, 3) {
         let pool: &Pool = &guard;
         let mut blocks: Vec<(NonNull<u8>, Layout, u8)> = Vec::new();
-        for byte in 1..=random.u8(1..200) {
-            let size = random.usize(0..1 << 17) >> random.u32(0..18);
-            let new = Layout::from_size_align(size, 1 << (random.u32(0..14) >> random.u32(0..4)))
-                .unwrap();
+        for byte in 1..=random.u8(1..size(200, 40)) {
+            let len = random.usize(0..size(1 << 17, 1 << 12)) >> random.u32(0..18);
+            let new =
+                Layout::from_size_align(len, 1 << (random.u32(0..14) >> random.u32(0..4))).unwrap();
             let place = blocks.len().checked_sub(random.usize(1..4)).filter(|_| random.bool());
             // SAFETY: each block is the pool's, and is used with its own layout until it is given up.
             unsafe {
@@ -117,16 +121,16 @@ fn random_blocks_are_aligned_keep_their_bytes_and_never_overlap() {
                         continue;
                     }
                     let resize =
-                        if size >= old.size() { <&Pool>::grow_zeroed } else { <&Pool>::shrink };
+                        if len >= old.size() { <&Pool>::grow_zeroed } else { <&Pool>::shrink };
                     let block = resize(&pool, block, old, new).unwrap().cast();
-                    let (kept, added) = bytes(block, size).split_at(old.size().min(size));
+                    let (kept, added) = bytes(block, len).split_at(old.size().min(len));
                     assert!(*kept == vec![was; kept.len()] && *added == vec![0; added.len()]);
                     block
                 } else {
                     pool.allocate(new).unwrap().cast()
                 };
                 assert_eq!(block.addr().get() % new.align(), 0);
-                bytes(block, size).fill(byte);
+                bytes(block, len).fill(byte);
                 blocks.push((block, new, byte));
             }
         }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use ebbpool::{Borrowed, PoolManager, Ref, SharedPool, Slot, stack};
 use yoke::{Yoke, Yokeable};
 
-use crate::support::{Graveyard, Probe, budgeted, on_drop, on_small_stack, panic_message, patient};
+use crate::support::{
+    Graveyard, Probe, budgeted, on_drop, on_small_stack, panic_message, patient, size,
+};
 
 #[test]
 fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
@@ -14,7 +16,8 @@ fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
     let fill = |pool: &SharedPool| {
         thread::scope(|scope| {
             for first in [0, 1000, 2000] {
-                let probes = Vec::from_iter((first..first + 300).map(|id| graveyard.probe(id)));
+                let probes =
+                    Vec::from_iter((first..first + size(300, 20)).map(|id| graveyard.probe(id)));
                 scope.spawn(|| {
                     for probe in probes {
                         match probe.id % 2 {
@@ -31,11 +34,11 @@ fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
     pool.clear();
     for first in [0, 1000, 2000] {
         let own = graveyard.ids().into_iter().filter(|id| id / 1000 == first / 1000);
-        assert!(own.eq(first..first + 300));
+        assert!(own.eq(first..first + size(300, 20)));
     }
     fill(&pool);
     drop(pool);
-    assert_eq!(graveyard.count(), 1800);
+    assert_eq!(graveyard.count(), size(1800, 120));
 }
 
 #[test]
@@ -50,7 +53,7 @@ fn it_is_on_no_stack_and_delays_no_barrier() {
 #[test]
 fn pools_that_take_turns_on_a_thread_keep_their_own_values() {
     let mut pools = Vec::from_iter((0..3).map(|_| SharedPool::new()));
-    for round in 0..1100 {
+    for round in 0..size(1100, 10) {
         // A cleared pool must not find its old lane, which another pool may have by now.
         let (cleared, others) = pools.split_first_mut().unwrap();
         let kept = Vec::from_iter(others.iter().map(|pool| pool.alloc([round; 4])));
@@ -80,13 +83,13 @@ fn a_retained_object_outlives_it_whichever_thread_made_the_object() {
 fn a_retired_pool_drains_in_order_under_the_budget() {
     let (manager, graveyard, pool) =
         (budgeted(Duration::ZERO), Graveyard::default(), SharedPool::new());
-    for id in (0..1000).step_by(2) {
+    for id in (0..size(1000, 120)).step_by(2) {
         pool.create((graveyard.probe(id), Ref::new(graveyard.probe(id + 1))));
     }
     manager.retire(Ref::new(pool));
     assert!(manager.end_frame().backlog > 0 && graveyard.count() < 100);
     while manager.end_frame().backlog > 0 {}
-    assert!(graveyard.ids().into_iter().eq(0..1000));
+    assert!(graveyard.ids().into_iter().eq(0..size(1000, 120)));
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_chain_of_pools_that_own_each_other_dies_in_bounded_stack_space() {
             outer.create(inner);
             outer
         };
-        drop((0..2000).fold(first, wrap));
+        drop((0..size(2000, 20)).fold(first, wrap));
     });
     assert_eq!(graveyard.count(), 1);
 }
@@ -208,7 +211,7 @@ fn a_task_keeps_values_lists_and_maps_across_awaits_and_threads() {
         }
         list.into_iter().copied().eq(id..id + 60) && map.values().all(|value| **value == id)
     };
-    let tasks = Vec::from_iter((0..50).map(|id| runtime.spawn(request(id))));
+    let tasks = Vec::from_iter((0..size(50, 2)).map(|id| runtime.spawn(request(id))));
     assert!(tasks.into_iter().all(|task| runtime.block_on(task).unwrap()));
 }
 

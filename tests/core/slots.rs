@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ebbpool::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Slot};
 
-use crate::support::{Graveyard, OnDrop, Probe, impatient, on_drop, panic_message};
+use crate::support::{Graveyard, OnDrop, Probe, impatient, on_drop, panic_message, size};
 
 fn publish<T: ?Sized>(manager: &PoolManager, slot: &Slot<T>, object: Ref<T>) {
     let mut publication: Publication<'_> = Publication::new(manager);
@@ -132,16 +132,18 @@ fn compare_and_swap_goes_by_the_object_and_not_by_its_value() {
 fn racing_updates_lose_nothing_even_once_the_manager_is_gone() {
     let manager = PoolManager::new();
     let slot = OptionSlot::new(&manager, None);
-    let add =
-        || (0..2000).for_each(|_| _ = slot.update(|old| Some(Ref::new(old.unwrap_or(&0) + 1))));
+    let add = || {
+        (0..size(2000, 20))
+            .for_each(|_| _ = slot.update(|old| Some(Ref::new(old.unwrap_or(&0) + 1))))
+    };
     std::thread::scope(|scope| {
         (0..4).for_each(|_| _ = scope.spawn(add));
-        while slot.load_ref().is_none_or(|sum| *sum < 4000) {
+        while slot.load_ref().is_none_or(|sum| *sum < size(4000, 40)) {
             manager.advance();
         }
         drop(manager);
     });
-    assert_eq!(slot.load_ref().as_deref(), Some(&8000));
+    assert_eq!(slot.load_ref().as_deref(), Some(&size(8000, 80)));
 }
 
 #[test]
@@ -178,7 +180,7 @@ fn a_frame_that_the_barriers_own_thread_has_entered_does_not_see_a_publication()
 fn each_of_many_held_frames_sees_the_publication_that_it_began_with() {
     let manager = PoolManager::builder().max_held_frames(usize::MAX).build();
     let (slot, mut held) = (Slot::new(&manager, Ref::new(0)), std::collections::VecDeque::new());
-    for number in 1..crate::support::size(2500, 80) as u64 {
+    for number in 1..size(2500, 80) as u64 {
         held.push_back(manager.enter());
         let mut publication = ebbpool::Publication::new(&manager);
         publication.store(&slot, Ref::new(number));

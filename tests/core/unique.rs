@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ebbpool::{AutoreleasePool, Borrowed, Piecemeal, PoolManager, Ref, Unique, unsize};
 use rayon::prelude::*;
 
-use crate::support::Graveyard;
+use crate::support::{Graveyard, size};
 
 #[test]
 fn each_dies_once_in_its_turn_whether_it_was_shared_dropped_or_forgotten() {
@@ -37,7 +37,7 @@ fn sharing_keeps_the_object_where_it_is_and_it_can_then_outlive_its_pool() {
     let (heights, name) = (heights.retain(), Unique::share(name).retain());
     for _ in 0..20 {
         pool.clear();
-        (0..1000).for_each(|_| _ = pool.create([9_u64; 4]));
+        (0..size(1000, 40)).for_each(|_| _ = pool.create([9_u64; 4]));
     }
     assert!(heights.iter().copied().eq(0..300) && &*name == "ORC");
 }
@@ -47,13 +47,13 @@ fn texts_of_any_length_are_built_side_by_side() {
     let pool = AutoreleasePool::new();
     let (mut left, mut right) = (pool.str_builder(), pool.str_builder());
     let mut expected = String::new();
-    for n in 0..20_000 {
+    for n in 0..size(20_000, 200) {
         write!(left, "{n}é").unwrap();
         write!(expected, "{n}é").unwrap();
         right.push('語');
     }
     assert!(pool.is_empty());
-    assert_eq!((&*left.finish(), &*right.finish()), (&*expected, &*"語".repeat(20_000)));
+    assert_eq!((&*left.finish(), &*right.finish()), (&*expected, &*"語".repeat(size(20_000, 200))));
     assert_eq!((&*pool.str_builder().finish(), pool.len()), ("", 3));
 }
 

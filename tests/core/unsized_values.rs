@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 
 use ebbpool::{AutoreleasePool, Borrowed, Frame, Key, PoolManager, Ref, Slot, Weak, unsize};
 
-use crate::support::{Graveyard, Probe, panic_message};
+use crate::support::{Graveyard, Probe, panic_message, size};
 
 trait Sprite: Debug {
     fn id(&self) -> u32;
@@ -111,7 +111,7 @@ fn an_iterator_or_a_formatter_may_use_the_pool_that_it_is_filling() {
 #[test]
 fn formatted_text_of_any_length_is_whole() {
     let pool: AutoreleasePool = AutoreleasePool::new();
-    for len in 0..150 {
+    for len in (0..150).step_by(size(1, 37)) {
         let (wide, narrow): (String, String) = ("é".repeat(len), "x".repeat(len % 7));
         assert_eq!(
             *pool.create_fmt(format_args!("{narrow}{wide}{narrow}")),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ebbpool::{PoolManager, PoolSource, Ref, ThreadBound, collect_thread_bound, stack};
 
-use crate::support::{Graveyard, budgeted, impatient, on_drop, panic_message, patient, spin};
+use crate::support::{Graveyard, budgeted, impatient, on_drop, panic_message, patient, size, spin};
 
 fn elsewhere<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     thread::scope(|scope| scope.spawn(work).join().unwrap())
@@ -78,27 +78,31 @@ fn a_deferred_call_runs_in_its_turn_among_what_is_retired() {
 
 #[test]
 fn advance_assists_a_running_drain_only_once_garbage_piles_up_and_the_backlog_is_true() {
-    let (manager, object) = (PoolManager::new(), Ref::new(0));
+    let (manager, object, batch) = (PoolManager::new(), Ref::new(0), size(1500, 15));
     let ((began, has_begun), (finish, may_finish)) = (mpsc::channel(), mpsc::channel::<()>());
     manager.retire(Ref::new(on_drop(move || _ = (began.send(()), may_finish.recv()))));
     thread::scope(|scope| {
         scope.spawn(|| manager.advance());
         has_begun.recv().unwrap();
         let round = |_| {
-            (0..1500).for_each(|_| manager.retire(object.clone()));
+            (0..batch).for_each(|_| manager.retire(object.clone()));
             let report = manager.advance();
             (report.released, report.backlog)
         };
         let rounds = Vec::from_iter((0..4).map(round));
         drop(finish);
-        assert_eq!(rounds, [(0, 1501), (0, 3001), (1500, 3001), (1500, 3001)]);
+        assert_eq!(
+            rounds,
+            [(0, 1), (0, 2), (batch, 2), (batch, 2)]
+                .map(|(released, waiting)| (released, waiting * batch + 1))
+        );
     });
-    assert_eq!((manager.totals().backlog, manager.end_frame().released), (3000, 3000));
+    assert_eq!((manager.totals().backlog, manager.end_frame().released), (2 * batch, 2 * batch));
 }
 
 #[test]
 fn pools_pass_a_due_frame_once_they_pile_up_but_never_one_that_is_not_due() {
-    for (max_held_frames, passed) in [(0, 80_000), (9, 0)] {
+    for (max_held_frames, passed) in [(0, size(80_000, 400)), (9, 0)] {
         let manager = PoolManager::builder()
             .max_held_frames(max_held_frames)
             .barrier_timeout(Duration::MAX)
@@ -109,7 +113,7 @@ fn pools_pass_a_due_frame_once_they_pile_up_but_never_one_that_is_not_due() {
         manager.retire(Ref::new(graveyard.probe(2)));
         let round = |_| {
             let frame = manager.enter();
-            (0..40_000).for_each(|n| _ = frame.create(n));
+            (0..size(40_000, 200)).for_each(|n| _ = frame.create(n));
             drop(frame);
             manager.advance().released
         };
@@ -124,17 +128,20 @@ fn a_budget_covers_what_is_sent_home_and_the_report_counts_it() {
         let probe = graveyard.probe(id);
         ThreadBound::new((on_drop(|| spin(Duration::from_micros(10))), probe))
     };
-    let values = Vec::from_iter((0..2000).map(slow));
+    let values = Vec::from_iter((0..size(2000, 400)).map(slow));
     elsewhere(|| drop(values));
     for _ in 0..3 {
         let before = graveyard.count();
         let report = manager.end_frame();
         assert_eq!((report.collected_thread_bound, graveyard.count() - before), (128, 128));
-        assert_eq!((report.backlog, report.released), (2000 - graveyard.count(), 0));
+        assert_eq!((report.backlog, report.released), (size(2000, 400) - graveyard.count(), 0));
         assert!(report.drain_time >= Duration::from_millis(1) && !report.stretched);
     }
-    assert_eq!((collect_thread_bound(), manager.end_frame().backlog), (2000 - 3 * 128, 0));
-    assert_eq!(graveyard.ids(), Vec::from_iter(0..2000));
+    assert_eq!(
+        (collect_thread_bound(), manager.end_frame().backlog),
+        (size(2000, 400) - 3 * 128, 0)
+    );
+    assert_eq!(graveyard.ids(), Vec::from_iter(0..size(2000, 400)));
 }
 
 #[test]

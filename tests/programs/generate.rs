@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use crate::model::{Model, Sink};
 use crate::step::{Id, Keep, LastAct, Place, Plan, Route, SLOTS, Step, THREADS};
+use crate::support::size;
 
 /// How many variants `Step` has.
 pub const KINDS: usize = 31;
@@ -60,8 +61,8 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
         51..53 => Step::NewIn(place?, plan(random, model, 0)),
         53..57 => {
             // Many small values leave holes that the largest do not fit, so that those overflow.
-            let (most, largest): (u32, usize) =
-                random.choice([(30, 40), (200, 200), (30, 4500)])?;
+            let (most, largest): (u32, usize) = random
+                .choice(size([(30, 40), (200, 200), (30, 4500)], [(8, 40), (20, 100), (8, 300)]))?;
             let values = (0..random.u32(..most)).map(|_| ballast(random, model, largest));
             Step::Ballast(place?, values.collect())
         }

@@ -24,7 +24,7 @@ impl Drop for Homebody {
 #[test]
 fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_manager() {
     let (mut all_leaked, mut all_in_global) = (0, 0);
-    for seed in 0..200 {
+    for seed in 0..crate::support::size(200, 8) {
         let (manager, values, heirs): (PoolManager, Arc<()>, Arc<()>) = Default::default();
         let leaked_before = leaked_thread_bound();
         let live = |number: u64| {
@@ -56,5 +56,5 @@ fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_m
         );
         (all_leaked, all_in_global) = (all_leaked + leaked, all_in_global + in_global);
     }
-    assert!(all_leaked > 0 && all_in_global > 0);
+    assert!((all_leaked > 0 && all_in_global > 0) || crate::support::IS_SMALL);
 }

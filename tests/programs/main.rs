@@ -6,6 +6,8 @@ mod homebodies;
 mod model;
 mod real;
 mod step;
+#[path = "../support/mod.rs"]
+mod support;
 mod thing;
 
 use std::collections::HashSet;
@@ -14,12 +16,14 @@ use std::mem::{Discriminant, discriminant};
 use model::Model;
 use real::Real;
 use step::{Outcome, Step, THREADS};
+use support::size;
 
-const STEPS: usize = 250;
+const STEPS: usize = size(250, 100);
 
 #[test]
 fn random_programs_behave_as_the_model_does() {
-    let programs: u64 = std::env::var("EBBPOOL_PROGRAMS").map_or(150, |n| n.parse().unwrap());
+    let programs: u64 =
+        std::env::var("EBBPOOL_PROGRAMS").map_or(size(150, 6), |n| n.parse().unwrap());
     let mut kinds_run: HashSet<Discriminant<Step>> = HashSet::new();
     for seed in 0..programs {
         let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
@@ -43,5 +47,5 @@ fn random_programs_behave_as_the_model_does() {
         }
         assert!(model.counts.iter().all(|&count| count == 0), "seed {seed} leaks");
     }
-    assert_eq!(kinds_run.len(), generate::KINDS, "some kind of step never ran");
+    assert!(kinds_run.len() == generate::KINDS || support::IS_SMALL, "some kind of step never ran");
 }

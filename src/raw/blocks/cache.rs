@@ -12,7 +12,7 @@ use crate::raw::poison;
 use crate::raw::sync::{self, Mutex, Singleton, local, singleton};
 
 /// About what a core's own cache holds. Beyond that, a block is as good on any other thread.
-const THREAD_LIMIT: usize = 1 << 20;
+const THREAD_LIMIT: usize = if sync::SMALL { 8 << 10 } else { 1 << 20 };
 /// Room for about 100,000 small objects to be made and dropped in each frame.
 const DEPOT_LIMIT: usize = 8 << 20;
 

@@ -19,7 +19,7 @@ const SMALLEST: usize = if sync::MODELLED { 4096 + STEP } else { STEP };
 /// What the common allocators align to at no cost.
 const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
 /// A full free list holds as many blocks as fit in this size, and at least one.
-const BUNDLE_BYTES: usize = 4096;
+const BUNDLE_BYTES: usize = if sync::SMALL { 256 } else { 4096 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Class(usize);

@@ -6,11 +6,12 @@ use std::thread::Thread;
 use super::frame_pool::IdlePool;
 use crate::raw::destroy::{self, Drain};
 use crate::raw::pool::{Entries, Entry, Tally};
+use crate::raw::sync;
 use crate::raw::thread::Pieces;
 
 /// Freeing this many versions takes about 50 microseconds. More are freed one by one, so that a budget can
 /// stop between them.
-const MOST_VERSIONS_FREED_AT_ONCE: usize = 2048;
+const MOST_VERSIONS_FREED_AT_ONCE: usize = if sync::SMALL { 20 } else { 2048 };
 
 /// A slot's version of a value that it has replaced. It is freed with what was retired beside it.
 pub(super) struct OldVersion {

@@ -9,7 +9,7 @@ use super::demand::Demand;
 use crate::raw::header::Word;
 use crate::raw::{poison, sync};
 
-pub(super) const SMALLEST_CHUNK: usize = if sync::MODELLED { 256 } else { 1 << 10 };
+pub(super) const SMALLEST_CHUNK: usize = if sync::SMALL { 256 } else { 1 << 10 };
 /// A chunk's room is rounded up by at most an eighth, so that there are few sizes to search.
 const SIZES_PER_DOUBLING: usize = 8;
 pub(super) const CHUNK_ALIGN: usize = 16;

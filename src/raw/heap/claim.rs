@@ -4,8 +4,8 @@ use super::page::PagePtr;
 use crate::raw::header::{ObjectLayout, Word};
 use crate::raw::sync;
 
-pub(in crate::raw) const LARGEST_VALUE: usize = if sync::MODELLED { 256 } else { 4096 };
-const LARGEST_ALIGN: usize = if sync::MODELLED { 64 } else { 256 };
+pub(in crate::raw) const LARGEST_VALUE: usize = if sync::SMALL { 256 } else { 4096 };
+const LARGEST_ALIGN: usize = if sync::SMALL { 64 } else { 256 };
 
 /// Other objects get blocks of their own.
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::raw::sync;
 
-pub(super) const PAGE: usize = if sync::MODELLED { 1 << 10 } else { 32 << 10 };
+pub(super) const PAGE: usize = if sync::SMALL { 1 << 10 } else { 32 << 10 };
 /// A survivor of 64 bytes touches 184 bytes of lines on average. With lines of 256 it would be 312.
 pub(super) const LINE: usize = 128;
 pub(super) const LINES: usize = PAGE / LINE;

@@ -17,7 +17,7 @@ use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceChe
 use crate::raw::{blocks, poison};
 
 /// A pool's first page is a short one, so that a pool of three objects is cheap.
-pub(super) const SHORT_PAGE: usize = if sync::MODELLED { PAGE } else { 4 << 10 };
+pub(super) const SHORT_PAGE: usize = if sync::SMALL { PAGE } else { 4 << 10 };
 /// The first line that objects go in. The header takes those before it.
 pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE);
 /// What `pins` has on top while the page has an owner. No page has room for so many objects.
@@ -26,8 +26,8 @@ pub(super) const OWNED: u32 = 1 << 30;
 const MARKED_TOGETHER: usize = u64::BITS as usize * Word::SIZE;
 /// A page asks the allocator for no alignment, and starts at the first aligned address in what it gets.
 /// mimalloc pads for even an alignment of 8, and the next size that it has is a quarter larger.
-/// Under loom, every run of a model must get pages of the same size.
-const ALLOCATION_ALIGN: usize = if sync::MODELLED { Place::PAGE_ALIGN } else { 1 };
+/// A small page has no room for padding, and under loom each run of a model must get the same room.
+const ALLOCATION_ALIGN: usize = if sync::SMALL { Place::PAGE_ALIGN } else { 1 };
 
 const _: () = assert!(PAGE <= Place::LARGEST_PAGE);
 

@@ -16,7 +16,7 @@ use super::lines::{GROUP, LINE, ONE_IN_EACH};
 use super::owner;
 use super::page::{FIRST_LINE, PagePtr};
 use crate::raw::header::{HeaderPtr, ObjectLayout};
-use crate::raw::sync::{MODELLED, Ordering};
+use crate::raw::sync::{Ordering, SMALL};
 
 /// The bytes whose lines' counts are in one word.
 const GROUP_BYTES: usize = GROUP * LINE;
@@ -107,7 +107,7 @@ impl Unpins {
             !self.group.get().is_null() && offset < GROUP_BYTES && offset + size <= GROUP_BYTES;
         // A page's last group may reach past its end, and so over the start of the next page. But that
         // page's header is larger than a group, so none of its objects is taken for one of this page's.
-        const { assert!(MODELLED || FIRST_LINE >= GROUP) };
+        const { assert!(SMALL || FIRST_LINE >= GROUP) };
         if is_in_group {
             self.lines.set(self.lines.get() + lines_of(offset, size));
         }

@@ -18,10 +18,11 @@ use super::arena::{Keep, Kept};
 use super::chunks::{CHUNK_ALIGN, Chunk, SMALLEST_CHUNK};
 use super::shelves::{Growth, Heap};
 use crate::raw::header::Word;
-use crate::raw::poison;
+use crate::raw::{poison, sync};
 
 /// The largest chunk that small blocks share.
-pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize = 128 << 10;
+pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize =
+    if sync::SMALL { 4 << 10 } else { 128 << 10 };
 /// A block that does not fit the rest of a shared chunk wastes less than this.
 const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 
