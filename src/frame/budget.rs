@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::clock;
 
-/// The most destructors between two readings of the clock.
+/// The most destructors between two readings of the clock. A reading costs about as much as three quick destructors.
 const LONGEST_STRIDE: usize = 32;
-/// A stride should take no more than this share of the allowance.
+/// A stride should take no more than this share of the allowance, which bounds how far a drain overruns it.
 const STRIDES_PER_ALLOWANCE: u32 = 16;
-/// The unit of stretching for a budget near zero.
+/// The unit of stretching for a budget near zero, which could otherwise never grow enough to clear anything.
 const LEAST_STRETCH: Duration = Duration::from_micros(16);
 
 /// Reads the clock between strides of destructors, which lengthen while they are quick.

@@ -11,7 +11,7 @@ use crate::raw::destroy::DeadQueue;
 use crate::raw::thread_bound::{self, Backlog};
 
 /// So many go at each barrier whatever its budget: a frame's usual handful is never late.
-const LEAST_DESTROYED: usize = 128;
+const LEAST_COLLECTED: usize = 128;
 
 #[inline]
 pub(super) fn is_waiting() -> bool {
@@ -35,7 +35,7 @@ pub(super) fn collect(
         Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
     let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
     worker::in_strides(service, meter, &mut dead, |_, stride| {
-        let most: usize = if destroyed == 0 { stride.max(LEAST_DESTROYED) } else { stride };
+        let most: usize = if destroyed == 0 { stride.max(LEAST_COLLECTED) } else { stride };
         let now: usize = thread_bound::destroy_at_home(most.min(waiting - destroyed));
         destroyed += now;
         now > 0

@@ -15,8 +15,8 @@ use std::mem;
 use crate::raw::destroy::DeadQueue;
 use crate::raw::{Batch, Demand, sync, thread_number};
 
-/// When this much is admitted and waits for the leader, other barriers assist. With no assistants, eight threads
-/// that never wait gain a hundred megabytes on one drain.
+/// When this much is admitted and waits for the leader, other barriers assist. Without assistants, threads that
+/// never wait would make garbage faster than one thread can release it.
 const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
     counts: if sync::MODELLED {
         3

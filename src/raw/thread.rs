@@ -184,17 +184,15 @@ pub(super) trait Belonging: Default + 'static {
 /// Lends this thread's `B`, or `None` if the thread is exiting and has dropped it.
 #[inline(always)]
 pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
-    let mut work: Option<_> = Some(work);
-    let mut call =
-        |belonging: Option<&B>| -> R { work.take().expect("it is called once")(belonging) };
-    let found = BELONGINGS.try_with(|places| {
+    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 4]| -> *const B {
         let (kind, value) =
             places[B::PLACE].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
         assert!(*kind == TypeId::of::<B>());
-        // SAFETY: it is a `B`. This is `downcast_ref` without the virtual call.
-        call(Some(unsafe { &*ptr::from_ref::<dyn Any>(&**value).cast::<B>() }))
-    });
-    found.unwrap_or_else(|_| call(None))
+        ptr::from_ref::<dyn Any>(&**value).cast()
+    };
+    // SAFETY: it is a `B`. The reference lasts only for this call, as it would inside `try_with`. Calling `work`
+    // from one place lets it be inlined.
+    work(BELONGINGS.try_with(find).ok().map(|belonging| unsafe { &*belonging }))
 }
 
 /// The same, but also `None` if the thread has never used one.

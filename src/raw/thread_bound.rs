@@ -16,8 +16,8 @@ use crate::raw::sync::{Mutex, Ordering, ThreadId};
 /// A statistic, so Relaxed, and std's even under loom.
 static LEAKED: AtomicUsize = AtomicUsize::new(0);
 
-/// A thread with so many values waiting for it is probably not collecting them.
-const PILE: usize = 4096;
+/// When this many values wait for one thread, it is probably not collecting them. A frame sends home a handful.
+const WARNING_LEN: usize = 4096;
 /// Whether the process has been warned of a pile. Nothing depends on it, so it is Relaxed.
 static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
@@ -205,9 +205,9 @@ impl<T> Drop for ThreadBound<T> {
             LEAKED.fetch_add(1, Ordering::Relaxed);
             return;
         };
-        if waiting == PILE && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        if waiting == WARNING_LEN && !HAS_WARNED.swap(true, Ordering::Relaxed) {
             log::warn!(
-                "{PILE} ThreadBound values wait for the thread that made them; the last is a `{}`. \
+                "{WARNING_LEN} ThreadBound values wait for the thread that made them; the last is a `{}`. \
                  If that thread ends no frames, have it call `collect_thread_bound`",
                 std::any::type_name::<T>()
             );

@@ -101,3 +101,25 @@ fn a_helper_that_runs_inside_a_destructor_does_not_lose_an_earlier_panic() {
     assert_eq!(workers(1).install(|| panic_message(|| frame.end())), "first");
     assert_eq!(graveyard.count(), 2 * LARGE as usize);
 }
+
+#[test]
+fn a_few_objects_are_shared_out_once_their_destructors_have_proved_slow() {
+    let (manager, graveyard, workers) = (manager(), Graveyard::default(), workers(2));
+    let frame = manager.enter();
+    frame.create(on_drop(|| crate::support::spin(std::time::Duration::from_millis(1))));
+    frame.end();
+
+    // Each pool's destructor waits for the other's, so the barrier ends only if a helper takes one.
+    let (frame, (arrived, arrivals)) = (manager.enter(), mpsc::channel());
+    let count = Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    fill(&frame, &graveyard, 0, |frame| {
+        let (count, arrived) = (count.clone(), arrived.clone());
+        frame.create(on_drop(move || {
+            count.fetch_add(1, Ordering::Relaxed);
+            crate::support::wait_until(|| count.load(Ordering::Relaxed) == 2);
+            arrived.send(thread::current().id()).unwrap();
+        }));
+    });
+    workers.install(|| frame.end());
+    assert_ne!(arrivals.recv(), arrivals.recv());
+}

@@ -125,11 +125,11 @@ fn ten_spikes_with_survivors_hold_less_than_two_and_then_decay() {
 #[test]
 fn spikes_with_many_survivors_rest_no_more_than_16_mib() {
     let _turn = turn();
-    let (manager, mut kept) = (PoolManager::new(), Vec::with_capacity(200_000));
+    let (manager, mut kept) = (PoolManager::new(), Vec::with_capacity(300_000));
     let before = bytes();
-    (0..6).for_each(|_| frame(&manager, 300_000, 16, &mut kept));
+    (0..6).for_each(|_| frame(&manager, 300_000, 8, &mut kept));
     // The survivors' lines, one spike, and what rests.
-    assert!(bytes() - before < 29 * MIB + 20 * MIB + 16 * MIB, "{} MiB", (bytes() - before) / MIB);
+    assert!(bytes() - before < 42 * MIB + 20 * MIB + 16 * MIB, "{} MiB", (bytes() - before) / MIB);
 }
 
 #[test]

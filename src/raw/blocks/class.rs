@@ -7,15 +7,15 @@ use std::alloc::Layout;
 
 use crate::raw::sync;
 
-const STEP: usize = 8;
+const EXACT_STEP: usize = 8;
 const LARGEST_EXACT: usize = 512;
 const CLASSES_PER_DOUBLING: usize = 8;
 /// The class that holds a value of 4 KiB with its header. That is the largest value that `create`
 /// promises to make with no allocator call.
-const LARGEST: usize = 4608;
+const LARGEST_BLOCK: usize = 4608;
 /// Under loom, only the largest class is reused, and its bundles are single blocks. So a model that means
 /// to can reach the depot in a few steps, and no other model is ordered by the depot's lock.
-const SMALLEST: usize = if sync::MODELLED { 4096 + STEP } else { STEP };
+const SMALLEST_BLOCK: usize = if sync::MODELLED { 4096 + EXACT_STEP } else { EXACT_STEP };
 /// What the common allocators align to at no cost.
 const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
 /// A full free list holds as many blocks as fit in this size, and at least one.
@@ -25,13 +25,13 @@ const BUNDLE_BYTES: usize = if sync::SMALL { 256 } else { 4096 };
 pub(super) struct Class(usize);
 
 impl Class {
-    pub(super) const COUNT: usize = Self::holding(LARGEST).index() + 1;
-    const FIRST: usize = Self::holding(SMALLEST).0;
+    pub(super) const COUNT: usize = Self::holding(LARGEST_BLOCK).index() + 1;
+    const FIRST: usize = Self::holding(SMALLEST_BLOCK).0;
 
     /// The class whose blocks can hold this layout, or `None` if such blocks are not reused.
     #[inline(always)]
     pub(super) const fn of(size: usize, align: usize) -> Option<Self> {
-        if SMALLEST <= size && size <= LARGEST && align <= Self::align_of(size) {
+        if SMALLEST_BLOCK <= size && size <= LARGEST_BLOCK && align <= Self::align_of(size) {
             Some(Self::holding(size))
         } else {
             None
@@ -41,18 +41,22 @@ impl Class {
     #[inline(always)]
     const fn holding(size: usize) -> Self {
         if size <= LARGEST_EXACT {
-            return Self((size - 1) / STEP);
+            return Self((size - 1) / EXACT_STEP);
         }
         let doublings: u32 = ((size - 1) / LARGEST_EXACT).ilog2();
         let step: usize = (LARGEST_EXACT / CLASSES_PER_DOUBLING) << doublings;
         let within_doubling: usize = (size - 1) / step - CLASSES_PER_DOUBLING;
-        Self(LARGEST_EXACT / STEP + doublings as usize * CLASSES_PER_DOUBLING + within_doubling)
+        Self(
+            LARGEST_EXACT / EXACT_STEP
+                + doublings as usize * CLASSES_PER_DOUBLING
+                + within_doubling,
+        )
     }
 
     /// Rounding a size up to its class never lowers this.
     #[inline(always)]
     const fn align_of(size: usize) -> usize {
-        if size.is_multiple_of(NATURAL_ALIGN) { NATURAL_ALIGN } else { STEP }
+        if size.is_multiple_of(NATURAL_ALIGN) { NATURAL_ALIGN } else { EXACT_STEP }
     }
 
     pub(super) const fn at(index: usize) -> Self {
@@ -67,8 +71,8 @@ impl Class {
 
     #[inline(always)]
     pub(super) const fn size(self) -> usize {
-        let Some(rounded) = self.0.checked_sub(LARGEST_EXACT / STEP) else {
-            return (self.0 + 1) * STEP;
+        let Some(rounded) = self.0.checked_sub(LARGEST_EXACT / EXACT_STEP) else {
+            return (self.0 + 1) * EXACT_STEP;
         };
         let step: usize =
             (LARGEST_EXACT / CLASSES_PER_DOUBLING) << (rounded / CLASSES_PER_DOUBLING);
@@ -78,7 +82,7 @@ impl Class {
     /// What every block of this class is allocated and freed with.
     #[inline(always)]
     pub(super) fn layout(self) -> Layout {
-        // SAFETY: the alignment is a power of two, and no class is larger than `LARGEST`.
+        // SAFETY: the alignment is a power of two, and no class is larger than `LARGEST_BLOCK`.
         unsafe { Layout::from_size_align_unchecked(self.size(), Self::align_of(self.size())) }
     }
 
@@ -94,10 +98,10 @@ mod tests {
 
     #[test]
     fn a_class_fits_its_layouts_and_wastes_under_an_eighth() {
-        for size in (STEP..2 * LARGEST).step_by(STEP) {
+        for size in (EXACT_STEP..2 * LARGEST_BLOCK).step_by(EXACT_STEP) {
             for align in [8, 16, 32].into_iter().filter(|&align| size.is_multiple_of(align)) {
                 let block = Class::of(size, align).map(Class::layout);
-                assert_eq!(block.is_some(), size <= LARGEST && align <= NATURAL_ALIGN);
+                assert_eq!(block.is_some(), size <= LARGEST_BLOCK && align <= NATURAL_ALIGN);
                 let Some(block) = block else { continue };
                 let waste = if size <= LARGEST_EXACT { 0 } else { size / 8 };
                 assert!((size..=size + waste).contains(&block.size()), "{size} in {block:?}");

@@ -12,7 +12,7 @@ use super::class::Class;
 use super::list::Bundle;
 
 /// About a second at 60 frames a second.
-const BARRIERS_PER_REVIEW: usize = 64;
+const BARRIERS_PER_QUOTA_REVIEW: usize = 64;
 
 struct Bin {
     bundles: Vec<Bundle>,
@@ -91,7 +91,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
     /// Returns whether it may now have a surplus.
     pub(super) fn count_barriers(&mut self, barriers: u32) -> bool {
         if self.bytes > 0 {
-            self.approach_review(LIMIT / BARRIERS_PER_REVIEW * barriers as usize);
+            self.approach_review(LIMIT / BARRIERS_PER_QUOTA_REVIEW * barriers as usize);
         }
         self.has_surplus
     }

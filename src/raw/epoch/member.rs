@@ -13,8 +13,9 @@ use crate::raw::pool::Entry;
 use crate::raw::sync::MutexGuard;
 use crate::raw::thread::{self, Belonging};
 
-/// A thread remembers its seats in so many managers. In any other it finds its seat under the lock.
-const MOST_REMEMBERED: usize = 8;
+/// A thread remembers its seats in this many managers, and searches them in turn. In any other manager it finds its
+/// seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
+const MOST_MEMBERSHIPS: usize = 8;
 
 /// What a hold knows of the handles to its manager.
 pub(crate) trait ManagerHandle: Any + Send + Sync {
@@ -81,7 +82,7 @@ impl Member {
             return (member.clone(), Some(member));
         };
         known.push((epochs.id, member.clone()));
-        (member, (known.len() > MOST_REMEMBERED).then(|| known.remove(0).1))
+        (member, (known.len() > MOST_MEMBERSHIPS).then(|| known.remove(0).1))
     }
 
     /// Locks its seat, enrolled and with a list for the `route`, if one is given.

@@ -25,15 +25,14 @@ use crate::raw::header::{Header, HeaderPtr, Place, Word};
 use crate::raw::poison;
 use crate::raw::sync::RaceCheck;
 
-/// A claim asks the cache for the memory that is this far ahead of it, and so much of that at most.
+/// A claim prefetches the memory this far ahead of it, which is about 100 ns of small objects: the latency of memory.
 const WRITE_AHEAD: usize = 2048;
+/// For a larger object than this, the processor's own prefetcher takes over.
 const MOST_PREFETCHED: usize = 512;
 const CACHE_LINE: usize = 64;
 
 /// A pool draws half as many pages as it has, up to this, so that it seldom takes the heap's lock.
 const LARGEST_DRAW: usize = 16;
-/// What a pool may waste before it has filled anything, so that one small hole causes no overflow.
-const FREE_WASTE: isize = PAGE as isize / 8;
 
 /// What a pool may keep for its next use, when it is recycled.
 #[derive(Clone, Copy)]
@@ -204,7 +203,7 @@ impl Arena {
         let mut waste: isize = pages.waste;
         if let Some(page) = pages.all[..pages.used].last().filter(|page| page.has_holes()) {
             waste += 2 * (limit.addr() - cursor.addr()) as isize;
-            if waste > FREE_WASTE {
+            if waste > 0 {
                 return Moved::TooWasteful;
             }
             if let Some(hole) = page.hole_after(limit) {

@@ -9,6 +9,7 @@ use super::demand::Demand;
 use crate::raw::header::Word;
 use crate::raw::{poison, sync};
 
+/// A pool's first chunk. It is small so that a `SharedPool` with a few values is cheap.
 pub(super) const SMALLEST_CHUNK: usize = if sync::SMALL { 256 } else { 1 << 10 };
 /// A chunk's room is rounded up by at most an eighth, so that there are few sizes to search.
 const SIZES_PER_DOUBLING: usize = 8;

@@ -4,7 +4,9 @@ use super::page::PagePtr;
 use crate::raw::header::{ObjectLayout, Word};
 use crate::raw::sync;
 
+/// An eighth of a page, so that the end of a page wastes little.
 pub(in crate::raw) const LARGEST_VALUE: usize = if sync::SMALL { 256 } else { 4096 };
+/// Pages are aligned to this. It covers cache lines, SIMD vectors and GPU buffer offsets.
 const LARGEST_ALIGN: usize = if sync::SMALL { 64 } else { 256 };
 
 /// Other objects get blocks of their own.

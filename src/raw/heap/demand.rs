@@ -3,12 +3,14 @@
 
 /// A peak is remembered for this many drains, so that a load that varies does not free and allocate
 /// in turn.
-const MEMORY: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
-const LONGEST_MEMORY: u32 = 4096;
-/// A list with no more room than this is left alone.
-const SHORT_LIST: usize = 64;
-/// While nothing changes, what is spare is looked at only once in so many drains.
-const UPKEEP_PERIOD: u32 = 8;
+const DRAINS_REMEMBERED: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
+/// The limit of [`Demand::learn`]. It lets one large guard among a few thousand small ones keep its pages.
+const MOST_DRAINS_REMEMBERED: u32 = 4096;
+/// A list with no more capacity than this is never shrunk. Otherwise steady frames would shrink and regrow it.
+const LEAST_LIST_CAPACITY: usize = 64;
+/// While no pool uses the heap, spare memory is looked at only once in this many drains. A look takes three locks,
+/// which would be a third of the time of a small frame.
+const DRAINS_PER_UPKEEP: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
@@ -23,7 +25,7 @@ pub(crate) struct Demand {
 
 impl Default for Demand {
     fn default() -> Self {
-        Self { peak: 0, age: 0, since_peak: 0, memory: MEMORY, forgotten: (0, 0) }
+        Self { peak: 0, age: 0, since_peak: 0, memory: DRAINS_REMEMBERED, forgotten: (0, 0) }
     }
 }
 
@@ -43,7 +45,7 @@ impl Demand {
         self.forgotten.1 = self.forgotten.1.saturating_sub(drains);
         if self.age > self.memory {
             if self.since_peak < self.peak / 2 {
-                self.forgotten = (self.peak, LONGEST_MEMORY);
+                self.forgotten = (self.peak, MOST_DRAINS_REMEMBERED);
             }
             (self.peak, self.age, self.since_peak) = (self.since_peak, 0, 0);
         }
@@ -53,7 +55,7 @@ impl Demand {
     /// interval: one large one may come between any number of small ones.
     pub(super) fn learn(&mut self) {
         if self.forgotten.1 > 0 && self.peak > self.forgotten.0 / 2 {
-            (self.memory, self.forgotten) = ((self.memory * 2).min(LONGEST_MEMORY), (0, 0));
+            (self.memory, self.forgotten) = ((self.memory * 2).min(MOST_DRAINS_REMEMBERED), (0, 0));
         }
     }
 
@@ -66,7 +68,7 @@ impl Demand {
     /// The capacity to shrink a list to. One that grows by doubling may be half empty.
     #[inline]
     pub(crate) fn room(&self) -> usize {
-        self.kept().saturating_mul(2).max(SHORT_LIST)
+        self.kept().saturating_mul(2).max(LEAST_LIST_CAPACITY)
     }
 }
 
@@ -84,7 +86,7 @@ impl Upkeep {
     pub(crate) fn count(&mut self, used_heap: bool) -> Option<u32> {
         // A new peak must not be aged by the drains that came before it.
         self.drains = if used_heap { 1 } else { self.drains + 1 };
-        let is_due: bool = used_heap || self.has_surplus || self.drains >= UPKEEP_PERIOD;
+        let is_due: bool = used_heap || self.has_surplus || self.drains >= DRAINS_PER_UPKEEP;
         is_due.then(|| std::mem::take(&mut self.drains))
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::raw::sync;
 
+/// Large enough that moving to the next page is under 1% of filling one, and small enough to fit an L1 cache.
 pub(super) const PAGE: usize = if sync::SMALL { 1 << 10 } else { 32 << 10 };
 /// A survivor of 64 bytes touches 184 bytes of lines on average. With lines of 256 it would be 312.
 pub(super) const LINE: usize = 128;

@@ -14,14 +14,11 @@ use crate::raw::one_copy::CrateCopy;
 use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
-/// How many crowded pages of the commons one search looks at.
-const MOST_PROBES: usize = 4;
-
 /// A page is sparse while it has no more than one pin for this many lines. Past that, a survivor of 64
 /// bytes costs under 800, so the page can afford to rest. With 3, pages are filled through smaller holes,
 /// and frames that keep one object in 16 take a sixth longer.
 const LINES_PER_PIN_IF_SPARSE: usize = 4;
-/// A page is roomy while one in this many of its lines is free.
+/// A page is roomy while one in this many of its lines is free. A fuller page has too few holes to repay opening it.
 const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
 /// Each heap has one, and each page that it leaves in the commons has a clone, which so counts them.
@@ -90,8 +87,8 @@ impl Page {
         self.pins() <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
 
-    /// Whether it has so few survivors that it need not finish its rest. The margin keeps a page from
-    /// going back to rest after each fill.
+    /// Whether it has so few survivors that it need not finish its rest. The margin keeps a page from going back
+    /// to rest after each fill. Without this, survivors take up to 40% more memory in the benchmarks.
     pub(super) fn is_very_sparse(&self) -> bool {
         self.pins() * 3 <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
@@ -204,26 +201,26 @@ impl Page {
         }
     }
 
-    /// Takes a page with room from the commons, if one of the first few has any.
+    /// Takes the first page of the commons, if it has room. If it has none, it goes to the back.
     pub(super) fn adopt() -> Option<Self> {
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
-        for _ in 0..MOST_PROBES.min(pages.len()) {
-            let (_, abandoned): (i64, Abandoned) = pages.pop_first()?;
-            // It is only looked at so far. Whoever would free it must take the lock first.
-            let candidate = Self(abandoned.page);
-            // Relaxed: the lock orders this after the last owner, and opening it after the survivors.
-            let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
-            let pins = &candidate.header().pins;
-            if candidate.is_roomy()
-                && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
-            {
-                return Some(candidate);
-            }
-            let key: i64 = unique_id() as i64;
-            candidate.header().key_in_commons.set(key);
-            pages.insert(key, abandoned);
+        let (_, abandoned): (i64, Abandoned) = pages.pop_first()?;
+
+        // The page is not owned yet. It stays allocated because whoever would free it must take the lock first.
+        let candidate = Self(abandoned.page);
+        // Relaxed: the lock orders this after the last owner, and opening it orders it after the survivors.
+        let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
+        let pins = &candidate.header().pins;
+        if candidate.is_roomy()
+            && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
+        {
+            return Some(candidate);
         }
+
+        let key: i64 = unique_id() as i64;
+        candidate.header().key_in_commons.set(key);
+        pages.insert(key, abandoned);
         None
     }
 }

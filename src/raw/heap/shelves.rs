@@ -12,9 +12,10 @@ use super::owner::{Counter, Page};
 use crate::raw::sync::{Mutex, MutexGuard};
 
 /// A page that is not sparse rests for this many drains, so that survivors die and its holes grow.
-const REST: u64 = 8;
-/// When more pages than this are resting, the oldest is woken early.
-const MOST_RESTING: usize = (16 << 20) / PAGE;
+const DRAINS_OF_REST: u64 = 8;
+/// When more pages than this are resting, the oldest is woken early. Otherwise frames with many survivors would
+/// need nine times their own size.
+const MOST_RESTING_PAGES: usize = (16 << 20) / PAGE;
 
 /// Each drain lets go of this share of the surplus, so that the end of a spike is no spike itself.
 const SHED_DIVISOR: usize = 8;
@@ -98,8 +99,8 @@ impl Shelves {
             return;
         }
         if may_rest && !page.is_sparse() {
-            self.resting.push_back((page, self.drains + REST));
-            if self.resting.len() > MOST_RESTING {
+            self.resting.push_back((page, self.drains + DRAINS_OF_REST));
+            if self.resting.len() > MOST_RESTING_PAGES {
                 self.wake_oldest();
             }
         } else if page.is_roomy() {

@@ -22,7 +22,7 @@ const OWN_LIMIT: usize = 1 << 20;
 /// For all unmanaged heaps together. It has room for 250,000 small objects.
 const SHARED_LIMIT: usize = 16 << 20;
 /// About a second at 60 frames a second.
-const BARRIERS_PER_REVIEW: u32 = 64;
+const BARRIERS_PER_IDLE_REVIEW: u32 = 64;
 
 /// How much of [`SHARED_LIMIT`] is reserved. It guards no other data, so it is Relaxed.
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
@@ -164,7 +164,7 @@ pub(crate) fn count_barriers(barriers: u32) -> bool {
     let reviews = reviews();
     let Reviews { watched, idle, barriers: counted } = &mut *reviews.lock();
     *counted += barriers;
-    if *counted >= BARRIERS_PER_REVIEW {
+    if *counted >= BARRIERS_PER_IDLE_REVIEW {
         *counted = 0;
         idle.extend(watched.extract_if(.., |heap| !heap.upgrade().is_some_and(|it| it.review())));
     }

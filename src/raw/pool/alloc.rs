@@ -15,7 +15,7 @@ use super::pool::Pool;
 use crate::raw::object::bulky::unbox_into;
 
 /// A slice whose length is not known in advance starts with room for this many items, as a `Vec` does.
-const FIRST_CAPACITY: usize = 4;
+const FIRST_SLICE_CAPACITY: usize = 4;
 
 const fn refuse_destructor<T>() {
     assert!(
@@ -114,7 +114,7 @@ impl Pool {
         unsafe {
             for item in items {
                 if len == capacity {
-                    capacity = capacity.saturating_mul(2).max(FIRST_CAPACITY);
+                    capacity = capacity.saturating_mul(2).max(FIRST_SLICE_CAPACITY);
                     start = self.resize_values(start, len, capacity);
                 }
                 start.add(len).write(item);

@@ -10,7 +10,7 @@ use super::pool::Pool;
 use crate::raw::object::Borrowed;
 
 /// Most labels fit in this, and so never grow.
-const FIRST_CAPACITY: usize = 64;
+const FIRST_TEXT_CAPACITY: usize = 64;
 
 /// A string in a pool's scratch memory, to `write!` to. It comes from [`Pool::str_builder`].
 ///
@@ -63,7 +63,7 @@ impl<'a> StrBuilder<'a> {
     }
 
     fn grow(&mut self, least: usize) {
-        let size: usize = least.max(self.capacity * 2).max(FIRST_CAPACITY);
+        let size: usize = least.max(self.capacity * 2).max(FIRST_TEXT_CAPACITY);
         // SAFETY: the block is the pool's room for so many bytes, and is replaced.
         self.block = unsafe { self.pool.resize_values(self.block, self.capacity, size) };
         self.capacity = size;

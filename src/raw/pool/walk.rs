@@ -7,7 +7,7 @@ use crate::raw::heap::{Pins, Span, Spans, prefetch};
 use crate::raw::panic::all_or_abort;
 
 /// Where types are mixed, each step waits for the last, so memory is asked for this far ahead.
-const LOOK_AHEAD: usize = 1024;
+const READ_AHEAD: usize = 1024;
 
 /// A pool's counts, on their way out. It can stop between any two.
 #[derive(Default)]
@@ -121,7 +121,7 @@ impl Step<'_> {
         let most: usize = self.left.min(span.len);
         let (mut left, mut bytes): (usize, usize) = (most, 0);
         while left > 0 {
-            prefetch(at.wrapping_add(LOOK_AHEAD));
+            prefetch(at.wrapping_add(READ_AHEAD));
             // SAFETY: the span has a count left, so a word is next. An object's header and a record each
             // stand for one count of the pool's, which keeps the object until it is given up here. One
             // that is not unique is pinned first, and a record's is pinned by the pool that made it.

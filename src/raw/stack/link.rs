@@ -18,7 +18,7 @@ use crate::raw::thread::{self, Belonging};
 use crate::raw::tracking;
 
 /// How many idle links a thread keeps: one for each level of nesting that is cheap to reopen.
-const MOST_IDLE: u32 = 16;
+const MOST_IDLE_LINKS: u32 = 16;
 
 /// Where a link sends what is autoreleased.
 pub(super) enum Target {
@@ -119,7 +119,7 @@ struct OwnGuards(Rc<Guards>);
 
 impl Default for OwnGuards {
     fn default() -> Self {
-        Self(Guards::new(MOST_IDLE))
+        Self(Guards::new(MOST_IDLE_LINKS))
     }
 }
 

@@ -101,14 +101,14 @@ pub(crate) fn offer(entry: Entry) -> Offered {
     // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is used:
     // a guard's pool has no logger, and a manager leaves all such work for afterwards.
     let Some(top) = (unsafe { link::top().as_ref() }) else { return Offered::Refused(entry) };
-    let in_pool = |pool: &Pool, entry: Entry| -> (Offered, Option<Afterwards>) {
+    let mut offered: Offered = Offered::ToManager;
+    let in_pool = |pool: &Pool, entry: Entry| -> Afterwards {
         pool.add(entry);
-        (Offered::ToGuard(pool.len()), None)
+        offered = Offered::ToGuard(pool.len());
+        Afterwards::default()
     };
-    top.with_target(entry, in_pool, |epochs, entry| {
-        (Offered::ToManager, Some(epochs.accept(entry)))
-    })
-    .0
+    drop(top.with_target(entry, in_pool, Epochs::accept));
+    offered
 }
 
 /// How many counts this thread's guards have.

@@ -16,7 +16,7 @@ use crate::raw::sync::ThreadId;
 use crate::raw::thread;
 
 /// A shard keeps this many dead records at least, to name what a stale pointer meant.
-const KEPT_DEAD: usize = 2048;
+const DEAD_RECORDS_KEPT: usize = 2048;
 const KEPT_LINES: usize = 4;
 
 pub(crate) struct Registration {
@@ -131,7 +131,8 @@ pub(super) unsafe fn insert(
     shard.live += 1;
     // Sweeping only when the table is about to grow keeps the cost per object constant.
     let (len, live): (usize, usize) = (shard.records.len(), shard.live);
-    if is_new_address && len == shard.records.capacity() && len - live > live.max(KEPT_DEAD) {
+    if is_new_address && len == shard.records.capacity() && len - live > live.max(DEAD_RECORDS_KEPT)
+    {
         shard.records.retain(|_, record| record.is_live());
     }
 }
