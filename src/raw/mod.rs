@@ -50,7 +50,7 @@
 //! | [`destroy`] | Destruction in bounded stack space, and freeing |
 //! | [`object`] | `Ref`, `Weak`, `Borrowed`, and pointers to parts |
 //! | [`pool`] | `Pool`, `Unique`, and the walk that releases it |
-//! | [`epoch`] | Holds, closing, what is ready, keys, and a slot's versions |
+//! | [`epoch`] | Holds, closing frames, what is ready, keys, and a slot's versions |
 //! | [`stack`] | A thread's guards and attachments |
 //! | [`shared_pool`] | `SharedPool`, with a pool for each thread that uses it |
 //! | [`thread_bound`] | `ThreadBound` |
