@@ -76,7 +76,7 @@ impl AutoreleasePool {
         if self.arena.is_in_use() || self.scratch.has_chunk() {
             self.drain();
         } else {
-            self.0.link().guards.count_drain();
+            self.0.link().guards.count_empty_drain();
         }
     }
 

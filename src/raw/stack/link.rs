@@ -99,6 +99,14 @@ impl Guards {
         Some(link)
     }
 
+    /// Counts the drain of a guard that was never used.
+    #[inline]
+    pub(super) fn count_empty_drain(&self) {
+        if self.has_spares.get() {
+            self.count_drain();
+        }
+    }
+
     /// Counts a guard's drain towards the decay of spare pages.
     #[inline]
     pub(super) fn count_drain(&self) {
@@ -227,7 +235,9 @@ impl Drop for Pushed {
     #[inline]
     fn drop(&mut self) {
         // A guard's name goes only now, since its destructors may read it.
-        self.rename(None);
+        if self.link().pool.name.is_some() {
+            self.rename(None);
+        }
         let link: &Link = self.link();
         link.guards.made_by.check();
         let (below, above): (*const Link, *const Link) = (link.below.get(), link.above.get());
