@@ -22,6 +22,22 @@ fn what_is_autoreleased_with_an_empty_stack_dies_with_the_next_frame_of_any_mana
     drop(held);
     assert_eq!(manager.advance().released, 1);
 
+    // An `end` that closes no frame leaves the count for a manager that does close one.
+    let late = manager.enter();
+    manager.advance();
+    Ref::autorelease(object.clone());
+    assert!(!late.end().closed);
+    assert_eq!(PoolManager::new().end_frame().released, 1);
+
+    // A flush covers every stray, even while another barrier is adopting them.
+    (0..if cfg!(miri) { 100 } else { 200_000 }).for_each(|_| Ref::autorelease(object.clone()));
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| manager.advance());
+        while stack::contains(Ref::borrowed(&object)) && !other.is_finished() {}
+        manager.flush();
+        assert_eq!(Ref::strong_count(&object), 1);
+    });
+
     Ref::autorelease(object.clone());
     assert!(!manager.is_idle());
     let on_a_worker = {

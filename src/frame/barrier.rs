@@ -15,9 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::{Meter, Progress};
-use super::queue::{Selection, Wanted};
+use super::closers::EndCall;
+use super::queue::{Queue, Selection, Wanted};
 use super::report::FrameReport;
-use super::service::{EndCall, Locks, Service};
+use super::service::{Locks, Service};
 use super::turn::{Outcome, Role, Turn};
 use super::worker::Worker;
 use super::{decay, mail, parallel, strays};
@@ -60,22 +61,20 @@ impl<'a> Barrier<'a> {
     fn run(&mut self, end: Option<EndCall>) {
         // A destructor that calls a barrier gets only a report.
         let is_inside_drain: bool = stack::is_draining();
-        if strays::exist() && !is_inside_drain {
-            strays::move_to(&self.service.epochs);
-        }
         let mut locks: Locks<'a> = self.service.lock();
 
         if !is_inside_drain && end.is_none_or(|end| end.frame == locks.epochs.open_frame()) {
             self.close(&mut locks);
             if locks.epochs.is_any_closed_frame_held() {
-                locks.state.last_early_end = end.or(locks.state.last_early_end);
+                if let Some(end) = end {
+                    locks.state.closers.add(end, &locks.epochs);
+                }
                 locks = self.wait_for_holds(locks);
             }
             locks = self.gather_and_drain(locks);
         } else {
             self.report.frame = end.map_or(locks.epochs.open_frame(), |end| end.frame);
-            let closer = locks.state.last_early_end.zip(end).filter(|(a, b)| a.frame == b.frame);
-            self.report.closed_at = closer.map(|(closer, _)| closer.location);
+            self.report.closed_at = end.and_then(|end| locks.state.closers.line_of(end.frame));
         }
 
         let mut left_at_home: usize = 0;
@@ -92,6 +91,9 @@ impl<'a> Barrier<'a> {
     fn close(&mut self, locks: &mut Locks<'a>) {
         self.report.frame = locks.epochs.open_frame();
         self.report.closed = true;
+        if strays::exist() {
+            strays::move_to(&mut locks.epochs);
+        }
         locks.epochs.close_frame();
         locks.state.deadlines.note_close(&locks.epochs, &self.service.settings);
     }
@@ -271,6 +273,7 @@ impl<'a> Barrier<'a> {
         let first_frame: u64 = self.report.frame;
         let mut selection: Selection = locks.state.queue.select(Wanted::Any);
         worker.take_batch(&mut locks.state.queue, &mut selection);
+        let mut had_batch: bool = true;
         loop {
             drop(self.release(locks, worker, &mut selection, None, 0));
             destroy::catching(|| _ = mail::collect(self.service, None, self.report));
@@ -278,15 +281,22 @@ impl<'a> Barrier<'a> {
             if locks.epochs.has_own_counts() {
                 self.close(&mut locks);
             }
-            if locks.state.turn.newest_assistant().is_some() {
-                locks = self.wait_for_assistants(locks);
-                // They may have put back what their budgets left.
-                selection = locks.state.queue.select(Wanted::Any);
-            }
+
+            // An assistant puts back the batches and cascades that its budget leaves. Once none is running, all
+            // that is undone is in the queue.
+            locks.state.turn.refuses_assistants = true;
+            locks = self.wait_for_assistants(locks);
+            locks.state.turn.refuses_assistants = false;
 
             self.gather(&mut locks);
-            locks.state.queue.extend(&mut selection, Wanted::OwnOrUpTo(first_frame));
-            if !worker.take_batch(&mut locks.state.queue, &mut selection) {
+            let queue: &mut Queue = &mut locks.state.queue;
+            selection = queue.select(Wanted::OwnOrUpTo(first_frame));
+            let has_batch: bool = worker.take_batch(queue, &mut selection);
+            if had_batch || has_batch {
+                worker.take_cascades(queue);
+            }
+            had_batch = has_batch;
+            if !worker.has_work() {
                 return locks;
             }
         }

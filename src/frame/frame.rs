@@ -5,9 +5,9 @@ use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
 use super::barrier::Kind;
+use super::closers::EndCall;
 use super::manager::PoolManager;
 use super::report::FrameReport;
-use super::service::EndCall;
 use crate::raw::is_bulky;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 

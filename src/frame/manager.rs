@@ -5,8 +5,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::barrier::{self, Kind};
+use super::closers::EndCall;
 use super::report::{FrameReport, Totals};
-use super::service::{EndCall, Locks, Service};
+use super::service::{Locks, Service};
 use super::settings::Settings;
 use super::strays;
 use crate::object::Piecemeal;

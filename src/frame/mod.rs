@@ -23,6 +23,7 @@ mod attach;
 mod barrier;
 mod budget;
 mod builder;
+mod closers;
 mod deadlines;
 mod decay;
 mod deferred;

@@ -182,12 +182,6 @@ impl Queue {
         Selection { wanted, from: first.min(self.next_serial), until: self.next_serial }
     }
 
-    /// Makes a selection go on to the batches that have been admitted since it was made.
-    pub(super) fn extend(&self, selection: &mut Selection, wanted: Wanted) {
-        selection.until = self.next_serial;
-        selection.wanted = wanted;
-    }
-
     /// Takes out the selection's next batch.
     pub(super) fn take(&mut self, selection: &mut Selection) -> Option<Queued> {
         let Some(index) = self.find(selection) else {

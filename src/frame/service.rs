@@ -1,10 +1,10 @@
 //! What all the handles of one manager share.
 
-use std::panic::Location;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
+use super::closers::Closers;
 use super::deadlines::Deadlines;
 use super::gauge::Gauge;
 use super::queue::Queue;
@@ -13,13 +13,6 @@ use super::settings::Settings;
 use super::turn::Turn;
 use crate::raw::sync::{AtomicUsize, Condvar, Mutex, MutexGuard};
 use crate::raw::{Epochs, LockedEpochs, Upkeep};
-
-/// A call to `Frame::end`: the frame that it is for, and its line.
-#[derive(Clone, Copy)]
-pub(super) struct EndCall {
-    pub(super) frame: u64,
-    pub(super) location: &'static Location<'static>,
-}
 
 /// What a manager's barriers share. No safety rests on any of it.
 #[derive(Default)]
@@ -32,8 +25,7 @@ pub(super) struct BarrierState {
     /// The size of the heap's spare memory, as of the last upkeep.
     pub(super) heap_spare_bytes: usize,
     pub(super) has_warned_of_straggler: bool,
-    /// The last `Frame::end` that closed its frame while frames were held. Another holder may ask who did that.
-    pub(super) last_early_end: Option<EndCall>,
+    pub(super) closers: Closers,
 }
 
 pub(super) struct Service {

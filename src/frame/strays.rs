@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::gauge::Gauge;
 use crate::raw::sync::{Ordering, global_cell};
-use crate::raw::{Entry, Epochs};
+use crate::raw::{Entry, Epochs, LockedEpochs};
 
 /// Strays wait in the open frame of a manager that nobody can enter.
 pub(super) struct Strays {
@@ -57,22 +57,23 @@ pub(super) fn contains(address: usize) -> bool {
     STRAYS.get().is_some_and(|strays| strays.epochs.lock().contains(address))
 }
 
-/// Moves every stray to a manager's open frame. Call it with no lock held.
+/// Moves every stray to a manager's open frame.
+///
+/// The adopter stays locked throughout, so its other barriers find either all of the strays or none. The strays'
+/// own lock is taken after any manager's.
 #[inline(never)]
-pub(super) fn move_to(adopter: &Arc<Epochs>) {
+pub(super) fn move_to(adopter: &mut LockedEpochs<'_>) {
     with_flag(|flag| flag.store(false, Ordering::Relaxed));
     let Some(Strays { epochs, gauge }) = STRAYS.get() else { return };
-    epochs.lock().close_frame();
+    let mut strays: LockedEpochs<'_> = epochs.lock();
+    strays.close_frame();
 
     let mut moved: usize = 0;
-    loop {
-        let Some(mut batch) = epochs.lock().pop_ready() else { break };
+    while let Some(mut batch) = strays.pop_ready() {
         moved += batch.len();
-        while let Some(entry) = batch.take_autoreleased() {
-            adopter.autorelease(entry);
-        }
-        epochs.lock().reuse(batch);
+        adopter.adopt(&mut batch);
+        strays.reuse(batch);
     }
-    epochs.lock().age(1);
+    strays.age(1);
     gauge.reset(moved);
 }

@@ -33,6 +33,8 @@ pub(super) struct Turn {
     is_taken: bool,
     /// Oldest first.
     assistants: Vec<u64>,
+    /// Set while a `flush` waits for its assistants, so that no new one takes a batch in the meantime.
+    pub(super) refuses_assistants: bool,
     pub(super) stretch: Stretch,
     /// What a count cost in the last leader's drain. Only a parallel drain needs it.
     pub(super) time_per_count: Duration,
@@ -63,7 +65,7 @@ impl Turn {
             self.is_taken = true;
             return Some(Role::Leader { arrived: queue.take_arrivals() });
         }
-        if !queue.needs_assistants() {
+        if self.refuses_assistants || !queue.needs_assistants() {
             return None;
         }
         let number: u64 = unique_id();

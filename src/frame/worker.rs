@@ -40,6 +40,13 @@ impl Worker {
         Self { taken: dead.len(), dead, finished, ..Self::default() }
     }
 
+    /// Takes over the cascades that assistants have left since this worker began.
+    pub(super) fn take_cascades(&mut self, queue: &mut Queue) {
+        let mut dead: DeadQueue = queue.take_dead();
+        self.taken += dead.len();
+        self.dead.append(&mut dead);
+    }
+
     /// Gives the capacity of its lists back, for the next leader.
     pub(super) fn stop_leading(mut self, queue: &mut Queue) {
         queue.put_back(self.taken, None, &mut self.dead);

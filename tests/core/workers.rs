@@ -192,3 +192,62 @@ fn what_a_realtime_handle_retires_waits_for_frames_and_outlasts_the_handle_or_th
     drop(second);
     assert_eq!(graveyard.ids(), [1, 2, 3]);
 }
+
+#[test]
+fn a_flush_destroys_the_cascades_that_an_assistants_budget_put_off() {
+    let (manager, graveyard) = (budgeted(Duration::ZERO), Graveyard::default());
+    let (assistant, families) = (manager.clone(), size(5000, 50));
+    // The flush's first destructor has another thread run a barrier, which assists with the second batch.
+    let calls_assistant = on_drop(move || drop(elsewhere(|| assistant.advance())));
+    elsewhere(|| manager.retire(Ref::new(calls_assistant)));
+    elsewhere(|| {
+        for _ in 0..families {
+            manager
+                .retire(Ref::new(Vec::from_iter((0..20).map(|id| Ref::new(graveyard.probe(id))))));
+        }
+    });
+
+    assert_eq!((manager.flush().backlog, graveyard.count()), (0, families * 20));
+}
+
+#[test]
+fn a_flush_goes_back_for_a_batch_that_an_assistant_took_and_returned() {
+    let (manager, graveyard) = (budgeted(Duration::ZERO), Graveyard::default());
+    let [(start, started), (take, taken), (pass, passed), (leave, left)] =
+        [(); 4].map(|()| mpsc::channel());
+    let tells_and_waits = |tell: mpsc::Sender<()>, wait: mpsc::Receiver<()>| {
+        Ref::new(on_drop(move || {
+            tell.send(()).unwrap();
+            wait.recv().unwrap();
+        }))
+    };
+    // The flush takes the first batch, the assistant the second, and the flush the third. The assistant runs out
+    // of budget and leaves while the flush is still in the third.
+    let count = size(5000, 50);
+    elsewhere(|| manager.retire(tells_and_waits(start, taken)));
+    elsewhere(|| {
+        manager.retire(tells_and_waits(take, passed));
+        (0..count).for_each(|_| manager.retire(Ref::new(graveyard.probe(0))));
+    });
+    elsewhere(|| manager.retire(tells_and_waits(pass, left)));
+    let own = manager.clone();
+    let assistant = thread::spawn(move || {
+        started.recv().unwrap();
+        own.advance();
+        leave.send(()).unwrap();
+    });
+
+    assert_eq!((manager.flush().backlog, graveyard.count()), (0, count));
+    assistant.join().unwrap();
+}
+
+#[test]
+fn a_holder_learns_who_closed_its_frame_after_later_frames_have_ended() {
+    let manager = PoolManager::builder().max_held_frames(20).build();
+    let frame = manager.enter();
+    let late = frame.clone();
+    let (_, line) = (frame.end(), line!());
+    (0..10).for_each(|_| drop(manager.enter().end()));
+
+    assert_eq!(late.end().closed_at.map(|location| location.line()), Some(line));
+}

@@ -79,7 +79,7 @@ fn pools_with_no_count_do_not_pile_up_under_a_budget() {
     let slot = ebbpool::OptionSlot::<u8>::new(&manager, None);
     for _ in 0..2000 {
         let frame = manager.enter();
-        drop(frame.create_mut(1_u8));
+        let _ = frame.create_mut(1_u8);
         slot.store(None);
         frame.end();
     }

@@ -5,7 +5,7 @@ use std::thread::Thread;
 
 use super::frame_pool::IdlePool;
 use crate::raw::destroy::{self, Drain};
-use crate::raw::pool::{Entries, Entry, Tally};
+use crate::raw::pool::{Entries, Tally};
 use crate::raw::sync;
 use crate::raw::thread::Pieces;
 
@@ -48,12 +48,25 @@ impl Pieces for Vec<OldVersion> {
 #[derive(Default)]
 pub(super) struct List {
     pub(super) entries: Entries,
-    pub(super) versions: Vec<OldVersion>,
+    /// Private, because removing a version frees it. Only [`Batch::release`] may do that.
+    versions: Vec<OldVersion>,
 }
 
 impl List {
     pub(super) fn is_empty(&self) -> bool {
         self.entries.len() == 0 && self.versions.is_empty()
+    }
+
+    pub(super) fn reserve_versions(&mut self, more: usize) {
+        self.versions.reserve(more);
+    }
+
+    pub(super) fn push_version(&mut self, version: OldVersion) {
+        self.versions.push(version);
+    }
+
+    pub(super) fn shrink_versions_to(&mut self, capacity: usize) {
+        self.versions.shrink_to(capacity);
     }
 }
 
@@ -150,12 +163,6 @@ impl Batch {
     pub(crate) fn try_rewind(&mut self) -> Option<Tally> {
         let Contents::Pool(pool) = &mut self.contents else { return None };
         pool.try_rewind()
-    }
-
-    /// Takes out the oldest count of an autoreleased list, unreleased.
-    pub(crate) fn take_autoreleased(&mut self) -> Option<Entry> {
-        let Contents::List(Route::Autorelease, list) = &mut self.contents else { return None };
-        list.entries.pop_oldest()
     }
 
     /// Prepares a pool that is all released for its next frame. That looks at every page, so it is best done

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::batch::{Batch, List, Route};
+use super::batch::{Batch, Contents, List, Route};
 use super::ledger::{HoldSite, Ledger};
 use super::numbers::NumberRange;
 use super::realtime::{self, Consumer, Producer};
@@ -111,7 +111,8 @@ impl Epochs {
         if *life == Life::Over {
             return None;
         }
-        all_or_abort(|| seats.gather_holds(ledger, spares));
+        // SAFETY: the seats and the ledger are fields of one `State`.
+        all_or_abort(|| unsafe { seats.gather_holds(ledger, spares) });
         *life = if is_unowned() { Life::Orphaned } else { Life::Owned };
         if *life == Life::Owned || ledger.has_holds() {
             return None;
@@ -150,7 +151,8 @@ impl LockedEpochs<'_> {
             }
             spares.shelve_unclaimed_pools();
             list_demand.note(seats.len());
-            seats.close_frame(ledger, spares, *life == Life::Owned);
+            // SAFETY: the seats and the ledger are fields of one `State`.
+            unsafe { seats.close_frame(ledger, spares, *life == Life::Owned) };
             list_demand.note(ledger.longest_list());
         });
     }
@@ -159,6 +161,15 @@ impl LockedEpochs<'_> {
     #[inline]
     pub(crate) fn pop_ready(&mut self) -> Option<Batch> {
         self.state.ledger.pop_ready()
+    }
+
+    /// Moves the counts of another manager's autoreleased list to the open frame, and leaves that batch empty.
+    pub(crate) fn adopt(&mut self, batch: &mut Batch) {
+        let thread: u64 = batch.thread_number();
+        let Contents::List(Route::Autorelease, theirs) = &mut batch.contents else { return };
+        let mut own: Box<List> = self.state.spares.take_list(Route::Autorelease);
+        mem::swap(&mut own.entries, &mut theirs.entries);
+        self.state.ledger.add_list(thread, Route::Autorelease, own);
     }
 
     /// Keeps the pool or list of a batch for later frames. If it is not all released, the rest leaks.

@@ -84,7 +84,7 @@ impl Hold {
 
         let frame: FrameName = wanted.unwrap_or(manager.ledger.open());
         if frame == manager.ledger.open() {
-            seated.state.note_entry(manager.life == Life::Owned);
+            seated.state.note_entry(&manager.ledger, manager.life == Life::Owned);
         }
         seated.state.try_hold(Some(frame), location).unwrap_or_else(|| {
             let site =

@@ -75,9 +75,9 @@ impl SeatState {
         }
     }
 
-    /// Records that its thread is entering the open frame. The manager's lock must be held too, or a
-    /// publication could miss the entry.
-    pub(super) fn note_entry(&mut self, takes_holds: bool) {
+    /// Records that its thread is entering the open frame. The ledger is passed as proof that the manager is
+    /// locked. Without that lock, a publication could miss the entry.
+    pub(super) fn note_entry(&mut self, _locked: &Ledger, takes_holds: bool) {
         self.was_entered = true;
         self.takes_holds = takes_holds && self.is_enrolled();
     }
@@ -234,8 +234,11 @@ impl Seats {
     ///
     /// If `keeps_own_seat`, the calling thread's seat is enrolled in the next frame at once, so that a frame
     /// loop enters without the manager's lock. That thread is busy here until the next frame is open.
+    ///
+    /// # Safety
+    /// These must be the seats of that ledger's manager.
     #[inline]
-    pub(super) fn close_frame(
+    pub(super) unsafe fn close_frame(
         &mut self,
         ledger: &mut Ledger,
         spares: &mut Spares,
@@ -260,7 +263,10 @@ impl Seats {
 
     /// Empties every seat into the ledger, and has it ask the manager before it takes another hold. The ledger
     /// then has every hold that exists.
-    pub(super) fn gather_holds(&mut self, ledger: &mut Ledger, spares: &mut Spares) {
+    ///
+    /// # Safety
+    /// These must be the seats of that ledger's manager.
+    pub(super) unsafe fn gather_holds(&mut self, ledger: &mut Ledger, spares: &mut Spares) {
         for seat in &self.enrolled {
             let state: &mut SeatState = &mut seat.state.lock();
             state.empty_into(seat, ledger, spares);

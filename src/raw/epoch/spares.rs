@@ -125,7 +125,7 @@ impl Spares {
             length.age(drains);
             for list in &mut lists.idle {
                 list.entries.shrink_to(length.room());
-                list.versions.shrink_to(length.room());
+                list.shrink_versions_to(length.room());
             }
         }
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::afterwards::Afterwards;
 use super::batch::{List, OldVersion, Route};
-use super::epochs::Epochs;
+use super::epochs::{Epochs, Life};
 use super::hold::Hold;
 use super::member::{Member, Seated};
 use super::numbers;
@@ -393,14 +393,16 @@ impl<'a> Writer<'a> {
         epochs: &Epochs,
     ) -> Self {
         let mut list: Option<&mut List> = seated.state.list(Route::Retire);
+        // With no list, an old version is freed at once. That is sound only when no frame can exist.
+        assert!(list.is_some() || seated.manager.as_ref().is_some_and(|it| it.life == Life::Over));
         afterwards.reserve(list.as_deref_mut(), room, epochs);
-        list.iter_mut().for_each(|list| list.versions.reserve(room));
+        list.iter_mut().for_each(|list| list.reserve_versions(room));
         Self { list, afterwards }
     }
 
     fn retire(&mut self, version: OldVersion, count: Option<Entry>) {
         if let Some(list) = &mut self.list {
-            list.versions.push(version);
+            list.push_version(version);
             count.iter().for_each(Entry::note_retired);
         }
         count.into_iter().for_each(|count| self.afterwards.push(self.list.as_deref_mut(), count));

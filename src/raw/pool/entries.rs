@@ -120,17 +120,6 @@ impl Entries {
         self.headers.push(header);
     }
 
-    /// Takes out the oldest count. The list must not be a retired one, or leak reports will miscount.
-    pub(in crate::raw) fn pop_oldest(&mut self) -> Option<Entry> {
-        let Some(&header) = self.headers.get(self.released) else {
-            self.headers.clear();
-            self.released = 0;
-            return None;
-        };
-        self.released += 1;
-        Some(Entry(header))
-    }
-
     pub(in crate::raw) fn contains(&self, address: usize) -> bool {
         self.headers[self.released..].iter().any(|header| header.value().addr() == address)
     }
