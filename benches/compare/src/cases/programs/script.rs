@@ -29,6 +29,7 @@ enum Value<S: Style> {
 
 /// `None` is the empty list.
 type List<S> = Option<<S as Style>::Pointer<Value<S>>>;
+type HeadAndTail<'a, S> = (&'a <S as Style>::Pointer<Value<S>>, &'a List<S>);
 
 struct Interpreter<'a, S: Style> {
     context: &'a S::Context,
@@ -50,7 +51,7 @@ impl<S: Style> Interpreter<'_, S> {
         number
     }
 
-    fn split(list: &List<S>) -> Option<(&S::Pointer<Value<S>>, &List<S>)> {
+    fn split(list: &List<S>) -> Option<HeadAndTail<'_, S>> {
         let Value::Pair(head, tail) = &**list.as_ref()? else { panic!("not a list") };
         Some((head, tail))
     }
