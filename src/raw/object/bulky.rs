@@ -2,19 +2,13 @@
 //!
 //! Without optimisation, each function that passes a value on makes a copy of it in its own stack frame, and so
 //! does each forced inlining. `Arc::new` makes one such copy. To make no more, a public function that takes a
-//! **bulky** value boxes it at once and passes the box on, and is not forced inline in a debug build.
+//! [bulky](super::shape::is_bulky) value boxes it at once and passes the box on, and is not forced inline in a debug build.
 
 use super::pointer::Object;
 use super::shape::Shape;
 use super::strong::Ref;
 use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place};
-use crate::raw::heap::LARGEST_VALUE;
 use crate::raw::tracking::{self, Origin};
-
-/// A value that fits a page is never bulky, so boxing costs no steady frame an allocator call that it lacked.
-pub(crate) const fn is_bulky<T>() -> bool {
-    cfg!(debug_assertions) && size_of::<T>() > LARGEST_VALUE
-}
 
 /// Moves the value out of its box, with no copy on the stack.
 ///

@@ -5,8 +5,15 @@ use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
 use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TableAndPlace, TypeTable, Word};
+use crate::raw::heap::LARGEST_VALUE;
 use crate::raw::poison;
 use crate::raw::{destroy, tracking};
+
+/// Whether a `T` must be boxed at once, to save stack in a debug build. A value that fits a page is never bulky, so
+/// boxing adds no allocator call to a steady frame.
+pub(crate) const fn is_bulky<T>() -> bool {
+    cfg!(debug_assertions) && size_of::<T>() > LARGEST_VALUE
+}
 
 /// A type that an object can be made as: a sized one, a slice or `str`.
 pub(in crate::raw) trait Shape: 'static {

@@ -4,8 +4,8 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::pin::Pin;
 
-use super::bulky::is_bulky;
 use super::pointer::Object;
+use super::shape::is_bulky;
 use crate::raw::destroy;
 use crate::raw::header::{Counts, ObjectLayout, Place};
 use crate::raw::tracking::{self, Origin};

@@ -1,7 +1,7 @@
 //! Objects that are made for a pool's frame, but whose counts are the caller's.
 
 use super::pool::Pool;
-use crate::raw::object::bulky::is_bulky;
+use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Ref, Weak};
 
 impl<T: Send + Sync> Ref<T> {

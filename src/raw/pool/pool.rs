@@ -11,7 +11,7 @@ use super::keyed::Keyed;
 use super::walk::Walk;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Place, Word};
 use crate::raw::heap::{Arena, Claim, Heap, Keep, Kept, Scratch, Weight, fits_in_page};
-use crate::raw::object::bulky::is_bulky;
+use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::pool::Pool;
-use crate::raw::object::bulky::is_bulky;
+use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Object, Unsize};
 use crate::raw::tracking;
 

@@ -8,7 +8,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::drain;
 use super::lanes::Lanes;
-use crate::raw::object::bulky::is_bulky;
+use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Ref};
 use crate::raw::pool::Pool;
 
