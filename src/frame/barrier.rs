@@ -8,7 +8,7 @@
 //! 6. **Report**, and now and then let spare memory [decay](super::decay).
 //!
 //! The steps hand the manager's [`Locks`] from one to the next. A step that waits or runs destructors drops them
-//! and takes them again, so a frame with nothing to destroy locks the manager only once.
+//! and takes them again, so a barrier with nothing to destroy usually takes them only once.
 
 use std::mem;
 use std::sync::Arc;
@@ -33,7 +33,8 @@ pub(super) enum Kind {
     Flush,
 }
 
-/// Runs a barrier. For an `end` call, it closes no frame but that call's own.
+/// Runs a barrier. `Frame::end` passes `end`, and the barrier then closes the open frame only if that is the
+/// frame that was ended.
 pub(super) fn run(service: &Arc<Service>, kind: Kind, end: Option<EndCall>) -> FrameReport {
     let budget: Option<Duration> = service.settings.drain_budget.filter(|_| kind != Kind::Flush);
     let mut report = FrameReport::default();

@@ -1,4 +1,7 @@
 //! Gives spare memory back as barriers run: the manager's own, and what belongs to no manager.
+//!
+//! This is not done at every barrier. An **upkeep** is one round of it, and [`Upkeep`](crate::raw::Upkeep) says
+//! when the next is due.
 
 use std::time::Duration;
 
@@ -13,7 +16,7 @@ use crate::raw::{blocks, sync, unmanaged};
 /// That takes about 50 microseconds.
 const MOST_FREED: usize = 32;
 
-/// Counts a barrier that has closed a frame. If an upkeep is due, it frees surplus memory while the budget lasts.
+/// Records that a barrier has closed a frame. If an upkeep is due, frees surplus memory while the budget lasts.
 #[inline]
 pub(super) fn count_barrier<'a>(
     service: &'a Service,

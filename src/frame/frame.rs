@@ -58,7 +58,7 @@ impl Frame {
     /// The manager that it belongs to.
     #[must_use]
     pub fn manager(&self) -> &PoolManager {
-        let owner: &dyn Any = self.0.owner();
+        let owner: &dyn Any = self.0.handle();
         owner.downcast_ref().expect("each hold is made with a manager as its owner")
     }
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use crate::clock;
 use crate::raw::Growth;
 
-/// This many counts since the last barrier are suspect, unless frames of nearly that size have drained before.
+/// The gauge warns at this many counts since the last barrier, or at four times the largest drain so far if that
+/// is more.
 /// At 64 bytes each they are 32 MiB, which is far more than a usual frame.
 pub(super) const FLOOD: usize = 1 << 19;
 /// This many are suspect if no barrier has run for `PATIENCE`, which is longer than a loading screen's frame.

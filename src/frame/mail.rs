@@ -1,4 +1,6 @@
-//! A barrier's share of the `ThreadBound` values that were sent home to its thread.
+//! Destroys the `ThreadBound` values that other threads have sent back to the barrier's thread.
+//!
+//! Such a value may be destroyed only at its **home**, the thread that made it. Dropped anywhere else, it is sent home.
 
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use crate::clock;
 use crate::raw::destroy::DeadQueue;
 use crate::raw::thread_bound::{self, Backlog};
 
-/// So many go at each barrier whatever its budget: a frame's usual handful is never late.
+/// Each barrier destroys up to this many values even if its budget is spent, so a frame's usual few are never late.
 const LEAST_COLLECTED: usize = 128;
 
 #[inline]

@@ -71,9 +71,12 @@ impl PoolManager {
     /// The barrier: closes the open frame, opens the next, waits until no frame that is due is held,
     /// and drains every thread's pool of the closed frames, oldest first.
     ///
-    /// Frame `n` falls due when frame `n + max_held_frames` closes. It waits for a hold, and then for
-    /// another thread's drain, for at most the `barrier_timeout` each. To end a frame that you hold,
-    /// call [`Frame::end`](crate::Frame::end) instead. Inside any drain, it closes nothing and returns at once.
+    /// Frame `n` falls due when frame `n + max_held_frames` closes. This call may wait three times: for
+    /// holds, for another thread's drain, and for threads that are helping with its own drain. Each wait lasts at
+    /// most `barrier_timeout`.
+    ///
+    /// To end a frame that you hold, call [`Frame::end`](crate::Frame::end) instead. Inside any drain,
+    /// this call closes nothing and returns at once.
     ///
     /// # Panics
     /// If a destructor panics, the rest is released first, and then that panic resumes.

@@ -27,8 +27,9 @@ const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
     },
     bytes: 4 << 20,
 };
-/// When this much is blocked, it passes the frames that are due. The counts are about 4 MiB of small objects.
-const LOAD_THAT_PASSES: Load =
+/// Above this load, blocked batches are admitted even though an earlier frame is due and still held.
+/// The counts are about 4 MiB of small objects.
+const MOST_BLOCKED_LOAD: Load =
     Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
 /// The dead queue's peak, in the middle of a drain, is not seen from here. So it always keeps this capacity,
 /// and a steady frame does not allocate it again.
@@ -134,7 +135,7 @@ impl Queue {
     }
 
     pub(super) fn is_overloaded(&self) -> bool {
-        self.blocked_load.reaches(LOAD_THAT_PASSES)
+        self.blocked_load.reaches(MOST_BLOCKED_LOAD)
     }
 
     /// Admits the blocked batches of the frames before this one.
@@ -241,7 +242,8 @@ impl Queue {
         }
     }
 
-    /// Counts so many drains towards the decay of its lists' capacity. Returns the capacity that they keep.
+    /// Records that `drains` barriers have run, and shrinks the queue's lists to their recent peak use. Returns the
+    /// capacity that they keep.
     pub(super) fn age(&mut self, drains: u32) -> usize {
         self.batch_demand.age(drains);
         self.dead_demand.age(drains);

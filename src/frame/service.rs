@@ -28,6 +28,7 @@ pub(super) struct BarrierState {
     pub(super) closers: Closers,
 }
 
+/// One manager: the [`Epochs`] that decide what is safe to release, and the state that decides when.
 pub(super) struct Service {
     pub(super) epochs: Arc<Epochs>,
     pub(super) settings: Settings,
@@ -42,7 +43,7 @@ pub(super) struct Service {
     pub(super) unstarted_helpers: Arc<()>,
 }
 
-/// Both of a manager's locks. `state` is always taken first.
+/// The barrier's own lock, which is always taken first, and the manager's lock, which guards the ledger.
 pub(super) struct Locks<'a> {
     pub(super) state: MutexGuard<'a, BarrierState>,
     pub(super) epochs: LockedEpochs<'a>,

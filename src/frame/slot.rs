@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::frame::Frame;
 use super::manager::PoolManager;
-use crate::raw::{Borrowed, Ref, Versions};
+use crate::raw::{Borrowed, Ref, Swapped, Versions};
 
 const FULL: &str = "a Slot is never empty";
 
@@ -72,7 +72,7 @@ impl<T: ?Sized> Slot<T> {
     /// ```
     #[must_use = "`store` does the same without retaining the old value"]
     pub fn swap(&self, object: Ref<T>) -> Ref<T> {
-        self.0.swap(None, Some(object)).0.expect(FULL)
+        self.0.swap(None, Some(object)).previous.expect(FULL)
     }
 
     /// [`Self::swap`], only if the newest value is the very object `current`.
@@ -94,7 +94,8 @@ impl<T: ?Sized> Slot<T> {
         current: impl Into<Borrowed<'a, T>>,
         new: Ref<T>,
     ) -> Result<Ref<T>, CompareAndSwapError<Ref<T>>> {
-        let (newest, refused) = self.0.swap(Some(Some(current.into())), Some(new));
+        let Swapped { previous: newest, refused } =
+            self.0.swap(Some(Some(current.into())), Some(new));
         CompareAndSwapError::check(newest.expect(FULL), refused.flatten())
     }
 
@@ -165,7 +166,7 @@ impl<T: ?Sized> OptionSlot<T> {
     /// As [`Slot::swap`]. To take the value out, swap in `None`.
     #[must_use = "`store` does the same without retaining the old value"]
     pub fn swap(&self, object: Option<Ref<T>>) -> Option<Ref<T>> {
-        self.0.swap(None, object).0
+        self.0.swap(None, object).previous
     }
 
     /// As [`Slot::compare_and_swap`]. A `current` of `None` matches an empty slot.
@@ -186,7 +187,7 @@ impl<T: ?Sized> OptionSlot<T> {
         current: Option<Borrowed<'_, T>>,
         new: Option<Ref<T>>,
     ) -> Result<Option<Ref<T>>, CompareAndSwapError<Option<Ref<T>>>> {
-        let (newest, refused) = self.0.swap(Some(current), new);
+        let Swapped { previous: newest, refused } = self.0.swap(Some(current), new);
         CompareAndSwapError::check(newest, refused)
     }
 

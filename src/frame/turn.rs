@@ -1,8 +1,9 @@
 //! Which barrier drains, when several threads run barriers at once.
 //!
 //! One barrier at a time has the **turn**, and is the **leader**, so that batches are released oldest first. If
-//! batches pile up behind the leader, any other barrier becomes an **assistant** until the pile is gone. So
-//! draining keeps up with any number of threads that make garbage.
+//! batches pile up behind the leader, an `advance` becomes an **assistant**: it drains too, while the backlog is over
+//! the limit and its budget lasts. So draining keeps up with any number of threads that make garbage. The other kinds
+//! of barrier first wait for the turn.
 
 use std::time::Duration;
 

@@ -79,13 +79,14 @@ pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Epochs, Hold, HoldSite, LockedEpochs, ManagerHandle, Producer, Source, Versions,
+    Batch, Change, Epochs, Hold, HoldSite, LockedEpochs, ManagerHandle, Producer, Source, Swapped,
+    Versions,
 };
 pub(crate) use heap::{Census, Demand, Growth, Kept, Upkeep, unmanaged};
 pub(crate) use object::Unshared;
-pub(crate) use object::bulky::is_bulky;
 #[cfg(feature = "leak-detection")]
 pub(crate) use object::inspect;
+pub(crate) use object::shape::is_bulky;
 pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};
 pub(crate) use pool::{Entry, Tally};
 pub use pool::{Pool, StrBuilder, Unique};

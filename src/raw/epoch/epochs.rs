@@ -49,6 +49,8 @@ impl State {
     }
 }
 
+/// The part of a manager that safety rests on: its frames, their holds and their memory. *Epoch* is the usual word
+/// in memory reclamation for what this crate calls a frame.
 pub(crate) struct Epochs {
     pub(super) id: u64,
     pub(super) made_by: CrateCopy,
@@ -153,7 +155,7 @@ impl LockedEpochs<'_> {
             list_demand.note(seats.len());
             // SAFETY: the seats and the ledger are fields of one `State`.
             unsafe { seats.close_frame(ledger, spares, *life == Life::Owned) };
-            list_demand.note(ledger.longest_list());
+            list_demand.note(ledger.capacity_needed());
         });
     }
 
@@ -212,7 +214,7 @@ impl LockedEpochs<'_> {
         self.state.spares.kept_by_pools()
     }
 
-    /// Counts so many drains towards the decay of its spare pools and lists.
+    /// Records that `drains` barriers have run, and shrinks the spare pools and lists to their recent peak use.
     pub(crate) fn age(&mut self, drains: u32) {
         let State { ledger, seats, spares, list_demand, .. } = &mut *self.state;
         spares.age(drains);
@@ -224,9 +226,9 @@ impl LockedEpochs<'_> {
     /// Whether no frame is in use, and no count is here or could come by a real-time handle.
     pub(crate) fn is_idle(&mut self) -> bool {
         let State { ledger, seats, realtime, .. } = &mut *self.state;
-        let mut is_idle: bool = !seats.was_entered()
+        let mut is_idle: bool = !seats.check_entered_or_block_entry()
             && !ledger.has_holds()
-            && ledger.longest_list() == 0
+            && ledger.capacity_needed() == 0
             && realtime.is_empty();
         seats.each_list(|_, _, list| is_idle &= list.is_empty());
         is_idle

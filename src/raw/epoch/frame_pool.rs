@@ -18,7 +18,7 @@ const FOR_NEXT_FRAME: Keep =
     Keep { pages: MOST_KEPT_PAGES, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: usize::MAX };
 const NO_MEMORY: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
 
-/// It has its cache lines to itself.
+/// A pool is aligned so that it shares no cache line with another thread's.
 #[repr(align(128))]
 struct Parts {
     pool: Pool,
@@ -139,7 +139,7 @@ impl IdlePool {
         self.0.kept.unwrap_or_else(|| self.recycle_keeping(FOR_NEXT_FRAME))
     }
 
-    /// The same, but it gives all of its memory to the heap.
+    /// Like [`Self::recycle`], but gives all of the pool's memory to the heap.
     pub(super) fn give_up_memory(&mut self) {
         self.recycle_keeping(NO_MEMORY);
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::epochs::{Epochs, Life, State};
 use super::frame_pool::IdlePool;
 use super::ledger::{FrameName, HoldId, HoldSite};
-use super::member::{ManagerHandle, Member, Seated};
+use super::member::{LockedSeat, ManagerHandle, Member};
 use crate::raw::object::Borrowed;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::{Pool, Unique};
@@ -26,7 +26,8 @@ pub(crate) struct Hold {
 }
 
 impl Hold {
-    /// A hold on the open frame. `owner` is called for a thread's first, and must not use a manager.
+    /// A hold on the open frame. `make_handle` is called when a thread takes its first hold on this manager, and
+    /// must not use a manager.
     ///
     /// # Panics
     /// If the manager has ended.
@@ -34,17 +35,17 @@ impl Hold {
     #[track_caller]
     pub(crate) fn enter(
         epochs: &Arc<Epochs>,
-        owner: impl FnOnce() -> Box<dyn ManagerHandle>,
+        make_handle: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
         // SAFETY: it names no frame.
-        unsafe { Self::new(epochs, None, owner) }
+        unsafe { Self::new(epochs, None, make_handle) }
     }
 
     /// Another hold on this one's frame.
     #[track_caller]
-    pub(crate) fn share(&self, owner: impl FnOnce() -> Box<dyn ManagerHandle>) -> Self {
+    pub(crate) fn share(&self, make_handle: impl FnOnce() -> Box<dyn ManagerHandle>) -> Self {
         // SAFETY: this hold keeps its frame open or held.
-        unsafe { Self::new(&self.member.epochs, Some(self.frame), owner) }
+        unsafe { Self::new(&self.member.epochs, Some(self.frame), make_handle) }
     }
 
     /// # Safety
@@ -54,11 +55,11 @@ impl Hold {
     unsafe fn new(
         epochs: &Arc<Epochs>,
         wanted: Option<FrameName>,
-        owner: impl FnOnce() -> Box<dyn ManagerHandle>,
+        make_handle: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
         let location: &'static Location<'static> = Location::caller();
         let member: Arc<Member> = Member::with(epochs, Arc::clone);
-        member.owner.get_or_init(owner);
+        member.handle.get_or_init(make_handle);
         let held: Option<(FrameName, HoldId)> = member.seat.state.lock().try_hold(wanted, location);
         // SAFETY: it has this function's contract.
         let (frame, id) =
@@ -78,15 +79,16 @@ impl Hold {
         location: &'static Location<'static>,
     ) -> (FrameName, HoldId) {
         // SAFETY: it is the lock of this member's manager.
-        let mut seated: Seated<'_> = unsafe { member.sit_under(member.epochs.state.lock(), None) };
-        let manager: &mut State = seated.manager.as_mut().expect("it has just been locked");
+        let mut seat: LockedSeat<'_> =
+            unsafe { member.lock_seat_under(member.epochs.state.lock(), None) };
+        let manager: &mut State = seat.manager.as_mut().expect("it has just been locked");
         assert!(manager.life != Life::Over, "the manager has ended");
 
         let frame: FrameName = wanted.unwrap_or(manager.ledger.open());
         if frame == manager.ledger.open() {
-            seated.state.note_entry(&manager.ledger, manager.life == Life::Owned);
+            seat.state.note_entry(&manager.ledger, manager.life == Life::Owned);
         }
-        seated.state.try_hold(Some(frame), location).unwrap_or_else(|| {
+        seat.state.try_hold(Some(frame), location).unwrap_or_else(|| {
             let site =
                 HoldSite { frame: frame.number, location, thread: member.seat.thread.clone() };
             let id: HoldId = manager.seats.new_hold_id();
@@ -107,8 +109,8 @@ impl Hold {
     }
 
     #[inline]
-    pub(crate) fn owner(&self) -> &dyn ManagerHandle {
-        &**self.member.owner.get().expect("a hold is made only once it is set")
+    pub(crate) fn handle(&self) -> &dyn ManagerHandle {
+        &**self.member.handle.get().expect("a hold is made only once it is set")
     }
 
     /// The calling thread's pool for this frame.
@@ -173,7 +175,7 @@ impl Hold {
         self.epochs().hold_ended.notify_all();
         if manager.life == Life::Orphaned {
             drop(manager);
-            self.owner().hold_has_gone();
+            self.handle().hold_has_gone();
         }
     }
 }

@@ -8,8 +8,9 @@
 //!    [seat](super::seat) instead, and the seats are emptied into the ledger before that frame closes.
 //! 3. A hold is added only to the open frame, or to a frame that is already held. So once a closed frame
 //!    has no hold, it never has one again.
-//! 4. A pool in `lent` may be touched only by the thread that it is lent to, and only through a hold on its
-//!    frame. The ledger takes it back when that frame is closed and has no hold.
+//! 4. A pool in `lent` may be touched only by the thread that it is lent to, and only while that thread has a
+//!    hold on the frame, or has the manager's lock while the frame is open. The ledger takes the pool back
+//!    when that frame is closed and has no hold.
 //! 5. A list in `autoreleased` may be read under the lock. It stays until its frame is closed and has no hold.
 //! 6. A list in `retired` may be read under the lock. Its objects may have been read from a slot by its own
 //!    frame or by any earlier one, so it stays until all of those are closed and have no hold.
@@ -129,7 +130,7 @@ impl Ledger {
         self.take_back_if_free(frame);
     }
 
-    /// The holds that it has on this frame and on later ones, oldest frame first.
+    /// The ledger's holds on this frame and on later ones, oldest frame first.
     #[inline]
     pub(super) fn holds_from(&self, frame: u64) -> impl Iterator<Item = &HoldSite> {
         self.holds.range((frame, HoldId::LOWEST)..).map(|(_, site)| site)
@@ -178,7 +179,7 @@ impl Ledger {
         Some(self.lent[self.find_loan(frame, thread).ok()?].pool.as_ptr())
     }
 
-    /// The same, but if there is no such pool, it lends the one that `supply` gives.
+    /// Like [`Self::lent_pool`], but if the thread has no pool for the frame, lends it the one that `supply` gives.
     #[inline]
     pub(super) fn lend_pool(
         &mut self,
@@ -205,7 +206,7 @@ impl Ledger {
         }
     }
 
-    /// The lists that it has for the open frame.
+    /// The ledger's lists for the open frame.
     pub(super) fn open_lists(&self) -> impl Iterator<Item = &Batch> {
         let is_open = |batch: &&Batch| batch.frame() == self.open.number;
         let lists = [&self.autoreleased, &self.retired];
@@ -236,9 +237,9 @@ impl Ledger {
         self.retired_len - ready.map(Batch::len).sum::<usize>()
     }
 
-    /// The length of its longest list.
+    /// An upper bound on the length that any of the ledger's queues needs.
     #[inline]
-    pub(super) fn longest_list(&self) -> usize {
+    pub(super) fn capacity_needed(&self) -> usize {
         (self.lent.len() + self.autoreleased.len() + self.ready.len()).max(self.retired.len())
     }
 

@@ -17,18 +17,18 @@ use crate::raw::thread::{self, Belonging};
 /// seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
 const MOST_MEMBERSHIPS: usize = 8;
 
-/// What a hold knows of the handles to its manager.
+/// Keeps the rest of a manager alive for a thread's holds.
 pub(crate) trait ManagerHandle: Any + Send + Sync {
-    /// A hold has gone, of a manager that only holds were keeping.
+    /// Called when a hold ends on a manager that has no `PoolManager` handle left.
     fn hold_has_gone(&self);
 }
 
-/// A hold keeps its manager through a count of this, which is on no other thread's cache line.
+/// Each hold keeps its manager alive through an `Arc<Member>`. Members are per thread, so those clones do not contend.
 #[repr(align(128))]
 pub(super) struct Member {
     pub(super) seat: Arc<Seat>,
     pub(super) epochs: Arc<Epochs>,
-    pub(super) owner: OnceLock<Box<dyn ManagerHandle>>,
+    pub(super) handle: OnceLock<Box<dyn ManagerHandle>>,
 }
 
 /// Each with its manager's id, the oldest first.
@@ -40,7 +40,7 @@ impl Belonging for Memberships {
 }
 
 /// A locked seat that is enrolled, unless the manager has ended. While this exists, the open frame cannot close.
-pub(super) struct Seated<'a> {
+pub(super) struct LockedSeat<'a> {
     pub(super) state: MutexGuard<'a, SeatState>,
     /// The manager's lock, if the seat needed anything from the manager.
     pub(super) manager: Option<MutexGuard<'a, State>>,
@@ -53,7 +53,7 @@ impl Member {
         Self::with_evicting(epochs, work).0
     }
 
-    /// The same, and also the membership that made room for it, whose drop runs code outside `raw`.
+    /// Like [`Self::with`], but also returns any membership that was evicted. Dropping that runs code outside `raw`.
     #[inline]
     fn with_evicting<R>(
         epochs: &Arc<Epochs>,
@@ -77,7 +77,7 @@ impl Member {
         let seat: Option<Arc<Seat>> = epochs.state.lock().seats.find(thread::number()).cloned();
         let seat: Arc<Seat> = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
         let member: Arc<Self> =
-            Arc::new(Self { seat, epochs: epochs.clone(), owner: OnceLock::new() });
+            Arc::new(Self { seat, epochs: epochs.clone(), handle: OnceLock::new() });
         let Some(mut known) = known.map(|known| known.0.borrow_mut()) else {
             return (member.clone(), Some(member));
         };
@@ -87,26 +87,26 @@ impl Member {
 
     /// Locks its seat, enrolled and with a list for the `route`, if one is given.
     #[inline]
-    pub(super) fn sit(&self, route: Option<Route>) -> Seated<'_> {
+    pub(super) fn lock_seat(&self, route: Option<Route>) -> LockedSeat<'_> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
         if route.map_or(state.is_enrolled(), |route| state.list(route).is_some()) {
-            return Seated { state, manager: None };
+            return LockedSeat { state, manager: None };
         }
         drop(state);
         // SAFETY: it is the lock of this member's manager.
-        unsafe { self.sit_under(self.epochs.state.lock(), route) }
+        unsafe { self.lock_seat_under(self.epochs.state.lock(), route) }
     }
 
-    /// The same, for a caller that has the manager's lock.
+    /// Like [`Self::lock_seat`], for a caller that has the manager's lock.
     ///
     /// # Safety
     /// The lock must be that of this member's manager.
     #[inline(never)]
-    pub(super) unsafe fn sit_under<'a>(
+    pub(super) unsafe fn lock_seat_under<'a>(
         &'a self,
         mut manager: MutexGuard<'a, State>,
         route: Option<Route>,
-    ) -> Seated<'a> {
+    ) -> LockedSeat<'a> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
         let State { life, ledger, seats, spares, .. } = &mut *manager;
         if *life != Life::Over {
@@ -116,7 +116,7 @@ impl Member {
         if let Some(route) = route {
             state.supply_list(route, spares);
         }
-        Seated { state, manager: Some(manager) }
+        LockedSeat { state, manager: Some(manager) }
     }
 }
 
@@ -128,8 +128,8 @@ impl Epochs {
         // If anything fails, it leaks, and so is released neither early nor under a lock.
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
         let ((), evicted) = Member::with_evicting(self, |member| {
-            let mut seated: Seated<'_> = member.sit(Some(route));
-            let mut list = seated.state.list(route);
+            let mut seat: LockedSeat<'_> = member.lock_seat(Some(route));
+            let mut list = seat.state.list(route);
             afterwards.reserve(list.as_deref_mut(), 1, self);
             if route == Route::Retire && list.is_some() {
                 entry.note_retired();
@@ -140,12 +140,13 @@ impl Epochs {
         afterwards
     }
 
-    pub(in crate::raw) fn accept(self: &Arc<Self>, entry: Entry) -> Afterwards {
+    /// Autoreleases a count, and leaves it to the caller to run what cannot be run while something is borrowed.
+    pub(in crate::raw) fn autorelease_later(self: &Arc<Self>, entry: Entry) -> Afterwards {
         self.add(Route::Autorelease, entry)
     }
 
     pub(crate) fn autorelease(self: &Arc<Self>, entry: Entry) {
-        drop(self.accept(entry));
+        drop(self.autorelease_later(entry));
     }
 
     /// Releases the count at a barrier, once every frame up to the open one has been let go.

@@ -7,6 +7,15 @@
 //! This folder decides only what is *safe* to release. When, in which order and for how long to drain is
 //! decided by the barrier, which is safe code.
 //!
+//! | Term | Meaning |
+//! |---|---|
+//! | count | One owned reference to an object. Releasing a count is like dropping a `Ref` |
+//! | hold | What a `Frame` is inside: a claim that keeps one frame's memory from being released |
+//! | retired | Said of a count that is released only when its frame and all earlier ones have no hold |
+//! | slot | A shared variable whose readers borrow the value through a hold, and whose writers retire the old value |
+//! | batch | The counts that one thread gave to one frame, as a pool or as a list |
+//! | the manager's lock | The lock of [`Epochs`], which guards the ledger |
+//!
 //! | File | Has |
 //! |---|---|
 //! | [`ledger`] | The holds and what waits for them. Start here: it lists the rules that safety rests on |
@@ -21,8 +30,8 @@
 //! | [`realtime`] | A ring that retires counts with no lock |
 //! | [`afterwards`] | Work that must wait until no lock is held |
 //!
-//! Locks are taken in this order: the manager's, a seat's, a slot's, a heap's, the commons'. No user code runs
-//! under any of them.
+//! Locks are taken in this order: the barrier's own in `crate::frame`, the manager's, a seat's, a slot's, a heap's,
+//! and last that of the commons, which keeps the pages that no pool owns. No user code runs under any of them.
 
 mod afterwards;
 mod batch;
@@ -46,4 +55,4 @@ pub use key::Key;
 pub(crate) use ledger::HoldSite;
 pub(crate) use member::ManagerHandle;
 pub(crate) use realtime::Producer;
-pub(crate) use versions::{Change, Versions};
+pub(crate) use versions::{Change, Swapped, Versions};

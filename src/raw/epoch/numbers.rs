@@ -1,4 +1,6 @@
-//! One number that tells a slot both whose a frame is and how old, so that a load makes one test.
+//! Global frame numbers, which encode both a manager and a frame, so that a slot checks both with one test.
+//!
+//! A slot's **threshold** is the global number of the first frame that may use the slot's fast path.
 //!
 //! Each manager has a range of numbers that no other shares while it or any of its slots exists. A
 //! frame's global number is its own number within that range. Where ranges or numbers run out, the

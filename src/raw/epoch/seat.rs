@@ -6,7 +6,8 @@
 //!
 //! A seat can be used only while it is **enrolled**, that is, listed in [`Seats`]. Enrolling takes the
 //! manager's lock, once in each frame. To close a frame, a barrier takes the manager's lock, and then locks
-//! each enrolled seat in turn, moves its contents to the ledger, and ends its enrolment. Two things follow:
+//! each enrolled seat in turn, moves its contents to the ledger, and ends its enrolment. The barrier's own seat is
+//! enrolled in the next frame at once. Two things follow:
 //!
 //! - While an enrolled seat is locked, the open frame cannot close.
 //! - No thread can enter the next frame while any seat still takes work for the last one.
@@ -21,7 +22,7 @@ use super::spares::Spares;
 use crate::raw::sync::{Mutex, MutexGuard};
 use crate::raw::thread;
 
-/// It has its cache lines to itself.
+/// A seat is aligned so that it shares no cache line with another thread's.
 #[repr(align(128))]
 pub(super) struct Seat {
     thread_number: u64,
@@ -32,14 +33,14 @@ pub(super) struct Seat {
 #[derive(Clone, Copy)]
 struct Enrolment {
     frame: FrameName,
-    /// No other enrolment in this manager has it.
+    /// Unique among the enrolments of this manager.
     number: u64,
 }
 
 #[derive(Default)]
 pub(super) struct SeatState {
     enrolment: Option<Enrolment>,
-    /// Whether it may take a hold without the manager's lock. Only an enrolled seat may.
+    /// Whether the seat may take a hold without the manager's lock. Only an enrolled seat may.
     takes_holds: bool,
     /// Whether its thread has had a hold on the open frame. Nothing else records that a frame was entered.
     was_entered: bool,
@@ -68,7 +69,7 @@ impl SeatState {
         self.lists[route as usize].as_deref_mut()
     }
 
-    /// Gives it a list for the route, if it is enrolled and has none.
+    /// Gives the seat a list for the route, if the seat is enrolled and has none.
     pub(super) fn supply_list(&mut self, route: Route, spares: &mut Spares) {
         if self.is_enrolled() {
             self.lists[route as usize].get_or_insert_with(|| spares.take_list(route));
@@ -82,7 +83,7 @@ impl SeatState {
         self.takes_holds = takes_holds && self.is_enrolled();
     }
 
-    /// Adds a hold on the open frame, if this seat may take holds, and no other frame is `wanted`.
+    /// Adds a hold on the open frame. Returns `None` if the seat may not take holds, or if `wanted` is not that frame.
     #[inline]
     pub(super) fn try_hold(
         &mut self,
@@ -210,9 +211,10 @@ impl Seats {
 
     /// Whether any thread has entered the open frame. If none has, none can until the manager's lock is
     /// released. The caller must not have a seat locked.
-    pub(super) fn was_entered(&mut self) -> bool {
+    pub(super) fn check_entered_or_block_entry(&mut self) -> bool {
         self.enrolled.iter().any(|seat| {
             let mut state: MutexGuard<'_, SeatState> = seat.state.lock();
+            // A seat that has not entered must now ask the manager first, and so waits for the caller.
             state.takes_holds &= state.was_entered;
             state.was_entered
         })
@@ -245,12 +247,13 @@ impl Seats {
         keeps_own_seat: bool,
     ) {
         let next = FrameName::new(ledger.open().number + 1);
-        self.highest_thread = thread::number();
+        let own_thread: u64 = thread::number();
+        self.highest_thread = own_thread;
         self.last_enrolment += 1;
         self.enrolled.retain(|seat| {
             let state: &mut SeatState = &mut seat.state.lock();
             state.empty_into(seat, ledger, spares);
-            let stays: bool = keeps_own_seat && seat.thread_number == self.highest_thread;
+            let stays: bool = keeps_own_seat && seat.thread_number == own_thread;
             state.enrolment =
                 stays.then_some(Enrolment { frame: next, number: self.last_enrolment });
             state.takes_holds &= stays;

@@ -110,7 +110,7 @@ impl Spares {
         self.lists[route as usize].0.take().unwrap_or_default()
     }
 
-    /// `len` is how long it was.
+    /// Keeps an emptied list for later frames. `len` is the length that the list had reached.
     pub(super) fn keep_list(&mut self, route: Route, list: Box<List>, len: usize) {
         let (lists, length) = &mut self.lists[route as usize];
         length.note(len);

@@ -2,8 +2,9 @@
 //!
 //! Each value has a [`Version`], which says from which frame on it is seen, and points to the one
 //! before. The slot owns the newest version and its count. A writer swaps in a new one and retires
-//! the old, both while its seat is locked, so that the open frame cannot close between the two. A
-//! frame `f` can so only reach versions that were retired in a frame from `f` on, which wait for `f`.
+//! the old, both while its seat is locked, so that the open frame cannot close between the two. So any
+//! replaced version that frame `f` can reach was retired in frame `f` or later, and the ledger keeps such a version
+//! until `f` has no hold.
 //!
 //! A reader that need not look back skips the versions: a sized value's address is also kept in the
 //! slot itself.
@@ -17,7 +18,7 @@ use super::afterwards::Afterwards;
 use super::batch::{List, OldVersion, Route};
 use super::epochs::{Epochs, Life};
 use super::hold::Hold;
-use super::member::{Member, Seated};
+use super::member::{LockedSeat, Member};
 use super::numbers;
 use crate::raw::object::{Borrowed, Object, Ref};
 use crate::raw::panic::all_or_abort;
@@ -34,8 +35,8 @@ struct Version<T: ?Sized + 'static> {
     memory: RaceCheck,
 }
 
-/// Each skip leads this many times as far back as the last. With three, a frame that has missed 30,000
-/// publications looks at about 100 versions.
+/// The versions form a skip list with `SKIPS` levels. Level n links to the latest earlier version whose depth is a
+/// multiple of `SKIP_FACTOR` to the power n. A frame that has missed 30,000 publications looks at about 100 versions.
 const SKIP_FACTOR: usize = 32;
 const SKIPS: usize = 3;
 
@@ -143,6 +144,18 @@ pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
     owns: PhantomData<Ref<T>>,
 }
 
+/// What a slot holds, which may be nothing.
+type MaybeOwned<T> = Option<Ref<T>>;
+type MaybeBorrowed<'a, T> = Option<Borrowed<'a, T>>;
+
+/// The result of a swap.
+pub(crate) struct Swapped<T: ?Sized + 'static> {
+    /// The value that was the newest.
+    pub(crate) previous: MaybeOwned<T>,
+    /// The new value, if it was not stored.
+    pub(crate) refused: Option<MaybeOwned<T>>,
+}
+
 fn address_of<T: ?Sized>(object: Option<Object<T>>) -> *mut u8 {
     object.map_or(ptr::null_mut(), |object| object.value.as_ptr().cast())
 }
@@ -248,11 +261,12 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn load_ref(&self) -> Option<Ref<T>> {
         let object: Option<Ref<T>> = Member::with(&self.epochs, |member| {
-            let _seated: Seated<'_> = member.sit(None);
+            let _seat: LockedSeat<'_> = member.lock_seat(None);
             // SAFETY: the seat is enrolled, or else the manager is locked.
             unsafe { self.retain_newest() }
         });
-        // Its writer may have yet to set the shortcut, by which the caller could next see the old value.
+        // A writer sets `newest` before `shortcut`. Wait for the writer, so that a later `load` cannot return the
+        // older value.
         // Relaxed: one thread's loads of it never go back.
         if self.shortcut.load(Ordering::Relaxed) != address_of(object.as_ref().map(Ref::object)) {
             drop(self.writers.lock());
@@ -280,13 +294,12 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         drop(self.store_if(object, false, |_| true));
     }
 
-    /// [`Self::store`], if the newest value is at `expected`, or in any case if that is `None`. It
-    /// returns what the newest value was, and also `object` if that was refused.
+    /// [`Self::store`], if the newest value is the `expected` one. With `None`, stores in any case.
     pub(crate) fn swap(
         &self,
-        expected: Option<Option<Borrowed<'_, T>>>,
+        expected: Option<MaybeBorrowed<'_, T>>,
         object: Option<Ref<T>>,
-    ) -> (Option<Ref<T>>, Option<Option<Ref<T>>>) {
+    ) -> Swapped<T> {
         let expected: Option<*mut u8> = expected.map(|it| address_of(it.map(Borrowed::object)));
         self.store_if(object, true, |newest| expected.is_none_or(|expected| expected == newest))
     }
@@ -296,13 +309,13 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         object: Option<Ref<T>>,
         retains_old: bool,
         accepts: impl FnOnce(*mut u8) -> bool,
-    ) -> (Option<Ref<T>>, Option<Option<Ref<T>>>) {
+    ) -> Swapped<T> {
         // These are dropped last, so no user code runs under the locks even if an allocation fails.
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
         let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
         Member::with(&self.epochs, |member| {
-            let mut seated: Seated<'_> = member.sit(Some(Route::Retire));
-            let mut writer: Writer<'_> = Writer::new(&mut seated, &mut afterwards, 1, &self.epochs);
+            let mut seat: LockedSeat<'_> = member.lock_seat(Some(Route::Retire));
+            let mut writer: Writer<'_> = Writer::new(&mut seat, &mut afterwards, 1, &self.epochs);
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
             // SAFETY: the seat is enrolled in this manager, or else the manager is locked. Relaxed,
             // since the lock orders writers.
@@ -318,7 +331,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         }
         // If the logger panics here, the counts are still this call's to release.
         drop(afterwards);
-        (old, new.map(|refused| refused.0))
+        Swapped { previous: old, refused: new.map(|refused| refused.0) }
     }
 
     /// Shows the new value to frames from `first_frame` on, and retires the old one. It cannot fail.
@@ -387,14 +400,14 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(
-        seated: &'a mut Seated<'_>,
+        seat: &'a mut LockedSeat<'_>,
         afterwards: &'a mut Afterwards,
         room: usize,
         epochs: &Epochs,
     ) -> Self {
-        let mut list: Option<&mut List> = seated.state.list(Route::Retire);
+        let mut list: Option<&mut List> = seat.state.list(Route::Retire);
         // With no list, an old version is freed at once. That is sound only when no frame can exist.
-        assert!(list.is_some() || seated.manager.as_ref().is_some_and(|it| it.life == Life::Over));
+        assert!(list.is_some() || seat.manager.as_ref().is_some_and(|it| it.life == Life::Over));
         afterwards.reserve(list.as_deref_mut(), room, epochs);
         list.iter_mut().for_each(|list| list.reserve_versions(room));
         Self { list, afterwards }
@@ -426,12 +439,13 @@ impl Epochs {
         let mut afterwards: Afterwards = Afterwards::default();
         Member::with(self, |member| {
             let mut manager = member.epochs.state.lock();
-            let was_entered: bool = manager.seats.was_entered();
+            let was_entered: bool = manager.seats.check_entered_or_block_entry();
             let first_frame: u64 = manager.ledger.open().number + u64::from(was_entered);
             // SAFETY: it is the lock of this member's manager.
-            let mut seated: Seated<'_> = unsafe { member.sit_under(manager, Some(Route::Retire)) };
+            let mut seat: LockedSeat<'_> =
+                unsafe { member.lock_seat_under(manager, Some(Route::Retire)) };
             let mut writer: Writer<'_> =
-                Writer::new(&mut seated, &mut afterwards, changes.len(), self);
+                Writer::new(&mut seat, &mut afterwards, changes.len(), self);
             // Relaxed: the Release of each slot's `newest` shows it to whoever sees that change.
             self.is_committing.store(true, Ordering::Relaxed);
             all_or_abort(|| {
