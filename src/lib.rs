@@ -84,7 +84,9 @@ pub use frame::{
 pub use leaks::{LeakCheckpoint, LeakReport, LeakRoot, LeakSite, LiveObject};
 pub use object::Piecemeal;
 pub use raw::stack::AutoreleasePool;
-pub use raw::thread_bound::{ThreadBound, collect_thread_bound, leaked_thread_bound};
+pub use raw::thread_bound::{
+    ThreadBound, collect_thread_bound, leaked_thread_bound, remaining_thread_bound,
+};
 pub use raw::{
     Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, SharedPool, StrBuilder, Unique, Weak,
 };

@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use super::context::LoadContext;
 use super::error::BoxError;
-use super::home::HomeStage;
+use super::home::{HomeStage, Stages};
 use super::loader::{Closure, Loader, Loaders};
 use super::service::{Assets, Service};
 use super::shared::{Limits, Shared};
@@ -33,6 +33,7 @@ pub struct AssetsBuilder {
     manager: PoolManager,
     source: Arc<dyn Source>,
     loaders: Loaders,
+    stages: Stages,
     threads: usize,
     limits: Limits,
     callback_budget: Duration,
@@ -53,6 +54,7 @@ impl AssetsBuilder {
             manager: manager.clone(),
             source: Arc::new(Folder::new(".")),
             loaders: Loaders::default(),
+            stages: Stages::default(),
             threads: 0,
             limits: Limits {
                 memory_budget: None,
@@ -65,12 +67,15 @@ impl AssetsBuilder {
         };
         #[cfg(feature = "image")]
         let builder: Self = builder.loader(super::image::ImageLoader::new());
-        builder.loader_fn(&[], |bytes, _| Ok(bytes)).loader_fn(&[], |bytes, context| {
-            context.reserve(bytes.len() as u64)?;
-            let text: String = decode_text(&bytes)?;
-            context.set_size(text.capacity() as u64);
-            Ok(text)
-        })
+        let mut builder: Self =
+            builder.loader_fn(&[], |bytes, _| Ok(bytes)).loader_fn(&[], |bytes, context| {
+                context.reserve(bytes.len() as u64)?;
+                let text: String = decode_text(&bytes)?;
+                context.set_size(text.capacity() as u64);
+                Ok(text)
+            });
+        builder.loaders.end_built_in();
+        builder
     }
 
     /// Where files come from. The default is the current directory.
@@ -92,7 +97,17 @@ impl AssetsBuilder {
         loader: L,
         stage: HomeStage<L::Asset, T>,
     ) -> Self {
-        self.loaders.insert_staged(loader, stage);
+        self.loaders.insert_staged(loader, self.stages.insert(stage));
+        self
+    }
+
+    /// Adds a stage for [staged sub-assets](LoadContext::add_staged_sub_asset). The stage of a
+    /// [`staged_loader`](Self::staged_loader) serves them too. It replaces any earlier stage from `D` to `T`.
+    pub fn stage<D: Send + 'static, T: Send + Sync + 'static>(
+        mut self,
+        stage: HomeStage<D, T>,
+    ) -> Self {
+        self.stages.insert(stage);
         self
     }
 
@@ -159,7 +174,7 @@ impl AssetsBuilder {
         let shared: Arc<Shared> = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let mounts: Mounts = Mounts::new(self.source.clone());
             let state: State = State::new(&manager, mounts, limits.memory_budget, shared.clone());
-            Shared::new(state, limits, loaders.homes.clone())
+            Shared::new(state, limits, self.stages)
         });
         #[cfg(feature = "watch")]
         let watch = || super::watch::Watcher::start(&shared, &loaders, self.source.folders());
@@ -167,6 +182,7 @@ impl AssetsBuilder {
             #[cfg(feature = "watch")]
             watcher: self.watch.then(watch).transpose()?,
             workers: Workers::start(&shared, &loaders, self.threads)?,
+            process: std::process::id(),
             callback_budget: self.callback_budget,
             shared,
             loaders,

@@ -1,19 +1,19 @@
-//! Works out which assets a change to the source touches. That takes the source's own code, so it is
-//! done on the caller's thread, with no lock held.
+//! Works out which assets a change to the source touches. That runs the source's own code, so it is done on the
+//! caller's thread, with no lock held.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::context::FolderRecipe;
+use super::events::Event;
+use super::guarded::lock;
 use super::job;
-use super::listing::digest;
 use super::loader::Loaders;
-use super::shared::{Locked, Shared};
+use super::path_index::PathIndex;
+use super::paths::possible_files;
+use super::shared::Shared;
 use super::source::{MountId, Mounts, Source};
-use super::state::{Id, LoadedListing};
-
-/// A loaded folder, and the digest of its files if they can be listed.
-type Relisted = (Id, Option<u64>);
+use super::state::{FileList, LoadedListing, State};
 
 #[derive(Clone, Copy)]
 pub(super) struct Changes<'a> {
@@ -21,68 +21,122 @@ pub(super) struct Changes<'a> {
     pub(super) loaders: &'a Loaders,
 }
 
-impl<'a> Changes<'a> {
-    fn relist(self, source: &dyn Source, folders: &[LoadedListing]) -> Vec<Relisted> {
-        let relist = |(id, path, settings): &LoadedListing| {
-            let recipe: &FolderRecipe = settings.get().expect("only a folder has a listing");
-            let files = job::list(self.shared, self.loaders, source, path, &recipe.listing);
-            (*id, files.ok().map(|files| digest(&files)))
+fn recipe_of(folder: &LoadedListing) -> &FolderRecipe {
+    folder.settings.get().expect("only a folder has a listing")
+}
+
+impl Changes<'_> {
+    fn relist(self, source: &dyn Source, folder: &LoadedListing) -> FileList {
+        let files =
+            job::list(self.shared, self.loaders, source, &folder.path, &recipe_of(folder).listing);
+        files.ok().map(Arc::from)
+    }
+
+    /// Whether a change at `path` may have added a file to the folder or removed one. It has not if the path is
+    /// a file that the folder already had, or one that the folder does not take.
+    fn may_change_listing(
+        self,
+        source: &dyn Source,
+        folder: &LoadedListing,
+        path: &PathBuf,
+    ) -> bool {
+        let (Some(files), listing) = (&folder.files, &recipe_of(folder).listing) else {
+            return true;
         };
-        folders.iter().map(relist).collect()
+        let endings: &[String] =
+            self.loaders.folder_endings(listing.asset_type).unwrap_or_default();
+        let is_as_known: bool =
+            files.binary_search(path).is_ok() == listing.takes(path, &folder.path, endings);
+        !(is_as_known
+            && path.starts_with(&folder.path)
+            && source.size(path).is_ok()
+            && !self.is_folder(source, path))
     }
 
-    /// Requests one reload of these files and folders, and of each loaded folder `near` them or any
-    /// other of those paths whose files have come or gone. It begins when the lock is let go.
-    pub(super) fn reload(self, paths: &[PathBuf], near: &[PathBuf]) -> Locked<'a> {
-        let mut state: Locked<'a> = self.shared.lock();
-        let folders: Vec<LoadedListing> = state.listings_near(near);
-        if !folders.is_empty() {
-            let source: Arc<dyn Source> = state.mounts.source.clone();
-            drop(state);
-            let relisted: Vec<Relisted> = self.relist(&*source, &folders);
-            drop((source, folders));
-            state = self.shared.lock();
-            relisted
-                .into_iter()
-                .for_each(|(id, files)| state.reloads.request_if_relisted(id, files));
-        }
-        paths.iter().for_each(|path| state.reloads.request(path));
-        state
+    fn is_folder(self, source: &dyn Source, path: &Path) -> bool {
+        source.list(path, false).is_ok()
     }
 
-    /// Mounts a layer, or with `None` unmounts it. False if there was none to unmount.
-    pub(super) fn remount(self, id: MountId, layer: Option<&Arc<dyn Source>>) -> bool {
-        loop {
-            let state: Locked<'a> = self.shared.lock();
-            let (old, files): (Arc<Mounts>, Vec<(Id, Arc<Path>)>) =
-                (state.mounts.clone(), state.files_after(None));
-            let folders: Vec<LoadedListing> = state.listings_near(&[PathBuf::new()]);
-            drop(state);
-            if layer.is_none() && !old.has(id) {
-                return false;
+    /// Requests one reload of these files and folders. The reload also has each loaded folder whose files have come
+    /// or gone, if that folder is above or below a path in `near`. `events` are sent first.
+    pub(super) fn reload(self, paths: &[PathBuf], near: &[PathBuf], events: Vec<Event>) {
+        let (source, mut folders) =
+            self.shared.read(|state| (state.mounts.source.clone(), state.listings_near(near)));
+        folders.retain(|folder| {
+            near.iter().any(|path| self.may_change_listing(&*source, folder, path))
+        });
+        let relisted: Vec<FileList> =
+            folders.iter().map(|folder| self.relist(&*source, folder)).collect();
+
+        self.shared.change(|state| {
+            events.into_iter().for_each(|event| state.announce(event));
+            for (folder, files) in folders.iter().zip(&relisted) {
+                state.reloads.request_if_relisted(folder.id, files);
             }
+            paths.iter().for_each(|path| state.reloads.request(path));
+        });
+    }
+
+    fn path_index(self) -> Arc<PathIndex> {
+        let known: Option<Arc<PathIndex>> = lock(&self.shared.path_index).clone();
+        let (version, paths) = self.shared.read(|state| {
+            let is_current: bool =
+                known.as_ref().is_some_and(|known| known.version == state.paths_version);
+            (state.paths_version, (!is_current).then(|| state.paths_in_use()))
+        });
+        let index = paths.map(|paths| Arc::new(PathIndex::new(version, &paths))).or(known);
+        lock(&self.shared.path_index).clone_from(&index);
+        index.expect("it was current, or has just been made")
+    }
+
+    /// Mounts a layer, or with `None` unmounts it. Returns false if there was none to unmount.
+    pub(super) fn remount(self, id: MountId, layer: Option<&Arc<dyn Source>>) -> bool {
+        let everything = [PathBuf::new()];
+        loop {
+            let (old, folders) =
+                self.shared.read(|state| (state.mounts.clone(), state.listings_near(&everything)));
+            let Some(changed) = layer.cloned().or_else(|| old.layer(id)) else { return false };
             let new: Arc<Mounts> = Arc::new(old.with(id, layer.cloned()));
             let with_layer: &Mounts = if layer.is_some() { &new } else { &old };
-            let served = files.iter().filter(|(_, path)| with_layer.serves(id, path));
-            let served: Vec<&Arc<Path>> = served.map(|(_, path)| path).collect();
-            let relisted: Vec<Relisted> = self.relist(&*new.source, &folders);
 
-            let mut state: Locked<'a> = self.shared.lock();
-            if !Arc::ptr_eq(&state.mounts, &old) {
-                continue;
+            let index: Arc<PathIndex> = self.path_index();
+            let mut served: Vec<&Arc<Path>> = index.candidates(&*changed);
+            served.retain(|path| with_layer.serves(id, path));
+            let relisted: Vec<FileList> =
+                folders.iter().map(|folder| self.relist(&*new.source, folder)).collect();
+
+            let is_done: bool = self.shared.change(|state| {
+                if !Arc::ptr_eq(&state.mounts, &old) {
+                    return false;
+                }
+                state.mounts = new.clone();
+                served.into_iter().for_each(|path| state.reloads.request(path));
+                request_latecomers(state, &index);
+                for folder in state.listings_near(&everything) {
+                    let place = folders.binary_search_by_key(&folder.id, |known| known.id);
+                    state.reloads.request_if_relisted(
+                        folder.id,
+                        place.map_or(&None, |place| &relisted[place]),
+                    );
+                }
+                // An open reload could otherwise publish a part of the change by itself.
+                state.open_reload();
+                true
+            });
+            if is_done {
+                return true;
             }
-            state.mounts = new.clone();
-            served.into_iter().for_each(|path| state.reloads.request(path));
-            // What was asked for meanwhile may have been read from the old layers.
-            let late: Vec<(Id, Arc<Path>)> = state.files_after(files.last().map(|(id, _)| *id));
-            late.into_iter().for_each(|(id, _)| state.reloads.request_record(id));
-            for (folder, ..) in state.listings_near(&[PathBuf::new()]) {
-                let known = relisted.binary_search_by_key(&folder, |(id, _)| *id).ok();
-                state.reloads.request_if_relisted(folder, known.and_then(|at| relisted[at].1));
-            }
-            // An open reload could otherwise publish a part of the change by itself.
-            state.open_reload();
-            return true;
+        }
+    }
+}
+
+/// Reloads what was asked for since the index was made, since it may have been read from the old layers.
+fn request_latecomers(state: &mut State, index: &PathIndex) {
+    if state.paths_version != index.version {
+        for path in state.paths_in_use() {
+            possible_files(&path)
+                .filter(|file| !index.contains(file))
+                .for_each(|file| state.reloads.request(file));
         }
     }
 }

@@ -2,41 +2,59 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
+use std::ffi::OsString;
 use std::fmt;
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::entry::{AnyEntry, Entry, Value};
-use super::error::LoadError;
+use super::error::{LoadError, LoadErrorKind};
 use super::handle::Handle;
+use super::home::Loaded;
 use super::listing::{Listing, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
+use super::paths::path_within_source;
+use super::reading::File;
 use super::settings::Settings;
-use super::shared::{Locked, Shared, Signal};
-use super::state::{Id, Job, State, Step};
+use super::shared::{Shared, Signal};
+use super::source::Source;
+use super::state::{Id, Job, State, Step, Wanted};
 use crate::{Pool, Ref};
 
 /// What a load can use of the thread that it is on.
 pub(super) trait Host: Sync {
     fn shared(&self) -> &Arc<Shared>;
     fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
-    /// Runs and finishes a job, and returns with the lock that finishing took.
-    fn run(&self, job: Job) -> Locked<'_>;
+    fn run(&self, job: Job);
+}
+
+/// One asset that a loader has made: the file's own, or a sub-asset.
+pub(super) struct Output {
+    pub(super) receiver: Id,
+    pub(super) path: Arc<Path>,
+    pub(super) loaded: Loaded,
+    pub(super) bytes: u64,
+    /// The loader did not read the load's settings, so this asset's home stage must.
+    pub(super) must_read_settings: bool,
 }
 
 /// The settings of a folder's record, which stand in for a loader.
 pub(super) struct FolderRecipe {
     pub(super) listing: Listing,
-    pub(super) load: fn(&LoadContext<'_>, &Settings, Vec<PathBuf>) -> Result<Value, LoadError>,
+    pub(super) load: fn(&LoadContext<'_>, &[PathBuf]) -> Result<Value, LoadError>,
 }
 
 impl FolderRecipe {
     pub(super) fn settings<T: Send + Sync + 'static>(options: LoadFolderOptions) -> Settings {
         #[cfg(feature = "leak-detection")]
         crate::leaks::register::<LoadedFolder<T>>();
-        let load = |context: &LoadContext<'_>, settings: &Settings, files: Vec<PathBuf>| {
-            let take = |path: PathBuf| context.ask::<T>(Ok(path), settings.clone()).into_handle();
-            let files: Vec<Handle<T>> = files.into_iter().map(take).collect::<Result<_, _>>()?;
+        let load = |context: &LoadContext<'_>, files: &[PathBuf]| {
+            let recipe: &Self = context.settings().expect("these are a folder's settings");
+            let settings: &Settings = &recipe.listing.options.settings;
+            let take =
+                |path: &PathBuf| context.ask::<T>(Ok(path.clone()), settings.clone()).into_handle();
+            let files: Vec<Handle<T>> = files.iter().map(take).collect::<Result<_, _>>()?;
             context.set_size(size_of_val(&*files) as u64);
             Ok(Box::new(Ref::new(LoadedFolder { path: context.job.path.clone(), files })) as Value)
         };
@@ -51,7 +69,7 @@ impl PartialEq for FolderRecipe {
 }
 
 /// A terabyte. No size counts for more, so that no sum of them overflows.
-const LARGEST_SIZE: u64 = 1 << 40;
+pub(super) const LARGEST_SIZE: u64 = 1 << 40;
 
 /// What a loader is given beside its file's bytes.
 ///
@@ -80,10 +98,16 @@ const LARGEST_SIZE: u64 = 1 << 40;
 pub struct LoadContext<'a> {
     host: &'a dyn Host,
     job: &'a Job,
+    /// The job's own path, unless the job is for a sub-asset.
+    file: &'a Arc<Path>,
     pool: &'a Pool,
-    size: Cell<u64>,
-    pub(super) has_read_settings: Cell<bool>,
+    stated_size: Cell<Option<u64>>,
+    /// The file's size, less that of its sub-assets.
+    default_size: Cell<u64>,
+    has_read_settings: Cell<bool>,
     asked: RefCell<Vec<Id>>,
+    sub_assets: RefCell<Vec<Output>>,
+    has_staged_sub_asset: Cell<bool>,
 }
 
 /// An asset that a loader has asked for.
@@ -111,9 +135,53 @@ pub struct Dependency<'a, T: 'static> {
 }
 
 impl<'a> LoadContext<'a> {
-    pub(super) fn new(host: &'a dyn Host, job: &'a Job, pool: &'a Pool) -> Self {
-        let (size, has_read_settings, asked) = Default::default();
-        Self { host, job, pool, size, has_read_settings, asked }
+    pub(super) fn new(
+        host: &'a dyn Host,
+        job: &'a Job,
+        file: &'a Arc<Path>,
+        pool: &'a Pool,
+    ) -> Self {
+        let (stated_size, default_size, has_read_settings, asked, sub_assets, has_staged_sub_asset) =
+            Default::default();
+        Self {
+            host,
+            job,
+            file,
+            pool,
+            stated_size,
+            default_size,
+            has_read_settings,
+            asked,
+            sub_assets,
+            has_staged_sub_asset,
+        }
+    }
+
+    /// All that the loader made. The file's own asset is among it if a record is there to receive it.
+    pub(super) fn into_outputs(
+        self,
+        receiver: Option<Id>,
+        loaded: Loaded,
+    ) -> Result<Vec<Output>, LoadError> {
+        // A stage may be what reads the settings.
+        let may_be_read: bool = self.has_read_settings.get() || self.has_staged_sub_asset.get();
+        let unread: Option<&str> = self.job.settings.type_name().filter(|_| !may_be_read);
+        if let (Some(type_name), Loaded::Asset(_)) = (unread, &loaded) {
+            return Err(LoadError::new(self.file, LoadErrorKind::UnusedSettings { type_name }));
+        }
+
+        let mut outputs: Vec<Output> = self.sub_assets.take();
+        if let Some(receiver) = receiver {
+            let bytes: u64 = self.stated_size.get().unwrap_or(self.default_size.get());
+            outputs.push(Output {
+                receiver,
+                path: self.file.clone(),
+                loaded,
+                bytes,
+                must_read_settings: unread.is_some(),
+            });
+        }
+        Ok(outputs)
     }
 
     /// This load's [settings](super::Assets::load_with_settings), if it has any of this type.
@@ -125,7 +193,7 @@ impl<'a> LoadContext<'a> {
     /// The file's path within its source.
     #[must_use]
     pub fn path(&self) -> &'a Path {
-        &self.job.path
+        self.file
     }
 
     /// The path of `relative`, taken from the folder that this file is in.
@@ -176,20 +244,15 @@ impl<'a> LoadContext<'a> {
     fn ask<T: Send + Sync + 'static>(
         &self,
         path: Result<PathBuf, LoadError>,
-        mut settings: Settings,
+        settings: Settings,
     ) -> Dependency<'_, T> {
-        let shared: &Shared = self.host.shared();
-        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = match path {
-            Ok(path) => {
-                let mut state: Locked<'_> = shared.lock_for::<T>(&path, &mut settings);
-                state.add_dependency(
-                    self.job,
-                    (&path, &settings),
-                    shared.limits.max_dependency_depth,
-                )
-            }
-            Err(error) => Err(error),
-        };
+        let (shared, line): (&Shared, _) = (self.host.shared(), Location::caller());
+        let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path.and_then(|path| {
+            shared.change_for(&path, settings, |state, settings| {
+                let wanted = Wanted { path: &path, settings, line };
+                state.add_dependency(self.job, wanted, shared.limits.max_dependency_depth)
+            })
+        });
         self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
         Dependency { context: self, asked }
     }
@@ -206,6 +269,149 @@ impl<'a> LoadContext<'a> {
         self.load(path).wait()
     }
 
+    /// Reads another file, such as a model's buffer or a shader's include. The bytes are not an asset, and are not
+    /// cached. This loader runs again whenever that file is reloaded, even if the read failed.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// let files = Memory::new();
+    /// files.insert("hero.mesh", "hero.bin");
+    /// files.insert("hero.bin", [1, 2, 3]);
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
+    ///     .source(files)
+    ///     .loader_fn(&["mesh"], |bytes, context| {
+    ///         let buffer = context.read(context.sibling(std::str::from_utf8(&bytes)?))?;
+    ///         Ok(buffer.len())
+    ///     })
+    ///     .build()?;
+    /// assert_eq!(*assets.load::<usize>("hero.mesh").wait()?, 3);
+    /// assert_eq!(assets.list().len(), 1);
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the path leaves the source, if the file cannot be read or is too large, or if this load is no longer
+    /// wanted. It [reserves](Self::reserve) the file's size first, and so may wait.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, LoadError> {
+        let shared: &Shared = self.host.shared();
+        let path: Arc<Path> = shared.resolve(path.as_ref())?.into();
+        // The watch begins before the read, so that no change can fall between the two.
+        let source: Arc<dyn Source> = shared.change(|state| {
+            state.watch(self.job.id, path.clone());
+            state.mounts.source.clone()
+        });
+
+        let file = File { shared, source: &*source, path: &path };
+        let size: u64 = file.size()?;
+        self.reserve(size)?;
+        file.read(size)
+    }
+
+    /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
+    /// size in memory. Keep the handle in the file's own asset, or drop it.
+    ///
+    /// One call of this loader serves every sub-asset. They reload together with their file, and each is cached
+    /// and evicted by itself. If one is wanted after its eviction, this loader runs again.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};
+    ///
+    /// struct Crew(Vec<Handle<u32>>);
+    ///
+    /// let files = Memory::new();
+    /// files.insert("ship.crew", "cook=31 mate=45");
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
+    ///     .source(files)
+    ///     .loader_fn(&["crew"], |bytes, context| {
+    ///         let mut crew = Vec::new();
+    ///         for (name, age) in decode_text(&bytes)?.split(' ').filter_map(|word| word.split_once('=')) {
+    ///             crew.push(context.add_sub_asset(name, age.parse::<u32>()?, 4)?);
+    ///         }
+    ///         Ok(Crew(crew))
+    ///     })
+    ///     .build()?;
+    /// assert_eq!(*assets.load::<u32>("ship.crew#mate").wait()?, 45);
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the label has a `..` that leads out of it. A label is otherwise any text, and is compared as a path is.
+    /// If a label is added twice with one type, the later value is kept.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn add_sub_asset<T: Send + Sync + 'static>(
+        &self,
+        label: &str,
+        asset: T,
+        bytes: u64,
+    ) -> Result<Handle<T>, LoadError> {
+        self.add_output(label, Loaded::Asset(Box::new(Ref::new(asset))), bytes)
+    }
+
+    /// [`add_sub_asset`](Self::add_sub_asset), for a part that a [`HomeStage`](super::HomeStage) must finish, such as
+    /// a texture. The service must have [a stage](super::AssetsBuilder::stage) from `D` to `T`. No asset of the file
+    /// is ready until all of its stages have run.
+    ///
+    /// # Errors
+    /// If there is no such stage, or as for `add_sub_asset`.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn add_staged_sub_asset<D: Send + 'static, T: Send + Sync + 'static>(
+        &self,
+        label: &str,
+        decoded: D,
+        bytes: u64,
+    ) -> Result<Handle<T>, LoadError> {
+        let loaded = self.host.shared().stages.send_home::<D, T>(decoded);
+        let loaded: Loaded = loaded.map_err(|kind| LoadError::new(&self.path_of(label), kind))?;
+        self.has_staged_sub_asset.set(true);
+        self.add_output(label, loaded, bytes)
+    }
+
+    fn path_of(&self, label: &str) -> PathBuf {
+        let mut path: OsString = self.file.as_os_str().into();
+        path.push("#");
+        // A request's backslashes become separators too.
+        path.push(label.replace('\\', "/"));
+        path.into()
+    }
+
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn add_output<T: Send + Sync + 'static>(
+        &self,
+        label: &str,
+        loaded: Loaded,
+        bytes: u64,
+    ) -> Result<Handle<T>, LoadError> {
+        let literal: PathBuf = self.path_of(label);
+        let path: PathBuf = path_within_source(&literal)?;
+        if !path
+            .as_os_str()
+            .as_encoded_bytes()
+            .starts_with(self.path_of("").as_os_str().as_encoded_bytes())
+        {
+            return Err(LoadError::new(&literal, LoadErrorKind::OutsideSource));
+        }
+
+        let shared: &Arc<Shared> = self.host.shared();
+        let wanted = Wanted { path: &path, settings: &self.job.settings, line: Location::caller() };
+        let (receiver, entry, needs_value) =
+            shared.change(|state| state.add_sub_asset::<T>(self.job.id, self.file, wanted));
+        let bytes: u64 = bytes.min(LARGEST_SIZE);
+        self.default_size.set(self.default_size.get().saturating_sub(bytes));
+        let (path, handle) =
+            (entry.path().clone(), Handle::new(shared, Some(receiver), entry, true));
+        if needs_value {
+            self.sub_assets.borrow_mut().push(Output {
+                receiver,
+                path,
+                loaded,
+                bytes,
+                must_read_settings: false,
+            });
+        }
+        Ok(handle)
+    }
+
     /// Says that this load is about to allocate `bytes` more, and waits until the
     /// [memory budget](super::AssetsBuilder::memory_budget) has room. The file's own size has been
     /// reserved already. With 0, it only asks whether the load is still wanted.
@@ -215,30 +421,44 @@ impl<'a> LoadContext<'a> {
     /// # Errors
     /// [`Cancelled`](super::LoadErrorKind::Cancelled), if the result is no longer wanted. Return it with `?`.
     pub fn reserve(&self, bytes: u64) -> Result<(), LoadError> {
-        let (job, bytes): (&Job, u64) = (self.job, bytes.min(LARGEST_SIZE));
-        let mut state: Locked<'_> = self.host.shared().lock();
-        if bytes > 0 && self.host.shared().limits.memory_budget.is_some() {
-            state.budget.join_line(job.age, bytes);
-            while !state.budget.may_pass(job.age) && !state.is_unwanted(job.id) {
-                drop(state);
-                self.host.sleep_while(Signal::Progress, &|state| {
-                    !state.budget.may_pass(job.age) && !state.is_unwanted(job.id)
-                });
-                state = self.host.shared().lock();
+        let (shared, job, bytes): (&Shared, &Job, u64) =
+            (self.host.shared(), self.job, bytes.min(LARGEST_SIZE));
+        let must_queue: bool = bytes > 0 && shared.limits.memory_budget.is_some();
+        let must_wait = |state: &State| {
+            must_queue && !state.budget.may_pass(job.age) && !state.is_unwanted(job.id)
+        };
+        let try_reserve = |state: &mut State, is_in_line: bool| -> Option<Result<(), LoadError>> {
+            if must_queue && !is_in_line {
+                state.budget.join_line(job.age, bytes);
             }
-            state.budget.leave_line(job.age);
+            if must_wait(state) {
+                return None;
+            }
+            if must_queue {
+                state.budget.leave_line(job.age);
+            }
+            state.reserve(job.id, bytes);
+            Some(state.check_wanted(job.id))
+        };
+
+        let mut is_in_line: bool = false;
+        loop {
+            if let Some(result) = shared.change(|state| try_reserve(state, is_in_line)) {
+                return result;
+            }
+            is_in_line = true;
+            self.host.sleep_while(Signal::Progress, &must_wait);
         }
-        state.reserve(job.id, bytes);
-        state.check_wanted(job.id)
     }
 
-    /// Says how much memory the asset takes, without its dependencies. The default is the file's size.
+    /// Says how much memory the asset takes, without its dependencies and sub-assets. The default is the file's
+    /// size, less the sizes of its sub-assets.
     pub fn set_size(&self, bytes: u64) {
-        self.size.set(bytes.min(LARGEST_SIZE));
+        self.stated_size.set(Some(bytes.min(LARGEST_SIZE)));
     }
 
-    pub(super) fn size(&self) -> u64 {
-        self.size.get()
+    pub(super) fn set_file_size(&self, bytes: u64) {
+        self.default_size.set(bytes.min(LARGEST_SIZE));
     }
 }
 
@@ -252,24 +472,21 @@ impl<T: Send + Sync> Dependency<'_, T> {
     pub fn wait(self) -> Result<Ref<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let LoadContext { host, job, asked, .. } = self.context;
-        let mut state: Locked<'_> = host.shared().lock();
+        let mut was_asleep: bool = false;
         loop {
-            let step: Step<T> = state.step(job, (id, &entry), &mut asked.borrow_mut());
+            let step: Step<T> = host.shared().change(|state| {
+                state.budget.active_workers += usize::from(was_asleep);
+                let step: Step<T> = state.step(job, (id, &entry), &mut asked.borrow_mut());
+                was_asleep = matches!(step, Step::Sleep);
+                state.budget.active_workers -= usize::from(was_asleep);
+                step
+            });
             match step {
                 Step::Return(result) => return result,
-                Step::Run(nested) => {
-                    drop(state);
-                    state = host.run(nested);
-                }
-                Step::Sleep => {
-                    state.budget.active_workers -= 1;
-                    drop(state);
-                    host.sleep_while(Signal::Progress, &|state| {
-                        state.must_sleep_for(id) && !state.is_unwanted(job.id)
-                    });
-                    state = host.shared().lock();
-                    state.budget.active_workers += 1;
-                }
+                Step::Run(nested) => host.run(nested),
+                Step::Sleep => host.sleep_while(Signal::Progress, &|state| {
+                    state.must_sleep_for(id) && !state.is_unwanted(job.id)
+                }),
             }
         }
     }
@@ -304,7 +521,7 @@ impl<T: Send + Sync> Dependency<'_, T> {
     pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let shared: &Arc<Shared> = self.context.host.shared();
-        shared.lock().lend_handle(self.context.job.id, id);
+        shared.change(|state| state.lend_handle(self.context.job.id, id));
         Ok(Handle::new(shared, Some(id), entry, true))
     }
 }

@@ -93,6 +93,21 @@ pub enum LoadErrorKind {
     HomeThreadGone,
     /// The source could not list the folder.
     List(io::Error),
+    /// The file loaded, but its loader added no [sub-asset](super::LoadContext::add_sub_asset) of this label and type.
+    #[non_exhaustive]
+    NoSuchSubAsset {
+        /// The type that was asked for.
+        type_name: &'static str,
+    },
+    /// A loader added a staged sub-asset, but the service has no [stage](super::AssetsBuilder::stage) for it.
+    #[non_exhaustive]
+    NoStage {
+        /// The type of the stage that is missing.
+        type_name: &'static str,
+    },
+    /// A loader or a home stage waited for a [`Handle`](super::Handle) whose load was not over. That load may need
+    /// the very thread that would wait, so the wait fails at once. The load itself goes on.
+    WaitInsideLoad,
 }
 
 impl LoadError {
@@ -198,6 +213,16 @@ impl fmt::Display for LoadErrorKind {
             Self::HomeThreadGone => {
                 formatter.write_str("the thread that was to finish it has exited")
             }
+            Self::NoSuchSubAsset { type_name } => {
+                write!(formatter, "the file has no sub-asset of the type `{type_name}` with this label")
+            }
+            Self::NoStage { type_name } => {
+                write!(formatter, "there is no `{type_name}`; add one with `AssetsBuilder::stage`")
+            }
+            Self::WaitInsideLoad => formatter.write_str(
+                "a loader or a home stage cannot wait for a `Handle`; have the loader ask for the asset with \
+                 `LoadContext::load`, and wait for that",
+            ),
             Self::List(error) => write!(formatter, "cannot list the folder: {error}"),
         }
     }

@@ -1,16 +1,19 @@
 //! Several loads, followed as one.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::LoadError;
+use super::error::{LoadError, LoadErrorKind};
 use super::guarded::lock;
 use super::handle::{Handle, Request};
 use super::priority::Priority;
 use super::progress::{Progress, SharedProgress};
 use super::reports::LoadState;
-use super::waiting::Waiter;
+use super::shared::Shared;
+use super::state::Id;
+use super::waiting::{Ending, Waiter};
 
 /// Loads of any types, for a loading screen. It keeps a clone of each handle.
 ///
@@ -67,14 +70,55 @@ impl Group {
         self.requests.iter().filter_map(error).collect()
     }
 
+    /// The errors of what those assets depend on, however indirectly, and have loaded without: an asset that is held
+    /// by handle, a file of a folder, a sub-asset, or a dependency whose error a loader has handled.
+    ///
+    /// A loading screen should show these beside [`errors`](Self::errors). This looks at every such asset, so call it
+    /// once the group is done, and not in each frame.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Group, LoadFolderOptions, Memory};
+    ///
+    /// let files = Memory::new();
+    /// files.insert("tips/broken.txt", b"caf\xE9");
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
+    ///
+    /// let mut level = Group::new();
+    /// level.add(&assets.load_folder::<String>("tips", LoadFolderOptions::new()));
+    /// assert_eq!(level.wait().failed, 0);
+    /// assert!(level.dependency_errors()[0].path().ends_with("broken.txt"));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    #[must_use]
+    pub fn dependency_errors(&self) -> Vec<LoadError> {
+        let mut services: Vec<(Arc<Shared>, BTreeSet<Id>)> = Vec::new();
+        for request in &self.requests {
+            let (Some(shared), Some(id)) = (request.shared.upgrade(), request.id) else { continue };
+            match services.iter_mut().find(|(known, _)| Arc::ptr_eq(known, &shared)) {
+                Some((_, ids)) => _ = ids.insert(id),
+                None => services.push((shared, BTreeSet::from([id]))),
+            }
+        }
+        services
+            .iter()
+            .flat_map(|(shared, ids)| shared.read(|state| state.failures_behind(ids)))
+            .collect()
+    }
+
     /// [`Handle::raise_priority`], for each.
     pub fn raise_priority(&self, priority: Priority) {
         self.requests.iter().for_each(|request| request.raise_priority(priority));
     }
 
     /// Blocks until each has loaded or failed. It needs no frame loop.
+    ///
+    /// # Panics
+    /// If a loader or a stage calls it before the loads are over. That fails the load which called it.
     pub fn wait(&self) -> Progress {
-        self.requests.iter().for_each(|request| _ = Waiter::new(request).block(Duration::MAX));
+        for request in &self.requests {
+            let ending: Option<Ending> = Waiter::new(request).block(Duration::MAX);
+            assert!(ending != Some(Ending::Refused), "{}", LoadErrorKind::WaitInsideLoad);
+        }
         // A load's outcome is set a moment before it is counted.
         while !self.progress().is_done() {
             std::thread::yield_now();

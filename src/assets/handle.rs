@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::{fmt, mem};
 
@@ -23,9 +24,12 @@ pub(super) struct Request {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) shared: Weak<Shared>,
     /// `None` if the path was refused.
-    id: Option<Id>,
+    pub(super) id: Option<Id>,
     /// A loader took it, for its asset to keep.
     is_lent: bool,
+    /// The handle has been cloned, so it may have been read outside the asset that owns it. The last clone's drop is
+    /// ordered after each write by the `Arc`, so it is Relaxed.
+    was_cloned: AtomicBool,
     callbacks: Mutex<VecDeque<Callback>>,
 }
 
@@ -45,7 +49,7 @@ impl Request {
     /// Does nothing if there is no record, or no service.
     pub(super) fn with_record(&self, work: impl FnOnce(&mut State, Id)) {
         if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
-            work(&mut shared.lock(), id);
+            shared.change(|state| work(state, id));
         }
     }
 
@@ -76,7 +80,13 @@ impl Recipient for Request {
 
 impl Drop for Request {
     fn drop(&mut self) {
-        self.with_record(|state, id| state.drop_handle(id, self.is_lent));
+        // If a drain is destroying the asset that had the only handle, no frame can still be reading through it.
+        let is_private: bool = self.is_lent && !*self.was_cloned.get_mut();
+        let is_in_drain =
+            || crate::stack::entries().iter().any(|entry| entry.is_manager && entry.is_clearing);
+        self.with_record(|state, id| {
+            state.drop_handle(id, self.is_lent, || is_private && is_in_drain())
+        });
     }
 }
 
@@ -113,12 +123,9 @@ impl<T: Send + Sync> Handle<T> {
         entry: Arc<Entry<T>>,
         is_lent: bool,
     ) -> Self {
-        let (shared, callbacks): (Weak<Shared>, Mutex<VecDeque<Callback>>) =
-            (Arc::downgrade(shared), Mutex::default());
-        Self {
-            request: Arc::new(Request { entry: entry.clone(), shared, id, is_lent, callbacks }),
-            entry,
-        }
+        let (shared, (was_cloned, callbacks)) = (Arc::downgrade(shared), Default::default());
+        let request = Request { entry: entry.clone(), shared, id, is_lent, was_cloned, callbacks };
+        Self { entry, request: Arc::new(request) }
     }
 
     /// The asset as this frame sees it, if it is ready. This takes no lock and writes nothing.
@@ -178,8 +185,9 @@ impl<T: Send + Sync> Handle<T> {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     ///
-    /// Any thread may call `update`, so the callback is `Send`. Wrap what is not, such as a GL context,
-    /// in a [`ThreadBound`](crate::ThreadBound).
+    /// The callback runs on whichever thread calls `update`, so it is `Send`. If it needs something that is not, wrap
+    /// that in a [`ThreadBound`](crate::ThreadBound), and call `update` only on that thread. Other threads run their
+    /// stages with [`Assets::run_stages`](super::Assets::run_stages).
     #[must_use = "dropping the last handle cancels the callback"]
     pub fn on_loaded(
         self,
@@ -201,6 +209,7 @@ impl<T: Send + Sync> Handle<T> {
 
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
+        self.request.was_cloned.store(true, Ordering::Relaxed);
         Self { entry: self.entry.clone(), request: self.request.clone() }
     }
 }

@@ -1,20 +1,38 @@
-//! The last stage of a load, on a thread of the program's.
+//! The last stage of a load, which runs on one of the program's threads: the stage's **home**.
 
-use std::cell::RefCell;
+use std::any::{Any, TypeId, type_name};
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::task::Waker;
-use std::thread::{self, ThreadId};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
-use super::error::BoxError;
+use super::entry::Value;
+use super::error::{BoxError, LoadErrorKind};
 use super::guarded::{catching, lock};
 use super::priority::Priority;
-use crate::ThreadBound;
+use super::settings::Settings;
+use crate::{Ref, ThreadBound};
 
-/// What is left of a load. It is told whether it is at home; if not, that thread is gone.
+/// A thread that waits for a load warns if a home thread has run no stage for this long, though one was due.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) type LastStage = Box<dyn FnOnce(&StageContext) -> Result<Value, BoxError> + Send>;
+
+/// What a loader has made for one asset.
+pub(super) enum Loaded {
+    Asset(Value),
+    ForHome(Arc<Home>, LastStage),
+}
+
+/// What is left of a load. It is told whether it is running at home. If it is not, the home thread has exited.
 pub(super) type Errand = Box<dyn FnOnce(bool) + Send>;
+
+type OnDue = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 struct Queue {
@@ -22,36 +40,57 @@ struct Queue {
     arrivals: u64,
     /// The home thread's own waits, which must wake to run what arrives.
     wakers: BTreeMap<u64, Waker>,
+    on_due: Option<OnDue>,
+    /// Since when an errand has waited with none being run.
+    neglected_since: Option<Instant>,
+    has_warned: bool,
     is_thread_gone: bool,
 }
 
-/// The loads that wait for one stage. It has a lock of its own, so that a frame does not wait for
-/// the workers.
+/// The loads that wait for one stage. It has a lock of its own, so that a frame does not wait for the workers.
 pub(super) struct Home {
-    thread: ThreadId,
+    thread: Thread,
     queue: Mutex<Queue>,
 }
 
-/// Fails the loads that wait for this thread, as it exits.
-struct Homes(Vec<Weak<Home>>);
+/// What a home thread must see to when it exits.
+struct Duties {
+    homes: Vec<Weak<Home>>,
+    last_calls: Vec<Box<dyn FnOnce()>>,
+}
 
-thread_local!(static HOMES: RefCell<Homes> = const { RefCell::new(Homes(Vec::new())) });
+thread_local! {
+    static DUTIES: RefCell<Duties> = const { RefCell::new(Duties { homes: Vec::new(), last_calls: Vec::new() }) };
+    static IS_IN_STAGE: Cell<bool> = const { Cell::new(false) };
+}
 
-impl Drop for Homes {
+impl Drop for Duties {
     fn drop(&mut self) {
-        for home in self.0.iter().filter_map(Weak::upgrade) {
+        for home in self.homes.iter().filter_map(Weak::upgrade) {
             lock(&home.queue).is_thread_gone = true;
             std::iter::from_fn(|| home.pop()).for_each(|errand| _ = catching(|| errand(false)));
         }
+        self.last_calls.drain(..).for_each(|call| _ = catching(call));
     }
+}
+
+/// Has this thread make the call when it exits, or now if it is exiting.
+pub(super) fn at_thread_exit(call: impl FnOnce() + 'static) {
+    let mut call: Option<Box<dyn FnOnce()>> = Some(Box::new(call));
+    _ = DUTIES.try_with(|duties| duties.borrow_mut().last_calls.extend(call.take()));
+    call.into_iter().for_each(|call| call());
+}
+
+/// Whether this thread is running a stage.
+pub(super) fn is_in_stage() -> bool {
+    IS_IN_STAGE.get()
 }
 
 impl Home {
     fn of_this_thread() -> Arc<Self> {
-        let home: Arc<Self> =
-            Arc::new(Self { thread: thread::current().id(), queue: Mutex::default() });
-        let listed = HOMES.try_with(|homes| {
-            let homes: &mut Vec<Weak<Self>> = &mut homes.borrow_mut().0;
+        let home = Arc::new(Self { thread: thread::current(), queue: Mutex::default() });
+        let listed = DUTIES.try_with(|duties| {
+            let homes: &mut Vec<Weak<Self>> = &mut duties.borrow_mut().homes;
             homes.retain(|other| other.strong_count() > 0);
             homes.push(Arc::downgrade(&home));
         });
@@ -59,8 +98,8 @@ impl Home {
         home
     }
 
-    pub(super) fn is_here(&self) -> bool {
-        self.thread == thread::current().id()
+    fn is_here(&self) -> bool {
+        self.thread.id() == thread::current().id()
     }
 
     pub(super) fn push(&self, priority: Priority, errand: Errand) {
@@ -69,20 +108,37 @@ impl Home {
             drop(queue);
             return errand(false);
         }
+        let was_empty: bool = queue.errands.is_empty();
         queue.arrivals += 1;
         let turn: (Reverse<Priority>, u64) = (Reverse(priority), queue.arrivals);
         queue.errands.insert(turn, errand);
+        queue.neglected_since.get_or_insert_with(Instant::now);
         let wakers: BTreeMap<u64, Waker> = mem::take(&mut queue.wakers);
         drop(queue);
+
         wakers.into_values().for_each(|waker| _ = catching(|| waker.wake()));
+        if was_empty {
+            self.call_if_due();
+        }
     }
 
-    pub(super) fn pop(&self) -> Option<Errand> {
-        lock(&self.queue).errands.pop_first().map(|(_, errand)| errand)
+    fn pop(&self) -> Option<Errand> {
+        let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
+        let (_, errand) = queue.errands.pop_first()?;
+        queue.neglected_since = (!queue.errands.is_empty()).then(Instant::now);
+        Some(errand)
+    }
+
+    /// Calls the program's `on_due`, if an errand waits.
+    fn call_if_due(&self) {
+        let queue: MutexGuard<'_, Queue> = lock(&self.queue);
+        let on_due: Option<OnDue> = queue.on_due.clone().filter(|_| !queue.errands.is_empty());
+        drop(queue);
+        on_due.into_iter().for_each(|on_due| _ = catching(&*on_due));
     }
 
     /// Sets what the next errand to arrive will wake for one waiter.
-    pub(super) fn set_waker(&self, waiter: u64, waker: Option<Waker>) {
+    fn set_waker(&self, waiter: u64, waker: Option<Waker>) {
         let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
         let old: Option<Waker> = queue.wakers.remove(&waiter);
         queue.wakers.extend(waker.map(|waker| (waiter, waker)));
@@ -91,15 +147,131 @@ impl Home {
     }
 }
 
-type Finish<D, T> = Box<dyn Fn(D) -> Result<T, BoxError>>;
+/// A service's stages.
+#[derive(Default)]
+pub(super) struct Stages {
+    homes: Vec<Arc<Home>>,
+    /// Each is a `HomeStage`, under the id of that type.
+    by_type: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+}
+
+impl Stages {
+    pub(super) fn insert<D, T>(&mut self, stage: HomeStage<D, T>) -> Arc<HomeStage<D, T>> {
+        self.homes.push(stage.home.clone());
+        let stage = Arc::new(stage);
+        self.by_type.insert(TypeId::of::<HomeStage<D, T>>(), stage.clone());
+        stage
+    }
+
+    pub(super) fn send_home<D: Send + 'static, T: Send + Sync + 'static>(
+        &self,
+        decoded: D,
+    ) -> Result<Loaded, LoadErrorKind> {
+        let stage = self.by_type.get(&TypeId::of::<HomeStage<D, T>>());
+        let stage: Option<Arc<HomeStage<D, T>>> =
+            stage.and_then(|stage| stage.clone().downcast().ok());
+        let missing = LoadErrorKind::NoStage { type_name: type_name::<HomeStage<D, T>>() };
+        Ok(stage.ok_or(missing)?.send_home(decoded))
+    }
+
+    fn here(&self) -> impl Iterator<Item = &Home> {
+        self.homes.iter().map(|home| &**home).filter(|home| home.is_here())
+    }
+
+    pub(super) fn has_any_here(&self) -> bool {
+        self.here().next().is_some()
+    }
+
+    /// Runs one errand for each of this thread's stages that has any, and returns how many that was. Inside a stage
+    /// it runs none, so stages never nest.
+    pub(super) fn run_one_each(&self) -> usize {
+        if IS_IN_STAGE.replace(true) {
+            return 0;
+        }
+        let ran: usize =
+            self.here().filter_map(Home::pop).map(|errand| _ = catching(|| errand(true))).count();
+        IS_IN_STAGE.set(false);
+        ran
+    }
+
+    /// Tells the program of the errands that this thread has left for later.
+    pub(super) fn call_if_due(&self) {
+        self.here().for_each(Home::call_if_due);
+    }
+
+    /// Has the next errand for this thread wake a waiter.
+    pub(super) fn wake_for_errands(&self, waiter: u64, waker: &Waker) {
+        self.here().for_each(|home| home.set_waker(waiter, Some(waker.clone())));
+    }
+
+    pub(super) fn forget_waiter(&self, waiter: u64) {
+        self.homes.iter().for_each(|home| home.set_waker(waiter, None));
+    }
+
+    /// Warns, once for each stage, if a thread waits for a load while a home thread is not running its stages.
+    pub(super) fn warn_of_neglect(&self, awaited: &Path) {
+        for home in &self.homes {
+            let mut queue: MutexGuard<'_, Queue> = lock(&home.queue);
+            let is_neglected: bool =
+                queue.neglected_since.is_some_and(|since| since.elapsed() >= PATIENCE);
+            if is_neglected && !mem::replace(&mut queue.has_warned, true) {
+                drop(queue);
+                log::warn!(
+                    "the wait for {awaited:?} may never end: a home stage has been due for {PATIENCE:?} on the thread {:?}, \
+                     which is not running it. That thread must call `Assets::run_stages`, and `HomeStage::on_due` can wake it",
+                    home.thread.name().unwrap_or("with no name")
+                );
+            }
+        }
+    }
+}
+
+/// What a [`HomeStage`] is told of the asset that it is finishing.
+pub struct StageContext {
+    path: Arc<Path>,
+    settings: Settings,
+    /// Whether the load has settings that neither its loader nor this stage has read.
+    has_unread_settings: Cell<bool>,
+}
+
+impl StageContext {
+    pub(super) fn new(path: Arc<Path>, settings: Settings, has_unread_settings: bool) -> Self {
+        Self { path, settings, has_unread_settings: Cell::new(has_unread_settings) }
+    }
+
+    /// The asset's path within its source. For a sub-asset, it ends with `#` and the label.
+    #[must_use]
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The load's [settings](super::Assets::load_with_settings), if it has any of this type.
+    #[must_use]
+    pub fn settings<S: 'static>(&self) -> Option<&S> {
+        self.settings.get().inspect(|_| self.has_unread_settings.set(false))
+    }
+
+    /// The type of the settings, if nothing has read them.
+    pub(super) fn unread_settings(&self) -> Option<&'static str> {
+        self.settings.type_name().filter(|_| self.has_unread_settings.get())
+    }
+}
+
+impl fmt::Debug for StageContext {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("StageContext").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+type Finish<D, T> = Box<dyn Fn(D, &StageContext) -> Result<T, BoxError>>;
 
 /// Turns what a loader has decoded into the asset, on the thread that made the stage: its home.
-/// Give it to [`AssetsBuilder::staged_loader`](super::AssetsBuilder::staged_loader).
+/// Give it to [`AssetsBuilder::staged_loader`](super::AssetsBuilder::staged_loader), or for sub-assets to
+/// [`AssetsBuilder::stage`](super::AssetsBuilder::stage).
 ///
-/// It runs when that thread calls [`Assets::update`](super::Assets::update), within the
-/// [budget](super::AssetsBuilder::callback_budget), or waits for any load of the service. Only then
-/// is the asset ready. A reload goes through it too. The closure must not itself wait for a load, which
-/// may need the room in the memory budget that it holds: let the loader wait.
+/// The stage runs when its home thread calls [`Assets::run_stages`](super::Assets::run_stages) or
+/// [`Assets::update`](super::Assets::update), or waits for any load of the service. The asset is ready only after
+/// that, and a reload goes through the stage too. A stage cannot itself wait for a load: let the loader wait.
 ///
 /// The closure need not be `Send`, though the stage is: a render thread can make one and send it to
 /// the thread that builds the service. Put what must also die at home in a [`ThreadBound`].
@@ -143,7 +315,7 @@ type Finish<D, T> = Box<dyn Fn(D) -> Result<T, BoxError>>;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub struct HomeStage<D: 'static, T: 'static> {
-    pub(super) home: Arc<Home>,
+    home: Arc<Home>,
     finish: ThreadBound<Finish<D, T>>,
 }
 
@@ -151,16 +323,56 @@ impl<D, T> HomeStage<D, T> {
     /// A stage whose home is this thread. An error or a panic in `finish` fails that load alone.
     #[must_use]
     pub fn new(finish: impl Fn(D) -> Result<T, BoxError> + 'static) -> Self {
+        Self::with_context(move |decoded, _| finish(decoded))
+    }
+
+    /// The same, for a stage that needs the asset's path or settings.
+    ///
+    /// ```
+    /// use ebbpool::assets::HomeStage;
+    ///
+    /// let upload = HomeStage::with_context(|pixels: Vec<u8>, asset| {
+    ///     Ok(format!("{} bytes of {:?}", pixels.len(), asset.path()))
+    /// });
+    /// ```
+    #[must_use]
+    pub fn with_context(
+        finish: impl Fn(D, &StageContext) -> Result<T, BoxError> + 'static,
+    ) -> Self {
         Self { home: Home::of_this_thread(), finish: ThreadBound::new(Box::new(finish)) }
     }
 
-    pub(super) fn finish(&self, decoded: D) -> Result<T, BoxError> {
-        self.finish.get().expect("only its home thread runs an errand")(decoded)
+    /// Has the service call `wake` when this stage has work, so that a home thread can sleep in between. That thread
+    /// should then call [`Assets::run_stages`](super::Assets::run_stages), which calls `wake` again if its budget
+    /// leaves any work. `wake` runs on any thread, and must not block.
+    ///
+    /// ```
+    /// use ebbpool::assets::HomeStage;
+    ///
+    /// let (wake, wakings) = std::sync::mpsc::channel();
+    /// let upload = HomeStage::new(|pixels: Vec<u8>| Ok(pixels.len())).on_due(move || _ = wake.send(()));
+    /// ```
+    #[must_use]
+    pub fn on_due(self, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        let _earlier: Option<OnDue> = lock(&self.home.queue).on_due.replace(Arc::new(wake));
+        self
+    }
+}
+
+impl<D: Send, T: Send + Sync> HomeStage<D, T> {
+    pub(super) fn send_home(self: &Arc<Self>, decoded: D) -> Loaded {
+        let stage: Arc<Self> = self.clone();
+        let finish = move |context: &StageContext| -> Result<Value, BoxError> {
+            let finish: &Finish<D, T> =
+                stage.finish.get().expect("only its home thread runs an errand");
+            Ok(Box::new(Ref::new(finish(decoded, context)?)))
+        };
+        Loaded::ForHome(self.home.clone(), Box::new(finish))
     }
 }
 
 impl<D, T> fmt::Debug for HomeStage<D, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("HomeStage").field("home", &self.home.thread).finish()
+        formatter.debug_struct("HomeStage").field("home", &self.home.thread.id()).finish()
     }
 }

@@ -1,152 +1,173 @@
-//! One run of a loader: the checks, the read, the call, and the hand-over of its result.
+//! One run of a loader: finding the file and its loader, the read, the call, and handing over the results.
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
-use std::{io, thread};
 
-use super::context::{FolderRecipe, Host, LoadContext};
+use super::context::{FolderRecipe, Host, LoadContext, Output};
 use super::error::{LoadError, LoadErrorKind};
 use super::guarded::{catching, lock};
-use super::home::Errand;
-use super::listing::{Listing, digest};
-use super::loader::{AnyLoader, LastStage, Loaded, Loaders};
-use super::priority::Priority;
-use super::shared::{Locked, Shared};
-use super::source::{Source, is_absent};
-use super::state::{Id, Job, Made};
+use super::home::{Errand, LastStage, Loaded, StageContext};
+use super::listing::Listing;
+use super::loader::{AnyLoader, Loaders};
+use super::paths::possible_files;
+use super::reading::File;
+use super::settings::Settings;
+use super::shared::Shared;
+use super::source::{Source, has_file, is_absent};
+use super::state::{Decoder, Id, Job, Made};
 use crate::AutoreleasePool;
 
 /// How much of a file [`Loader::inspect`](super::Loader::inspect) is shown.
 const HEAD_BYTES: u64 = 64 << 10;
-/// A file that is being written is read until it is the same twice, this far apart.
-const REREAD_GAP: Duration = Duration::from_millis(3);
-const MOST_REREADS: usize = 30;
 
-/// Runs and finishes the job, and returns with the lock that finishing took.
-pub(super) fn run<'h>(host: &'h dyn Host, loaders: &Loaders, job: Job) -> Locked<'h> {
-    let result: Result<(Loaded, u64), LoadError> =
-        guarding(&job.path, || load(host, loaders, &job));
-    let (id, path, shared): (Id, Arc<Path>, &Arc<Shared>) =
-        (job.id, job.path.clone(), host.shared());
+/// Runs the job, and hands its results to the state or to their home stages.
+pub(super) fn run(host: &dyn Host, loaders: &Loaders, job: Job) {
+    let result = guarding(&job.path, || load(host, loaders, &job));
+    let (id, settings, shared) = (job.id, job.settings.clone(), host.shared());
     _ = catching(|| drop(job));
-    let mut state: Locked<'h> = shared.lock();
+
     match result {
-        Ok((Loaded::Asset(value), bytes)) => state.finish(id, Ok(Made { value, bytes })),
-        Ok((Loaded::ForHome(home, stage), bytes)) => {
-            let errand: Errand = errand(Arc::downgrade(shared), (id, path), stage, bytes);
-            let priority: Priority = state.send_home(id);
-            state.afterwards.push(Box::new(move || home.push(priority, errand)));
-        }
-        Err(error) => state.finish(id, Err(error)),
+        Ok(Some(outputs)) => hand_over(shared, id, &settings, outputs),
+        // Another run of the same file concludes this one.
+        Ok(None) => {}
+        Err(error) => shared.change(|state| state.finish(id, Err(error))),
     }
-    // The lock is let go, so that those who wait hear of the result before this worker goes on.
-    drop(state);
-    shared.lock()
+    _ = catching(|| drop(settings));
 }
 
 fn guarding<R>(path: &Path, work: impl FnOnce() -> Result<R, LoadError>) -> Result<R, LoadError> {
     catching(work).unwrap_or_else(|text| Err(LoadError::new(path, LoadErrorKind::Panicked(text))))
 }
 
+fn hand_over(shared: &Arc<Shared>, id: Id, settings: &Settings, outputs: Vec<Output>) {
+    let mut errands = Vec::new();
+    let priority = shared.change(|state| {
+        for Output { receiver, path, loaded, bytes, must_read_settings } in outputs {
+            match loaded {
+                Loaded::Asset(value) => state.set_result(id, receiver, Ok(Made { value, bytes })),
+                Loaded::ForHome(home, stage) => {
+                    let context = StageContext::new(path, settings.clone(), must_read_settings);
+                    let errand =
+                        errand(Arc::downgrade(shared), (id, receiver), stage, context, bytes);
+                    errands.push((home, errand));
+                }
+            }
+        }
+        if errands.is_empty() {
+            state.finish(id, Ok(()));
+            return None;
+        }
+        Some(state.send_home(id, errands.len()))
+    });
+    errands.into_iter().for_each(|(home, errand)| home.push(priority.unwrap_or_default(), errand));
+}
+
+/// The call that a home thread makes to finish one of a run's results.
 fn errand(
     shared: Weak<Shared>,
-    (id, path): (Id, Arc<Path>),
+    (id, receiver): (Id, Id),
     stage: LastStage,
+    context: StageContext,
     bytes: u64,
 ) -> Errand {
     Box::new(move |is_at_home| {
         let Some(shared) = shared.upgrade() else { return };
-        let result: Result<Made, LoadError> = guarding(&path, || {
-            shared.lock().check_wanted(id)?;
+        let path: &Path = context.path();
+        let result: Result<Made, LoadError> = guarding(path, || {
+            shared.change(|state| state.check_wanted(id))?;
             if !is_at_home {
-                return Err(LoadError::new(&path, LoadErrorKind::HomeThreadGone));
+                return Err(LoadError::new(path, LoadErrorKind::HomeThreadGone));
             }
-            let value = stage().map_err(|error| LoadError::from_loader(&path, error))?;
-            Ok(Made { value, bytes })
+            let value = stage(&context).map_err(|error| LoadError::from_loader(path, error))?;
+            match context.unread_settings() {
+                Some(type_name) => {
+                    Err(LoadError::new(path, LoadErrorKind::UnusedSettings { type_name }))
+                }
+                None => Ok(Made { value, bytes }),
+            }
         });
-        shared.lock().finish(id, result);
+        shared.change(|state| state.finish_stage(id, receiver, result));
     })
 }
 
-fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<(Loaded, u64), LoadError> {
+/// Returns all that the loader made, or `None` if another run is decoding the same file.
+fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<Option<Vec<Output>>, LoadError> {
     #[cfg(feature = "tracing")]
     let _span = tracing::info_span!("load", path = %job.path.display()).entered();
-    let pool: AutoreleasePool = AutoreleasePool::named("asset load");
-    let context: LoadContext<'_> = LoadContext::new(host, job, &pool);
-    let loaded: Loaded = match job.settings.get::<FolderRecipe>() {
-        Some(recipe) => load_folder(host.shared(), loaders, job, recipe, &context)?,
-        None => load_file(host.shared(), loaders, job, &context)?,
+    let (shared, pool): (&Shared, _) = (host.shared(), AutoreleasePool::named("asset load"));
+    if let Some(recipe) = job.settings.get::<FolderRecipe>() {
+        let context = LoadContext::new(host, job, &job.path, &pool);
+        let loaded: Loaded = load_folder(shared, loaders, job, recipe, &context)?;
+        return context.into_outputs(Some(job.id), loaded).map(Some);
+    }
+
+    let file: Arc<Path> = file_of(job);
+    let is_sub_asset: bool = !Arc::ptr_eq(&file, &job.path);
+    let mut file_type: TypeId = job.asset_type;
+    if is_sub_asset || job.may_follow {
+        let types: Vec<TypeId> =
+            if is_sub_asset { loaders.types_for(&file) } else { vec![file_type] };
+        if types.is_empty() {
+            return Err(no_loader(job));
+        }
+        match shared.change(|state| state.lead_or_follow(job.id, &file, &types))? {
+            Decoder::ThisJob(chosen) => file_type = chosen,
+            Decoder::Another => return Ok(None),
+        }
+    }
+
+    let loader: &dyn AnyLoader = loaders.find(file_type, &file).ok_or_else(|| no_loader(job))?;
+    let context = LoadContext::new(host, job, &file, &pool);
+    let loaded: Loaded =
+        load_file(File { shared, source: &*job.source, path: &file }, loader, &context)?;
+    let receiver: Option<Id> = if is_sub_asset {
+        shared.change(|state| state.receiver_of_file(job.id))
+    } else {
+        Some(job.id)
     };
-    Ok((loaded, context.size()))
+    context.into_outputs(receiver, loaded).map(Some)
 }
 
-fn source_error(job: &Job, error: io::Error, kind: fn(io::Error) -> LoadErrorKind) -> LoadError {
-    let places: Vec<PathBuf> =
-        if is_absent(&error) { job.source.search_paths() } else { Vec::new() };
-    LoadError::new(&job.path, kind(error)).after_looking_in(places)
+/// The job's own path, unless that has a `#` and names no file. Then it is the longest part before a `#` that does.
+fn file_of(job: &Job) -> Arc<Path> {
+    let has_label: bool = possible_files(&job.path).nth(1).is_some();
+    let is_file =
+        |path: &&Path| has_label && !path.as_os_str().is_empty() && has_file(&*job.source, path);
+    match possible_files(&job.path).find(is_file) {
+        Some(file) if file.as_os_str() != job.path.as_os_str() => file.into(),
+        _ => job.path.clone(),
+    }
 }
 
 fn no_loader(job: &Job) -> LoadError {
+    // A sub-asset's type needs no loader, so for a path with a label the likelier cause is a missing file.
+    let has_label: bool = possible_files(&job.path).nth(1).is_some();
+    if has_label && !possible_files(&job.path).any(|file| has_file(&*job.source, file)) {
+        let missing = LoadErrorKind::Read(io::Error::new(io::ErrorKind::NotFound, "no such file"));
+        return LoadError::new(&job.path, missing).after_looking_in(job.source.search_paths());
+    }
     LoadError::new(&job.path, LoadErrorKind::NoLoader { type_name: job.type_name })
 }
 
 fn load_file(
-    shared: &Shared,
-    loaders: &Loaders,
-    job: &Job,
+    file: File<'_>,
+    loader: &dyn AnyLoader,
     context: &LoadContext<'_>,
 ) -> Result<Loaded, LoadError> {
-    let (source, path): (&dyn Source, &Path) = (&*job.source, &job.path);
-    let unreadable = |error: io::Error| source_error(job, error, LoadErrorKind::Read);
-    let check_size = |size: u64| match shared.limits.max_file_size {
-        limit if size > limit => Err(LoadError::new(path, LoadErrorKind::TooLarge { limit })),
-        _ => Ok(size),
-    };
-    let loader: &dyn AnyLoader =
-        loaders.find(job.asset_type, path).ok_or_else(|| no_loader(job))?;
-    let inspect = |head: &[u8]| loader.inspect(head).map_err(|e| LoadError::from_loader(path, e));
-
-    let size: u64 = check_size(source.size(path).map_err(unreadable)?)?;
+    let size: u64 = file.size()?;
     if size > HEAD_BYTES {
-        // The file is closed again, since the wait for room may be long.
-        inspect(&read(source, path, HEAD_BYTES, HEAD_BYTES).map_err(unreadable)?)?;
+        // The file is closed again afterwards, since the wait for room may be long.
+        let head: Vec<u8> = file.read_start(HEAD_BYTES, HEAD_BYTES)?;
+        loader.inspect(&head).map_err(|error| LoadError::from_loader(file.path, error))?;
     }
+
     context.reserve(size)?;
-    let read_all = || read(source, path, size, shared.limits.max_file_size.saturating_add(1));
-    let mut bytes: Vec<u8> = read_all().map_err(unreadable)?;
-    if lock(&shared.being_written).contains_key(path) {
-        bytes = reread_until_steady(bytes, read_all).map_err(unreadable)?;
-    }
-    context.set_size(check_size(bytes.len() as u64)?);
-    let loaded: Loaded =
-        loader.load(bytes, context).map_err(|error| LoadError::from_loader(path, error))?;
-    match job.settings.type_name().filter(|_| !context.has_read_settings.get()) {
-        Some(type_name) => Err(LoadError::new(path, LoadErrorKind::UnusedSettings { type_name })),
-        None => Ok(loaded),
-    }
-}
-
-fn read(source: &dyn Source, path: &Path, expected: u64, most: u64) -> io::Result<Vec<u8>> {
-    let mut bytes: Vec<u8> = Vec::new();
-    bytes.try_reserve_exact(usize::try_from(expected).unwrap_or(usize::MAX))?;
-    source.read_into(path, most, &mut bytes)?;
-    Ok(bytes)
-}
-
-/// A save in place empties the file and then fills it, so one read may fall in between.
-fn reread_until_steady(
-    mut bytes: Vec<u8>,
-    read: impl Fn() -> io::Result<Vec<u8>>,
-) -> io::Result<Vec<u8>> {
-    for _ in 0..MOST_REREADS {
-        thread::sleep(REREAD_GAP);
-        if std::mem::replace(&mut bytes, read()?) == bytes && !bytes.is_empty() {
-            break;
-        }
-    }
-    Ok(bytes)
+    let bytes: Vec<u8> = file.read(size)?;
+    context.set_file_size(bytes.len() as u64);
+    loader.load(bytes, context).map_err(|error| LoadError::from_loader(file.path, error))
 }
 
 fn load_folder(
@@ -157,18 +178,21 @@ fn load_folder(
     context: &LoadContext<'_>,
 ) -> Result<Loaded, LoadError> {
     loaders.folder_endings(recipe.listing.asset_type).ok_or_else(|| no_loader(job))?;
-    // Until it has been listed, any change nearby counts. A mount since the job began has missed it.
-    let mut state: Locked<'_> = shared.lock();
-    state.reloads.note_listing(job.id, None);
-    let source: Arc<dyn Source> = state.mounts.source.clone();
-    drop(state);
-    let files: Vec<PathBuf> = match list(shared, loaders, &*source, &job.path, &recipe.listing) {
+    // Until the folder has been listed, any change nearby reloads it. A mount since the job began has missed it,
+    // so the source is taken afresh.
+    let source: Arc<dyn Source> = shared.change(|state| {
+        state.reloads.note_listing(job.id, None);
+        state.mounts.source.clone()
+    });
+
+    let folder = File { shared, source: &*source, path: &job.path };
+    let files: Arc<[PathBuf]> = match list(shared, loaders, &*source, &job.path, &recipe.listing) {
         // A folder that was there and has gone has no files.
-        Err(error) if is_absent(&error) && job.has_value => Vec::new(),
-        listed => listed.map_err(|error| source_error(job, error, LoadErrorKind::List))?,
+        Err(error) if is_absent(&error) && job.has_value => Arc::new([]),
+        listed => listed.map_err(|error| folder.error(error, LoadErrorKind::List))?.into(),
     };
-    shared.lock().reloads.note_listing(job.id, Some(digest(&files)));
-    (recipe.load)(context, &recipe.listing.options.settings, files).map(Loaded::Asset)
+    shared.change(|state| state.reloads.note_listing(job.id, Some(files.clone())));
+    (recipe.load)(context, &files).map(Loaded::Asset)
 }
 
 /// A folder's files, but for new ones that are still being written.
@@ -183,6 +207,8 @@ pub(super) fn list(
     let mut files: Vec<PathBuf> = listing.files(source, folder, endings)?;
     let being_written: Arc<BTreeMap<PathBuf, bool>> = lock(&shared.being_written).clone();
     // One that is new in its own layer may cover a file that has loaded.
-    files.retain(|path| being_written.get(path) != Some(&true) || shared.lock().has_loaded(path));
+    files.retain(|path| {
+        being_written.get(path) != Some(&true) || shared.read(|state| state.has_loaded(path))
+    });
     Ok(files)
 }

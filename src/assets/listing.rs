@@ -1,7 +1,6 @@
 //! Which of a folder's files are loaded with it.
 
 use std::any::TypeId;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -92,6 +91,14 @@ pub(super) struct Listing {
 }
 
 impl Listing {
+    /// Whether a file at this path would be among the folder's.
+    pub(super) fn takes(&self, path: &Path, folder: &Path, usual_endings: &[String]) -> bool {
+        let LoadFolderOptions { is_recursive, endings, .. } = &self.options;
+        is_listed_in(path, folder, *is_recursive)
+            && !path.iter().skip(folder.iter().count()).any(is_hidden)
+            && longest_ending(endings.as_deref().unwrap_or(usual_endings), path).is_some()
+    }
+
     /// The files in order, by `usual_endings` unless the options name others.
     pub(super) fn files(
         &self,
@@ -99,23 +106,12 @@ impl Listing {
         folder: &Path,
         usual_endings: &[String],
     ) -> io::Result<Vec<PathBuf>> {
-        let LoadFolderOptions { is_recursive, endings, .. } = &self.options;
-        let is_picked = |path: &PathBuf| {
-            is_listed_in(path, folder, *is_recursive)
-                && !path.iter().skip(folder.iter().count()).any(is_hidden)
-                && longest_ending(endings.as_deref().unwrap_or(usual_endings), path).is_some()
-        };
-        let all: Vec<PathBuf> = source.list(folder, *is_recursive)?;
+        let all: Vec<PathBuf> = source.list(folder, self.options.is_recursive)?;
         let resolved = all.iter().filter_map(|path| path_within_source(path).ok());
-        let mut files: Vec<PathBuf> = resolved.filter(is_picked).collect();
+        let mut files: Vec<PathBuf> =
+            resolved.filter(|path| self.takes(path, folder, usual_endings)).collect();
         files.sort_unstable();
         files.dedup();
         Ok(files)
     }
-}
-
-pub(super) fn digest(files: &[PathBuf]) -> u64 {
-    let mut hasher: DefaultHasher = DefaultHasher::new();
-    files.hash(&mut hasher);
-    hasher.finish()
 }

@@ -6,9 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::LoadContext;
-use super::entry::Value;
 use super::error::BoxError;
-use super::home::{Home, HomeStage};
+use super::home::{HomeStage, Loaded};
 use super::listing::{endings, longest_ending};
 use crate::Ref;
 
@@ -71,8 +70,8 @@ pub trait Loader: Send + Sync + 'static {
 
     /// Makes the asset from the whole file.
     ///
-    /// It gets other assets from `context`. It must not wait for a [`Handle`](super::Handle), whose
-    /// load may be queued behind it.
+    /// It gets other assets from `context`. It cannot wait for a [`Handle`](super::Handle), whose load may be
+    /// queued behind it: such a wait fails at once.
     ///
     /// # Errors
     /// Whatever the handles should be told.
@@ -98,14 +97,6 @@ where
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<T, BoxError> {
         (self.load)(bytes, context)
     }
-}
-
-pub(super) type LastStage = Box<dyn FnOnce() -> Result<Value, BoxError> + Send>;
-
-/// What a worker has made of a file.
-pub(super) enum Loaded {
-    Asset(Value),
-    ForHome(Arc<Home>, LastStage),
 }
 
 /// A [`Loader`] of any type.
@@ -140,7 +131,8 @@ struct OfOneType {
 #[derive(Default)]
 pub(super) struct Loaders {
     by_type: HashMap<TypeId, OfOneType>,
-    pub(super) homes: Vec<Arc<Home>>,
+    /// The type and the endings of each loader that the program added, in order.
+    added: Vec<(TypeId, Vec<String>)>,
 }
 
 impl Loaders {
@@ -151,15 +143,28 @@ impl Loaders {
     pub(super) fn insert_staged<L: Loader, T: Send + Sync + 'static>(
         &mut self,
         loader: L,
-        stage: HomeStage<L::Asset, T>,
+        stage: Arc<HomeStage<L::Asset, T>>,
     ) {
-        self.homes.push(stage.home.clone());
-        let stage: Arc<HomeStage<L::Asset, T>> = Arc::new(stage);
-        self.insert_as::<T, L>(loader, move |decoded| {
-            let (home, stage) = (stage.home.clone(), stage.clone());
-            let finish = move || Ok(Box::new(Ref::new(stage.finish(decoded)?)) as Value);
-            Loaded::ForHome(home, Box::new(finish))
-        });
+        self.insert_as::<T, L>(loader, move |decoded| stage.send_home(decoded));
+    }
+
+    /// Marks the loaders so far as the built-in ones, which add no sub-assets.
+    pub(super) fn end_built_in(&mut self) {
+        self.added.clear();
+    }
+
+    /// The types that the program's loaders make from this file, by the longest ending that fits. The last to be
+    /// added is first.
+    pub(super) fn types_for(&self, path: &Path) -> Vec<TypeId> {
+        let fit = |(asset_type, endings): &(TypeId, Vec<String>)| {
+            Some((longest_ending(endings, path)?, *asset_type))
+        };
+        let fits: Vec<(usize, TypeId)> = self.added.iter().rev().filter_map(fit).collect();
+        let longest: Option<usize> = fits.iter().map(|&(length, _)| length).max();
+        fits.into_iter()
+            .filter(|&(length, _)| Some(length) == longest)
+            .map(|(_, asset_type)| asset_type)
+            .collect()
     }
 
     fn insert_as<T: 'static, L: Loader>(
@@ -167,6 +172,7 @@ impl Loaders {
         loader: L,
         then: impl Fn(L::Asset) -> Loaded + Send + Sync + 'static,
     ) {
+        self.added.push((TypeId::of::<T>(), endings(&loader.extensions())));
         let known: &mut OfOneType = self.by_type.entry(TypeId::of::<T>()).or_default();
         known.folder_endings.extend(endings(&loader.folder_extensions()));
         known.loaders.push((endings(&loader.extensions()), Box::new(Then(loader, then))));

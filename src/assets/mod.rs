@@ -34,13 +34,13 @@
 // which reads the `source` and calls the `loader` with a `context`. `state` then publishes the result
 // in the `entry` that all its handles share.
 //
-//   error  guarded  paths  priority  settings  text
-//   reports  progress  source  home
-//   entry  listing
-//   due  events
+//   error  guarded  paths  priority  text
+//   reports  progress  settings  source
+//   entry  listing  path_index
+//   due  events  home
 //   state
 //   shared
-//   handle
+//   handle  reading
 //   waiting  group  loaded_folder
 //   context  holdings
 //   loader  image
@@ -68,9 +68,11 @@ mod job;
 mod listing;
 mod loaded_folder;
 mod loader;
+mod path_index;
 mod paths;
 mod priority;
 mod progress;
+mod reading;
 mod reports;
 mod service;
 mod settings;
@@ -91,7 +93,7 @@ pub use error::{BoxError, LoadError, LoadErrorKind};
 pub use events::{Event, EventReader};
 pub use group::Group;
 pub use handle::Handle;
-pub use home::HomeStage;
+pub use home::{HomeStage, StageContext};
 pub use listing::LoadFolderOptions;
 pub use loaded_folder::LoadedFolder;
 pub use loader::Loader;

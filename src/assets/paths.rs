@@ -61,3 +61,10 @@ pub(super) fn is_listed_in(path: &Path, folder: &Path, is_recursive: bool) -> bo
     let depth: usize = path.strip_prefix(folder).map_or(0, |inside| inside.iter().count());
     depth == 1 || (is_recursive && depth > 1)
 }
+
+/// The files that `path` may name: itself, and then each part of it that comes before a `#`, longest first.
+pub(super) fn possible_files(path: &Path) -> impl Iterator<Item = &Path> {
+    let has_label: bool = path.as_os_str().as_encoded_bytes().contains(&b'#');
+    let text: &str = if has_label { path.to_str().unwrap_or_default() } else { "" };
+    std::iter::once(path).chain(text.rmatch_indices('#').map(|(at, _)| Path::new(&text[..at])))
+}

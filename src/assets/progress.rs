@@ -90,13 +90,13 @@ impl Progress {
 
 pub(super) type SharedProgress = Arc<Mutex<Progress>>;
 
-/// A record's part in one group's progress. A dependency counts as done once its tally is dropped.
-pub(super) struct Tally {
+/// A record's part in one group's progress. A dependency counts as done once this is dropped.
+pub(super) struct ProgressShare {
     pub(super) progress: SharedProgress,
     is_dependency: bool,
 }
 
-impl Tally {
+impl ProgressShare {
     pub(super) fn new(progress: &SharedProgress, is_dependency: bool) -> Self {
         if is_dependency {
             let progress: &mut Progress = &mut lock(progress);
@@ -107,7 +107,7 @@ impl Tally {
     }
 }
 
-impl Drop for Tally {
+impl Drop for ProgressShare {
     fn drop(&mut self) {
         if self.is_dependency {
             let progress: &mut Progress = &mut lock(&self.progress);

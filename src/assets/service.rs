@@ -1,17 +1,20 @@
 //! `Assets`: the handle to the service.
 
+use std::panic::Location;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::changes::Changes;
-use super::context::FolderRecipe;
+use super::context::{FolderRecipe, LARGEST_SIZE};
 use super::entry::{AnyEntry, Entry};
 use super::error::LoadError;
 use super::events::{Event, EventReader};
+use super::guarded::lock;
 use super::handle::Handle;
+use super::home::at_thread_exit;
 use super::listing::LoadFolderOptions;
 use super::loaded_folder::LoadedFolder;
 use super::loader::Loaders;
@@ -19,14 +22,30 @@ use super::paths::{as_on_windows, path_within_source};
 use super::priority::Priority;
 use super::reports::{AssetInfo, MemoryUse};
 use super::settings::Settings;
-use super::shared::{Locked, Shared};
+use super::shared::Shared;
 use super::source::{MountId, Source};
-use super::state::{Id, Made};
+use super::state::{Id, Made, State, Wanted};
 use super::workers::Workers;
 use crate::{Frame, PoolManager, Ref, collect_thread_bound};
 
 /// How many assets that were held by a `Ref` each frame looks at again.
 const REVIEWS_PER_FRAME: usize = 64;
+
+/// Says when a budget of time is spent.
+struct Timer {
+    start: Instant,
+    budget: Duration,
+}
+
+impl Timer {
+    fn start(budget: Duration) -> Self {
+        Self { start: Instant::now(), budget }
+    }
+
+    fn has_time(&self) -> bool {
+        self.start.elapsed() < self.budget
+    }
+}
 
 pub(super) struct Service {
     #[cfg(feature = "watch")]
@@ -36,6 +55,35 @@ pub(super) struct Service {
     pub(super) loaders: Arc<Loaders>,
     pub(super) callback_budget: Duration,
     pub(super) manager: PoolManager,
+    /// The id of the process that has its threads.
+    pub(super) process: u32,
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        #[cfg(feature = "watch")]
+        let watcher = self.watcher.take();
+        if self.process != std::process::id() {
+            // This is the child of a fork. It has none of the threads, and any of them may have held a lock.
+            #[cfg(feature = "watch")]
+            std::mem::forget(watcher);
+            return self.workers.forget();
+        }
+        #[cfg(feature = "watch")]
+        drop(watcher);
+        self.workers.stop(&self.shared);
+
+        // A home thread may exit before the next barrier, and nothing could then destroy what its stages made. So
+        // the cache dies at that barrier or at that exit, whichever comes first.
+        if self.shared.stages.has_any_here() {
+            let cached = Arc::new(Mutex::new(self.shared.read(State::detach_cache)));
+            let left = Arc::downgrade(&cached);
+            at_thread_exit(move || {
+                drop(left.upgrade().map(|left| std::mem::take(&mut *lock(&left))))
+            });
+            self.manager.retire_each(std::iter::from_fn(move || lock(&cached).pop()));
+        }
+    }
 }
 
 /// Loads, caches and reloads assets. The [module's docs](super) show it in a frame loop.
@@ -132,7 +180,7 @@ impl Assets {
     fn request<T: Send + Sync + 'static>(
         &self,
         path: &Path,
-        mut settings: Settings,
+        settings: Settings,
         priority: Priority,
     ) -> Handle<T> {
         let shared: &Arc<Shared> = &self.0.shared;
@@ -140,13 +188,16 @@ impl Assets {
             Ok(path) => path,
             Err(error) => return self.refusal(error),
         };
+        let line: &Location<'_> = Location::caller();
         let (id, entry): (Id, Arc<Entry<T>>) =
-            shared.lock_for::<T>(&path, &mut settings).request(&path, &settings, priority);
+            shared.change_for(&path, settings, |state, settings| {
+                state.request(Wanted { path: &path, settings, line }, priority)
+            });
         Handle::new(shared, Some(id), entry, false)
     }
 
     fn refusal<T: Send + Sync + 'static>(&self, error: LoadError) -> Handle<T> {
-        let generations = self.0.shared.lock().generations.clone();
+        let generations = self.0.shared.read(|state| state.generations.clone());
         let entry: Arc<Entry<T>> = Entry::new(&self.0.manager, &generations, error.path().into());
         entry.status().outcome = Some(Err(error));
         Handle::new(&self.0.shared, None, entry, false)
@@ -156,8 +207,8 @@ impl Assets {
     /// loader, others can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted).
     ///
     /// It is ready at once, unless the path is in use or still loading. Then it is a
-    /// [reload](Self::reload), and changes in one frame with all that depends on it. Its size counts as
-    /// that of `T`, and no folder lists it.
+    /// [reload](Self::reload), and changes in one frame with all that depends on it. No folder lists it. Its size
+    /// counts as that of `T`; [`insert_with_size`](Self::insert_with_size) states another.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -179,14 +230,39 @@ impl Assets {
         path: impl AsRef<Path>,
         asset: T,
     ) -> Result<Handle<T>, LoadError> {
+        self.insert_with_size(path, asset, size_of::<T>() as u64)
+    }
+
+    /// [`insert`](Self::insert), for an asset that takes `bytes` of memory.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Memory};
+    ///
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(Memory::new()).build()?;
+    /// let _noise = assets.insert_with_size("generated/noise", vec![0_u8; 4096], 4096)?;
+    /// assert_eq!(assets.memory_use().in_use, 4096);
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the path leaves the source.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    pub fn insert_with_size<T: Send + Sync + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        asset: T,
+        bytes: u64,
+    ) -> Result<Handle<T>, LoadError> {
         let path: PathBuf = self.0.shared.resolve(path.as_ref())?;
-        let made: Made = Made { value: Box::new(Ref::new(asset)), bytes: size_of::<T>() as u64 };
-        let mut state: Locked<'_> = self.0.shared.lock();
-        state.forget_if_unused::<T>(&path);
-        let (id, entry): (Id, Arc<Entry<T>>) =
-            state.request(&path, &Settings::default(), Priority::NORMAL);
-        state.insert(id, made);
-        drop(state);
+        let made = Made { value: Box::new(Ref::new(asset)), bytes: bytes.min(LARGEST_SIZE) };
+        let wanted =
+            Wanted { path: &path, settings: &Settings::default(), line: Location::caller() };
+        let (id, entry): (Id, Arc<Entry<T>>) = self.0.shared.change(|state| {
+            state.forget_if_unused::<T>(&path);
+            let (id, entry) = state.request(wanted, Priority::NORMAL);
+            state.insert(id, made);
+            (id, entry)
+        });
         Ok(Handle::new(&self.0.shared, Some(id), entry, false))
     }
 
@@ -194,11 +270,12 @@ impl Assets {
     /// use it is reloaded from its file, and with no file it keeps its value.
     pub fn remove_inserted<T: 'static>(&self, path: impl AsRef<Path>) -> bool {
         let path: Result<PathBuf, LoadError> = self.0.shared.resolve(path.as_ref());
-        path.is_ok_and(|path| self.0.shared.lock().remove_inserted::<T>(&path))
+        path.is_ok_and(|path| self.0.shared.change(|state| state.remove_inserted::<T>(&path)))
     }
 
     /// Runs this thread's [stages](super::HomeStage), and then the [callbacks](Handle::on_loaded) that
-    /// are due. Returns how many callbacks. Call it once a frame, on each home thread too.
+    /// are due. Returns how many callbacks. Call it once a frame, on the thread that the callbacks are for.
+    /// Any other home thread calls [`run_stages`](Self::run_stages) instead.
     ///
     /// It stops once the [budget](super::AssetsBuilder::callback_budget) is spent, but never before the
     /// first of each.
@@ -211,24 +288,45 @@ impl Assets {
             *frame.manager() == self.0.manager,
             "this Assets was updated with a Frame of another PoolManager"
         );
-        let (shared, start): (&Shared, Instant) = (&self.0.shared, Instant::now());
-        let has_time = || start.elapsed() < self.0.callback_budget;
-        if let Some(mut state) = shared.try_lock() {
-            state.review_refs(REVIEWS_PER_FRAME);
+        let (shared, timer): (&Shared, _) = (&self.0.shared, Timer::start(self.0.callback_budget));
+        shared.change_if_free(|state| state.review_refs(REVIEWS_PER_FRAME));
+        self.run_stages_within(&timer);
+        shared.due.deliver(frame, || timer.has_time())
+    }
+
+    /// Runs the [stages](super::HomeStage) whose home is this thread, and no callbacks. Returns how many assets it
+    /// finished. It needs no frame, so a render thread can call it.
+    ///
+    /// It stops once the [budget](super::AssetsBuilder::callback_budget) is spent, but never before the first. It
+    /// also destroys the [`ThreadBound`](crate::ThreadBound) values that were sent home to this thread.
+    pub fn run_stages(&self) -> usize {
+        self.run_stages_within(&Timer::start(self.0.callback_budget))
+    }
+
+    fn run_stages_within(&self, timer: &Timer) -> usize {
+        let stages = &self.0.shared.stages;
+        if !stages.has_any_here() {
+            return 0;
         }
-        if shared.homes_here().next().is_some() {
-            // A render thread may end no frames, and its old textures must still die.
-            collect_thread_bound();
-            while shared.run_errands() && has_time() {}
+        // A render thread may end no frames, and its old textures must still die.
+        collect_thread_bound();
+
+        let mut finished: usize = 0;
+        while let ran @ 1.. = stages.run_one_each() {
+            finished += ran;
+            if !timer.has_time() {
+                stages.call_if_due();
+                break;
+            }
         }
-        shared.due.deliver(frame, has_time)
+        finished
     }
 
     /// Loads a file again, or each one in a folder, with all that depends on it. It returns at once,
     /// but for listing any [loaded folder](Self::load_folder) that the path is in.
     ///
-    /// They are published together, so no frame sees a mix. One that fails keeps its last good value,
-    /// and so does what that was made from. Cached assets that nobody holds are evicted instead.
+    /// They are published together, in one frame. An asset that fails keeps its last good value, and so do the
+    /// assets that depend on it. It is tried again when its file, or anything that it asked for, changes. Cached assets that nobody holds are evicted instead.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Event, Memory};
@@ -253,7 +351,7 @@ impl Assets {
         let literal: PathBuf = path_within_source(path.as_ref())?;
         let paths: Vec<PathBuf> =
             as_on_windows(path.as_ref()).into_iter().chain([literal]).collect();
-        drop(self.changes().reload(&paths, &paths));
+        self.changes().reload(&paths, &paths, Vec::new());
         Ok(())
     }
 
@@ -296,8 +394,8 @@ impl Assets {
     }
 
     /// Takes a mounted layer away, and returns whether it was there. What it covered is reloaded, in
-    /// one frame. A file that only this layer had fails to reload. So while a handle or a `Ref` keeps
-    /// it, it keeps its value, and so does what it was made from.
+    /// one frame. A file that only this layer had fails to reload. So it keeps its value for as long as a
+    /// handle or a `Ref` keeps it in use.
     pub fn unmount(&self, layer: MountId) -> bool {
         #[cfg(feature = "watch")]
         if let Some(watcher) = &self.0.watcher {
@@ -309,9 +407,7 @@ impl Assets {
     /// The events from now on, each for the first frame that sees it.
     #[must_use]
     pub fn event_reader(&self) -> EventReader {
-        let mut state: Locked<'_> = self.0.shared.lock();
-        let generations = state.generations.clone();
-        state.subscribers.add_reader(generations)
+        self.0.shared.change(|state| state.subscribers.add_reader(state.generations.clone()))
     }
 
     /// The events from now on, as they happen. They pile up until they are read, or the receiver is
@@ -319,7 +415,7 @@ impl Assets {
     /// [`event_reader`](Self::event_reader).
     #[must_use]
     pub fn subscribe(&self) -> Receiver<Event> {
-        self.0.shared.lock().subscribers.add_channel()
+        self.0.shared.change(|state| state.subscribers.add_channel())
     }
 
     /// Retires each asset that nobody holds, and returns how many.
@@ -328,7 +424,7 @@ impl Assets {
     /// that the program holds by a `Ref` follows in an [`update`](Self::update) after that has gone.
     #[doc(alias = "removeUnusedTextures")]
     pub fn remove_unused(&self) -> usize {
-        self.0.shared.lock().remove_unused()
+        self.0.shared.change(State::remove_unused)
     }
 
     /// Each asset that is loading, loaded or failed, in the order of the paths' bytes.
@@ -347,7 +443,7 @@ impl Assets {
     #[must_use]
     #[doc(alias = "getCachedTextureInfo")]
     pub fn list(&self) -> Vec<AssetInfo> {
-        let mut all: Vec<AssetInfo> = self.reviewed(usize::MAX).list();
+        let mut all: Vec<AssetInfo> = self.after_review(usize::MAX, State::list);
         all.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         all
     }
@@ -355,14 +451,16 @@ impl Assets {
     /// The totals. This takes constant time.
     #[must_use]
     pub fn memory_use(&self) -> MemoryUse {
-        self.reviewed(REVIEWS_PER_FRAME).memory_use()
+        self.after_review(REVIEWS_PER_FRAME, State::memory_use)
     }
 
-    fn reviewed(&self, most: usize) -> Locked<'_> {
-        let mut state: Locked<'_> = self.0.shared.lock();
-        state.review_refs(most);
-        state.tidy();
-        state
+    /// Looks at the state, once up to `most` assets that a `Ref` held have been checked again.
+    fn after_review<R>(&self, most: usize, look: fn(&State) -> R) -> R {
+        self.0.shared.change(|state| {
+            state.review_refs(most);
+            state.advance();
+            look(state)
+        })
     }
 
     /// The number of workers.

@@ -1,7 +1,11 @@
 //! A load's own settings, whatever their type.
 
 use std::any::{self, Any};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use super::paths::possible_files;
 
 pub(super) trait AnySettings: Any + Send + Sync {
     /// It runs the user's `PartialEq`, so no lock may be held.
@@ -19,7 +23,7 @@ impl<S: PartialEq + Send + Sync + 'static> AnySettings for S {
     }
 }
 
-/// Equal settings of one path are one allocation, so under a lock they are compared by address.
+/// Equal settings of one file are one allocation, so under a lock they are compared by address.
 #[derive(Clone, Default)]
 pub(super) struct Settings(Option<Arc<dyn AnySettings>>);
 
@@ -46,5 +50,45 @@ impl PartialEq for Settings {
     fn eq(&self, other: &Self) -> bool {
         let both = self.0.as_deref().zip(other.0.as_deref());
         self.address() == other.address() || both.is_some_and(|(own, other)| own.equals(other))
+    }
+}
+
+/// The distinct settings that each file's assets and sub-assets have, by address, each with its number of records.
+#[derive(Default)]
+pub(super) struct SettingsInUse(BTreeMap<PathBuf, BTreeMap<usize, (Settings, usize)>>);
+
+fn file_of(path: &Path) -> &Path {
+    possible_files(path).last().unwrap_or(path)
+}
+
+impl SettingsInUse {
+    pub(super) fn of(&self, path: &Path) -> impl Iterator<Item = &Settings> {
+        self.0
+            .get(file_of(path))
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .map(|(settings, _)| settings)
+    }
+
+    pub(super) fn add(&mut self, path: &Path, settings: &Settings) {
+        if settings.0.is_some() {
+            let of_file = self.0.entry(file_of(path).into()).or_default();
+            of_file.entry(settings.address()).or_insert_with(|| (settings.clone(), 0)).1 += 1;
+        }
+    }
+
+    /// The caller still has `settings`, so this runs no destructor of the user's.
+    pub(super) fn remove(&mut self, path: &Path, settings: &Settings) {
+        if let Some(of_file) = self.0.get_mut(file_of(path))
+            && let Some((_, records)) = of_file.get_mut(&settings.address())
+        {
+            *records -= 1;
+            if *records == 0 {
+                of_file.remove(&settings.address());
+            }
+            if of_file.is_empty() {
+                self.0.remove(file_of(path));
+            }
+        }
     }
 }

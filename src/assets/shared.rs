@@ -1,18 +1,18 @@
-//! What the service, its workers and its handles share, and the lock on it.
+//! What the service, its workers and its handles share, and the only ways to its state.
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::due::DueCallbacks;
 use super::error::LoadError;
 use super::guarded::{catching, lock};
-use super::home::{Errand, Home};
+use super::home::Stages;
+use super::path_index::PathIndex;
 use super::settings::Settings;
 use super::source::resolve;
-use super::state::{Afterwards, Relock, State};
+use super::state::{AfterUnlock, Relock, State};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -21,81 +21,117 @@ pub(super) struct Limits {
     pub(super) max_dependency_depth: usize,
 }
 
-/// What a worker can sleep for.
+/// What a thread can sleep for.
 #[derive(Clone, Copy)]
 pub(super) enum Signal {
+    /// The queue has a load, or assets have died.
     Work,
+    /// A run has ended or is no longer wanted, or the memory budget has room.
     Progress,
 }
 
 pub(super) struct Shared {
-    /// Dropped first, so that each load is over before any of the user's values is dropped.
+    /// It is dropped first, so that each load is over before any of the user's values is dropped.
     state: Mutex<State>,
     pub(super) limits: Limits,
     pub(super) due: DueCallbacks,
-    pub(super) homes: Vec<Arc<Home>>,
+    pub(super) stages: Stages,
     /// The files that the watcher has seen written, and not yet left alone; and whether each is new.
     pub(super) being_written: Mutex<Arc<BTreeMap<PathBuf, bool>>>,
+    /// The paths that were in use at the last mount, which the next mount can use if they are still the same.
+    pub(super) path_index: Mutex<Option<Arc<PathIndex>>>,
     signals: [Condvar; 2],
 }
 
 impl Relock for Shared {
     fn with_state(&self, work: &mut dyn FnMut(&mut State)) {
-        work(&mut self.lock());
+        self.change(work);
     }
 }
 
 impl Shared {
-    pub(super) fn new(state: State, limits: Limits, homes: Vec<Arc<Home>>) -> Self {
-        let (due, being_written, signals) = Default::default();
-        Self { state: Mutex::new(state), limits, due, homes, being_written, signals }
+    pub(super) fn new(state: State, limits: Limits, stages: Stages) -> Self {
+        let (due, being_written, path_index, signals) = Default::default();
+        Self { state: Mutex::new(state), limits, due, stages, being_written, path_index, signals }
     }
 
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf, LoadError> {
-        resolve(path, || self.lock().mounts.source.clone())
+        resolve(path, || self.read(|state| state.mounts.source.clone()))
     }
 
-    pub(super) fn homes_here(&self) -> impl Iterator<Item = &Home> {
-        self.homes.iter().map(|home| &**home).filter(|home| home.is_here())
+    /// Looks at the state. `look` must run none of the user's code.
+    pub(super) fn read<R>(&self, look: impl FnOnce(&State) -> R) -> R {
+        look(&lock(&self.state))
     }
 
-    /// Finishes one load for each of this thread's stages that has any. False if none had.
-    pub(super) fn run_errands(&self) -> bool {
-        let errands = self.homes_here().filter_map(Home::pop);
-        errands.map(|errand: Errand| errand(true)).count() > 0
+    /// Changes the state, and does all that follows from the change. `change` must run none of the user's code.
+    pub(super) fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        self.change_locked(lock(&self.state), change)
     }
 
-    pub(super) fn lock(&self) -> Locked<'_> {
-        let guard: MutexGuard<'_, State> = lock(&self.state);
-        Locked { shared: self, first_mail_rounds: guard.mail_rounds, guard: Some(guard) }
+    /// The same, but it does nothing if another thread has the lock.
+    pub(super) fn change_if_free(&self, change: impl FnOnce(&mut State)) {
+        if let Ok(state) = self.state.try_lock() {
+            self.change_locked(state, change);
+        }
     }
 
-    /// Locks, once `settings` is the very allocation that any equal record of this path has.
-    pub(super) fn lock_for<T: 'static>(&self, path: &Path, settings: &mut Settings) -> Locked<'_> {
+    /// [`Self::change`], for an asset with settings. `change` is given the very allocation that the file's other
+    /// assets have for equal settings, so that it can compare settings by address.
+    pub(super) fn change_for<R>(
+        &self,
+        path: &Path,
+        mut settings: Settings,
+        change: impl FnOnce(&mut State, &Settings) -> R,
+    ) -> R {
         let mut compared: BTreeMap<usize, Settings> = BTreeMap::new();
         loop {
-            let mut state: Locked<'_> = self.lock();
-            if settings.type_name().is_none() {
-                return state;
+            let state: MutexGuard<'_, State> = lock(&self.state);
+            let mut others: Vec<Settings> = Vec::new();
+            if settings.type_name().is_some() {
+                let is_new = |other: &&Settings| !compared.contains_key(&other.address());
+                others.extend(state.settings.of(path).filter(is_new).cloned());
             }
-            let mut others: Vec<Settings> = state.settings_of::<T>(path);
-            others.retain(|other| !compared.contains_key(&other.address()));
             if others.is_empty() {
-                state.drop_later(compared);
-                return state;
+                return self.change_locked(state, |state| change(state, &settings));
             }
+
             // The user's `PartialEq` runs with no lock held.
             drop(state);
-            if let Some(equal) = others.iter().find(|other| *other == settings) {
-                *settings = equal.clone();
+            if let Some(equal) = others.iter().find(|other| **other == settings) {
+                settings = equal.clone();
             }
             compared.extend(others.into_iter().map(|other| (other.address(), other)));
         }
     }
 
-    pub(super) fn try_lock(&self) -> Option<Locked<'_>> {
-        let guard: MutexGuard<'_, State> = self.state.try_lock().ok()?;
-        Some(Locked { shared: self, first_mail_rounds: guard.mail_rounds, guard: Some(guard) })
+    fn change_locked<R>(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        change: impl FnOnce(&mut State) -> R,
+    ) -> R {
+        let death_rounds: u64 = state.death_rounds;
+        let result: R = change(&mut state);
+        state.advance();
+
+        let [idle, blocked]: [usize; 2] = state.sleepers;
+        let (has_work, has_deaths) = (state.has_work(), state.death_rounds != death_rounds);
+        let has_news: bool = mem::take(&mut state.has_news) || state.budget.first_may_pass();
+        let after_unlock: Vec<AfterUnlock> = mem::take(&mut state.after_unlock);
+        drop(state);
+
+        if idle > 0 && has_deaths {
+            self.signals[Signal::Work as usize].notify_all();
+        } else if idle > 0 && has_work {
+            // Whoever wakes makes a change, and so wakes the next.
+            self.signals[Signal::Work as usize].notify_one();
+        }
+        if blocked > 0 && has_news {
+            self.signals[Signal::Progress as usize].notify_all();
+        }
+        // The panic hook has shown any panic here, and it is no fault of this thread's.
+        after_unlock.into_iter().for_each(|work| _ = catching(work));
+        result
     }
 
     pub(super) fn sleep_while(&self, signal: Signal, must_wait: impl Fn(&State) -> bool) {
@@ -103,50 +139,5 @@ impl Shared {
         state.sleepers[signal as usize] += 1;
         let woken = self.signals[signal as usize].wait_while(state, |state| must_wait(state));
         woken.unwrap_or_else(PoisonError::into_inner).sleepers[signal as usize] -= 1;
-    }
-}
-
-/// The locked state. Unlocking tidies it, wakes whoever can go on, and then runs what was put off.
-pub(super) struct Locked<'a> {
-    shared: &'a Shared,
-    guard: Option<MutexGuard<'a, State>>,
-    /// As it was when the lock was taken.
-    first_mail_rounds: u64,
-}
-
-impl Deref for Locked<'_> {
-    type Target = State;
-
-    fn deref(&self) -> &State {
-        self.guard.as_ref().expect("it is locked until it is dropped")
-    }
-}
-
-impl DerefMut for Locked<'_> {
-    fn deref_mut(&mut self) -> &mut State {
-        self.guard.as_mut().expect("it is locked until it is dropped")
-    }
-}
-
-impl Drop for Locked<'_> {
-    fn drop(&mut self) {
-        self.tidy();
-        let [idle, blocked]: [usize; 2] = self.sleepers;
-        let has_work: bool = idle > 0 && self.has_work();
-        let has_news: bool = mem::take(&mut self.has_news) || self.budget.first_may_pass();
-        let afterwards: Vec<Afterwards> = mem::take(&mut self.afterwards);
-        let has_mail: bool = idle > 0 && self.first_mail_rounds != self.mail_rounds;
-        self.guard = None;
-        if has_mail {
-            self.shared.signals[Signal::Work as usize].notify_all();
-        } else if has_work {
-            // Whoever wakes takes the lock, and so wakes the next.
-            self.shared.signals[Signal::Work as usize].notify_one();
-        }
-        if has_news && blocked > 0 {
-            self.shared.signals[Signal::Progress as usize].notify_all();
-        }
-        // The panic hook has shown any panic here, and it is no fault of this thread's.
-        afterwards.into_iter().for_each(|work| _ = catching(work));
     }
 }

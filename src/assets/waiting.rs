@@ -1,5 +1,6 @@
 //! Waiting for a load: as a future, or by blocking on that.
 
+use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, MutexGuard};
@@ -8,10 +9,11 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::entry::Status;
-use super::error::LoadError;
+use super::error::{LoadError, LoadErrorKind};
 use super::handle::{Handle, Request};
+use super::home::is_in_stage;
 use super::shared::Shared;
-use super::state::Waiting;
+use super::state::{State, Waiting};
 use crate::Ref;
 
 /// One waiter's place among an entry's wakers.
@@ -28,13 +30,25 @@ impl Wake for Unpark {
     }
 }
 
-/// The load may need a stage whose home is this very thread. One errand is run for each poll, so
-/// that a timeout holds and an executor's other tasks get their turns.
-fn help_at_home(shared: &Shared, waiter: u64, waker: &Waker) {
-    shared.homes_here().for_each(|home| home.set_waker(waiter, Some(waker.clone())));
-    if shared.run_errands() {
-        waker.wake_by_ref();
-    }
+/// How often a blocked thread looks for a home thread that is not running its stages.
+const NEGLECT_CHECK_PERIOD: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// On a worker, the address of its service's `Shared`.
+    static WORKS_FOR: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Marks this thread as a worker of a service.
+pub(super) fn become_worker_of(shared: &Arc<Shared>) {
+    WORKS_FOR.set(Arc::as_ptr(shared).addr());
+}
+
+/// How a wait ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    LoadIsOver,
+    /// This thread is running a loader or a stage, which the load may need to end first.
+    Refused,
 }
 
 impl Waiter {
@@ -42,29 +56,39 @@ impl Waiter {
         Self { request: request.clone(), waiting: None }
     }
 
-    /// Whether the load is over. If it is not, `waker` will be woken.
-    fn poll(&mut self, waker: &Waker) -> bool {
+    /// Returns `None` if the wait goes on. `waker` will then be woken.
+    fn poll(&mut self, waker: &Waker) -> Option<Ending> {
         if self.request.entry.status().outcome.is_some() {
             self.leave();
-            return true;
+            return Some(Ending::LoadIsOver);
         }
+        if is_in_stage() || WORKS_FOR.get() == self.request.shared.as_ptr().addr() {
+            return Some(Ending::Refused);
+        }
+
         if let Some(shared) = self.request.shared.upgrade() {
             let waiting: &Waiting =
-                self.waiting.get_or_insert_with(|| shared.lock().begin_waiting());
-            help_at_home(&shared, waiting.number, waker);
+                self.waiting.get_or_insert_with(|| shared.change(State::begin_waiting));
+            // The load may need a stage whose home is this very thread. One errand is run for each poll, so that a
+            // timeout holds and an executor's other tasks get their turns.
+            shared.stages.wake_for_errands(waiting.number, waker);
+            if shared.stages.run_one_each() > 0 {
+                waker.wake_by_ref();
+            }
         }
         let waker: Waker = waker.clone();
         let Some(waiting) = &self.waiting else {
             // The service is being dropped, and is about to cancel the load.
             waker.wake();
-            return false;
+            return None;
         };
+
         let mut status: MutexGuard<'_, Status> = self.request.entry.status();
-        let (is_over, replaced): (bool, Option<Waker>) =
-            (status.outcome.is_some(), status.wakers.insert(waiting.number, waker));
+        let is_over: bool = status.outcome.is_some();
+        let replaced: Option<Waker> = status.wakers.insert(waiting.number, waker);
         drop(status);
         drop(replaced);
-        is_over
+        is_over.then_some(Ending::LoadIsOver)
     }
 
     fn leave(&mut self) {
@@ -72,21 +96,26 @@ impl Waiter {
         let waker: Option<Waker> = self.request.entry.status().wakers.remove(&waiting.number);
         drop(waker);
         if let Some(shared) = self.request.shared.upgrade() {
-            shared.homes.iter().for_each(|home| home.set_waker(waiting.number, None));
+            shared.stages.forget_waiter(waiting.number);
+            shared.stages.call_if_due();
         }
     }
 
-    /// Whether the load was over in time.
-    pub(super) fn block(mut self, timeout: Duration) -> bool {
+    /// Returns `None` if the time runs out.
+    pub(super) fn block(mut self, timeout: Duration) -> Option<Ending> {
         let (start, waker): (Instant, Waker) =
             (Instant::now(), Arc::new(Unpark(thread::current())).into());
-        while !self.poll(&waker) {
-            match timeout.checked_sub(start.elapsed()) {
-                Some(left) => thread::park_timeout(left),
-                None => return false,
+        loop {
+            if let Some(ending) = self.poll(&waker) {
+                return Some(ending);
+            }
+            thread::park_timeout(timeout.checked_sub(start.elapsed())?.min(NEGLECT_CHECK_PERIOD));
+            if start.elapsed() >= NEGLECT_CHECK_PERIOD
+                && let Some(shared) = self.request.shared.upgrade()
+            {
+                shared.stages.warn_of_neglect(self.request.entry.path());
             }
         }
-        true
     }
 }
 
@@ -122,11 +151,9 @@ impl<T: Send + Sync> Future for LoadFuture<T> {
     type Output = Result<Ref<T>, LoadError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.waiter.poll(context.waker()) {
-            Poll::Ready(self.handle.result())
-        } else {
-            Poll::Pending
-        }
+        self.waiter
+            .poll(context.waker())
+            .map_or(Poll::Pending, |ending| Poll::Ready(self.handle.result(ending)))
     }
 }
 
@@ -158,24 +185,28 @@ impl<T: Send + Sync> Handle<T> {
     /// Blocks until the load is over, and retains the asset. It needs no frame loop, and on a home
     /// thread it runs that thread's [stages](super::HomeStage) meanwhile.
     ///
-    /// A loader must use its [`LoadContext`](super::LoadContext) instead.
+    /// If a stage of another thread is due and that thread does not run it, this warns through `log` after a few
+    /// seconds, and goes on waiting.
     ///
     /// # Errors
-    /// If the load failed.
+    /// If the load failed. Also at once if a loader or a stage calls this before the load is over. A loader must use its
+    /// [`LoadContext`](super::LoadContext) instead.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn wait(&self) -> Result<Ref<T>, LoadError> {
-        Waiter::new(&self.request).block(Duration::MAX);
-        self.result()
+        self.result(Waiter::new(&self.request).block(Duration::MAX).expect("it has no timeout"))
     }
 
     /// [`wait`](Self::wait), or `None` if the load is not over within `timeout`. It then goes on.
     #[must_use]
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<Ref<T>, LoadError>> {
-        Waiter::new(&self.request).block(timeout).then(|| self.result())
+        Waiter::new(&self.request).block(timeout).map(|ending| self.result(ending))
     }
 
     #[cfg_attr(feature = "leak-detection", track_caller)]
-    fn result(&self) -> Result<Ref<T>, LoadError> {
+    fn result(&self, ending: Ending) -> Result<Ref<T>, LoadError> {
+        if ending == Ending::Refused {
+            return Err(LoadError::new(self.path(), LoadErrorKind::WaitInsideLoad));
+        }
         self.entry.result(&self.request.entry.status()).expect("the load is over")
     }
 }

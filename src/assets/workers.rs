@@ -9,6 +9,7 @@
 use std::io;
 use std::sync::{Arc, Barrier};
 use std::thread::{self, JoinHandle, ThreadId};
+use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -16,13 +17,25 @@ use super::context::Host;
 use super::guarded::catching;
 use super::job;
 use super::loader::Loaders;
-use super::shared::{Locked, Shared, Signal};
+use super::shared::{Shared, Signal};
 use super::state::{Job, State};
-use crate::collect_thread_bound;
+use super::waiting::become_worker_of;
+use crate::{collect_thread_bound, remaining_thread_bound};
 
 const BASE_STACK: usize = 4 << 20;
 /// A dependency may run on top of the load that needs it.
 const STACK_PER_DEPTH: usize = 128 << 10;
+
+/// How long a thread that has outlived its service sleeps at most, between two looks for `ThreadBound` values.
+const LONGEST_NAP: Duration = Duration::from_millis(250);
+
+/// What a worker does next.
+enum Task {
+    Load(Job),
+    DestroyThreadBound,
+    Sleep,
+    Stop,
+}
 
 struct Worker {
     shared: Arc<Shared>,
@@ -39,39 +52,65 @@ impl Host for Worker {
         self.stand_ins.install(|| self.shared.sleep_while(signal, must_wait));
     }
 
-    fn run(&self, job: Job) -> Locked<'_> {
-        job::run(self, &self.loaders, job)
+    fn run(&self, job: Job) {
+        job::run(self, &self.loaders, job);
     }
 }
 
 impl Worker {
     fn serve(&self) {
-        let (mut state, mut mail_rounds): (Locked<'_>, u64) = (self.shared.lock(), 0);
-        while !state.is_closed {
-            if mail_rounds != state.mail_rounds {
-                mail_rounds = state.mail_rounds;
-                drop(state);
-                _ = catching(collect_thread_bound);
-                state = self.shared.lock();
-            } else if let Some(job) = state.claim_next() {
-                state.budget.active_workers += 1;
-                drop(state);
-                state = self.run(job);
-                state.budget.active_workers -= 1;
-            } else {
-                drop(state);
-                self.sleep_while(Signal::Work, &|state| {
-                    !state.has_work() && state.mail_rounds == mail_rounds
-                });
-                state = self.shared.lock();
+        become_worker_of(&self.shared);
+        let (mut death_rounds, mut was_loading): (u64, bool) = (0, false);
+        loop {
+            let task: Task = self.shared.change(|state| {
+                state.budget.active_workers -= usize::from(was_loading);
+                let task: Task = if state.is_closed {
+                    Task::Stop
+                } else if std::mem::replace(&mut death_rounds, state.death_rounds)
+                    != state.death_rounds
+                {
+                    Task::DestroyThreadBound
+                } else {
+                    state.claim_next().map_or(Task::Sleep, Task::Load)
+                };
+                was_loading = matches!(task, Task::Load(_));
+                state.budget.active_workers += usize::from(was_loading);
+                task
+            });
+            match task {
+                Task::Load(job) => self.run(job),
+                Task::DestroyThreadBound => _ = catching(collect_thread_bound),
+                Task::Sleep => self.sleep_while(Signal::Work, &|state| {
+                    !state.has_work() && state.death_rounds == death_rounds
+                }),
+                Task::Stop => return self.stop(),
             }
         }
     }
+
+    fn stop(&self) {
+        _ = catching(collect_thread_bound);
+        let will_linger: bool = remaining_thread_bound() > 0;
+        self.shared.change(|state| {
+            state.stopped_workers += 1;
+            state.has_lingering_worker |= will_linger;
+            state.has_news = true;
+        });
+    }
 }
 
-/// Dropping it stops the threads, once their running loads are over.
+/// Keeps a thread alive after its service has gone, for as long as assets still have `ThreadBound` values that its
+/// loaders made. No other thread could destroy those.
+fn linger() {
+    let mut nap: Duration = Duration::from_millis(1);
+    while remaining_thread_bound() > 0 {
+        thread::sleep(nap);
+        nap = (nap * 2).min(LONGEST_NAP);
+        _ = catching(collect_thread_bound);
+    }
+}
+
 pub(super) struct Workers {
-    shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     pub(super) count: usize,
 }
@@ -83,7 +122,7 @@ impl Workers {
         loaders: &Arc<Loaders>,
         count: usize,
     ) -> io::Result<Self> {
-        let mut workers: Self = Self { shared: shared.clone(), threads: Vec::new(), count };
+        let mut workers: Self = Self { threads: Vec::new(), count };
         let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.limits.max_dependency_depth);
         let pool: ThreadPool = workers.spawn("load", BASE_STACK.saturating_add(nesting))?;
         workers.count = pool.current_num_threads();
@@ -107,24 +146,37 @@ impl Workers {
             .spawn_handler(|worker| {
                 let name: String = format!("ebbpool-{role}-{}", worker.index());
                 let builder: thread::Builder = thread::Builder::new().name(name);
-                self.threads.push(builder.stack_size(stack_size).spawn(|| worker.run())?);
+                self.threads.push(builder.stack_size(stack_size).spawn(|| {
+                    worker.run();
+                    linger();
+                })?);
                 Ok(())
             })
             .build()
             .map_err(io::Error::other)
     }
-}
 
-impl Drop for Workers {
-    fn drop(&mut self) {
-        let mut state: Locked<'_> = self.shared.lock();
-        (state.is_closed, state.has_news) = (true, true);
-        drop(state);
-        // No worker exits until every job is over, so a job that waited here would wait for itself.
+    /// Stops the workers, and waits until their running loads are over.
+    pub(super) fn stop(&mut self, shared: &Shared) {
+        shared.change(|state| {
+            state.is_closed = true;
+            state.has_news = true;
+        });
+        // A loader that dropped the last handle would be waiting for itself.
         let current: ThreadId = thread::current().id();
-        if self.threads.iter().all(|worker| worker.thread().id() != current) {
+        if self.threads.iter().any(|worker| worker.thread().id() == current) {
+            return;
+        }
+
+        shared.sleep_while(Signal::Progress, |state| state.stopped_workers < self.count);
+        if !shared.read(|state| state.has_lingering_worker) {
             // rayon aborts rather than let a worker unwind, so there is no error to pass on.
             self.threads.drain(..).for_each(|worker| _ = worker.join());
         }
+    }
+
+    /// Lets go of threads that do not exist in this process, because it is the child of a fork.
+    pub(super) fn forget(&mut self) {
+        self.threads.drain(..).for_each(std::mem::forget);
     }
 }

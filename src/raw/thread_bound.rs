@@ -236,3 +236,23 @@ pub fn collect_thread_bound() -> usize {
 pub fn leaked_thread_bound() -> usize {
     LEAKED.load(Ordering::Relaxed)
 }
+
+/// How many [`ThreadBound`] values that were made on this thread have not been destroyed yet. They would leak if the
+/// thread exited now, except for those that only wait for [`collect_thread_bound`].
+///
+/// ```
+/// use ebbpool::{ThreadBound, collect_thread_bound, remaining_thread_bound};
+///
+/// let texture = ThreadBound::new(7);
+/// std::thread::spawn(move || drop(texture)).join().unwrap();
+/// assert_eq!(remaining_thread_bound(), 1);
+/// collect_thread_bound();
+/// assert_eq!(remaining_thread_bound(), 0);
+/// ```
+#[must_use]
+pub fn remaining_thread_bound() -> usize {
+    // Each value has a count of the mailbox until after it is posted, so one that is on its way is not missed.
+    let alive =
+        thread::with_belonging_if_made(|home: Option<&Home>| Some(Arc::strong_count(&home?.0) - 1));
+    alive.unwrap_or(0) + waiting_at_home().0
+}

@@ -50,8 +50,8 @@ impl Mounts {
         Self { base: self.base.clone(), layers, source: Arc::new(all) }
     }
 
-    pub(in crate::assets) fn has(&self, id: MountId) -> bool {
-        self.layers.iter().any(|(other, _)| *other == id)
+    pub(in crate::assets) fn layer(&self, id: MountId) -> Option<Arc<dyn Source>> {
+        self.layers.iter().find(|(other, _)| *other == id).map(|(_, layer)| layer.clone())
     }
 
     /// Whether this file comes from that layer.

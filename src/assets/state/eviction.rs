@@ -9,6 +9,11 @@ use std::sync::Weak;
 use super::record::{Id, Phase, Record};
 use super::table::{Aftermath, Relock, State, relock};
 use crate::assets::entry::InFlight;
+use crate::assets::paths::match_key;
+
+/// Settings can only be compared for equality, so a request compares its own with all that its file has. The cache
+/// keeps no more than this many for one path, so that unused ones do not slow requests down.
+const MOST_CACHED_VARIANTS: usize = 64;
 
 impl State {
     pub(in crate::assets) fn remove_unused(&mut self) -> usize {
@@ -19,13 +24,13 @@ impl State {
             self.cache.held_by_ref.len() + self.cache.held_by_retired.len() > 0;
         mem::take(&mut self.cache.held_by_retired).into_iter().for_each(|id| self.condemn_part(id));
         self.review_refs(usize::MAX);
-        self.tidy();
+        self.advance();
         self.cache.evictions - before
     }
 
     fn condemn(&mut self, id: Id) {
         let record: &mut Record = self.record(id);
-        record.must_go = true;
+        record.caching.must_go = true;
         if record.is_cached() {
             self.cache.arrivals.push_back(id);
         }
@@ -33,8 +38,9 @@ impl State {
 
     /// Condemns what a dying asset holds, unless the program or a live dependent uses it too.
     fn condemn_part(&mut self, id: Id) {
-        let has_no_other_use =
-            |it: &Record| it.uses == it.lent_handles + usize::from(it.is_held_by_ref);
+        let has_no_other_use = |it: &Record| {
+            it.uses == it.caching.lent_handles + usize::from(it.caching.is_held_by_ref)
+        };
         if self.records.get(&id).is_some_and(|record| has_no_other_use(record)) {
             self.condemn(id);
         }
@@ -45,22 +51,36 @@ impl State {
             return;
         };
         // With a dependent that is cached or retired, a `Ref` is most likely that one's.
-        let has_dependents: bool =
-            !record.dependents.is_empty() || record.orphaned_in == Some(self.mail_rounds);
-        let (is_outdated, may_stay): (bool, bool) =
-            (record.is_outdated, !(record.must_go || record.is_uncacheable));
+        let has_dependents: bool = !record.links.dependents.is_empty()
+            || record.caching.orphaned_in == Some(self.death_rounds);
+        let (is_outdated, may_stay): (bool, bool) = (
+            record.caching.is_outdated,
+            !(record.caching.must_go || record.caching.is_uncacheable),
+        );
         if is_outdated || !may_stay {
             self.evict(id);
         } else if !has_dependents {
             self.hold_if_retained(id);
+        }
+        self.limit_variants(id);
+    }
+
+    /// If the record's path has too many settings, evicts the one that has been unused longest.
+    fn limit_variants(&mut self, id: Id) {
+        let ids: &[Id] = &self.by_path[&*match_key(self.records[&id].path())];
+        if ids.len() > MOST_CACHED_VARIANTS {
+            let cached = ids.iter().filter_map(|&id| Some((self.records[&id].cached_since()?, id)));
+            if let Some((_, oldest)) = cached.min() {
+                self.evict(oldest);
+            }
         }
     }
 
     /// Gives an unused record a use, if a `Ref` holds its value.
     pub(super) fn hold_if_retained(&mut self, id: Id) -> bool {
         let record: &mut Record = self.record(id);
-        record.is_held_by_ref = record.entry.is_retained();
-        if !record.is_held_by_ref {
+        record.caching.is_held_by_ref = record.entry.is_retained();
+        if !record.caching.is_held_by_ref {
             return false;
         }
         self.add_use(id);
@@ -73,8 +93,8 @@ impl State {
         for _ in 0..most.min(self.cache.held_by_ref.len()) {
             let Some(id) = self.cache.held_by_ref.pop_front() else { break };
             let record: &mut Record = self.record(id);
-            record.is_held_by_ref = record.entry.is_retained();
-            if record.is_held_by_ref {
+            record.caching.is_held_by_ref = record.entry.is_retained();
+            if record.caching.is_held_by_ref {
                 self.cache.held_by_ref.push_back(id);
             } else {
                 self.remove_use(id);
@@ -91,7 +111,8 @@ impl State {
     /// those is a use of this one too.
     fn evict(&mut self, id: Id) {
         let is_done = |id: &Id| matches!(self.records[id].phase, Phase::Done);
-        let dependents = |id: Id| self.records[&id].dependents.iter().copied().filter(is_done);
+        let dependents =
+            |id: Id| self.records[&id].links.dependents.iter().copied().filter(is_done);
         let mut above: Vec<Id> = Vec::from_iter(Self::reachable(dependents(id), dependents));
         above.sort_by_key(|id| self.records[id].cached_since());
         above.into_iter().chain([id]).for_each(|id| self.evict_alone(id));
@@ -102,8 +123,8 @@ impl State {
             return;
         }
         let record: &Record = &self.records[&id];
-        if record.must_go {
-            let parts = record.dependencies.keys().chain(&record.published_held);
+        if record.caching.must_go {
+            let parts = record.links.dependencies.keys().chain(&record.links.published_held);
             Vec::from_iter(parts.copied()).into_iter().for_each(|part| self.condemn_part(part));
         }
         self.cache.evictions += 1;
@@ -114,18 +135,18 @@ impl State {
     pub(super) fn forget(&mut self, id: Id) {
         let record: &mut Record = self.records.get_mut(&id).expect("it is unused, and not gone");
         // With no dependents, the record itself goes before the lock does.
-        if record.must_go && self.aftermath.is_in_destructor && record.dependents.is_empty() {
+        if record.caching.must_go
+            && self.aftermath.is_in_destructor
+            && record.links.dependents.is_empty()
+        {
             record.entry.die_in_place();
         } else {
             record.entry.retire_value();
-            self.aftermath.has_unloaded |= record.must_go;
-        }
-        if record.is_outdated {
-            self.reloads.request_unblocked(record.path());
+            self.aftermath.has_unloaded |= record.caching.must_go;
         }
         self.aftermath.has_retired = true;
-        self.cache.held_by_retired.append(&mut record.published_held);
-        (record.phase, record.generation, record.is_outdated) =
+        self.cache.held_by_retired.append(&mut record.links.published_held);
+        (record.phase, record.generation, record.caching.is_outdated) =
             (Phase::Pending, self.generation, false);
         let (bytes, outcome) =
             (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
@@ -133,6 +154,7 @@ impl State {
         let token: InFlight = self.settle_at_barrier(bytes);
         self.drop_later((outcome, token));
         self.keep_edges(id, |_| false);
+        self.watches.remove(id);
         self.place(id);
     }
 
@@ -152,7 +174,7 @@ impl State {
     }
 
     fn note_deaths(&mut self) {
-        self.mail_rounds += 1;
+        self.death_rounds += 1;
         self.cache.held_by_retired.clear();
     }
 
@@ -162,7 +184,7 @@ impl State {
         self.note_deaths();
         self.aftermath.is_in_destructor = true;
         self.review_refs(usize::MAX);
-        self.tidy();
+        self.advance();
         self.cache.evictions > before
     }
 }

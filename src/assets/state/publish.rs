@@ -1,8 +1,9 @@
-//! Gives results to the handles, and tells of it.
+//! Gives results to the handles, and sends the events.
 //!
-//! Reloads are published for new frames only, and each is a *generation*. A first load is stored for
-//! every frame at once. But a frame that is older than one of its dependencies' generations, or than
-//! the eviction of its own last value, would see a mix, so such a frame is not shown it.
+//! A reload is published only for the frames that are first entered afterwards. Each published reload has a number,
+//! its **generation**, and each frame sees one generation. A first load is normally shown to every frame at once.
+//! But if one of its dependencies has a later generation than a frame sees, that frame would see new and old values
+//! side by side, so it is not shown the load. The same holds if the asset's own earlier value was evicted since.
 
 use std::mem;
 use std::sync::{Arc, MutexGuard, Weak};
@@ -24,8 +25,8 @@ impl State {
 
     pub(super) fn publish_first(&mut self, id: Id, result: Result<Made, LoadError>) {
         let record: &Record = &self.records[&id];
-        let consumed = record.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
-        let parts = consumed.map(|(id, _)| id).chain(&record.held);
+        let consumed = record.links.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
+        let parts = consumed.map(|(id, _)| id).chain(&record.links.held);
         let generations = parts.filter_map(|id| Some(self.records.get(id)?.generation));
         let generation: u64 = generations.fold(record.generation, u64::max);
         let first_generation: u64 =
@@ -57,7 +58,7 @@ impl State {
                 Err(error) => Event::ReloadFailed { error: error.clone() },
             }));
             // A dependent's `Ref` goes with the dependent's own old value.
-            if record.dependents.is_empty() && record.inserted.is_none() {
+            if record.links.dependents.is_empty() && record.inserted.is_none() {
                 entry.remember_value();
             }
             let size: Result<u64, LoadError> = result.map(|made| {
@@ -96,15 +97,25 @@ impl State {
     ) {
         let bytes: Option<u64> = size.as_ref().ok().copied();
         let token: InFlight = self.settle_at_barrier(bytes.unwrap_or(0));
-        self.afterwards.push(Box::new(status.settle(size.map(|_| ()), token)));
-        self.adopt_edges(id);
-        let is_uncacheable: bool =
-            self.records[&id].dependencies.keys().any(|id| self.records[id].is_uncacheable);
+        self.after_unlock.push(Box::new(status.settle(size.map(|_| ()), token)));
+        if bytes.is_some() {
+            self.adopt_edges(id);
+        } else {
+            // A failure keeps nothing in use. Its watches are what run it again.
+            self.keep_edges(id, |_| false);
+        }
+        let is_uncacheable: bool = self.records[&id]
+            .links
+            .dependencies
+            .keys()
+            .any(|id| self.records[id].caching.is_uncacheable);
         let record: &mut Record = self.record(id);
-        (record.phase, record.generation, record.is_outdated) = (Phase::Done, generation, false);
-        record.is_uncacheable = is_uncacheable || !record.held.is_empty();
-        record.published_held = record.held.iter().copied().filter(|_| bytes.is_some()).collect();
-        record.tallies.clear();
+        (record.phase, record.generation, record.caching.is_outdated) =
+            (Phase::Done, generation, false);
+        record.caching.is_uncacheable = is_uncacheable || !record.links.held.is_empty();
+        record.links.published_held =
+            record.links.held.iter().copied().filter(|_| bytes.is_some()).collect();
+        record.shares.clear();
         let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
         self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);
         self.place(id);

@@ -10,7 +10,7 @@ use crate::assets::entry::{AnyEntry, Value};
 use crate::assets::error::LoadError;
 use crate::assets::events::Event;
 use crate::assets::priority::Priority;
-use crate::assets::progress::Tally;
+use crate::assets::progress::ProgressShare;
 use crate::assets::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +24,7 @@ pub(in crate::assets) struct Made {
 
 /// A place in the queue. The least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket {
+pub(super) struct QueueKey {
     pub(super) priority: Reverse<Priority>,
     /// Dependencies and reloads go first, since other work waits for them.
     pub(super) is_awaited: Reverse<bool>,
@@ -34,35 +34,69 @@ pub(super) struct Ticket {
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     Nowhere,
-    Queue(Ticket),
+    Queue(QueueKey),
     Cache { since: u64, bytes: u64 },
 }
 
+/// One call of a loader, from the claim until its result is published, staged or thrown away.
 #[derive(Default)]
 pub(super) struct Run {
+    /// The record that it cannot go on without.
     pub(super) waiting_on: Option<Id>,
     /// Its result will be thrown away, and it will run again if it is still in use.
     pub(super) is_stale: bool,
+    /// The bytes that it has reserved in the memory budget.
     pub(super) reserved: u64,
     /// How many loads stand between a handle and this one.
     pub(super) depth: usize,
     /// The limit on depth has refused it a dependency.
     pub(super) has_met_limit: bool,
-    pub(super) is_at_home: bool,
+    /// How many home stages must still run before it has its results.
+    pub(super) stages_left: usize,
+    pub(super) result: Option<Result<Made, LoadError>>,
     pub(super) parked: Option<Parked>,
+    /// The paths of the dependencies that it asked for. If it fails, a change to one of them runs it again.
+    pub(super) asked_for: Vec<Arc<Path>>,
+    /// The paths that its result depends on, though no edge leads to them.
+    pub(super) watched: Vec<Arc<Path>>,
+    /// The failure of a dependency's reload. This asset then keeps its last good value too.
+    pub(super) broken_dependency: Option<LoadError>,
+    pub(super) role: Role,
 }
 
-/// A result that waits for the first loads of the handles in it, and needs no worker meanwhile.
+/// A run's part in decoding a file that has sub-assets. See [`super::sub_assets`].
+#[derive(Default)]
+pub(super) enum Role {
+    #[default]
+    Alone,
+    Leader(Box<Family>),
+    /// It has no worker, and gets its result from the run that it is `waiting_on`.
+    Follower,
+}
+
+/// The other assets that a leader's run gives values to.
+pub(super) struct Family {
+    pub(super) file: Arc<Path>,
+    /// The type of the file's own asset.
+    pub(super) file_type: TypeId,
+    /// Each with the result that the loader has given for it so far.
+    pub(super) followers: BTreeMap<Id, Option<Result<Made, LoadError>>>,
+    /// The sub-assets that the loader added while they had values already. Their new values were dropped.
+    pub(super) skipped: BTreeSet<(Arc<Path>, TypeId)>,
+    /// How many uses of the leader the followers have added, so that it is not cancelled.
+    pub(super) lent_uses: usize,
+}
+
+/// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.
 pub(super) struct Parked {
-    pub(super) made: Made,
     pub(super) awaited: Vec<Id>,
-    /// Those that a blocked worker has not yet tried to run.
+    /// Those of them that a blocked worker has not yet tried to run.
     pub(super) untried: Vec<Id>,
 }
 
 pub(super) enum Phase {
     Pending,
-    Running(Run),
+    Running(Box<Run>),
     Done,
 }
 
@@ -75,86 +109,103 @@ pub(super) struct Edge {
     pub(super) is_consumed: bool,
 }
 
+/// How a record is connected to others.
+#[derive(Default)]
+pub(super) struct Links {
+    pub(super) dependencies: BTreeMap<Id, Edge>,
+    pub(super) dependents: BTreeSet<Id>,
+    /// The records that its last run took handles of, and those that its published value did. Any of them may
+    /// have been removed since.
+    pub(super) held: Vec<Id>,
+    pub(super) published_held: Vec<Id>,
+    /// The parked runs that wait for it.
+    pub(super) awaited_by: Vec<Id>,
+}
+
+/// What decides whether an unused record stays in the cache.
+#[derive(Default)]
+pub(super) struct Caching {
+    /// How many of its uses are handles that loaders took.
+    pub(super) lent_handles: usize,
+    /// Whether one of its uses stands for a `Ref` of its value.
+    pub(super) is_held_by_ref: bool,
+    /// The [round](super::State::death_rounds) in which it last lost a dependent, whose value may still be alive.
+    pub(super) orphaned_in: Option<u64>,
+    /// It holds handles, however indirectly, so in the cache it would keep other assets in use.
+    pub(super) is_uncacheable: bool,
+    /// `remove_unused` has asked that it be evicted as soon as it is unused.
+    pub(super) must_go: bool,
+    /// Its last reload failed, so its value is older than its file. A later request must not get that value.
+    pub(super) is_outdated: bool,
+}
+
+/// Where a record stands with the limit on the depth of dependencies.
+pub(super) struct Depth {
+    /// The least depth that it has been asked for at.
+    pub(super) least: usize,
+    /// A run at this depth met the limit. The error is only for those that ask at least as deep.
+    pub(super) refusal: Option<(usize, LoadError)>,
+}
+
 pub(super) struct Record {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) asset_type: TypeId,
-    pub(super) phase: Phase,
-    pub(super) place: Place,
-    pub(super) priority: Priority,
     pub(super) settings: Settings,
     /// The line that first asked for it.
     #[cfg(feature = "leak-detection")]
     pub(super) line: &'static std::panic::Location<'static>,
-    /// The least depth that it has been asked for at.
-    pub(super) least_depth: usize,
-    /// A loader has asked for it.
-    pub(super) is_awaited: bool,
-    /// A run at this depth met the limit. The error is only for those who ask as deep.
-    pub(super) too_deep: Option<(usize, LoadError)>,
-    pub(super) uses: usize,
-    /// How many of those are handles that loaders took.
-    pub(super) lent_handles: usize,
-    pub(super) is_held_by_ref: bool,
-    /// What its last run took handles of, and what its published value did. They may have gone since.
-    pub(super) held: Vec<Id>,
-    pub(super) published_held: Vec<Id>,
-    /// The `mail_rounds` in which it last lost a dependent, whose value may not have died yet.
-    pub(super) orphaned_in: Option<u64>,
-    /// The parked runs that wait for it.
-    pub(super) awaited_by: Vec<Id>,
-    /// It holds handles, however indirectly, so in the cache it would keep other assets in use.
-    pub(super) is_uncacheable: bool,
-    /// It is evicted as soon as it is unused, even if the cache has room.
-    pub(super) must_go: bool,
-    /// A failed reload has left it with an old value.
-    pub(super) is_outdated: bool,
     /// What the program has put in place of the file.
     pub(super) inserted: Option<Made>,
+    /// Whether its path is known to name a part of a file.
+    pub(super) is_sub_asset: bool,
+
+    pub(super) uses: usize,
+    pub(super) phase: Phase,
+    pub(super) place: Place,
+    pub(super) priority: Priority,
+    /// A loader has asked for it, so it goes ahead of others of its priority.
+    pub(super) is_awaited: bool,
+    pub(super) depth: Depth,
+    pub(super) links: Links,
+    pub(super) caching: Caching,
     /// The groups that wait for its first load, by their addresses.
-    pub(super) tallies: BTreeMap<usize, Tally>,
-    pub(super) dependencies: BTreeMap<Id, Edge>,
-    pub(super) dependents: BTreeSet<Id>,
+    pub(super) shares: BTreeMap<usize, ProgressShare>,
+
     /// The size of its published value, if it has one.
     pub(super) bytes: Option<u64>,
-    /// Frames that see an older generation may know it by another value.
+    /// A frame that sees an older [generation](super::publish) may know it by another value.
     pub(super) generation: u64,
-    /// Its result in the open reload, which only loaders see.
+    /// Its result in the open reload, which only loaders see until the reload closes.
     pub(super) staged: Option<Result<Made, LoadError>>,
 }
 
 impl Record {
-    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn new(entry: Arc<dyn AnyEntry>, asset_type: TypeId, settings: Settings) -> Self {
         Self {
             entry,
             asset_type,
-            phase: Phase::Pending,
-            place: Place::Nowhere,
-            priority: Priority(i32::MIN),
             settings,
             #[cfg(feature = "leak-detection")]
             line: std::panic::Location::caller(),
-            least_depth: usize::MAX,
-            is_awaited: false,
-            too_deep: None,
-            uses: 0,
-            lent_handles: 0,
-            is_held_by_ref: false,
-            held: Vec::new(),
-            published_held: Vec::new(),
-            orphaned_in: None,
-            awaited_by: Vec::new(),
-            is_uncacheable: false,
-            must_go: false,
-            is_outdated: false,
             inserted: None,
-            tallies: BTreeMap::new(),
-            dependencies: BTreeMap::new(),
-            dependents: BTreeSet::new(),
+            is_sub_asset: false,
+            uses: 0,
+            phase: Phase::Pending,
+            place: Place::Nowhere,
+            priority: Priority(i32::MIN),
+            is_awaited: false,
+            depth: Depth { least: usize::MAX, refusal: None },
+            links: Links::default(),
+            caching: Caching::default(),
+            shares: BTreeMap::new(),
             bytes: None,
             generation: 0,
             staged: None,
         }
+    }
+
+    pub(super) fn has_value(&self) -> bool {
+        self.bytes.is_some()
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -163,7 +214,7 @@ impl Record {
 
     /// Its dependencies, and what its last run took handles of. The latter may have gone.
     pub(super) fn parts(&self) -> impl Iterator<Item = Id> {
-        self.dependencies.keys().chain(&self.held).copied()
+        self.links.dependencies.keys().chain(&self.links.held).copied()
     }
 
     pub(super) fn reloaded(&self) -> Event {
@@ -177,6 +228,12 @@ impl Record {
     pub(super) fn run_mut(&mut self) -> &mut Run {
         let Phase::Running(run) = &mut self.phase else { unreachable!("only its own job asks") };
         run
+    }
+
+    /// Whether this record, whose id is `own`, leads a run that will conclude the sub-asset `other`.
+    pub(super) fn will_give_result_to(&self, own: Id, other: Id) -> bool {
+        let Some(Run { role: Role::Leader(family), .. }) = self.run() else { return false };
+        (other == own && self.is_sub_asset) || family.followers.contains_key(&other)
     }
 
     pub(super) fn is_queued(&self) -> bool {
@@ -197,10 +254,13 @@ impl Record {
 
     /// The error that a run at this depth would end in, if that is known.
     pub(super) fn refusal_at(&self, depth: usize) -> Option<&LoadError> {
-        self.too_deep.as_ref().filter(|(tried, _)| *tried <= depth).map(|(_, error)| error)
+        self.depth.refusal.as_ref().filter(|(tried, _)| *tried <= depth).map(|(_, error)| error)
     }
 
     pub(super) fn is_pointless(&self) -> bool {
-        self.uses == 0 && self.bytes.is_none() && self.run().is_none() && self.dependents.is_empty()
+        self.uses == 0
+            && self.bytes.is_none()
+            && self.run().is_none()
+            && self.links.dependents.is_empty()
     }
 }

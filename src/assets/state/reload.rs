@@ -1,8 +1,15 @@
-//! Reloads, which change an asset and all that depends on it in one frame.
+//! Reloads, which change an asset and all that depends on it in one frame. This file follows one saved file.
 //!
-//! One reload is open at a time. Its members are the records that have changed, their dependents, and
-//! any load that consumes a member's new value. Each runs again and stages its result. When all have,
-//! they are published together, unless one that had a value has failed: see `withhold`.
+//! 1. The watcher or `Assets::reload` puts the file's path among the [changes](super::reloads) that wait.
+//! 2. One reload is open at a time. When none is, [`State::open_reload`] finds the records that the changes
+//!    touch, and all their dependents. Those that are in use become the reload's **members**, and are queued.
+//! 3. Each member runs again, and [**stages**](State::stage) its result. Only loaders see a staged result, and a
+//!    load that uses one becomes a member too.
+//! 4. When every member has staged a result, [`State::close_reload`] publishes them together.
+//!
+//! A member that has a value and fails keeps that value. So does each member that depends on it, because its
+//! loader is given the failure. The other members change. A failed member [watches](super::watches) all that it
+//! asked for, and runs again when any of that changes.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -11,135 +18,35 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::record::{Id, Made, Phase, Record};
+use super::reloads::LoadedListing;
 use super::table::State;
 use crate::assets::error::LoadError;
+use crate::assets::events::Event;
 use crate::assets::paths::match_key;
 use crate::assets::priority::Priority;
-use crate::assets::settings::Settings;
-
-/// A loaded folder, with what it takes to list it again.
-pub(in crate::assets) type LoadedListing = (Id, Arc<Path>, Settings);
 
 fn key_of(path: &Path) -> PathBuf {
     match_key(path).into_owned().into()
 }
 
 impl State {
-    /// The loaded folders that are above or below any of these paths.
-    pub(in crate::assets) fn listings_near(&self, paths: &[PathBuf]) -> Vec<LoadedListing> {
-        let paths: BTreeSet<PathBuf> = paths.iter().map(|path| key_of(path)).collect();
-        let is_near = |folder: PathBuf| {
-            folder.ancestors().any(|above| paths.contains(above))
-                || paths
-                    .range(folder.clone()..)
-                    .next()
-                    .is_some_and(|path| path.starts_with(&folder))
-        };
-        let all = self.reloads.listings.keys().map(|id| (*id, &self.records[id]));
-        all.filter(|(_, record)| is_near(key_of(record.path())))
-            .map(|(id, record)| (id, record.entry.path().clone(), record.settings.clone()))
-            .collect()
-    }
-
-    fn comes_from_a_file(&self, id: Id) -> bool {
-        self.records[&id].inserted.is_none() && !self.reloads.listings.contains_key(&id)
-    }
-
-    /// The records of files, in the order that they were made, from after `last` on.
-    pub(in crate::assets) fn files_after(&self, last: Option<Id>) -> Vec<(Id, Arc<Path>)> {
-        let later = self.records.range(last.map_or(Id(0), |last| Id(last.0 + 1))..);
-        let files = later.filter(|(id, _)| self.comes_from_a_file(**id));
-        files.map(|(id, record)| (*id, record.entry.path().clone())).collect()
-    }
-
-    /// These records and all that they asked for, however indirectly. A retry must watch every one, since
-    /// those in between may go, and their edges with them.
-    pub(super) fn with_all_parts(&self, start: impl Iterator<Item = Id>) -> BTreeSet<Id> {
-        let exists = |id: &Id| self.records.contains_key(id);
-        Self::reachable(start.filter(exists), |id| self.records[&id].parts().filter(exists))
-    }
-
-    /// Has `records` run again when the file of any of `watched` changes.
-    pub(super) fn retry_on_change(&mut self, watched: &BTreeSet<Id>, records: Vec<Id>) {
-        let paths: Vec<PathBuf> =
-            watched.iter().map(|id| key_of(self.records[id].path())).collect();
-        self.reloads.retries.sweep(|id| self.records.contains_key(id));
-        self.reloads.retries.insert(records, paths);
-    }
-
-    pub(super) fn join_reload(&mut self, id: Id) {
-        if self.reloads.members.insert(id) {
-            self.add_use(id);
-            let record: &mut Record = self.record(id);
-            record.least_depth = 0;
-            let own: Priority = record.priority;
-            for member in self.reloads.raise_with(id, own).into_iter().chain([id]) {
-                self.raise_priority(member, self.reloads.priority);
-            }
-        }
-    }
-
-    pub(super) fn stage(&mut self, id: Id, result: Result<Made, LoadError>) {
-        let record: &mut Record = self.record(id);
-        (record.phase, record.staged) = (Phase::Done, Some(result));
-        self.reloads.staged += 1;
-        self.place(id);
-        self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
-    }
-
-    pub(super) fn unstage(&mut self, id: Id) {
-        if let Some(result) = self.record(id).staged.take() {
-            self.reloads.staged -= 1;
-            self.discard(id, result);
-            self.restore_edges(id);
-        }
-    }
-
-    /// The records that have changed themselves, and those with all their dependents.
-    fn take_changes(&mut self) -> (BTreeSet<Id>, BTreeSet<Id>) {
-        let mut paths: BTreeSet<PathBuf> = mem::take(&mut self.reloads.changed_paths);
-        let mut next: Vec<Id> = Vec::new();
-        for path in &paths {
-            // Joining nothing adds the separator, unless the path is empty.
-            let folder: OsString = path.join("").into();
-            let after = self.by_path.range::<OsString, _>(&folder..);
-            let inside = after.take_while(|pair| Path::new(pair.0).starts_with(path));
-            next.extend(inside.flat_map(|pair| pair.1));
-            next.extend(self.by_path.get(path.as_os_str()).into_iter().flatten());
-        }
-        next.retain(|&id| self.comes_from_a_file(id));
-        next.extend(mem::take(&mut self.reloads.changed_records));
-        let (mut causes, mut affected): (BTreeSet<Id>, BTreeSet<Id>) = Default::default();
-        loop {
-            causes.extend(&next);
-            while let Some(id) = next.pop() {
-                if let Some(record) = self.records.get(&id).filter(|_| affected.insert(id)) {
-                    next.extend(&record.dependents);
-                    paths.insert(key_of(record.path()));
-                }
-            }
-            for path in mem::take(&mut paths) {
-                self.reloads.retries.take_due(&path, &mut next);
-            }
-            if next.is_empty() {
-                return (causes, affected);
-            }
-        }
-    }
-
-    /// Begins the reload of what has been requested. If one is open, it becomes a part of that.
+    /// Begins the reload of all that has been requested. If a reload is open, that becomes a part of it.
     pub(in crate::assets) fn open_reload(&mut self) {
-        let (mut causes, affected): (BTreeSet<Id>, BTreeSet<Id>) = self.take_changes();
+        let changed: Vec<Id> = self.take_changes();
+        let affected =
+            Self::reachable(changed, |id| self.records[&id].links.dependents.iter().copied());
         for &id in &affected {
             if self.record(id).is_cached() {
                 self.hold_if_retained(id);
             }
         }
+
         let mut members: Vec<Id> = Vec::new();
         for id in affected {
             self.unstage(id);
-            let refusal: Option<(usize, LoadError)> = self.record(id).too_deep.take();
-            refusal.into_iter().for_each(|refusal| self.drop_later(refusal));
+            if let Some(refusal) = self.record(id).depth.refusal.take() {
+                self.drop_later(refusal);
+            }
             let record: &mut Record = self.record(id);
             match (&record.phase, record.uses) {
                 (Phase::Pending, _) if record.is_queued() => {}
@@ -155,13 +62,12 @@ impl State {
                 }
             }
         }
+
         if self.reloads.members.is_empty() {
-            // No lower than the default, or a steady flow of loads would keep it open for ever.
+            // No lower than the default, or a steady flow of loads would keep the reload open for ever.
             let priorities = members.iter().map(|id| self.records[id].priority);
             self.reloads.priority = priorities.fold(Priority::NORMAL, Priority::max);
-            self.reloads.causes.clear();
         }
-        self.reloads.causes.append(&mut causes);
         for id in members {
             self.join_reload(id);
             self.place(id);
@@ -169,30 +75,130 @@ impl State {
         self.has_news = true;
     }
 
+    /// The records that the waiting changes touch directly.
+    fn take_changes(&mut self) -> Vec<Id> {
+        let mut changed: Vec<Id> = Vec::new();
+        for key in mem::take(&mut self.reloads.changed_paths) {
+            changed.extend(self.records_in(&key).filter(|&id| self.comes_from_a_file(id)));
+            changed.extend(self.watches.touched_by(&key));
+        }
+        for id in mem::take(&mut self.reloads.changed_records) {
+            if let Some(record) = self.records.get(&id) {
+                changed.push(id);
+                changed.extend(self.watches.touched_by(&key_of(record.path())));
+            }
+        }
+        changed
+    }
+
+    /// The records of a file and of its sub-assets, or of everything in a folder.
+    fn records_in(&self, key: &Path) -> impl Iterator<Item = Id> {
+        // Joining nothing adds the separator, unless the path is empty.
+        let folder: OsString = key.join("").into();
+        let own = self.by_path.get(key.as_os_str()).into_iter().flatten().copied();
+        own.chain(self.records_with_prefix(folder)).chain(self.records_with_labels(key))
+    }
+
+    fn comes_from_a_file(&self, id: Id) -> bool {
+        self.records[&id].inserted.is_none() && !self.reloads.listings.contains_key(&id)
+    }
+
+    pub(super) fn join_reload(&mut self, id: Id) {
+        if self.reloads.members.insert(id) {
+            self.add_use(id);
+            let record: &mut Record = self.record(id);
+            record.depth.least = 0;
+            let own: Priority = record.priority;
+            for member in self.reloads.raise_with(id, own).into_iter().chain([id]) {
+                self.raise_priority(member, self.reloads.priority);
+            }
+        }
+    }
+
+    /// Keeps a member's result until every member has one.
+    pub(super) fn stage(&mut self, id: Id, result: Result<Made, LoadError>) {
+        let record: &mut Record = self.record(id);
+        record.phase = Phase::Done;
+        record.staged = Some(result);
+        self.reloads.staged += 1;
+        self.place(id);
+        self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
+    }
+
+    /// Throws a staged result away, if there is one.
+    pub(super) fn unstage(&mut self, id: Id) {
+        if let Some(result) = self.record(id).staged.take() {
+            self.reloads.staged -= 1;
+            self.discard(id, result);
+            self.restore_edges(id);
+        }
+    }
+
+    /// Publishes every staged result, except for the failures of members that have a value to keep.
     pub(super) fn close_reload(&mut self) {
         self.has_news = true;
         self.refuse_rings();
         if !self.reloads.is_complete() {
             return;
         }
-        let has_regressed = |id: &Id| {
-            self.records[id].bytes.is_some() && matches!(self.records[id].staged, Some(Err(_)))
-        };
-        let failed: BTreeSet<Id> =
-            self.reloads.members.iter().copied().filter(has_regressed).collect();
-        let outgoing: BTreeSet<Id> =
-            if failed.is_empty() { BTreeSet::new() } else { self.outgoing() };
-        if !failed.is_subset(&outgoing) {
-            return self.withhold(&failed);
-        }
-        outgoing.iter().for_each(|&id| self.unstage(id));
+
         let members: BTreeSet<Id> = mem::take(&mut self.reloads.members);
         self.reloads.staged = 0;
-        let take = |&id: &Id| (id, self.record(id).staged.take().expect("all are staged"));
-        let results: Vec<(Id, Result<Made, LoadError>)> =
-            members.difference(&outgoing).map(take).collect();
-        self.publish_together(results);
+        let mut results: Vec<(Id, Result<Made, LoadError>)> = Vec::new();
+        let mut failures: Vec<(Id, LoadError)> = Vec::new();
+        for &id in &members {
+            let record: &mut Record = self.record(id);
+            match record.staged.take().expect("every member has staged a result") {
+                Err(error) if record.has_value() => {
+                    record.caching.is_outdated = true;
+                    self.restore_edges(id);
+                    failures.push((id, error));
+                }
+                result => results.push((id, result)),
+            }
+        }
+        if !results.is_empty() {
+            self.publish_together(results);
+        }
         members.into_iter().for_each(|id| self.remove_use(id));
-        outgoing.into_iter().for_each(|id| self.forget(id));
+
+        // A failure is no news if only the old values of other members used the asset.
+        for (id, error) in failures {
+            if self.records[&id].uses > 0 {
+                self.announce(Event::ReloadFailed { error });
+            } else {
+                self.drop_later(error);
+            }
+        }
+    }
+
+    /// The loaded folders that are above or below any of these paths.
+    pub(in crate::assets) fn listings_near(&self, paths: &[PathBuf]) -> Vec<LoadedListing> {
+        let paths: BTreeSet<PathBuf> = paths.iter().map(|path| key_of(path)).collect();
+        let is_near = |folder: PathBuf| -> bool {
+            let first_inside: Option<&PathBuf> = paths.range(folder.clone()..).next();
+            folder.ancestors().any(|above| paths.contains(above))
+                || first_inside.is_some_and(|path| path.starts_with(&folder))
+        };
+        let mut near: Vec<LoadedListing> = Vec::new();
+        for (&id, files) in &self.reloads.listings {
+            let record: &Record = &self.records[&id];
+            // A folder that already waits for a reload will be listed then.
+            if !self.reloads.changed_records.contains(&id) && is_near(key_of(record.path())) {
+                let (path, settings) = (record.entry.path().clone(), record.settings.clone());
+                near.push(LoadedListing { id, path, settings, files: files.clone() });
+            }
+        }
+        near
+    }
+
+    /// Every path that a change of the source's layers could matter to.
+    pub(in crate::assets) fn paths_in_use(&self) -> Vec<Arc<Path>> {
+        let files = self.records.iter().filter(|(id, _)| !self.reloads.listings.contains_key(id));
+        files
+            .map(|(_, record)| record.entry.path())
+            .chain(self.watches.all_paths())
+            .cloned()
+            .collect()
     }
 }

@@ -1,30 +1,39 @@
-//! The changes that wait for a reload, and the reload that is open.
+//! The data of reloads: the changes that wait, the reload that is open, and each loaded folder's files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::record::Id;
-use super::retries::Retries;
 use crate::assets::paths::match_key;
 use crate::assets::priority::Priority;
+use crate::assets::settings::Settings;
+
+/// A folder's files in order, or `None` if it has not been listed or cannot be.
+pub(in crate::assets) type FileList = Option<Arc<[PathBuf]>>;
+
+/// A loaded folder, with what it takes to list it again.
+pub(in crate::assets) struct LoadedListing {
+    pub(in crate::assets) id: Id,
+    pub(in crate::assets) path: Arc<Path>,
+    pub(in crate::assets) settings: Settings,
+    pub(in crate::assets) files: FileList,
+}
 
 #[derive(Default)]
 pub(in crate::assets) struct Reloads {
-    /// Files and folders that wait for the next reload. Each is a `match_key`.
+    /// The files and folders that wait for the next reload. Each is a `match_key`.
     pub(super) changed_paths: BTreeSet<PathBuf>,
+    /// The records that wait for it, such as inserted assets and folders whose files have come or gone.
     pub(super) changed_records: BTreeSet<Id>,
-    /// Being here is one of a record's uses.
+    /// The records in the open reload. Being here is one of a record's uses.
     pub(super) members: BTreeSet<Id>,
-    /// The members that have changed themselves, and not only by a dependency.
-    pub(super) causes: BTreeSet<Id>,
-    /// The paths that `request_unblocked` has been given since the program last did anything.
-    pub(super) unblocked: BTreeSet<PathBuf>,
+    /// How many members have staged a result.
     pub(super) staged: usize,
-    /// That of the most urgent member, which must wait for all the others.
+    /// The priority of the most urgent member. All members have it, since that one must wait for the others.
     pub(super) priority: Priority,
-    pub(super) retries: Retries,
-    /// Each loaded folder, and the digest of its last listing.
-    pub(super) listings: BTreeMap<Id, Option<u64>>,
+    /// Each loaded folder, with the files that its last run found.
+    pub(super) listings: BTreeMap<Id, FileList>,
 }
 
 impl Reloads {
@@ -32,7 +41,7 @@ impl Reloads {
         self.members.contains(&id)
     }
 
-    /// The members that must rise, now that `id` has this priority.
+    /// The members whose priority must rise, now that `id` has this priority.
     pub(super) fn raise_with(&mut self, id: Id, priority: Priority) -> Vec<Id> {
         if priority <= self.priority || !self.includes(id) {
             return Vec::new();
@@ -43,16 +52,6 @@ impl Reloads {
 
     pub(in crate::assets) fn request(&mut self, path: &Path) {
         self.changed_paths.insert(match_key(path).into_owned().into());
-        self.unblocked.clear();
-    }
-
-    /// An outdated record is let go, so what it held back is tried again. That may load it anew, and
-    /// files that form a cycle could so go round for ever: each path gets one try.
-    pub(super) fn request_unblocked(&mut self, path: &Path) {
-        if self.unblocked.insert(path.into()) {
-            // They are taken now, since the record may be gone before the next reload opens.
-            self.retries.take_due(Path::new(&match_key(path)), &mut self.changed_records);
-        }
     }
 
     pub(in crate::assets) fn request_record(&mut self, id: Id) {
@@ -60,14 +59,14 @@ impl Reloads {
     }
 
     /// Requests a folder, unless its last run found the same files.
-    pub(in crate::assets) fn request_if_relisted(&mut self, id: Id, digest: Option<u64>) {
-        if self.listings.get(&id).is_some_and(|known| digest.is_none() || *known != digest) {
+    pub(in crate::assets) fn request_if_relisted(&mut self, id: Id, files: &FileList) {
+        if self.listings.get(&id).is_some_and(|known| files.is_none() || known != files) {
             self.request_record(id);
         }
     }
 
-    pub(in crate::assets) fn note_listing(&mut self, id: Id, digest: Option<u64>) {
-        self.listings.insert(id, digest);
+    pub(in crate::assets) fn note_listing(&mut self, id: Id, files: FileList) {
+        self.listings.insert(id, files);
     }
 
     pub(super) fn is_complete(&self) -> bool {

@@ -2,18 +2,31 @@
 
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
-use std::collections::btree_map;
+use std::collections::{BTreeSet, btree_map};
 use std::ffi::OsStr;
+use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Id, Made, Phase, Record};
+use super::record::{Caching, Id, Made, Phase, Record};
 use super::table::State;
 use crate::assets::entry::Entry;
+use crate::assets::error::LoadError;
 use crate::assets::paths::match_key;
 use crate::assets::priority::Priority;
-use crate::assets::progress::{SharedProgress, Tally};
+use crate::assets::progress::{ProgressShare, SharedProgress};
 use crate::assets::settings::Settings;
+
+/// An asset that the program or a loader asks for.
+#[derive(Clone, Copy)]
+pub(in crate::assets) struct Wanted<'a> {
+    pub(in crate::assets) path: &'a Path,
+    /// It must be the very allocation that any equal settings of this file are. See `Shared::change_for`.
+    pub(in crate::assets) settings: &'a Settings,
+    /// The line that asks, for leak reports.
+    #[cfg_attr(not(feature = "leak-detection"), expect(dead_code))]
+    pub(in crate::assets) line: &'static Location<'static>,
+}
 
 impl State {
     fn records_at(&self, path: &Path) -> impl Iterator<Item = (Id, &Record)> {
@@ -21,61 +34,60 @@ impl State {
         ids.map(|id| (*id, &*self.records[id]))
     }
 
-    fn records_of<T: 'static>(&self, path: &Path) -> impl Iterator<Item = (Id, &Record)> {
-        self.records_at(path).filter(move |(_, record)| {
-            record.asset_type == TypeId::of::<T>() && record.path().as_os_str() == path.as_os_str()
-        })
-    }
-
-    pub(in crate::assets) fn settings_of<T: 'static>(&self, path: &Path) -> Vec<Settings> {
-        self.records_of::<T>(path).map(|(_, record)| record.settings.clone()).collect()
-    }
-
     /// Whether any asset of this path has a value.
     pub(in crate::assets) fn has_loaded(&self, path: &Path) -> bool {
-        self.records_at(path).any(|(_, record)| record.bytes.is_some())
+        self.records_at(path).any(|(_, record)| record.has_value())
     }
 
-    fn lookup<T: 'static>(&self, path: &Path, settings: &Settings) -> Option<Id> {
-        let mut records = self.records_of::<T>(path);
-        records
-            .find(|(_, record)| record.settings.address() == settings.address())
-            .map(|(id, _)| id)
+    pub(super) fn lookup(
+        &self,
+        path: &Path,
+        asset_type: TypeId,
+        settings: &Settings,
+    ) -> Option<Id> {
+        let is_same = |record: &Record| -> bool {
+            record.asset_type == asset_type
+                && record.settings.address() == settings.address()
+                && record.path().as_os_str() == path.as_os_str()
+        };
+        self.records_at(path).find(|(_, record)| is_same(record)).map(|(id, _)| id)
     }
 
     /// The record of this asset, which is made if need be. The caller must give it a use.
-    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(super) fn find<T: Send + Sync + 'static>(
         &mut self,
-        path: &Path,
-        settings: &Settings,
+        wanted: Wanted<'_>,
     ) -> (Id, Arc<Entry<T>>) {
-        if let Some(id) = self.lookup::<T>(path, settings) {
+        let Wanted { path, settings, .. } = wanted;
+        if let Some(id) = self.lookup(path, TypeId::of::<T>(), settings) {
             let record: &mut Record = self.record(id);
-            record.must_go = false;
+            record.caching.must_go = false;
             let entry: Arc<dyn Any + Send + Sync> = record.entry.clone();
             return (id, entry.downcast().expect("its type was checked"));
         }
+
         let (id, key): (Id, Cow<'_, OsStr>) = (Id(self.tick()), match_key(path));
         let entry: Arc<Entry<T>> = Entry::new(&self.manager, &self.generations, path.into());
-        let mut record: Box<Record> =
-            Box::new(Record::new(entry.clone(), TypeId::of::<T>(), settings.clone()));
+        let mut record = Box::new(Record::new(entry.clone(), TypeId::of::<T>(), settings.clone()));
+        #[cfg(feature = "leak-detection")]
+        {
+            record.line = wanted.line;
+        }
         record.generation = self.lately_removed.get(&*key).copied().unwrap_or(0);
+        self.settings.add(path, settings);
+        self.paths_version += 1;
         self.by_path.entry(key.into_owned()).or_default().push(id);
         self.records.insert(id, record);
         (id, entry)
     }
 
     /// Adds the use of a new handle.
-    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::assets) fn request<T: Send + Sync + 'static>(
         &mut self,
-        path: &Path,
-        settings: &Settings,
+        wanted: Wanted<'_>,
         priority: Priority,
     ) -> (Id, Arc<Entry<T>>) {
-        self.reloads.unblocked.clear();
-        let (id, entry): (Id, Arc<Entry<T>>) = self.find(path, settings);
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
         self.raise_priority(id, priority);
         self.want_at_depth(id, 0);
         self.add_use(id);
@@ -85,8 +97,8 @@ impl State {
     /// One that was too deep for others is tried again, if this is shallower.
     pub(super) fn want_at_depth(&mut self, id: Id, depth: usize) {
         let record: &mut Record = self.record(id);
-        record.least_depth = record.least_depth.min(depth);
-        if record.too_deep.is_some() && record.refusal_at(depth).is_none() {
+        record.depth.least = record.depth.least.min(depth);
+        if record.depth.refusal.is_some() && record.refusal_at(depth).is_none() {
             match record.phase {
                 Phase::Done => self.reloads.request_record(id),
                 _ => self.place(id),
@@ -94,21 +106,32 @@ impl State {
         }
     }
 
-    pub(in crate::assets) fn drop_handle(&mut self, id: Id, is_lent: bool) {
-        self.record(id).lent_handles -= usize::from(is_lent);
-        self.aftermath.is_in_destructor |= is_lent;
-        if !is_lent {
-            self.reloads.unblocked.clear();
-        }
+    /// Removes the use of a handle. `may_die_here` is asked, if need be, whether no frame can be reading the asset.
+    pub(in crate::assets) fn drop_handle(
+        &mut self,
+        id: Id,
+        is_lent: bool,
+        may_die_here: impl FnOnce() -> bool,
+    ) {
+        let caching: &mut Caching = &mut self.record(id).caching;
+        caching.lent_handles -= usize::from(is_lent);
+        self.aftermath.is_in_destructor |= caching.must_go && may_die_here();
         self.remove_use(id);
+    }
+
+    /// The failures of all that these records depend on or hold, however indirectly.
+    pub(in crate::assets) fn failures_behind(&self, ids: &BTreeSet<Id>) -> Vec<LoadError> {
+        let parts: BTreeSet<Id> = self.with_all_parts(ids.iter().copied());
+        let failure = |id: &Id| self.records[id].entry.status().outcome.clone()?.err();
+        parts.difference(ids).filter_map(failure).collect()
     }
 
     /// Lets go of a value that is about to be replaced, if nobody uses it. That needs no reload, which
     /// would wait for any that is open.
     pub(in crate::assets) fn forget_if_unused<T: 'static>(&mut self, path: &Path) {
-        if let Some(id) = self.lookup::<T>(path, &Settings::default())
+        if let Some(id) = self.lookup(path, TypeId::of::<T>(), &Settings::default())
             && self.records[&id].is_cached()
-            && self.records[&id].dependents.is_empty()
+            && self.records[&id].links.dependents.is_empty()
             && !self.hold_if_retained(id)
         {
             self.forget(id);
@@ -128,7 +151,9 @@ impl State {
     }
 
     pub(in crate::assets) fn remove_inserted<T: 'static>(&mut self, path: &Path) -> bool {
-        let Some(id) = self.lookup::<T>(path, &Settings::default()) else { return false };
+        let Some(id) = self.lookup(path, TypeId::of::<T>(), &Settings::default()) else {
+            return false;
+        };
         let Some(old) = self.record(id).inserted.take() else { return false };
         self.discard(id, Ok(old));
         self.reloads.request_record(id);
@@ -139,18 +164,23 @@ impl State {
 
     /// Has a group's progress count all that this load waits for, now and later.
     pub(in crate::assets) fn track(&mut self, id: Id, progress: &SharedProgress) {
-        self.tally(id, progress, false);
+        self.count_in_progress(id, progress, false);
     }
 
-    pub(super) fn tally(&mut self, id: Id, progress: &SharedProgress, is_dependency: bool) {
+    pub(super) fn count_in_progress(
+        &mut self,
+        id: Id,
+        progress: &SharedProgress,
+        is_dependency: bool,
+    ) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(other) = next.take().or_else(|| rest.pop()) {
             if let Some(record) =
                 self.records.get_mut(&other).filter(|record| !record.has_outcome())
                 && let btree_map::Entry::Vacant(place) =
-                    record.tallies.entry(Arc::as_ptr(progress).addr())
+                    record.shares.entry(Arc::as_ptr(progress).addr())
             {
-                place.insert(Tally::new(progress, is_dependency || other != id));
+                place.insert(ProgressShare::new(progress, is_dependency || other != id));
                 rest.extend(record.parts());
             }
         }

@@ -1,12 +1,12 @@
-//! Cycles of uses that no wait has shown.
+//! Refuses a reload that would make assets keep each other in use for ever. Such a cycle is a **ring**.
 //!
-//! A load finds a cycle by waiting for it. But it does not wait for an asset that is ready, so when it
-//! changes one that others hold it must look, or the cycle would keep itself for ever.
+//! A first load finds a cycle by waiting for it. But a loader does not wait for an asset that is already ready, so
+//! a reload must look for rings before it closes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::record::{Id, Phase, Record};
+use super::record::{Edge, Id, Links, Phase, Record};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
@@ -14,17 +14,12 @@ impl State {
     /// What a record will keep in use once the open reload is published.
     fn will_hold(&self, id: Id) -> impl Iterator<Item = Id> {
         let record: &Record = &self.records[&id];
-        let is_new: bool =
-            record.staged.as_ref().is_some_and(|it| it.is_ok() || record.bytes.is_none());
-        let edges = record.dependencies.iter();
-        let values = edges
-            .filter(move |(_, edge)| if is_new { edge.is_consumed } else { edge.is_published });
-        let handles: &[Id] = if matches!(record.staged, Some(Ok(_))) {
-            &record.held
-        } else {
-            &record.published_held
-        };
-        values.map(|(id, _)| id).chain(handles).copied().filter(|id| self.records.contains_key(id))
+        let is_new: bool = matches!(record.staged, Some(Ok(_)));
+        let Links { dependencies, held, published_held, .. } = &record.links;
+        let is_kept = move |edge: &Edge| if is_new { edge.is_consumed } else { edge.is_published };
+        let values = dependencies.iter().filter(move |(_, edge)| is_kept(edge)).map(|(id, _)| id);
+        let handles: &[Id] = if is_new { held } else { published_held };
+        values.chain(handles).copied().filter(|id| self.records.contains_key(id))
     }
 
     /// Those of the members, and of what they hold, that lead to a cycle.
@@ -52,70 +47,57 @@ impl State {
     pub(super) fn is_made_from_itself(&self, id: Id) -> bool {
         let record: &Record = &self.records[&id];
         let parts = record.parts().filter(|it| self.records.contains_key(it));
-        record.dependents.iter().any(|other| self.records[other].dependencies[&id].is_published)
+        record
+            .links
+            .dependents
+            .iter()
+            .any(|other| self.records[other].links.dependencies[&id].is_published)
             && Self::reachable(parts, |it| self.will_hold(it)).contains(&id)
     }
 
-    /// Breaks each cycle that the open reload would make. A failure needs its edges only to be tried
-    /// again, so those are cut first. If that is not enough, the members that would hold themselves fail.
+    /// Fails each member whose new value would hold itself.
     pub(super) fn refuse_rings(&mut self) {
-        loop {
+        while self.reloads.is_complete() {
             let suspects: BTreeSet<Id> = self.leading_to_rings();
-            let next = |id: Id| self.will_hold(id).filter(|it| suspects.contains(it));
-            let in_rings = |is_such: fn(&Record) -> bool| -> Vec<(Id, BTreeSet<Id>)> {
-                let such = suspects.iter().filter(|id| is_such(&self.records[id]));
-                such.map(|&id| (id, Self::reachable(next(id), next)))
-                    .filter(|(id, it)| it.contains(id))
-                    .collect()
-            };
-            let mut rings = in_rings(|it| it.bytes.is_none() && !matches!(it.staged, Some(Ok(_))));
-            if rings.is_empty() {
-                rings = in_rings(|it| matches!(it.staged, Some(Ok(_))));
-            }
+            let next = |id: Id| self.will_hold(id).filter(|other| suspects.contains(other));
+            let is_new = |id: &Id| matches!(self.records[id].staged, Some(Ok(_)));
+            let with_all_held = suspects
+                .iter()
+                .copied()
+                .filter(is_new)
+                .map(|id| (id, Self::reachable(next(id), next)));
+            let rings: Vec<(Id, BTreeSet<Id>)> =
+                with_all_held.filter(|(id, held)| held.contains(id)).collect();
             if rings.is_empty() {
                 return;
             }
-            // Each is noted before any is broken, since that may let a record go.
-            for (id, below) in &rings {
-                self.retry_on_change(&self.with_all_parts(below.iter().copied()), vec![*id]);
+
+            for (id, held) in &rings {
+                let paths = self.paths_behind(held.iter().copied());
+                self.watches.add(*id, paths);
+                let record: &mut Record = self.record(*id);
+                let chain: Vec<PathBuf> = vec![record.path().into(); 2];
+                let failure = Err(LoadError::with_chain(chain, LoadErrorKind::Cycle));
+                let made = record.staged.replace(failure).expect("it had staged a value");
+                self.discard(*id, made);
             }
-            let refused: Vec<Id> =
-                rings.iter().map(|(id, _)| *id).filter(|&id| self.break_ring(id)).collect();
-            self.rerun_consumers(refused);
-            if !self.reloads.is_complete() {
-                return;
-            }
+            self.rerun_consumers(rings.into_iter().map(|(id, _)| id));
         }
     }
 
-    /// What was made from a result that has been refused would hold it, and so the cycle too.
-    fn rerun_consumers(&mut self, refused: Vec<Id>) {
+    /// Runs again each member that was made from a result that has now been refused.
+    fn rerun_consumers(&mut self, refused: impl Iterator<Item = Id>) {
         let records = &self.records;
         let consumers = |id: Id| {
-            records[&id].dependents.iter().copied().filter(move |other| {
+            records[&id].links.dependents.iter().copied().filter(move |other| {
                 let other: &Record = &records[other];
-                other.dependencies[&id].is_consumed && matches!(other.staged, Some(Ok(_)))
+                other.links.dependencies[&id].is_consumed && matches!(other.staged, Some(Ok(_)))
             })
         };
-        // If one that has a value was refused, `withhold` does this.
-        let valueless = refused.into_iter().filter(|id| self.records[id].bytes.is_none());
-        for id in Self::reachable(valueless.flat_map(consumers), consumers) {
+        for id in Self::reachable(refused.flat_map(consumers), consumers) {
             self.record(id).phase = Phase::Pending;
             self.unstage(id);
             self.place(id);
         }
-    }
-
-    /// Returns whether that has turned a result into a failure.
-    fn break_ring(&mut self, id: Id) -> bool {
-        let record: &mut Record = self.record(id);
-        let Some(made) = record.staged.take_if(|staged| staged.is_ok()) else {
-            self.keep_edges(id, |_| false);
-            return false;
-        };
-        let chain: Vec<PathBuf> = vec![record.path().into(); 2];
-        record.staged = Some(Err(LoadError::with_chain(chain, LoadErrorKind::Cycle)));
-        self.discard(id, made);
-        true
     }
 }

@@ -1,11 +1,14 @@
 //! The start and the end of a loader's run.
+//!
+//! A run does not always end when its loader returns. Its results may need home stages first. And if the loader
+//! took handles, the run is then **parked** until each of those has loaded or failed. It needs no worker for either.
 
 use std::any::TypeId;
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Id, Made, Phase, Record, Run};
+use super::record::{Id, Made, Parked, Phase, Record, Role, Run};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::priority::Priority;
@@ -21,6 +24,8 @@ pub(in crate::assets) struct Job {
     pub(in crate::assets) settings: Settings,
     pub(in crate::assets) source: Arc<dyn Source>,
     pub(in crate::assets) has_value: bool,
+    /// Whether a sub-asset of this file may be decoding it already.
+    pub(in crate::assets) may_follow: bool,
     pub(in crate::assets) depth: usize,
     /// When its worker began it, or began the load that it is nested in.
     pub(in crate::assets) age: u64,
@@ -29,7 +34,7 @@ pub(in crate::assets) struct Job {
 impl State {
     pub(in crate::assets) fn claim_next(&mut self) -> Option<Job> {
         let id: Id = *self.queue.values().next()?;
-        let (depth, age): (usize, u64) = (self.record(id).least_depth, self.tick());
+        let (depth, age): (usize, u64) = (self.record(id).depth.least, self.tick());
         Some(self.claim(id, depth, age))
     }
 
@@ -44,6 +49,7 @@ impl State {
             settings: record.settings.clone(),
             source: self.mounts.source.clone(),
             has_value: record.bytes.is_some(),
+            may_follow: !self.decoders.is_empty(),
             depth,
             age,
         }
@@ -51,9 +57,9 @@ impl State {
 
     pub(super) fn begin_run(&mut self, id: Id, depth: usize) {
         let record: &mut Record = self.record(id);
-        (record.phase, record.is_awaited) =
-            (Phase::Running(Run { depth, ..Run::default() }), false);
-        record.held.clear();
+        record.phase = Phase::Running(Box::new(Run { depth, ..Run::default() }));
+        record.is_awaited = false;
+        record.links.held.clear();
         self.place(id);
     }
 
@@ -77,29 +83,158 @@ impl State {
         self.budget.reserved += bytes;
     }
 
-    /// The run leaves its worker, and keeps what it has reserved until its home thread finishes it.
-    pub(in crate::assets) fn send_home(&mut self, id: Id) -> Priority {
+    /// Adds the use of a handle that `owner`'s loader takes.
+    pub(in crate::assets) fn lend_handle(&mut self, owner: Id, id: Id) {
+        self.record(owner).links.held.push(id);
+        self.add_use(id);
+        let record: &mut Record = self.record(id);
+        record.caching.lent_handles += 1;
+        // A record that was refused for its depth runs again, so that the handle has an outcome.
+        if matches!(record.phase, Phase::Pending)
+            && let Some(refusal) = record.depth.refusal.take()
+        {
+            self.drop_later(refusal);
+            self.place(id);
+        }
+    }
+
+    /// Keeps what a run has made for `receiver`, which is the run's own record or one that follows it.
+    pub(in crate::assets) fn set_result(
+        &mut self,
+        id: Id,
+        receiver: Id,
+        result: Result<Made, LoadError>,
+    ) {
+        let run: &mut Run = self.record(id).run_mut();
+        let replaced = match &mut run.role {
+            Role::Leader(family) if receiver != id => {
+                family.followers.insert(receiver, Some(result)).flatten()
+            }
+            _ => run.result.replace(result),
+        };
+        if let Some(replaced) = replaced {
+            self.drop_later(replaced);
+        }
+    }
+
+    /// The run leaves its worker, and keeps what it has reserved until so many home stages have run.
+    pub(in crate::assets) fn send_home(&mut self, id: Id, stages: usize) -> Priority {
         self.budget.at_home += 1;
         let record: &mut Record = self.record(id);
-        record.run_mut().is_at_home = true;
+        record.run_mut().stages_left = stages;
         record.priority
     }
 
-    /// The loader, and any home stage, has returned.
-    pub(in crate::assets) fn finish(&mut self, id: Id, result: Result<Made, LoadError>) {
+    pub(in crate::assets) fn finish_stage(
+        &mut self,
+        id: Id,
+        receiver: Id,
+        result: Result<Made, LoadError>,
+    ) {
+        self.set_result(id, receiver, result);
         let run: &mut Run = self.record(id).run_mut();
-        let (reserved, was_at_home): (u64, bool) =
-            (mem::take(&mut run.reserved), mem::take(&mut run.is_at_home));
-        self.budget.reserved -= reserved;
-        self.budget.at_home -= usize::from(was_at_home);
-        match result {
-            Ok(made) if !self.records[&id].held.is_empty() => self.park(id, made),
-            _ => self.conclude(id, result),
+        run.stages_left -= 1;
+        if run.stages_left == 0 {
+            self.budget.at_home -= 1;
+            self.finish(id, Ok(()));
         }
+    }
+
+    /// The loader has failed, or it and its home stages have set their results.
+    pub(in crate::assets) fn finish(&mut self, id: Id, outcome: Result<(), LoadError>) {
+        let record: &mut Record = self.record(id);
+        let reserved: u64 = mem::take(&mut record.run_mut().reserved);
+        if outcome.is_ok() && !record.links.held.is_empty() {
+            let (awaited, untried) = (record.links.held.clone(), record.links.held.clone());
+            record.run_mut().parked = Some(Parked { awaited, untried });
+            self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
+            self.resumable.push(id);
+        } else {
+            self.conclude(id, outcome);
+        }
+        self.budget.reserved -= reserved;
         self.review_refs(2);
     }
 
-    pub(super) fn conclude(&mut self, id: Id, result: Result<Made, LoadError>) {
+    /// Goes on with a run that needs no worker: one that is parked, or one whose value the program inserted.
+    pub(super) fn resume(&mut self, id: Id) {
+        let Some(record) = self.records.get_mut(&id) else { return };
+        match (&mut record.phase, &record.inserted) {
+            (Phase::Pending, Some(Made { value, bytes })) => {
+                let made = Made { value: record.entry.retain(value), bytes: *bytes };
+                self.begin_run(id, 0);
+                self.conclude_with(id, Ok(made));
+            }
+            (Phase::Running(run), _) => {
+                if let Some(parked) = run.parked.take() {
+                    self.resume_parked(id, parked);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn resume_parked(&mut self, id: Id, mut parked: Parked) {
+        self.record(id).run_mut().waiting_on = None;
+        match self.check_wanted(id).and_then(|()| self.next_awaited(id, &mut parked.awaited)) {
+            Ok(None) => self.conclude(id, Ok(())),
+            Ok(Some(next)) => {
+                self.record(next).links.awaited_by.push(id);
+                let run: &mut Run = self.record(id).run_mut();
+                run.waiting_on = Some(next);
+                run.parked = Some(parked);
+                self.has_news = true;
+            }
+            Err(error) => self.conclude(id, Err(error)),
+        }
+    }
+
+    /// A parked run waits for one handle at a time, so that a cycle shows as it does among loaders.
+    fn next_awaited(&mut self, id: Id, awaited: &mut Vec<Id>) -> Result<Option<Id>, LoadError> {
+        while let Some(&next) = awaited.last() {
+            match self.records.get(&next).filter(|it| it.uses > 0 && !it.has_outcome()) {
+                // Its first value comes with the open reload, so its owner's must too.
+                Some(record) if record.staged.is_some() => self.join_reload(id),
+                Some(_) if self.records[&id].will_give_result_to(id, next) => {}
+                Some(_) => {
+                    let Some(cycle) = self.find_cycle(id, next) else { return Ok(Some(next)) };
+                    return Err(LoadError::from_loader(self.records[&id].path(), cycle.into()));
+                }
+                None => {}
+            }
+            awaited.pop();
+        }
+        Ok(None)
+    }
+
+    /// Ends a run, and gives each result that it has made to its record.
+    fn conclude(&mut self, id: Id, mut outcome: Result<(), LoadError>) {
+        let record: &mut Record = self.record(id);
+        let broken_dependency: Option<LoadError> = record.run_mut().broken_dependency.take();
+        if let Some(error) = broken_dependency.as_ref().filter(|_| outcome.is_ok()) {
+            outcome = Err(LoadError::from_loader(record.path(), error.clone().into()));
+        }
+
+        let run: &mut Run = record.run_mut();
+        if matches!(run.role, Role::Leader(_)) {
+            self.conclude_family(id, &outcome);
+            self.drop_later(outcome);
+        } else if let Err(error) = outcome {
+            // A value that was made anyway is dropped and not retired, so that its handles are cancelled now.
+            let unwanted = run.result.take();
+            self.drop_later(unwanted);
+            self.conclude_with(id, Err(error));
+        } else {
+            let result = run.result.take().expect("a run that succeeds has set its result");
+            self.conclude_with(id, result);
+        }
+        if let Some(error) = broken_dependency {
+            self.drop_later(error);
+        }
+    }
+
+    /// Ends one record's run: its result is published, staged for the open reload, or thrown away.
+    pub(super) fn conclude_with(&mut self, id: Id, result: Result<Made, LoadError>) {
         self.has_news = true;
         #[cfg(feature = "leak-detection")]
         if let (Ok(made), record) = (&result, &self.records[&id]) {
@@ -108,30 +243,44 @@ impl State {
         let record: &mut Record = self.record(id);
         let run: Run = mem::take(record.run_mut());
         record.phase = Phase::Pending;
+
+        // A failure at the limit on depth is not shown to those that ask at a lesser depth. But a handle must have
+        // an outcome, even one that a loader took at this very depth.
         let is_for_its_depth: bool = run.has_met_limit && run.depth > 0 && !run.is_stale;
         let refusal: Option<&LoadError> = result.as_ref().err().filter(|_| is_for_its_depth);
-        let earlier: Option<(usize, LoadError)> =
-            mem::replace(&mut record.too_deep, refusal.map(|error| (run.depth, error.clone())));
-        // A handle must have an outcome, even one that a loader took at this very depth.
-        let is_only_for_askers: bool =
-            refusal.is_some() && (record.least_depth < run.depth || record.lent_handles == 0);
-        if let Some(earlier) = earlier {
+        let is_only_for_askers: bool = refusal.is_some()
+            && (record.depth.least < run.depth || record.caching.lent_handles == 0);
+        let refusal: Option<(usize, LoadError)> = refusal.map(|error| (run.depth, error.clone()));
+        if let Some(earlier) = mem::replace(&mut record.depth.refusal, refusal) {
             self.drop_later(earlier);
         }
+
         if run.is_stale {
             self.discard(id, result);
             self.place(id);
-            self.restore_edges(id);
-        } else if is_only_for_askers {
+            return self.restore_edges(id);
+        }
+        self.renew_watches(id, run, result.is_err());
+        if is_only_for_askers {
             self.discard(id, result);
             self.place(id);
             // A change further down may shorten the chain.
             self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
-        } else if self.reloads.includes(id) || self.is_made_from_itself(id) {
+        } else if self.reloads.includes(id) || (result.is_ok() && self.is_made_from_itself(id)) {
             self.join_reload(id);
             self.stage(id, result);
         } else {
             self.publish_first(id, result);
+        }
+    }
+
+    fn renew_watches(&mut self, id: Id, run: Run, has_failed: bool) {
+        self.watches.remove(id);
+        self.watches.add(id, run.watched);
+        if has_failed {
+            let behind: Vec<Arc<Path>> = self.paths_behind(self.records[&id].parts());
+            self.watches.add(id, behind.into_iter().chain(run.asked_for));
+            self.paths_version += 1;
         }
     }
 

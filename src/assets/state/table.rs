@@ -1,24 +1,28 @@
-//! The table of records, and what is done each time that its lock is let go.
+//! The table of records, and the loop that follows up each change to it.
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use super::budget::Budget;
 use super::cache::Cache;
-use super::record::{Id, Record, Ticket};
+use super::record::{Id, QueueKey, Record};
 use super::reloads::Reloads;
+use super::watches::Watches;
 use crate::PoolManager;
-use crate::assets::entry::Generations;
+use crate::assets::entry::{AnyEntry, Generations};
 use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::events::Subscribers;
 use crate::assets::guarded::catching;
 use crate::assets::paths::match_key;
 use crate::assets::reports::{AssetInfo, MemoryUse};
+use crate::assets::settings::SettingsInUse;
 use crate::assets::source::Mounts;
 
 /// Work that must wait for the unlock, since it may run a user's code.
-pub(in crate::assets) type Afterwards = Box<dyn FnOnce() + Send>;
+pub(in crate::assets) type AfterUnlock = Box<dyn FnOnce() + Send>;
 
 /// How tokens and deferred calls get back to the state.
 pub(in crate::assets) trait Relock: Send + Sync {
@@ -46,7 +50,13 @@ pub(in crate::assets) struct State {
     pub(super) records: BTreeMap<Id, Box<Record>>,
     /// By the bytes of the path's `match_key`, which compare much faster than its components.
     pub(super) by_path: BTreeMap<OsString, Vec<Id>>,
-    pub(super) queue: BTreeMap<Ticket, Id>,
+    pub(in crate::assets) settings: SettingsInUse,
+    pub(super) watches: Watches,
+    /// It goes up whenever a record or a watch is added.
+    pub(in crate::assets) paths_version: u64,
+    /// The sub-asset that is decoding each file, by that file's path, its type and its settings' address.
+    pub(super) decoders: BTreeMap<(Arc<Path>, TypeId, usize), Id>,
+    pub(super) queue: BTreeMap<QueueKey, Id>,
     /// Records whose runs may go on with no worker: parked ones, and those with an inserted value.
     pub(super) resumable: Vec<Id>,
     /// Records that may have nothing left to exist for.
@@ -65,13 +75,17 @@ pub(in crate::assets) struct State {
     /// Gives ids, and every order of arrival.
     clock: u64,
     pub(in crate::assets) is_closed: bool,
+    /// How many workers have left their loop, since the service closed.
+    pub(in crate::assets) stopped_workers: usize,
+    /// Whether any of those still has `ThreadBound` values to destroy.
+    pub(in crate::assets) has_lingering_worker: bool,
     /// How many workers sleep for each signal.
     pub(in crate::assets) sleepers: [usize; 2],
     /// A run has ended or is no longer wanted.
     pub(in crate::assets) has_news: bool,
     /// Goes up when assets have died, so that each worker looks for `ThreadBound` values of its own.
-    pub(in crate::assets) mail_rounds: u64,
-    pub(in crate::assets) afterwards: Vec<Afterwards>,
+    pub(in crate::assets) death_rounds: u64,
+    pub(in crate::assets) after_unlock: Vec<AfterUnlock>,
     pub(super) aftermath: Aftermath,
     pub(super) service: Weak<dyn Relock>,
     pub(super) manager: PoolManager,
@@ -87,6 +101,10 @@ impl State {
         Self {
             records: BTreeMap::new(),
             by_path: BTreeMap::new(),
+            settings: SettingsInUse::default(),
+            watches: Watches::default(),
+            paths_version: 0,
+            decoders: BTreeMap::new(),
             queue: BTreeMap::new(),
             resumable: Vec::new(),
             maybe_pointless: Vec::new(),
@@ -101,10 +119,12 @@ impl State {
             lately_removed: BTreeMap::new(),
             clock: 0,
             is_closed: false,
+            stopped_workers: 0,
+            has_lingering_worker: false,
             sleepers: [0; 2],
             has_news: false,
-            mail_rounds: 0,
-            afterwards: Vec::new(),
+            death_rounds: 0,
+            after_unlock: Vec::new(),
             aftermath: Aftermath::default(),
             service,
             manager: manager.clone(),
@@ -121,7 +141,7 @@ impl State {
     }
 
     pub(in crate::assets) fn drop_later(&mut self, value: impl Send + 'static) {
-        self.afterwards.push(Box::new(move || drop(value)));
+        self.after_unlock.push(Box::new(move || drop(value)));
     }
 
     /// `start`, and all that `next` leads to from those.
@@ -143,8 +163,42 @@ impl State {
         self.is_closed || !self.queue.is_empty()
     }
 
-    /// Does what each change leaves to its end. Any of these steps may give another more to do.
-    pub(in crate::assets) fn tidy(&mut self) {
+    /// The records whose `match_key`s begin with these bytes.
+    pub(super) fn records_with_prefix(&self, prefix: OsString) -> impl Iterator<Item = Id> {
+        let later = self.by_path.range(prefix.clone()..);
+        let matching = later.take_while(move |(key, _)| {
+            key.as_encoded_bytes().starts_with(prefix.as_encoded_bytes())
+        });
+        matching.flat_map(|(_, ids)| ids).copied()
+    }
+
+    /// The records whose keys are this one, followed by `#` and a label.
+    pub(super) fn records_with_labels(&self, key: &Path) -> impl Iterator<Item = Id> + use<'_> {
+        let mut prefix: OsString = key.into();
+        prefix.push("#");
+        self.records_with_prefix(prefix)
+    }
+
+    /// These records and all that they depend on or hold, however indirectly.
+    pub(super) fn with_all_parts(&self, start: impl Iterator<Item = Id>) -> BTreeSet<Id> {
+        let exists = |id: &Id| self.records.contains_key(id);
+        Self::reachable(start.filter(exists), |id| self.records[&id].parts().filter(exists))
+    }
+
+    /// The paths of those, and all the paths that they watch.
+    pub(super) fn paths_behind(&self, start: impl Iterator<Item = Id>) -> Vec<Arc<Path>> {
+        let paths = |id: Id| self.watches.of(id).chain([self.records[&id].entry.path()]);
+        self.with_all_parts(start).into_iter().flat_map(paths).cloned().collect()
+    }
+
+    /// The entries of the unused assets. Each one's value will die wherever the entry is dropped last.
+    pub(in crate::assets) fn detach_cache(&self) -> Vec<Arc<dyn AnyEntry>> {
+        let entries = self.cache.unused.values().map(|id| self.records[id].entry.clone());
+        entries.inspect(|entry| entry.die_in_place()).collect()
+    }
+
+    /// Does all that follows from a change. Each of these steps may give the others more to do.
+    pub(in crate::assets) fn advance(&mut self) {
         loop {
             if let Some(id) = self.resumable.pop() {
                 self.resume(id);
@@ -170,7 +224,9 @@ impl State {
         }
         self.keep_edges(id, |_| false);
         self.reloads.listings.remove(&id);
+        self.watches.remove(id);
         let record: Box<Record> = self.records.remove(&id).expect("it was just found");
+        self.settings.remove(record.path(), &record.settings);
         let key: OsString = match_key(record.path()).into_owned();
         let ids: &mut Vec<Id> = self.by_path.get_mut(&key).expect("each record is listed");
         ids.retain(|&other| other != id);
@@ -208,10 +264,10 @@ impl Drop for State {
         for record in self.records.values().filter(|record| record.uses > 0) {
             if !record.has_outcome() {
                 let error: LoadError = LoadError::new(record.path(), LoadErrorKind::Cancelled);
-                self.afterwards.push(Box::new(record.entry.status().settle(Err(error), None)));
+                self.after_unlock.push(Box::new(record.entry.status().settle(Err(error), None)));
             }
         }
         // What runs here may wait for any of the loads.
-        self.afterwards.drain(..).for_each(|announce| _ = catching(announce));
+        self.after_unlock.drain(..).for_each(|announce| _ = catching(announce));
     }
 }

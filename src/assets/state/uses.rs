@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::mem;
 
-use super::record::{Edge, Id, Phase, Place, Record, Ticket};
+use super::record::{Edge, Id, Phase, Place, QueueKey, Record};
 use super::table::State;
 use crate::assets::priority::Priority;
 
@@ -14,7 +14,7 @@ impl State {
             let record: &mut Record = self.record(id);
             record.uses += 1;
             if record.uses == 1 {
-                rest.extend(record.dependencies.keys());
+                rest.extend(record.links.dependencies.keys());
                 self.place(id);
             }
         }
@@ -27,10 +27,10 @@ impl State {
             let record: &mut Record = self.record(id);
             record.uses -= 1;
             if record.uses == 0 {
-                rest.extend(record.dependencies.keys());
+                rest.extend(record.links.dependencies.keys());
                 if let Phase::Running(run) = &mut record.phase {
                     // What it has consumed may now be evicted, and a change would then miss it.
-                    run.is_stale |= record.dependencies.values().any(|edge| edge.is_consumed);
+                    run.is_stale |= record.links.dependencies.values().any(|edge| edge.is_consumed);
                     self.has_news = true;
                     self.resumable.push(id);
                 }
@@ -60,17 +60,17 @@ impl State {
         let is_reloading: bool = self.reloads.includes(id);
         let record: &mut Record = self.records.get_mut(&id).expect("only a live record is placed");
         if record.uses == 0 || matches!(record.phase, Phase::Done) {
-            self.resumable.append(&mut record.awaited_by);
+            self.resumable.append(&mut record.links.awaited_by);
         }
         let new: Place = match (&record.phase, record.uses, record.bytes) {
             (Phase::Pending, ..) if record.inserted.is_some() => {
                 self.resumable.push(id);
                 Place::Nowhere
             }
-            (Phase::Pending, ..) if record.refusal_at(record.least_depth).is_some() => {
+            (Phase::Pending, ..) if record.refusal_at(record.depth.least).is_some() => {
                 Place::Nowhere
             }
-            (Phase::Pending, 1.., _) => Place::Queue(Ticket {
+            (Phase::Pending, 1.., _) => Place::Queue(QueueKey {
                 priority: Reverse(record.priority),
                 is_awaited: Reverse(is_reloading || record.is_awaited),
                 arrival: now,
@@ -80,21 +80,21 @@ impl State {
         };
         let is_pointless: bool = record.is_pointless();
         match mem::replace(&mut record.place, new) {
-            Place::Queue(ticket) => _ = self.queue.remove(&ticket),
+            Place::Queue(key) => _ = self.queue.remove(&key),
             Place::Cache { since, bytes } => self.cache.remove(since, bytes),
             Place::Nowhere => {}
         }
         match new {
-            Place::Queue(ticket) => _ = self.queue.insert(ticket, id),
+            Place::Queue(key) => _ = self.queue.insert(key, id),
             Place::Cache { since, bytes } => self.cache.insert(since, bytes, id),
             Place::Nowhere => self.maybe_pointless.extend(is_pointless.then_some(id)),
         }
     }
 
     pub(super) fn add_edge(&mut self, id: Id, dependency: Id) {
-        if self.record(dependency).dependents.insert(id) {
+        if self.record(dependency).links.dependents.insert(id) {
             let record: &mut Record = self.record(id);
-            record.dependencies.insert(dependency, Edge::default());
+            record.links.dependencies.insert(dependency, Edge::default());
             if record.uses > 0 {
                 self.add_use(dependency);
             }
@@ -105,16 +105,16 @@ impl State {
     pub(super) fn keep_edges(&mut self, id: Id, keep: impl Fn(&mut Edge) -> bool) {
         let record: &mut Record = self.record(id);
         let (was_in_use, mut lost): (bool, Vec<Id>) = (record.uses > 0, Vec::new());
-        record.dependencies.retain(|&dependency, edge| {
+        record.links.dependencies.retain(|&dependency, edge| {
             let is_kept: bool = keep(edge);
             lost.extend((!is_kept).then_some(dependency));
             is_kept
         });
         for dependency in lost {
-            let round: u64 = self.mail_rounds;
+            let round: u64 = self.death_rounds;
             let record: &mut Record = self.record(dependency);
-            record.dependents.remove(&id);
-            record.orphaned_in = Some(round);
+            record.links.dependents.remove(&id);
+            record.caching.orphaned_in = Some(round);
             self.maybe_pointless.push(dependency);
             if was_in_use {
                 self.remove_use(dependency);

@@ -1,10 +1,10 @@
 //! A loader's dependencies: asking for them, and waiting without a deadlock.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::record::{Id, Phase, Record};
+use super::requests::Wanted;
 use super::runs::Job;
 use super::table::State;
 use crate::Ref;
@@ -12,7 +12,6 @@ use crate::assets::entry::{AnyEntry, Entry};
 use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::priority::Priority;
 use crate::assets::progress::SharedProgress;
-use crate::assets::settings::Settings;
 
 /// What a loader that needs a dependency must do next.
 pub(in crate::assets) enum Step<T: 'static> {
@@ -22,28 +21,28 @@ pub(in crate::assets) enum Step<T: 'static> {
 }
 
 impl State {
-    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::assets) fn add_dependency<T: Send + Sync + 'static>(
         &mut self,
         job: &Job,
-        (path, settings): (&Path, &Settings),
+        wanted: Wanted<'_>,
         limit: usize,
     ) -> Result<(Id, Arc<Entry<T>>), LoadError> {
         if job.depth >= limit {
             self.record(job.id).run_mut().has_met_limit = true;
-            return Err(LoadError::new(path, LoadErrorKind::TooDeep { limit }));
+            return Err(LoadError::new(wanted.path, LoadErrorKind::TooDeep { limit }));
         }
-        let (id, entry): (Id, Arc<Entry<T>>) = self.find(path, settings);
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
+        self.record(job.id).run_mut().asked_for.push(entry.path().clone());
         // No line of the user's names a folder's files but the folder's own.
         #[cfg(feature = "leak-detection")]
         if self.reloads.listings.contains_key(&job.id) && self.record(id).uses == 0 {
             self.record(id).line = self.record(job.id).line;
         }
         let owner: &Record = &self.records[&job.id];
-        let groups = owner.tallies.values().map(|tally| tally.progress.clone());
+        let groups = owner.shares.values().map(|share| share.progress.clone());
         let (priority, groups): (Priority, Vec<SharedProgress>) =
             (owner.priority, groups.collect());
-        groups.iter().for_each(|progress| self.tally(id, progress, true));
+        groups.iter().for_each(|progress| self.count_in_progress(id, progress, true));
         self.raise_priority(id, priority);
         self.want_at_depth(id, job.depth + 1);
         let record: &mut Record = self.record(id);
@@ -135,7 +134,7 @@ impl State {
     }
 
     fn mark_consumed(&mut self, id: Id, dependency: Id) {
-        self.record(id).dependencies.entry(dependency).or_default().is_consumed = true;
+        self.record(id).links.dependencies.entry(dependency).or_default().is_consumed = true;
     }
 
     fn consume<T: Send + Sync>(
@@ -145,16 +144,26 @@ impl State {
         entry: &Entry<T>,
     ) -> Result<Ref<T>, LoadError> {
         self.mark_consumed(id, dependency);
-        let result: Result<Ref<T>, LoadError> = match &self.record(dependency).staged {
-            None => return entry.result(&entry.status()).expect("it is done, and not staged"),
+        let published = || entry.result(&entry.status()).expect("it is done, and has an outcome");
+        let (has_value, record): (bool, &Record) =
+            (self.records[&id].has_value(), &self.records[&dependency]);
+        let result: Result<Ref<T>, LoadError> = match &record.staged {
+            None => return published(),
             Some(Ok(made)) => Ok(made.value.downcast_ref().cloned().expect("it is of this type")),
-            Some(Err(error)) => Err(error.clone()),
+            Some(Err(error)) if !record.has_value() => Err(error.clone()),
+            // The dependency keeps its last good value. A first load uses that, and any other asset keeps its own.
+            Some(Err(_)) if !has_value => published(),
+            Some(Err(error)) => {
+                let error: LoadError = error.clone();
+                self.record(id).run_mut().broken_dependency.get_or_insert_with(|| error.clone());
+                Err(error)
+            }
         };
         self.join_reload(id);
         result
     }
 
-    /// Whether `dependency` waits for `id`, however indirectly.
+    /// The error of a cycle, if `dependency` waits for `id`, however indirectly.
     pub(super) fn find_cycle(&mut self, id: Id, dependency: Id) -> Option<LoadError> {
         let links: Vec<Id> = self.waits_from(dependency).collect();
         if links.last() != Some(&id) {
@@ -168,8 +177,15 @@ impl State {
             links.iter().for_each(|&link| self.make_stale(link));
         }
         // The edge that would close the cycle is not kept, so a change must find it another way.
-        self.retry_on_change(&BTreeSet::from_iter(links), vec![id]);
+        self.paths_behind(links.into_iter()).into_iter().for_each(|path| self.watch(id, path));
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
+    }
+
+    /// Has a running record run again if this file changes, from now on.
+    pub(in crate::assets) fn watch(&mut self, id: Id, path: Arc<Path>) {
+        self.record(id).run_mut().watched.push(path.clone());
+        self.watches.add(id, [path]);
+        self.paths_version += 1;
     }
 
     pub(super) fn make_stale(&mut self, id: Id) {

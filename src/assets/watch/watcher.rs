@@ -17,7 +17,7 @@ use crate::assets::changes::Changes;
 use crate::assets::events::Event;
 use crate::assets::guarded::{catching, lock};
 use crate::assets::loader::Loaders;
-use crate::assets::shared::{Locked, Shared};
+use crate::assets::shared::Shared;
 use crate::assets::source::MountId;
 
 /// Events are gathered for this long, so that a file's many writes cost one look.
@@ -228,6 +228,6 @@ impl WatchThread {
 }
 
 fn pass_on(changes: Changes<'_>, due: Due) {
-    let mut state: Locked<'_> = changes.reload(&due.files, &due.all);
-    due.all.into_iter().for_each(|path| state.announce(Event::Changed { path }));
+    let events = due.all.iter().map(|path| Event::Changed { path: path.clone() });
+    changes.reload(&due.files, &due.all, events.collect());
 }

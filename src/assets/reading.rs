@@ -1,0 +1,73 @@
+//! Reads one file for a load, within the limits on size and memory.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{io, thread};
+
+use super::error::{LoadError, LoadErrorKind};
+use super::guarded::lock;
+use super::shared::Shared;
+use super::source::{Source, is_absent};
+
+/// A file that is being written is read until it is the same twice, this far apart.
+const REREAD_GAP: Duration = Duration::from_millis(3);
+const MOST_REREADS: usize = 30;
+
+/// One file of a source.
+#[derive(Clone, Copy)]
+pub(super) struct File<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) source: &'a dyn Source,
+    pub(super) path: &'a Path,
+}
+
+impl File<'_> {
+    /// The error of a failed call to the source. For a missing file, it says where the source looked.
+    pub(super) fn error(self, error: io::Error, kind: fn(io::Error) -> LoadErrorKind) -> LoadError {
+        let places: Vec<PathBuf> =
+            if is_absent(&error) { self.source.search_paths() } else { Vec::new() };
+        LoadError::new(self.path, kind(error)).after_looking_in(places)
+    }
+
+    fn check_size(self, size: u64) -> Result<u64, LoadError> {
+        match self.shared.limits.max_file_size {
+            limit if size > limit => {
+                Err(LoadError::new(self.path, LoadErrorKind::TooLarge { limit }))
+            }
+            _ => Ok(size),
+        }
+    }
+
+    pub(super) fn size(self) -> Result<u64, LoadError> {
+        let size: io::Result<u64> = self.source.size(self.path);
+        self.check_size(size.map_err(|error| self.error(error, LoadErrorKind::Read))?)
+    }
+
+    /// Reads up to `most` bytes.
+    pub(super) fn read_start(self, expected: u64, most: u64) -> Result<Vec<u8>, LoadError> {
+        let mut bytes: Vec<u8> = Vec::new();
+        let room = bytes.try_reserve_exact(usize::try_from(expected).unwrap_or(usize::MAX));
+        let read = room
+            .map_err(io::Error::from)
+            .and_then(|()| self.source.read_into(self.path, most, &mut bytes));
+        read.map_err(|error| self.error(error, LoadErrorKind::Read))?;
+        Ok(bytes)
+    }
+
+    pub(super) fn read(self, expected: u64) -> Result<Vec<u8>, LoadError> {
+        let read_all =
+            || self.read_start(expected, self.shared.limits.max_file_size.saturating_add(1));
+        let mut bytes: Vec<u8> = read_all()?;
+        // A save in place empties the file and then fills it, so one read may fall in between.
+        if lock(&self.shared.being_written).contains_key(self.path) {
+            for _ in 0..MOST_REREADS {
+                thread::sleep(REREAD_GAP);
+                if std::mem::replace(&mut bytes, read_all()?) == bytes && !bytes.is_empty() {
+                    break;
+                }
+            }
+        }
+        self.check_size(bytes.len() as u64)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,252 @@
+//! Sub-assets: the labelled parts of a file, such as `ship.glb#hull`.
+//!
+//! A sub-asset has a record of its own, so it is used, cached and evicted like any asset. What differs is how it
+//! gets its value. The file's own asset and its sub-assets are a **family**, and one call of the file's loader makes
+//! values for all of them. Whichever member needs a value first makes that call, and is the **leader**. Any other
+//! that needs one meanwhile is a **follower**: it gives up its worker, and the leader's run concludes it.
+
+use std::any::TypeId;
+use std::mem;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::record::{Edge, Family, Id, Made, Phase, Record, Role, Run};
+use super::requests::Wanted;
+use super::table::State;
+use crate::assets::entry::Entry;
+use crate::assets::error::{LoadError, LoadErrorKind};
+use crate::assets::paths::match_key;
+use crate::assets::settings::Settings;
+
+/// Who decodes a file.
+pub(in crate::assets) enum Decoder {
+    /// The job that asked does, with the loader of this type.
+    ThisJob(TypeId),
+    /// Another run does, and the job that asked has nothing more to do.
+    Another,
+}
+
+impl State {
+    /// Decides who decodes `file` for a job, whose own record is that file's or a sub-asset's of it. The file's type
+    /// is the first of `types` that it is already loaded as, or else the first of all.
+    pub(in crate::assets) fn lead_or_follow(
+        &mut self,
+        id: Id,
+        file: &Arc<Path>,
+        types: &[TypeId],
+    ) -> Result<Decoder, LoadError> {
+        let settings: Settings = self.records[&id].settings.clone();
+        let loaded_as =
+            |&file_type: &TypeId| Some((file_type, Some(self.lookup(file, file_type, &settings)?)));
+        let (file_type, file_record) = types.iter().find_map(loaded_as).unwrap_or((types[0], None));
+        let is_sub_asset: bool = file_record != Some(id);
+        self.record(id).is_sub_asset = is_sub_asset;
+
+        let key = (file.clone(), file_type, settings.address());
+        let can_lead = |other: &Id| -> bool {
+            let run: Option<&Run> = self.records[other].run();
+            *other != id
+                && run.is_some_and(|run| !run.is_stale && !matches!(run.role, Role::Follower))
+        };
+        let Some(leader) =
+            self.decoders.get(&key).copied().into_iter().chain(file_record).find(can_lead)
+        else {
+            if is_sub_asset {
+                self.family(id, file, file_type);
+                self.decoders.insert(key, id);
+            }
+            return Ok(Decoder::ThisJob(file_type));
+        };
+
+        if let Some(cycle) = self.find_cycle(id, leader) {
+            return Err(cycle);
+        }
+        self.family(leader, file, file_type).lent_uses += 1;
+        self.add_use(leader);
+        self.raise_priority(leader, self.records[&id].priority);
+        self.follow(id, leader);
+        Ok(Decoder::Another)
+    }
+
+    /// The family that a running record leads, which begins now if it has none.
+    fn family(&mut self, leader: Id, file: &Arc<Path>, file_type: TypeId) -> &mut Family {
+        let role: &mut Role = &mut self.record(leader).run_mut().role;
+        if matches!(role, Role::Alone) {
+            let (followers, skipped) = Default::default();
+            *role = Role::Leader(Box::new(Family {
+                file: file.clone(),
+                file_type,
+                followers,
+                skipped,
+                lent_uses: 0,
+            }));
+        }
+        let Role::Leader(family) = role else { unreachable!("a follower runs no loader") };
+        family
+    }
+
+    /// The leader must have a family, and the follower must be pending or running with no worker.
+    fn follow(&mut self, id: Id, leader: Id) {
+        if matches!(self.records[&id].phase, Phase::Pending) {
+            self.begin_run(id, 0);
+        }
+        let run: &mut Run = self.record(id).run_mut();
+        run.role = Role::Follower;
+        run.waiting_on = Some(leader);
+        if let Role::Leader(family) = &mut self.record(leader).run_mut().role {
+            family.followers.insert(id, None);
+        }
+        self.has_news = true;
+    }
+
+    /// Has a member of the family follow, if it waits for a value. Returns whether the leader is to give it one.
+    fn enlist(&mut self, id: Id, leader: Id) -> bool {
+        let record: &Record = &self.records[&id];
+        if matches!(record.phase, Phase::Pending) && record.inserted.is_none() {
+            self.follow(id, leader);
+        }
+        id == leader || self.records[&leader].will_give_result_to(leader, id)
+    }
+
+    /// Takes a handle of a sub-asset that a loader adds. Also returns whether the record needs the new value.
+    pub(in crate::assets) fn add_sub_asset<T: Send + Sync + 'static>(
+        &mut self,
+        leader: Id,
+        file: &Arc<Path>,
+        wanted: Wanted<'_>,
+    ) -> (Id, Arc<Entry<T>>, bool) {
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
+        self.record(id).is_sub_asset = true;
+        self.family(leader, file, self.records[&leader].asset_type);
+        let needs_value: bool = self.enlist(id, leader);
+        if !needs_value {
+            let path: Arc<Path> = wanted.path.into();
+            self.family(leader, file, TypeId::of::<T>()).skipped.insert((path, TypeId::of::<T>()));
+        }
+        self.want_at_depth(id, self.records[&leader].depth.least);
+        self.lend_handle(leader, id);
+        (id, entry, needs_value)
+    }
+
+    /// The record that needs the file's own asset from this run, if any does.
+    pub(in crate::assets) fn receiver_of_file(&mut self, leader: Id) -> Option<Id> {
+        let record: &Record = &self.records[&leader];
+        let Some(Run { role: Role::Leader(family), .. }) = record.run() else {
+            return Some(leader);
+        };
+        let id: Id = self.lookup(&family.file, family.file_type, &record.settings)?;
+        self.enlist(id, leader).then_some(id)
+    }
+
+    /// Concludes a leader's run and those of its followers.
+    pub(super) fn conclude_family(&mut self, leader: Id, outcome: &Result<(), LoadError>) {
+        self.enlist_missing(leader);
+        let record: &mut Record = self.record(leader);
+        let (settings, held) = (record.settings.clone(), mem::take(&mut record.links.held));
+        let run: &mut Run = record.run_mut();
+        let Role::Leader(mut family) = mem::take(&mut run.role) else { unreachable!("it leads") };
+        family.followers.insert(leader, run.result.take());
+
+        let key = (family.file.clone(), family.file_type, settings.address());
+        if self.decoders.get(&key) == Some(&leader) {
+            self.decoders.remove(&key);
+        }
+        // The handles that the loader took count as the file's own asset's. It goes last, so that they are ready
+        // when it is.
+        let file_record: Option<Id> = self.lookup(&family.file, family.file_type, &settings);
+        let mut results = Vec::from_iter(mem::take(&mut family.followers));
+        results.sort_by_key(|&(id, _)| Some(id) == file_record);
+        if let Some(&(id, _)) = results.last().filter(|&&(id, _)| Some(id) == file_record) {
+            self.record(id).links.held = held;
+        }
+
+        let members: Vec<Id> = results.iter().map(|&(id, _)| id).collect();
+        self.share_inputs(leader, &members);
+        for (id, made) in results {
+            let result: Result<Made, LoadError> = self.result_for(id, made, outcome, &family);
+            self.conclude_with(id, result);
+        }
+        (0..family.lent_uses).for_each(|_| self.remove_use(leader));
+    }
+
+    /// Has each queued record follow that is known to be a sub-asset of the file. The loader did not add it, so it
+    /// fails now, rather than decoding the file again to find that out.
+    fn enlist_missing(&mut self, leader: Id) {
+        let record: &Record = &self.records[&leader];
+        let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return };
+        let is_missing = |id: &Id| -> bool {
+            let other: &Record = &self.records[id];
+            other.is_sub_asset
+                && other.is_queued()
+                && other.settings.address() == record.settings.address()
+        };
+        let labelled = self.records_with_labels(Path::new(&match_key(&family.file)));
+        for id in Vec::from_iter(labelled.filter(is_missing)) {
+            self.follow(id, leader);
+        }
+    }
+
+    /// Gives the followers all that the leader's results were made from, and puts all or none in the open reload.
+    fn share_inputs(&mut self, leader: Id, members: &[Id]) {
+        let record: &Record = &self.records[&leader];
+        let run: &Run = record.run().expect("it is running");
+        let (watched, asked_for) = (run.watched.clone(), run.asked_for.clone());
+        let must_run_again: bool = run.is_stale || (run.has_met_limit && run.depth > 0);
+        let is_stale: bool = run.is_stale;
+        let edges = record.links.dependencies.iter();
+        let consumed: Vec<Id> =
+            edges.filter(|(_, edge)| edge.is_consumed).map(|(id, _)| *id).collect();
+        let is_reloading: bool = !is_stale && members.iter().any(|&id| self.reloads.includes(id));
+
+        for &id in members {
+            if is_reloading {
+                self.join_reload(id);
+            }
+            if id == leader {
+                continue;
+            }
+            let run: &mut Run = self.record(id).run_mut();
+            run.is_stale |= must_run_again;
+            run.watched.clone_from(&watched);
+            run.asked_for.clone_from(&asked_for);
+            // A loader may have used a sub-asset of its own file that was loaded earlier.
+            for &dependency in consumed.iter().filter(|&&dependency| dependency != id) {
+                self.add_edge(id, dependency);
+                let edge: &mut Edge =
+                    self.record(id).links.dependencies.entry(dependency).or_default();
+                edge.is_consumed = true;
+            }
+        }
+    }
+
+    fn result_for(
+        &mut self,
+        id: Id,
+        made: Option<Result<Made, LoadError>>,
+        outcome: &Result<(), LoadError>,
+        family: &Family,
+    ) -> Result<Made, LoadError> {
+        let record: &mut Record = self.record(id);
+        let path: Arc<Path> = record.entry.path().clone();
+        match (outcome, made) {
+            (Ok(()), Some(result)) => result,
+            (Ok(()), None) => {
+                // It began to follow only after the loader had passed it by, so it runs again.
+                let was_skipped: bool = path == family.file
+                    || family.skipped.contains(&(path.clone(), record.asset_type));
+                record.run_mut().is_stale |= was_skipped;
+                let kind = LoadErrorKind::NoSuchSubAsset { type_name: record.entry.type_name() };
+                Err(LoadError::new(&path, kind))
+            }
+            (Err(error), made) => {
+                self.drop_later(made);
+                let is_own: bool = error.path() == &*path;
+                Err(if is_own {
+                    error.clone()
+                } else {
+                    LoadError::from_loader(&path, error.clone().into())
+                })
+            }
+        }
+    }
+}
