@@ -1,10 +1,10 @@
-//! Text files, as editors really save them.
+//! Decodes text files.
 
 use std::{error, fmt};
 
 use encoding_rs::{Encoding, UTF_8};
 
-/// A file is not valid text. From [`decode_text`].
+/// The error from [`decode_text`]: a file is not valid text.
 ///
 /// ```
 /// let error = ebbpool::assets::decode_text(b"caf\xE9").unwrap_err();
@@ -12,13 +12,13 @@ use encoding_rs::{Encoding, UTF_8};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TextError {
-    /// `None` for wide text with no mark.
+    /// The encoding in which the bytes are invalid. `None` if they decode, but contain a NUL.
     encoding: Option<&'static str>,
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark. The mark is dropped, and CRLF becomes LF.
 ///
-/// The built-in loader of `String` is this. Use it in your own loaders of text formats.
+/// The built-in `String` loader calls this function. Use it in your own loaders for text formats.
 ///
 /// ```
 /// use ebbpool::assets::decode_text;
@@ -28,23 +28,14 @@ pub struct TextError {
 /// ```
 ///
 /// # Errors
-/// If the bytes are not valid in that encoding, or are UTF-16 with no mark, or UTF-32.
+/// If the bytes are not valid in that encoding, or the text contains a NUL. No other encoding is
+/// detected, so UTF-16 with no mark is refused only if it fails one of these two checks.
 pub fn decode_text(bytes: &[u8]) -> Result<String, TextError> {
     match UTF_8.decode(bytes) {
-        (text, _, false) if looks_wide(text.as_bytes()) => Err(TextError { encoding: None }),
+        (text, _, false) if text.contains('\0') => Err(TextError { encoding: None }),
         (text, _, false) => Ok(text.replace("\r\n", "\n")),
         (_, encoding, true) => Err(TextError { encoding: Some(Encoding::name(encoding)) }),
     }
-}
-
-/// In wide text of most alphabets, every other byte is a control character that text has no use for.
-/// Those of other scripts are rarely valid UTF-8 at all.
-fn looks_wide(text: &[u8]) -> bool {
-    let is_stray = |byte: &&u8| matches!(byte, 0x00..=0x08 | 0x0E..=0x1A);
-    let strays = |first: usize| text[first..].iter().step_by(2).filter(is_stray).count();
-    text.len() >= 2
-        && text.iter().any(|byte| is_stray(&byte))
-        && strays(0).max(strays(1)) * 8 > text.len() * 3
 }
 
 impl fmt::Display for TextError {
@@ -54,7 +45,8 @@ impl fmt::Display for TextError {
                 write!(formatter, "the text is not valid {encoding}; save it as UTF-8")
             }
             None => formatter.write_str(
-                "the text looks like UTF-16 with no byte-order mark, or UTF-32; save it as UTF-8",
+                "the text contains a NUL, so it may be binary data, UTF-32, or UTF-16 with no \
+                 byte-order mark; save it as UTF-8",
             ),
         }
     }

@@ -86,7 +86,7 @@ fn text_is_the_same_however_it_was_saved_and_bytes_are_untouched() {
 }
 
 #[test]
-fn wide_text_with_no_mark_is_refused() {
+fn text_that_contains_a_nul_is_refused() {
     let wide =
         |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
     let utf32 =
@@ -94,13 +94,14 @@ fn wide_text_with_no_mark_is_refused() {
     let files = [
         wide("a", u16::to_le_bytes),
         wide("hi\r\n", u16::to_be_bytes),
-        wide("Привет", u16::to_le_bytes),
+        wide("あいうえお\n", u16::to_le_bytes),
+        b"one\0two".to_vec(),
         utf32,
     ];
     for file in files {
         assert!(decode_text(&file).unwrap_err().to_string().contains("UTF-16"), "{file:?}");
     }
-    assert_eq!(decode_text(b"one\0two\0six\0").unwrap(), "one\0two\0six\0");
+    assert_eq!(decode_text(b"a\x01b\x02").unwrap(), "a\x01b\x02");
 }
 
 #[test]
