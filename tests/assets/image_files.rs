@@ -87,3 +87,41 @@ fn a_setting_turns_a_photo_upright() {
     assert_eq!((stored.width(), upright.width()), (13, 9));
     assert_eq!(upright.pixels()[8 * 4..9 * 4], stored.pixels()[..4]);
 }
+
+/// A grey PNG of two pixels, black and white, whose `tRNS` chunk has this level.
+fn black_and_white_png(depth: u8, transparent: u8) -> Vec<u8> {
+    let chunk = |kind: &[u8], data: &[u8]| {
+        let body = [kind, data].concat();
+        let step = |crc: u32, _| (crc >> 1) ^ (0xEDB8_8320 * (crc & 1));
+        let crc = !body.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), step));
+        [&(data.len() as u32).to_be_bytes()[..], &body, &crc.to_be_bytes()].concat()
+    };
+    let row = u8::MAX >> depth;
+    // One uncompressed zlib block of a filter byte and the row, and then their Adler-32.
+    let adler = [2 + u16::from(row), 1 + u16::from(row)].map(u16::to_be_bytes).concat();
+    let pixels = [&[0x78, 1, 1, 2, 0, 0xFD, 0xFF, 0, row][..], &adler].concat();
+    [
+        b"\x89PNG\r\n\x1A\n".to_vec(),
+        chunk(b"IHDR", &[0, 0, 0, 2, 0, 0, 0, 1, depth, 0, 0, 0, 0]),
+        chunk(b"tRNS", &[0, transparent]),
+        chunk(b"IDAT", &pixels),
+        chunk(b"IEND", &[]),
+    ]
+    .concat()
+}
+
+#[test]
+fn only_the_low_bits_of_a_pngs_transparent_grey_count() {
+    let cases = [
+        (1, 255, [255, 0]),
+        (1, 1, [255, 0]),
+        (1, 0, [0, 255]),
+        (2, 255, [255, 0]),
+        (4, 0xF0, [0, 255]),
+        (4, 7, [255, 255]),
+    ];
+    for (depth, level, [black, white]) in cases {
+        let pixels = Image::decode(&black_and_white_png(depth, level)).unwrap().into_pixels();
+        assert_eq!(pixels, [0, 0, 0, black, 255, 255, 255, white], "{depth} bits, level {level}");
+    }
+}

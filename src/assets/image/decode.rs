@@ -8,7 +8,7 @@ use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Lim
 
 use super::ends::{array_at, is_cut_off};
 use super::error::{ImageError, decoder_error};
-use super::{jpeg, tga};
+use super::{jpeg, png, tga};
 
 pub(super) const BYTES_PER_PIXEL: u64 = 4;
 pub(super) const DEFAULT_LIMIT: u64 = 1 << 30;
@@ -53,6 +53,9 @@ impl<'a> Opened<'a> {
         let mut rgba: RgbaImage = into_rgba(image);
         if self.format == ImageFormat::Tga {
             tga::apply_declared_alpha(self.bytes, &mut rgba).map_err(decoder_error)?;
+        }
+        if self.format == ImageFormat::Png {
+            png::apply_transparent_grey(self.bytes, &mut rgba);
         }
         Ok(rgba)
     }

@@ -6,7 +6,7 @@ use image::ImageFormat;
 /// frame.
 pub(super) fn is_cut_off(bytes: &[u8], format: ImageFormat) -> bool {
     let end: Option<usize> = match format {
-        ImageFormat::Png => png_end(bytes),
+        ImageFormat::Png => return !png_chunks(bytes).any(|(kind, _)| kind == *b"IEND"),
         ImageFormat::Jpeg => jpeg_end(bytes),
         ImageFormat::Gif => gif_end(bytes),
         ImageFormat::WebP => webp_end(bytes),
@@ -16,19 +16,19 @@ pub(super) fn is_cut_off(bytes: &[u8], format: ImageFormat) -> bool {
     end.is_none_or(|end| end > bytes.len())
 }
 
-fn png_end(bytes: &[u8]) -> Option<usize> {
-    const SIGNATURE_BYTES: usize = 8;
-    const LENGTH_TYPE_AND_CRC_BYTES: usize = 12;
+const PNG_SIGNATURE_BYTES: usize = 8;
+/// A chunk's length, type and checksum.
+const PNG_CHUNK_OVERHEAD: usize = 12;
 
-    let mut at: usize = SIGNATURE_BYTES;
-    loop {
-        let length: usize = u32::from_be_bytes(array_at(bytes, at)?) as usize;
-        let chunk_type: [u8; 4] = array_at(bytes, at + 4)?;
-        at = (at + LENGTH_TYPE_AND_CRC_BYTES).checked_add(length)?;
-        if chunk_type == *b"IEND" {
-            return Some(at);
-        }
-    }
+/// The type and data of each chunk of a PNG, up to the first chunk that is incomplete.
+pub(super) fn png_chunks(bytes: &[u8]) -> impl Iterator<Item = ([u8; 4], &[u8])> {
+    let mut rest = bytes.get(PNG_SIGNATURE_BYTES..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let length = u32::from_be_bytes(array_at(rest, 0)?) as usize;
+        let (chunk, after) = rest.split_at_checked(length.checked_add(PNG_CHUNK_OVERHEAD)?)?;
+        rest = after;
+        Some((array_at(chunk, 4)?, &chunk[8..][..length]))
+    })
 }
 
 /// Steps over whole segments, since a thumbnail inside one has an end marker of its own.

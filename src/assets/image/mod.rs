@@ -6,6 +6,7 @@ mod error;
 mod jpeg;
 mod loader;
 mod pixels;
+mod png;
 mod tga;
 
 pub use self::error::ImageError;
