@@ -87,6 +87,25 @@ fn a_folder_that_cannot_be_watched_is_named() {
     assert!(builder.watch(true).build().unwrap_err().to_string().contains("\"no-such\""));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_is_touched_or_renamed_while_its_writer_has_it_open_is_published_only_whole() {
+    let (rig, path) = watched(&[("touched", "old"), ("renamed", "old"), ("mark", "old")]);
+    let [touched, renamed, mark] = ["touched", "renamed", "mark"].map(|name| rig.load(name));
+    _ = [&touched, &renamed, &mark].map(text);
+    let mut files = ["touched", "draft"].map(|name| File::create(path(name)).unwrap());
+    files.iter_mut().for_each(|file| file.write_all(b"first ").unwrap());
+    drop(File::options().write(true).open(path("touched")).unwrap());
+    fs::rename(path("draft"), path("renamed")).unwrap();
+
+    // The mark is saved last, so the watcher has judged the other two by the time that it reloads.
+    fs::write(path("mark"), "new").unwrap();
+    becomes(&mark, "new");
+    assert_eq!([&touched, &renamed].map(text), ["old", "old"]);
+    files.into_iter().for_each(|mut file| file.write_all(b"second").unwrap());
+    [&touched, &renamed].iter().for_each(|handle| becomes(handle, "first second"));
+}
+
 /// The system gives a folder one watch, and so one name, however many it has.
 #[cfg(unix)]
 #[test]

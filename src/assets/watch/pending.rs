@@ -19,7 +19,8 @@ const LONGEST_QUIET: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 500 } else { 5000 });
 
 struct Change {
-    on_disk: PathBuf,
+    /// Where the changes happened. Several layers can have a file with the same path.
+    on_disk: BTreeSet<PathBuf>,
     is_folder: bool,
     is_new: bool,
     is_open: bool,
@@ -36,6 +37,13 @@ impl Change {
             true => now - self.last_sign >= QUIET_WHILE_OPEN,
             false => now - self.last >= QUIET,
         }
+    }
+
+    /// Returns whether to reload the file now: it is quiet, or a finished save has waited too long.
+    fn is_due(&self, now: Instant) -> bool {
+        let may_hurry = !(self.is_open && TELLS_OF_CLOSE);
+        self.first
+            .is_some_and(|first| self.is_quiet(now) || (may_hurry && now - first >= LONGEST_WAIT))
     }
 }
 
@@ -63,7 +71,7 @@ impl Pending {
         // A file in a new folder may have been opened before the folder was watched.
         let is_fresh: bool = stamp.is_some_and(|stamp| stamp.age() < QUIET_WHILE_OPEN);
         let change: &mut Change = self.0.entry(path).or_insert(Change {
-            on_disk,
+            on_disk: BTreeSet::new(),
             is_folder,
             is_new: before.is_none(),
             is_open: is_fresh,
@@ -71,6 +79,9 @@ impl Pending {
             last: now,
             last_sign: now,
         });
+        // Without close events, a rename is no evidence that the writer has finished.
+        let is_open = is_open.filter(|&is_open| is_open || TELLS_OF_CLOSE);
+        change.on_disk.insert(on_disk);
         change.is_folder &= is_folder;
         change.is_open = is_open.unwrap_or(change.is_open || (is_fresh && before.is_none()))
             && stamp.is_some_and(|stamp| !stamp.is_folder);
@@ -93,11 +104,9 @@ impl Pending {
             if change.is_folder {
                 return true;
             }
-            let is_quiet: bool = change.is_quiet(now);
-            let is_overdue = |first: &mut Instant| {
-                now - *first >= LONGEST_WAIT && !(change.is_open && TELLS_OF_CLOSE)
-            };
-            if change.first.take_if(|first| is_quiet || is_overdue(first)).is_some() {
+            let is_quiet = change.is_quiet(now);
+            if change.is_due(now) {
+                change.first = None;
                 change.is_new = false;
                 due.files.push(path.clone());
             }
@@ -116,17 +125,25 @@ impl Pending {
         due
     }
 
+    /// Holds back each file that is due but that some process still has open for writing.
+    ///
+    /// Every due file is checked, whatever its events said. A close event may come from another
+    /// process than the writer, such as `touch`, and a rename says nothing about the writer.
     fn wait_for_known_writers(&mut self, now: Instant) {
         let may_wait = |change: &&mut Change| {
-            change.is_open && change.is_quiet(now) && now - change.last < LONGEST_QUIET
+            !change.is_folder && change.is_due(now) && now - change.last < LONGEST_QUIET
         };
-        let doubted: Vec<(PathBuf, &mut Change)> = (self.0.values_mut().filter(may_wait))
-            .filter_map(|change| Some((change.on_disk.canonicalize().ok()?, change)))
-            .collect();
-        let open: BTreeSet<PathBuf> =
-            open_for_writing(&doubted.iter().map(|(real, _)| real.clone()).collect());
-        for (_, change) in doubted.into_iter().filter(|(real, _)| open.contains(real)) {
-            change.last_sign = now;
+        let mut due: Vec<(Vec<PathBuf>, &mut Change)> = Vec::new();
+        for change in self.0.values_mut().filter(may_wait) {
+            let real_paths = change.on_disk.iter().filter_map(|path| path.canonicalize().ok());
+            due.push((real_paths.collect(), change));
+        }
+
+        let open = open_for_writing(&due.iter().flat_map(|(paths, _)| paths).cloned().collect());
+        for (paths, change) in due {
+            if paths.iter().any(|path| open.contains(path)) {
+                (change.is_open, change.last_sign) = (true, now);
+            }
         }
     }
 }
