@@ -160,3 +160,30 @@ fn a_signal_without_watch_still_closes_the_trace_and_removes_the_sample_art() {
         serde_json::from_slice::<Value>(&fs::read(out.path().join("trace")).unwrap()).unwrap();
     }
 }
+
+#[test]
+fn a_hang_up_under_nohup_does_not_end_the_watch() {
+    let folder = folder_of_pngs(&["a.png"]);
+    let mut command = Command::new("nohup");
+    command.args([env!("CARGO_BIN_EXE_ebbpool"), "load"]).arg(folder.path()).stdin(Stdio::null());
+    let watching = Watching::start(&mut command);
+    watching.signal("HUP");
+    save(&folder.path().join("a.png"), 7);
+    assert_eq!(watching.next(), "reloaded a.png");
+    watching.interrupt();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hang_up_that_is_not_ignored_ends_the_watch_with_a_report() {
+    let folder = folder_of_pngs(&["a.png"]);
+    // The tests themselves may be running under `nohup`.
+    let mut command = Command::new("env");
+    command
+        .args(["--default-signal=HUP", env!("CARGO_BIN_EXE_ebbpool"), "load"])
+        .arg(folder.path());
+    let mut watching = Watching::start(&mut command);
+    watching.signal("HUP");
+    let report: Value = serde_json::from_reader(watching.child.stdout.take().unwrap()).unwrap();
+    assert_eq!(paths(&report["assets"]), ["a.png"]);
+}
