@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{NullWatcher, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
 
 /// inotify watches one folder at a time. notify would walk the rest, but under the names of links,
 /// and removing a link would then end its target's watch. Elsewhere one watch covers a tree.
@@ -14,16 +14,28 @@ pub(super) const IS_FOR_EACH_FOLDER: bool = cfg!(any(target_os = "linux", target
 pub(super) type Message = notify::Result<notify::Event>;
 
 pub(super) struct Watches {
-    watcher: RecommendedWatcher,
+    watcher: Box<dyn Watcher + Send>,
+    /// Keeps the channel open even if `watcher` sends nothing. Closing it ends the watcher's thread.
+    _events: Sender<Message>,
     folders: BTreeSet<PathBuf>,
     has_warned: bool,
 }
 
 impl Watches {
     pub(super) fn new(events: Sender<Message>) -> io::Result<Self> {
-        let watcher: RecommendedWatcher =
-            notify::recommended_watcher(events).map_err(io::Error::other)?;
-        Ok(Self { watcher, folders: BTreeSet::new(), has_warned: false })
+        // kqueue, on iOS and the BSDs, needs an open descriptor for every watched file, so a large
+        // folder would use up the process's supply. notify's polling would only repeat our own scan.
+        if matches!(RecommendedWatcher::kind(), WatcherKind::Kqueue | WatcherKind::PollWatcher) {
+            return Ok(Self::without_events(events));
+        }
+        let watcher = notify::recommended_watcher(events.clone()).map_err(io::Error::other)?;
+        Ok(Self { watcher: Box::new(watcher), ..Self::without_events(events) })
+    }
+
+    /// Watches that report nothing, which leaves every change to the periodic scan.
+    pub(super) fn without_events(events: Sender<Message>) -> Self {
+        let watcher = Box::new(NullWatcher);
+        Self { watcher, _events: events, folders: BTreeSet::new(), has_warned: false }
     }
 
     /// Watches a folder afresh, since it may be a new one under an old name.
@@ -51,6 +63,12 @@ impl Watches {
     }
 
     pub(super) fn retain(&mut self, is_needed: impl Fn(&Path) -> bool) {
-        self.folders.retain(|folder| is_needed(folder) || (self.watcher.unwatch(folder), false).1);
+        self.folders.retain(|folder| {
+            let is_kept = is_needed(folder);
+            if !is_kept {
+                _ = self.watcher.unwatch(folder);
+            }
+            is_kept
+        });
     }
 }
