@@ -177,7 +177,7 @@ impl AssetsBuilder {
             Shared::new(state, limits, self.stages)
         });
         #[cfg(feature = "watch")]
-        let watch = || super::watch::Watcher::start(&shared, &loaders, self.source.folders());
+        let watch = || super::watch::Watcher::start(&shared, &loaders, self.source.watch_roots());
         Ok(Assets(Arc::new(Service {
             #[cfg(feature = "watch")]
             watcher: self.watch.then(watch).transpose()?,

@@ -48,7 +48,7 @@
 //   workers  changes
 //   watch
 //   service
-//   builder
+//   builder  files
 mod builder;
 mod changes;
 mod context;
@@ -56,6 +56,7 @@ mod due;
 mod entry;
 mod error;
 mod events;
+mod files;
 mod group;
 mod guarded;
 mod handle;
@@ -103,6 +104,8 @@ pub use reports::{AssetInfo, LoadState, MemoryUse};
 pub use service::Assets;
 #[cfg(feature = "zip")]
 pub use source::Zip;
-pub use source::{Embedded, Folder, Layers, Memory, MountId, Source};
+pub use source::{
+    Embedded, FileStream, Folder, Layers, Memory, MountId, Prefixed, Source, Subfolder, WatchRoot,
+};
 pub use text::{TextError, decode_text};
 pub use waiting::LoadFuture;

@@ -387,7 +387,7 @@ impl Assets {
         let (id, layer): (MountId, Arc<dyn Source>) = (MountId::unique(), Arc::new(source));
         #[cfg(feature = "watch")]
         if let Some(watcher) = &self.0.watcher {
-            watcher.add(Some(id), layer.folders())?;
+            watcher.add(Some(id), layer.watch_roots())?;
         }
         self.changes().remount(id, Some(&layer));
         Ok(id)

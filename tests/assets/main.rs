@@ -20,7 +20,9 @@ mod reloads;
 mod rig;
 mod scheduling;
 mod sources;
+mod streams;
 mod stress;
+mod subfolders;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "watch")]

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::assets::{Assets, Event, Folder, Handle, LoadFolderOptions};
+use ebbpool::assets::{Assets, Embedded, Event, Folder, Handle, Layers, LoadFolderOptions};
 use tempfile::TempDir;
 
 use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, text};
@@ -83,8 +83,25 @@ fn a_missing_file_loads_once_it_appears_even_with_its_folder() {
 
 #[test]
 fn a_folder_that_cannot_be_watched_is_named() {
-    let builder = Assets::builder(&ebbpool::PoolManager::new()).source(Folder::new("no-such"));
-    assert!(builder.watch(true).build().unwrap_err().to_string().contains("\"no-such\""));
+    let file = || Folder::new("Cargo.toml");
+    let builder = Assets::builder(&ebbpool::PoolManager::new()).source(file());
+    assert!(builder.watch(true).build().unwrap_err().to_string().contains("\"Cargo.toml\""));
+    assert!(watched(&[]).0.assets.mount(file()).is_err());
+}
+
+#[test]
+fn a_layer_whose_folder_does_not_exist_yet_takes_effect_when_it_appears() {
+    let (top, base) = (TempDir::new().unwrap(), Embedded::new([("hero", &b"base"[..])]));
+    let [mods, later] = ["user/mods", "later"].map(|name| top.path().join(name));
+    let layers = Layers::new().with(base).with(Folder::new(&mods));
+    let rig = Rig::with(&[], |builder| builder.source(layers).watch(true));
+    rig.assets.mount(Folder::new(&later)).unwrap();
+    let hero = rig.load("hero");
+    assert_eq!(text(&hero), "base");
+    for (folder, text) in [(&mods, "mod"), (&mods, "edited"), (&later, "mounted")] {
+        fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("hero"), text)).unwrap();
+        becomes(&hero, text);
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -241,7 +258,6 @@ fn a_change_to_a_folders_time_reloads_nothing() {
 fn a_folder_follows_the_files_that_come_and_go_in_a_mounted_layer_too() {
     let ((rig, path), layer) = (watched(&[("a", "")]), TempDir::new().unwrap());
     let folder = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new());
-    assert!(rig.assets.mount(Folder::new("no-such")).is_err());
     rig.assets.mount(Folder::new(layer.path())).unwrap();
     fs::write(layer.path().join("b"), "").and(fs::rename(path("a"), path("c"))).unwrap();
     wait_until(|| crate::folders::names(&folder) == ["b", "c"]);

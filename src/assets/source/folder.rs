@@ -8,14 +8,16 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use walkdir::WalkDir;
 
 use super::interface::Source;
+use super::stream::FileStream;
 use crate::assets::guarded::lock;
 use crate::assets::paths::{is_hidden, path_within_source};
 
-/// The process may be allowed few handles, and more reads at once gain little.
+/// The limit on files open for loads. A process may have few descriptors, and more parallel reads
+/// gain little.
 const MOST_OPEN_FILES: usize = 32;
 static OPEN_FILES: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
-/// One of the files that all folders together may have open.
+/// The right to have one file open. All `Folder`s share `MOST_OPEN_FILES` permits.
 struct Permit;
 
 impl Permit {
@@ -29,7 +31,7 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         let mut open: MutexGuard<'_, usize> = lock(&OPEN_FILES.0);
-        // A wake-up is a system call, and nobody waits unless all were taken.
+        // A wake-up is a system call, and no thread waits unless every permit was taken.
         if *open == MOST_OPEN_FILES {
             OPEN_FILES.1.notify_all();
         }
@@ -50,7 +52,8 @@ impl Read for OpenFile {
 
 /// The regular files under a folder on disk.
 ///
-/// Links are followed, even out of the folder. All folders together have at most 32 files open.
+/// Symbolic links are followed, even out of the folder. Loads from all `Folder`s together keep at most
+/// 32 files open. [Streams](FileStream) do not count towards that limit.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Folder};
@@ -80,7 +83,7 @@ impl Folder {
 }
 
 impl Source for Folder {
-    /// Only a regular file will do, since opening a FIFO blocks until it has a writer.
+    /// Refuses anything but a regular file, because opening a FIFO blocks until it has a writer.
     fn size(&self, path: &Path) -> io::Result<u64> {
         let metadata: Metadata = fs::metadata(self.find(path)?)?;
         if !metadata.is_file() {
@@ -94,7 +97,15 @@ impl Source for Folder {
         Ok(Box::new(OpenFile { file: File::open(self.find(path)?)?, _permit: permit }))
     }
 
-    /// std reads a `File` into spare room without clearing that first.
+    fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+        // A stream takes no permit. It may stay open for hours, and loads would wait for it.
+        self.size(path)?;
+        let file = File::open(self.find(path)?)?;
+        let size = file.metadata()?.len();
+        Ok(FileStream::seekable(file, size))
+    }
+
+    // Faster than the default: `std` reads a `File` into spare capacity without zeroing it first.
     fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
         let _permit: Permit = Permit::take();
         File::open(self.find(path)?)?.take(limit).read_to_end(bytes).map(drop)
@@ -104,7 +115,7 @@ impl Source for Folder {
         vec![self.root.clone()]
     }
 
-    /// A loop of links is passed over. So is what cannot be read below `folder`, with a warning.
+    /// Skips loops of links. Also skips, with a warning, any entry below `folder` that cannot be read.
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let start: PathBuf = self.find(folder)?;
         fs::read_dir(&start)?;
@@ -117,7 +128,7 @@ impl Source for Folder {
                     files.extend(entry.path().strip_prefix(&start).map(|name| folder.join(name)));
                 }
                 Err(error) if error.loop_ancestor().is_none() => {
-                    log::warn!("a folder of assets is listed without a part: {error}");
+                    log::warn!("a folder of assets was listed without one of its entries: {error}");
                 }
                 _ => {}
             }

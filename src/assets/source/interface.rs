@@ -1,16 +1,18 @@
-//! What a source must do, and what the built-in ones share.
+//! The `Source` trait, and helpers that the built-in sources share.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{error, fmt};
 
+use super::stream::FileStream;
 use crate::assets::error::LoadError;
 use crate::assets::paths::{as_on_windows, is_listed_in, path_within_source};
 
 /// A tree of files that assets are loaded from. [`Layers`](super::Layers) joins several.
 ///
-/// Workers call it, several at a time, and pass only relative paths that are free of `.` and `..`.
+/// Several threads may call a source at once. They pass only relative paths, with no `.` or `..`.
 ///
 /// ```
 /// use std::io::{self, Read};
@@ -38,46 +40,109 @@ use crate::assets::paths::{as_on_windows, is_listed_in, path_within_source};
 /// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
 pub trait Source: Send + Sync + 'static {
-    /// A file's length in bytes, or a good guess at it.
+    /// Returns a file's length in bytes, or a good estimate of it.
     ///
     /// # Errors
-    /// [`io::ErrorKind::NotFound`] if there is no such file, or any other if it cannot be read.
+    /// [`io::ErrorKind::NotFound`] if there is no such file. Any other kind if it cannot be read.
     fn size(&self, path: &Path) -> io::Result<u64>;
 
-    /// Opens a file that `size` has found. It is then read at once and closed.
+    /// Opens a file for a load. The caller reads it at once and then drops the reader.
     ///
     /// # Errors
-    /// As for `size`.
+    /// The same as for `size`.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>>;
 
-    /// The folders on disk whose files it serves under the same relative paths, for the watcher.
+    /// Returns the folders on disk whose files this source serves under the same relative paths. The
+    /// watcher follows these folders. By default there are none.
     fn folders(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// The path within the source of each file in `folder`, and if `recursive` in its subfolders too,
-    /// in any order. The root is the empty path. Hidden files and folders may be left out.
+    /// Lists the files in `folder`, and in its subfolders if `recursive` is true, in any order.
+    ///
+    /// Each result is relative to the source's root, which is the empty path. Hidden files and
+    /// folders may be left out.
     ///
     /// # Errors
-    /// [`io::ErrorKind::NotFound`] if there is no such folder. By default a source cannot list, and
-    /// gives [`io::ErrorKind::Unsupported`].
+    /// [`io::ErrorKind::NotFound`] if there is no such folder. The default implementation always
+    /// returns [`io::ErrorKind::Unsupported`].
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let _ = (folder, recursive);
         Err(io::Error::new(io::ErrorKind::Unsupported, "the source does not implement `list`"))
     }
 
-    /// Appends a file to `bytes`, or only its start if it is longer than `limit`. Workers read by this,
-    /// and by default it calls `open`. Implement it if a reader that outlives a call is costly.
+    /// Appends a file to `bytes`, stopping after `limit` bytes. Workers read files through this method.
+    ///
+    /// The default calls `open`. Override it if the source can read a file more cheaply than it can
+    /// return a reader.
     ///
     /// # Errors
-    /// As for `size`.
+    /// The same as for `size`.
     fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
         self.open(path)?.take(limit).read_to_end(bytes).map(drop)
     }
 
-    /// Where on disk it looks, for the error of a missing file. By default, its `folders`.
+    /// Returns the folders and archives on disk that the source searches. The error for a missing file
+    /// names them. The default is the result of `folders`.
     fn search_paths(&self) -> Vec<PathBuf> {
         self.folders()
+    }
+
+    /// Opens a file for [`Assets::open`](crate::assets::Assets::open). The program may keep the stream
+    /// for as long as it likes.
+    ///
+    /// The default reads the whole file into memory, because the reader from `open` cannot outlive
+    /// the source or move to another thread. Override it if the source has large files.
+    ///
+    /// # Errors
+    /// The same as for `size`.
+    fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(usize::try_from(self.size(path)?).unwrap_or(usize::MAX))?;
+        self.read_into(path, u64::MAX, &mut bytes)?;
+        let size = bytes.len() as u64;
+        Ok(FileStream::seekable(Cursor::new(bytes), size))
+    }
+
+    /// Returns the folders on disk that the watcher follows, each with the prefix of its files' paths.
+    ///
+    /// The default is the result of `folders`, with no prefixes. Override it in a source that serves
+    /// a folder under a prefix, or that wraps another source.
+    fn watch_roots(&self) -> Vec<WatchRoot> {
+        self.folders().into_iter().map(WatchRoot::from).collect()
+    }
+}
+
+/// A folder on disk that a source serves. See [`Source::watch_roots`].
+///
+/// ```
+/// use ebbpool::assets::{Folder, Prefixed, Source, WatchRoot};
+///
+/// let source = Prefixed::new(Folder::new("downloads/sea"), "dlc")?;
+/// assert_eq!(source.watch_roots(), [WatchRoot::new("downloads/sea", "dlc")]);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct WatchRoot {
+    /// The folder on disk.
+    pub folder: PathBuf,
+    /// The path of that folder within the source. It is empty for the source's root.
+    pub prefix: PathBuf,
+}
+
+impl WatchRoot {
+    /// States that the file `folder/name` on disk is served as `prefix/name`.
+    #[must_use]
+    pub fn new(folder: impl Into<PathBuf>, prefix: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), prefix: prefix.into() }
+    }
+}
+
+/// A folder that is served with no prefix.
+impl From<PathBuf> for WatchRoot {
+    fn from(folder: PathBuf) -> Self {
+        Self::new(folder, PathBuf::new())
     }
 }
 
@@ -107,6 +172,14 @@ macro_rules! forward_source {
             fn search_paths(&self) -> Vec<PathBuf> {
                 S::search_paths(self)
             }
+
+            fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+                S::open_stream(self, path)
+            }
+
+            fn watch_roots(&self) -> Vec<WatchRoot> {
+                S::watch_roots(self)
+            }
         }
     };
 }
@@ -122,16 +195,51 @@ pub(super) fn no_such_folder() -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, "the source has no such folder")
 }
 
+/// The payload of a `NotFound` error that names what the source has instead. `Layers` passes such an
+/// error on, in place of its own, if no other layer has the file.
+#[derive(Debug)]
+pub(super) struct NearMiss(String);
+
+impl NearMiss {
+    #[cfg(feature = "zip")]
+    pub(super) fn error(message: String) -> io::Error {
+        io::Error::new(io::ErrorKind::NotFound, Self(message))
+    }
+
+    pub(super) fn is_in(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|payload| payload.is::<Self>())
+    }
+}
+
+impl fmt::Display for NearMiss {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl error::Error for NearMiss {}
+
+/// Normalises the folder that was given to a source's constructor. A backslash is a separator.
+pub(super) fn folder_within_source(folder: &Path) -> io::Result<PathBuf> {
+    let with_slashes = folder.to_str().map(|text| PathBuf::from(text.replace('\\', "/")));
+    path_within_source(with_slashes.as_deref().unwrap_or(folder)).map_err(|_| {
+        let message = format!("the folder {folder:?} must be relative, and stay inside the source");
+        io::Error::new(io::ErrorKind::InvalidInput, message)
+    })
+}
+
+/// Returns whether the error means that the file or folder does not exist.
 pub(in crate::assets) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// Whether the source answers for this file, if only with an error.
+/// Returns whether the source has this file, even if the file cannot be read.
 pub(in crate::assets) fn has_file(source: &dyn Source, path: &Path) -> bool {
     !source.size(path).is_err_and(|error| is_absent(&error))
 }
 
-/// The asset that `path` names. A backslash is a separator, unless a file has it in its name.
+/// Normalises a path that the program gave. A backslash counts as a separator, unless the source has a
+/// file with the backslash in its name.
 pub(in crate::assets) fn resolve(
     path: &Path,
     source: impl FnOnce() -> Arc<dyn Source>,
@@ -143,7 +251,7 @@ pub(in crate::assets) fn resolve(
     }
 }
 
-/// [`Source::list`], for a table of files. A folder exists if a file is in it.
+/// Implements [`Source::list`] for a map of files. A folder exists if it contains a file.
 pub(super) fn list_keys<V>(
     files: &BTreeMap<PathBuf, V>,
     folder: &Path,

@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::interface::{Source, is_absent, no_such_folder, not_found};
+use super::interface::{NearMiss, Source, WatchRoot, is_absent, no_such_folder, not_found};
+use super::stream::FileStream;
 
-/// Several sources as one, for mods and patches. A file comes from the topmost that has it.
+/// Several sources as one, for mods and patches. A file comes from the topmost layer that has it.
 ///
-/// A file that is there and cannot be read is an error, and does not fall through. A folder has the
-/// files of every layer, so each must be able to [list](Source::list). To change the layers while the service runs, see
+/// If that layer cannot read the file, the load fails; a lower layer's file is not used instead.
+///
+/// A folder contains the files of every layer that can [list](Source::list) it. Listing fails only if
+/// no layer can. To change the layers while the service runs, use
 /// [`Assets::mount`](crate::assets::Assets::mount).
 ///
 /// ```
@@ -28,26 +32,34 @@ use super::interface::{Source, is_absent, no_such_folder, not_found};
 /// ```
 #[derive(Default)]
 #[must_use]
-pub struct Layers(Vec<Box<dyn Source>>);
+pub struct Layers(pub(super) Vec<Arc<dyn Source>>);
 
 impl Layers {
-    /// No layers, and so no files.
+    /// Creates a source with no layers, and so no files.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Puts `source` on top.
     pub fn with(mut self, source: impl Source) -> Self {
-        self.0.push(Box::new(source));
+        self.0.push(Arc::new(source));
         self
     }
 
+    /// Asks each layer from the top down, and returns the first answer other than "no such file".
     fn topmost<'a, R>(
         &'a self,
         mut ask: impl FnMut(&'a dyn Source) -> io::Result<R>,
     ) -> io::Result<R> {
-        let mut answers = self.0.iter().rev().map(|source| ask(&**source));
-        answers.find(|answer| !answer.as_ref().is_err_and(is_absent)).ok_or_else(not_found)?
+        let mut near_miss = None;
+        for source in self.0.iter().rev() {
+            match ask(&**source) {
+                Err(error) if NearMiss::is_in(&error) => _ = near_miss.get_or_insert(error),
+                Err(error) if is_absent(&error) => {}
+                answer => return answer,
+            }
+        }
+        Err(near_miss.unwrap_or_else(not_found))
     }
 }
 
@@ -64,15 +76,33 @@ impl Source for Layers {
         self.0.iter().flat_map(Source::folders).collect()
     }
 
+    fn watch_roots(&self) -> Vec<WatchRoot> {
+        self.0.iter().flat_map(Source::watch_roots).collect()
+    }
+
+    fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+        self.topmost(|source| source.open_stream(path))
+    }
+
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let mut merged: Option<BTreeSet<PathBuf>> = None;
+        let (mut failures, mut near_miss) = (Vec::new(), None);
         for source in &self.0 {
             match source.list(folder, recursive) {
+                Ok(files) => merged.get_or_insert_default().extend(files),
+                Err(error) if NearMiss::is_in(&error) => near_miss = Some(error),
                 Err(error) if is_absent(&error) => {}
-                files => merged.get_or_insert_default().extend(files?),
+                Err(error) => failures.push(error),
             }
         }
-        merged.map(Vec::from_iter).ok_or_else(no_such_folder)
+
+        let Some(files) = merged else {
+            return Err(failures.pop().or(near_miss).unwrap_or_else(no_such_folder));
+        };
+        for error in failures.iter().filter(|error| error.kind() != io::ErrorKind::Unsupported) {
+            log::warn!("the folder {folder:?} was listed without one of its layers: {error}");
+        }
+        Ok(Vec::from_iter(files))
     }
 
     fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::interface::{Source, list_keys, not_found};
+use super::stream::FileStream;
 use crate::assets::guarded::lock;
 use crate::assets::paths::path_within_source;
 
-/// A path that leaves the source is kept as it is, where no load can ask for it.
+/// Normalises a file's path. One that leaves the source is stored unchanged, so no load can reach it.
 fn key(path: impl AsRef<Path>) -> PathBuf {
     path_within_source(path.as_ref()).unwrap_or_else(|error| error.path().to_owned())
 }
@@ -42,14 +43,20 @@ impl Source for Embedded {
         Ok(Box::new(*self.0.get(path).ok_or_else(not_found)?))
     }
 
+    fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+        let bytes = *self.0.get(path).ok_or_else(not_found)?;
+        Ok(FileStream::seekable(Cursor::new(bytes), bytes.len() as u64))
+    }
+
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         list_keys(&self.0, folder, recursive)
     }
 }
 
-/// Files that the program can change as it runs. Clones share them.
+/// Files that the program can change as it runs. Clones share the same files.
 ///
-/// What has loaded already changes only on [`Assets::reload`](crate::assets::Assets::reload).
+/// Changing a file does not update its assets until you call
+/// [`Assets::reload`](crate::assets::Assets::reload).
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -64,7 +71,7 @@ impl Source for Embedded {
 pub struct Memory(Arc<Mutex<BTreeMap<PathBuf, Arc<[u8]>>>>);
 
 impl Memory {
-    /// No files.
+    /// Creates a source with no files.
     #[must_use]
     pub fn new() -> Self {
         Self::default()
@@ -90,6 +97,12 @@ impl Source for Memory {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(Cursor::new(lock(&self.0).get(path).ok_or_else(not_found)?.clone())))
+    }
+
+    fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
+        let bytes = lock(&self.0).get(path).ok_or_else(not_found)?.clone();
+        let size = bytes.len() as u64;
+        Ok(FileStream::seekable(Cursor::new(bytes), size))
     }
 
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::interface::{Source, has_file};
 use super::layers::Layers;
 
-/// Names a layer that [`Assets::mount`](crate::assets::Assets::mount) added. No other has it.
+/// Identifies a layer that [`Assets::mount`](crate::assets::Assets::mount) added. Ids are never reused.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -27,37 +27,52 @@ impl MountId {
     }
 }
 
-/// It never changes, so a load that holds one reads from one set of layers.
+/// The base source and the layers mounted on it. Mounting makes a new `Mounts` rather than changing
+/// this one, so a load reads from the same layers from start to end.
 pub(in crate::assets) struct Mounts {
-    base: Arc<dyn Source>,
-    /// From the bottom up.
-    layers: Vec<(MountId, Arc<dyn Source>)>,
+    /// The base source, and then one layer for each of `ids`.
+    layers: Arc<Layers>,
+    /// Ids increase with time, so these are both sorted and in order from the bottom up.
+    ids: Vec<MountId>,
+    /// All the layers as one source.
     pub(in crate::assets) source: Arc<dyn Source>,
 }
 
 impl Mounts {
     pub(in crate::assets) fn new(base: Arc<dyn Source>) -> Self {
-        Self { source: base.clone(), base, layers: Vec::new() }
+        Self { layers: Arc::new(Layers(vec![base.clone()])), ids: Vec::new(), source: base }
     }
 
-    /// These mounts with a layer on top, or with `None` without the one of this id.
+    /// Returns a copy with `layer` added under this id, or with that id's layer removed if it is `None`.
     pub(in crate::assets) fn with(&self, id: MountId, layer: Option<Arc<dyn Source>>) -> Self {
-        let others = self.layers.iter().filter(|(other, _)| *other != id).cloned();
-        let layers: Vec<(MountId, Arc<dyn Source>)> =
-            others.chain(layer.map(|layer| (id, layer))).collect();
-        let bottom: Layers = Layers::new().with(self.base.clone());
-        let all: Layers = layers.iter().fold(bottom, |all, (_, layer)| all.with(layer.clone()));
-        Self { base: self.base.clone(), layers, source: Arc::new(all) }
+        let (mut ids, mut layers) = (self.ids.clone(), self.layers.0.clone());
+        let index = ids.partition_point(|other| other.0 < id.0);
+        if self.layer(id).is_some() {
+            ids.remove(index);
+            layers.remove(index + 1);
+        }
+        if let Some(layer) = layer {
+            ids.insert(index, id);
+            layers.insert(index + 1, layer);
+        }
+        let layers = Arc::new(Layers(layers));
+        Self { source: layers.clone(), layers, ids }
+    }
+
+    /// The layer with this id, followed by the layers above it. Empty if there is no such layer.
+    fn layers_from(&self, id: MountId) -> &[Arc<dyn Source>] {
+        let index = self.ids.binary_search_by_key(&id.0, |other| other.0);
+        index.map_or(&[], |index| &self.layers.0[index + 1..])
     }
 
     pub(in crate::assets) fn layer(&self, id: MountId) -> Option<Arc<dyn Source>> {
-        self.layers.iter().find(|(other, _)| *other == id).map(|(_, layer)| layer.clone())
+        self.layers_from(id).first().cloned()
     }
 
-    /// Whether this file comes from that layer.
+    /// Returns whether the layer with this id has the file, and no layer above it does.
     pub(in crate::assets) fn serves(&self, id: MountId, path: &Path) -> bool {
-        let mut upwards = self.layers.iter().skip_while(|(other, _)| *other != id);
-        upwards.next().is_some_and(|(_, layer)| has_file(&**layer, path))
-            && !upwards.any(|(_, above)| has_file(&**above, path))
+        self.layers_from(id).split_first().is_some_and(|(layer, above)| {
+            has_file(&**layer, path) && !above.iter().any(|other| has_file(&**other, path))
+        })
     }
 }

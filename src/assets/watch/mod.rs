@@ -6,7 +6,6 @@
 //! whether a writer still has a file open, and that is what keeps a slow export from being read early.
 
 mod pending;
-mod stamp;
 mod tree;
 mod watcher;
 mod watches;

@@ -5,9 +5,9 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::stamp::Stamp;
 use super::watches::{IS_FOR_EACH_FOLDER, Watches};
-use crate::assets::source::MountId;
+use crate::assets::paths::join;
+use crate::assets::source::{MountId, Stamp, WatchRoot};
 
 /// A file that has come, gone or changed, or a folder that has come or gone.
 pub(super) struct Difference {
@@ -20,6 +20,8 @@ pub(super) struct Difference {
 pub(super) struct Tree {
     pub(super) layer: Option<MountId>,
     root: PathBuf,
+    /// The path of the root within the source.
+    prefix: PathBuf,
     stamps: BTreeMap<PathBuf, Stamp>,
     /// Where the root and each link really lead, and the same the other way round.
     targets: BTreeMap<PathBuf, PathBuf>,
@@ -29,17 +31,22 @@ pub(super) struct Tree {
 }
 
 impl Tree {
+    /// The root need not exist. The periodic scan finds it when it appears.
     pub(super) fn new(
         layer: Option<MountId>,
-        root: &Path,
+        WatchRoot { folder, prefix }: WatchRoot,
         watches: &mut Watches,
     ) -> io::Result<Self> {
-        let root: PathBuf =
-            fs::read_dir(root).and_then(|_| std::path::absolute(root)).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot watch the folder {root:?}: {error}"))
-            })?;
+        let root = match fs::read_dir(&folder) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            // `absolute` refuses the empty path, which a `Folder` takes for the current directory.
+            _ => std::path::absolute(Path::new(".").join(&folder)),
+        };
+        let root = root.map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot watch the folder {folder:?}: {error}"))
+        })?;
         let (stamps, targets, names, last_patrolled) = Default::default();
-        let mut tree: Self = Self { layer, root, stamps, targets, names, last_patrolled };
+        let mut tree = Self { layer, root, prefix, stamps, targets, names, last_patrolled };
         tree.examine(Path::new(""), true, watches);
         Ok(tree)
     }
@@ -47,6 +54,10 @@ impl Tree {
     /// Joining the empty path would add a separator, and so follow a link.
     pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
         self.root.iter().chain(path).collect()
+    }
+
+    pub(super) fn in_source(&self, path: &Path) -> PathBuf {
+        join(&self.prefix, path)
     }
 
     pub(super) fn stamp(&self, path: &Path) -> Option<Stamp> {

@@ -18,7 +18,7 @@ use crate::assets::events::Event;
 use crate::assets::guarded::{catching, lock};
 use crate::assets::loader::Loaders;
 use crate::assets::shared::Shared;
-use crate::assets::source::MountId;
+use crate::assets::source::{MountId, WatchRoot};
 
 /// Events are gathered for this long, so that a file's many writes cost one look.
 const GATHER: Duration = Duration::from_millis(10);
@@ -93,11 +93,12 @@ impl Disk {
             }
             // Children first, so that each file is found with its own hint.
             for (path, hint) in places.into_iter().rev() {
-                for difference in differences(tree, &path, hint, &mut self.watches) {
+                for mut difference in differences(tree, &path, hint, &mut self.watches) {
                     let is_open: Option<bool> = hint.is_open.filter(|_| difference.path == path);
                     let on_disk: PathBuf = tree.on_disk(&difference.path);
                     has_lost_folder |=
                         difference.before.is_some_and(|it| it.is_folder || it.is_link);
+                    difference.path = tree.in_source(&difference.path);
                     self.pending.note(difference, on_disk, is_open);
                     is_different = true;
                 }
@@ -131,13 +132,13 @@ impl Watcher {
     pub(in crate::assets) fn start(
         shared: &Arc<Shared>,
         loaders: &Arc<Loaders>,
-        folders: Vec<PathBuf>,
+        roots: Vec<impl Into<WatchRoot>>,
     ) -> io::Result<Self> {
         let (sender, events): (Sender<Message>, Receiver<Message>) = mpsc::channel();
         let disk: Disk =
             Disk { watches: Watches::new(sender)?, trees: Vec::new(), pending: Pending::default() };
         let watcher: Self = Self(Arc::new(Mutex::new(disk)));
-        watcher.add(None, folders)?;
+        watcher.add(None, roots)?;
         let thread: WatchThread = WatchThread {
             events,
             disk: Arc::downgrade(&watcher.0),
@@ -151,10 +152,10 @@ impl Watcher {
     pub(in crate::assets) fn add(
         &self,
         layer: Option<MountId>,
-        folders: Vec<PathBuf>,
+        roots: Vec<impl Into<WatchRoot>>,
     ) -> io::Result<()> {
         let disk: &mut Disk = &mut lock(&self.0);
-        let trees = folders.iter().map(|folder| Tree::new(layer, folder, &mut disk.watches));
+        let trees = roots.into_iter().map(|root| Tree::new(layer, root.into(), &mut disk.watches));
         let trees: io::Result<Vec<Tree>> = trees.collect();
         let trees: Vec<Tree> = trees.inspect_err(|_| disk.drop_needless_watches())?;
         disk.trees.extend(trees);
@@ -230,4 +231,30 @@ impl WatchThread {
 fn pass_on(changes: Changes<'_>, due: Due) {
     let events = due.all.iter().map(|path| Event::Changed { path: path.clone() });
     changes.reload(&due.files, &due.all, events.collect());
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_periodic_scan_alone_finds_saved_new_and_removed_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        fs::write(path("saved"), "").and(fs::write(path("removed"), "")).unwrap();
+        fs::File::open(folder.path()).and_then(|it| it.set_modified(std::time::UNIX_EPOCH)).ok();
+        let (sender, events) = mpsc::channel();
+        let mut watches = Watches::without_events(sender);
+        let tree = Tree::new(None, folder.path().to_owned().into(), &mut watches).unwrap();
+        let mut disk = Disk { watches, trees: vec![tree], pending: Pending::default() };
+
+        fs::write(path("saved"), "more").and(fs::write(path("new"), "")).unwrap();
+        fs::remove_file(path("removed")).unwrap();
+        disk.look(Hints::default(), true);
+        assert!(disk.pending.files().keys().eq(["new", "removed", "saved"].map(Path::new)));
+        // A closed channel would end the watcher's thread.
+        assert_eq!(events.try_recv().unwrap_err(), mpsc::TryRecvError::Empty);
+    }
 }

@@ -9,7 +9,7 @@ pub(crate) mod inspect;
 mod make_mut;
 mod mapped;
 mod pointer;
-mod shape;
+pub(super) mod shape;
 pub(super) mod slices;
 mod strong;
 mod uninit;

@@ -1,24 +1,24 @@
-//! How a file or folder looked.
+//! A stamp is the metadata of a file or folder. Comparing two stamps shows whether it has changed.
 
 use std::fs::{self, Metadata};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    pub(super) is_folder: bool,
-    pub(super) is_link: bool,
-    /// It differs for another file under the same name.
-    pub(super) identity: (u64, u64, Option<SystemTime>),
+pub(in crate::assets) struct Stamp {
+    pub(in crate::assets) is_folder: bool,
+    pub(in crate::assets) is_link: bool,
+    /// The device, inode and creation time. These change when another file takes the same name.
+    pub(in crate::assets) identity: (u64, u64, Option<SystemTime>),
     len: u64,
     modified: Option<SystemTime>,
-    /// It moves with a change of permissions too, and no program can set it back.
+    /// Unix's `ctime`. It also changes with the permissions, and no program can set it back.
     touched: (i64, i64),
 }
 
 impl Stamp {
-    /// That of what `path` leads to. A link that leads nowhere counts as an empty file.
-    pub(super) fn of(path: &Path) -> Option<Self> {
+    /// The stamp of `path`, or of its target if it is a link. A dangling link counts as a file.
+    pub(in crate::assets) fn of(path: &Path) -> Option<Self> {
         let own: Metadata = fs::symlink_metadata(path).ok()?;
         let is_link: bool = own.is_symlink();
         let metadata: Metadata = if is_link { fs::metadata(path).unwrap_or(own) } else { own };
@@ -39,7 +39,9 @@ impl Stamp {
         })
     }
 
-    pub(super) fn age(&self) -> Duration {
+    /// The time since the last write.
+    #[cfg(feature = "watch")]
+    pub(in crate::assets) fn age(&self) -> std::time::Duration {
         self.modified.and_then(|time| time.elapsed().ok()).unwrap_or_default()
     }
 }
