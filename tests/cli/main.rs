@@ -142,6 +142,27 @@ fn an_archive_under_any_name_loads_as_its_folder_does() {
 }
 
 #[test]
+fn an_option_names_the_code_page_of_an_archive() {
+    use std::io::Write;
+
+    let folder = folder_of_pngs(&["a.png"]);
+    let mut writer = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    writer.start_file("??.png", zip::write::SimpleFileOptions::default()).unwrap();
+    writer.write_all(&fs::read(folder.path().join("a.png")).unwrap()).unwrap();
+    let mut bytes = writer.finish().unwrap().into_inner();
+    while let Some(at) = bytes.windows(6).position(|name| name == b"??.png") {
+        bytes[at..][..2].copy_from_slice(b"\x95\x5C");
+    }
+    let archive = folder.path().join("art.zip");
+    fs::write(&archive, bytes).unwrap();
+
+    let report = report(load(&archive).args(["--name-encoding", "shift_jis"]), 0);
+    assert_eq!(paths(&report["assets"]), ["表.png"]);
+    let unknown = load(&archive).args(["--name-encoding", "klingon"]).output().unwrap();
+    assert_eq!(unknown.status.code(), Some(2));
+}
+
+#[test]
 fn an_empty_folder_is_a_success() {
     let folder: TempDir = TempDir::new().unwrap();
     let report: Value = report(&mut load(&folder), 0);

@@ -52,6 +52,10 @@ pub struct LoadArguments {
     #[arg(long)]
     pub upright: bool,
 
+    /// The code page of an archive's names that are not UTF-8, such as shift_jis or gbk [default: 437]
+    #[arg(long, value_name = "LABEL")]
+    pub name_encoding: Option<String>,
+
     /// Write a contact sheet of what loaded, as PNG
     #[arg(long, value_name = "FILE.png")]
     pub sheet: Option<PathBuf>,

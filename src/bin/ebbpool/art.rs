@@ -14,9 +14,13 @@ pub enum Art {
 
 impl Art {
     /// A file is taken for an archive, whatever its extension.
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Path, name_encoding: Option<&str>) -> Result<Self, String> {
         if path.is_file() {
-            return Zip::from_file(path).map(Self::Archive).map_err(|error| error.to_string());
+            let mut archive = Zip::from_file(path);
+            if let Some(label) = name_encoding {
+                archive = archive.and_then(|archive| archive.with_name_encoding(label));
+            }
+            return archive.map(Self::Archive).map_err(|error| error.to_string());
         }
         fs::read_dir(path)
             .map(|_| Self::Folder(path.into()))

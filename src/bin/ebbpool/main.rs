@@ -48,7 +48,8 @@ fn main() -> ExitCode {
     if log::set_logger(&output::Warnings).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let art: Option<Art> = match arguments.dir.as_deref().map(Art::open).transpose() {
+    let open = |path: &Path| Art::open(path, arguments.name_encoding.as_deref());
+    let art: Option<Art> = match arguments.dir.as_deref().map(open).transpose() {
         Ok(Some(Art::Archive(_))) if arguments.watch => {
             return wrong_call("--watch needs a folder, and this is an archive");
         }
