@@ -5,7 +5,9 @@
 macro_rules! pages {
     ($($(#[$condition:meta])* $name:ident = $file:literal;)*) => {$(
         $(#[$condition])*
-        #[doc = "[assets]: crate::manual::assets
+        #[doc = "[asset sources]: crate::manual::asset_sources
+[asset watching]: crate::manual::asset_watching
+[assets]: crate::manual::assets
 [compile errors]: crate::manual::compile_errors
 [from Arc]: crate::manual::from_arc
 [guide]: crate::manual::guide
@@ -25,6 +27,10 @@ macro_rules! pages {
 }
 
 pages! {
+    #[cfg(any(not(doctest), feature = "assets"))]
+    asset_sources = "asset-sources.md";
+    #[cfg(any(not(doctest), feature = "watch"))]
+    asset_watching = "asset-watching.md";
     #[cfg(any(not(doctest), feature = "assets"))]
     assets = "assets.md";
     cli = "cli.md";
