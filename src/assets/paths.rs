@@ -20,8 +20,8 @@ pub(super) fn path_within_source(path: &Path) -> Result<PathBuf, LoadError> {
     if is_plain(path) {
         return Ok(path.into());
     }
-    let mut resolved: PathBuf = PathBuf::with_capacity(path.as_os_str().len());
-    let is_inside: bool = path.components().all(|component| match component {
+    let mut resolved = PathBuf::with_capacity(path.as_os_str().len());
+    let is_inside = path.components().all(|component| match component {
         Component::Normal(name) => {
             resolved.push(name);
             true

@@ -103,22 +103,22 @@ fn refusal(source: impl Source, loader: ImageLoader) -> String {
 
 #[test]
 fn the_limit_can_be_set() {
-    let files: Memory = Memory::new();
+    let files = Memory::new();
     files.insert("a.png", encode(&gradient(), Png));
-    let loader: ImageLoader = ImageLoader::new().max_decoded_size(13 * 9 * 4 - 1);
+    let loader = ImageLoader::new().max_decoded_size(13 * 9 * 4 - 1);
     assert_eq!(refusal(files, loader), "TooLarge { width: 13, height: 9, limit: 467 }");
 }
 
 #[test]
 fn every_format_loads_by_its_content_under_any_name() {
-    let folder: TempDir = TempDir::new().unwrap();
-    let manager: PoolManager = PoolManager::new();
-    let source: Folder = Folder::new(folder.path());
-    let assets: Assets = Assets::builder(&manager).source(source).build().unwrap();
+    let folder = TempDir::new().unwrap();
+    let manager = PoolManager::new();
+    let source = Folder::new(folder.path());
+    let assets = Assets::builder(&manager).source(source).build().unwrap();
     let expected: Vec<u8> = gradient().into_rgba8().into_raw();
 
     for format in FORMATS {
-        let name: String = format!("{format:?}.png");
+        let name = format!("{format:?}.png");
         fs::write(folder.path().join(&name), encode(&gradient(), format)).unwrap();
         let handle: Handle<Image> = assets.load(&name);
         handle.wait().unwrap();
@@ -174,9 +174,9 @@ fn a_header_may_be_longer_than_the_first_read() {
     let plain: Vec<u8> = encode(&gradient(), Jpeg);
     let comment: Vec<u8> = [&[0xFF, 0xFE, 0xFF, 0xFF], &[b' '; 0xFFFD][..]].concat();
     let commented: Vec<u8> = [&plain[..2], &comment, &comment, &plain[2..]].concat();
-    let files: Memory = Memory::new();
+    let files = Memory::new();
     files.insert("a.jpg", commented);
-    let assets: Assets = Assets::builder(&PoolManager::new()).source(files).build().unwrap();
+    let assets = Assets::builder(&PoolManager::new()).source(files).build().unwrap();
     assert_eq!(*assets.load::<Image>("a.jpg").wait().unwrap(), decode(&plain).unwrap());
 }
 

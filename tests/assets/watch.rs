@@ -17,12 +17,12 @@ use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, text};
 use crate::support::wait_until;
 
 fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
-    let folder: TempDir = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     for (path, text) in files {
         let path: PathBuf = folder.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
     }
-    let rig: Rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
+    let rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
     (rig, move |name: &str| folder.path().join(name))
 }
 
@@ -47,7 +47,7 @@ fn a_file_that_is_written_slowly_is_not_read_half_way() {
     let (rig, path) = watched(&[("a", "old")]);
     let handle: Handle<Doc> = rig.load("a");
     text(&handle);
-    let mut file: File = File::create(path("a")).unwrap();
+    let mut file = File::create(path("a")).unwrap();
     for word in ["one ", "two"] {
         thread::sleep(Duration::from_millis(120));
         file.write_all(word.as_bytes()).unwrap();
@@ -127,7 +127,7 @@ fn a_file_that_is_touched_or_renamed_while_its_writer_has_it_open_is_published_o
 #[cfg(unix)]
 #[test]
 fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
-    let folder: TempDir = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     let names: Vec<String> = (0..8).map(|name| format!("{name}/a")).collect();
     for name in 0..8 {
         let link = || {
@@ -146,7 +146,7 @@ fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
         names.iter().for_each(|name| fs::write(folder.path().join(name), text).unwrap())
     };
     save("old");
-    let rig: Rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
+    let rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
     let handles: Vec<Handle<Doc>> = names.iter().map(|name| rig.load(name)).collect();
     handles.iter().for_each(|handle| becomes(handle, "old"));
     save("new");

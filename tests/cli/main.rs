@@ -38,13 +38,13 @@ fn paths(list: &Value) -> Vec<&str> {
 
 fn draw(path: PathBuf, format: ImageFormat) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let picture: RgbImage = RgbImage::from_pixel(3, 2, Rgb([10, 20, 40]));
+    let picture = RgbImage::from_pixel(3, 2, Rgb([10, 20, 40]));
     picture.save_with_format(path, format).unwrap();
 }
 
 /// The temporary folder's own name begins with a dot, which must not hide what is in it.
 fn folder_of_pngs(names: &[&str]) -> TempDir {
-    let folder: TempDir = TempDir::with_prefix(".art").unwrap();
+    let folder = TempDir::with_prefix(".art").unwrap();
     for name in names {
         draw(folder.path().join(name), ImageFormat::Png);
     }
@@ -93,7 +93,7 @@ fn files_are_picked_by_extension_in_any_case_and_decoded_by_content() {
         "a.PNG", "b.jpg", "c.JpEg", "d.gif", "e.Bmp", "f.TGA", "g.webP", "h.jfif", "i.jpe",
         "j.apng",
     ];
-    let folder: TempDir = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     for name in names {
         draw(folder.path().join(name), ImageFormat::Jpeg);
     }
@@ -164,7 +164,7 @@ fn an_option_names_the_code_page_of_an_archive() {
 
 #[test]
 fn an_empty_folder_is_a_success() {
-    let folder: TempDir = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     let report: Value = report(&mut load(&folder), 0);
     assert_eq!(report["assets"], json!([]));
     assert_eq!(report["frames"]["count"], 1);
@@ -188,7 +188,7 @@ fn each_bad_file_is_one_failure_with_its_cause_and_the_rest_load() {
     let report: Value = report(&mut load(&folder), 1);
     assert_eq!(paths(&report["assets"]), ["good.png"]);
     assert_eq!(paths(&report["failed"]), cases.map(|(name, ..)| name));
-    let summary: String = String::from_utf8(load(&folder).output().unwrap().stdout).unwrap();
+    let summary = String::from_utf8(load(&folder).output().unwrap().stdout).unwrap();
     assert!(summary.contains("1 file, 24 B decoded") && summary.contains("p99"), "{summary}");
     for (index, (name, _, cause)) in cases.into_iter().enumerate() {
         let error: &str = report["failed"][index]["error"].as_str().unwrap();
@@ -199,7 +199,7 @@ fn each_bad_file_is_one_failure_with_its_cause_and_the_rest_load() {
 
 #[test]
 fn with_no_folder_it_loads_sample_art_of_every_format_and_removes_it() {
-    let temporary: TempDir = TempDir::new().unwrap();
+    let temporary = TempDir::new().unwrap();
     let report: Value = report(ebbpool().arg("load").env("TMPDIR", temporary.path()), 0);
     let loaded: Vec<&str> = paths(&report["assets"]);
     for extension in [".png", ".jpg", ".gif", ".bmp", ".tga", ".webp"] {
@@ -210,7 +210,7 @@ fn with_no_folder_it_loads_sample_art_of_every_format_and_removes_it() {
 
 #[test]
 fn frames_come_no_oftener_than_asked() {
-    let folder: TempDir = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     RgbImage::new(512, 512).save(folder.path().join("a.png")).unwrap();
     let report: Value = report(load(&folder).args(["--fps", "10"]), 0);
     let intervals: f64 = report["frames"]["count"].as_f64().unwrap() - 1.0;
@@ -269,14 +269,14 @@ mod linux {
 
     #[test]
     fn a_name_that_is_not_utf8_loads() {
-        let folder: TempDir = TempDir::new().unwrap();
+        let folder = TempDir::new().unwrap();
         draw(folder.path().join(OsStr::from_bytes(b"caf\xE9.png")), ImageFormat::Png);
         assert_eq!(paths(&report(&mut load(&folder), 0)["assets"]), ["caf\u{FFFD}.png"]);
     }
 
     #[test]
     fn a_report_that_cannot_be_written_is_a_failure() {
-        let folder: TempDir = TempDir::new().unwrap();
+        let folder = TempDir::new().unwrap();
         let full: fs::File = fs::File::options().write(true).open("/dev/full").unwrap();
         let output: Output = load(&folder).stdout(full).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
@@ -325,7 +325,7 @@ mod unix {
     #[test]
     fn a_fifo_is_skipped() {
         let folder: TempDir = folder_of_pngs(&["a.png"]);
-        let mut mkfifo: Command = Command::new("mkfifo");
+        let mut mkfifo = Command::new("mkfifo");
         assert!(mkfifo.arg(folder.path().join("fifo.png")).status().unwrap().success());
         link(&folder, "link.png", "fifo.png");
         assert_eq!(paths(&report(&mut load(&folder), 0)["assets"]), ["a.png"]);
@@ -345,7 +345,7 @@ mod unix {
         if folder.path().metadata().unwrap().uid() == 0 {
             let program: PathBuf = folder.path().join("ebbpool");
             // A copy made in this process could be open for writing in another test's child.
-            let mut copy: Command = Command::new("cp");
+            let mut copy = Command::new("cp");
             assert!(copy.arg(command.get_program()).arg(&program).status().unwrap().success());
             for name in [".", "ebbpool", "a.png", "sub", "sub/d.png"] {
                 set_mode(name, 0o755);
@@ -366,7 +366,7 @@ mod unix {
     #[test]
     fn control_characters_in_a_name_never_come_out_raw() {
         let name: &str = "a\x1b[2J\x07\r\x7f\u{9b}\n.png";
-        let folder: TempDir = TempDir::new().unwrap();
+        let folder = TempDir::new().unwrap();
         fs::write(folder.path().join(name), "").unwrap();
         assert_eq!(paths(&report(&mut load(&folder), 1)["failed"]), [name]);
 
@@ -374,7 +374,7 @@ mod unix {
             let mut command: Command = ebbpool();
             command.arg("load").args(call).current_dir(&folder);
             let output: Output = command.env("CLICOLOR_FORCE", "1").output().unwrap();
-            let text: String = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
             assert!(text.contains(".png"), "{text:?}");
             assert!(!text.replace('\n', "").contains(char::is_control), "{text:?}");
         }

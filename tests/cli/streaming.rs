@@ -27,7 +27,7 @@ fn streaming_gives_the_same_output_under_any_budget() {
 
 #[test]
 fn the_sheet_shows_each_image_in_order_and_in_proportion() {
-    let (folder, out): (TempDir, TempDir) = (folder_of_pngs(&["a.png"]), TempDir::new().unwrap());
+    let (folder, out) = (folder_of_pngs(&["a.png"]), TempDir::new().unwrap());
     RgbImage::from_pixel(512, 256, Rgb([255, 0, 0])).save(folder.path().join("b.bmp")).unwrap();
     let path: PathBuf = out.path().join("sheet.PNG");
     report(load(&folder).args(["--memory-budget", "1MiB", "--sheet"]).arg(&path), 0);

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{fs, mem, thread};
@@ -22,11 +22,11 @@ impl Watching {
     fn spawn(command: &mut Command) -> Self {
         command.args(["--watch", "--json"]).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child: Child = command.spawn().unwrap();
-        let stderr: BufReader<ChildStderr> = BufReader::new(child.stderr.take().unwrap());
+        let stderr = BufReader::new(child.stderr.take().unwrap());
         let (sender, lines): (Sender<String>, Receiver<String>) = mpsc::channel();
         thread::spawn(move || {
             // On a busy machine, one save's events may be far enough apart to count as two.
-            let mut last: String = String::new();
+            let mut last = String::new();
             let is_new = |line: &String| mem::replace(&mut last, line.clone()) != *line;
             stderr.lines().map(Result::unwrap).filter(is_new).try_for_each(|line| sender.send(line))
         });
@@ -34,7 +34,7 @@ impl Watching {
     }
 
     fn start(command: &mut Command) -> Self {
-        let watching: Self = Self::spawn(command);
+        let watching = Self::spawn(command);
         assert!(watching.next().starts_with("watching"));
         watching
     }
@@ -44,7 +44,7 @@ impl Watching {
     }
 
     fn signal(&self, name: &str) {
-        let kill: String = format!("kill -{name} {}", self.child.id());
+        let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
@@ -73,9 +73,8 @@ fn save(path: &Path, side: u32) {
 #[test]
 fn watching_prints_each_change_and_ends_with_a_report_on_an_interrupt() {
     for streaming in [&[][..], &["--memory-budget", "1MiB"]] {
-        let (folder, new): (TempDir, TempDir) =
-            (folder_of_pngs(&["a.png"]), folder_of_pngs(&["new/b.png"]));
-        let watching: Watching = Watching::start(load(&folder).args(streaming));
+        let (folder, new) = (folder_of_pngs(&["a.png"]), folder_of_pngs(&["new/b.png"]));
+        let watching = Watching::start(load(&folder).args(streaming));
         let path = |name: &str| folder.path().join(name);
 
         fs::rename(new.path().join("new"), path("new")).unwrap();
@@ -96,8 +95,8 @@ fn watching_prints_each_change_and_ends_with_a_report_on_an_interrupt() {
 
 #[test]
 fn watching_the_sample_art_says_where_it_is() {
-    let temporary: TempDir = TempDir::new().unwrap();
-    let watching: Watching = Watching::spawn(ebbpool().arg("load").env("TMPDIR", temporary.path()));
+    let temporary = TempDir::new().unwrap();
+    let watching = Watching::spawn(ebbpool().arg("load").env("TMPDIR", temporary.path()));
     assert!(watching.next().contains(temporary.path().to_str().unwrap()));
     watching.interrupt();
     assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
@@ -110,7 +109,7 @@ fn a_new_file_is_left_alone_while_it_is_written_whatever_else_changes() {
     use std::io::Write;
 
     let folder: TempDir = folder_of_pngs(&["a.png"]);
-    let watching: Watching = Watching::start(&mut load(&folder));
+    let watching = Watching::start(&mut load(&folder));
     let mut slow: fs::File = fs::File::create(folder.path().join("slow.png")).unwrap();
     save(&folder.path().join("z.png"), 2);
     let line: String = (0..6000)
@@ -129,7 +128,7 @@ fn a_new_file_is_left_alone_while_it_is_written_whatever_else_changes() {
 #[test]
 fn a_folder_that_comes_while_events_are_lost_is_found_and_then_watched() {
     let folder: TempDir = folder_of_pngs(&["a.png", "b.png"]);
-    let watching: Watching = Watching::start(&mut load(&folder));
+    let watching = Watching::start(&mut load(&folder));
     let room: String = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
     watching.signal("STOP");
     // Equal events in a row count as one.

@@ -1,4 +1,4 @@
-//! Tells the format, checks the size, and calls the decoder.
+//! Detects the format, checks the size, and calls the decoder.
 
 use std::io::Cursor;
 
@@ -13,7 +13,7 @@ use super::{jpeg, png, tga};
 pub(super) const BYTES_PER_PIXEL: u64 = 4;
 pub(super) const DEFAULT_LIMIT: u64 = 1 << 30;
 
-/// A whole file that is within the limit, of which no pixels have been read yet.
+/// An image file that is complete and within the size limit. Its pixels have not been decoded yet.
 pub(super) struct Opened<'a> {
     bytes: &'a [u8],
     format: ImageFormat,
@@ -30,13 +30,13 @@ impl<'a> Opened<'a> {
         }
     }
 
-    /// Its size as RGBA8.
+    /// The image's size in bytes as RGBA8.
     pub(super) fn size(&self) -> u64 {
         let (width, height): (u32, u32) = self.decoder.dimensions();
         u64::from(width) * u64::from(height) * BYTES_PER_PIXEL
     }
 
-    /// What it takes on the way there.
+    /// The size in bytes of the temporary buffer that is needed if the file is not already RGBA8.
     pub(super) fn working_size(&self) -> u64 {
         if self.decoder.color_type() == ColorType::Rgba8 { 0 } else { self.decoder.total_bytes() }
     }
@@ -49,7 +49,10 @@ impl<'a> Opened<'a> {
             ImageFormat::Jpeg => jpeg::decode(self.bytes)?,
             _ => DynamicImage::from_decoder(self.decoder).map_err(decoder_error)?,
         };
-        orientation.into_iter().for_each(|orientation| image.apply_orientation(orientation));
+        if let Some(orientation) = orientation {
+            image.apply_orientation(orientation);
+        }
+
         let mut rgba: RgbaImage = into_rgba(image);
         if self.format == ImageFormat::Tga {
             tga::apply_declared_alpha(self.bytes, &mut rgba).map_err(decoder_error)?;
@@ -61,7 +64,7 @@ impl<'a> Opened<'a> {
     }
 }
 
-/// `into_rgba8` takes grey through floats, which costs more than decoding it did.
+/// `into_rgba8` converts grey through floating point, which takes longer than decoding the file.
 fn into_rgba(image: DynamicImage) -> RgbaImage {
     match image {
         DynamicImage::ImageLuma8(grey) => grey.convert(),
@@ -72,7 +75,7 @@ fn into_rgba(image: DynamicImage) -> RgbaImage {
     }
 }
 
-/// Refuses a file by its start, if that is enough to tell.
+/// Refuses a file early, if its first bytes show an unknown format or a size over the limit.
 pub(super) fn check_head(head: &[u8], limit: u64) -> Result<(), ImageError> {
     match read_header(head, format_of(head)?, limit) {
         Err(error @ ImageError::TooLarge { .. }) => Err(error),
@@ -100,7 +103,7 @@ fn read_header(
     format: ImageFormat,
     limit: u64,
 ) -> Result<Box<dyn ImageDecoder + '_>, ImageError> {
-    // The PNG decoder tells no size until it has found the pixels and reserved a row of them.
+    // The PNG decoder reports no size until it has found the pixels and reserved a row of them.
     if format == ImageFormat::Png
         && bytes.get(12..16) == Some(b"IHDR")
         && let (Some(width), Some(height)) = (array_at(bytes, 16), array_at(bytes, 20))
@@ -109,11 +112,10 @@ fn read_header(
     }
 
     // This bounds the decoders' working memory. The default, 512 MiB, would refuse images that
-    // are within our limit; one with 16-bit channels is twice its RGBA8 size on the way.
-    let mut limits: Limits = Limits::no_limits();
+    // are within our limit; one with 16-bit channels is twice its RGBA8 size before conversion.
+    let mut limits = Limits::no_limits();
     limits.max_alloc = Some(limit.saturating_mul(2).max(512 << 20));
-    let mut reader: ImageReader<Cursor<&[u8]>> =
-        ImageReader::with_format(Cursor::new(bytes), format);
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.limits(limits);
 
     let decoder: Box<dyn ImageDecoder> = match format {

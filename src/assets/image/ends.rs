@@ -2,8 +2,8 @@
 
 use image::ImageFormat;
 
-/// The decoders cannot be left to notice: each stops reading after the last pixel of the first
-/// frame.
+/// Returns whether the file is truncated. The decoders do not always notice, because each stops
+/// reading after the last pixel of the first frame.
 pub(super) fn is_cut_off(bytes: &[u8], format: ImageFormat) -> bool {
     let end: Option<usize> = match format {
         ImageFormat::Png => return !png_chunks(bytes).any(|(kind, _)| kind == *b"IEND"),
@@ -51,7 +51,7 @@ fn jpeg_end(bytes: &[u8]) -> Option<usize> {
 fn gif_end(bytes: &[u8]) -> Option<usize> {
     const EXTENSION: u8 = 0x21;
     const FRAME: u8 = 0x2C;
-    /// The extension that promises a frame.
+    /// The graphic control extension, which a frame must follow.
     const CONTROL: u8 = 0xF9;
 
     let palette_bytes = |flags: u8| -> usize {
@@ -61,9 +61,9 @@ fn gif_end(bytes: &[u8]) -> Option<usize> {
         }
     };
     let mut at: usize = 13 + palette_bytes(*bytes.get(10)?);
-    let mut has_frame: bool = false;
+    let mut has_frame = false;
     loop {
-        // Other programs take a file that lacks only its trailer.
+        // Other programs accept a file that lacks only its trailer.
         if at == bytes.len() && has_frame {
             return Some(at);
         }

@@ -65,7 +65,7 @@ impl fmt::Display for ImageError {
     }
 }
 
-/// The message already holds the decoder's own, so the source is whatever lies behind that.
+/// The message includes the decoder's error, so `source` skips that error and returns its source.
 impl Error for ImageError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         if let Self::Invalid(cause) = self { cause.source() } else { None }

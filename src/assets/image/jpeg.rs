@@ -1,4 +1,5 @@
-//! JPEG, with damage refused. `image` has this same decoder make up the pixels that it cannot read.
+//! Decodes a JPEG strictly. `image` uses the same decoder in a mode that invents the pixels it cannot
+//! read, which would hide damage.
 
 use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 use zune_jpeg::JpegDecoder;
@@ -12,12 +13,11 @@ use super::error::ImageError;
 pub(super) fn decode(bytes: &[u8]) -> Result<DynamicImage, ImageError> {
     let invalid = |error: DecodeErrors| ImageError::Invalid(error.to_string().trim().into());
     // Stray bytes between the headers do no harm, and cameras write them.
-    let lenient: DecoderOptions = DecoderOptions::default()
+    let lenient = DecoderOptions::default()
         .set_strict_mode(false)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
-    let mut decoder: JpegDecoder<ZCursor<&[u8]>> =
-        JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
     decoder.decode_headers().map_err(invalid)?;
     let colours: ColorSpace = match decoder.input_colorspace() {
         Some(ColorSpace::Luma) => ColorSpace::Luma,

@@ -22,7 +22,7 @@ pub struct ImageSettings {
 }
 
 impl ImageSettings {
-    /// The defaults.
+    /// Creates the default settings.
     pub fn new() -> Self {
         Self::default()
     }
@@ -35,10 +35,10 @@ impl ImageSettings {
     }
 }
 
-/// The built-in loader of [`Image`]. Add one of your own to change its limit.
+/// The built-in loader of [`Image`]. Register your own instance to change its limit or settings.
 ///
-/// It takes any extension, since the content decides the format. Of a folder it takes the files that
-/// are named as images.
+/// It accepts any extension, since the content decides the format. When a folder is loaded, it picks
+/// the files that have an image's extension.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, ImageLoader};
@@ -66,14 +66,15 @@ impl ImageLoader {
         Self { limit: DEFAULT_LIMIT, settings: ImageSettings::new() }
     }
 
-    /// An image that is larger as RGBA8 is refused from its header, and no memory is set aside for it.
+    /// Sets the limit on an image's size as RGBA8. A larger image is refused from its header, before
+    /// memory is allocated for it.
     /// The default is 1 GiB, or 16,384 pixels square.
     pub fn max_decoded_size(mut self, bytes: u64) -> Self {
         self.limit = bytes;
         self
     }
 
-    /// The settings of the loads that have none of their own.
+    /// Sets the settings for loads that do not give their own.
     pub fn default_settings(mut self, settings: ImageSettings) -> Self {
         self.settings = settings;
         self
@@ -93,7 +94,7 @@ impl Loader for ImageLoader {
 
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Image, BoxError> {
         let settings: &ImageSettings = context.settings().unwrap_or(&self.settings);
-        let opened: Opened<'_> = Opened::new(&bytes, self.limit)?;
+        let opened = Opened::new(&bytes, self.limit)?;
         let turned: u64 = if settings.is_upright { opened.size() } else { 0 };
         context.reserve(opened.size().saturating_add(opened.working_size().max(turned)))?;
         context.set_size(opened.size());

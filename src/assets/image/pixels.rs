@@ -27,7 +27,8 @@ impl Image {
     /// Decodes a PNG, JPEG, GIF, BMP, TGA or WebP file. The content decides which it is.
     ///
     /// An animation gives its first frame, and 16-bit channels are rounded. Colour profiles, gamma
-    /// and EXIF orientation are ignored; a [load](super::ImageSettings) can apply the last.
+    /// and EXIF orientation are ignored; a load can apply the orientation with
+    /// [`ImageSettings`](super::ImageSettings).
     ///
     /// # Errors
     /// If the file is empty, cut off or damaged, or if its header gives a size over 1 GiB as RGBA8.
@@ -35,8 +36,8 @@ impl Image {
         Opened::new(bytes, DEFAULT_LIMIT)?.read(false).map(Self::from_rgba)
     }
 
-    /// An image of these [pixels](Self::pixels), for a loader of another format. `None` if they are
-    /// not four bytes for each of `width` by `height`.
+    /// Creates an image from [pixels](Self::pixels), for a loader of another format. Returns `None`
+    /// unless there are exactly `width * height * 4` bytes.
     ///
     /// ```
     /// use ebbpool::assets::Image;
@@ -72,7 +73,7 @@ impl Image {
         &self.pixels
     }
 
-    /// The same pixels, without a copy.
+    /// Returns the pixels without copying them.
     #[must_use]
     pub fn into_pixels(self) -> Vec<u8> {
         self.pixels

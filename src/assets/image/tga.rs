@@ -1,5 +1,5 @@
-//! A TGA's alpha, as the file declares it. `image` goes by the depth alone: it takes a fourth byte for
-//! alpha always, and a sixteenth bit never.
+//! Gives a TGA the alpha that its file declares. `image` looks only at the depth: it always treats a
+//! pixel's fourth byte as alpha, and never the top bit of a 16-bit pixel.
 
 use std::io::{Cursor, Read};
 
@@ -9,7 +9,7 @@ use image::{DynamicImage, ImageDecoder, ImageResult, RgbaImage};
 use super::ends::array_at;
 
 const HEADER_BYTES: usize = 18;
-// Places in the header.
+// Offsets in the header.
 const ID_LENGTH: usize = 0;
 const KIND: usize = 2;
 const PALETTE_LENGTH: usize = 5;
@@ -18,11 +18,11 @@ const DEPTH: usize = 16;
 const DESCRIPTOR: usize = 17;
 
 const ALPHA_BITS: u8 = 0x0F;
-// The low bits of the kind. The next but one says that it is run-length encoded.
+// Values of the two low bits of the image kind. The bit of value 8 marks run-length encoding.
 const PALETTED: u8 = 1;
 const GREY: u8 = 3;
 
-/// The header, padded if it is cut off, which the decoder finds by itself.
+/// The header, or zeros if the file is too short to have one. The decoder reports that case.
 fn header_of(bytes: &[u8]) -> [u8; HEADER_BYTES] {
     array_at(bytes, 0).unwrap_or_default()
 }
@@ -35,7 +35,8 @@ fn colour_depth(header: &[u8]) -> u8 {
     header[if kind_of(header) == PALETTED { PALETTE_DEPTH } else { DEPTH }]
 }
 
-/// A decoder of the file, which is told of as many alpha bits as it expects at that depth.
+/// Creates a decoder, with the header's count of alpha bits changed to the one that `image` expects
+/// at the file's depth.
 pub(super) fn decoder(bytes: &[u8]) -> ImageResult<impl ImageDecoder> {
     let mut header: [u8; HEADER_BYTES] = header_of(bytes);
     let alpha_bits: u8 = match (kind_of(&header), colour_depth(&header)) {
@@ -47,12 +48,12 @@ pub(super) fn decoder(bytes: &[u8]) -> ImageResult<impl ImageDecoder> {
     TgaDecoder::new(start.chain(bytes.get(HEADER_BYTES..).unwrap_or_default()))
 }
 
-/// What version 2's extension area says, if the file has one.
+/// Whether the extension area declares alpha. `None` if the file has none, as in TGA version 1.
 fn extension_declares_alpha(bytes: &[u8]) -> Option<bool> {
     const ATTRIBUTE_TYPE: usize = 494;
 
     let before_signature: &[u8] = bytes.strip_suffix(b"TRUEVISION-XFILE.\0")?;
-    let start: u32 = u32::from_le_bytes(array_at(bytes, before_signature.len().checked_sub(8)?)?);
+    let start = u32::from_le_bytes(array_at(bytes, before_signature.len().checked_sub(8)?)?);
     let area: &[u8] = bytes.get(start as usize..).filter(|_| start > 0)?;
     // 0 is no alpha, 1 and 2 are undefined data, and 3 and 4 are alpha.
     Some(*area.get(ATTRIBUTE_TYPE)? >= 3)
@@ -61,8 +62,8 @@ fn extension_declares_alpha(bytes: &[u8]) -> Option<bool> {
 pub(super) fn apply_declared_alpha(bytes: &[u8], image: &mut RgbaImage) -> ImageResult<()> {
     let header: [u8; HEADER_BYTES] = header_of(bytes);
     let (kind, depth): (u8, u8) = (kind_of(&header), colour_depth(&header));
-    // A palette with a fourth byte declares its alpha by that.
-    let is_declared: bool = header[DESCRIPTOR] & ALPHA_BITS > 0 || (kind, depth) == (PALETTED, 32);
+    // A palette with 32-bit entries counts as declaring alpha.
+    let is_declared = header[DESCRIPTOR] & ALPHA_BITS > 0 || (kind, depth) == (PALETTED, 32);
     if !extension_declares_alpha(bytes).unwrap_or(is_declared) {
         image.pixels_mut().for_each(|pixel| pixel[3] = u8::MAX);
     } else if depth == 16 && kind != GREY {
@@ -74,16 +75,17 @@ pub(super) fn apply_declared_alpha(bytes: &[u8], image: &mut RgbaImage) -> Image
     Ok(())
 }
 
-/// Decodes a 16-bit file again, as one that has each pixel's top bit as the top bit of a channel.
+/// Recovers the alpha bits of a 16-bit file, by altering the file and decoding it again. Returns an
+/// image, and the index of the channel whose top bit is each pixel's alpha bit.
 fn top_bits(mut file: Vec<u8>) -> ImageResult<(RgbaImage, usize)> {
     let channel: usize = if kind_of(&file) == PALETTED {
-        let entries: u16 = u16::from_le_bytes([file[PALETTE_LENGTH], file[PALETTE_LENGTH + 1]]);
+        let entries = u16::from_le_bytes([file[PALETTE_LENGTH], file[PALETTE_LENGTH + 1]]);
         let start: usize = HEADER_BYTES + usize::from(file[ID_LENGTH]);
         let palette = file[start..].chunks_exact_mut(2).take(entries.into());
         palette.for_each(|entry| entry.fill(if entry[1] >= 0x80 { u8::MAX } else { 0 }));
         0
     } else {
-        // As grey with alpha, its high byte is the alpha.
+        // Decoded as grey with alpha, each pixel's high byte becomes the alpha channel.
         file[KIND] |= GREY;
         3
     };

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use walkdir::WalkDir;
 
@@ -30,7 +30,7 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut open: MutexGuard<'_, usize> = lock(&OPEN_FILES.0);
+        let mut open = lock(&OPEN_FILES.0);
         // A wake-up is a system call, and no thread waits unless every permit was taken.
         if *open == MOST_OPEN_FILES {
             OPEN_FILES.1.notify_all();
@@ -93,7 +93,7 @@ impl Source for Folder {
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
-        let permit: Permit = Permit::take();
+        let permit = Permit::take();
         Ok(Box::new(OpenFile { file: File::open(self.find(path)?)?, _permit: permit }))
     }
 
@@ -107,7 +107,7 @@ impl Source for Folder {
 
     // Faster than the default: `std` reads a `File` into spare capacity without zeroing it first.
     fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
-        let _permit: Permit = Permit::take();
+        let _permit = Permit::take();
         File::open(self.find(path)?)?.take(limit).read_to_end(bytes).map(drop)
     }
 
@@ -119,7 +119,7 @@ impl Source for Folder {
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let start: PathBuf = self.find(folder)?;
         fs::read_dir(&start)?;
-        let walk: WalkDir = WalkDir::new(&start).follow_links(true).min_depth(1);
+        let walk = WalkDir::new(&start).follow_links(true).min_depth(1);
         let steps = walk.max_depth(if recursive { usize::MAX } else { 1 }).into_iter();
         let mut files: Vec<PathBuf> = Vec::new();
         for step in steps.filter_entry(|entry| !is_hidden(entry.file_name())) {

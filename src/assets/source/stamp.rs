@@ -20,7 +20,7 @@ impl Stamp {
     /// The stamp of `path`, or of its target if it is a link. A dangling link counts as a file.
     pub(in crate::assets) fn of(path: &Path) -> Option<Self> {
         let own: Metadata = fs::symlink_metadata(path).ok()?;
-        let is_link: bool = own.is_symlink();
+        let is_link = own.is_symlink();
         let metadata: Metadata = if is_link { fs::metadata(path).unwrap_or(own) } else { own };
         #[cfg(unix)]
         let (device, inode, touched): (u64, u64, (i64, i64)) = {

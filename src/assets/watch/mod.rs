@@ -1,9 +1,15 @@
-//! Turns changes on disk into reloads, once each file has been left alone.
+//! Turns changes on disk into reloads, once each changed file is completely written.
 //!
-//! The system's events only say where to look. A `tree` knows how each file looked last, and tells
-//! what is different; it also goes round all its files slowly, which finds what no event told of.
-//! What has changed then waits in `pending` until it is whole. notify's own debouncers do not say
-//! whether a writer still has a file open, and that is what keeps a slow export from being read early.
+//! 1. `watches` receives the operating system's events. They are used only as hints of where to look.
+//! 2. A `tree` remembers the metadata of every file under one watched folder, and reports what differs
+//!    at the hinted paths. It also *patrols*: it periodically checks a few of its paths in turn, to find
+//!    the changes that no event reported.
+//! 3. `pending` holds each change until the file's writer seems to have finished. On Linux, `writers`
+//!    finds out whether some process still has the file open.
+//! 4. `watcher` runs these steps on a thread, and asks the service to reload the finished files.
+//!
+//! notify's own debouncers are not used, because they do not say whether a writer still has a file
+//! open. That knowledge is what keeps a slow export from being read early.
 
 mod pending;
 mod tree;

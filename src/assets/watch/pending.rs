@@ -1,4 +1,4 @@
-//! Changes that wait until their files are whole.
+//! Holds each change back until its file is completely written.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -8,26 +8,31 @@ use std::time::{Duration, Instant};
 use super::tree::Difference;
 use super::writers::open_for_writing;
 
+/// How long a closed file must go without changes before it is reloaded.
 const QUIET: Duration = Duration::from_millis(50);
+/// Whether the system sends an event when a writer closes a file.
 const TELLS_OF_CLOSE: bool = cfg!(any(target_os = "linux", target_os = "android"));
-/// For a file that may still be open for writing.
+/// Replaces `QUIET` for a file that may still be open for writing.
 const QUIET_WHILE_OPEN: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 1000 } else { 200 });
-/// For one that a program is known to have open.
+/// Replaces `QUIET` for a file that a process is known to have open for writing.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
-/// A file that is saved again and again is reloaded this often. With no word of a close, it cannot be
-/// told from a slow export.
+/// A file that is saved continuously is reloaded at this interval. The interval is longer without
+/// close events, because such a file then looks the same as a slow export.
 const LONGEST_WAIT: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 500 } else { 5000 });
 
 struct Change {
     /// Where the changes happened. Several layers can have a file with the same path.
     on_disk: BTreeSet<PathBuf>,
     is_folder: bool,
+    /// The file did not exist before, and has not been reported yet.
     is_new: bool,
+    /// A writer may still have the file open.
     is_open: bool,
-    /// Since when a write has been waiting. `None` if the last one has been passed on.
+    /// The time of the oldest write that has not been reported. `None` if all have been.
     first: Option<Instant>,
+    /// The time of the latest write.
     last: Instant,
-    /// When a program was last seen to have it open, or else `last`.
+    /// `last`, or a later time at which a process was seen to have the file open.
     last_sign: Instant,
 }
 
@@ -47,11 +52,11 @@ impl Change {
     }
 }
 
-/// What is ready to be passed on.
+/// The changes that are ready to be reported to the service.
 #[derive(Default)]
 pub(super) struct Due {
     pub(super) files: Vec<PathBuf>,
-    /// Those, and the folders that have come or gone.
+    /// The files, and also the folders that were added or removed.
     pub(super) all: Vec<PathBuf>,
 }
 
@@ -63,13 +68,13 @@ impl Pending {
         self.0.is_empty()
     }
 
-    /// `is_open` is what an event for this very path has said.
+    /// Records a change. `is_open` is what an event for this exact path implied about its writer.
     pub(super) fn note(&mut self, difference: Difference, on_disk: PathBuf, is_open: Option<bool>) {
         let Difference { path, before, now: stamp } = difference;
-        let (now, is_folder): (Instant, bool) =
+        let (now, is_folder) =
             (Instant::now(), stamp.into_iter().chain(before).all(|it| it.is_folder));
         // A file in a new folder may have been opened before the folder was watched.
-        let is_fresh: bool = stamp.is_some_and(|stamp| stamp.age() < QUIET_WHILE_OPEN);
+        let is_fresh = stamp.is_some_and(|stamp| stamp.age() < QUIET_WHILE_OPEN);
         let change: &mut Change = self.0.entry(path).or_insert(Change {
             on_disk: BTreeSet::new(),
             is_folder,
@@ -89,17 +94,19 @@ impl Pending {
         (change.last, change.last_sign) = (now, now);
     }
 
-    /// Each file that waits, and whether it is new.
+    /// Each file that is being held back, and whether it is new.
     pub(super) fn files(&self) -> BTreeMap<PathBuf, bool> {
         let files = self.0.iter().filter(|(_, change)| !change.is_folder);
         files.map(|(path, change)| (path.clone(), change.is_new)).collect()
     }
 
     pub(super) fn take_due(&mut self) -> Due {
-        // One moment for all, or a file could fall quiet during the search for writers, and miss it.
-        let now: Instant = Instant::now();
+        // All steps use the same time. Otherwise a file could become due during the search for
+        // writers, and be reported without having been part of that search.
+        let now = Instant::now();
         self.wait_for_known_writers(now);
-        let mut due: Due = Due::default();
+
+        let mut due = Due::default();
         self.0.retain(|path, change| {
             if change.is_folder {
                 return true;
@@ -112,6 +119,8 @@ impl Pending {
             }
             !is_quiet
         });
+
+        // A folder is reported only after everything inside it.
         let is_settled = |(path, change): &(&PathBuf, &Change)| {
             let after: (Bound<&Path>, Bound<&Path>) = (Bound::Excluded(path), Bound::Unbounded);
             let next: Option<(&PathBuf, &Change)> = self.0.range::<Path, _>(after).next();

@@ -1,4 +1,4 @@
-//! What is known of one watched folder, and how to find what is different.
+//! Remembers the files under one watched folder, and finds which of them have changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -9,24 +9,26 @@ use super::watches::{IS_FOR_EACH_FOLDER, Watches};
 use crate::assets::paths::join;
 use crate::assets::source::{MountId, Stamp, WatchRoot};
 
-/// A file that has come, gone or changed, or a folder that has come or gone.
+/// A file that was added, removed or changed, or a folder that was added or removed.
 pub(super) struct Difference {
     pub(super) path: PathBuf,
     pub(super) before: Option<Stamp>,
     pub(super) now: Option<Stamp>,
 }
 
-/// Its paths are within the source, and go through links as a load's do.
+/// One watched folder. Its paths are relative to `root`, and may pass through links, as a load's path
+/// can. A *real* path is a canonical one, which is what the system's events carry.
 pub(super) struct Tree {
     pub(super) layer: Option<MountId>,
     root: PathBuf,
     /// The path of the root within the source.
     prefix: PathBuf,
     stamps: BTreeMap<PathBuf, Stamp>,
-    /// Where the root and each link really lead, and the same the other way round.
+    /// The real path of the root and of each link.
     targets: BTreeMap<PathBuf, PathBuf>,
+    /// The inverse of `targets`.
     names: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
-    /// Where the slow round has got to.
+    /// The path after which the next patrol begins.
     last_patrolled: PathBuf,
 }
 
@@ -51,7 +53,7 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Joining the empty path would add a separator, and so follow a link.
+    /// Does not use `Path::join`, which adds a separator for the empty path and so would follow a link.
     pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
         self.root.iter().chain(path).collect()
     }
@@ -64,7 +66,7 @@ impl Tree {
         self.stamps.get(path).copied()
     }
 
-    /// Each name that this tree has for a real path.
+    /// Every path in this tree that leads to the given real path.
     pub(super) fn names_of(&self, real: &Path) -> Vec<PathBuf> {
         let through = |above: &Path| -> Option<Vec<PathBuf>> {
             let rest: &Path = real.strip_prefix(above).ok()?;
@@ -93,7 +95,7 @@ impl Tree {
         later.map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
     }
 
-    /// The root, and those of the next `count` paths that do not look as they did.
+    /// Checks the root and the next `count` paths, and returns those whose stamps have changed.
     pub(super) fn patrol(&mut self, count: usize) -> Vec<PathBuf> {
         let start: Bound<&Path> = Bound::Excluded(&self.last_patrolled);
         let later = self.stamps.range::<Path, _>((start, Bound::Unbounded));
@@ -104,16 +106,16 @@ impl Tree {
         paths
     }
 
-    /// Looks at `start` again, and below it: everywhere if `is_thorough`, and otherwise only in the
-    /// folders that have changed.
+    /// Updates the stamps of `start` and the paths below it, and returns the differences. Unless
+    /// `is_thorough` is true, it descends only into folders whose own stamps have changed.
     pub(super) fn examine(
         &mut self,
         start: &Path,
         is_thorough: bool,
         watches: &mut Watches,
     ) -> Vec<Difference> {
-        let (mut differences, mut rest): (Vec<Difference>, Vec<(PathBuf, bool)>) =
-            (Vec::new(), vec![(start.into(), is_thorough)]);
+        let mut differences = Vec::new();
+        let mut rest = vec![(start.to_owned(), is_thorough)];
         while let Some((path, is_thorough)) = rest.pop() {
             let (on_disk, before): (PathBuf, Option<Stamp>) =
                 (self.on_disk(&path), self.stamp(&path));
@@ -125,14 +127,15 @@ impl Tree {
                 Some(stamp) => self.stamps.insert(path.clone(), stamp),
                 None => self.stamps.remove(&path),
             };
+
             let folder_of =
                 |stamp: Option<Stamp>| stamp.filter(|it| it.is_folder).map(|it| it.identity);
-            let is_other_folder: bool = folder_of(now) != folder_of(before);
-            let is_entered: bool = self.follow(&path, now, is_other_folder, watches);
+            let is_other_folder = folder_of(now) != folder_of(before);
+            let is_entered = self.follow(&path, now, is_other_folder, watches);
             if folder_of(now).or(folder_of(before)).is_some() {
                 let known = self.below(&path).filter(|below| below.parent() == Some(&path));
                 let mut children: BTreeSet<PathBuf> = known.cloned().collect();
-                // The watch is in place by now, so no file falls between it and this listing.
+                // `follow` has set the watch, so a file too new for this listing causes an event.
                 let listed = is_entered.then(|| fs::read_dir(&on_disk).ok()).flatten();
                 children.extend(
                     listed.into_iter().flatten().flatten().map(|it| path.join(it.file_name())),
@@ -141,6 +144,7 @@ impl Tree {
                     children.into_iter().map(|child| (child, is_thorough || is_other_folder)),
                 );
             }
+
             if now != before && folder_of(now).and(folder_of(before)).is_none() {
                 differences.push(Difference { path, before, now });
             }
@@ -148,7 +152,8 @@ impl Tree {
         differences
     }
 
-    /// Notes where `path` leads, and watches that. Returns whether it is a folder to look into.
+    /// Records the real path of `path`, and watches it. Returns whether `path` is a folder to descend
+    /// into, which a link to one of its own ancestors is not.
     fn follow(
         &mut self,
         path: &Path,
@@ -156,13 +161,13 @@ impl Tree {
         is_new: bool,
         watches: &mut Watches,
     ) -> bool {
-        let (is_folder, is_link): (bool, bool) =
+        let (is_folder, is_link) =
             stamp.map_or((false, false), |stamp| (stamp.is_folder, stamp.is_link));
-        let is_way_in: bool = is_link || path.as_os_str().is_empty();
-        let needs_target: bool = is_way_in || (is_folder && IS_FOR_EACH_FOLDER);
+        let is_way_in = is_link || path.as_os_str().is_empty();
+        let needs_target = is_way_in || (is_folder && IS_FOR_EACH_FOLDER);
         let real: Option<PathBuf> =
             needs_target.then(|| self.on_disk(path).canonicalize().ok()).flatten();
-        let has_moved: bool = self.set_target(path, real.as_deref().filter(|_| is_way_in));
+        let has_moved = self.set_target(path, real.as_deref().filter(|_| is_way_in));
         let Some(real) = real else { return is_folder };
         if IS_FOR_EACH_FOLDER || is_new || has_moved {
             watches.renew(real.parent().filter(|_| !is_folder).unwrap_or(&real));
@@ -172,7 +177,7 @@ impl Tree {
         is_folder && !(is_link && path.ancestors().skip(1).any(leads_back))
     }
 
-    /// Returns whether that is a change.
+    /// Records or forgets the real path of the root or a link. Returns whether it has changed.
     fn set_target(&mut self, path: &Path, real: Option<&Path>) -> bool {
         if self.targets.get(path).map(PathBuf::as_path) == real {
             return false;

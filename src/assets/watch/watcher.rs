@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -20,19 +20,21 @@ use crate::assets::loader::Loaders;
 use crate::assets::shared::Shared;
 use crate::assets::source::{MountId, WatchRoot};
 
-/// Events are gathered for this long, so that a file's many writes cost one look.
+/// Events are gathered for this long, so that many writes to a file cost one check.
 const GATHER: Duration = Duration::from_millis(10);
-/// This often, so many paths of each tree are looked at unasked.
+/// The interval between patrols, which check paths that no event has named.
 const PATROL: Duration = Duration::from_millis(250);
+/// How many paths of each tree one patrol checks.
 const PATROLLED_PATHS: usize = 256;
 
-/// What the events for one real path have said.
+/// A summary of the events for one real path.
 #[derive(Clone, Copy, Default)]
 struct Hint {
-    /// A save may leave the size and even the time as they were.
+    /// The file was written. Its stamp may not show that, since size and time can stay the same.
     is_written: bool,
+    /// Whether a writer has the file open, if the events imply either answer.
     is_open: Option<bool>,
-    /// It was made, removed or renamed, so nothing that is known below it can be trusted.
+    /// The path was created, removed or renamed, so every stamp below it may be stale.
     is_replaced: bool,
 }
 
@@ -47,12 +49,12 @@ impl Hints {
         self.were_events_lost |= event.need_rescan();
         let (is_written, is_open, is_replaced): (bool, Option<bool>, bool) = match event.kind {
             EventKind::Access(AccessKind::Close(AccessMode::Write)) => (true, Some(false), false),
-            // Our own reads are among these.
+            // Reads change nothing, and the service's own loads cause these events.
             EventKind::Access(_) => return,
             EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Any) => (true, Some(true), false),
             EventKind::Modify(ModifyKind::Metadata(_)) => (false, None, false),
             EventKind::Create(CreateKind::File | CreateKind::Any) => (false, Some(true), true),
-            // A file that is there now is a new one, whose own events may have gone unwatched.
+            // If a file is there now, it is a new one, and its own events may have been missed.
             EventKind::Remove(_) => (false, Some(true), true),
             _ => (false, Some(false), true),
         };
@@ -72,11 +74,12 @@ struct Disk {
 }
 
 impl Disk {
-    /// Returns whether anything was different.
+    /// Checks the hinted paths, patrols if asked to, and records the changes in `pending`. Returns
+    /// whether it found any.
     fn look(&mut self, hints: Hints, is_patrol: bool) -> bool {
-        let (mut is_different, mut has_lost_folder): (bool, bool) = (false, false);
+        let (mut is_different, mut has_lost_folder) = (false, false);
         for tree in &mut self.trees {
-            // Under Wine a removed folder stays until its watch is closed, and nothing tells us so.
+            // Under Wine a removed folder stays until its watch is closed, and no event reports it.
             if let Some(root) = tree.real_root_if_empty().filter(|_| cfg!(windows) && is_patrol) {
                 self.watches.renew(root);
             }
@@ -125,7 +128,7 @@ fn differences(tree: &mut Tree, path: &Path, hint: Hint, watches: &mut Watches) 
     found
 }
 
-/// Dropping it ends the watch, and so its thread.
+/// Dropping the watcher closes its channel of events, which ends its thread.
 pub(in crate::assets) struct Watcher(Arc<Mutex<Disk>>);
 
 impl Watcher {
@@ -135,11 +138,11 @@ impl Watcher {
         roots: Vec<impl Into<WatchRoot>>,
     ) -> io::Result<Self> {
         let (sender, events): (Sender<Message>, Receiver<Message>) = mpsc::channel();
-        let disk: Disk =
+        let disk =
             Disk { watches: Watches::new(sender)?, trees: Vec::new(), pending: Pending::default() };
-        let watcher: Self = Self(Arc::new(Mutex::new(disk)));
+        let watcher = Self(Arc::new(Mutex::new(disk)));
         watcher.add(None, roots)?;
-        let thread: WatchThread = WatchThread {
+        let thread = WatchThread {
             events,
             disk: Arc::downgrade(&watcher.0),
             shared: Arc::downgrade(shared),
@@ -163,13 +166,13 @@ impl Watcher {
     }
 
     pub(in crate::assets) fn remove(&self, layer: MountId) {
-        let mut disk: MutexGuard<'_, Disk> = lock(&self.0);
+        let mut disk = lock(&self.0);
         disk.trees.retain(|tree| tree.layer != Some(layer));
         disk.drop_needless_watches();
     }
 }
 
-/// It keeps nothing alive while it sleeps.
+/// Holds only weak references, so that a sleeping thread does not keep the service alive.
 struct WatchThread {
     events: Receiver<Message>,
     disk: Weak<Mutex<Disk>>,
@@ -179,20 +182,21 @@ struct WatchThread {
 
 impl WatchThread {
     fn run(&self) -> Option<()> {
-        let (mut is_idle, mut patrolled): (bool, Instant) = (true, Instant::now());
-        // Looking at a huge tree makes enough events to lose some itself, and must not repeat for ever.
+        let (mut is_idle, mut patrolled) = (true, Instant::now());
+        // Rescanning a huge tree causes enough events to overflow the queue, which asks for another
+        // rescan. To break that loop, overflows are ignored for a while after a rescan finds nothing.
         let mut last_vain_look: Option<Instant> = None;
         loop {
             let mut hints: Hints = self.gather(if is_idle { PATROL } else { GATHER })?;
             hints.were_events_lost &= last_vain_look.is_none_or(|time| time.elapsed() > 4 * PATROL);
-            let (is_patrol, is_full): (bool, bool) =
-                (patrolled.elapsed() >= PATROL, hints.were_events_lost);
+            let (is_patrol, is_full) = (patrolled.elapsed() >= PATROL, hints.were_events_lost);
             if is_patrol {
                 patrolled = Instant::now();
             }
+
             let (disk, shared): (Arc<Mutex<Disk>>, Arc<Shared>) =
                 (self.disk.upgrade()?, self.shared.upgrade()?);
-            let mut disk: MutexGuard<'_, Disk> = lock(&disk);
+            let mut disk = lock(&disk);
             if !disk.look(hints, is_patrol) && is_full {
                 last_vain_look = Some(Instant::now());
             }
@@ -200,17 +204,19 @@ impl WatchThread {
             *lock(&shared.being_written) = Arc::new(disk.pending.files());
             is_idle = disk.pending.is_empty();
             drop(disk);
+
             if !due.all.is_empty() {
                 let loaders: Arc<Loaders> = self.loaders.upgrade()?;
-                // A source that panics as it lists must not end the watch.
+                // A panic in a source's `list` must not end this thread.
                 _ = catching(|| pass_on(Changes { shared: &shared, loaders: &loaders }, due));
             }
         }
     }
 
-    /// The events that come within `patience`, and just after the first. `None` once the watch is over.
+    /// Waits up to `patience` for an event, and then gathers more for `GATHER`. Returns `None` once
+    /// the watcher has been dropped.
     fn gather(&self, patience: Duration) -> Option<Hints> {
-        let (mut hints, mut end): (Hints, Instant) = (Hints::default(), Instant::now() + patience);
+        let (mut hints, mut end) = (Hints::default(), Instant::now() + patience);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             match self.events.recv_timeout(left) {
                 Ok(Ok(event)) => hints.note(event),
@@ -222,7 +228,7 @@ impl WatchThread {
                 end = end.min(Instant::now() + GATHER);
             }
         }
-        // A long look leaves a backlog, and a file must not seem quiet while its events wait there.
+        // A long scan leaves a backlog. A file must not seem quiet while its events are queued.
         self.events.try_iter().take(1 << 20).flatten().for_each(|event| hints.note(event));
         Some(hints)
     }

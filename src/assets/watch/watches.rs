@@ -1,4 +1,4 @@
-//! The system's watches, by the real paths of their folders.
+//! The operating system's watches, each identified by the canonical path of its folder.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -7,8 +7,10 @@ use std::sync::mpsc::Sender;
 
 use notify::{NullWatcher, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
 
-/// inotify watches one folder at a time. notify would walk the rest, but under the names of links,
-/// and removing a link would then end its target's watch. Elsewhere one watch covers a tree.
+/// Whether each folder needs its own watch, as with inotify. Elsewhere one watch covers a whole tree.
+///
+/// notify can add the watches of subfolders itself, but it registers them under the names of links.
+/// Removing a link would then end the watch on its target.
 pub(super) const IS_FOR_EACH_FOLDER: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
 pub(super) type Message = notify::Result<notify::Event>;
@@ -38,9 +40,9 @@ impl Watches {
         Self { watcher, _events: events, folders: BTreeSet::new(), has_warned: false }
     }
 
-    /// Watches a folder afresh, since it may be a new one under an old name.
+    /// Watches a folder, even if its path is already watched: it may be a new folder with the old name.
     pub(super) fn renew(&mut self, folder: &Path) {
-        let mut mode: RecursiveMode = RecursiveMode::NonRecursive;
+        let mut mode = RecursiveMode::NonRecursive;
         if !IS_FOR_EACH_FOLDER {
             if folder.ancestors().skip(1).any(|above| self.folders.contains(above)) {
                 return;
@@ -50,7 +52,7 @@ impl Watches {
         }
         match self.watcher.watch(folder, mode) {
             Ok(()) => _ = self.folders.insert(folder.into()),
-            // It has gone again, and its parent's watch will say so.
+            // The folder has been removed again, which its parent's watch will report.
             Err(_) if !folder.exists() => {}
             Err(error) => self.warn(&error),
         }

@@ -13,7 +13,7 @@ pub enum Art {
 }
 
 impl Art {
-    /// A file is taken for an archive, whatever its extension.
+    /// Any regular file is treated as an archive, whatever its extension.
     pub fn open(path: &Path, name_encoding: Option<&str>) -> Result<Self, String> {
         if path.is_file() {
             let mut archive = Zip::from_file(path);

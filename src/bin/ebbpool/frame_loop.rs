@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use ebbpool::assets::Assets;
 use ebbpool::{Frame, PoolManager};
 
-/// The most loads that are asked for and not yet seen, so that the queue's size is not the folder's.
+/// The limit on loads that are requested but not yet delivered. It bounds the queue for a huge folder.
 const WINDOW: usize = 8192;
 
 pub struct FrameLoop<'a> {
     manager: &'a PoolManager,
     assets: &'a Assets,
     interval: Duration,
-    /// Whether each asset is unloaded as soon as it is let go.
+    /// Whether each asset is unloaded as soon as its handle is dropped.
     streams: bool,
     next_frame: Instant,
     /// The time of each frame: its work and its barrier.
@@ -23,20 +23,20 @@ pub struct FrameLoop<'a> {
 
 impl<'a> FrameLoop<'a> {
     pub fn new(manager: &'a PoolManager, assets: &'a Assets, fps: u32, streams: bool) -> Self {
-        let interval: Duration = Duration::from_secs(1) / fps;
+        let interval = Duration::from_secs(1) / fps;
         Self { manager, assets, interval, streams, next_frame: Instant::now(), times: Vec::new() }
     }
 
     /// Waits for the next frame and runs it. Returns how many callbacks it delivered.
     pub fn step(&mut self) -> usize {
         // A late frame moves the schedule, so that no burst of frames follows it.
-        let now: Instant = Instant::now();
+        let now = Instant::now();
         let due: Instant = self.next_frame.max(now);
         thread::sleep(due - now);
         self.next_frame = due + self.interval;
 
         let _span = tracing::info_span!("frame", number = self.times.len()).entered();
-        let started: Instant = Instant::now();
+        let started = Instant::now();
         let frame: Frame = self.manager.enter();
         let delivered: usize = self.assets.update(&frame);
         if self.streams {
@@ -47,15 +47,17 @@ impl<'a> FrameLoop<'a> {
         delivered
     }
 
-    /// Has another thread call `request` for each of `0..count`, which must add one callback each
-    /// time, and runs frames until all have been called. After each frame, `go_on` is told how many.
+    /// Calls `request` on another thread for each of `0..count`. Each call must add one callback.
+    ///
+    /// Meanwhile it runs frames until all the callbacks have run. After each frame it passes the
+    /// number that have run to `go_on`, and stops early if that returns false.
     pub fn load_all(
         &mut self,
         count: usize,
         request: impl Fn(usize) + Sync,
         mut go_on: impl FnMut(usize) -> bool,
     ) {
-        // Both are only hints to the feeder, and `unpark` orders them.
+        // Relaxed ordering is enough: `unpark` makes each store visible to the feeder.
         let (seen, is_over): (AtomicUsize, AtomicBool) = Default::default();
         thread::scope(|scope| {
             let feeder: ScopedJoinHandle<'_, ()> = scope.spawn(|| {

@@ -1,4 +1,4 @@
-//! The files that have been asked for, and the latest that is known of each.
+//! Requests files, and keeps the latest result for each.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,10 @@ use crate::picture::{Picture, Summary};
 
 pub type Outcome = Result<Summary, String>;
 
-/// What a frame saw of a file, with its handle unless the run streams.
+/// A file's result, as a frame saw it. The handle is `None` under `--memory-budget`, to unload the image.
 type Sighting = (PathBuf, Outcome, Option<Handle<Picture>>);
 
-/// Asks for files. Each gives one callback.
+/// Requests files. Each request leads to exactly one callback.
 pub struct Requester {
     assets: Assets,
     streams: bool,
@@ -25,7 +25,7 @@ impl Requester {
         let handle: Handle<Picture> = self.assets.load(path);
         let (own, path): (Handle<Picture>, PathBuf) = (handle.clone(), path.to_owned());
         let (streams, sightings): (bool, Sender<Sighting>) = (self.streams, self.sightings.clone());
-        // The callback keeps the load going, with a handle of its own.
+        // The callback owns a handle, so that the load is not cancelled.
         _ = handle.on_loaded(move |result| {
             let outcome: Outcome = match result {
                 Ok(picture) => Ok(picture.summary.clone()),
@@ -51,7 +51,7 @@ impl Gallery {
         )
     }
 
-    /// Files away what frames have seen. `tell` is shown each, and whether the file is new.
+    /// Records the results that have arrived. Calls `tell` with each, and with whether its file is new.
     pub fn collect(&mut self, mut tell: impl FnMut(&Path, &Outcome, bool)) {
         for (path, outcome, handle) in self.sightings.try_iter() {
             tell(&path, &outcome, !self.outcomes.contains_key(&path));

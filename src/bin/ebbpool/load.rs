@@ -17,7 +17,7 @@ use crate::walk::Listing;
 use crate::watch::{Lines, Watch};
 use crate::{interrupt, sheet};
 
-/// The time that callbacks may take of a frame, and that its drain may.
+/// The time budget in each frame for the callbacks, and separately for the drain.
 fn frame_share(arguments: &LoadArguments) -> Duration {
     (Duration::from_secs(1) / arguments.fps / 20).max(Duration::from_micros(500))
 }
@@ -35,11 +35,11 @@ fn builder(manager: &PoolManager, art: &Art, arguments: &LoadArguments) -> Asset
 }
 
 pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
-    let started: Instant = Instant::now();
-    let manager: PoolManager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
+    let started = Instant::now();
+    let manager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
     let streams: bool = arguments.memory_budget.is_some();
     let Listing { images, unreadable, skipped } = art.list()?;
-    let decoder: ImageLoader =
+    let decoder =
         ImageLoader::new().default_settings(ImageSettings::new().upright(arguments.upright));
     let thumbnail_side: Option<u32> =
         arguments.sheet.as_ref().map(|_| sheet::cell_side(images.len()));
@@ -49,9 +49,9 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     let (threads, events) = (assets.threads(), assets.subscribe());
 
     let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, streams);
-    let mut frames: FrameLoop<'_> = FrameLoop::new(&manager, &assets, arguments.fps, streams);
+    let mut frames = FrameLoop::new(&manager, &assets, arguments.fps, streams);
     // indicatif draws on standard error, and only if that is a terminal.
-    let progress: ProgressBar = ProgressBar::new(images.len() as u64);
+    let progress = ProgressBar::new(images.len() as u64);
     frames.load_all(
         images.len(),
         |index| requester.request(&images[index]),
@@ -68,14 +68,14 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
         && arguments.watch
         && !interrupt::is_raised()
     {
-        let lines: Lines = Lines { to_stderr: arguments.json };
+        let lines = Lines { to_stderr: arguments.json };
         Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
     }
 
-    let (frames, unloading): (FrameTimes, Instant) = (FrameTimes::of(frames.times), Instant::now());
+    let (frames, unloading) = (FrameTimes::of(frames.times), Instant::now());
     drop((requester, assets, gallery.handles));
     manager.flush();
-    let mut report: Report = Report {
+    let mut report = Report {
         frames,
         skipped,
         leaked: live_objects(),

@@ -85,7 +85,7 @@ fn load_and_print(art: Option<Art>, arguments: &LoadArguments) -> io::Result<Exi
     let report: Report = load::load_all(&art, arguments).map_err(doing("start the service"))?;
     let text: String =
         if arguments.json { output::json(&report)? } else { output::summary(&report) };
-    // Each is tried, whatever became of the others.
+    // Each output is attempted, even if an earlier one failed.
     let printed: io::Result<()> = output::print(&text).map_err(doing("write the report"));
     let traced = trace.map_or(Ok(()), |(trace, path)| trace.finish().map_err(writing(path)));
     if let Some(path) = &arguments.sheet {

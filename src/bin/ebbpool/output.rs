@@ -88,9 +88,9 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Spells each control character as JSON does, so that a file name cannot command a terminal.
+/// Spells each control character as JSON does, so that a file name cannot send commands to a terminal.
 fn escape_controls(text: &str) -> String {
-    let mut escaped: String = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {
             escaped.push_str(&format!("\\u{:04x}", u32::from(character)));

@@ -7,7 +7,7 @@ use image::RgbaImage;
 
 use crate::sheet;
 
-/// What is kept of an image once it has been let go.
+/// What is kept of an image after it is unloaded.
 #[derive(Clone, Debug)]
 pub struct Summary {
     pub width: u32,
@@ -36,7 +36,7 @@ impl Loader for PictureLoader {
 
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Picture, BoxError> {
         let image: Image = self.decoder.load(bytes, context)?;
-        let summary: Summary = Summary {
+        let summary = Summary {
             width: image.width(),
             height: image.height(),
             crc32: crc32fast::hash(image.pixels()),

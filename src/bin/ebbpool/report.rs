@@ -58,7 +58,7 @@ impl Report {
             match outcome {
                 Ok(Summary { width, height, crc32, thumbnail }) => {
                     self.decoded_bytes += u64::from(width) * u64::from(height) * 4;
-                    let crc32: String = format!("{crc32:08x}");
+                    let crc32 = format!("{crc32:08x}");
                     self.assets.push(LoadedImage { path, width, height, crc32, thumbnail });
                 }
                 Err(error) => self.failed.push(Failure { path, error }),
@@ -103,8 +103,7 @@ mod tests {
 
     #[test]
     fn percentiles_are_by_nearest_rank() {
-        let times: FrameTimes =
-            FrameTimes::of((1..=151).rev().map(Duration::from_millis).collect());
+        let times = FrameTimes::of((1..=151).rev().map(Duration::from_millis).collect());
         assert_eq!(
             (times.count, times.p50_ms, times.p99_ms, times.max_ms),
             (151, 76.0, 150.0, 151.0)

@@ -19,7 +19,7 @@ const SHADES: f32 = 64.0;
 
 /// Draws `count` files, the same on every run, in a folder that is removed when it is dropped.
 pub fn draw(count: u32) -> io::Result<TempDir> {
-    let folder: TempDir = TempDir::with_prefix("ebbpool-sample-")?;
+    let folder = TempDir::with_prefix("ebbpool-sample-")?;
     for (kind, ..) in KINDS {
         fs::create_dir(folder.path().join(kind))?;
     }

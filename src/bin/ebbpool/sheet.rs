@@ -32,7 +32,7 @@ pub fn thumbnail(image: &Image, side: u32) -> RgbaImage {
 pub fn write(path: &Path, thumbnails: &[&RgbaImage], side: u32) -> io::Result<()> {
     let columns: u32 = columns(thumbnails.len());
     let rows: u32 = (thumbnails.len() as u32).div_ceil(columns).max(1);
-    let mut sheet: RgbaImage = RgbaImage::from_fn(columns * side, rows * side, |x, y| {
+    let mut sheet = RgbaImage::from_fn(columns * side, rows * side, |x, y| {
         BACKGROUNDS[(x / side + y / side) as usize % 2]
     });
     for (thumbnail, place) in thumbnails.iter().zip(0..) {

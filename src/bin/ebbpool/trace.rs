@@ -13,7 +13,8 @@ pub struct Trace {
     errors: Receiver<io::Error>,
 }
 
-/// tracing-chrome panics if a write fails, so the first error goes to the side.
+/// tracing-chrome panics if a write fails, so this writer reports success and sends its first error
+/// down a channel.
 struct Forgiving(File, Option<Sender<io::Error>>);
 
 impl Write for Forgiving {
@@ -38,7 +39,8 @@ impl Trace {
         let (layer, writing) = builder.writer(Forgiving(File::create(path)?, Some(sender))).build();
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
             .map_err(io::Error::other)?;
-        // The first thread to speak gets the id 0, which Perfetto merges with another's.
+        // The first thread to record anything gets the id 0, which Perfetto merges with another
+        // thread. A throwaway thread takes that id.
         let first =
             std::thread::Builder::new().name("start".into()).spawn(|| tracing::info!("start"))?;
         _ = first.join();

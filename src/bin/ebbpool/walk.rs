@@ -30,7 +30,7 @@ impl Listing {
 }
 
 pub fn find_images_in_archive(archive: &Zip) -> io::Result<Listing> {
-    let mut listing: Listing = Listing::default();
+    let mut listing = Listing::default();
     let files = archive.list(Path::new(""), true)?.into_iter();
     files.filter(|path| !path.ancestors().any(is_hidden)).for_each(|path| listing.add_file(path));
     let refusal = |name: &String| (name.into(), "the name leaves the archive's root".to_owned());
@@ -45,7 +45,7 @@ pub fn find_images(root: &Path) -> Listing {
             _ => PathBuf::from("."),
         }
     };
-    let mut listing: Listing = Listing::default();
+    let mut listing = Listing::default();
     // The folders being listed, from the root down: some of walkdir's errors have only a depth.
     let mut open_folders: Vec<PathBuf> = Vec::new();
     for step in WalkDir::new(root)

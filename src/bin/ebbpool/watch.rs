@@ -57,14 +57,14 @@ impl Watch<'_> {
         while !interrupt::is_raised() {
             unseen -= frames.step();
             self.gallery.collect(|path, outcome, is_new| self.lines.tell(path, outcome, is_new));
-            // Changes wait for the loads that earlier ones began, so that each meets a known state.
+            // New events wait until the earlier loads finish, so that the gallery is up to date.
             if unseen == 0 {
                 unseen = self.follow_events();
             }
         }
     }
 
-    /// Returns how many files it has asked for.
+    /// Handles the service's events, and returns how many files it requested.
     fn follow_events(&mut self) -> usize {
         let events: Vec<Event> = self.events.try_iter().collect();
         let changed = events.iter().filter_map(|event| match event {
@@ -96,7 +96,8 @@ impl Watch<'_> {
         self.gallery.outcomes.insert(path, outcome);
     }
 
-    /// The service reloads what is held. This finds what is new, gone, or was let go.
+    /// The service reloads the images that have handles. This finds the files that are new or removed,
+    /// or that changed after being unloaded. Returns how many files it requested.
     fn rescan(&mut self, changed: &BTreeSet<&Path>) -> usize {
         let has_changed = |path: &Path| path.ancestors().any(|above| changed.contains(above));
         let Listing { images, unreadable, .. } = walk::find_images(self.dir);
