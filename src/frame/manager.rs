@@ -200,6 +200,16 @@ impl PoolManager {
             && epochs.is_idle()
     }
 
+    /// The [drain budget](crate::PoolManagerBuilder::drain_budget) that this manager was built with, if any.
+    ///
+    /// ```
+    /// assert_eq!(ebbpool::PoolManager::new().drain_budget(), None);
+    /// ```
+    #[must_use]
+    pub fn drain_budget(&self) -> Option<std::time::Duration> {
+        self.service.settings.drain_budget
+    }
+
     /// The running totals, for a profiler's overlay.
     #[must_use]
     pub fn totals(&self) -> Totals {
