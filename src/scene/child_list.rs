@@ -1,8 +1,15 @@
 //! A node's list of children.
 //!
-//! A traversal retains all of it with one count, and a change made meanwhile goes to a copy. A removal
-//! leaves a gap and each child knows its index, so removing takes constant time. Gaps are closed once
-//! they are half of the list, and sorting waits for a reader. An only child needs no list at all.
+//! The children are kept in a copy-on-write array of *places*, each of which holds a child or is a *gap*. A
+//! traversal retains the whole array with one count, and a change made meanwhile goes to a copy. A node with one
+//! child stores it directly, with no array.
+//!
+//! Each child knows its index, and a removal leaves a gap, so removing takes constant time. The gaps are closed
+//! once they make up half of the array.
+//!
+//! A new child is appended, and sorting waits until the list is read. If many children are out of order by then,
+//! the whole list is sorted. If few are, each is inserted as in a packed-memory array: it takes a gap at the right
+//! place, or its neighbours are spread out to make one. That moves O(log² n) children, amortised.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicI32;
@@ -32,6 +39,13 @@ impl Links {
         (self.version.load(Ordering::Relaxed), self.z_order.load(Ordering::Relaxed))
     }
 }
+
+/// The whole list is sorted if one child in this many is out of order. It is roughly the number of children that
+/// one insertion reads or moves, and has not been tuned.
+const INSERTION_COST: u32 = 32;
+/// The narrowest run of places that an insertion spreads out. Also the longest run of gaps that a search crosses
+/// without counting it as waste.
+const SHORT_RUN: u32 = 8;
 
 pub(super) trait Member: Send + Sync + 'static {
     fn links(&self) -> &Links;
@@ -71,30 +85,64 @@ pub(super) struct Several<N: Send + Sync + 'static> {
     /// Outside this there are only gaps, and its ends are filled.
     filled: Range<u32>,
     len: u32,
-    /// No child has a higher z-order. `None` if the list is out of order.
-    sorted_up_to: Option<i32>,
+    /// The children before this index are in order. The rest are in order of arrival.
+    sorted_end: u32,
+    /// No child before `sorted_end` has a higher z-order.
+    highest_z_order: i32,
+    /// How many gaps searches have crossed in long runs, since the list was last rebuilt.
+    wasted_steps: u32,
 }
 
 impl<N: Member> Several<N> {
     fn of(children: impl IntoIterator<Item = Child<N>>) -> Self {
-        let mut list: Self =
-            Self { places: Places::EMPTY, filled: 0..0, len: 0, sorted_up_to: Some(i32::MIN) };
+        let mut list = Self {
+            places: Places::EMPTY,
+            filled: 0..0,
+            len: 0,
+            sorted_end: 0,
+            highest_z_order: i32::MIN,
+            wasted_steps: 0,
+        };
         children.into_iter().for_each(|child| list.push(child));
         list
     }
 
+    #[inline]
+    fn get(&self, place: u32) -> Option<&Child<N>> {
+        self.places.get(place as usize)
+    }
+
+    #[inline(always)]
+    fn put(&mut self, place: u32, child: Child<N>) {
+        child.node.links().place.store(place, Ordering::Relaxed);
+        *self.places.get_mut(place as usize) = Some(child);
+    }
+
     #[inline(always)]
     fn push(&mut self, child: Child<N>) {
-        self.sorted_up_to =
-            self.sorted_up_to.and_then(|last| (last <= child.z_order).then_some(child.z_order));
-        child.node.links().place.store(self.filled.end, Ordering::Relaxed);
-        *self.places.get_mut(self.filled.end as usize) = Some(child);
+        if self.sorted_end == self.filled.end && self.highest_z_order <= child.z_order {
+            self.sorted_end += 1;
+            self.highest_z_order = child.z_order;
+        }
+        self.put(self.filled.end, child);
         self.filled.end += 1;
         self.len += 1;
     }
 
-    fn take_all(&mut self) -> impl Iterator<Item = Child<N>> {
-        self.filled.clone().filter_map(|place| self.places.get_mut(place as usize).take())
+    fn take(&mut self, places: Range<u32>) -> impl Iterator<Item = Child<N>> {
+        places.filter_map(|place| self.places.get_mut(place as usize).take())
+    }
+
+    /// Narrows `filled` until both of its ends hold children.
+    #[inline]
+    fn trim(&mut self) {
+        while !self.filled.is_empty() && self.get(self.filled.start).is_none() {
+            self.filled.start += 1;
+        }
+        while !self.filled.is_empty() && self.get(self.filled.end - 1).is_none() {
+            self.filled.end -= 1;
+        }
+        self.sorted_end = self.sorted_end.clamp(self.filled.start, self.filled.end);
     }
 
     fn remove(&mut self, node: &N) -> Ref<N> {
@@ -110,22 +158,107 @@ impl<N: Member> Several<N> {
             self.places.get_mut(place as usize).take().expect("it was just found");
         self.len -= 1;
         if self.len < self.filled.end / 2 {
-            *self = Self::of(self.take_all());
-        }
-        while self.len > 0 && self.places.get(self.filled.start as usize).is_none() {
-            self.filled.start += 1;
-        }
-        while self.len > 0 && self.places.get(self.filled.end as usize - 1).is_none() {
-            self.filled.end -= 1;
+            self.close_gaps();
+        } else if place == self.filled.start || place + 1 == self.filled.end {
+            self.trim();
         }
         child.node
     }
 
+    /// Moves the children to the front of the array, and frees the part that is left empty.
+    #[inline(never)]
+    fn close_gaps(&mut self) {
+        let (mut next, mut sorted_end): (u32, u32) = (0, 0);
+        for place in self.filled.clone() {
+            if let Some(child) = self.places.get_mut(place as usize).take() {
+                self.put(next, child);
+                next += 1;
+                sorted_end += u32::from(place < self.sorted_end);
+            }
+        }
+        self.places.truncate(next as usize);
+        (self.filled, self.sorted_end, self.wasted_steps) = (0..next, sorted_end, 0);
+    }
+
     #[cold]
     fn sort(&mut self) {
-        let mut children: Vec<Child<N>> = self.take_all().collect();
-        children.sort_by_key(|child| child.z_order);
-        *self = Self::of(children);
+        let unsorted: Range<u32> = self.sorted_end..self.filled.end;
+        if unsorted.len() as u32 >= self.len / INSERTION_COST {
+            let mut children: Vec<Child<N>> = self.take(self.filled.clone()).collect();
+            children.sort_by_key(|child| child.z_order);
+            *self = Self::of(children);
+            return;
+        }
+
+        let arrivals: Vec<Child<N>> = self.take(unsorted).collect();
+        self.len -= arrivals.len() as u32;
+        self.trim();
+        for child in arrivals {
+            self.highest_z_order = self.highest_z_order.max(child.z_order);
+            self.len += 1;
+            self.insert(child);
+        }
+        self.sorted_end = self.filled.end;
+    }
+
+    /// Puts `child` last among those of its z-order. The list must be in order, and `len` must count `child`.
+    fn insert(&mut self, child: Child<N>) {
+        let place: u32 = self.place_after(child.z_order);
+        // Once long runs of gaps have cost as much as a rebuild, a rebuild removes them.
+        let is_wasteful: bool = self.wasted_steps > self.len;
+        if !is_wasteful && (place == self.filled.end || self.get(place).is_none()) {
+            self.filled.end = self.filled.end.max(place + 1);
+            return self.put(place, child);
+        }
+
+        let nearby = if is_wasteful { None } else { self.window_with_room(place) };
+        let mut window: Range<u32> = nearby.clone().unwrap_or(self.filled.clone());
+        let mut children: Vec<Child<N>> = self.take(window.clone()).collect();
+        children.insert(children.partition_point(|other| other.z_order <= child.z_order), child);
+        if nearby.is_none() {
+            // The list is rebuilt two thirds full. The array grows one place at a time.
+            window = 0..self.len + self.len / 2;
+            *self = Self { len: self.len, highest_z_order: self.highest_z_order, ..Self::of([]) };
+            window.clone().for_each(|place| _ = self.places.get_mut(place as usize));
+        }
+
+        let (width, count) = (window.len() as u64, children.len() as u64);
+        for (index, child) in (0..).zip(children) {
+            self.put(window.start + (index * width / count) as u32, child);
+        }
+        self.filled = self.filled.start.min(window.start)..self.filled.end.max(window.end);
+        self.trim();
+    }
+
+    /// Finds the index after the last child whose z-order is at most `z_order`, by binary search.
+    fn place_after(&mut self, z_order: i32) -> u32 {
+        let Range { start: mut low, end: mut high } = self.filled;
+        while low < high {
+            let middle: u32 = low.midpoint(high);
+            let next: u32 = (middle..high).find(|&place| self.get(place).is_some()).unwrap_or(high);
+            self.wasted_steps += (next - middle).saturating_sub(SHORT_RUN);
+            if next < high && self.get(next).is_some_and(|child| child.z_order <= z_order) {
+                low = next + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+
+    /// The narrowest aligned run of places around `place` that has room for one more child.
+    ///
+    /// The narrowest run may become full, and the widest only three quarters full. So spreading out a run leaves
+    /// each of its halves with room for many insertions, which pay for the work.
+    fn window_with_room(&self, place: u32) -> Option<Range<u32>> {
+        let levels: u32 = (self.filled.end / SHORT_RUN).max(2).ilog2();
+        (0..=levels).find_map(|level| {
+            let width: u32 = SHORT_RUN << level;
+            let start: u32 = place - place % width;
+            let window: Range<u32> = start..start.saturating_add(width).min(self.filled.end);
+            let gaps: usize = window.clone().filter(|&place| self.get(place).is_none()).count();
+            (gaps > window.len() / 4 * level as usize / levels as usize).then_some(window)
+        })
     }
 }
 
@@ -186,7 +319,7 @@ impl<N: Member> ChildList<N> {
             Self::Empty => (Places::EMPTY, 0..0),
             Self::One(only) => (Places::One(Some(Child::new(only.clone()))), 0..1),
             Self::Several(list) => {
-                if list.sorted_up_to.is_none() {
+                if list.sorted_end < list.filled.end {
                     list.sort();
                 }
                 (list.places.clone(), list.filled.clone())
@@ -205,6 +338,43 @@ impl<N: Member> ChildList<N> {
                     list.filled.clone().filter_map(|place| list.places.get(place as usize));
                 children.for_each(|child| visit(&child.node));
             }
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    thread_local!(static VISITS: Cell<u32> = const { Cell::new(0) });
+
+    /// Counts the uses of its links. Each move of a child is one.
+    struct Counted(Links);
+
+    impl Member for Counted {
+        fn links(&self) -> &Links {
+            VISITS.set(VISITS.get() + 1);
+            &self.0
+        }
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "it needs a long list")]
+    fn reading_after_each_insertion_moves_few_children() {
+        let z_orders: [fn(i32) -> i32; 4] =
+            [|n| -n, |n| n % 3, |n| n * 7919 % 10_007, |n| n % 2 * -n];
+        for z_order in z_orders {
+            let mut list = ChildList::Empty;
+            VISITS.set(0);
+            for n in 0..10_000 {
+                let links = Links { z_order: z_order(n).into(), ..Links::default() };
+                list.push(Ref::new(Counted(links)));
+                list.snapshot();
+            }
+            // Sorting the whole list each time would move 5,000 children for each one added.
+            assert!(VISITS.get() / 10_000 < 200, "{} for each child", VISITS.get() / 10_000);
         }
     }
 }

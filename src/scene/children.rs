@@ -129,7 +129,8 @@ impl<T: Send + Sync> Node<T> {
     /// Its children, by z-order and then by arrival. It skips those that are removed before their
     /// turn, and does not see those that are added meanwhile.
     ///
-    /// The first read after a change that upset their order sorts them.
+    /// Children that were added out of order, or whose z-order changed, are put in order by the next read. That
+    /// takes O(log² n) time for each such child, amortised.
     #[inline(always)]
     pub fn children(&self) -> Children<T> {
         let (places, range): Snapshot<Self> = match self.child_count() {

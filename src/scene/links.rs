@@ -300,10 +300,22 @@ impl<T: Send + Sync> Node<T> {
         if ptr::eq(self, child) {
             return false;
         }
-        let [mut state, mut below] = Self::lock_both(self, child);
-        if !below.parent.ptr_eq(&self.me) {
-            return false;
+        let [state, below] = Self::lock_both(self, child);
+        let is_child: bool = below.parent.ptr_eq(&self.me);
+        if is_child {
+            self.remove_locked(child, [state, below], notifier);
         }
+        is_child
+    }
+
+    /// Removes `child`, given the locks of this node and of `child`. Both are released before any user code runs.
+    #[inline]
+    fn remove_locked(
+        &self,
+        child: &Self,
+        [mut state, mut below]: [MutexGuard<'_, State<T>>; 2],
+        notifier: &mut Notifier,
+    ) {
         let _count: Ref<Self> = self.unlink(&mut state, child, &mut below);
         let left: Option<Stage<Node<T>>> = below.presence.wanted.take();
         if left.is_some() {
@@ -313,17 +325,23 @@ impl<T: Send + Sync> Node<T> {
         if left.is_some() {
             notifier.spread(child);
         }
-        true
     }
 
     /// Removes this node from its parent. Returns `false` if it has none.
     pub fn remove_from_parent(&self) -> bool {
-        while let Some(parent) = self.linked_parent() {
+        loop {
+            let below: MutexGuard<'_, State<T>> = self.state.lock();
+            let Some(parent) = below.parent.upgrade() else { return false };
+            // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock.
+            if let Some(above) = parent.state.try_lock() {
+                Notifier::run(|notifier| parent.remove_locked(self, [above, below], notifier));
+                return true;
+            }
+            drop(below);
             if parent.remove_child(self) {
                 return true;
             }
         }
-        false
     }
 
     /// Removes each child that it has now, in order. If a destructor panics, the rest are still

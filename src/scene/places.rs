@@ -58,6 +58,28 @@ impl<E: Clone + Send + Sync> Places<E> {
         }
     }
 
+    /// Shrinks the array to little more than its first `len` places. Every place from `len` on must be empty.
+    pub(super) fn truncate(&mut self, len: usize) {
+        match self {
+            Self::Leaf(places) if len * 4 <= places.len() && places.len() > 4 => {
+                let kept: usize = places.len() / 4;
+                *self = Self::Leaf(Ref::from_iter(
+                    Ref::make_mut(places)[..kept].iter_mut().map(Option::take),
+                ));
+            }
+            Self::Branch(shift, parts) => {
+                let count: usize = len.div_ceil(1 << *shift).max(1);
+                let parts: &mut Vec<Self> = Ref::make_mut(parts);
+                parts.truncate(count);
+                if count == 1 {
+                    *self = parts.pop().expect("a branch has a part");
+                    self.truncate(len);
+                }
+            }
+            Self::One(_) | Self::Leaf(_) => {}
+        }
+    }
+
     /// How many places its root can stand for.
     #[inline]
     fn reach(&self) -> usize {

@@ -122,3 +122,34 @@ fn random_operations_match_a_plain_tree() {
         }
     }
 }
+
+#[test]
+fn a_long_list_stays_in_order_through_insertions_removals_and_reads() {
+    for seed in 0..crate::support::size(8, 1) {
+        println!("seed {seed}");
+        let (mut random, parent) = (fastrand::Rng::with_seed(seed), Node::new(0));
+        let mut expected: Vec<Ref<Node<usize>>> = Vec::new();
+        let ids = |nodes: &[Ref<Node<usize>>]| Vec::from_iter(nodes.iter().map(|it| *it.data()));
+        for id in 0..crate::support::size(3000, 200) {
+            let z_order = [random.i32(-2..3), random.i32(..), -(id as i32), id as i32 % 500];
+            let z_order: i32 = z_order[seed as usize % 4];
+            let earlier = (id % 97 == 0).then(|| (parent.children(), ids(&expected)));
+            let node = Node::new(id);
+            parent.add_child_with_z(&node, z_order).unwrap();
+            expected.insert(expected.partition_point(|it| it.z_order() <= z_order), node);
+            if random.bool() {
+                assert_eq!(parent.first_child().unwrap().data(), expected[0].data());
+            }
+            if let Some((snapshot, then)) = earlier {
+                assert_eq!(ids(&Vec::from_iter(snapshot)), then);
+            }
+
+            // Removing many neighbours leaves a long run of gaps.
+            let start = random.usize(..expected.len());
+            let count = if id % 400 == 0 { expected.len() / 3 } else { random.usize(..5) / 4 };
+            let removed = expected.drain(start..expected.len().min(start + count));
+            removed.for_each(|node| assert!(node.remove_from_parent()));
+        }
+        assert_eq!(ids(&Vec::from_iter(parent.children())), ids(&expected));
+    }
+}

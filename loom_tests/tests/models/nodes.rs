@@ -52,6 +52,11 @@ fn two_threads_move_siblings_beneath_each_other() {
 }
 
 #[test]
+fn a_child_leaves_its_parent_as_the_parent_removes_it() {
+    race(&[(0, 1)], |n| n[1].remove_from_parent(), |n| n[0].remove_child(&n[1]));
+}
+
+#[test]
 fn a_node_that_joins_a_tree_as_it_exits_is_not_left_running() {
     model(|| {
         let [root, child]: [Ref<Node<()>>; 2] = [(); 2].map(Node::new);
