@@ -55,11 +55,16 @@ impl DirectorBuilder {
         self
     }
 
-    /// Updates in steps of exactly `step`, as many in each loop as time has passed for. If that is
-    /// more than `most_per_loop`, the rest is dropped, so that a slow loop cannot snowball. So is
-    /// the rest after an update that asks for a pause, a switch or the end, so that it asks only once.
+    /// Makes every update exactly `step` long. Each loop runs as many updates as the time that has passed allows.
     ///
-    /// A loop may then have no update at all. So make a frame's keys in `draw`, never in `update`.
+    /// A loop runs at most `most_per_loop` updates and drops the rest, so that one slow loop cannot cause a slower
+    /// one. It also drops the rest after an update asks for a pause, a scene switch or the end, so that the update
+    /// does not ask twice.
+    ///
+    /// If loops come one step apart, give or take an eighth of a step, each loop has exactly one update. The small
+    /// differences are carried over, so game time does not drift from the clock.
+    ///
+    /// A loop may have no update at all. So make a frame's [`Key`](crate::Key)s in `draw`, never in `update`.
     ///
     /// # Panics
     /// If either is zero.

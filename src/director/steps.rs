@@ -8,12 +8,17 @@ pub(super) struct FixedStep {
     pub(super) most_per_loop: u32,
 }
 
+/// A loop may be early or late by a step divided by this, and still count as on time. At 60 Hz that is 2 ms, which
+/// covers the usual error of a sleep or of a display's timing.
+const JITTER_DIVISOR: i128 = 8;
+
 pub(super) struct Steps {
     fixed: Option<FixedStep>,
     max_delta: Duration,
     last: Option<Duration>,
-    /// Time that has passed and is not yet a whole step.
-    owed: Duration,
+    /// Nanoseconds that have passed and have not been played. This is between zero and one step, give or take the
+    /// jitter that is tolerated.
+    owed: i128,
 }
 
 /// What is left of `time` once all whole `unit`s are taken out.
@@ -22,14 +27,20 @@ pub(super) fn remainder(time: Duration, unit: Duration) -> Duration {
     Duration::new((nanos / 1_000_000_000) as u64, (nanos % 1_000_000_000) as u32)
 }
 
+fn nanos(time: Duration) -> i128 {
+    time.as_nanos() as i128
+}
+
 impl Steps {
     pub(super) fn new(fixed: Option<FixedStep>, max_delta: Duration) -> Self {
-        Self { fixed, max_delta, last: None, owed: Duration::ZERO }
+        Self { fixed, max_delta, last: None, owed: 0 }
     }
 
     /// Makes the next delta zero.
     pub(super) fn restart(&mut self) {
         self.last = None;
+        // Otherwise the jitter of each pause would add up, until a loop gained or lost an update.
+        self.owed = self.owed.clamp(0, self.fixed.map_or(0, |fixed| nanos(fixed.step) - 1));
     }
 
     /// Leaves this much time out of the next delta.
@@ -44,12 +55,22 @@ impl Steps {
         let Some(FixedStep { step, most_per_loop }) = self.fixed else {
             return (1, delta);
         };
-        let owed: Duration = self.owed.saturating_add(delta);
-        self.owed = remainder(owed, step);
-        ((owed.as_nanos() / step.as_nanos()).min(most_per_loop.into()) as u32, step)
+
+        let (length, passed): (i128, i128) = (nanos(step), nanos(delta));
+        let (owed, jitter): (i128, i128) = (self.owed + passed, length / JITTER_DIVISOR);
+        // If the loop took about a whole number of steps, it gets that many updates, so long as the error that has
+        // built up stays small. Rounding down instead would give 0 or 2 updates whenever jitter crossed a step's edge.
+        let nearest: i128 = (passed + length / 2) / length;
+        let is_on_time: bool = (passed - nearest * length).abs() <= jitter
+            && (-jitter..length + jitter).contains(&(owed - nearest * length));
+        let updates: i128 = if is_on_time && nearest > 0 { nearest } else { owed.max(0) / length };
+
+        self.owed = owed - updates * length;
+        (updates.min(most_per_loop.into()) as u32, step)
     }
 
     pub(super) fn interpolation(&self) -> f32 {
-        self.fixed.map_or(1.0, |fixed| self.owed.div_duration_f32(fixed.step))
+        let share = |fixed: FixedStep| self.owed as f32 / nanos(fixed.step) as f32;
+        self.fixed.map_or(1.0, share).clamp(0.0, 1.0)
     }
 }

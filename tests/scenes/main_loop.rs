@@ -213,3 +213,26 @@ fn start_switch_and_end_from_another_thread() {
     director.run();
     assert_eq!(other.join().unwrap(), thread::current().id());
 }
+
+#[test]
+fn a_fixed_step_has_one_update_in_each_loop_despite_jitter_and_does_not_drift() {
+    const STEP: Duration = Duration::from_nanos(16_666_667);
+    // The last display is slightly slow, as one of 59.94 Hz is, so a rare loop must have two updates.
+    for (seed, period) in (0..8).map(|seed| (seed, STEP)).chain([(8, STEP * 1001 / 1000)]) {
+        let (clock, log) = <(ManualClock, Log)>::default();
+        let builder = Director::builder(&PoolManager::new()).clock(clock.clone());
+        let (mut director, updates) = (builder.fixed_step(STEP, 5).build(), log.clone());
+        director.run_with_scene(OnUpdate(move |context: &Context<'_>, _| {
+            assert!((0.0..=1.0).contains(&context.interpolation()));
+            updates.add("update");
+        }));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let tick = |number: u32| {
+            clock.advance(period * number + Duration::from_micros(random.u64(..200)) - clock.now());
+            director.tick();
+            log.take().len()
+        };
+        let irregular = Vec::from_iter((0..2500).map(tick).skip(1).filter(|&count| count != 1));
+        assert_eq!(irregular, if period == STEP { vec![] } else { vec![2, 2] }, "seed {seed}");
+    }
+}
