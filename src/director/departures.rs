@@ -56,7 +56,12 @@ impl Departures {
         }
         while self.in_order.front().is_some_and(|(marker, _)| marker.has_passed()) {
             match self.in_order.pop_front().expect("it was just seen").1 {
-                Departure::Scene(scene) => manager.dismantle(scene),
+                // Dismantling keeps the scene's objects alive past its destructor, which hangs a destructor that
+                // waits for one of them to die. So it is used only where a budget calls for it.
+                Departure::Scene(scene) if manager.drain_budget().is_some() => {
+                    manager.dismantle(scene)
+                }
+                Departure::Scene(scene) => drop(scene),
                 Departure::Waiter(function) => {
                     self.waiters.push_back((Marker::retire(manager), MARKERS_PER_WAITER, function));
                 }

@@ -297,7 +297,7 @@ impl Director {
         wait_for_frames_in_flight(&manager, &mut panic);
         // A scene may be what keeps a frame held, or the manager alive, so it goes even if some are.
         while let Some(departure) = self.scenes.departures.take_any() {
-            panic.catching(|| manager.dismantle(departure));
+            panic.catching(|| drop(departure));
         }
         panic.catching(|| manager.flush());
         panic.resume();

@@ -36,13 +36,22 @@ pub enum ExitReason {
     Removed,
 }
 
-/// One screen or level. It need not be `Send`: every hook, and its destructor, runs on the
-/// director's thread.
+/// One screen or level of a game. Its methods are called *hooks*.
 ///
-/// Each `enter` is followed by one `exit`. A scene that leaves the stack is retired: it is dropped
-/// once every frame that it drew has been let go, and the objects that die with it are destroyed by
-/// later barriers, under the budget. So it must not keep a [`Frame`], or it would wait for itself. When
-/// the director ends, it waits a tenth of a second for frames in flight, and is then dropped anyway.
+/// A scene need not be `Send`: its hooks, its jobs and its destructor all run on the director's thread. Each `enter`
+/// is followed by one `exit`.
+///
+/// # How a scene is destroyed
+///
+/// A scene that leaves the stack is *retired*: it is dropped once every frame that it drew has been released. So a
+/// scene must not keep a [`Frame`], or it would wait for itself. When the director ends, it waits up to a tenth of a
+/// second for frames that are still held, and then drops its scenes anyway.
+///
+/// If the manager has a [drain budget](crate::PoolManagerBuilder::drain_budget), a retired scene is
+/// [dismantled](crate::PoolManager::dismantle): the objects whose last `Ref` it held are destroyed by later barriers,
+/// under the budget. Its destructor must then not wait for one of those objects to be destroyed. To drop a
+/// `Ref<Sender>` and join the receiving thread, use [`cleanup`](Self::cleanup). With no budget, and when the director
+/// ends, a scene is dropped like any other value.
 ///
 /// ```
 /// use ebbpool::director::{Context, Director, Scene};

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use ebbpool::director::{Clock, Context, Director, DirectorBuilder, ManualClock, Scene, Tick};
@@ -211,7 +212,40 @@ fn the_end_drops_a_scene_that_keeps_its_manager_though_a_frame_is_held() {
     let held = manager.enter();
     director.tick();
     director.end();
-    assert!(matches!(director.tick(), Tick::Ended) && graveyard.ids() == [0]);
-    drop((held, director, manager));
-    assert_eq!(graveyard.ids(), [0, 1]);
+    assert!(matches!(director.tick(), Tick::Ended) && graveyard.ids() == [0, 1]);
+    drop(held);
+}
+
+#[test]
+fn a_scenes_destructor_can_wait_for_an_object_that_it_released() {
+    /// A real scene would join the thread that has the receiver, which ends when the channel closes.
+    struct Joiner(Option<Ref<Sender<()>>>, Receiver<()>, Log);
+
+    impl Scene for Joiner {}
+
+    impl Drop for Joiner {
+        fn drop(&mut self) {
+            self.0 = None;
+            self.2.add(format!("{:?}", self.1.try_recv()));
+        }
+    }
+
+    let log = Log::default();
+    let joiner = || {
+        let (sender, receiver) = mpsc::channel();
+        Joiner(Some(Ref::new(sender)), receiver, log.clone())
+    };
+    let mut director = Director::new(&PoolManager::new());
+    for _ in 0..2 {
+        director.replace_scene(joiner());
+        director.tick();
+    }
+    assert_eq!(log.take(), ["Err(Disconnected)"]);
+    drop(director);
+
+    let mut director = Director::new(&budgeted(Duration::ZERO));
+    director.push_scene(joiner());
+    director.tick();
+    drop(director);
+    assert_eq!(log.take(), ["Err(Disconnected)"; 2]);
 }
