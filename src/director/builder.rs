@@ -29,7 +29,8 @@ pub struct DirectorBuilder {
     pub(super) interval: Duration,
     pub(super) fixed_step: Option<FixedStep>,
     pub(super) max_delta: Duration,
-    pub(super) hooks: Vec<FrameHook>,
+    pub(super) each_frame: Vec<FrameHook>,
+    pub(super) after_draw: Vec<FrameHook>,
     pub(super) clock: Box<dyn Clock>,
     pub(super) on_frame: Option<FrameObserver>,
 }
@@ -41,7 +42,8 @@ impl DirectorBuilder {
             interval: Duration::from_secs(1) / 60,
             fixed_step: None,
             max_delta: Duration::MAX,
-            hooks: Vec::new(),
+            each_frame: Vec::new(),
+            after_draw: Vec::new(),
             clock: Box::new(SystemClock),
             on_frame: None,
         }
@@ -84,10 +86,34 @@ impl DirectorBuilder {
         self
     }
 
-    /// Adds a hook that runs inside each loop's frame, after the posted functions and before the update,
-    /// even if paused. It is the place for `Assets::update`.
+    /// Adds a hook that runs **inside the frame**, near the start of each loop: after the posted functions and before
+    /// the update. It runs even while the director is paused. Use it to read input, and to call `Assets::update`.
+    ///
+    /// Hooks run in the order that they were added. See also [`after_draw`](Self::after_draw), which runs inside
+    /// the frame too, and [`on_frame`](Self::on_frame), which does not.
     pub fn each_frame(mut self, hook: impl FnMut(&Context<'_>) + 'static) -> Self {
-        self.hooks.push(Box::new(hook));
+        self.each_frame.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook that runs **inside the frame**, after the last scene has drawn and before the barrier. Use it to
+    /// submit or present the frame: everything that the scenes created while drawing is still alive.
+    ///
+    /// It runs once in each loop, even while the director is paused or has no scene. Hooks run in the order that
+    /// they were added.
+    ///
+    /// ```
+    /// use ebbpool::director::Director;
+    ///
+    /// let (to_renderer, frames) = std::sync::mpsc::channel();
+    /// let mut director = Director::builder(&ebbpool::PoolManager::new())
+    ///     .after_draw(move |context| to_renderer.send(context.frame().number()).unwrap())
+    ///     .build();
+    /// director.tick();
+    /// assert_eq!(frames.try_recv(), Ok(0));
+    /// ```
+    pub fn after_draw(mut self, hook: impl FnMut(&Context<'_>) + 'static) -> Self {
+        self.after_draw.push(Box::new(hook));
         self
     }
 
@@ -97,7 +123,11 @@ impl DirectorBuilder {
         self
     }
 
-    /// Calls `observer` after each loop, with the time that it took, barrier included and sleep not.
+    /// Sets an observer that runs **outside the frame**, after each loop's barrier. Use it for statistics.
+    ///
+    /// The observer gets the barrier's report and the time that the loop took, which includes the barrier but not the
+    /// sleep. The frame has ended by then, so use [`each_frame`](Self::each_frame) or [`after_draw`](Self::after_draw)
+    /// for work that needs it. There is one observer, and a second call replaces the first.
     pub fn on_frame(mut self, observer: impl FnMut(Duration, &FrameReport) + 'static) -> Self {
         self.on_frame = Some(Box::new(observer));
         self

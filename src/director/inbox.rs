@@ -6,6 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::ThreadBound;
+use crate::scene::Interruptions;
 
 /// Something for the director's thread: either it is `Send`, or it was made there.
 pub(super) struct Parcel<T: ?Sized + 'static>(pub(super) Box<dyn FnOnce() -> Box<T> + Send>);
@@ -53,8 +54,11 @@ pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
 
 impl<S: ?Sized, P: ?Sized> Requests<S, P> {
     pub(super) fn set_pause(&mut self, pause: Pause) {
-        self.has_rested |=
-            std::mem::replace(&mut self.pause, pause) == Pause::All && pause != Pause::All;
+        let old: Pause = std::mem::replace(&mut self.pause, pause);
+        self.has_rested |= old == Pause::All && pause != Pause::All;
+        if pause != old && pause != Pause::None {
+            Interruptions::record();
+        }
     }
 }
 
@@ -102,6 +106,9 @@ impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
     }
 
     pub(super) fn switch(&self, switch: Switch<S, P>) {
+        if !matches!(switch, Switch::WhenGone(_)) {
+            Interruptions::record();
+        }
         self.queue(|requests| &mut requests.switches, switch);
     }
 }

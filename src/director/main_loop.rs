@@ -12,7 +12,7 @@ use super::stack::SceneStack;
 use super::steps::{self, Steps};
 use crate::plumbing::clock;
 use crate::plumbing::panic::FirstPanic;
-use crate::scene::Scheduler;
+use crate::scene::{Scheduler, Step};
 use crate::{Attachment, Frame, FrameReport, PoolManager};
 
 /// A long interval is slept in parts, so that `end` is not kept waiting.
@@ -82,6 +82,8 @@ macro_rules! context {
             last_report: $director.last_report.as_ref(),
             interpolation: $director.steps.interpolation(),
             exit_reason: None,
+            scene_jobs: None,
+            is_on_top: false,
             one_thread: PhantomData,
         }
     };
@@ -200,6 +202,7 @@ impl Director {
         self.run_posted(&frame);
         self.update(&frame, start);
         self.switch_and_draw(&frame);
+        self.scenes.drop_ended_jobs();
         self.scheduler.drop_ended();
         let report: FrameReport = frame.end();
         self.warn_of_early_end(&report);
@@ -231,7 +234,7 @@ impl Director {
         while let Some(function) = self.scenes.departures.next_ready() {
             function(&context);
         }
-        self.settings.hooks.iter_mut().for_each(|hook| hook(&context));
+        self.settings.each_frame.iter_mut().for_each(|hook| hook(&context));
     }
 
     fn update(&mut self, frame: &Frame, now: Duration) {
@@ -243,6 +246,8 @@ impl Director {
             self.steps.restart();
         }
         let (updates, delta): (u32, Duration) = self.steps.take(now);
+        self.scenes.interpolate(self.steps.interpolation(), pause);
+
         let switches: usize = self.handle.0.lock().switches.len();
         // Another panic would keep the loop from the switch that is to take the scene away.
         if mem::take(&mut self.is_updating) && switches > 0 {
@@ -250,16 +255,24 @@ impl Director {
         }
         for _ in 0..updates {
             self.is_updating = true;
-            self.scenes.update(&context!(self, frame), delta, pause == Pause::ExceptTop);
-            if !self.is_paused() {
-                self.scheduler.run(frame, delta);
-            }
+            let step = Step::new(frame, delta);
+            self.scenes.update(&context!(self, frame), step, pause);
+            self.run_scheduler(step);
             self.is_updating = false;
             // A scene that has asked to be popped would ask again, and pop the one beneath too.
             let requests = self.handle.0.lock();
             if requests.pause != pause || requests.must_end || requests.switches.len() > switches {
                 return;
             }
+        }
+    }
+
+    fn run_scheduler(&self, step: Step<'_>) {
+        let pause: Pause = self.handle.0.lock().pause;
+        if pause != Pause::All {
+            self.scheduler
+                .restrict_to((pause == Pause::ExceptTop).then(|| self.scenes.top_number()));
+            self.scheduler.run_step(step);
         }
     }
 
@@ -273,7 +286,10 @@ impl Director {
             self.scenes.settle(&context!(self, frame));
             self.steps.skip(self.settings.clock.now().saturating_sub(start));
         }
-        self.scenes.draw(&context!(self, frame));
+
+        let context: Context<'_> = context!(self, frame);
+        self.scenes.draw(&context);
+        self.settings.after_draw.iter_mut().for_each(|hook| hook(&context));
     }
 
     /// Each step runs even if an earlier one panics. The first panic then resumes.

@@ -44,4 +44,4 @@ mod steps;
 pub use builder::DirectorBuilder;
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use main_loop::{Director, Tick};
-pub use scene::{Context, DirectorHandle, ExitReason, LocalHandle, Scene};
+pub use scene::{Context, DirectorHandle, DueJob, ExitReason, LocalHandle, Scene};

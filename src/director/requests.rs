@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::inbox::{Inbox, Parcel, Pause, Switch};
 use super::main_loop::Director;
 use super::scene::{Context, DirectorHandle, LocalHandle, Posted, Scene};
+use crate::scene::Interruptions;
 
 /// Gives a type every request. `$wrap` makes a parcel of a box, which has the extra `$bound`.
 macro_rules! requests {
@@ -82,7 +83,10 @@ macro_rules! requests {
                 self.requests().lock().set_pause(Pause::All);
             }
 
-            /// [`pause`](Self::pause), but whichever scene is on top is still updated, as a menu must be.
+            /// Pauses everything except the scene that is on top, such as a pause menu.
+            ///
+            /// That scene is still updated, and its jobs still run. Those are its [scene jobs](Context::add_scene_job),
+            /// and any jobs that its hooks or its jobs added to the director's scheduler. All other jobs stand still.
             pub fn pause_except_top(&self) {
                 self.requests().lock().set_pause(Pause::ExceptTop);
             }
@@ -108,6 +112,7 @@ macro_rules! requests {
             /// Makes the next loop the end, even if stopped: the running scene exits, every scene and
             /// pending request is dropped, and the manager is flushed.
             pub fn end(&self) {
+                Interruptions::record();
                 self.requests().wake(|inbox| inbox.must_end = true);
             }
 

@@ -1,13 +1,13 @@
 //! What a director runs, and what it lends to each hook.
 
-use std::any::Any;
+use std::any::{self, Any};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::inbox::Inbox;
-use crate::scene::Scheduler;
+use crate::scene::{JobHandle, Schedule, Scheduler, Turn};
 use crate::{Frame, FrameReport};
 
 pub(super) type Posted = dyn FnOnce(&Context<'_>);
@@ -109,6 +109,12 @@ pub trait Scene: 'static {
     fn updates_below(&self) -> bool {
         false
     }
+
+    /// Hands this scene to one of its [jobs](Context::add_scene_job). Override it only in a scene that wraps another
+    /// scene and forwards hooks to it. [`DueJob`] has an example.
+    fn run_job(&mut self, job: &mut DueJob<'_>) {
+        job.call(self);
+    }
 }
 
 impl<S: Scene + ?Sized> Scene for Box<S> {
@@ -142,6 +148,93 @@ impl<S: Scene + ?Sized> Scene for Box<S> {
 
     fn updates_below(&self) -> bool {
         S::updates_below(self)
+    }
+
+    fn run_job(&mut self, job: &mut DueJob<'_>) {
+        if !job.call(self) {
+            S::run_job(self, job);
+        }
+    }
+}
+
+type JobFor<S> = Box<dyn FnMut(&mut S, &Context<'_>, &Turn<'_>)>;
+
+/// A scene's job, with the type of the scene erased.
+struct SceneJob {
+    /// A `JobFor<S>`.
+    work: Box<dyn Any>,
+    /// The name of `S`.
+    scene_type: &'static str,
+}
+
+/// A [scene's job](Context::add_scene_job) that is due, and needs its scene. [`Scene::run_job`] is given one.
+///
+/// You need this only to write a scene that wraps another:
+///
+/// ```
+/// use ebbpool::director::{Context, DueJob, Scene};
+///
+/// struct FadeIn<S>(S);
+///
+/// impl<S: Scene> Scene for FadeIn<S> {
+///     fn enter(&mut self, context: &Context<'_>) {
+///         self.0.enter(context); // this may add jobs that take `&mut S`
+///     }
+///
+///     fn run_job(&mut self, job: &mut DueJob<'_>) {
+///         if !job.call(self) {
+///             self.0.run_job(job);
+///         }
+///     }
+/// }
+/// ```
+pub struct DueJob<'a> {
+    job: &'a mut SceneJob,
+    context: &'a Context<'a>,
+    turn: &'a Turn<'a>,
+    was_called: bool,
+}
+
+impl DueJob<'_> {
+    /// Calls the job with `scene`, and returns `true`. If the job takes a scene of another type, or has already been
+    /// called, this does nothing and returns `false`.
+    pub fn call<S: Scene + ?Sized>(&mut self, scene: &mut S) -> bool {
+        let Some(work) = self.job.work.downcast_mut::<JobFor<S>>().filter(|_| !self.was_called)
+        else {
+            return false;
+        };
+        self.was_called = true;
+        work(scene, self.context, self.turn);
+        true
+    }
+}
+
+impl fmt::Debug for DueJob<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("DueJob")
+            .field("scene", &self.job.scene_type)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Calls a job that [`Context::add_scene_job`] added.
+pub(super) fn call_job(
+    scene: &mut dyn Scene,
+    job: &mut dyn Any,
+    context: &Context<'_>,
+    turn: &Turn<'_>,
+) {
+    let job: &mut SceneJob = job.downcast_mut().expect("a scene hosts only scene jobs");
+    let mut due = DueJob { job, context, turn, was_called: false };
+    scene.run_job(&mut due);
+    if !due.was_called {
+        turn.job().cancel();
+        panic!(
+            "a scene job takes `{}`, but the scene that added it has another type. If that scene wraps the \
+             first, it must forward `Scene::run_job`",
+            due.job.scene_type
+        );
     }
 }
 
@@ -200,6 +293,9 @@ pub struct Context<'a> {
     pub(super) last_report: Option<&'a FrameReport>,
     pub(super) interpolation: f32,
     pub(super) exit_reason: Option<ExitReason>,
+    /// In a scene's hook or job, the scheduler of that scene's own jobs.
+    pub(super) scene_jobs: Option<&'a Scheduler>,
+    pub(super) is_on_top: bool,
     pub(super) one_thread: PhantomData<*mut ()>,
 }
 
@@ -224,9 +320,81 @@ impl<'a> Context<'a> {
     }
 
     /// The director's scheduler. It runs after each update, with the same delta.
+    ///
+    /// Its jobs outlive the scene that added them. For a job that ends with its scene, use
+    /// [`add_scene_job`](Self::add_scene_job).
     #[must_use]
     pub fn scheduler(&self) -> &'a Scheduler {
         self.scheduler
+    }
+
+    /// Adds a job that belongs to the scene whose hook or job is running, and is handed `&mut` of that scene.
+    ///
+    /// The scene's jobs run right after each of its updates, and before the director's scheduler. They stand still
+    /// while the scene is not updated, as when it is covered or paused. They end when the scene leaves the stack.
+    /// They follow the [time scale](Scheduler::set_time_scale) of the director's scheduler.
+    ///
+    /// [`Scene::enter`] runs again each time that a scene is uncovered, and the scene still has its jobs then. So if
+    /// the scene can be covered, add a lasting job only the first time.
+    ///
+    /// ```
+    /// use ebbpool::director::{Context, Director, Scene};
+    /// use ebbpool::scene::Schedule;
+    /// use std::time::Duration;
+    ///
+    /// struct Countdown(u32);
+    ///
+    /// impl Scene for Countdown {
+    ///     fn enter(&mut self, context: &Context<'_>) {
+    ///         let often = Schedule::every(Duration::from_millis(10));
+    ///         context.add_scene_job(often, |countdown: &mut Self, context, _| {
+    ///             countdown.0 -= 1;
+    ///             if countdown.0 == 0 {
+    ///                 context.pop_scene();
+    ///             }
+    ///         });
+    ///     }
+    /// }
+    ///
+    /// let mut director = Director::new(&ebbpool::PoolManager::new());
+    /// director.run_with_scene(Countdown(3));
+    /// director.run();
+    /// ```
+    ///
+    /// # Panics
+    /// If this context was not given to a scene's hook or job. If `S` is not that scene's type, the job's first call
+    /// panics instead, and the job is cancelled.
+    #[track_caller]
+    pub fn add_scene_job<S: Scene + ?Sized>(
+        &self,
+        schedule: Schedule,
+        job: impl FnMut(&mut S, &Context<'_>, &Turn<'_>) + 'static,
+    ) -> JobHandle {
+        let work: JobFor<S> = Box::new(job);
+        let job = SceneJob { work: Box::new(work), scene_type: any::type_name::<S>() };
+        self.scene_scheduler().add_hosted(schedule, job)
+    }
+
+    /// The scheduler that holds the [jobs](Self::add_scene_job) of the scene whose hook or job is running.
+    ///
+    /// Any job that you add to it, such as a [node's](Scheduler::add_for), stands still and ends with the scene. Its
+    /// time scale multiplies that of the director's scheduler. The director runs it, so do not call its `run`.
+    ///
+    /// # Panics
+    /// If this context was not given to a scene's hook or job.
+    #[must_use]
+    #[track_caller]
+    pub fn scene_scheduler(&self) -> &'a Scheduler {
+        self.scene_jobs.expect(
+            "a scene's jobs need the context of a scene's hook or job: elsewhere, use `Context::scheduler`",
+        )
+    }
+
+    /// Whether the scene whose hook or job is running is on top of the stack. A scene beneath a menu can use this to
+    /// ignore input. It is `false` for a scene that has left the stack, and outside a scene's hooks and jobs.
+    #[must_use]
+    pub fn is_on_top(&self) -> bool {
+        self.is_on_top
     }
 
     /// The report of the last loop's barrier, or `None` in the first loop.
@@ -241,9 +409,12 @@ impl<'a> Context<'a> {
         self.exit_reason
     }
 
-    /// With a [fixed step](super::DirectorBuilder::fixed_step), the share of a step, from 0 to 1,
-    /// that has passed since the last update: how far `draw` should blend from the state before that
-    /// update to the one after it. Otherwise 1.
+    /// With a [fixed step](super::DirectorBuilder::fixed_step), the fraction of a step, from 0 to 1, that has passed
+    /// since the last update. `draw` should blend this far from the state before that update to the state after it.
+    /// Without a fixed step, it is 1.
+    ///
+    /// For a scene that is drawn but not updated, such as a level under a pause menu, the value stays as it was until
+    /// that scene's next update.
     #[must_use]
     pub fn interpolation(&self) -> f32 {
         self.interpolation

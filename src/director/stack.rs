@@ -1,35 +1,88 @@
 //! The stack of scenes, and the hooks that a change to it calls.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem;
-use std::time::Duration;
 
 use super::departures::{Departure, Departures};
-use super::inbox::{Parcel, Switch};
-use super::scene::{Context, ExitReason, Posted, Scene};
+use super::inbox::{Parcel, Pause, Switch};
+use super::scene::{self, Context, ExitReason, Posted, Scene};
+use crate::scene::{Scheduler, Step, Turn};
 
+/// A scene, and what the stack keeps for it.
 struct Placed {
     scene: Box<dyn Scene>,
-    /// It has entered, and not exited since.
+    /// Identifies the scene as the owner of the jobs that it adds to the director's scheduler. It is never zero.
+    number: u64,
+    /// The scene's own jobs.
+    jobs: Scheduler,
+    is_on_top: bool,
+    /// The scene has entered, and has not exited since.
     is_running: bool,
-    /// It has entered at some time, and has not been cleaned up.
+    /// The scene has entered at some time, and has not been cleaned up.
     has_entered: bool,
+    /// The scene has been updated since it was last covered or paused, so `interpolation` follows the director's.
+    is_advancing: bool,
+    interpolation: f32,
+    /// Results from scenes that were popped, which this scene has yet to receive.
     results: VecDeque<Box<dyn Any>>,
 }
 
 impl Placed {
+    fn new(scene: Box<dyn Scene>, number: u64) -> Self {
+        Self {
+            scene,
+            number,
+            jobs: Scheduler::new(),
+            is_on_top: false,
+            is_running: false,
+            has_entered: false,
+            is_advancing: false,
+            interpolation: 1.0,
+            results: VecDeque::new(),
+        }
+    }
+
+    /// Calls one of the scene's hooks, with a context that describes this scene.
+    fn call(&mut self, context: &Context<'_>, hook: impl FnOnce(&mut dyn Scene, &Context<'_>)) {
+        let own = Context {
+            scene_jobs: Some(&self.jobs),
+            is_on_top: self.is_on_top,
+            interpolation: self.interpolation,
+            ..*context
+        };
+        context.scheduler.with_owner(self.number, || hook(&mut *self.scene, &own));
+    }
+
     fn enter(&mut self, context: &Context<'_>) {
         if !mem::replace(&mut self.is_running, true) {
             self.has_entered = true;
-            self.scene.enter(context);
+            self.call(context, |scene, context| scene.enter(context));
         }
     }
 
     fn exit(&mut self, context: &Context<'_>, reason: ExitReason) {
         if mem::take(&mut self.is_running) {
-            self.scene.exit(&Context { exit_reason: Some(reason), ..*context });
+            self.is_advancing = false;
+            let context = Context { exit_reason: Some(reason), ..*context };
+            self.call(&context, |scene, context| scene.exit(context));
         }
+    }
+
+    fn is_updated_during(&self, pause: Pause) -> bool {
+        self.is_running && (pause == Pause::None || (pause == Pause::ExceptTop && self.is_on_top))
+    }
+
+    fn run_jobs(&mut self, context: &Context<'_>, step: Step<'_>) {
+        self.call(context, |scene, context| {
+            let scene = RefCell::new(scene);
+            let host = |job: &mut dyn Any, turn: &Turn<'_>| {
+                scene::call_job(&mut **scene.borrow_mut(), job, context, turn);
+            };
+            let time_scale: f64 = context.scheduler.time_scale();
+            context.scene_scheduler().run_step(Step { time_scale, host: Some(&host), ..step });
+        });
     }
 }
 
@@ -44,6 +97,7 @@ pub(super) struct SceneStack {
     is_changed: bool,
     /// The lowest scene that ran when it was last settled.
     first_running: usize,
+    last_number: u64,
 }
 
 impl SceneStack {
@@ -52,22 +106,61 @@ impl SceneStack {
         self.scenes.iter().rposition(|placed| !reaches(&*placed.scene)).unwrap_or(0)
     }
 
-    /// Updates the running scenes from the lowest up, or only the top one.
-    pub(super) fn update(&mut self, context: &Context<'_>, delta: Duration, only_top: bool) {
-        let first: usize =
-            if only_top { self.scenes.len().saturating_sub(1) } else { self.first_running };
-        let running = self.scenes.iter_mut().skip(first).filter(|placed| placed.is_running);
-        running.for_each(|placed| placed.scene.update(context, delta));
+    /// The number of the top scene. With no scene, it is a number that owns no jobs.
+    pub(super) fn top_number(&self) -> u64 {
+        self.scenes.last().map_or(0, |placed| placed.number)
+    }
+
+    /// Brings each scene's interpolation up to date, unless that scene is standing still.
+    pub(super) fn interpolate(&mut self, interpolation: f32, pause: Pause) {
+        for placed in self.scenes.iter_mut().skip(self.first_running) {
+            placed.is_advancing &= placed.is_updated_during(pause);
+            if placed.is_advancing {
+                placed.interpolation = interpolation;
+            }
+        }
+    }
+
+    /// Updates each scene that `pause` allows, from the lowest up. A scene's jobs run right after its update.
+    pub(super) fn update(&mut self, context: &Context<'_>, step: Step<'_>, pause: Pause) {
+        let running = self.scenes.iter_mut().skip(self.first_running);
+        for placed in running.filter(|placed| placed.is_updated_during(pause)) {
+            placed.is_advancing = true;
+            placed.interpolation = context.interpolation;
+            placed.call(context, |scene, context| scene.update(context, step.delta));
+
+            // The update may have asked for a pause.
+            let pause: Pause = context.handle.0.lock().pause;
+            if placed.is_updated_during(pause) {
+                placed.run_jobs(context, step);
+            }
+        }
     }
 
     pub(super) fn draw(&mut self, context: &Context<'_>) {
         let first: usize = self.lowest(Scene::draws_below);
-        let drawn = self.scenes[first..].iter_mut().filter(|placed| placed.has_entered);
-        drawn.for_each(|placed| placed.scene.draw(context));
+        for placed in self.scenes[first..].iter_mut().filter(|placed| placed.has_entered) {
+            placed.call(context, |scene, context| scene.draw(context));
+        }
     }
 
-    fn keep(&mut self, len: usize) {
+    pub(super) fn drop_ended_jobs(&self) {
+        self.scenes.iter().for_each(|placed| placed.jobs.drop_ended());
+    }
+
+    /// Keeps the lowest `len` scenes, takes the rest off the stack, and then pushes `new`.
+    fn keep(&mut self, len: usize, new: Option<Box<dyn Scene>>) {
+        if let Some(top) = self.scenes.last_mut() {
+            top.is_on_top = false;
+        }
         self.removed.extend(self.scenes.drain(len.min(self.scenes.len())..).rev());
+        if let Some(scene) = new {
+            self.last_number += 1;
+            self.scenes.push(Placed::new(scene, self.last_number));
+        }
+        if let Some(top) = self.scenes.last_mut() {
+            top.is_on_top = true;
+        }
         self.is_changed = true;
     }
 
@@ -96,20 +189,13 @@ impl SceneStack {
                     (len, None)
                 }
             };
-            self.keep(kept);
-            let (is_running, has_entered, results) = Default::default();
-            self.scenes.extend(new.map(|scene| Placed {
-                scene: scene.open(),
-                is_running,
-                has_entered,
-                results,
-            }));
+            self.keep(kept, new.map(Parcel::open));
         }
         had_scenes && self.scenes.is_empty()
     }
 
     pub(super) fn clear(&mut self) {
-        self.keep(0);
+        self.keep(0, None);
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -126,8 +212,9 @@ impl SceneStack {
         while let Some(old) = self.removed.front_mut() {
             old.exit(context, ExitReason::Removed);
             if mem::take(&mut old.has_entered) {
-                old.scene.cleanup(context);
+                old.call(context, |scene, context| scene.cleanup(context));
             }
+            old.jobs.cancel_all();
             let old: Placed = self.removed.pop_front().expect("it was just seen");
             self.departures.add(Departure::Scene(old.scene), context.frame().manager());
         }
@@ -148,7 +235,7 @@ impl SceneStack {
         for placed in running {
             placed.enter(context);
             while let Some(result) = placed.results.pop_front() {
-                placed.scene.receive(context, result);
+                placed.call(context, |scene, context| scene.receive(context, result));
             }
         }
         self.is_changed = false;

@@ -216,6 +216,61 @@ fn the_end_drops_a_scene_that_keeps_its_manager_though_a_frame_is_held() {
     drop(held);
 }
 
+/// Logs whether it is on top, and its interpolation, each time that it draws.
+struct Onlooker(&'static str, Log);
+
+impl Scene for Onlooker {
+    fn draw(&mut self, context: &Context<'_>) {
+        let place = if context.is_on_top() { "top" } else { "below" };
+        self.1.add(format!("{}:{place}:{}", self.0, context.interpolation()));
+    }
+
+    fn draws_below(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_end_of_drawing_comes_after_the_last_scene_and_before_the_barrier() {
+    let (log, graveyard) = <(Log, Graveyard)>::default();
+    let (submitted, observed, probes, dead) =
+        (log.clone(), log.clone(), graveyard.clone(), graveyard.clone());
+    let mut director = Director::builder(&PoolManager::new())
+        .each_frame(move |context| _ = context.frame().create(probes.probe(0)))
+        .after_draw(move |_| submitted.add(format!("submit:{}", dead.count())))
+        .on_frame(move |_, _| observed.add(format!("observe:{}", graveyard.count())))
+        .build();
+    director.pause();
+    _ = ["level", "menu"].map(|name| director.push_scene(Onlooker(name, log.clone())));
+    director.tick();
+    assert_eq!(log.take(), ["level:below:1", "menu:top:1", "submit:0", "observe:1"]);
+    director.pop_scene();
+    director.tick();
+    assert_eq!(log.take(), ["level:top:1", "submit:1", "observe:2"]);
+}
+
+#[test]
+fn interpolation_stands_still_for_a_scene_until_it_is_updated_again() {
+    let (clock, log) = <(ManualClock, Log)>::default();
+    let builder = Director::builder(&PoolManager::new()).clock(clock.clone());
+    let mut director = builder.fixed_step(4 * SECOND, 5).build();
+    let handle = director.local_handle();
+    let mut tick = |seconds: u32| {
+        clock.advance(seconds * SECOND);
+        director.tick();
+        log.take().join(" ")
+    };
+    handle.push_scene(Onlooker("level", log.clone()));
+    tick(0);
+    assert_eq!(tick(5), "level:top:0.25");
+    handle.push_scene(Onlooker("menu", log.clone()));
+    assert_eq!(tick(1), "level:below:0.5 menu:top:1");
+    assert_eq!(tick(5), "level:below:0.5 menu:top:0.75");
+    assert_eq!(tick(1), "level:below:0.5 menu:top:0");
+    handle.pop_scene();
+    assert_eq!([tick(1), tick(2), tick(2)], ["level:top:0.5", "level:top:0.5", "level:top:0.25"]);
+}
+
 #[test]
 fn a_scenes_destructor_can_wait_for_an_object_that_it_released() {
     /// A real scene would join the thread that has the receiver, which ends when the channel closes.

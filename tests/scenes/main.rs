@@ -5,6 +5,7 @@ mod lifecycle;
 mod main_loop;
 mod model;
 mod nodes;
+mod scene_jobs;
 mod scheduler;
 #[path = "../support/mod.rs"]
 mod support;

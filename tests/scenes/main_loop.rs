@@ -236,3 +236,40 @@ fn a_fixed_step_has_one_update_in_each_loop_despite_jitter_and_does_not_drift() 
         assert_eq!(irregular, if period == STEP { vec![] } else { vec![2, 2] }, "seed {seed}");
     }
 }
+
+#[test]
+fn run_has_one_update_in_each_loop_after_pauses_though_the_clock_oversleeps() {
+    struct Oversleeper(ManualClock, RefCell<fastrand::Rng>);
+
+    impl Clock for Oversleeper {
+        fn now(&self) -> Duration {
+            self.0.now()
+        }
+
+        fn sleep(&self, time: Duration) {
+            self.0.advance(time + Duration::from_micros(self.1.borrow_mut().u64(..1000)));
+        }
+    }
+
+    let (log, step) = (Log::default(), Duration::from_secs(1) / 60);
+    let updates = log.clone();
+    let check = move |context: &Context<'_>| {
+        // Three loops are paused, and the loop after a resume has a delta of zero.
+        let number: u64 = context.frame().number();
+        assert_eq!(log.take().len(), usize::from(number % 20 > 4), "loop {number}");
+        match number % 20 {
+            _ if number == 2000 => context.end(),
+            3 => context.resume(),
+            19 => context.pause(),
+            _ => {}
+        }
+    };
+    let mut director = Director::builder(&PoolManager::new())
+        .clock(Oversleeper(ManualClock::new(), fastrand::Rng::with_seed(1).into()))
+        .fixed_step(step, 5)
+        .after_draw(check)
+        .build();
+    director.run_with_scene(OnUpdate(move |_: &Context<'_>, _| updates.add("update")));
+    director.pause();
+    director.run();
+}

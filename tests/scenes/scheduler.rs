@@ -189,3 +189,74 @@ fn a_cleanup_reaches_a_descendant_that_an_exit_notice_removes() {
     branch.cleanup();
     assert!(!job.is_scheduled());
 }
+
+#[test]
+fn the_time_left_counts_down_stands_still_in_a_pause_and_ends_with_the_job() {
+    let rig = Rig::default();
+    let timer = rig.add("t", Schedule::every(ms(10)).delay(ms(30)).times(2));
+    assert_eq!(timer.time_left(), Some(ms(30)));
+    rig.run(12);
+    timer.pause();
+    rig.run(500);
+    assert_eq!(timer.time_left(), Some(ms(18)));
+    timer.resume();
+    assert_eq!((rig.run(21).as_str(), timer.time_left()), ("t30", Some(ms(7))));
+    assert_eq!((rig.run(7).as_str(), timer.time_left()), ("t10", None));
+}
+
+#[test]
+fn a_new_interval_counts_from_the_last_call_and_causes_no_burst() {
+    let rig = Rig::default();
+    let timer = rig.add("t", Schedule::every(ms(100)));
+    rig.run(60);
+    timer.set_interval(ms(80));
+    assert_eq!([rig.run(19), rig.run(1), rig.run(70)], ["", "t80", ""]);
+    timer.set_interval(ms(5));
+    assert_eq!([rig.run(1), rig.run(4)], ["t5", "t5"]);
+    timer.set_interval(Duration::ZERO);
+    assert_eq!(rig.run(33), "t33");
+    timer.pause();
+    timer.set_interval(ms(9));
+    timer.resume();
+    assert_eq!([rig.run(8), rig.run(1)], ["", "t9"]);
+    timer.cancel();
+
+    let delayed = rig.add("d", Schedule::every(ms(10)).delay(ms(50)));
+    delayed.set_interval(ms(20));
+    assert_eq!((rig.run(70).as_str(), delayed.interval()), ("d50 d20", ms(20)));
+}
+
+#[test]
+fn a_job_can_change_its_own_interval_or_anothers_during_a_run() {
+    let (rig, other) = (Rig::default(), Rc::new(OnceCell::<JobHandle>::new()));
+    let (log, slowed) = (rig.job("t"), other.clone());
+    rig.scheduler.add(Schedule::every(ms(40)).times(3), move |turn| {
+        log(turn);
+        turn.job().set_interval(turn.delta() / 2);
+    });
+    rig.scheduler.add(Schedule::every_frame(), move |_| slowed.get().unwrap().set_interval(ms(90)));
+    other.get_or_init(|| rig.add("f", Schedule::every_frame()));
+    assert_eq!([rig.run(70), rig.run(90)], ["t40 t20 t10", "f90"]);
+}
+
+#[test]
+fn a_job_can_ignore_the_time_scale_and_keeps_its_place_in_time() {
+    let rig = Rig::default();
+    rig.scheduler.set_time_scale(0.5);
+    rig.add("scaled", Schedule::once(ms(20)));
+    _ = [30, 50, 70].map(|time| rig.add("real", Schedule::once(ms(time)).ignore_time_scale()));
+    rig.add("f", Schedule::every_frame().ignore_time_scale());
+    assert_eq!(rig.run(60), "f60 real30 scaled20 real50");
+    rig.scheduler.set_time_scale(0.0);
+    assert_eq!(rig.run(10), "f10 real70");
+}
+
+#[test]
+#[expect(clippy::mutable_key_type, reason = "a handle's hash never changes")]
+fn handles_are_equal_only_if_they_are_to_the_same_job() {
+    let (rig, other) = <(Rig, Rig)>::default();
+    let jobs = [&rig, &rig, &other].map(|rig| rig.add("f", Schedule::every_frame()));
+    let set = std::collections::HashSet::from(jobs.clone());
+    assert_eq!((set.len(), rig.scheduler.jobs().as_slice()), (3, &jobs[..2]));
+    assert!(jobs[0].cancel() && set.contains(&jobs[0]));
+}

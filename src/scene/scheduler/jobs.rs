@@ -1,16 +1,18 @@
 //! `Scheduler`: its jobs, and their handles.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::agenda::{Agenda, Item, Standing};
+use super::agenda::{Agenda, Item, Nanos, Standing};
 use super::schedule::Schedule;
-use crate::plumbing::panic::FirstPanic;
+use crate::plumbing::panic::{FirstPanic, OnExit};
 use crate::scene::node::Node;
 use crate::scene::ties::{Mailbox, Tie};
 use crate::{Frame, Ref};
@@ -18,10 +20,16 @@ use crate::{Frame, Ref};
 /// Makes the call, or with `None` only asks whether it could. False if the job's node is not running.
 pub(super) type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
 
+/// Calls a hosted job. Such a job is a value that only the caller of the run knows how to call, because the job needs
+/// an argument that the caller has borrowed. A director uses this to give a scene's jobs their scene.
+pub(crate) type Host<'a> = &'a dyn Fn(&mut dyn Any, &Turn<'_>);
+
 pub(super) struct Body {
     /// `None` during its call, and once it has ended.
     pub(super) work: Cell<Option<Work>>,
     pub(super) tie: Option<Arc<Tie>>,
+    /// The number of the scene that added the job, from a hook or from another job.
+    pub(super) owner: Option<u64>,
     pub(super) is_paused: Cell<bool>,
     pub(super) calls: Cell<u64>,
     /// The run of its last call, and how many it had in that.
@@ -40,6 +48,10 @@ pub(super) struct Inner {
     /// The jobs to look at before the next run: new, resumed, or with news of their nodes.
     pub(super) mailbox: Arc<Mailbox>,
     time_scale: Cell<f64>,
+    /// The owner that a job gets if it is added now.
+    pub(super) owner: Cell<Option<u64>>,
+    /// If this is set, the jobs that have any other owner, or none, stand still.
+    pub(super) only_owner: Cell<Option<u64>>,
     pub(super) runs: Cell<u64>,
     pub(super) is_running: Cell<bool>,
 }
@@ -97,6 +109,7 @@ pub struct Turn<'a> {
     pub(super) job: &'a Job,
     pub(super) frame: &'a Frame,
     pub(super) delta: Duration,
+    pub(super) host: Option<Host<'a>>,
 }
 
 impl<'a> Turn<'a> {
@@ -124,7 +137,10 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// Cancels, pauses or resumes one job. Dropping it does nothing to the job.
+/// Controls one job. Dropping the handle does not affect the job.
+///
+/// Two handles are equal if they are to the same job, so a handle can be a key of a map. Its hash never changes,
+/// although Clippy's `mutable_key_type` lint cannot see that.
 ///
 /// ```
 /// use ebbpool::scene::{Schedule, Scheduler};
@@ -174,15 +190,90 @@ impl JobHandle {
     pub fn is_scheduled(&self) -> bool {
         self.job.standing() != Standing::Ended && !is_cut(&self.job)
     }
+
+    /// The time until the next call, or `None` if the job has ended. It is zero for a job of every frame.
+    ///
+    /// The time is on the job's own clock, so it is not divided by the time scale, and it stands still in a pause.
+    ///
+    /// ```
+    /// use ebbpool::scene::{Schedule, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let scheduler = Scheduler::new();
+    /// let cooldown = scheduler.add(Schedule::once(Duration::from_secs(5)), |_| println!("ready"));
+    /// scheduler.run(&ebbpool::PoolManager::new().enter(), Duration::from_secs(2));
+    /// assert_eq!(cooldown.time_left(), Some(Duration::from_secs(3)));
+    /// ```
+    #[must_use]
+    pub fn time_left(&self) -> Option<Duration> {
+        const SECOND: Nanos = 1_000_000_000;
+        let scheduler: Rc<Inner> = self.scheduler.upgrade().filter(|_| self.is_scheduled())?;
+        let left: Nanos = match self.job.standing() {
+            Standing::Still(left) => left,
+            Standing::Due(due) => due.saturating_sub(scheduler.agenda.borrow().now(&self.job)),
+            Standing::EveryFrame | Standing::Ended => 0,
+        };
+        Some(Duration::new((left / SECOND) as u64, (left % SECOND) as u32))
+    }
+
+    /// The time between calls. It is zero for a job of every frame.
+    #[must_use]
+    pub fn interval(&self) -> Duration {
+        self.job.interval.get()
+    }
+
+    /// Changes the time between calls. Zero means every frame. A job may change its own interval.
+    ///
+    /// The next call is then due `interval` after the last call, or after the job began. If that moment has passed,
+    /// the call is due now. A first [delay](Schedule::delay) that differs from the interval is not changed.
+    ///
+    /// ```
+    /// use ebbpool::scene::{Schedule, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let scheduler = Scheduler::new();
+    /// let waves = scheduler.add(Schedule::every(Duration::from_secs(10)), |_| println!("attack"));
+    /// scheduler.run(&ebbpool::PoolManager::new().enter(), Duration::from_secs(1));
+    /// waves.set_interval(Duration::from_secs(4));
+    /// assert_eq!(waves.time_left(), Some(Duration::from_secs(3)));
+    /// ```
+    pub fn set_interval(&self, interval: Duration) {
+        let Some(scheduler) = self.scheduler.upgrade() else { return };
+        // The closure is taken out of the job for the length of each call.
+        let work: Option<Work> = self.job.body.work.take();
+        let is_in_call: bool = work.is_none();
+        self.job.body.work.set(work);
+        scheduler.agenda.borrow_mut().set_interval(&self.job, interval, is_in_call);
+    }
+}
+
+impl PartialEq for JobHandle {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.job, &other.job)
+    }
+}
+
+impl Eq for JobHandle {}
+
+impl Hash for JobHandle {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.job.number.hash(state);
+    }
 }
 
 impl Scheduler {
     /// A scheduler with no jobs.
     #[must_use]
     pub fn new() -> Self {
-        let (agenda, time_scale) = (RefCell::new(Agenda::new()), Cell::new(1.0));
-        let (mailbox, runs, is_running) = Default::default();
-        Self(Rc::new(Inner { agenda, mailbox, time_scale, runs, is_running }))
+        Self(Rc::new(Inner {
+            agenda: RefCell::new(Agenda::new()),
+            mailbox: Arc::default(),
+            time_scale: Cell::new(1.0),
+            owner: Cell::new(None),
+            only_owner: Cell::new(None),
+            runs: Cell::new(0),
+            is_running: Cell::new(false),
+        }))
     }
 
     /// Adds a job, whose time counts from the start of the next run.
@@ -230,6 +321,28 @@ impl Scheduler {
         self.insert(number, schedule, Box::new(work), Some(tie))
     }
 
+    /// Adds a job that the [`Host`] of each run calls.
+    pub(crate) fn add_hosted(&self, schedule: Schedule, mut job: impl Any) -> JobHandle {
+        self.add(schedule, move |turn| {
+            let host = turn.host.expect("only the director can run a scene's scheduler");
+            host(&mut job, turn);
+        })
+    }
+
+    /// Calls `work`, and records `owner` as the owner of each job that is added meanwhile.
+    pub(crate) fn with_owner(&self, owner: u64, work: impl FnOnce()) {
+        let outer: Option<u64> = self.0.owner.replace(Some(owner));
+        let _restore = OnExit(|| self.0.owner.set(outer));
+        work();
+    }
+
+    /// From the next run on, only this owner's jobs run, and the others stand still. With `None`, all jobs run.
+    pub(crate) fn restrict_to(&self, owner: Option<u64>) {
+        if self.0.only_owner.replace(owner) != owner {
+            self.0.mailbox.lock().extend(self.agenda().items.keys());
+        }
+    }
+
     fn insert(
         &self,
         number: u64,
@@ -237,8 +350,14 @@ impl Scheduler {
         work: Work,
         tie: Option<Arc<Tie>>,
     ) -> JobHandle {
-        let (is_paused, calls, last_run) = Default::default();
-        let body: Body = Body { work: Cell::new(Some(work)), tie, is_paused, calls, last_run };
+        let body = Body {
+            work: Cell::new(Some(work)),
+            tie,
+            owner: self.0.owner.get(),
+            is_paused: Cell::new(false),
+            calls: Cell::new(0),
+            last_run: Cell::new((0, 0)),
+        };
         let job: Job = self.agenda().add(number, schedule, body);
         self.0.mailbox.lock().push(number);
         if schedule.times == Some(0) {
@@ -331,6 +450,7 @@ impl fmt::Debug for JobHandle {
         formatter
             .debug_struct("JobHandle")
             .field("schedule", &self.job.schedule)
+            .field("interval", &self.interval())
             .finish_non_exhaustive()
     }
 }

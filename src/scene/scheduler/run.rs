@@ -1,39 +1,65 @@
 //! One run of a scheduler, which calls the jobs that are due.
 
-use std::cell::RefMut;
 use std::mem;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::agenda::{Agenda, Nanos, Standing};
-use super::jobs::{Body, Job, Scheduler, Turn, is_cut};
-use super::schedule::Schedule;
+use super::agenda::{Nanos, Standing};
+use super::interruptions::Interruptions;
+use super::jobs::{Host, Job, Scheduler, Turn, is_cut};
 use crate::Frame;
 use crate::plumbing::panic::FirstPanic;
 use crate::scene::ties::Mailbox;
 
+/// Bounds the work of a timer that is catching up, so that one slow frame cannot cause a slower one.
 const MOST_CALLS_PER_RUN: u32 = 100;
 
+/// The arguments of one run. A director fills in more of them than [`Scheduler::run`] does.
+#[derive(Clone, Copy)]
+pub(crate) struct Step<'a> {
+    pub(crate) frame: &'a Frame,
+    pub(crate) delta: Duration,
+    /// It multiplies the scheduler's own time scale.
+    pub(crate) time_scale: f64,
+    /// The count when the update that this run belongs to began.
+    pub(crate) interruptions: Interruptions,
+    pub(crate) host: Option<Host<'a>>,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn new(frame: &'a Frame, delta: Duration) -> Self {
+        Self { frame, delta, time_scale: 1.0, interruptions: Interruptions::so_far(), host: None }
+    }
+}
+
 impl Scheduler {
-    /// Lets `delta` pass. It calls the jobs of every frame by priority, and then the timers in the order
-    /// that they fell due. Inside one of its own jobs, it does nothing.
+    /// Advances time by `delta`, and calls the jobs that are due: first the every-frame jobs, by priority, and then
+    /// the timers, in the order that they fell due. A call from inside one of this scheduler's jobs does nothing.
+    ///
+    /// If a job asks a [`Director`](crate::director::Director) for a scene switch, a pause or the end, that job skips
+    /// any calls that it still had to catch up on. Other timers that fell due in this run wait for the next run. So
+    /// a long frame cannot make timers pop a scene twice.
     ///
     /// # Panics
-    /// If a job panics, the rest are still called, and then the first panic resumes. That counts as one
-    /// of the job's calls, and it stays scheduled.
+    /// If a job panics, the other jobs are still called, and then the first panic resumes. The call that panicked
+    /// counts as one of the job's calls, and the job stays scheduled.
     #[doc(alias = "update")]
     pub fn run(&self, frame: &Frame, delta: Duration) {
-        let delta: Duration = match self.time_scale() {
-            1.0 => delta,
-            scale => {
-                Duration::try_from_secs_f64(delta.as_secs_f64() * scale).unwrap_or(Duration::MAX)
-            }
-        };
-        self.begin(|run| run.call_all(frame, delta));
+        self.run_step(Step::new(frame, delta));
     }
 
-    /// Drops the closures of the jobs whose nodes have been cleaned up or have died, and calls none. Each
-    /// run begins with this, so it is for while there are no runs, as in a pause.
+    pub(crate) fn run_step(&self, step: Step<'_>) {
+        let scaled: Duration = match self.time_scale() * step.time_scale {
+            1.0 => step.delta,
+            scale => Duration::try_from_secs_f64(step.delta.as_secs_f64() * scale)
+                .unwrap_or(Duration::MAX),
+        };
+        self.begin(|run| run.call_all(&step, [scaled, step.delta]));
+    }
+
+    /// Drops the closures of the jobs whose nodes have been cleaned up or destroyed. It calls no job.
+    ///
+    /// Every run begins by doing this, so you need it only while there are no runs, as in a pause.
     pub fn drop_ended(&self) {
         self.begin(|_| ());
     }
@@ -43,125 +69,165 @@ impl Scheduler {
             return;
         }
         self.0.runs.set(self.0.runs.get() + 1);
-        let mut run: Run<'_> =
-            Run { scheduler: self, panic: FirstPanic::default(), absent: Vec::new() };
+        let owner: Option<u64> = self.0.owner.get();
+
+        let mut run = Run { scheduler: self, panic: FirstPanic::default(), absent: Vec::new() };
         run.read_mail();
         then(&mut run);
+
+        self.0.owner.set(owner);
         self.0.is_running.set(false);
         run.panic.resume();
     }
 }
 
-/// One call to [`Scheduler::run`].
+/// The state of one call to [`Scheduler::run`].
 struct Run<'a> {
     scheduler: &'a Scheduler,
     panic: FirstPanic,
-    /// Jobs whose nodes were out of the scene at their turns, and may be back before the run is over.
+    /// Jobs that missed their turn because their node was not running. A later job may put the node back, so they
+    /// are tried again before the run ends.
     absent: Vec<Job>,
 }
 
 impl Run<'_> {
+    /// Starts, stops or ends each job that is in the mailbox.
     fn read_mail(&mut self) {
         let mailbox: &Mailbox = &self.scheduler.0.mailbox;
         let numbers: Vec<u64> = mem::take(&mut mailbox.lock());
+        let only_owner: Option<u64> = self.scheduler.0.only_owner.get();
         for number in numbers {
             let Some(job) = self.scheduler.agenda().items.get(&number).cloned() else { continue };
             if let Some(tie) = &job.body.tie {
                 let _locked = mailbox.lock();
                 tie.is_posted.store(false, Ordering::Relaxed);
             }
-            let is_going: bool = self.call(&job, None) && !job.body.is_paused.get();
+            let is_going: bool = self.call(&job, None)
+                && !job.body.is_paused.get()
+                && (only_owner.is_none() || only_owner == job.body.owner);
             self.scheduler.agenda().set_going(&job, is_going);
         }
     }
 
-    fn call_all(&mut self, frame: &Frame, delta: Duration) {
-        let count: usize = {
-            let mut agenda: RefMut<'_, Agenda<Body>> = self.scheduler.agenda();
-            agenda.now = agenda.now.saturating_add(delta.as_nanos());
-            agenda.tidy_each_frame()
-        };
-        for place in 0..count {
-            let job: Job = self.scheduler.agenda().each_frame(place);
-            self.give_turn(job, frame, delta);
+    /// `deltas` are the scaled and the unscaled length of the run.
+    fn call_all(&mut self, step: &Step<'_>, deltas: [Duration; 2]) {
+        self.scheduler.agenda().advance(deltas);
+        let count: usize = self.scheduler.agenda().tidy_each_frame();
+        for index in 0..count {
+            let job: Job = self.scheduler.agenda().each_frame(index);
+            self.give_turn(job, step, deltas);
         }
+
         loop {
-            while let Some(job) = self.next_timer() {
-                self.give_turn(job, frame, delta);
+            while let Some(job) = self.next_timer(step) {
+                self.give_turn(job, step, deltas);
             }
-            let absent: Vec<Job> = mem::take(&mut self.absent);
-            if absent
-                .into_iter()
-                .map(|job| self.give_turn(job, frame, delta))
-                .filter(|&was_called| was_called)
-                .count()
-                == 0
-            {
+            let mut was_any_called = false;
+            for job in mem::take(&mut self.absent) {
+                was_any_called |= self.give_turn(job, step, deltas);
+            }
+            if !was_any_called {
                 break;
             }
         }
+
         for job in mem::take(&mut self.absent) {
             self.scheduler.agenda().set_going(&job, false);
         }
     }
 
-    fn next_timer(&self) -> Option<Job> {
-        self.scheduler.agenda().pop_due()
+    /// After an interruption, only timers that have already waited a run are called. So none can starve.
+    fn next_timer(&self, step: &Step<'_>) -> Option<Job> {
+        self.scheduler.agenda().pop_due(step.interruptions.have_grown())
     }
 
-    /// Returns whether it was called.
+    /// Calls the job if it is due and can be called. Returns whether it was called.
     #[inline]
-    fn give_turn(&mut self, job: Job, frame: &Frame, delta: Duration) -> bool {
-        let (standing, Schedule { interval, delay, times, .. }) = (job.standing(), job.schedule);
-        let delta: Duration = match standing {
-            Standing::Still(_) | Standing::Ended => return false,
-            Standing::EveryFrame => delta,
-            Standing::Due(_) if job.body.calls.get() == 0 => delay,
-            Standing::Due(_) => interval,
+    fn give_turn(&mut self, job: Job, step: &Step<'_>, deltas: [Duration; 2]) -> bool {
+        let was_called: bool = match job.standing() {
+            Standing::Still(_) | Standing::Ended => false,
+            Standing::Due(due) => self.call_timer(&job, step, due),
+            Standing::EveryFrame => {
+                let was_called: bool = self.call_with(&job, step, deltas[job.timeline()]);
+                if !was_called {
+                    self.absent.push(job.clone());
+                }
+                was_called
+            }
         };
-        if let Standing::Due(due) = standing {
-            // It is set for its next call first, so that it can pause or cancel itself.
-            let next: Standing = self.after(&job, due);
-            if !self.call(&job, None) {
-                self.absent.push(job);
-                return false;
+        if was_called {
+            job.body.calls.set(job.body.calls.get() + 1);
+            if job.schedule.times == Some(job.body.calls.get()) {
+                self.panic.catching(|| self.scheduler.0.end(&job));
             }
-            self.scheduler.agenda().set(&job, next);
         }
-        let turn: Turn<'_> = Turn { scheduler: self.scheduler, job: &job, frame, delta };
-        if !self.call(&job, Some(&turn)) {
-            if matches!(standing, Standing::Due(_)) && job.standing() != Standing::Ended {
-                // Another thread has just taken its node away, and the call is still owed.
-                self.scheduler.agenda().set(&job, standing);
-            } else {
-                self.absent.push(job);
-            }
+        was_called
+    }
+
+    fn call_timer(&mut self, job: &Job, step: &Step<'_>, due: Nanos) -> bool {
+        // An earlier job of this run may have changed this one's interval.
+        if due > self.scheduler.agenda().now(job) {
             return false;
         }
-        job.body.calls.set(job.body.calls.get() + 1);
-        if times == Some(job.body.calls.get()) {
-            self.panic.catching(|| self.scheduler.0.end(&job));
+        if !self.call(job, None) {
+            self.absent.push(job.clone());
+            return false;
         }
-        true
+
+        // The next call is scheduled first, so that the job can pause, change or cancel itself.
+        let next: Standing = self.standing_after_call(job, due);
+        self.scheduler.agenda().set(job, next);
+        let was_delayed: bool = job.is_delayed.take();
+        let delta: Duration = if was_delayed { job.schedule.delay } else { job.interval.get() };
+
+        let interruptions = Interruptions::so_far();
+        let was_called: bool = self.call_with(job, step, delta);
+        if !was_called && job.standing() != Standing::Ended {
+            // Another thread has just removed the job's node, and the call is still owed.
+            job.is_delayed.set(was_delayed);
+            self.scheduler.agenda().set(job, Standing::Due(due));
+        } else if interruptions.have_grown() {
+            self.skip_missed_calls(job);
+        }
+        was_called
     }
 
-    /// How a timer stands once it has had the call that is due.
-    fn after(&self, job: &Job, due: Nanos) -> Standing {
-        let (run, (last_run, calls)): (u64, (u64, u32)) =
-            (self.scheduler.0.runs.get(), job.body.last_run.get());
+    /// The standing that a timer has after the call that was due at `due`.
+    fn standing_after_call(&self, job: &Job, due: Nanos) -> Standing {
+        let run: u64 = self.scheduler.0.runs.get();
+        let (last_run, calls): (u64, u32) = job.body.last_run.get();
         let calls: u32 = if last_run == run { calls + 1 } else { 1 };
         job.body.last_run.set((run, calls));
-        let (now, interval): (Nanos, Nanos) =
-            (self.scheduler.agenda().now, job.schedule.interval.as_nanos());
-        match interval {
+
+        let from = if calls < MOST_CALLS_PER_RUN { due } else { self.scheduler.agenda().now(job) };
+        match job.interval.get().as_nanos() {
             0 => Standing::EveryFrame,
-            _ => Standing::Due(
-                if calls < MOST_CALLS_PER_RUN { due } else { now }.saturating_add(interval),
-            ),
+            interval => Standing::Due(from.saturating_add(interval)),
         }
     }
 
-    /// Calls it, or with `None` only asks whether it could. One whose node has gone for good ends.
+    /// Moves a timer that is due to its first call in the future, by whole intervals.
+    fn skip_missed_calls(&self, job: &Job) {
+        let mut agenda = self.scheduler.agenda();
+        let (now, interval): (Nanos, Nanos) = (agenda.now(job), job.interval.get().as_nanos());
+        if let Standing::Due(due) = job.standing()
+            && let Some(late) = now.checked_sub(due)
+        {
+            agenda.set(job, Standing::Due(now.saturating_add(interval - late % interval)));
+        }
+    }
+
+    #[inline]
+    fn call_with(&mut self, job: &Job, step: &Step<'_>, delta: Duration) -> bool {
+        let scheduler: &Scheduler = self.scheduler;
+        // The jobs that this job adds have the same owner.
+        scheduler.0.owner.set(job.body.owner);
+        self.call(job, Some(&Turn { scheduler, job, frame: step.frame, delta, host: step.host }))
+    }
+
+    /// Calls the job and returns whether it could. With `None`, it only finds out whether it could.
+    ///
+    /// A job whose node has been cleaned up or destroyed is ended here.
     #[inline]
     fn call(&mut self, job: &Job, turn: Option<&Turn<'_>>) -> bool {
         if is_cut(job) {

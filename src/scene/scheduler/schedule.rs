@@ -20,6 +20,7 @@ pub struct Schedule {
     pub(super) delay: Duration,
     pub(super) times: Option<u64>,
     pub(super) priority: i32,
+    pub(super) ignores_time_scale: bool,
 }
 
 impl Schedule {
@@ -33,7 +34,7 @@ impl Schedule {
     ///
     /// A run that covers several intervals calls it for each, 100 times at most; any more are skipped.
     pub const fn every(interval: Duration) -> Self {
-        Self { interval, delay: interval, times: None, priority: 0 }
+        Self { interval, delay: interval, times: None, priority: 0, ignores_time_scale: false }
     }
 
     /// One time, after `delay`.
@@ -59,6 +60,24 @@ impl Schedule {
     /// first, and equals in the order of adding. The default is 0.
     pub const fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
+        self
+    }
+
+    /// Runs the job on unscaled time, whatever the scheduler's [time scale](super::Scheduler::set_time_scale) is.
+    /// Use it for a menu during slow motion, or for the timer that ends the slow motion.
+    ///
+    /// ```
+    /// use ebbpool::scene::{Schedule, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let (scheduler, freeze) = (Scheduler::new(), Duration::from_millis(80));
+    /// scheduler.set_time_scale(0.0);
+    /// scheduler.add(Schedule::once(freeze).ignore_time_scale(), |turn| turn.scheduler().set_time_scale(1.0));
+    /// scheduler.run(&ebbpool::PoolManager::new().enter(), freeze);
+    /// assert_eq!(scheduler.time_scale(), 1.0);
+    /// ```
+    pub const fn ignore_time_scale(mut self) -> Self {
+        self.ignores_time_scale = true;
         self
     }
 }
