@@ -11,6 +11,7 @@ use std::time::Duration;
 use ebbpool::PoolManager;
 use ebbpool::assets::{Assets, BoxError, Folder, HomeStage, ImageLoader, LoadFolderOptions};
 use ebbpool::director::{Context, Director};
+use ebbpool::scene::Node;
 use winit::event::{Event, WindowEvent};
 use winit::keyboard::{Key, NamedKey};
 use winit::platform::pump_events::EventLoopExtPumpEvents;
@@ -21,9 +22,8 @@ use tide_pool::{Game, Level, PauseMenu};
 #[allow(deprecated)] // winit's shortest way to open a window, and to let another own the loop.
 fn main() -> Result<(), BoxError> {
     let own_sprites = || concat!(env!("CARGO_MANIFEST_DIR"), "/sprites").into();
-    let manager: PoolManager =
-        PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
-    let assets: Assets = Assets::builder(&manager)
+    let manager = PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
+    let assets = Assets::builder(&manager)
         .source(Folder::new(std::env::args_os().nth(1).unwrap_or_else(own_sprites)))
         .staged_loader(ImageLoader::new(), HomeStage::new(Texture::upload))
         .watch(true)
@@ -37,18 +37,16 @@ fn main() -> Result<(), BoxError> {
     let game =
         Game { canvas: canvas.clone(), sprites: assets.load_folder("", LoadFolderOptions::new()) };
 
-    let (first, mut is_paused): (Game, bool) = (game.clone(), false);
+    let (first, mut is_paused) = (Level(game.clone(), 0, Node::new(Default::default())), false);
     let take_input = move |context: &Context<'_>| {
         events.pump_events(Some(Duration::ZERO), |event, _| match event {
             Event::WindowEvent { event: WindowEvent::CloseRequested, .. } => context.end(),
-            Event::WindowEvent { event: WindowEvent::KeyboardInput { event, .. }, .. }
-                if event.state.is_pressed() =>
-            {
-                let is_space: bool = event.logical_key == Key::Named(NamedKey::Space);
+            Event::WindowEvent { event: WindowEvent::KeyboardInput { event, .. }, .. } => {
+                let is_space = event.state.is_pressed() && event.logical_key == NamedKey::Space;
                 is_paused ^= is_space;
                 match event.logical_key {
                     Key::Named(NamedKey::Escape) => context.end(),
-                    _ if is_space && is_paused => context.push_scene(PauseMenu(game.clone())),
+                    _ if is_space && is_paused => context.push_scene(PauseMenu(game.clone(), 0.0)),
                     _ if is_space => context.pop_to_root_scene(),
                     _ => {}
                 }
@@ -56,13 +54,13 @@ fn main() -> Result<(), BoxError> {
             _ => {}
         });
     };
-    let mut director: Director = Director::builder(&manager)
+    let mut director = Director::builder(&manager)
         .max_delta(Duration::from_millis(100))
         .each_frame(take_input)
         .each_frame(move |context| _ = assets.update(context.frame()))
-        .on_frame(move |_, _| canvas.borrow_mut().present().expect("the window can be drawn"))
+        .after_draw(move |_| canvas.borrow_mut().present().expect("the window can be drawn"))
         .build();
-    director.post(|context| Level::start(first, 0, context));
+    director.run_with_scene(first);
     director.run();
     Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Game {
 type Sprite = Node<(&'static str, Mutex<[f32; 2]>)>;
 
 fn spawn(parent: &Sprite, file: &'static str, at: [f32; 2], z_order: i32) -> Ref<Sprite> {
-    let node: Ref<Sprite> = Node::new((file, Mutex::new(at)));
+    let node = Node::new((file, Mutex::new(at)));
     parent.add_child_with_z(&node, z_order).expect("a new node has no parent");
     node
 }
@@ -40,47 +40,34 @@ fn scatter(index: u32) -> [f32; 2] {
     [0.754_877_7, 0.569_840_3].map(|step: f32| (0.3 + step * index as f32).fract())
 }
 
-pub struct Level(Game, u32, Ref<Sprite>);
-
-impl Level {
-    pub fn start(game: Game, number: u32, context: &Context<'_>) {
-        let (root, jobs) = (Node::new(("", Mutex::new([0.0; 2]))), context.scheduler());
-        (0..16)
-            .map(scatter)
-            .for_each(|[x, y]| _ = spawn(&root, "kelp.png", [x, 0.8 + y * 0.15], 1));
-        let kind: &str = ["sardine.png", "tang.png", "clownfish.png"][number as usize % 3];
-        for [x, y] in (number..number + 6).map(scatter) {
-            let shoal: Ref<Sprite> = spawn(&root, "", [x, 0.2 + y * 0.5], 0);
-            (0..7)
-                .map(scatter)
-                .for_each(|[x, y]| _ = spawn(&shoal, kind, [x * 0.2, y * 0.3 - 0.15], 0));
-            drift(jobs, &shoal, 0, 0.04 + y * 0.05);
-        }
-        let mut places = (0..).map(scatter);
-        jobs.add_for(&root, Schedule::every(Duration::from_millis(150)), move |root, turn| {
-            let bubble: Ref<Sprite> =
-                spawn(root, "bubble.png", [places.next().unwrap()[0], 1.0], 2);
-            drift(turn.scheduler(), &bubble, 1, -0.2);
-            turn.scheduler()
-                .add_for(&bubble, Schedule::once(Duration::from_secs(5)), |it, _| it.cleanup());
-        });
-        let (director, next) = (context.local_handle(), game.clone());
-        jobs.add_for(&root, Schedule::once(Duration::from_secs(8)), move |_, _| {
-            let game: Game = next.clone();
-            director.post(move |context| Self::start(game, number + 1, context));
-        });
-        context.run_with_scene(Self(game, number, root));
-    }
-}
+/// The game, the level's number, and the root of its sprites. Its jobs stand still under the pause menu.
+pub struct Level(pub Game, pub u32, pub Ref<Sprite>);
 
 impl Scene for Level {
-    fn enter(&mut self, _: &Context<'_>) {
-        self.2.enter(|_, _| ());
-    }
-
-    /// The jobs of its nodes stand still from here on.
-    fn exit(&mut self, _: &Context<'_>) {
-        self.2.exit();
+    fn enter(&mut self, context: &Context<'_>) {
+        let Self(_, number, ref root) = *self;
+        if !root.enter(|_, _| ()) {
+            return; // The pause menu has closed, and the level still has its sprites and its jobs.
+        }
+        let kelp = (0..16).map(scatter).map(|[x, y]| [x, 0.8 + y * 0.15]);
+        kelp.for_each(|at| _ = spawn(root, "kelp.png", at, 1));
+        let kind = ["sardine.png", "tang.png", "clownfish.png"][number as usize % 3];
+        for [x, y] in (number..number + 6).map(scatter) {
+            let shoal = spawn(root, "", [x, 0.2 + y * 0.5], 0);
+            let fish = (0..7).map(scatter).map(|[x, y]| [x * 0.2, y * 0.3 - 0.15]);
+            fish.for_each(|at| _ = spawn(&shoal, kind, at, 0));
+            drift(context.scene_scheduler(), &shoal, 0, 0.04 + y * 0.05);
+        }
+        let [short, long] = [5, 8].map(|seconds| Schedule::once(Duration::from_secs(seconds)));
+        let (mut places, often) = ((0..).map(scatter), Schedule::every(Duration::from_millis(150)));
+        context.add_scene_job(often, move |level: &mut Self, _, turn| {
+            let bubble = spawn(&level.2, "bubble.png", [places.next().unwrap()[0], 1.0], 2);
+            drift(turn.scheduler(), &bubble, 1, -0.2);
+            turn.scheduler().add_for(&bubble, short, |bubble, _| bubble.cleanup());
+        });
+        context.add_scene_job(long, |Self(game, number, _): &mut Self, context, _| {
+            context.run_with_scene(Self(game.clone(), *number + 1, Node::new(Default::default())));
+        });
     }
 
     fn draw(&mut self, context: &Context<'_>) {
@@ -98,16 +85,24 @@ impl Scene for Level {
     }
 }
 
-pub struct PauseMenu(pub Game);
+/// A pause sign that pulses. The number is the seconds since the menu opened.
+pub struct PauseMenu(pub Game, pub f32);
 
 impl Scene for PauseMenu {
+    fn enter(&mut self, context: &Context<'_>) {
+        context.add_scene_job(Schedule::every_frame(), |menu: &mut Self, _, turn| {
+            menu.1 += turn.delta().as_secs_f32();
+        });
+    }
+
     fn draws_below(&self) -> bool {
         true
     }
 
     fn draw(&mut self, _: &Context<'_>) {
+        let size = (50.0 + 15.0 * (self.1 * 4.0).sin()) as usize;
         let is_bar =
-            |x: usize, y: usize| (10..40).contains(&x.abs_diff(450)) && y.abs_diff(190) < 50;
+            |x: usize, y: usize| x.abs_diff(450).abs_diff(25) < 15 && y.abs_diff(190) < size;
         self.0.canvas.borrow_mut().wash(|x, y| if is_bar(x, y) { u32::MAX } else { 0x9000_0000 });
     }
 }
