@@ -14,6 +14,7 @@ mod cases {
     pub mod small;
     pub mod threads;
     pub mod trees;
+    pub mod turnover;
     pub mod workers;
 }
 mod harness;
@@ -52,6 +53,8 @@ const CASES: &[(&str, fn())] = &[
     ("teardown", cases::drains::teardown),
     ("scenes", cases::scenes::run),
     ("nodes", cases::nodes::run),
+    ("nodes-come-and-go", cases::nodes::come_and_go),
+    ("nodes-by-z", cases::nodes::by_z_order),
 ];
 
 fn main() {

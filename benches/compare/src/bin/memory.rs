@@ -1,5 +1,7 @@
-//! Memory for objects that outlive their frames, through a spike of a hundred times the usual load, and
-//! under more garbage than a budget clears. Each spike runs in a process of its own, so that resident memory is its alone.
+//! Memory for objects that outlive their frames, through a spike of a hundred times the usual load, in a
+//! scene whose nodes come and go, and under more garbage than a budget clears.
+//!
+//! Each spike and each scene runs in a process of its own, so that resident memory is its alone.
 
 #[path = "../harness.rs"]
 #[allow(dead_code)]
@@ -9,6 +11,8 @@ mod harness;
 mod payload;
 #[path = "../results.rs"]
 mod results;
+#[path = "../cases/turnover.rs"]
+mod turnover;
 #[path = "../../../../tests/support/workloads.rs"]
 mod workloads;
 
@@ -115,6 +119,27 @@ fn survivors() {
     }
 }
 
+/// The bytes that a scene adds to the process: the most that were allocated, and those resident at the end.
+fn scene_bytes<F: FnMut()>(build: fn() -> F) -> [usize; 2] {
+    let (allocated_before, resident_before) = (LIVE.load(Relaxed), resident());
+    let mut frame = build();
+    (0..harness::rounds(4 * turnover::WARM_UP_FRAMES)).for_each(|_| frame());
+    [PEAK.load(Relaxed) - allocated_before, resident().saturating_sub(resident_before)]
+}
+
+fn nodes_come_and_go() {
+    let measure = |argument: &str| -> [usize; 2] {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.arg(argument).args(harness::ONCE.then_some("--once"));
+        serde_json::from_slice(&command.output().unwrap().stdout).unwrap()
+    };
+    let both = [("ebbpool", measure("scene-of-nodes")), ("Arc<RwLock>", measure("scene-of-arcs"))];
+    for (index, kind) in ["allocated", "resident"].into_iter().enumerate() {
+        let figures = both.map(|(name, bytes)| (name, bytes[index] as f64 / MIB));
+        emit(&format!("Nodes come and go, {kind}"), "MiB", figures, Vec::new());
+    }
+}
+
 fn main() {
     let (manager, mut list): (PoolManager, Vec<Arc<Payload>>) = Default::default();
     let bytes: [usize; 5] = match std::env::args().nth(1).as_deref() {
@@ -129,6 +154,9 @@ fn main() {
             list.clear();
             list.shrink_to(USUAL as usize);
         }),
+        Some("scene-of-nodes") => return println!("{:?}", scene_bytes(turnover::with_nodes)),
+        Some("scene-of-arcs") => return println!("{:?}", scene_bytes(turnover::with_arcs)),
+        Some("nodes-come-and-go") => return nodes_come_and_go(),
         _ => {
             let measure = |name: &'static str| -> (&'static str, [usize; 5]) {
                 let child: Output =
@@ -143,6 +171,7 @@ fn main() {
             if !cfg!(feature = "mimalloc") {
                 survivors();
             }
+            nodes_come_and_go();
             return overload();
         }
     };

@@ -1,4 +1,4 @@
-//! Building, traversing and clearing a scene graph, at two sizes and in two shapes.
+//! Building, traversing and clearing a scene graph, at two sizes and in two shapes; and changing one as it runs.
 
 use std::process::Command;
 use std::sync::{Arc, RwLock, Weak};
@@ -7,7 +7,8 @@ use std::time::Duration;
 use ebbpool::Ref;
 use ebbpool::scene::Node;
 
-use crate::harness::{emit, quantile, rounds, time};
+use super::turnover;
+use crate::harness::{Contender, emit, quantile, race, rounds, time};
 
 trait Tree: Clone {
     fn new(data: u64) -> Self;
@@ -142,4 +143,31 @@ pub fn run() {
             }
         }
     }
+}
+
+/// The time to add one node and remove another.
+pub fn come_and_go() {
+    let (mut nodes, mut arcs) = (turnover::with_nodes(), turnover::with_arcs());
+    for _ in 0..rounds(turnover::WARM_UP_FRAMES) {
+        nodes();
+        arcs();
+    }
+    let contenders = [Contender::new("ebbpool", nodes), Contender::new("Arc<RwLock>", arcs)];
+    race("Nodes come and go", turnover::PER_FRAME as u64, contenders);
+}
+
+/// Adds children with random z-orders, and reads the first child after each. Both contenders add 10,000 in all.
+pub fn by_z_order() {
+    let fill = |children: u32| {
+        let (parent, mut random) = (Node::new(()), fastrand::Rng::with_seed(1));
+        for _ in 0..children {
+            parent.add_child_with_z(&Node::new(()), random.i32(..)).expect("it is new");
+            std::hint::black_box(parent.first_child());
+        }
+    };
+    let contenders = [
+        Contender::new("ebbpool", || fill(10_000)),
+        Contender::new("among 1,000", || (0..10).for_each(|_| fill(1000))),
+    ];
+    race("Add by z-order and read, among 10,000", 10_000, contenders);
 }
