@@ -49,8 +49,9 @@ impl DirectorBuilder {
         }
     }
 
-    /// The time from one loop of [`Director::run`](super::Director::run) to the next. The default is a 60th of a second.
-    /// With zero it never sleeps, which suits a `draw` that waits for the display.
+    /// Sets the time from the start of one loop of [`Director::run`](super::Director::run) to the start of the next.
+    /// The default is a 60th of a second. With zero, `run` never sleeps, which suits a program that waits for the
+    /// display when it presents.
     #[doc(alias = "setAnimationInterval")]
     pub fn interval(mut self, interval: Duration) -> Self {
         self.interval = interval;
@@ -69,7 +70,7 @@ impl DirectorBuilder {
     /// A loop may have no update at all. So make a frame's [`Key`](crate::Key)s in `draw`, never in `update`.
     ///
     /// # Panics
-    /// If either is zero.
+    /// If `step` or `most_per_loop` is zero.
     pub fn fixed_step(mut self, step: Duration, most_per_loop: u32) -> Self {
         assert!(
             !step.is_zero() && most_per_loop > 0,
@@ -79,8 +80,8 @@ impl DirectorBuilder {
         self
     }
 
-    /// The most time that one loop plays, however long it has been since the last: after a stall, or a
-    /// breakpoint. The default is no limit.
+    /// Limits how far one loop advances the game, however long ago the last loop was. Use it so that the game does not
+    /// jump after a stall or a breakpoint. The default is no limit.
     pub fn max_delta(mut self, most: Duration) -> Self {
         self.max_delta = most;
         self
@@ -117,7 +118,7 @@ impl DirectorBuilder {
         self
     }
 
-    /// Where deltas and pacing get their time. The drain's budget always uses the system's.
+    /// Sets the clock that deltas and pacing use. The drain budget always uses the system's clock.
     pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
         self.clock = Box::new(clock);
         self

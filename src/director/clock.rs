@@ -24,11 +24,11 @@ use std::time::Duration;
 /// Director::builder(&ebbpool::PoolManager::new()).clock(SlowMotion).build().tick();
 /// ```
 pub trait Clock {
-    /// The time since any fixed moment. It should never go back.
+    /// The time since a fixed moment of your choice. It should never decrease.
     fn now(&self) -> Duration;
 
-    /// Blocks until `now` has moved on by about this much. Only
-    /// [`Director::run`](super::Director::run) calls it, and calls it again if it returns early.
+    /// Blocks until `now` has advanced by about `time`. Only [`Director::run`](super::Director::run) calls this method,
+    /// and calls it again if it returns early.
     fn sleep(&self, time: Duration);
 }
 
@@ -44,8 +44,8 @@ impl<C: Clock + ?Sized> Clock for Box<C> {
 
 /// The system's monotonic clock, which is the default.
 ///
-/// On `wasm32-unknown-unknown` it stands still. There, give the director a clock that reads the
-/// host's time, and call [`tick`](super::Director::tick).
+/// On `wasm32-unknown-unknown` this clock stands still. There, give the director a clock that reads the host's time,
+/// and call [`tick`](super::Director::tick).
 ///
 /// ```
 /// use ebbpool::director::{Clock, SystemClock};
@@ -66,7 +66,7 @@ impl Clock for SystemClock {
     }
 }
 
-/// A clock that moves only when it is told to or slept on, so that tests and replays are exact.
+/// A clock that moves only when you call [`advance`](Self::advance) or `sleep`, so that tests and replays are exact.
 /// Clones share one time, which starts at zero.
 ///
 /// ```
@@ -89,7 +89,7 @@ impl ManualClock {
         Self::default()
     }
 
-    /// Moves it on.
+    /// Moves the clock forward by `time`.
     pub fn advance(&self, time: Duration) {
         let mut now: MutexGuard<'_, Duration> =
             self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,4 +1,4 @@
-//! Scenes on their way out, and the functions that wait for them to be gone.
+//! Scenes that have left the stack and are waiting to be dropped, and the functions that wait for them to be gone.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use super::scene::{Posted, Scene};
 use crate::{FrameReport, PoolManager};
 
-/// Set once all that was retired before it has been released. A budget may have put off what dies
-/// with that, which the backlog shows.
+/// A flag that a barrier sets once everything retired before the marker has been released. The marker has then
+/// *passed*. A budget may still have put off destroying what those objects owned, which the report's backlog shows.
 struct Marker(Arc<OnceLock<()>>);
 
 impl Marker {
@@ -28,14 +28,16 @@ pub(super) enum Departure {
     Waiter(Box<Posted>),
 }
 
-/// A waiter lets one marker pass for the scenes' objects, and one for what their destructors retire.
+/// A *waiter* is a function given to `post_when_scenes_are_gone`. After its scenes are dropped, it waits for one marker
+/// to cover the scenes' objects, and for a second to cover whatever those objects' destructors retire.
 const MARKERS_PER_WAITER: u8 = 2;
 
-/// None of these can leave this thread, so each waits here for a marker.
+/// Scenes and waiters are not `Send`, so they cannot be retired. Each waits here until a marker that was retired in its
+/// place has passed.
 #[derive(Default)]
 pub(super) struct Departures {
     in_order: VecDeque<(Marker, Departure)>,
-    /// Their scenes have been dropped. Each has so many markers to go.
+    /// Waiters whose scenes have been dropped, each with the number of markers that it must still wait for.
     waiters: VecDeque<(Marker, u8, Box<Posted>)>,
 }
 
@@ -44,7 +46,7 @@ impl Departures {
         self.in_order.push_back((Marker::retire(manager), departure));
     }
 
-    /// Drops the scenes that no frame can still be drawing. Call it after a barrier.
+    /// Drops the scenes that no held frame can still be drawing. Call this after each barrier.
     pub(super) fn advance(&mut self, manager: &PoolManager, report: &FrameReport) {
         for (marker, left, _) in &mut self.waiters {
             if *left > 0 && marker.has_passed() && report.backlog == 0 {

@@ -1,4 +1,4 @@
-//! The queue that a director's requests wait in. `S` is a scene, and `P` a posted function.
+//! The queue in which requests wait for the director. `S` is the type of a scene, and `P` of a posted function.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::ThreadBound;
 use crate::scene::Interruptions;
 
-/// Something for the director's thread: either it is `Send`, or it was made there.
+/// A value on its way to the director's thread. Either the value is `Send`, or it was made on that thread.
 pub(super) struct Parcel<T: ?Sized + 'static>(pub(super) Box<dyn FnOnce() -> Box<T> + Send>);
 
 impl<T: ?Sized> Parcel<T> {
@@ -26,10 +26,10 @@ pub(super) enum Switch<S: ?Sized + 'static, P: ?Sized + 'static> {
     RunWith(Parcel<S>),
     Replace(Parcel<S>),
     Push(Parcel<S>),
-    /// With a result for the scene beneath.
+    /// It may carry a result for the scene beneath.
     Pop(Option<Parcel<dyn Any>>),
     PopToRoot,
-    /// It changes nothing, and waits for the scenes that earlier ones removed.
+    /// Leaves the stack as it is. The function waits for the scenes that earlier switches removed to be gone.
     WhenGone(Parcel<P>),
 }
 
@@ -93,7 +93,7 @@ impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
         self.1.notify_all();
     }
 
-    /// If the director has ended, `item` is dropped, after the lock is.
+    /// Appends `item` to a list. If the director has ended, `item` is dropped instead, after the lock is released.
     pub(super) fn queue<T>(
         &self,
         list: impl FnOnce(&mut Requests<S, P>) -> &mut VecDeque<T>,

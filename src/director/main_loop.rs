@@ -1,4 +1,4 @@
-//! `Director`: one loop, its pacing, and its end.
+//! `Director`: what one loop does, how loops are paced, and how the director ends.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -15,11 +15,11 @@ use crate::plumbing::panic::FirstPanic;
 use crate::scene::{Scheduler, Step};
 use crate::{Attachment, Frame, FrameReport, PoolManager};
 
-/// A long interval is slept in parts, so that `end` is not kept waiting.
+/// A long interval is slept in parts of this length, so that a request to end is noticed promptly.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
-/// While it is stopped, `run` looks for garbage this often.
+/// While the director is stopped, `run` checks this often for retired objects to release.
 const STOPPED_INTERVAL: Duration = Duration::from_millis(20);
-/// The end waits this long for frames in flight, and looks this often.
+/// An ending director waits up to `LONGEST_END` for frames that are still held, and checks every `END_POLL`.
 const LONGEST_END: Duration = Duration::from_millis(100);
 const END_POLL: Duration = Duration::from_millis(1);
 
@@ -36,20 +36,21 @@ const END_POLL: Duration = Duration::from_millis(1);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Tick {
-    /// It ran a loop, and this is its barrier's report.
+    /// The director ran a loop. This is the report of that loop's barrier.
     Ran(FrameReport),
-    /// It is stopped, and ran no loop.
+    /// The director is stopped, and ran no loop.
     Stopped,
-    /// It has ended, now or before.
+    /// The director has ended, in this call or an earlier one.
     Ended,
 }
 
 /// Runs the main loop, on the thread that made it.
 ///
-/// Dropping it ends it. If a hook panics, the panic leaves [`tick`](Self::tick) or
-/// [`run`](Self::run), and both the manager and the director can be used again. After a panic in
-/// [`update`](super::Scene::update), a pending switch comes before the next update, so a broken scene
-/// can be replaced.
+/// Dropping a director [ends](Self::end) it.
+///
+/// If a hook panics, the panic propagates out of [`tick`](Self::tick) or [`run`](Self::run), and both the manager and
+/// the director can still be used. After a panic in [`update`](super::Scene::update), a pending scene switch is applied
+/// before the next update, so you can replace a broken scene.
 ///
 /// ```
 /// use ebbpool::director::{Director, Tick};
@@ -66,13 +67,13 @@ pub struct Director {
     scheduler: Scheduler,
     steps: Steps,
     last_report: Option<FrameReport>,
-    /// Between loops, it means that the last update panicked.
+    /// Set during each update. If it is still set between loops, the last update panicked.
     is_updating: bool,
     has_warned_of_early_end: bool,
     settings: DirectorBuilder,
 }
 
-/// A macro, so that it borrows only these fields.
+/// Builds a [`Context`]. A method would borrow the whole director, while this macro borrows only these fields.
 macro_rules! context {
     ($director:expr, $frame:expr) => {
         Context {
@@ -107,46 +108,46 @@ impl DirectorBuilder {
 }
 
 impl Director {
-    /// A director with the default settings, whose frames are this manager's.
+    /// Makes a director with the default settings, which takes its frames from `manager`.
     #[must_use]
     pub fn new(manager: &PoolManager) -> Self {
         Self::builder(manager).build()
     }
 
-    /// Starts from the default settings.
+    /// Makes a builder that has the default settings.
     pub fn builder(manager: &PoolManager) -> DirectorBuilder {
         DirectorBuilder::new(manager)
     }
 
-    /// A handle for other threads.
+    /// Makes a handle that other threads can use to make requests.
     #[must_use]
     pub fn handle(&self) -> DirectorHandle {
         self.handle.clone()
     }
 
-    /// A handle for this thread's jobs and callbacks.
+    /// Makes a handle that jobs and callbacks on this thread can keep.
     #[must_use]
     pub fn local_handle(&self) -> LocalHandle {
         LocalHandle(self.handle(), PhantomData)
     }
 
-    /// Its scheduler, which runs after each update, with the same delta.
+    /// The director's scheduler. It runs after each update, with the same delta.
     #[must_use]
     pub fn scheduler(&self) -> &Scheduler {
         &self.scheduler
     }
 
-    /// The manager whose frames it runs.
+    /// The manager that the director takes its frames from.
     #[must_use]
     pub fn manager(&self) -> &PoolManager {
         &self.settings.manager
     }
 
-    /// Loops until the end, once in each [interval](DirectorBuilder::interval).
+    /// Runs one loop in each [interval](DirectorBuilder::interval), until the director ends.
     ///
-    /// Loops begin at whole intervals from the first, so oversleeping causes no drift. After a late
-    /// loop the next begins at once, and those that were missed are not made up. While it is stopped,
-    /// it only drains what is retired.
+    /// Each loop is due a whole number of intervals after the first, so oversleeping causes no drift. After a loop that
+    /// overruns, the next begins at once, and missed loops are not made up. While the director is
+    /// [stopped](Self::stop), this only releases retired objects.
     pub fn run(&mut self) {
         let mut due: Duration = self.settings.clock.now();
         loop {
@@ -179,8 +180,8 @@ impl Director {
         }
     }
 
-    /// Runs one loop and never sleeps, for a program that has an event loop of its own: the posted
-    /// functions, the hooks, the update, the jobs, the scene switch, the draw, and the barrier.
+    /// Runs one loop, and never sleeps. Use it in a program that has an event loop of its own. The [module's
+    /// docs](super) list the steps of a loop.
     #[doc(alias = "mainLoop")]
     pub fn tick(&mut self) -> Tick {
         let Requests { must_end, is_stopped, .. } = *self.handle.0.lock();
@@ -225,7 +226,8 @@ impl Director {
         }
     }
 
-    /// They are taken one at a time, so that a panic in one loses no other.
+    /// Runs the posted functions and the `each_frame` hooks. Functions are taken from the queue one at a time, so that
+    /// a panic in one does not lose the rest.
     fn run_posted(&mut self, frame: &Frame) {
         let context: Context<'_> = context!(self, frame);
         let waiting: usize = self.handle.0.lock().posted.len();
@@ -249,7 +251,7 @@ impl Director {
         self.scenes.interpolate(self.steps.interpolation(), pause);
 
         let switches: usize = self.handle.0.lock().switches.len();
-        // Another panic would keep the loop from the switch that is to take the scene away.
+        // The last update panicked. If it panicked again, the loop would never reach the switch that removes the scene.
         if mem::take(&mut self.is_updating) && switches > 0 {
             return;
         }
@@ -259,7 +261,8 @@ impl Director {
             self.scenes.update(&context!(self, frame), step, pause);
             self.run_scheduler(step);
             self.is_updating = false;
-            // A scene that has asked to be popped would ask again, and pop the one beneath too.
+            // Stop catching up after a request. A scene that has asked to be popped would ask again, and pop the scene
+            // beneath it too.
             let requests = self.handle.0.lock();
             if requests.pause != pause || requests.must_end || requests.switches.len() > switches {
                 return;
@@ -292,7 +295,7 @@ impl Director {
         self.settings.after_draw.iter_mut().for_each(|hook| hook(&context));
     }
 
-    /// Each step runs even if an earlier one panics. The first panic then resumes.
+    /// Ends the director. Each step runs even if an earlier one panics, and the first panic then resumes.
     fn finish(&mut self) {
         if mem::replace(&mut self.handle.0.lock().has_ended, true) {
             return;
@@ -301,7 +304,7 @@ impl Director {
         let _attached: Attachment = manager.attach();
         let mut panic: FirstPanic = FirstPanic::default();
         self.scenes.clear();
-        // Each try gets past the hook that ended the last.
+        // If a hook panics, the next attempt continues with the hook after it.
         while !self.scenes.is_settled() {
             panic.catching(|| self.scenes.settle(&context!(self, &manager.enter())));
         }
@@ -311,7 +314,8 @@ impl Director {
         let switches = mem::take(&mut self.handle.0.lock().switches);
         switches.into_iter().for_each(|switch| _ = panic.catching(|| drop(switch)));
         wait_for_frames_in_flight(&manager, &mut panic);
-        // A scene may be what keeps a frame held, or the manager alive, so it goes even if some are.
+        // Scenes are dropped even if frames are still held, since a scene may be what holds a frame or keeps the
+        // manager alive.
         while let Some(departure) = self.scenes.departures.take_any() {
             panic.catching(|| drop(departure));
         }
@@ -321,7 +325,7 @@ impl Director {
 }
 
 fn wait_for_frames_in_flight(manager: &PoolManager, panic: &mut FirstPanic) {
-    // A deferred call shows, by being held back, whether any frame is still held.
+    // The report counts this deferred call as held back for as long as any frame is held.
     manager.defer(|| ());
     for _ in 0..LONGEST_END.div_duration_f32(END_POLL) as u32 {
         let report: Option<FrameReport> = panic.catching(|| manager.advance());

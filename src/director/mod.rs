@@ -1,9 +1,21 @@
-//! The main loop: it runs a stack of scenes, and ends each frame with the barrier.
+//! The main loop. A [`Director`] runs a stack of [`Scene`]s, and ends each frame with the barrier.
 //!
-//! Each loop runs the posted functions, updates the scene, runs the [scheduler](Context::scheduler),
-//! switches scenes, draws, and drains.
-//! Requests can be made of the [`Director`], of a hook's [`Context`], or from any thread of a
-//! [`DirectorHandle`]; each has the same methods, and they share one queue.
+//! One *loop* is one frame. It does these things, in order:
+//!
+//! 1. Runs the [posted](Director::post) functions, and then the [`each_frame`](DirectorBuilder::each_frame) hooks.
+//! 2. Updates each running scene, and runs [that scene's jobs](Context::add_scene_job).
+//! 3. Runs the jobs of the director's [scheduler](Context::scheduler).
+//! 4. Applies the *scene switches* that were requested: pushes, pops and replacements.
+//! 5. Draws the scenes, and then runs the [`after_draw`](DirectorBuilder::after_draw) hooks.
+//! 6. Ends the frame with the barrier, which drains the frame's pools.
+//! 7. Calls the [`on_frame`](DirectorBuilder::on_frame) observer.
+//!
+//! Steps 1 to 5 run inside the frame, so `each_frame` and `after_draw` hooks can use it. `on_frame` runs outside the
+//! frame, after it has ended.
+//!
+//! A *request* is a call such as `push_scene`, `pause` or `post`. [`Director`], [`Context`], [`LocalHandle`] and
+//! [`DirectorHandle`] all have the same request methods, and share one queue. Only a `DirectorHandle` can be sent to
+//! another thread.
 //!
 //! ```
 //! use ebbpool::PoolManager;

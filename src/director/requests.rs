@@ -1,4 +1,4 @@
-//! What can be asked of a director, by each of the ways to reach it.
+//! The request methods, which `Director`, `Context` and both kinds of handle share.
 
 use std::any::Any;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use super::main_loop::Director;
 use super::scene::{Context, DirectorHandle, LocalHandle, Posted, Scene};
 use crate::scene::Interruptions;
 
-/// Gives a type every request. `$wrap` makes a parcel of a box, which has the extra `$bound`.
+/// Implements every request method for a type. `$wrap` turns a box into a `Parcel`. `$bound` is `Send` for a type that
+/// other threads can use.
 macro_rules! requests {
     ($type:ty, |$this:ident| $handle:expr, |$boxed:ident| $wrap:expr $(, $bound:ident)?) => {
         impl $type {
@@ -27,58 +28,66 @@ macro_rules! requests {
                 $wrap
             }
 
-            /// Runs `function` on the director's thread as the next loop begins, even if paused.
+            /// Runs `function` on the director's thread at the start of the next loop, even if the director is paused.
             ///
-            /// They run first in, first out. What one of them posts runs in the loop after.
+            /// Posted functions run in the order that they were posted. A function that one of them posts runs in the
+            /// following loop.
             #[doc(alias = "performFunctionInCocosThread")]
             pub fn post(&self, function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) {
                 self.requests().queue(|inbox| &mut inbox.posted, Self::function(function));
             }
 
-            /// Posts `function` once each scene that has been removed, or that a request so far will
-            /// remove, is gone: dropped, with every object that died with it destroyed, and what their
-            /// destructors retired too. That is the moment to unload assets, or to look for leaks.
+            /// Posts `function` once the removed scenes are gone. That is the moment to unload assets, or to look for
+            /// leaks.
             ///
-            /// It never runs if the director ends first, since the end destroys all.
+            /// This covers each scene that has left the stack, and each that an earlier request will remove. A scene is
+            /// *gone* when it has been dropped, the objects that only it owned have been destroyed, and whatever their
+            /// destructors retired has been destroyed too.
+            ///
+            /// If the director ends first, `function` is dropped without being called.
             pub fn post_when_scenes_are_gone(&self, function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) {
                 self.requests().switch(Switch::WhenGone(Self::function(function)));
             }
 
-            /// At the next switch, makes this the only scene. Any others are retired.
+            /// Makes `scene` the only scene, and retires any others.
+            ///
+            /// Like every *scene switch*, this is queued. The director applies the queued switches once in each loop,
+            /// after the update and before the draw.
             pub fn run_with_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::RunWith(Self::parcel(scene)));
             }
 
-            /// At the next switch, retires the top scene, if there is one, and puts this in its place.
+            /// At the next scene switch, retires the top scene, if there is one, and puts `scene` in its place.
             pub fn replace_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::Replace(Self::parcel(scene)));
             }
 
-            /// At the next switch, puts this scene on top. The one beneath is kept, and exits
-            /// unless this one [updates it](Scene::updates_below).
+            /// At the next scene switch, puts `scene` on top. The scene beneath stays on the stack. It exits, unless
+            /// `scene` [keeps it running](Scene::updates_below).
             pub fn push_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::Push(Self::parcel(scene)));
             }
 
-            /// At the next switch, retires the top scene. If that was the last, and no other
-            /// request of that switch adds one, the loop ends.
+            /// At the next scene switch, retires the top scene. If the stack is empty once all of that loop's switches
+            /// have been applied, the director ends.
             pub fn pop_scene(&self) {
                 self.requests().switch(Switch::Pop(None));
             }
 
-            /// [`pop_scene`](Self::pop_scene), with a result that the scene beneath
-            /// [receives](Scene::receive).
+            /// Like [`pop_scene`](Self::pop_scene), and passes `result` to the [`receive`](Scene::receive) hook of the
+            /// scene beneath.
             pub fn pop_scene_with(&self, result: impl Any $(+ $bound)?) {
                 let $boxed: Box<dyn Any $(+ $bound)?> = Box::new(result);
                 self.requests().switch(Switch::Pop(Some($wrap)));
             }
 
-            /// At the next switch, retires every scene but the bottom one.
+            /// At the next scene switch, retires every scene except the bottom one.
             pub fn pop_to_root_scene(&self) {
                 self.requests().switch(Switch::PopToRoot);
             }
 
-            /// Skips updates and jobs from now on. The loop still switches scenes, draws and drains.
+            /// Skips updates and jobs until [`resume`](Self::resume). Loops still run posted functions and the
+            /// builder's hooks, switch scenes, draw, and drain.
             pub fn pause(&self) {
                 self.requests().lock().set_pause(Pause::All);
             }
@@ -91,13 +100,14 @@ macro_rules! requests {
                 self.requests().lock().set_pause(Pause::ExceptTop);
             }
 
-            /// Ends a pause. If nothing was being updated, the next delta is zero.
+            /// Ends either kind of pause. After a full [`pause`](Self::pause), the next delta is zero.
             pub fn resume(&self) {
                 self.requests().lock().set_pause(Pause::None);
             }
 
-            /// Skips whole loops, from the next one on. Nothing runs but a barrier, and that only while
-            /// the manager is not [idle](crate::PoolManager::is_idle), so what is retired still goes.
+            /// Skips whole loops, from the next one until [`start`](Self::start). Meanwhile only the barrier runs, and
+            /// only while the manager is not [idle](crate::PoolManager::is_idle), so retired objects are still
+            /// released.
             #[doc(alias = "stopAnimation")]
             pub fn stop(&self) {
                 self.requests().lock().is_stopped = true;
@@ -109,14 +119,15 @@ macro_rules! requests {
                 self.requests().wake(|inbox| inbox.has_rested |= std::mem::take(&mut inbox.is_stopped));
             }
 
-            /// Makes the next loop the end, even if stopped: the running scene exits, every scene and
-            /// pending request is dropped, and the manager is flushed.
+            /// Ends the director in place of its next loop, even if it is stopped. The running scenes exit, every scene
+            /// and pending request is dropped, and the manager is flushed.
             pub fn end(&self) {
                 Interruptions::record();
                 self.requests().wake(|inbox| inbox.must_end = true);
             }
 
-            /// Changes the [interval](super::DirectorBuilder::interval), from the next wait on.
+            /// Changes the [interval](super::DirectorBuilder::interval). A sleep that has already begun is not
+            /// affected.
             #[doc(alias = "setAnimationInterval")]
             pub fn set_interval(&self, interval: Duration) {
                 self.requests().lock().interval = interval;
@@ -128,19 +139,20 @@ macro_rules! requests {
                 self.requests().lock().interval
             }
 
-            /// Whether it is paused, in either way.
+            /// Whether the director is paused, by [`pause`](Self::pause) or by
+            /// [`pause_except_top`](Self::pause_except_top).
             #[must_use]
             pub fn is_paused(&self) -> bool {
                 self.requests().lock().pause != Pause::None
             }
 
-            /// Whether it is stopped.
+            /// Whether the director is [stopped](Self::stop).
             #[must_use]
             pub fn is_stopped(&self) -> bool {
                 self.requests().lock().is_stopped
             }
 
-            /// Whether the end has begun. From then on, what is posted or pushed is dropped.
+            /// Whether the director has begun to end. From then on, it drops any function or scene that it is given.
             #[must_use]
             pub fn has_ended(&self) -> bool {
                 self.requests().lock().has_ended

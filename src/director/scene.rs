@@ -1,4 +1,4 @@
-//! What a director runs, and what it lends to each hook.
+//! The `Scene` trait, and the `Context` and handles through which a program reaches its director.
 
 use std::any::{self, Any};
 use std::fmt;
@@ -12,7 +12,7 @@ use crate::{Frame, FrameReport};
 
 pub(super) type Posted = dyn FnOnce(&Context<'_>);
 
-/// Why a scene exits. From [`Context::exit_reason`].
+/// Why a scene is exiting. [`Context::exit_reason`] returns it.
 ///
 /// ```
 /// use ebbpool::director::{Context, ExitReason, Scene};
@@ -30,9 +30,9 @@ pub(super) type Posted = dyn FnOnce(&Context<'_>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ExitReason {
-    /// Another was pushed over it, and it may enter again.
+    /// Another scene was pushed over this one, which may enter again later.
     Covered,
-    /// It was replaced or popped, or the loop has ended.
+    /// The scene was replaced or popped, or the director has ended.
     Removed,
 }
 
@@ -71,41 +71,43 @@ pub enum ExitReason {
 /// ```
 #[allow(unused_variables)]
 pub trait Scene: 'static {
-    /// It has become the running scene: for the first time, or because the one above was popped.
+    /// Called when the scene starts running: the first time, and again each time that it is uncovered.
     fn enter(&mut self, context: &Context<'_>) {}
 
-    /// Advances it by `delta`, the time since the last loop began, or zero after a resume or a start.
-    /// With a [fixed step](super::DirectorBuilder::fixed_step), `delta` is always that step.
+    /// Advances the scene by `delta`, which is the time since the previous loop began. It is zero in the first loop
+    /// after a `resume` or a `start`. With a [fixed step](super::DirectorBuilder::fixed_step), `delta` is always that
+    /// step.
     ///
-    /// The first update comes in the loop after `enter`, and so after the first `draw`. Time spent
-    /// switching scenes is not played.
+    /// The first update comes in the loop after `enter`, and so after the first `draw`. The time that scene switches
+    /// take is left out of `delta`.
     ///
-    /// With a fixed step a loop may have no update, and then a [`Key`](crate::Key) from the last one is
-    /// dead by `draw`. Keep state or `Ref`s here, and make a frame's keys in `draw`.
+    /// With a fixed step, a loop may have no update. A [`Key`](crate::Key) that the previous update made then belongs
+    /// to an earlier frame, and `draw` cannot open it. Keep state or `Ref`s here, and make a frame's keys in `draw`.
     fn update(&mut self, context: &Context<'_>, delta: Duration) {}
 
-    /// Draws it, once a loop, even while the director is paused.
+    /// Draws the scene. It is called once in each loop, even while the director is paused.
     fn draw(&mut self, context: &Context<'_>) {}
 
-    /// It is no longer the running scene: it was replaced, popped or covered, or the loop ended.
-    /// [`Context::exit_reason`] says which.
+    /// Called when the scene stops running: it was replaced, popped or covered, or the director ended.
+    /// [`Context::exit_reason`] says whether the scene may come back.
     fn exit(&mut self, context: &Context<'_>) {}
 
-    /// It has left the stack for good. This comes once, after its last `exit`, even if that was long
-    /// ago because it was covered. One that never entered is only dropped.
+    /// Called once, when the scene has left the stack for good. It comes after the last `exit`, which may have been
+    /// long ago if the scene was covered. A scene that never entered is dropped without this call.
     fn cleanup(&mut self, context: &Context<'_>) {}
 
-    /// The scene above was [popped with this](Context::pop_scene_with). It comes once this one is running.
+    /// Receives the result that the scene above passed to [`pop_scene_with`](Context::pop_scene_with). It is called
+    /// once this scene is running again.
     fn receive(&mut self, context: &Context<'_>, result: Box<dyn Any>) {}
 
-    /// Whether the scene beneath is drawn before this one is, as under a pause menu. That one may in
-    /// turn let the next be. It is asked in each loop.
+    /// Whether the scene beneath is drawn first, as a level is under a pause menu. That scene's own `draws_below` then
+    /// decides about the next one down. The director asks in each loop.
     fn draws_below(&self) -> bool {
         false
     }
 
-    /// Whether the scene beneath goes on running, as under a HUD: it does not exit, and is updated
-    /// before this one is. It is asked in each loop.
+    /// Whether the scene beneath keeps running, as a level does under a HUD. That scene then does not exit, and is
+    /// updated before this one. The director asks in each loop.
     fn updates_below(&self) -> bool {
         false
     }
@@ -238,8 +240,10 @@ pub(super) fn call_job(
     }
 }
 
-/// Makes requests of a [`Director`](super::Director) from any thread. It keeps neither the director nor its manager
-/// alive, and once the director has ended, it drops what it is given.
+/// Makes requests of a [`Director`](super::Director) from any thread.
+///
+/// The handle keeps neither the director nor its manager alive. Once the director has ended, the handle drops any scene
+/// or function that it is given.
 ///
 /// ```
 /// let mut director = ebbpool::director::Director::new(&ebbpool::PoolManager::new());
@@ -256,8 +260,8 @@ impl fmt::Debug for DirectorHandle {
     }
 }
 
-/// A [`DirectorHandle`] that stays on the director's thread, and so takes scenes that are not `Send`.
-/// It is for a job or a callback to keep.
+/// Like a [`DirectorHandle`], but it stays on the director's thread, so it accepts scenes and functions that are not
+/// `Send`. A job or a callback can keep one.
 ///
 /// ```
 /// use ebbpool::{director::Director, scene::Schedule};
@@ -270,8 +274,10 @@ impl fmt::Debug for DirectorHandle {
 #[derive(Clone, Debug)]
 pub struct LocalHandle(pub(super) DirectorHandle, pub(super) PhantomData<*mut ()>);
 
-/// What a hook or a posted function is lent. It stays on the director's thread; its
-/// [`frame`](Self::frame) and its [`handle`](Self::handle) can go to any.
+/// Gives a hook, a scene's job or a posted function access to the current frame and to the director.
+///
+/// A context stays on the director's thread. Its [`frame`](Self::frame) and its [`handle`](Self::handle) can be used
+/// from any thread.
 ///
 /// ```
 /// use ebbpool::director::Director;
@@ -300,20 +306,21 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// This loop's frame. The director's manager is also attached, for [`Ref::autorelease`].
+    /// This loop's frame. The director's manager is also attached to this thread, so [`Ref::autorelease`] uses the same
+    /// frame.
     ///
     /// [`Ref::autorelease`]: crate::Ref::autorelease
     pub fn frame(&self) -> &'a Frame {
         self.frame
     }
 
-    /// A handle for other threads.
+    /// Makes a handle that other threads can use to make requests.
     #[must_use]
     pub fn handle(&self) -> DirectorHandle {
         self.handle.clone()
     }
 
-    /// A handle for this thread's jobs and callbacks.
+    /// Makes a handle that jobs and callbacks on this thread can keep.
     #[must_use]
     pub fn local_handle(&self) -> LocalHandle {
         LocalHandle(self.handle(), PhantomData)
@@ -403,7 +410,7 @@ impl<'a> Context<'a> {
         self.last_report
     }
 
-    /// In [`Scene::exit`], why. In any other hook, `None`.
+    /// Why the scene is exiting, during [`Scene::exit`]. In any other hook it is `None`.
     #[must_use]
     pub fn exit_reason(&self) -> Option<ExitReason> {
         self.exit_reason

@@ -86,22 +86,23 @@ impl Placed {
     }
 }
 
-/// A hook that panics leaves this whole: the next call carries on from there.
+/// The stack changes in two steps: `apply` rearranges the scenes, and `settle` calls the hooks that the change
+/// requires. If a hook panics, the stack stays consistent, and the next `settle` continues after that hook.
 #[derive(Default)]
 pub(super) struct SceneStack {
     scenes: Vec<Placed>,
-    /// Off the stack and not yet retired, and the functions that wait for those.
+    /// Scenes that are off the stack and not yet retired. `waiters` are the functions that wait for them to be gone.
     removed: VecDeque<Placed>,
     waiters: Vec<Box<Posted>>,
     pub(super) departures: Departures,
     is_changed: bool,
-    /// The lowest scene that ran when it was last settled.
+    /// The index of the lowest scene that was running after the last `settle`.
     first_running: usize,
     last_number: u64,
 }
 
 impl SceneStack {
-    /// The lowest scene that each one above it `reaches` down to.
+    /// The index of the highest scene for which `reaches` is false, or else 0. Every scene above it reaches down to it.
     fn lowest(&self, reaches: fn(&dyn Scene) -> bool) -> usize {
         self.scenes.iter().rposition(|placed| !reaches(&*placed.scene)).unwrap_or(0)
     }
@@ -164,7 +165,7 @@ impl SceneStack {
         self.is_changed = true;
     }
 
-    /// Changes the stack, and calls no hook. Returns whether that took its last scene away.
+    /// Changes the stack without calling any hook. Returns whether the changes removed the last scene.
     pub(super) fn apply(&mut self, switches: VecDeque<Switch<dyn Scene, Posted>>) -> bool {
         let (mut had_scenes, mut unreceived): (bool, Vec<Box<dyn Any>>) = (false, Vec::new());
         for switch in switches {
@@ -206,7 +207,8 @@ impl SceneStack {
                 .all(|placed| placed.has_entered)
     }
 
-    /// Scenes that no longer run exit, from the top down. Then those that do enter, from the lowest up.
+    /// Calls `exit` on the scenes that no longer run, from the top down. Then calls `enter` on those that now run, from
+    /// the lowest up.
     pub(super) fn settle(&mut self, context: &Context<'_>) {
         self.is_changed = true;
         while let Some(old) = self.removed.front_mut() {

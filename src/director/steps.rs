@@ -21,7 +21,7 @@ pub(super) struct Steps {
     owed: i128,
 }
 
-/// What is left of `time` once all whole `unit`s are taken out.
+/// `time` modulo `unit`, or zero if `unit` is zero.
 pub(super) fn remainder(time: Duration, unit: Duration) -> Duration {
     let nanos: u128 = time.as_nanos().checked_rem(unit.as_nanos()).unwrap_or(0);
     Duration::new((nanos / 1_000_000_000) as u64, (nanos % 1_000_000_000) as u32)

@@ -19,17 +19,17 @@ use super::places::Places;
 use crate::Ref;
 use crate::plumbing::sync::{AtomicU32, Ordering};
 
-/// What is read of a node without its lock. Each is a hint or is written under a lock, so every access
-/// is Relaxed.
+/// The fields of a node that are read without its lock. Each is either only a hint or is written under a lock, so every
+/// access is Relaxed.
 #[derive(Default)]
 pub(super) struct Links {
     /// Goes up whenever the node gains or loses a parent.
     pub(super) version: AtomicU32,
-    /// Its index in its parent's list. The parent's lock guards it.
+    /// The node's index in its parent's list. The parent's lock guards it.
     place: AtomicU32,
     /// Lets a traversal pass a leaf without locking it.
     pub(super) child_count: AtomicU32,
-    /// It is written under its own lock and its parent's.
+    /// Writing it takes the node's lock and its parent's.
     pub(super) z_order: AtomicI32,
 }
 
@@ -54,7 +54,7 @@ pub(super) trait Member: Send + Sync + 'static {
 pub(super) struct Child<N: Send + Sync + 'static> {
     pub(super) node: Ref<N>,
     pub(super) z_order: i32,
-    /// The node's version when it was added. If that has moved on, it has been removed.
+    /// The node's version when it was added. If the node's version differs now, the node has since been removed.
     version: u32,
 }
 
@@ -77,12 +77,12 @@ impl<N: Send + Sync> Clone for Child<N> {
     }
 }
 
-/// The places, and those of them that may be filled.
+/// A retained copy of the array, and the range of it that may hold children.
 pub(super) type Snapshot<N> = (Places<Child<N>>, Range<u32>);
 
 pub(super) struct Several<N: Send + Sync + 'static> {
     places: Places<Child<N>>,
-    /// Outside this there are only gaps, and its ends are filled.
+    /// Every child is within this range, and its first and last places hold children.
     filled: Range<u32>,
     len: u32,
     /// The children before this index are in order. The rest are in order of arrival.
@@ -150,7 +150,8 @@ impl<N: Member> Several<N> {
             self.filled.contains(place)
                 && self.places.get(*place as usize).is_some_and(|child| ptr::eq(&*child.node, node))
         };
-        // A former parent that was moved out of its `Ref` still lists it, and may have renumbered it.
+        // The stored index is usually right. But a former parent that was moved out of its `Ref` still lists the node,
+        // and may have overwritten the index. The list is then searched.
         let mut guesses =
             [node.links().place.load(Ordering::Relaxed)].into_iter().chain(self.filled.clone());
         let place: u32 = guesses.find(holds_it).expect("a child is in its parent's list");
@@ -278,7 +279,7 @@ impl<N: Member> ChildList<N> {
         }
     }
 
-    /// Puts it last among those of its z-order.
+    /// Adds `node`, which will be read last among the children that have its z-order.
     #[inline(always)]
     pub(super) fn push(&mut self, node: Ref<N>) {
         if let Self::Several(list) = self {
@@ -290,7 +291,8 @@ impl<N: Member> ChildList<N> {
         };
     }
 
-    /// `node` must be in this list. The caller must drop the result only once it holds no lock.
+    /// Removes `node`, which must be in this list. The caller must release its locks before it drops the result, since
+    /// that may run a destructor.
     pub(super) fn remove(&mut self, node: &N) -> Ref<N> {
         match mem::replace(self, Self::Empty) {
             Self::Empty => unreachable!("a child is in its parent's list"),
@@ -312,7 +314,7 @@ impl<N: Member> ChildList<N> {
         (z_order >= 0).then(|| Child { node: only.clone(), z_order, version })
     }
 
-    /// Sorts them, if need be.
+    /// Sorts the children if they are out of order, and retains the array.
     #[inline(always)]
     pub(super) fn snapshot(&mut self) -> Snapshot<N> {
         match self {
@@ -327,7 +329,7 @@ impl<N: Member> ChildList<N> {
         }
     }
 
-    /// Each child, in no particular order and with no count.
+    /// Visits each child, in no particular order, without retaining it.
     #[cfg(feature = "leak-detection")]
     pub(super) fn each(&self, mut visit: impl FnMut(&Ref<N>)) {
         match self {

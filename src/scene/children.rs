@@ -8,10 +8,10 @@ use super::node::Node;
 use super::places::Places;
 use crate::Ref;
 
-/// The children that a node had when [`Node::children`] was called, less those removed since.
+/// An iterator over the children that a node had when [`Node::children`] was called, except any removed since.
 ///
-/// It shares the node's list, so a change while it lives copies a small part of that, and a child that
-/// is removed meanwhile lives as long as it does.
+/// The iterator shares the node's list instead of copying it. If the children change while it lives, a small part of
+/// the list is copied. A child that is removed meanwhile stays alive until the iterator is dropped.
 ///
 /// ```
 /// use ebbpool::scene::Node;
@@ -37,7 +37,8 @@ impl<T: Send + Sync> Children<T> {
         self.range.len()
     }
 
-    /// The next child, with no count of its own, unless its z-order is `limit` or more.
+    /// Advances to the next child and borrows it. Returns `None`, without advancing, if that child's z-order is `limit`
+    /// or more.
     #[inline]
     pub(super) fn next_below(&mut self, limit: i64) -> Option<&Ref<Node<T>>> {
         while !self.range.is_empty() {
@@ -58,7 +59,8 @@ impl<T: Send + Sync> Children<T> {
         self.next_below(i64::MAX).map(|node| &**node)
     }
 
-    /// For a fresh snapshot, whose first place is filled.
+    /// Whether the first child's z-order is below `limit`. Call it only before iterating, when the first place holds a
+    /// child.
     #[inline]
     pub(super) fn starts_below(&self, limit: i32) -> bool {
         self.places.get(self.range.start as usize).is_some_and(|child| child.z_order < limit)
@@ -69,8 +71,10 @@ impl<T: Send + Sync> Children<T> {
         Some(&self.places.get(self.range.start.checked_sub(1)? as usize)?.node)
     }
 
-    /// If this is a spent snapshot of an only child, which has an only child in front of it, becomes a
-    /// snapshot of that, and returns the first. A chain is so followed in place.
+    /// Steps down a chain of only children without making a new iterator.
+    ///
+    /// It applies when this iterator has returned its only child, and that child has exactly one child, whose z-order
+    /// is not negative. The iterator then starts again over that grandchild, and the child is returned.
     #[inline(always)]
     pub(super) fn follow_chain(&mut self) -> Option<Ref<Node<T>>> {
         let Places::One(Some(upper)) = &mut self.places else { return None };
@@ -79,7 +83,7 @@ impl<T: Send + Sync> Children<T> {
         Some(std::mem::replace(upper, lower).node)
     }
 
-    /// Gives away the later half of what is left.
+    /// Splits off the later half of the remaining children.
     pub(super) fn split(&mut self) -> Self {
         let middle: u32 = self.range.start + self.remaining() as u32 / 2;
         Self {
@@ -102,7 +106,7 @@ impl<T: Send + Sync> Iterator for Children<T> {
     }
 }
 
-/// From the back, the child that is drawn last comes first, as a hit test wants.
+/// In reverse, the child that is drawn last comes first, which is the order that a hit test needs.
 impl<T: Send + Sync> DoubleEndedIterator for Children<T> {
     fn next_back(&mut self) -> Option<Self::Item> {
         let mut children =
@@ -126,8 +130,8 @@ impl<T: Send + Sync> fmt::Debug for Children<T> {
 }
 
 impl<T: Send + Sync> Node<T> {
-    /// Its children, by z-order and then by arrival. It skips those that are removed before their
-    /// turn, and does not see those that are added meanwhile.
+    /// Iterates over this node's children, by z-order and then in the order that they were added. The iterator skips a
+    /// child that is removed before its turn, and does not see children that are added later.
     ///
     /// Children that were added out of order, or whose z-order changed, are put in order by the next read. That
     /// takes O(log² n) time for each such child, amortised.
@@ -140,19 +144,19 @@ impl<T: Send + Sync> Node<T> {
         Children { places, range }
     }
 
-    /// The first of its [`children`](Self::children).
+    /// The first of this node's [`children`](Self::children).
     #[must_use]
     pub fn first_child(&self) -> Option<Ref<Self>> {
         self.children().next()
     }
 
-    /// The first child with this name. It looks at each in turn; [`find`](Self::find) looks deeper.
+    /// The first child with this name, found by a linear search. To search all descendants, use [`find`](Self::find).
     #[must_use]
     pub fn child_by_name(&self, name: &str) -> Option<Ref<Self>> {
         self.children().find(|child| child.extras(|extras| extras.name.as_deref() == Some(name)))
     }
 
-    /// The first child with this tag. It looks at each in turn.
+    /// The first child with this tag, found by a linear search.
     #[must_use]
     pub fn child_by_tag(&self, tag: i64) -> Option<Ref<Self>> {
         self.children().find(|child| child.tag() == Some(tag))

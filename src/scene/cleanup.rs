@@ -7,12 +7,16 @@ use super::ties::Ties;
 use crate::Ref;
 
 impl<T: Send + Sync> Node<T> {
-    /// Ends this node and its descendants for good. It leaves its parent, or exits if it is a running
-    /// root. Then each one's [jobs](super::Scheduler::add_for) end, and if it was running its observer is
-    /// sent [`Lifecycle::Cleanup`]. They keep their children. That notice never waits, so from inside one
-    /// of a node's own notices it comes before its exit.
+    /// Removes this node for good, and ends the [jobs](super::Scheduler::add_for) of the node and its descendants.
     ///
-    /// A plain removal or exit only pauses jobs, since the node may come back.
+    /// First the node is removed from its parent, or [exits](Self::exit) if it is a running root. Then, for the node
+    /// and each descendant, the jobs end, and the observer is sent [`Lifecycle::Cleanup`] if that node was running. The
+    /// nodes keep their children.
+    ///
+    /// `Cleanup` is always sent at once. So if you call this while the observer is handling an event for the same node,
+    /// `Cleanup` arrives before that node's `Exit`.
+    ///
+    /// A plain removal or exit only pauses a node's jobs, since the node may come back.
     ///
     /// ```
     /// use ebbpool::scene::{Lifecycle, Node};
@@ -34,23 +38,23 @@ impl<T: Send + Sync> Node<T> {
         });
     }
 
-    /// [`cleanup`](Self::cleanup), which tells `finish` of each node instead. It is for a tree that has
-    /// exited already, and so has no observer, such as a covered scene's.
+    /// Like [`cleanup`](Self::cleanup), but calls `finish` for each node instead of notifying the observer. Use it for
+    /// a tree that has already exited and so has no observer, such as the tree of a covered scene.
     ///
-    /// If a callback panics, the rest are still made, and then the first panic resumes.
+    /// If `finish` panics, it is still called for the other nodes, and then the first panic resumes.
     pub fn cleanup_with(&self, mut finish: impl FnMut(&Self)) {
         self.end_each(|node, _| finish(node));
     }
 
     /// `finish` is also told whether the node was running.
     fn end_each(&self, mut finish: impl FnMut(&Self, bool)) {
-        // Listed first, so that one which a callback removes is not missed.
+        // The descendants are listed first, so that none is missed if a callback removes it.
         let (was_running, mut below): (bool, Vec<(Ref<Self>, bool)>) =
             (self.is_running(), Vec::new());
         _ = self.find(|node| (below.push((node.to_ref(), node.is_running())), false).1);
         Notifier::run(|notifier| {
             notifier.catching(|| _ = self.remove_from_parent() || self.exit());
-            // One that a callback has moved to a running tree has been rescued.
+            // A descendant that a callback has moved to a running tree is not cleaned up.
             let is_lost = |node: &Self| node.state.lock().presence.live_stage().is_none();
             let lost =
                 below.iter().filter(|(node, _)| is_lost(node)).map(|(node, ran)| (&**node, *ran));

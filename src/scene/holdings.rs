@@ -1,11 +1,12 @@
-//! What a leak report is told of nodes.
+//! Tells leak reports which objects a node holds.
 
 use super::child_list::Child;
 use super::node::Node;
 use super::places::Places;
 use crate::leaks::{self, Holdings, Holds};
 
-/// Its children, and what its data holds if that type is [registered](leaks::register).
+/// A node holds its children. It also holds whatever its data holds, if the data's type is
+/// [registered](leaks::register).
 impl<T: Send + Sync> Holds for Node<T> {
     fn visit_holdings(&self, holdings: &mut Holdings) {
         self.state.lock().children.each(|child| holdings.add(child));
@@ -21,7 +22,8 @@ impl<N: Send + Sync> Holds for Child<N> {
 
 impl<T: Send + Sync> Node<T> {
     pub(super) fn tell_leak_reports() {
-        // The user may have registered `Self`, so a private type says whether this has been done.
+        // The user may have registered `Self` too, so the private `Child` type is what shows whether this has already
+        // run.
         if !leaks::is_registered::<Child<Self>>() {
             leaks::hide::<[Option<Child<Self>>]>();
             leaks::hide::<Vec<Places<Child<Self>>>>();

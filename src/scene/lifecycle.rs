@@ -1,9 +1,12 @@
 //! Enter and exit notifications.
 //!
-//! Each node has the stage that it should be on, which it copies from its parent, and the stage that
-//! it was last told of. Whoever changes the first passes it on to the children, and then notifies
-//! until the two agree. One thread at a time notifies for a node, so its enters and exits alternate,
-//! whatever the callbacks or other threads do meanwhile.
+//! A *stage* stands for one call to `Node::enter`: it holds the root and the observer. Each node records two stages.
+//! `wanted` is the one that it should be on, which it copies from its parent. `told` is the one whose observer was last
+//! told that the node had entered.
+//!
+//! A thread that changes a node's `wanted` passes the change on to the children, and then sends notifications until
+//! `told` matches. Only one thread at a time sends them for a given node. So a node's `Enter` and `Exit` events
+//! alternate, whatever the callbacks or other threads do meanwhile.
 
 use std::sync::Arc;
 
@@ -13,7 +16,7 @@ use super::presence::{Lifecycle, Run, Stage};
 use crate::plumbing::panic::FirstPanic;
 use crate::plumbing::sync::MutexGuard;
 
-/// Sends notifications. A panic in an observer or a destructor waits until they have all been sent.
+/// Sends notifications. If an observer or a destructor panics, the panic resumes after all have been sent.
 pub(super) struct Notifier {
     first_panic: FirstPanic,
 }
@@ -26,12 +29,12 @@ impl Notifier {
         result
     }
 
-    /// Runs code that may be the user's, such as the release of a node, and keeps its panic.
+    /// Runs something that may call user code, such as the release of a node, and saves its panic for later.
     pub(super) fn catching(&mut self, work: impl FnOnce()) {
         self.first_panic.catching(work);
     }
 
-    /// Gives `child` its parent's stage, if it is still its child. Returns whether that is a change.
+    /// Gives `child` the stage of `parent`, if `parent` is still its parent. Returns whether the child's stage changed.
     pub(super) fn pass_down<T: Send + Sync>(&mut self, parent: &Node<T>, child: &Node<T>) -> bool {
         let mut old: Option<Stage<Node<T>>> = None;
         let [above, mut below] = Node::lock_both(parent, child);
@@ -62,7 +65,8 @@ impl Notifier {
         }
     }
 
-    /// Notifies until the node is up to date. One that is leaving waits for `children_are_done`.
+    /// Sends notifications until the node is up to date. A node that is exiting sends none until `children_are_done`,
+    /// since children exit first.
     fn notify<T: Send + Sync>(&mut self, node: &Node<T>, children_are_done: bool) {
         let mut state: MutexGuard<'_, State<T>> = node.state.lock();
         if state.presence.is_notifying || (state.presence.wanted.is_none() && !children_are_done) {
@@ -84,16 +88,19 @@ impl Notifier {
 }
 
 impl<T: Send + Sync> Node<T> {
-    /// Makes this root's tree a running one, as a scene does when it enters.
+    /// Makes this root and its descendants *running*, which lets their jobs run. A scene usually calls it from its own
+    /// `enter`.
     ///
-    /// `observer` is told of each node that is in the tree now or joins it later, and of each that
-    /// leaves, on the thread that made the change. For each node, enters and exits alternate. If it
-    /// panics, the rest are still told, and then the first panic resumes.
+    /// `observer` is sent [`Lifecycle::Enter`] for each node that is in the tree now or joins it later, and
+    /// [`Lifecycle::Exit`] for each that leaves. It is called on the thread that made the change. For each node, the
+    /// two events alternate. If `observer` panics, the remaining events are still sent, and then the first panic
+    /// resumes.
     ///
-    /// Returns `false`, and does nothing, if this node has a parent or is already running. A root that
-    /// is added to a parent follows that parent from then on. One that is dropped sends no exits, and
-    /// what outlives it is no longer running. The tree keeps `observer` until it exits, so one that holds a
-    /// count of the root is a cycle.
+    /// Returns `false`, and does nothing, if this node has a parent or is already running.
+    ///
+    /// If a running root is added to a parent, it then runs only while that parent does. If a running root is dropped,
+    /// no `Exit` is sent, and any descendants that outlive it stop running. The tree keeps `observer` until it exits,
+    /// so an observer that holds a `Ref` to the root makes a reference cycle.
     ///
     /// ```
     /// use ebbpool::scene::{Lifecycle, Node};
@@ -118,7 +125,7 @@ impl<T: Send + Sync> Node<T> {
         self.set_stage(Some(Arc::new(Run { root: self.to_weak(), observer: Box::new(observer) })))
     }
 
-    /// Ends what [`enter`](Self::enter) began: each node exits, children before their parent.
+    /// Undoes [`enter`](Self::enter). Each node of the tree exits, children before their parent.
     ///
     /// Returns `false`, and does nothing, if this node has a parent or is not running.
     pub fn exit(&self) -> bool {
@@ -138,7 +145,8 @@ impl<T: Send + Sync> Node<T> {
         true
     }
 
-    /// Whether its last notification was [`Lifecycle::Enter`], and the root of that tree still lives.
+    /// Whether this node is part of a running tree: its last event was [`Lifecycle::Enter`], and that tree's root is
+    /// still alive.
     #[must_use]
     pub fn is_running(&self) -> bool {
         self.state.lock().presence.is_running()

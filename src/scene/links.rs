@@ -1,9 +1,12 @@
 //! Adding, moving and removing nodes, without ever making a cycle.
 //!
-//! A node with no children cannot close a cycle, so adding one takes only its own lock and its
-//! parent's. Any other takes [`GRAFTING`], and searches the new parent's ancestors. While that lock
-//! is held, each of those ancestors can only lose its parent: it has a child, so adding it needs the
-//! lock too. The new parent itself may be a leaf, so its version is checked again at the end.
+//! Adding a node that has no children cannot make a cycle, so it takes only that node's lock and the new parent's.
+//! Adding any other node also takes the global [`GRAFTING`] lock, and checks that the node is not an ancestor of the
+//! new parent.
+//!
+//! That check stays valid while `GRAFTING` is held. Each ancestor has a child, so giving it a new parent would need the
+//! lock too, and it can only lose its parent. The new parent itself may have no children and so may move, which is why
+//! its version is checked again before the link is made.
 
 use std::{error, fmt, mem, ptr};
 
@@ -17,7 +20,7 @@ use crate::{Ref, Weak};
 
 global_cell!(GRAFTING: Mutex<()>);
 
-/// Why a node was not added. The tree is as it was.
+/// Why a node was not added. The tree is unchanged.
 ///
 /// ```
 /// use ebbpool::scene::{AddChildError, Node};
@@ -48,7 +51,7 @@ impl fmt::Display for AddChildError {
 
 impl error::Error for AddChildError {}
 
-/// A link to be made.
+/// The slow path of adding a child: one that needs a cycle check, a move or notifications.
 struct Graft<'a, T: Send + Sync + 'static> {
     parent: &'a Node<T>,
     child: &'a Node<T>,
@@ -65,7 +68,7 @@ enum Attempt {
         changed_stage: bool,
     },
     Refused(AddChildError),
-    /// The child has children, and no search has cleared the parent where it now is.
+    /// The child has children, and the parent's current ancestors have not been checked for a cycle.
     NeedsSearch,
 }
 
@@ -102,8 +105,8 @@ impl<T: Send + Sync> Graft<'_, T> {
 
     /// Checks that the child is no ancestor of the parent, and returns the parent's version.
     ///
-    /// An ancestor has at least as many descendants as it is steps away. So each step up is paired
-    /// with one through the child's subtree, and the search ends with the shorter of the two.
+    /// If the child were an ancestor `n` steps above the parent, it would have at least `n` descendants. So each step
+    /// up is paired with a step through the child's subtree, and the search stops when either runs out.
     fn search(&mut self) -> Result<u32, AddChildError> {
         let state: MutexGuard<'_, State<T>> = self.parent.state.lock();
         let version: u32 = self.parent.links.version.load(Ordering::Relaxed);
@@ -125,7 +128,7 @@ impl<T: Send + Sync> Graft<'_, T> {
         Ok(version)
     }
 
-    /// Passes one more of the child's descendants, breadth first. False if none is left.
+    /// Steps past one more of the child's descendants, breadth first. Returns `false` if none is left.
     fn step_down(&mut self, list: &mut usize) -> bool {
         while let Some(children) = self.kept_lists.get_mut(*list) {
             if let Some(below) = children.next_node().map(Node::children) {
@@ -204,7 +207,7 @@ impl<T: Send + Sync> Node<T> {
         self.graft(child, None, false)
     }
 
-    /// [`add_child`](Self::add_child), also setting the child's z-order.
+    /// Like [`add_child`](Self::add_child), and also sets the child's z-order.
     ///
     /// # Errors
     /// As for `add_child`. The z-order is then unchanged too.
@@ -212,7 +215,8 @@ impl<T: Send + Sync> Node<T> {
         self.graft(child, Some(z_order), false)
     }
 
-    /// Moves this node under `parent`, in one step. If it is there already, nothing changes.
+    /// Moves this node under `parent` in one step, so that no thread sees it without a parent. If `parent` is already
+    /// its parent, nothing changes.
     ///
     /// A move within one running tree sends no notification.
     ///
@@ -232,11 +236,11 @@ impl<T: Send + Sync> Node<T> {
         if ptr::eq(self, child) {
             return Err(AddChildError::IsItself);
         }
-        // Its children could not find it, and so could be given a second parent.
+        // A child could not reach a parent that was moved out of its `Ref`, and so could be given a second parent.
         assert!(self.me.strong_count() > 0, "{MOVED_OUT}");
         let count: Ref<Self> = child.me.upgrade().expect(MOVED_OUT);
         let [mut above, mut below] = Self::lock_both(self, child);
-        // The usual case needs no search and no notice.
+        // The usual case needs no cycle check and no notification.
         if below.children.len() == 0
             && below.parent.strong_count() == 0
             && !below.presence.differs_from(&above.presence)
@@ -266,7 +270,8 @@ impl<T: Send + Sync> Node<T> {
         self.links.child_count.store(state.children.len(), Ordering::Relaxed);
     }
 
-    /// Lets a child that is leaving find this node from its exit notice.
+    /// Records this node as the child's former parent, so that `parent` still returns it during the child's `Exit`
+    /// event.
     fn see_off(&self, below: &mut State<T>) {
         if below.presence.has_entered() {
             below.extras_mut().former_parent = self.me.clone();
@@ -288,10 +293,11 @@ impl<T: Send + Sync> Node<T> {
         count
     }
 
-    /// Releases `child`, after it has exited if it was running. It takes constant time, amortised.
-    /// A traversal that is among this node's children keeps `child` alive until it has passed them.
+    /// Removes `child` and releases it. If the child was running, it exits first. This takes constant time, amortised.
     ///
-    /// Returns `false`, and does nothing, if it is not this node's child.
+    /// A traversal that is in the middle of this node's children keeps `child` alive until it has finished with them.
+    ///
+    /// Returns `false`, and does nothing, if `child` is not a child of this node.
     pub fn remove_child(&self, child: &Self) -> bool {
         Notifier::run(|notifier| self.remove_with(child, notifier))
     }
@@ -344,10 +350,10 @@ impl<T: Send + Sync> Node<T> {
         }
     }
 
-    /// Removes each child that it has now, in order. If a destructor panics, the rest are still
-    /// removed, and then the first panic resumes.
+    /// Removes each of this node's current children, in order. If a destructor panics, the rest are still removed, and
+    /// then the first panic resumes.
     pub fn remove_all_children(&self) {
-        // The children of one that was moved out of its `Ref` may have other parents by now.
+        // If this node was moved out of its `Ref`, its children may have other parents by now.
         if self.me.strong_count() == 0 {
             return Notifier::run(|notifier| {
                 self.children().for_each(|child| _ = self.remove_with(&child, notifier))
@@ -376,7 +382,8 @@ impl<T: Send + Sync> Node<T> {
         });
     }
 
-    /// Forgets its parent, whose lock the caller holds, if that takes no notice and no wait.
+    /// Clears this node's link to its parent, whose lock the caller holds. Returns `false`, and does nothing, if that
+    /// would need a notification or a wait for this node's lock.
     #[inline]
     fn leave_quietly(&self) -> bool {
         let state: Option<MutexGuard<'_, State<T>>> = self.state.try_lock();
@@ -384,7 +391,7 @@ impl<T: Send + Sync> Node<T> {
         quiet.map(|mut state| self.set_parent(&mut state, Weak::new())).is_some()
     }
 
-    /// Sets its z-order. If that changes it, the node goes last among its new equals.
+    /// Sets this node's z-order. If the value changes, the node goes last among the siblings that have the new z-order.
     pub fn set_z_order(&self, z_order: i32) {
         loop {
             let state: MutexGuard<'_, State<T>> = self.state.lock();

@@ -1,7 +1,7 @@
 //! A tree of shared nodes, which any thread can change or traverse, and a [`Scheduler`] of their jobs.
 //!
-//! A parent holds one count of each child, and the link back holds none. No lock is held while your
-//! code runs, so a callback may change the tree freely, and nothing recurses on the tree's depth.
+//! A parent holds one strong count of each child, and a child's link to its parent is weak. No lock is held while your
+//! code runs, so a callback may change the tree freely. No operation recurses, so a tree may be of any depth.
 //!
 //! ```
 //! use ebbpool::scene::Node;

@@ -1,4 +1,4 @@
-//! `Node`: its data, its labels, and what it can be asked.
+//! `Node`: its fields, its constructors and its accessors.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -11,16 +11,16 @@ use crate::{Borrowed, Pool, Ref, Weak};
 
 pub(super) const MOVED_OUT: &str = "this Node was moved out of its Ref, and cannot be shared again";
 
-/// What most nodes never have.
+/// Fields that most nodes never use. They are boxed to keep a node small.
 pub(super) struct Extras<T: Send + Sync + 'static> {
     pub(super) name: Option<Box<str>>,
     tag: Option<i64>,
     pub(super) ties: Ties,
-    /// The parent that it has left, until it has been told of its exit.
+    /// The parent that the node has left. It is kept until the node's `Exit` event has been handled.
     pub(super) former_parent: Weak<Node<T>>,
 }
 
-/// What a node's lock guards. A change to a link takes the locks at both of its ends.
+/// The fields that a node's lock guards. Changing a link takes the locks of both the parent and the child.
 #[repr(C)] // See `Node`.
 pub(super) struct State<T: Send + Sync + 'static> {
     pub(super) children: ChildList<Node<T>>,
@@ -47,8 +47,8 @@ impl<T: Send + Sync> State<T> {
 
 /// A node of a scene graph, with data of your own.
 ///
-/// It lives in a [`Ref`], and every method takes `&self`. To change the data, give it a lock or
-/// atomics; for nodes of several kinds, make it an enum or a `Box<dyn Trait>`.
+/// A node lives in a [`Ref`], and every method takes `&self`. To change the data, put a lock or atomics in it. For
+/// nodes of several kinds, make the data an enum or a `Box<dyn Trait>`.
 ///
 /// ```
 /// use ebbpool::scene::Node;
@@ -92,8 +92,8 @@ impl<T: Send + Sync> Node<T> {
         Ref::new_cyclic(|me| Self::unlinked(data, me))
     }
 
-    /// Makes a node with a count of 1, which the pool owns. Unless it is added to a parent or
-    /// retained, it dies when the pool drains.
+    /// Makes a node with a count of 1, which the pool owns. Unless the node is added to a parent or retained, it is
+    /// destroyed when the pool drains.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {
@@ -112,7 +112,8 @@ impl<T: Send + Sync> Node<T> {
         Self { data, links: Links::default(), state: Self::first_state(), me: me.clone() }
     }
 
-    /// It is given every field, because a call made here would cost one more copy of the data.
+    /// This takes every field as an argument, because calling a function here would put one more copy of the data on
+    /// the stack.
     fn boxed(data: T, links: Links, state: Mutex<State<T>>, me: Weak<Self>) -> Box<Self> {
         Box::new(Self { data, links, state, me })
     }
@@ -135,14 +136,15 @@ impl<T: Send + Sync> Node<T> {
         })
     }
 
-    /// Your data.
+    /// The data that the node was made with.
     #[inline]
     #[must_use]
     pub fn data(&self) -> &T {
         &self.data
     }
 
-    /// Retains the node, so that a callback can keep the one that it was lent.
+    /// Retains the node and returns a `Ref` to it. A callback can use this to keep a node that it was given by
+    /// reference.
     ///
     /// # Panics
     /// If the node was moved out of its `Ref`, by [`Ref::into_inner`] or the like.
@@ -152,14 +154,14 @@ impl<T: Send + Sync> Node<T> {
         self.me.upgrade().expect(MOVED_OUT)
     }
 
-    /// Makes a pointer that does not keep the node alive, with no retain on the way.
+    /// Makes a weak pointer to the node, without touching its strong count.
     #[must_use]
     pub fn to_weak(&self) -> Weak<Self> {
         self.me.clone()
     }
 
-    /// Its parent, unless it has none or that has died. One that it is leaving counts until its
-    /// [exit](super::Lifecycle::Exit) has been handled.
+    /// This node's parent, or `None` if it has none or the parent has been destroyed. A node that is being removed
+    /// still returns its old parent until its [`Exit`](super::Lifecycle::Exit) event has been handled.
     #[must_use]
     pub fn parent(&self) -> Option<Ref<Self>> {
         let state: MutexGuard<'_, State<T>> = self.state.lock();
@@ -171,37 +173,38 @@ impl<T: Send + Sync> Node<T> {
         self.state.lock().parent.upgrade()
     }
 
-    /// How many children it has.
+    /// The number of children that this node has.
     #[inline]
     #[must_use]
     pub fn child_count(&self) -> usize {
         self.links.child_count.load(Ordering::Relaxed) as usize
     }
 
-    /// Its place among its siblings. It is 0 at first.
+    /// This node's z-order, which is 0 at first. Siblings with a lower z-order are drawn first, and a node with a
+    /// negative z-order is drawn before its parent.
     #[must_use]
     pub fn z_order(&self) -> i32 {
         self.links.z_order.load(Ordering::Relaxed)
     }
 
-    /// Its name, if it has one.
+    /// This node's name, if it has one.
     #[must_use]
     pub fn name(&self) -> Option<String> {
         self.extras(|extras| extras.name.as_deref().map(String::from))
     }
 
-    /// Sets or removes its name, which need not be unique.
+    /// Sets or removes this node's name, which need not be unique.
     pub fn set_name(&self, name: Option<&str>) {
         self.state.lock().extras_mut().name = name.map(Box::from);
     }
 
-    /// Its tag, if it has one.
+    /// This node's tag, if it has one. A tag is a number of your choice, for [`child_by_tag`](Self::child_by_tag).
     #[must_use]
     pub fn tag(&self) -> Option<i64> {
         self.extras(|extras| extras.tag)
     }
 
-    /// Sets or removes its tag, which need not be unique.
+    /// Sets or removes this node's tag, which need not be unique.
     pub fn set_tag(&self, tag: Option<i64>) {
         self.state.lock().extras_mut().tag = tag;
     }
@@ -210,7 +213,7 @@ impl<T: Send + Sync> Node<T> {
         self.state.lock().extras.as_deref().map(read).unwrap_or_default()
     }
 
-    /// [`Self::lock_all`] for the usual case, without its sorting.
+    /// A faster [`Self::lock_all`] for two nodes.
     #[inline]
     pub(super) fn lock_both<'a>(a: &'a Self, b: &'a Self) -> [MutexGuard<'a, State<T>>; 2] {
         if a.state.rank() < b.state.rank() {

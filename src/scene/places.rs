@@ -1,7 +1,8 @@
-//! A row of places that is copied on write, a few dozen at a time.
+//! A copy-on-write array of *places*, each of which holds an item or is empty.
 //!
-//! It is a shallow tree. A clone retains only the root, and a change to a shared row copies only the
-//! path to that place. Each piece is an object of its own, so a budget can interrupt their release.
+//! The array is stored as a shallow tree with up to 64 entries in each piece. A clone retains only the root, and a
+//! change to a shared array copies only the pieces on the path to that place. Each piece is a separate object, so a
+//! drain budget can interrupt the release of a long array.
 
 use std::mem;
 
@@ -14,14 +15,14 @@ const WIDTH: usize = 1 << BITS;
 pub(super) enum Places<E: Send + Sync + 'static> {
     One(Option<E>),
     Leaf(Ref<[Option<E>]>),
-    /// An index is shifted by so much to pick a part.
+    /// The number is how far to shift an index right to select one of the parts.
     Branch(u32, Ref<Vec<Self>>),
 }
 
 impl<E: Clone + Send + Sync> Places<E> {
     pub(super) const EMPTY: Self = Self::One(None);
 
-    /// `index` must be within the row.
+    /// `index` must be within the array.
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&E> {
         let mut part: &Self = self;
@@ -34,8 +35,8 @@ impl<E: Clone + Send + Sync> Places<E> {
         }
     }
 
-    /// `index` must be within the row, or be the first past it. No item dies here, since a copy has all
-    /// that its original had.
+    /// `index` must be within the array, or be the first index past its end. This never destroys an item, because a
+    /// copied piece retains everything that the original held.
     #[inline(always)]
     pub(super) fn get_mut(&mut self, index: usize) -> &mut Option<E> {
         if index == self.reach() {
@@ -80,7 +81,7 @@ impl<E: Clone + Send + Sync> Places<E> {
         }
     }
 
-    /// How many places its root can stand for.
+    /// How many places the array can have before it needs a wider root.
     #[inline]
     fn reach(&self) -> usize {
         match self {
@@ -90,7 +91,7 @@ impl<E: Clone + Send + Sync> Places<E> {
         }
     }
 
-    /// An empty part of a branch that has this shift.
+    /// Makes an empty part for a branch that has this shift.
     #[cold]
     fn blank(shift: u32) -> Self {
         match shift {

@@ -1,14 +1,14 @@
-//! The stage that a node should be on, and the one that it was last told of.
+//! Whether a node is running, and what its observer has been told. The `lifecycle` module explains the terms.
 
 use std::sync::Arc;
 
 use crate::Weak;
 
-/// What has happened to a node, as told to the observer that [`Node::enter`](super::Node::enter) was given.
+/// An event in a node's life, which is sent to the observer that was given to [`Node::enter`](super::Node::enter).
 ///
-/// A node's notice waits while its last one is still being handled. So if an observer or another
-/// thread moves it or an ancestor just then, that notice comes out of the order given here, and on
-/// the thread that handled the last.
+/// A node's next event is not sent while the observer is still handling its previous one. If the node or an ancestor is
+/// moved during that time, by the observer or by another thread, the new event is delayed. It may then arrive out of
+/// the order described here, and on the thread that handled the previous event.
 ///
 /// ```
 /// use ebbpool::scene::{Lifecycle, Node};
@@ -24,17 +24,17 @@ use crate::Weak;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Lifecycle {
-    /// It has become part of a running tree. Its parent was told first.
+    /// The node has become part of a running tree. Its parent's `Enter` came first.
     Enter,
-    /// It is no longer part of one. Its children were told first, and its
-    /// [`parent`](super::Node::parent) is still the one that it is leaving.
+    /// The node has left a running tree. Its children's `Exit` events came first, and [`parent`](super::Node::parent)
+    /// still returns the parent that it is leaving.
     Exit,
-    /// It has gone for good, and was not just covered or moved. Only
-    /// [`Node::cleanup`](super::Node::cleanup) sends this, after the exits and parents first.
+    /// The node has been removed for good, rather than covered or moved. Only [`Node::cleanup`](super::Node::cleanup)
+    /// sends this. It comes after all the `Exit` events, and for parents before their children.
     Cleanup,
 }
 
-/// One call to `Node::enter`. It is over once its root has died.
+/// The record of one call to `Node::enter`. It stops counting as live once its root has been destroyed.
 pub(super) struct Run<N: 'static> {
     pub(super) root: Weak<N>,
     pub(super) observer: Observer<N>,
@@ -42,7 +42,7 @@ pub(super) struct Run<N: 'static> {
 
 type Observer<N> = Box<dyn Fn(&N, Lifecycle) + Send + Sync>;
 
-/// A thin pointer, since each node has two.
+/// The observer is boxed inside the `Arc` to keep this pointer thin, since each node stores two.
 pub(super) type Stage<N> = Arc<Run<N>>;
 
 #[inline]
@@ -79,8 +79,8 @@ impl<N> Presence<N> {
         self.told.is_some()
     }
 
-    /// Takes the parent's stage, and returns whether that is a change. The old one goes in `old`, to
-    /// be dropped outside the lock.
+    /// Copies the parent's stage, and returns whether that changed anything. The previous stage is put in `old`, so
+    /// that the caller can drop it after unlocking.
     pub(super) fn follow(&mut self, parent: &Self, old: &mut Option<Stage<N>>) -> bool {
         let is_change: bool = self.differs_from(parent);
         if is_change {

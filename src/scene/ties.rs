@@ -1,9 +1,12 @@
-//! How a node, on any thread, tells the schedulers of its jobs to look at it again.
+//! How a node tells a scheduler that its jobs must start, stop or end.
+//!
+//! A node may change on any thread, while a scheduler stays on one. So the node posts each job's number to the
+//! scheduler's *mailbox*, which the scheduler reads at the start of its next run.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-/// The numbers of one scheduler's jobs whose nodes have news.
+/// The numbers of the jobs that one scheduler must check before its next run.
 #[derive(Default)]
 pub(super) struct Mailbox(Mutex<Vec<u64>>);
 
@@ -13,13 +16,13 @@ impl Mailbox {
     }
 }
 
-/// One job's link to its node. The job owns it. Its flags guard no data, so they are Relaxed.
+/// A *tie* links one job to its node, and the job owns it. Its flags guard no other data, so they are Relaxed.
 pub(super) struct Tie {
     pub(super) job: u64,
     pub(super) mailbox: Arc<Mailbox>,
-    /// It changes only under the mailbox's lock, and keeps a job from being there twice.
+    /// Whether the job is in the mailbox, so that it is not posted twice. It changes only under the mailbox's lock.
     pub(super) is_posted: AtomicBool,
-    /// The node has been cleaned up, or has died.
+    /// Whether the tie is *cut*: the node has been cleaned up or destroyed, so the job must end.
     pub(super) is_cut: AtomicBool,
 }
 
@@ -32,7 +35,7 @@ impl Tie {
     }
 }
 
-/// A node's ties. Dropping them cuts them.
+/// The ties of one node's jobs. Dropping this cuts them all.
 #[derive(Default)]
 pub(super) struct Ties(Vec<Weak<Tie>>);
 

@@ -1,4 +1,4 @@
-//! Traversals. Each keeps its path on the heap, and holds no lock while it calls back.
+//! Traversals. Each keeps its path on the heap instead of recursing, and holds no lock while it calls the user's code.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -12,7 +12,8 @@ use crate::Ref;
 /// Siblings that are yet to be visited, and what their parent passes down to them.
 type Level<T, S> = (Children<T>, S);
 
-/// Visits the next node of the deepest level, parents first. `None` when there are no levels.
+/// Visits the next node of the deepest level, and adds its children as a new level. Returns `None` when no level is
+/// left.
 #[inline]
 fn step<T: Send + Sync, S, B>(
     levels: &mut VecDeque<Level<T, S>>,
@@ -44,8 +45,8 @@ fn share_levels<'s, T: Send + Sync, S: Clone + Send + 's>(
 ) {
     let mut levels: VecDeque<Level<T, S>> = VecDeque::from([first]);
     loop {
-        // Work is given away only when the last gift has been taken, and from nearest the root.
-        // The flag is only a hint, so it is Relaxed.
+        // A *gift* is work that is spawned for another thread. One is made only when the last has been picked up, and
+        // it comes from the level nearest the root. The flag is only a hint, so it is Relaxed.
         if !has_gift.load(Ordering::Relaxed) {
             let depth: usize = levels.len();
             let gift: Option<Level<T, S>> = match levels.front_mut() {
@@ -75,17 +76,20 @@ impl<T: Send + Sync> Node<T> {
     /// Calls `draw` for this node and each descendant, in drawing order: the children with a
     /// negative z-order, then their parent, then the other children.
     ///
-    /// A node's children are those that it has when the traversal reaches it, less any that are
-    /// removed before their turn. A node that is moved meanwhile may be missed, or met twice. That
-    /// goes for every traversal, though the others read a node's children after its own callback.
+    /// The tree may change during a traversal. The traversal takes a node's children as they are when it reaches that
+    /// node, and skips any that are removed before their turn. A node that is moved meanwhile may be missed, or visited
+    /// twice. The same holds for the other traversals, except that they read a node's children after calling back for
+    /// that node.
     pub fn visit(&self, mut draw: impl FnMut(&Self)) {
         self.visit_with((), |_, ()| Some(()), |node, ()| draw(node));
     }
 
-    /// [`visit`](Self::visit) and [`walk`](Self::walk) in one: drawing order, state and pruning.
+    /// Visits nodes in drawing order, as [`visit`](Self::visit) does. Like [`walk`](Self::walk), it also passes state
+    /// down the tree, such as a transform, and can skip subtrees.
     ///
-    /// `enter` is called as `walk`'s callback is. It gives a node's state from its parent's, or `None`
-    /// to skip the node and its descendants. `draw` then gets each node in drawing order, with its own.
+    /// `enter` is called for parents before their children. It is given a node and its parent's state, and returns the
+    /// node's own state, or `None` to skip the node and its descendants. `draw` is called in drawing order, with each
+    /// node and that node's state.
     ///
     /// ```
     /// use ebbpool::scene::Node;
@@ -105,7 +109,8 @@ impl<T: Send + Sync> Node<T> {
         mut draw: impl FnMut(&Self, &S),
     ) {
         let Some(mut state) = enter(self, &state) else { return };
-        // Each level, its parent's state, and whether that is yet to be drawn. If so, the level above stays.
+        // For each level above the current one: the remaining siblings, their parent's state, and whether that parent
+        // is yet to be drawn. While a parent is yet to be drawn, the level that contains it stays on the path.
         let mut path: Vec<(Children<T>, S, bool)> = Vec::new();
         let (mut children, mut owes_parent): (Children<T>, bool) = (self.children(), true);
         loop {
@@ -172,7 +177,8 @@ impl<T: Send + Sync> Node<T> {
         {}
     }
 
-    /// [`walk`](Self::walk), on rayon. A node still comes before its children, but in no other order.
+    /// Like [`walk`](Self::walk), but in parallel on rayon's threads. A node is visited before its children, and the
+    /// order is otherwise unspecified.
     pub fn par_walk<S: Clone + Send>(
         &self,
         state: S,
@@ -184,7 +190,8 @@ impl<T: Send + Sync> Node<T> {
         }
     }
 
-    /// Calls `visit` for this node and each descendant, on rayon. A node comes before its children.
+    /// Calls `visit` for this node and each descendant, in parallel on rayon's threads. A node is visited before its
+    /// children.
     pub fn par_visit(&self, visit: impl Fn(&Self) + Sync) {
         self.par_walk((), |node, ()| {
             visit(node);

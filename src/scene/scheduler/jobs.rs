@@ -17,7 +17,8 @@ use crate::scene::node::Node;
 use crate::scene::ties::{Mailbox, Tie};
 use crate::{Frame, Ref};
 
-/// Makes the call, or with `None` only asks whether it could. False if the job's node is not running.
+/// A job's closure. Given a turn, it calls the job. Given `None`, it only checks whether it could. It returns `false`
+/// if the job's node is not running.
 pub(super) type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
 
 /// Calls a hosted job. Such a job is a value that only the caller of the run knows how to call, because the job needs
@@ -25,14 +26,14 @@ pub(super) type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
 pub(crate) type Host<'a> = &'a dyn Fn(&mut dyn Any, &Turn<'_>);
 
 pub(super) struct Body {
-    /// `None` during its call, and once it has ended.
+    /// `None` while the job is being called, and after it has ended.
     pub(super) work: Cell<Option<Work>>,
     pub(super) tie: Option<Arc<Tie>>,
     /// The number of the scene that added the job, from a hook or from another job.
     pub(super) owner: Option<u64>,
     pub(super) is_paused: Cell<bool>,
     pub(super) calls: Cell<u64>,
-    /// The run of its last call, and how many it had in that.
+    /// The number of the run in which the job was last called, and how many calls it had in that run.
     pub(super) last_run: Cell<(u64, u32)>,
 }
 
@@ -42,10 +43,10 @@ pub(super) fn is_cut(job: &Job) -> bool {
     job.body.tie.as_ref().is_some_and(|tie| tie.is_cut.load(Ordering::Relaxed))
 }
 
-/// No borrow of the agenda spans a job, or the drop of one.
+/// The agenda is never borrowed while a job is called or dropped, since either may use the scheduler.
 pub(super) struct Inner {
     agenda: RefCell<Agenda<Body>>,
-    /// The jobs to look at before the next run: new, resumed, or with news of their nodes.
+    /// The jobs to check before the next run: those that are new or resumed, or whose node has changed.
     pub(super) mailbox: Arc<Mailbox>,
     time_scale: Cell<f64>,
     /// The owner that a job gets if it is added now.
@@ -65,11 +66,13 @@ impl Inner {
     }
 }
 
-/// Calls closures every frame, at intervals or once. A [`Director`](crate::director::Director) has one,
-/// and runs it with each update. Without one, call [`run`](Self::run) yourself.
+/// Calls closures, known as *jobs*, every frame, at intervals or once.
 ///
-/// It stays on its thread, so jobs need not be `Send`. They may add and cancel jobs, themselves too. A
-/// run costs only as much as the jobs that are due.
+/// A [`Director`](crate::director::Director) has a scheduler, and runs it after each update. Without a director, call
+/// [`run`](Self::run) yourself.
+///
+/// A scheduler stays on one thread, so jobs need not be `Send`. A job may add jobs, and may cancel any job, including
+/// itself. The cost of a run depends only on the jobs that are due.
 ///
 /// ```
 /// use ebbpool::scene::{Schedule, Scheduler};
@@ -91,7 +94,7 @@ pub struct Scheduler(pub(super) Rc<Inner>);
 impl UnwindSafe for Scheduler {}
 impl RefUnwindSafe for Scheduler {}
 
-/// What a job is lent for one call.
+/// The argument of one call to a job. It gives the time that has passed, the frame, and the job's own handle.
 ///
 /// ```
 /// use ebbpool::scene::{Schedule, Scheduler};
@@ -113,24 +116,25 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    /// For a job of every frame, this run's time, scaled. For a timer, its delay or its interval.
+    /// The time that this call stands for. For a job of every frame, it is the run's delta, multiplied by the time
+    /// scale unless the job ignores that. For a timer, it is the delay on the first call, and the interval after that.
     #[must_use]
     pub fn delta(&self) -> Duration {
         self.delta
     }
 
-    /// The frame that the run is in.
+    /// The frame that the scheduler is being run in.
     pub fn frame(&self) -> &'a Frame {
         self.frame
     }
 
-    /// The scheduler, to add jobs to.
+    /// The scheduler that this job is on, to which it can add other jobs.
     #[must_use]
     pub fn scheduler(&self) -> &'a Scheduler {
         self.scheduler
     }
 
-    /// This very job.
+    /// A handle to the job that is being called.
     #[must_use]
     pub fn job(&self) -> JobHandle {
         self.scheduler.handle(self.job.clone())
@@ -156,14 +160,14 @@ pub struct JobHandle {
 }
 
 impl JobHandle {
-    /// Ends the job, and drops its closure. It is not called again, even in a run that is under way.
-    /// Returns whether it was still scheduled.
+    /// Ends the job, and drops its closure. The job is not called again, even in a run that is under way. Returns
+    /// whether the job was still scheduled.
     #[doc(alias = "unschedule")]
     pub fn cancel(&self) -> bool {
         self.scheduler.upgrade().is_some_and(|scheduler| scheduler.end(&self.job))
     }
 
-    /// Stops its calls and its clock.
+    /// Pauses the job. It is not called, and the time until its next call stands still.
     pub fn pause(&self) {
         self.job.body.is_paused.set(true);
         if let Some(scheduler) = self.scheduler.upgrade() {
@@ -179,13 +183,15 @@ impl JobHandle {
         }
     }
 
-    /// Whether it has been paused by a handle. Its node's being out of the scene does not count.
+    /// Whether the job was paused with [`pause`](Self::pause). A job that stands still because its node or its scene is
+    /// not running does not count as paused.
     #[must_use]
     pub fn is_paused(&self) -> bool {
         self.job.body.is_paused.get()
     }
 
-    /// Whether it may be called again.
+    /// Whether the job may still be called. It is `false` once the job has finished or been cancelled, or its node or
+    /// scene has gone.
     #[must_use]
     pub fn is_scheduled(&self) -> bool {
         self.job.standing() != Standing::Ended && !is_cut(&self.job)
@@ -276,7 +282,7 @@ impl Scheduler {
         }))
     }
 
-    /// Adds a job, whose time counts from the start of the next run.
+    /// Adds a job. Its clock starts at the beginning of the next run.
     #[doc(alias = "schedule")]
     pub fn add(&self, schedule: Schedule, mut job: impl FnMut(&Turn<'_>) + 'static) -> JobHandle {
         let number: u64 = self.agenda().next_number();
@@ -284,11 +290,13 @@ impl Scheduler {
         self.insert(number, schedule, Box::new(work), None)
     }
 
-    /// Adds a job that belongs to a node, and is handed it. It holds no count of the node.
+    /// Adds a job that belongs to `node`, and is handed that node in each call. The job does not keep the node alive.
     ///
-    /// Its clock stands still while the node is not [running](Node::is_running), and it ends when the
-    /// node is [cleaned up](Node::cleanup) or dies. A node that moves during a run misses no call. If
-    /// its root is dropped with no exit, a timer's clock goes on until it is due, and its call then waits.
+    /// The job's clock stands still while the node is not [running](Node::is_running). The job ends when the node is
+    /// [cleaned up](Node::cleanup) or destroyed. Moving the node to another parent during a run loses no call.
+    ///
+    /// If the tree's root is dropped without [`exit`](Node::exit), a timer's clock keeps going until the timer is due.
+    /// The call then waits until the node is running again.
     ///
     /// ```
     /// use ebbpool::scene::{Node, Schedule, Scheduler};
@@ -374,7 +382,7 @@ impl Scheduler {
         JobHandle { job, scheduler: Rc::downgrade(&self.0) }
     }
 
-    /// Each job that is scheduled, oldest first.
+    /// A handle to each scheduled job, oldest first.
     #[must_use]
     pub fn jobs(&self) -> Vec<JobHandle> {
         let agenda: RefMut<'_, Agenda<Body>> = self.agenda();
@@ -386,7 +394,7 @@ impl Scheduler {
             .collect()
     }
 
-    /// Each job that belongs to this node, oldest first.
+    /// A handle to each of this scheduler's jobs that belongs to `node`, oldest first.
     #[must_use]
     pub fn jobs_of<T: Send + Sync>(&self, node: &Node<T>) -> Vec<JobHandle> {
         let ties: Vec<Arc<Tie>> = node.extras(|extras| extras.ties.iter().collect());
@@ -395,7 +403,7 @@ impl Scheduler {
             .collect()
     }
 
-    /// Ends each job that it has now.
+    /// Cancels every job that the scheduler has now.
     #[doc(alias = "unscheduleAll")]
     pub fn cancel_all(&self) {
         let (all, mut panic): (Vec<Job>, FirstPanic) =
@@ -404,16 +412,17 @@ impl Scheduler {
         panic.resume();
     }
 
-    /// What each run's time is multiplied by. It is 1 at first.
+    /// The factor by which each run's delta is multiplied. It is 1 at first.
     #[must_use]
     pub fn time_scale(&self) -> f64 {
         self.0.time_scale.get()
     }
 
-    /// Sets that, from the next run on. With 0 no timer moves, and the jobs of every frame get no time.
+    /// Sets the time scale, from the next run on. With 0, timers stand still, and the jobs of every frame are called
+    /// with a delta of zero. Jobs that [ignore the time scale](Schedule::ignore_time_scale) are not affected.
     ///
     /// # Panics
-    /// If it is negative, infinite or not a number.
+    /// If `scale` is negative, infinite or NaN.
     #[track_caller]
     pub fn set_time_scale(&self, scale: f64) {
         assert!(scale.is_finite() && scale >= 0.0, "a time scale must be finite and not negative");
@@ -427,7 +436,7 @@ impl Default for Scheduler {
     }
 }
 
-/// A job may hold its own handle, so each is ended rather than left to its counts.
+/// A job's closure may hold the job's own handle, which is a reference cycle. Cancelling each job breaks it.
 impl Drop for Scheduler {
     fn drop(&mut self) {
         self.cancel_all();

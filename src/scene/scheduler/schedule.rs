@@ -24,40 +24,41 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// In each run of the scheduler, before its timers.
+    /// Calls the job in every run of the scheduler, before the timers. A *timer* is a job with an interval or a delay.
     #[doc(alias = "scheduleUpdate")]
     pub const fn every_frame() -> Self {
         Self::every(Duration::ZERO)
     }
 
-    /// Each time that `interval` has passed, with no drift. Zero means every frame.
+    /// Calls the job each time that `interval` has passed, with no drift. Zero means every frame.
     ///
-    /// A run that covers several intervals calls it for each, 100 times at most; any more are skipped.
+    /// If one run covers several intervals, the job *catches up*: it is called once for each, up to 100 times, and any
+    /// further calls are skipped. It also stops catching up once it [asks for a scene switch](super::Scheduler::run).
     pub const fn every(interval: Duration) -> Self {
         Self { interval, delay: interval, times: None, priority: 0, ignores_time_scale: false }
     }
 
-    /// One time, after `delay`.
+    /// Calls the job once, after `delay`.
     #[doc(alias = "scheduleOnce")]
     pub const fn once(delay: Duration) -> Self {
         Self::every(delay).times(1)
     }
 
-    /// The wait before the first call. The default is the interval.
+    /// Sets the wait before the first call. The default is the interval.
     pub const fn delay(mut self, delay: Duration) -> Self {
         self.delay = delay;
         self
     }
 
-    /// How many calls there are in all. The default is no end.
+    /// Sets the total number of calls, including the first. The default is no limit.
     #[doc(alias = "repeat")]
     pub const fn times(mut self, times: u64) -> Self {
         self.times = Some(times);
         self
     }
 
-    /// Among the jobs of every frame, and among timers that are due at one moment, the lowest goes
-    /// first, and equals in the order of adding. The default is 0.
+    /// Sets the order among the jobs of every frame, and among timers that are due at the same moment. The lowest
+    /// priority runs first, and jobs of equal priority run in the order that they were added. The default is 0.
     pub const fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
         self
