@@ -33,9 +33,9 @@ struct Level {
 impl Level {
     fn build(number: u32) -> Self {
         let unit = |speed: u32| Node::new(Unit { x: AtomicU32::new(0), speed });
-        let root: Ref<Node<Unit>> = unit(0);
+        let root = unit(0);
         for index in 0..SQUADS {
-            let squad: Ref<Node<Unit>> = unit(index * number % 50);
+            let squad = unit(index * number % 50);
             for speed in 0..UNITS_PER_SQUAD {
                 squad.add_child(&unit(speed)).expect("a new node has no parent");
             }
@@ -54,7 +54,7 @@ impl Scene for Level {
                 Ordering::Relaxed,
             );
         });
-        let was_playing: bool = !self.time_left.is_zero();
+        let was_playing = !self.time_left.is_zero();
         self.time_left = self.time_left.saturating_sub(delta);
         if was_playing && self.time_left.is_zero() {
             match self.number + 1 {
@@ -88,24 +88,23 @@ fn print_times(name: &str, mut times: Vec<Duration>) {
 }
 
 fn main() {
-    let manager: PoolManager =
-        PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
+    let manager = PoolManager::builder().drain_budget(Duration::from_micros(500)).build();
     let (log, frames) = mpsc::channel::<(Duration, FrameReport)>();
-    let mut director: Director = Director::builder(&manager)
+    let mut director = Director::builder(&manager)
         .on_frame(move |time, report| _ = log.send((time, report.clone())))
         .build();
     director.run_with_scene(Level::build(1));
     director.run();
 
     let frames: Vec<(Duration, FrameReport)> = frames.try_iter().collect();
-    let carried: usize = frames.iter().filter(|(_, report)| report.backlog > 0).count();
+    let carried = frames.iter().filter(|(_, report)| report.backlog > 0).count();
     println!("{} frames, of which {carried} carried part of an old level over", frames.len());
     print_times("frames", frames.iter().map(|(time, _)| *time).collect());
     print_times("drains", frames.iter().map(|(_, report)| report.drain_time).collect());
 
     #[cfg(feature = "leak-detection")]
     {
-        let leaks: ebbpool::LeakReport = ebbpool::LeakReport::all();
+        let leaks = ebbpool::LeakReport::all();
         assert!(leaks.is_empty(), "{leaks}");
         println!("nothing leaked");
     }

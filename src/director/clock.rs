@@ -1,6 +1,6 @@
 //! Where a director gets its time.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 /// A source of time.
@@ -91,8 +91,7 @@ impl ManualClock {
 
     /// Moves the clock forward by `time`.
     pub fn advance(&self, time: Duration) {
-        let mut now: MutexGuard<'_, Duration> =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut now = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *now = now.saturating_add(time);
     }
 }

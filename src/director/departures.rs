@@ -13,7 +13,7 @@ struct Marker(Arc<OnceLock<()>>);
 impl Marker {
     fn retire(manager: &PoolManager) -> Self {
         let flag: Arc<OnceLock<()>> = Arc::default();
-        let own: Self = Self(flag.clone());
+        let own = Self(flag.clone());
         manager.defer(move || _ = flag.set(()));
         own
     }

@@ -13,7 +13,7 @@ pub(super) struct Parcel<T: ?Sized + 'static>(pub(super) Box<dyn FnOnce() -> Box
 
 impl<T: ?Sized> Parcel<T> {
     pub(super) fn local(value: Box<T>) -> Self {
-        let bound: ThreadBound<Box<T>> = ThreadBound::new(value);
+        let bound = ThreadBound::new(value);
         Self(Box::new(|| bound.try_into_inner().ok().expect("a director never leaves its thread")))
     }
 
@@ -67,7 +67,7 @@ pub(super) struct Inbox<S: ?Sized + 'static, P: ?Sized + 'static>(Mutex<Requests
 impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
     pub(super) fn new(interval: Duration) -> Self {
         let (posted, switches, is_stopped, has_rested, must_end, has_ended) = Default::default();
-        let requests: Requests<S, P> = Requests {
+        let requests = Requests {
             posted,
             switches,
             interval,
@@ -99,7 +99,7 @@ impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
         list: impl FnOnce(&mut Requests<S, P>) -> &mut VecDeque<T>,
         item: T,
     ) {
-        let mut requests: MutexGuard<'_, Requests<S, P>> = self.lock();
+        let mut requests = self.lock();
         if !requests.has_ended {
             list(&mut requests).push_back(item);
         }

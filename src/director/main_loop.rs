@@ -13,7 +13,7 @@ use super::steps::{self, Steps};
 use crate::plumbing::clock;
 use crate::plumbing::panic::FirstPanic;
 use crate::scene::{Scheduler, Step};
-use crate::{Attachment, Frame, FrameReport, PoolManager};
+use crate::{Frame, FrameReport, PoolManager};
 
 /// A long interval is slept in parts of this length, so that a request to end is noticed promptly.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
@@ -191,14 +191,14 @@ impl Director {
         }
         if is_stopped {
             if !self.manager().is_idle() {
-                let _attached: Attachment = self.manager().attach();
+                let _attached = self.manager().attach();
                 let report: FrameReport = self.manager().advance();
                 self.scenes.departures.advance(&self.settings.manager, &report);
             }
             return Tick::Stopped;
         }
         let start: Duration = self.settings.clock.now();
-        let _attached: Attachment = self.manager().attach();
+        let _attached = self.manager().attach();
         let frame: Frame = self.manager().enter();
         self.run_posted(&frame);
         self.update(&frame, start);
@@ -229,8 +229,8 @@ impl Director {
     /// Runs the posted functions and the `each_frame` hooks. Functions are taken from the queue one at a time, so that
     /// a panic in one does not lose the rest.
     fn run_posted(&mut self, frame: &Frame) {
-        let context: Context<'_> = context!(self, frame);
-        let waiting: usize = self.handle.0.lock().posted.len();
+        let context = context!(self, frame);
+        let waiting = self.handle.0.lock().posted.len();
         let next = || self.handle.0.lock().posted.pop_front();
         std::iter::from_fn(next).take(waiting).for_each(|function| function.open()(&context));
         while let Some(function) = self.scenes.departures.next_ready() {
@@ -240,7 +240,7 @@ impl Director {
     }
 
     fn update(&mut self, frame: &Frame, now: Duration) {
-        let pause: Pause = self.handle.0.lock().pause;
+        let pause = self.handle.0.lock().pause;
         if pause == Pause::All {
             return;
         }
@@ -250,7 +250,7 @@ impl Director {
         let (updates, delta): (u32, Duration) = self.steps.take(now);
         self.scenes.interpolate(self.steps.interpolation(), pause);
 
-        let switches: usize = self.handle.0.lock().switches.len();
+        let switches = self.handle.0.lock().switches.len();
         // The last update panicked. If it panicked again, the loop would never reach the switch that removes the scene.
         if mem::take(&mut self.is_updating) && switches > 0 {
             return;
@@ -271,7 +271,7 @@ impl Director {
     }
 
     fn run_scheduler(&self, step: Step<'_>) {
-        let pause: Pause = self.handle.0.lock().pause;
+        let pause = self.handle.0.lock().pause;
         if pause != Pause::All {
             self.scheduler
                 .restrict_to((pause == Pause::ExceptTop).then(|| self.scenes.top_number()));
@@ -290,7 +290,7 @@ impl Director {
             self.steps.skip(self.settings.clock.now().saturating_sub(start));
         }
 
-        let context: Context<'_> = context!(self, frame);
+        let context = context!(self, frame);
         self.scenes.draw(&context);
         self.settings.after_draw.iter_mut().for_each(|hook| hook(&context));
     }
@@ -300,9 +300,9 @@ impl Director {
         if mem::replace(&mut self.handle.0.lock().has_ended, true) {
             return;
         }
-        let manager: PoolManager = self.manager().clone();
-        let _attached: Attachment = manager.attach();
-        let mut panic: FirstPanic = FirstPanic::default();
+        let manager = self.manager().clone();
+        let _attached = manager.attach();
+        let mut panic = FirstPanic::default();
         self.scenes.clear();
         // If a hook panics, the next attempt continues with the hook after it.
         while !self.scenes.is_settled() {

@@ -131,7 +131,7 @@ impl SceneStack {
             placed.call(context, |scene, context| scene.update(context, step.delta));
 
             // The update may have asked for a pause.
-            let pause: Pause = context.handle.0.lock().pause;
+            let pause = context.handle.0.lock().pause;
             if placed.is_updated_during(pause) {
                 placed.run_jobs(context, step);
             }
@@ -167,9 +167,10 @@ impl SceneStack {
 
     /// Changes the stack without calling any hook. Returns whether the changes removed the last scene.
     pub(super) fn apply(&mut self, switches: VecDeque<Switch<dyn Scene, Posted>>) -> bool {
-        let (mut had_scenes, mut unreceived): (bool, Vec<Box<dyn Any>>) = (false, Vec::new());
+        let mut had_scenes = false;
+        let mut unreceived: Vec<Box<dyn Any>> = Vec::new();
         for switch in switches {
-            let len: usize = self.scenes.len();
+            let len = self.scenes.len();
             had_scenes |= len > 0;
             let (kept, new): (usize, Option<Parcel<dyn Scene>>) = match switch {
                 Switch::RunWith(scene) => (0, Some(scene)),

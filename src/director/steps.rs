@@ -61,7 +61,7 @@ impl Steps {
         // If the loop took about a whole number of steps, it gets that many updates, so long as the error that has
         // built up stays small. Rounding down instead would give 0 or 2 updates whenever jitter crossed a step's edge.
         let nearest: i128 = (passed + length / 2) / length;
-        let is_on_time: bool = (passed - nearest * length).abs() <= jitter
+        let is_on_time = (passed - nearest * length).abs() <= jitter
             && (-jitter..length + jitter).contains(&(owed - nearest * length));
         let updates: i128 = if is_on_time && nearest > 0 { nearest } else { owed.max(0) / length };
 

@@ -206,7 +206,7 @@ impl<N: Member> Several<N> {
     fn insert(&mut self, child: Child<N>) {
         let place: u32 = self.place_after(child.z_order);
         // Once long runs of gaps have cost as much as a rebuild, a rebuild removes them.
-        let is_wasteful: bool = self.wasted_steps > self.len;
+        let is_wasteful = self.wasted_steps > self.len;
         if !is_wasteful && (place == self.filled.end || self.get(place).is_none()) {
             self.filled.end = self.filled.end.max(place + 1);
             return self.put(place, child);
@@ -257,7 +257,7 @@ impl<N: Member> Several<N> {
             let width: u32 = SHORT_RUN << level;
             let start: u32 = place - place % width;
             let window: Range<u32> = start..start.saturating_add(width).min(self.filled.end);
-            let gaps: usize = window.clone().filter(|&place| self.get(place).is_none()).count();
+            let gaps = window.clone().filter(|&place| self.get(place).is_none()).count();
             (gaps > window.len() / 4 * level as usize / levels as usize).then_some(window)
         })
     }

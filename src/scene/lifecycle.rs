@@ -11,10 +11,9 @@
 use std::sync::Arc;
 
 use super::children::Children;
-use super::node::{Node, State};
+use super::node::Node;
 use super::presence::{Lifecycle, Run, Stage};
 use crate::plumbing::panic::FirstPanic;
-use crate::plumbing::sync::MutexGuard;
 
 /// Sends notifications. If an observer or a destructor panics, the panic resumes after all have been sent.
 pub(super) struct Notifier {
@@ -23,7 +22,7 @@ pub(super) struct Notifier {
 
 impl Notifier {
     pub(super) fn run<R>(change: impl FnOnce(&mut Self) -> R) -> R {
-        let mut notifier: Self = Self { first_panic: FirstPanic::default() };
+        let mut notifier = Self { first_panic: FirstPanic::default() };
         let result: R = change(&mut notifier);
         notifier.first_panic.resume();
         result
@@ -38,7 +37,7 @@ impl Notifier {
     pub(super) fn pass_down<T: Send + Sync>(&mut self, parent: &Node<T>, child: &Node<T>) -> bool {
         let mut old: Option<Stage<Node<T>>> = None;
         let [above, mut below] = Node::lock_both(parent, child);
-        let is_change: bool =
+        let is_change =
             below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old);
         drop((above, below));
         self.catching(|| drop(old));
@@ -68,7 +67,7 @@ impl Notifier {
     /// Sends notifications until the node is up to date. A node that is exiting sends none until `children_are_done`,
     /// since children exit first.
     fn notify<T: Send + Sync>(&mut self, node: &Node<T>, children_are_done: bool) {
-        let mut state: MutexGuard<'_, State<T>> = node.state.lock();
+        let mut state = node.state.lock();
         if state.presence.is_notifying || (state.presence.wanted.is_none() && !children_are_done) {
             return;
         }
@@ -133,7 +132,7 @@ impl<T: Send + Sync> Node<T> {
     }
 
     fn set_stage(&self, mut stage: Option<Stage<Self>>) -> bool {
-        let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+        let mut state = self.state.lock();
         if state.parent.strong_count() > 0
             || state.presence.live_stage().is_some() == stage.is_some()
         {

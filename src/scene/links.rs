@@ -108,16 +108,16 @@ impl<T: Send + Sync> Graft<'_, T> {
     /// If the child were an ancestor `n` steps above the parent, it would have at least `n` descendants. So each step
     /// up is paired with a step through the child's subtree, and the search stops when either runs out.
     fn search(&mut self) -> Result<u32, AddChildError> {
-        let state: MutexGuard<'_, State<T>> = self.parent.state.lock();
+        let state = self.parent.state.lock();
         let version: u32 = self.parent.links.version.load(Ordering::Relaxed);
         let mut next: Option<Ref<Node<T>>> = state.parent.upgrade();
         drop(state);
-        let mut list: usize = self.kept_lists.len();
+        let mut list = self.kept_lists.len();
         if next.is_some() {
             self.kept_lists.push(self.child.children());
         }
         while let Some(ancestor) = next {
-            let is_child: bool = ptr::eq(&*ancestor, self.child);
+            let is_child = ptr::eq(&*ancestor, self.child);
             next = ancestor.linked_parent();
             self.kept_nodes.push(ancestor);
             if is_child || !self.step_down(&mut list) {
@@ -141,7 +141,7 @@ impl<T: Send + Sync> Graft<'_, T> {
     }
 
     fn attempt(&mut self, count: &mut Option<Ref<Node<T>>>, searched: Option<u32>) -> Attempt {
-        let (parent, child): (&Node<T>, &Node<T>) = (self.parent, self.child);
+        let (parent, child) = (self.parent, self.child);
         let is_cleared = |below: &State<T>| -> bool {
             below.children.len() == 0
                 || searched == Some(parent.links.version.load(Ordering::Relaxed))
@@ -249,7 +249,7 @@ impl<T: Send + Sync> Node<T> {
             return Ok(());
         }
         drop((above, below));
-        let (kept_nodes, kept_lists): (Vec<Ref<Self>>, Vec<Children<T>>) = (Vec::new(), Vec::new());
+        let (kept_nodes, kept_lists) = (Vec::new(), Vec::new());
         Graft { parent: self, child, z_order, may_move, kept_nodes, kept_lists, kept_stage: None }
             .run(count)
     }
@@ -307,7 +307,7 @@ impl<T: Send + Sync> Node<T> {
             return false;
         }
         let [state, below] = Self::lock_both(self, child);
-        let is_child: bool = below.parent.ptr_eq(&self.me);
+        let is_child = below.parent.ptr_eq(&self.me);
         if is_child {
             self.remove_locked(child, [state, below], notifier);
         }
@@ -336,7 +336,7 @@ impl<T: Send + Sync> Node<T> {
     /// Removes this node from its parent. Returns `false` if it has none.
     pub fn remove_from_parent(&self) -> bool {
         loop {
-            let below: MutexGuard<'_, State<T>> = self.state.lock();
+            let below = self.state.lock();
             let Some(parent) = below.parent.upgrade() else { return false };
             // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock.
             if let Some(above) = parent.state.try_lock() {
@@ -359,10 +359,10 @@ impl<T: Send + Sync> Node<T> {
                 self.children().for_each(|child| _ = self.remove_with(&child, notifier))
             });
         }
-        let mut state: MutexGuard<'_, State<T>> = self.state.lock();
+        let mut state = self.state.lock();
         let (places, range) = state.children.snapshot();
         let children = range.filter_map(|place| Some(&places.get(place as usize)?.node));
-        let unlinked: usize = children.clone().take_while(|child| child.leave_quietly()).count();
+        let unlinked = children.clone().take_while(|child| child.leave_quietly()).count();
         if unlinked == state.children.len() as usize {
             // The snapshot has the counts now, and releases them in order.
             drop(mem::replace(&mut state.children, ChildList::Empty));
@@ -394,7 +394,7 @@ impl<T: Send + Sync> Node<T> {
     /// Sets this node's z-order. If the value changes, the node goes last among the siblings that have the new z-order.
     pub fn set_z_order(&self, z_order: i32) {
         loop {
-            let state: MutexGuard<'_, State<T>> = self.state.lock();
+            let state = self.state.lock();
             let Some(parent) = state.parent.upgrade() else {
                 return self.links.z_order.store(z_order, Ordering::Relaxed);
             };

@@ -164,7 +164,7 @@ impl<T: Send + Sync> Node<T> {
     /// still returns its old parent until its [`Exit`](super::Lifecycle::Exit) event has been handled.
     #[must_use]
     pub fn parent(&self) -> Option<Ref<Self>> {
-        let state: MutexGuard<'_, State<T>> = self.state.lock();
+        let state = self.state.lock();
         let former = state.extras.as_ref().and_then(|extras| extras.former_parent.upgrade());
         former.or_else(|| state.parent.upgrade())
     }
@@ -219,7 +219,7 @@ impl<T: Send + Sync> Node<T> {
         if a.state.rank() < b.state.rank() {
             [a.state.lock(), b.state.lock()]
         } else {
-            let second: MutexGuard<'_, State<T>> = b.state.lock();
+            let second = b.state.lock();
             [a.state.lock(), second]
         }
     }

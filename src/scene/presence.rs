@@ -82,7 +82,7 @@ impl<N> Presence<N> {
     /// Copies the parent's stage, and returns whether that changed anything. The previous stage is put in `old`, so
     /// that the caller can drop it after unlocking.
     pub(super) fn follow(&mut self, parent: &Self, old: &mut Option<Stage<N>>) -> bool {
-        let is_change: bool = self.differs_from(parent);
+        let is_change = self.differs_from(parent);
         if is_change {
             *old = std::mem::replace(&mut self.wanted, parent.live_stage().cloned());
         }

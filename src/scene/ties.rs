@@ -28,7 +28,7 @@ pub(super) struct Tie {
 
 impl Tie {
     fn post(&self) {
-        let mut mailbox: MutexGuard<'_, Vec<u64>> = self.mailbox.lock();
+        let mut mailbox = self.mailbox.lock();
         if !self.is_posted.swap(true, Ordering::Relaxed) {
             mailbox.push(self.job);
         }

@@ -43,12 +43,12 @@ fn share_levels<'s, T: Send + Sync, S: Clone + Send + 's>(
     has_gift: &'s AtomicBool,
     visit: &'s (impl Fn(&Node<T>, &S) -> Option<S> + Sync),
 ) {
-    let mut levels: VecDeque<Level<T, S>> = VecDeque::from([first]);
+    let mut levels = VecDeque::from([first]);
     loop {
         // A *gift* is work that is spawned for another thread. One is made only when the last has been picked up, and
         // it comes from the level nearest the root. The flag is only a hint, so it is Relaxed.
         if !has_gift.load(Ordering::Relaxed) {
-            let depth: usize = levels.len();
+            let depth = levels.len();
             let gift: Option<Level<T, S>> = match levels.front_mut() {
                 Some((children, state)) if children.remaining() > 1 => {
                     Some((children.split(), state.clone()))
@@ -130,7 +130,7 @@ impl<T: Send + Sync> Node<T> {
                 }
                 let node: &Self = children.last_node().expect("it has just been returned");
                 let below: Children<T> = node.children();
-                let is_behind: bool = below.starts_below(0);
+                let is_behind = below.starts_below(0);
                 if !is_behind {
                     draw(node, &own);
                 }
@@ -185,7 +185,7 @@ impl<T: Send + Sync> Node<T> {
         visit: impl Fn(&Self, &S) -> Option<S> + Sync,
     ) {
         if let Some(state) = visit(self, &state) {
-            let has_gift: AtomicBool = AtomicBool::new(false);
+            let has_gift = AtomicBool::new(false);
             rayon::scope(|scope| share_levels(scope, (self.children(), state), &has_gift, &visit));
         }
     }
@@ -202,7 +202,7 @@ impl<T: Send + Sync> Node<T> {
     /// The first descendant that `matches`, in the order of [`walk`](Self::walk).
     #[must_use]
     pub fn find(&self, mut matches: impl FnMut(&Self) -> bool) -> Option<Ref<Self>> {
-        let mut levels: VecDeque<Level<T, ()>> = VecDeque::from([(self.children(), ())]);
+        let mut levels = VecDeque::from([(self.children(), ())]);
         let mut test = |node: &Self, (): &()| -> ControlFlow<Ref<Self>, Option<()>> {
             if matches(node) {
                 ControlFlow::Break(node.to_ref())

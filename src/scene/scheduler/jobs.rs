@@ -59,7 +59,7 @@ pub(super) struct Inner {
 
 impl Inner {
     pub(super) fn end(&self, job: &Job) -> bool {
-        let was_scheduled: bool = job.standing() != Standing::Ended;
+        let was_scheduled = job.standing() != Standing::Ended;
         self.agenda.borrow_mut().set(job, Standing::Ended);
         drop(job.body.work.take());
         was_scheduled && !is_cut(job)
@@ -247,7 +247,7 @@ impl JobHandle {
         let Some(scheduler) = self.scheduler.upgrade() else { return };
         // The closure is taken out of the job for the length of each call.
         let work: Option<Work> = self.job.body.work.take();
-        let is_in_call: bool = work.is_none();
+        let is_in_call = work.is_none();
         self.job.body.work.set(work);
         scheduler.agenda.borrow_mut().set_interval(&self.job, interval, is_in_call);
     }
@@ -316,11 +316,9 @@ impl Scheduler {
         schedule: Schedule,
         mut job: impl FnMut(&Node<T>, &Turn<'_>) + 'static,
     ) -> JobHandle {
-        let (number, target): (u64, crate::Weak<Node<T>>) =
-            (self.agenda().next_number(), node.to_weak());
+        let (number, target) = (self.agenda().next_number(), node.to_weak());
         let (is_posted, is_cut): (AtomicBool, AtomicBool) = Default::default();
-        let tie: Arc<Tie> =
-            Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
+        let tie = Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
         node.state.lock().extras_mut().ties.add(&tie);
         let work = move |turn: Option<&Turn<'_>>| -> bool {
             let node: Option<Ref<Node<T>>> = target.upgrade().filter(|node| node.is_running());
@@ -385,7 +383,7 @@ impl Scheduler {
     /// A handle to each scheduled job, oldest first.
     #[must_use]
     pub fn jobs(&self) -> Vec<JobHandle> {
-        let agenda: RefMut<'_, Agenda<Body>> = self.agenda();
+        let agenda = self.agenda();
         agenda
             .items
             .values()
@@ -406,8 +404,8 @@ impl Scheduler {
     /// Cancels every job that the scheduler has now.
     #[doc(alias = "unscheduleAll")]
     pub fn cancel_all(&self) {
-        let (all, mut panic): (Vec<Job>, FirstPanic) =
-            (self.agenda().items.values().cloned().collect(), FirstPanic::default());
+        let all: Vec<Job> = self.agenda().items.values().cloned().collect();
+        let mut panic = FirstPanic::default();
         all.iter().for_each(|job| _ = panic.catching(|| self.0.end(job)));
         panic.resume();
     }
@@ -445,7 +443,7 @@ impl Drop for Scheduler {
 
 impl fmt::Debug for Scheduler {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let jobs: usize = self.agenda().items.len();
+        let jobs = self.agenda().items.len();
         formatter
             .debug_struct("Scheduler")
             .field("jobs", &jobs)

@@ -102,7 +102,7 @@ impl Run<'_> {
                 let _locked = mailbox.lock();
                 tie.is_posted.store(false, Ordering::Relaxed);
             }
-            let is_going: bool = self.call(&job, None)
+            let is_going = self.call(&job, None)
                 && !job.body.is_paused.get()
                 && (only_owner.is_none() || only_owner == job.body.owner);
             self.scheduler.agenda().set_going(&job, is_going);
@@ -144,11 +144,11 @@ impl Run<'_> {
     /// Calls the job if it is due and can be called. Returns whether it was called.
     #[inline]
     fn give_turn(&mut self, job: Job, step: &Step<'_>, deltas: [Duration; 2]) -> bool {
-        let was_called: bool = match job.standing() {
+        let was_called = match job.standing() {
             Standing::Still(_) | Standing::Ended => false,
             Standing::Due(due) => self.call_timer(&job, step, due),
             Standing::EveryFrame => {
-                let was_called: bool = self.call_with(&job, step, deltas[job.timeline()]);
+                let was_called = self.call_with(&job, step, deltas[job.timeline()]);
                 if !was_called {
                     self.absent.push(job.clone());
                 }
@@ -177,11 +177,11 @@ impl Run<'_> {
         // The next call is scheduled first, so that the job can pause, change or cancel itself.
         let next: Standing = self.standing_after_call(job, due);
         self.scheduler.agenda().set(job, next);
-        let was_delayed: bool = job.is_delayed.take();
+        let was_delayed = job.is_delayed.take();
         let delta: Duration = if was_delayed { job.schedule.delay } else { job.interval.get() };
 
         let interruptions = Interruptions::so_far();
-        let was_called: bool = self.call_with(job, step, delta);
+        let was_called = self.call_with(job, step, delta);
         if !was_called && job.standing() != Standing::Ended {
             // Another thread has just removed the job's node, and the call is still owed.
             job.is_delayed.set(was_delayed);
@@ -234,7 +234,7 @@ impl Run<'_> {
             self.panic.catching(|| self.scheduler.0.end(job));
         }
         let Some(mut work) = job.body.work.take() else { return false };
-        let was_called: bool = self.panic.catching(|| work(turn)).unwrap_or(turn.is_some());
+        let was_called = self.panic.catching(|| work(turn)).unwrap_or(turn.is_some());
         if job.standing() == Standing::Ended {
             self.panic.catching(|| drop(work));
         } else {
