@@ -15,7 +15,7 @@ use super::children::Children;
 use super::lifecycle::Notifier;
 use super::node::{MOVED_OUT, Node, State};
 use super::presence::Stage;
-use crate::plumbing::sync::{Mutex, MutexGuard, Ordering, global_cell};
+use crate::plumbing::sync::{MODELLED, Mutex, MutexGuard, Ordering, global_cell};
 use crate::{Ref, Weak};
 
 global_cell!(GRAFTING: Mutex<()>);
@@ -339,7 +339,8 @@ impl<T: Send + Sync> Node<T> {
             let below = self.state.lock();
             let Some(parent) = below.parent.upgrade() else { return false };
             // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock.
-            if let Some(above) = parent.state.try_lock() {
+            // loom can block a thread in `try_lock`, and would report a deadlock, so its models take the other path.
+            if !MODELLED && let Some(above) = parent.state.try_lock() {
                 Notifier::run(|notifier| parent.remove_locked(self, [above, below], notifier));
                 return true;
             }

@@ -319,3 +319,20 @@ fn a_created_node_that_lives_on_keeps_no_page_and_a_weak_one_takes_no_count() {
     drop(kept);
     assert!(weak.upgrade().is_none());
 }
+
+#[test]
+fn a_child_that_leaves_as_its_parent_removes_it_is_removed_once() {
+    let parent = Node::new(());
+    let children = Vec::from_iter((0..crate::support::size(20_000, 50)).map(|_| Node::new(())));
+    children.iter().try_for_each(|child| parent.add_child(child)).unwrap();
+    let start = std::sync::Barrier::new(2);
+    let remove_each = |remove: &dyn Fn(&Node<()>) -> bool| {
+        start.wait();
+        children.iter().filter(|child| remove(child)).count()
+    };
+    let removed: usize = std::thread::scope(|scope| {
+        let other = scope.spawn(|| remove_each(&Node::remove_from_parent));
+        remove_each(&|child| parent.remove_child(child)) + other.join().unwrap()
+    });
+    assert_eq!((removed, parent.child_count()), (children.len(), 0));
+}
