@@ -8,6 +8,7 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::dependency::Dependency;
 use super::entry::{AnyEntry, Entry, Value};
 use super::error::{LoadError, LoadErrorKind};
 use super::handle::Handle;
@@ -17,17 +18,10 @@ use super::loaded_folder::LoadedFolder;
 use super::paths::path_within_source;
 use super::reading::File;
 use super::settings::Settings;
-use super::shared::{Shared, Signal};
+use super::shared::{Host, Shared, Signal};
 use super::source::Source;
-use super::state::{Id, Job, State, Step, Wanted};
+use super::state::{Id, Job, State, Wanted};
 use crate::{Pool, Ref};
-
-/// What a load can use of the thread that it is on.
-pub(super) trait Host: Sync {
-    fn shared(&self) -> &Arc<Shared>;
-    fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
-    fn run(&self, job: Job);
-}
 
 /// One asset that a loader has made: the file's own, or a sub-asset.
 pub(super) struct Output {
@@ -107,31 +101,10 @@ pub struct LoadContext<'a> {
     has_read_settings: Cell<bool>,
     asked: RefCell<Vec<Id>>,
     sub_assets: RefCell<Vec<Output>>,
+    has_sub_asset: Cell<bool>,
     has_staged_sub_asset: Cell<bool>,
-}
-
-/// An asset that a loader has asked for.
-///
-/// ```
-/// use ebbpool::assets::{Assets, Dependency, Memory};
-///
-/// let files = Memory::new();
-/// files.insert("hero.model", "");
-/// let assets = Assets::builder(&ebbpool::PoolManager::new())
-///     .source(files)
-///     .loader_fn(&["model"], |_, context| {
-///         // An error may be handled. This loader still runs again if the file is reloaded.
-///         let skin: Dependency<'_, String> = context.load("hero.skin");
-///         Ok(skin.wait().is_ok())
-///     })
-///     .build()?;
-/// assert!(!*assets.load::<bool>("hero.model").wait()?);
-/// # Ok::<(), ebbpool::assets::BoxError>(())
-/// ```
-#[must_use = "a dependency that is neither waited for nor made a handle is cancelled when the loader returns"]
-pub struct Dependency<'a, T: 'static> {
-    context: &'a LoadContext<'a>,
-    asked: Result<(Id, Arc<Entry<T>>), LoadError>,
+    /// The sum of the checksums of the files that have been read.
+    checksum: Cell<u32>,
 }
 
 impl<'a> LoadContext<'a> {
@@ -141,20 +114,32 @@ impl<'a> LoadContext<'a> {
         file: &'a Arc<Path>,
         pool: &'a Pool,
     ) -> Self {
-        let (stated_size, default_size, has_read_settings, asked, sub_assets, has_staged_sub_asset) =
-            Default::default();
         Self {
             host,
             job,
             file,
             pool,
-            stated_size,
-            default_size,
-            has_read_settings,
-            asked,
-            sub_assets,
-            has_staged_sub_asset,
+            stated_size: Cell::default(),
+            default_size: Cell::default(),
+            has_read_settings: Cell::default(),
+            asked: RefCell::default(),
+            sub_assets: RefCell::default(),
+            has_sub_asset: Cell::default(),
+            has_staged_sub_asset: Cell::default(),
+            checksum: Cell::default(),
         }
+    }
+
+    pub(super) fn has_sub_asset(&self) -> bool {
+        self.has_sub_asset.get()
+    }
+
+    pub(super) fn checksum(&self) -> u32 {
+        self.checksum.get()
+    }
+
+    fn add_to_checksum(&self, bytes: &[u8]) {
+        self.checksum.set(self.checksum.get().wrapping_add(crc32fast::hash(bytes)));
     }
 
     /// All that the loader made. The file's own asset is among it if a record is there to receive it.
@@ -254,7 +239,7 @@ impl<'a> LoadContext<'a> {
             })
         });
         self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
-        Dependency { context: self, asked }
+        Dependency { host: self.host, job: self.job, others: &self.asked, asked }
     }
 
     /// [`load`](Self::load), and then [`wait`](Dependency::wait).
@@ -305,7 +290,7 @@ impl<'a> LoadContext<'a> {
         let file = File { shared, source: &*source, path: &path };
         let size: u64 = file.size()?;
         self.reserve(size)?;
-        file.read(size)
+        file.read(size).inspect(|bytes| self.add_to_checksum(bytes))
     }
 
     /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
@@ -396,6 +381,7 @@ impl<'a> LoadContext<'a> {
         let wanted = Wanted { path: &path, settings: &self.job.settings, line: Location::caller() };
         let (receiver, entry, needs_value) =
             shared.change(|state| state.add_sub_asset::<T>(self.job.id, self.file, wanted));
+        self.has_sub_asset.set(true);
         let bytes: u64 = bytes.min(LARGEST_SIZE);
         self.default_size.set(self.default_size.get().saturating_sub(bytes));
         let (path, handle) =
@@ -457,84 +443,14 @@ impl<'a> LoadContext<'a> {
         self.stated_size.set(Some(bytes.min(LARGEST_SIZE)));
     }
 
-    pub(super) fn set_file_size(&self, bytes: u64) {
-        self.default_size.set(bytes.min(LARGEST_SIZE));
-    }
-}
-
-impl<T: Send + Sync> Dependency<'_, T> {
-    /// Retains the asset, once it has loaded. If no worker has begun it, this one does, so hold no
-    /// lock that its loader takes.
-    ///
-    /// # Errors
-    /// If it failed, if it depends on this load, or if this load is no longer wanted. Return the
-    /// error with `?`, and this asset's error gives the whole chain.
-    pub fn wait(self) -> Result<Ref<T>, LoadError> {
-        let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
-        let LoadContext { host, job, asked, .. } = self.context;
-        let mut was_asleep: bool = false;
-        loop {
-            let step: Step<T> = host.shared().change(|state| {
-                state.budget.active_workers += usize::from(was_asleep);
-                let step: Step<T> = state.step(job, (id, &entry), &mut asked.borrow_mut());
-                was_asleep = matches!(step, Step::Sleep);
-                state.budget.active_workers -= usize::from(was_asleep);
-                step
-            });
-            match step {
-                Step::Return(result) => return result,
-                Step::Run(nested) => host.run(nested),
-                Step::Sleep => host.sleep_while(Signal::Progress, &|state| {
-                    state.must_sleep_for(id) && !state.is_unwanted(job.id)
-                }),
-            }
-        }
-    }
-
-    /// A handle for the asset to keep, in place of the value. It does not wait.
-    ///
-    /// The handle follows the dependency's reloads, so this loader does not run again for them. The
-    /// asset is ready only once the dependency has loaded or failed, and a failure is the handle's alone.
-    /// An asset that holds handles is not cached: once it is unused it goes, and they are cached instead.
-    ///
-    /// ```
-    /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};
-    ///
-    /// struct Sign(Handle<String>);
-    ///
-    /// let files = Memory::new();
-    /// files.insert("gate.sign", "words.txt");
-    /// files.insert("words.txt", "Keep out");
-    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
-    ///     .source(files)
-    ///     .loader_fn(&["sign"], |bytes, context| {
-    ///         Ok(Sign(context.load(decode_text(&bytes)?).into_handle()?))
-    ///     })
-    ///     .build()?;
-    /// let sign = assets.load::<Sign>("gate.sign").wait()?;
-    /// assert_eq!(*sign.0.to_ref().unwrap(), "Keep out");
-    /// # Ok::<(), ebbpool::assets::BoxError>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If the path leaves the source, or is past the limit on depth.
-    pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
-        let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
-        let shared: &Arc<Shared> = self.context.host.shared();
-        shared.change(|state| state.lend_handle(self.context.job.id, id));
-        Ok(Handle::new(shared, Some(id), entry, true))
+    pub(super) fn note_file(&self, bytes: &[u8]) {
+        self.default_size.set((bytes.len() as u64).min(LARGEST_SIZE));
+        self.add_to_checksum(bytes);
     }
 }
 
 impl fmt::Debug for LoadContext<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("LoadContext").field("path", &self.path()).finish_non_exhaustive()
-    }
-}
-
-impl<T: Send + Sync> fmt::Debug for Dependency<'_, T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path: &Path = self.asked.as_ref().map_or_else(LoadError::path, |asked| asked.1.path());
-        formatter.debug_struct("Dependency").field("path", &path).finish_non_exhaustive()
     }
 }

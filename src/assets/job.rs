@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use super::context::{FolderRecipe, Host, LoadContext, Output};
+use super::context::{FolderRecipe, LoadContext, Output};
 use super::error::{LoadError, LoadErrorKind};
 use super::guarded::{catching, lock};
 use super::home::{Errand, LastStage, Loaded, StageContext};
@@ -15,7 +15,7 @@ use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
 use super::reading::File;
 use super::settings::Settings;
-use super::shared::Shared;
+use super::shared::{Host, Shared};
 use super::source::{Source, has_file, is_absent};
 use super::state::{Decoder, Id, Job, Made};
 use crate::AutoreleasePool;
@@ -123,8 +123,9 @@ fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<Option<Vec<Outp
     let context = LoadContext::new(host, job, &file, &pool);
     let loaded: Loaded =
         load_file(File { shared, source: &*job.source, path: &file }, loader, &context)?;
-    let receiver: Option<Id> = if is_sub_asset {
-        shared.change(|state| state.receiver_of_file(job.id))
+    let receiver: Option<Id> = if is_sub_asset || context.has_sub_asset() {
+        let checksum: u32 = context.checksum();
+        shared.change(|state| state.end_decoding(job.id, checksum))
     } else {
         Some(job.id)
     };
@@ -166,7 +167,7 @@ fn load_file(
 
     context.reserve(size)?;
     let bytes: Vec<u8> = file.read(size)?;
-    context.set_file_size(bytes.len() as u64);
+    context.note_file(&bytes);
     loader.load(bytes, context).map_err(|error| LoadError::from_loader(file.path, error))
 }
 

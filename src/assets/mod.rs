@@ -52,6 +52,7 @@
 mod builder;
 mod changes;
 mod context;
+mod dependency;
 mod due;
 mod entry;
 mod error;
@@ -89,7 +90,8 @@ mod workers;
 #[cfg(feature = "image")]
 pub use self::image::{Image, ImageError, ImageLoader, ImageSettings};
 pub use builder::AssetsBuilder;
-pub use context::{Dependency, LoadContext};
+pub use context::LoadContext;
+pub use dependency::Dependency;
 pub use error::{BoxError, LoadError, LoadErrorKind};
 pub use events::{Event, EventReader};
 pub use group::Group;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::paths::{path_within_source, possible_files};
+use super::paths::{is_hidden, path_within_source, possible_files};
 use super::source::Source;
 
 /// With no more files than this, asking a layer about each is quicker than listing it.
@@ -16,12 +16,13 @@ pub(super) struct PathIndex {
     pub(super) version: u64,
     /// By their lower-case form, since a layer may ignore case.
     ascii: BTreeMap<String, Vec<Arc<Path>>>,
-    /// A layer may know these by other spellings, so it is always asked about them.
+    /// A layer may know these by other spellings, or hide them from its listing, so it is always asked about them.
     others: Vec<Arc<Path>>,
 }
 
 fn folded(path: &Path) -> Option<String> {
-    path.to_str().filter(|text| text.is_ascii()).map(str::to_ascii_lowercase)
+    let text: &str = path.to_str()?;
+    (text.is_ascii() && !path.iter().any(is_hidden)).then(|| text.to_ascii_lowercase())
 }
 
 impl PathIndex {

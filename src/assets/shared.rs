@@ -12,7 +12,7 @@ use super::home::Stages;
 use super::path_index::PathIndex;
 use super::settings::Settings;
 use super::source::resolve;
-use super::state::{AfterUnlock, Relock, State};
+use super::state::{AfterUnlock, Job, Relock, State};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -28,6 +28,13 @@ pub(super) enum Signal {
     Work,
     /// A run has ended or is no longer wanted, or the memory budget has room.
     Progress,
+}
+
+/// What a load can use of the thread that it is on.
+pub(super) trait Host: Sync {
+    fn shared(&self) -> &Arc<Shared>;
+    fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
+    fn run(&self, job: Job);
 }
 
 pub(super) struct Shared {

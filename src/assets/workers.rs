@@ -13,11 +13,10 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::context::Host;
 use super::guarded::catching;
 use super::job;
 use super::loader::Loaders;
-use super::shared::{Shared, Signal};
+use super::shared::{Host, Shared, Signal};
 use super::state::{Job, State};
 use super::waiting::become_worker_of;
 use crate::{collect_thread_bound, remaining_thread_bound};

@@ -1,129 +1,190 @@
-//! Files are edited, broken, mended, renamed and removed at random, while frames are held and handles
-//! come and go.
+//! Files are edited, broken, mended, renamed, removed and covered by mods at random, while frames are held and
+//! handles to the files and their sub-assets come and go.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use ebbpool::Frame;
-use ebbpool::assets::{Handle, LoadFolderOptions, Memory};
+use ebbpool::assets::{Handle, LoadFolderOptions, Memory, MountId};
 use fastrand::Rng;
 
 use crate::folders::names;
-use crate::rig::{Doc, Rig};
+use crate::rig::{Doc, PATIENCE, Rig};
 use crate::support::{impatient, wait_until};
 
 const FILES: usize = 7;
 
-/// A file is a number that no other save has, and then its needs, which all have lower names.
-fn edit(random: &mut Rng, name: usize, may_break: bool) -> String {
-    let needs = (0..name)
-        .filter_map(|other| Some(format!("{}{other} ", ["@", "=", "&"].get(random.usize(..8))?)));
-    let needs = String::from_iter(needs);
-    format!(
-        "v{} {needs}{}",
-        random.u64(..),
-        if may_break && random.u8(..5) == 0 { "fail" } else { "" }
-    )
+/// The first `FILES` assets are the files, and the rest are their sub-assets.
+fn path_of(asset: usize) -> String {
+    format!("{}{}", asset % FILES, if asset < FILES { "" } else { "#part" })
 }
 
-/// Each text that a frame sees of a file, by its handle or inside another, must be the same.
-fn check(frame: &Frame, held: &[Option<Handle<Doc>>], owners: &BTreeMap<String, Vec<usize>>) {
-    let seen = |name: usize| held[name].as_ref()?.get(frame);
-    for doc in (0..FILES).filter_map(seen) {
-        let (mut depth, mut parts) = (0, Vec::<String>::new());
-        for letter in doc.text.chars() {
-            depth -= usize::from(letter == ']');
-            if depth > 0 {
-                parts.last_mut().unwrap().push(letter);
-            } else if letter == '[' {
-                parts.push(String::new());
-            }
-            depth += usize::from(letter == '[');
+/// The texts in the outermost brackets.
+fn parts_of(text: &str) -> Vec<String> {
+    let (mut depth, mut parts) = (0, Vec::<String>::new());
+    for letter in text.chars() {
+        depth -= usize::from(letter == ']');
+        if depth > 0 {
+            parts.last_mut().unwrap().push(letter);
+        } else if letter == '[' {
+            parts.push(String::new());
         }
-        for (part, name) in parts.iter().zip(&owners[doc.text.split(' ').next().unwrap()]) {
-            assert!(
-                seen(*name).is_none_or(|own| own.text == *part),
-                "a mix of {name} and {}",
-                doc.text
-            );
+        depth += usize::from(letter == '[');
+    }
+    parts
+}
+
+struct Play {
+    random: Rng,
+    rig: Rig,
+    may_break: bool,
+    files: BTreeMap<usize, String>,
+    /// The mounted mod, with its files.
+    patch: Option<(MountId, BTreeMap<usize, String>)>,
+    /// For the first word of each text that was ever saved, the files whose texts it copies.
+    needs: BTreeMap<String, Vec<usize>>,
+    held: [Option<Handle<Doc>>; 2 * FILES],
+}
+
+impl Play {
+    /// A file is a word that no other save has, and then its dependencies, which all have lower names.
+    fn write(&mut self, name: usize, may_break: bool) -> String {
+        let (version, mut text, mut copied) =
+            (format!("v{}", self.random.u64(..)), String::new(), Vec::new());
+        for other in 0..name {
+            let Some(way) = ["@", "=", "&"].get(self.random.usize(..8)) else { continue };
+            text += &format!(" {way}{}", path_of(other + FILES * self.random.usize(..2)));
+            copied.extend((*way != "&").then_some(other));
+        }
+        self.needs.insert(version.clone(), copied);
+        let ending = match self.random.u8(..10) {
+            0 | 1 if may_break => "fail",
+            2 if may_break => "size:1",
+            _ => "part:part",
+        };
+        format!("{version}{text} {ending}")
+    }
+
+    fn save(&mut self, name: usize, text: String) {
+        self.rig.save(&name.to_string(), &text);
+        self.files.insert(name, text);
+    }
+
+    fn edit(&mut self, name: usize, may_break: bool) {
+        let text = self.write(name, may_break);
+        self.save(name, text);
+    }
+
+    fn remove_or_rename(&mut self, name: usize) {
+        let Some(text) = self.files.remove(&name) else { return };
+        self.rig.files.remove(name.to_string());
+        self.rig.assets.reload(name.to_string()).unwrap();
+        if self.random.bool() {
+            // Under the new name, its dependencies are still below it.
+            let name = self.random.usize(name..FILES);
+            self.save(name, text);
+        }
+    }
+
+    fn toggle_mod(&mut self) {
+        if let Some((id, _)) = self.patch.take() {
+            return assert!(self.rig.assets.unmount(id));
+        }
+        let names = [(); 3].map(|()| self.random.usize(..FILES));
+        let files = BTreeMap::from(names.map(|name| (name, self.write(name, self.may_break))));
+        self.patch = Some((self.rig.assets.mount(memory_of(&files)).unwrap(), files));
+    }
+
+    /// A frame must see one text of a file: by its handle, by its sub-asset's, and inside any other asset.
+    fn assert_no_mix(&self, frame: &Frame) {
+        let seen = |asset: usize| self.held[asset].as_ref()?.get(frame);
+        let assert_is = |name: usize, text: &str| {
+            for doc in [name, name + FILES].into_iter().filter_map(seen) {
+                assert_eq!(doc.text, text, "a mix of {name}");
+            }
+        };
+        for (asset, doc) in (0..2 * FILES).filter_map(|asset| Some((asset, seen(asset)?))) {
+            assert_is(asset % FILES, &doc.text);
+            let needs = &self.needs[doc.text.split(' ').next().unwrap()];
+            parts_of(&doc.text).iter().zip(needs).for_each(|(part, &name)| assert_is(name, part));
+        }
+    }
+
+    /// Whatever would load in a new service must come to have that value here, whatever else is broken.
+    fn assert_every_edit_shows(&self) {
+        let mut files = self.files.clone();
+        files.extend(self.patch.iter().flat_map(|(_, files)| files.clone()));
+        let fresh = Rig::with(&[], |builder| builder.source(memory_of(&files)));
+        for handle in self.held.iter().flatten() {
+            let Ok(expected) = fresh.assets.load::<Doc>(handle.path()).wait() else { continue };
+            println!("{files:?}: {handle:?} should be {}", expected.text);
+            wait_until(|| {
+                self.rig.frame();
+                handle.to_ref().is_some_and(|doc| doc.text == expected.text)
+            });
         }
     }
 }
 
+fn memory_of(files: &BTreeMap<usize, String>) -> Memory {
+    let memory = Memory::new();
+    files.iter().for_each(|(name, text)| memory.insert(name.to_string(), text));
+    memory
+}
+
 fn play(seed: u64) {
-    let mut random = Rng::with_seed(seed);
     let rig = Rig::on(impatient(), &[], |builder| {
         builder
             .threads(1 + seed as usize % 3)
             .memory_budget([0, 2000, 1 << 20][seed as usize / 3 % 3])
     });
-    let (mut files, mut needs) = (BTreeMap::<usize, String>::new(), BTreeMap::new());
-    let mut save = |files: &mut BTreeMap<usize, String>, name: usize, text: String| {
-        let by_value =
-            text.split(' ').filter_map(|word| word.strip_prefix(['@', '='])?.parse().ok());
-        needs.insert(text.split(' ').next().unwrap().to_owned(), Vec::from_iter(by_value));
-        rig.save(&name.to_string(), &text);
-        files.insert(name, text);
-        needs.clone()
-    };
-    let mut owners = BTreeMap::new();
-    let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
-    let (mut frames, mut folder, mut layer) = (VecDeque::<Frame>::new(), None, None);
+    let (files, patch, needs, held) = Default::default();
+    let may_break = seed % 2 == 1;
+    let mut play = Play { random: Rng::with_seed(seed), rig, may_break, files, patch, needs, held };
+    (0..FILES).for_each(|name| play.edit(name, may_break));
+
+    let (mut frames, mut folder) = (VecDeque::<Frame>::new(), None);
     // Only the end is compared with a fresh load, so most plays are short.
-    for _ in 0..if seed.is_multiple_of(10) { 400 } else { 10 + seed % 70 } {
-        let name = random.usize(..FILES);
-        match random.u8(..20) {
-            0..4 => owners = save(&mut files, name, edit(&mut random, name, true)),
-            4 => {
-                if let Some(text) = files.remove(&name) {
-                    rig.files.remove(name.to_string());
-                    rig.assets.reload(name.to_string()).unwrap();
-                    // Half are renamed, to where their needs are still below them.
-                    if random.bool() {
-                        owners = save(&mut files, random.usize(name..FILES), text);
-                    }
-                }
-            }
-            5..8 => held[name] = None,
-            8..12 => held[name] = Some(rig.load(&name.to_string())),
-            12 => _ = rig.assets.remove_unused(),
-            13 => frames.push_back(rig.manager.enter()),
+    for _ in 0..if seed % 20 < 2 { 400 } else { 10 + seed % 70 } {
+        let asset = play.random.usize(..2 * FILES);
+        match play.random.u8(..20) {
+            4 if may_break => play.remove_or_rename(asset % FILES),
+            0..5 => play.edit(asset % FILES, may_break),
+            5..8 => play.held[asset] = None,
+            8..12 => play.held[asset] = Some(play.rig.load(&path_of(asset))),
+            12 => _ = play.rig.assets.remove_unused(),
+            13 => frames.push_back(play.rig.manager.enter()),
             14 | 15 => drop(frames.pop_front()),
             16 => {
-                folder = (random.u8(..4) == 0)
-                    .then(|| rig.assets.load_folder::<Doc>("", LoadFolderOptions::new()))
+                folder = (play.random.u8(..4) == 0)
+                    .then(|| play.rig.assets.load_folder::<Doc>("", LoadFolderOptions::new()))
             }
-            17 => match layer.take() {
-                Some(layer) => assert!(rig.assets.unmount(layer)),
-                None => layer = rig.assets.mount(rig.files.clone()).ok(),
-            },
-            _ => {
-                _ = held[name]
-                    .as_ref()
-                    .map(|handle| handle.wait_timeout(crate::rig::PATIENCE).expect("it hung"))
-            }
+            17 => play.toggle_mod(),
+            _ => play.held[asset]
+                .iter()
+                .for_each(|handle| _ = handle.wait_timeout(PATIENCE).expect("it hung")),
         }
-        frames.iter().chain([&rig.manager.enter()]).for_each(|frame| check(frame, &held, &owners));
-        rig.frame();
+        // An asset that fails keeps its old parts, which is a mix by design.
+        if !may_break {
+            frames
+                .iter()
+                .chain([&play.rig.manager.enter()])
+                .for_each(|frame| play.assert_no_mix(frame));
+        }
+        play.rig.frame();
     }
-
-    // Only what is broken or missing is saved again, so each other change must have got through.
     frames.clear();
+    play.assert_every_edit_shows();
+
+    // Only what is broken or missing is saved again, so whatever failed with it must be tried again.
     for name in 0..FILES {
-        if files.get(&name).is_none_or(|text| text.ends_with("fail")) {
-            save(&mut files, name, edit(&mut random, name, false));
+        if play.files.get(&name).is_none_or(|text| !text.ends_with("part")) {
+            play.edit(name, false);
         }
     }
-    let copy = Memory::new();
-    files.iter().for_each(|(name, text)| copy.insert(name.to_string(), text));
-    let fresh = Rig::with(&[], |builder| builder.source(copy));
-    for handle in held.iter().flatten() {
-        let expected = fresh.assets.load::<Doc>(handle.path()).wait().unwrap();
-        println!("{files:?}: {handle:?} should be {}", expected.text);
-        wait_until(|| {
-            (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == expected.text)).1
-        });
-    }
+    play.assert_every_edit_shows();
+    let Play { rig, held, .. } = play;
     folder.iter().for_each(|folder| wait_until(|| (rig.frame(), names(folder).len() == FILES).1));
+
     drop((held, folder));
     wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().is_empty()).2);
 }

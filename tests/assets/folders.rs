@@ -114,8 +114,7 @@ fn mending_a_new_file_reaches_a_loader_that_failed_on_the_folder_for_it() {
     let (atlas, events) = (rig.assets.load::<usize>("atlas"), rig.assets.subscribe());
     atlas.wait().unwrap();
     rig.save("in/b", "fail");
-    assert_eq!(next(&events, 1), ["failed atlas"]);
-    crate::support::wait_until(|| rig.frame() == 0 && !rig.listed().contains(&"in/b".into()));
+    assert_eq!(next(&events, 2), ["failed atlas", "new in"]);
     rig.save("in/b", "");
     crate::support::wait_until(|| *atlas.wait().unwrap() == 2);
 }

@@ -63,7 +63,7 @@ fn a_file_that_only_the_old_values_used_does_not_hold_back_an_unmount() {
     rig.assets.unmount(patch);
     assert_eq!(next(&events, 2), ["new level", "new shared"]);
     assert_eq!(text(&level), "base [base]");
-    assert_eq!(rig.listed(), ["level", "shared"]);
+    wait_until(|| (rig.frame(), rig.listed() == ["level", "shared"]).1);
 }
 
 #[test]

@@ -15,9 +15,19 @@ use crate::support::{Graveyard, Probe, wait_until};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A file's words, in order. `@path` stands for that dependency's text in brackets, and `?path` for
-/// the same or `[none]`. `=path` copies the text and keeps no part. `&path` keeps a handle. `gate:name` blocks until the test
-/// opens it, `size:n` sets the size, and `fail` and `panic` do so.
+/// The text is the file's words, in order. Some words are commands to the loader:
+///
+/// | Word | The loader |
+/// |---|---|
+/// | `@path` | Waits for that dependency, keeps it as a part, and puts its text in brackets |
+/// | `?path` | Does the same, but puts `[none]` if the dependency fails |
+/// | `=path` | Copies the dependency's text, and keeps no part |
+/// | `&path` | Keeps a handle |
+/// | `read:path` | Reads that file, and puts its text |
+/// | `part:label` | Adds a sub-asset, which has the same text as the file |
+/// | `gate:name` | Blocks until the test opens that gate |
+/// | `size:n` | Sets the size |
+/// | `fail`, `panic` | Does so |
 #[derive(Debug)]
 pub struct Doc {
     pub text: String,
@@ -42,7 +52,7 @@ impl Script {
         let ask =
             |word: &str| word.strip_prefix(['@', '?', '=', '&']).map(|path| context.load(path));
         let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
-        let mut handles: Vec<Handle<Doc>> = Vec::new();
+        let (mut handles, mut labels) = (Vec::new(), Vec::new());
         for (word, mut dependency) in text.split_whitespace().zip(asked) {
             if let Some(dependency) = dependency.take_if(|_| word.starts_with('&')) {
                 handles.push(dependency.into_handle()?);
@@ -61,12 +71,23 @@ impl Script {
                     context.reserve(size.parse()?)?;
                     context.set_size(size.parse()?);
                 }
+                (_, Some(("read", path))) => words.push(String::from_utf8(context.read(path)?)?),
+                (_, Some(("part", label))) => labels.push(label),
                 _ if word == "fail" => return Err(std::fmt::Error.into()),
                 _ if word == "panic" => panic!("scripted"),
                 _ => words.push(word.to_owned()),
             }
         }
-        Ok(Doc { text: words.join(" "), parts, handles, _probe: self.graveyard.probe(0) })
+        let doc = |parts, handles| Doc {
+            text: words.join(" "),
+            parts,
+            handles,
+            _probe: self.graveyard.probe(0),
+        };
+        for label in labels {
+            _ = context.add_sub_asset(label, doc(Vec::new(), Vec::new()), 100)?;
+        }
+        Ok(doc(parts, handles))
     }
 
     fn pass(&self, gate: &str) {

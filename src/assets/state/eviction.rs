@@ -145,6 +145,7 @@ impl State {
             self.aftermath.has_unloaded |= record.caching.must_go;
         }
         self.aftermath.has_retired = true;
+        record.links.inside_kept_value.clear();
         self.cache.held_by_retired.append(&mut record.links.published_held);
         (record.phase, record.generation, record.caching.is_outdated) =
             (Phase::Pending, self.generation, false);

@@ -115,6 +115,7 @@ impl State {
         record.caching.is_uncacheable = is_uncacheable || !record.links.held.is_empty();
         record.links.published_held =
             record.links.held.iter().copied().filter(|_| bytes.is_some()).collect();
+        record.links.inside_kept_value.clear();
         record.shares.clear();
         let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
         self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);

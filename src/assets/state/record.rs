@@ -74,6 +74,17 @@ pub(super) enum Role {
     Follower,
 }
 
+impl Role {
+    /// A run whose loader has returned can give no more results.
+    pub(super) fn may_take_followers(&self) -> bool {
+        match self {
+            Self::Alone => true,
+            Self::Leader(family) => family.checksum.is_none(),
+            Self::Follower => false,
+        }
+    }
+}
+
 /// The other assets that a leader's run gives values to.
 pub(super) struct Family {
     pub(super) file: Arc<Path>,
@@ -85,6 +96,8 @@ pub(super) struct Family {
     pub(super) skipped: BTreeSet<(Arc<Path>, TypeId)>,
     /// How many uses of the leader the followers have added, so that it is not cancelled.
     pub(super) lent_uses: usize,
+    /// The checksum of the bytes that the loader read, once it has succeeded.
+    pub(super) checksum: Option<u32>,
 }
 
 /// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.
@@ -118,6 +131,9 @@ pub(super) struct Links {
     /// have been removed since.
     pub(super) held: Vec<Id>,
     pub(super) published_held: Vec<Id>,
+    /// If a reload has failed, every record whose value or handle is inside the value that was kept, however deep.
+    /// The edges no longer say that, since the dependencies go on to new values.
+    pub(super) inside_kept_value: BTreeSet<Id>,
     /// The parked runs that wait for it.
     pub(super) awaited_by: Vec<Id>,
 }
@@ -158,6 +174,8 @@ pub(super) struct Record {
     pub(super) inserted: Option<Made>,
     /// Whether its path is known to name a part of a file.
     pub(super) is_sub_asset: bool,
+    /// In a file with sub-assets, the checksum of the bytes that its last run made a value from.
+    pub(super) checksum: Option<u32>,
 
     pub(super) uses: usize,
     pub(super) phase: Phase,
@@ -189,6 +207,7 @@ impl Record {
             line: std::panic::Location::caller(),
             inserted: None,
             is_sub_asset: false,
+            checksum: None,
             uses: 0,
             phase: Phase::Pending,
             place: Place::Nowhere,

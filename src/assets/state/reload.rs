@@ -142,6 +142,7 @@ impl State {
             return;
         }
 
+        self.retry_readers_of_mended_handles();
         let members: BTreeSet<Id> = mem::take(&mut self.reloads.members);
         self.reloads.staged = 0;
         let mut results: Vec<(Id, Result<Made, LoadError>)> = Vec::new();
@@ -170,6 +171,22 @@ impl State {
                 self.drop_later(error);
             }
         }
+    }
+
+    /// A loader may have failed because a handle that it looked at had no value. A handle shows no staged value, so
+    /// if this reload mends such a handle, the loader is tried again in the next one.
+    fn retry_readers_of_mended_handles(&mut self) {
+        let is_mended = |record: &&Record| -> bool {
+            let had_failed: bool = record.has_outcome() && !record.has_value();
+            matches!(record.staged, Some(Ok(_))) && record.caching.lent_handles > 0 && had_failed
+        };
+        let members = self.reloads.members.iter().map(|id| &*self.records[id]);
+        let mut watchers: Vec<Id> = members
+            .filter(is_mended)
+            .flat_map(|record| self.watches.touched_by(&key_of(record.path())))
+            .collect();
+        watchers.retain(|id| matches!(self.records[id].staged, Some(Err(_))));
+        watchers.into_iter().for_each(|id| self.reloads.request_record(id));
     }
 
     /// The loaded folders that are above or below any of these paths.

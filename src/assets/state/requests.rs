@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::collections::{BTreeSet, btree_map};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
@@ -145,7 +145,14 @@ impl State {
             None => self.add_use(id),
         }
         match self.record(id).phase {
-            Phase::Pending => self.place(id),
+            Phase::Pending => {
+                self.place(id);
+                // A load that failed for want of this asset has no edge to it.
+                let key: OsString = match_key(self.records[&id].path()).into_owned();
+                for watcher in self.watches.touched_by(key.as_ref()) {
+                    self.reloads.request_record(watcher);
+                }
+            }
             _ => self.reloads.request_record(id),
         }
     }

@@ -19,7 +19,29 @@ impl State {
         let is_kept = move |edge: &Edge| if is_new { edge.is_consumed } else { edge.is_published };
         let values = dependencies.iter().filter(move |(_, edge)| is_kept(edge)).map(|(id, _)| id);
         let handles: &[Id] = if is_new { held } else { published_held };
-        values.chain(handles).copied().filter(|id| self.records.contains_key(id))
+        let old_parts = record.links.inside_kept_value.iter().filter(move |_| !is_new);
+        values.chain(handles).chain(old_parts).copied().filter(|id| self.records.contains_key(id))
+    }
+
+    /// Fills in `inside_kept_value` for each member that has failed, while the edges still describe its value.
+    fn note_kept_values(&mut self) {
+        let is_newly_kept = |id: &Id| -> bool {
+            let record: &Record = &self.records[id];
+            let has_failed: bool = matches!(record.staged, Some(Err(_)));
+            has_failed && record.has_value() && !record.caching.is_outdated
+        };
+        for id in Vec::from_iter(self.reloads.members.iter().copied().filter(is_newly_kept)) {
+            let values_in = |id: Id| {
+                let edges = self.records[&id].links.dependencies.iter();
+                edges.filter(|(_, edge)| edge.is_published).map(|(id, _)| *id)
+            };
+            let mut inside: BTreeSet<Id> = Self::reachable(values_in(id), values_in);
+            for part in inside.clone() {
+                let links: &Links = &self.records[&part].links;
+                inside.extend(links.published_held.iter().chain(&links.inside_kept_value));
+            }
+            self.record(id).links.inside_kept_value = inside;
+        }
     }
 
     /// Those of the members, and of what they hold, that lead to a cycle.
@@ -58,6 +80,7 @@ impl State {
     /// Fails each member whose new value would hold itself.
     pub(super) fn refuse_rings(&mut self) {
         while self.reloads.is_complete() {
+            self.note_kept_values();
             let suspects: BTreeSet<Id> = self.leading_to_rings();
             let next = |id: Id| self.will_hold(id).filter(|other| suspects.contains(other));
             let is_new = |id: &Id| matches!(self.records[id].staged, Some(Ok(_)));

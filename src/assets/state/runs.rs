@@ -59,6 +59,7 @@ impl State {
         let record: &mut Record = self.record(id);
         record.phase = Phase::Running(Box::new(Run { depth, ..Run::default() }));
         record.is_awaited = false;
+        record.checksum = None;
         record.links.held.clear();
         self.place(id);
     }
@@ -196,6 +197,9 @@ impl State {
                 // Its first value comes with the open reload, so its owner's must too.
                 Some(record) if record.staged.is_some() => self.join_reload(id),
                 Some(_) if self.records[&id].will_give_result_to(id, next) => {}
+                // Two runs of one file each have handles of the other's sub-assets. That is no true cycle.
+                Some(_)
+                    if self.has_skipped(id, next) && self.waits_from(next).last() == Some(id) => {}
                 Some(_) => {
                     let Some(cycle) = self.find_cycle(id, next) else { return Ok(Some(next)) };
                     return Err(LoadError::from_loader(self.records[&id].path(), cycle.into()));

@@ -4,8 +4,13 @@
 //! gets its value. The file's own asset and its sub-assets are a **family**, and one call of the file's loader makes
 //! values for all of them. Whichever member needs a value first makes that call, and is the **leader**. Any other
 //! that needs one meanwhile is a **follower**: it gives up its worker, and the leader's run concludes it.
+//!
+//! A member that was evicted is decoded again while its **siblings** keep their values. The file may have changed
+//! in between, and no frame may see parts of two versions. So each member remembers a checksum of the bytes that it
+//! was made from, and a run that finds another checksum among its siblings reloads the whole family.
 
 use std::any::TypeId;
+use std::ffi::OsString;
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
@@ -45,8 +50,7 @@ impl State {
         let key = (file.clone(), file_type, settings.address());
         let can_lead = |other: &Id| -> bool {
             let run: Option<&Run> = self.records[other].run();
-            *other != id
-                && run.is_some_and(|run| !run.is_stale && !matches!(run.role, Role::Follower))
+            *other != id && run.is_some_and(|run| !run.is_stale && run.role.may_take_followers())
         };
         let Some(leader) =
             self.decoders.get(&key).copied().into_iter().chain(file_record).find(can_lead)
@@ -79,6 +83,7 @@ impl State {
                 followers,
                 skipped,
                 lent_uses: 0,
+                checksum: None,
             }));
         }
         let Role::Leader(family) = role else { unreachable!("a follower runs no loader") };
@@ -128,8 +133,20 @@ impl State {
         (id, entry, needs_value)
     }
 
-    /// The record that needs the file's own asset from this run, if any does.
-    pub(in crate::assets) fn receiver_of_file(&mut self, leader: Id) -> Option<Id> {
+    /// Whether the leader's loader added this sub-asset, and its value was not needed.
+    pub(super) fn has_skipped(&self, leader: Id, id: Id) -> bool {
+        let Some(Run { role: Role::Leader(family), .. }) = self.records[&leader].run() else {
+            return false;
+        };
+        let record: &Record = &self.records[&id];
+        family.skipped.contains(&(record.entry.path().clone(), record.asset_type))
+    }
+
+    /// Notes that a loader has succeeded. Returns the record that needs the file's own asset from it, if any does.
+    pub(in crate::assets) fn end_decoding(&mut self, leader: Id, checksum: u32) -> Option<Id> {
+        if let Role::Leader(family) = &mut self.record(leader).run_mut().role {
+            family.checksum = Some(checksum);
+        }
         let record: &Record = &self.records[&leader];
         let Some(Run { role: Role::Leader(family), .. }) = record.run() else {
             return Some(leader);
@@ -161,12 +178,51 @@ impl State {
         }
 
         let members: Vec<Id> = results.iter().map(|&(id, _)| id).collect();
+        let has_file_changed: bool = self.align_with_siblings(leader, &members, &family);
         self.share_inputs(leader, &members);
         for (id, made) in results {
             let result: Result<Made, LoadError> = self.result_for(id, made, outcome, &family);
+            self.record(id).checksum = family.checksum.filter(|_| result.is_ok());
             self.conclude_with(id, result);
         }
         (0..family.lent_uses).for_each(|_| self.remove_use(leader));
+
+        if has_file_changed {
+            self.reloads.request(&family.file);
+            self.open_reload();
+        }
+    }
+
+    /// Makes sure that no frame sees a run's results beside older values of their siblings. Returns true if the file
+    /// has changed since a sibling was made. The run is then stale, and the caller must reload the file.
+    fn align_with_siblings(&mut self, leader: Id, members: &[Id], family: &Family) -> bool {
+        let key: OsString = match_key(&family.file).into_owned();
+        let settings: usize = self.records[&leader].settings.address();
+        let own = self.by_path.get(&key).into_iter().flatten().copied();
+        let mut siblings: Vec<Id> = own.chain(self.records_with_labels(key.as_ref())).collect();
+        siblings.retain(|id| self.records[id].settings.address() == settings);
+
+        let differs = |record: &Record| -> bool {
+            let checksums = record.checksum.zip(family.checksum);
+            matches!(record.phase, Phase::Done) && checksums.is_some_and(|(old, new)| old != new)
+        };
+        let has_changed: bool = siblings.iter().any(|id| differs(&self.records[id]));
+        let is_reloading: bool = siblings.iter().any(|&id| self.reloads.includes(id));
+
+        // A frame that is older than any sibling's last reload may know the file by an older version.
+        let removed = self.lately_removed.range(key.clone()..);
+        let removed =
+            removed.take_while(|(it, _)| it.as_encoded_bytes().starts_with(key.as_encoded_bytes()));
+        let generations = siblings.iter().map(|id| self.records[id].generation);
+        let generation: u64 = generations.chain(removed.map(|(_, it)| *it)).max().unwrap_or(0);
+        members.iter().for_each(|&id| self.record(id).generation = generation);
+
+        let run: &mut Run = self.record(leader).run_mut();
+        run.is_stale |= has_changed;
+        if is_reloading && !run.is_stale {
+            self.join_reload(leader);
+        }
+        has_changed
     }
 
     /// Has each queued record follow that is known to be a sub-asset of the file. The loader did not add it, so it

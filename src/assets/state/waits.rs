@@ -55,7 +55,7 @@ impl State {
     }
 
     /// `id`, what it waits for, and so on.
-    fn waits_from(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub(super) fn waits_from(&self, id: Id) -> impl Iterator<Item = Id> {
         let next = |link: &Id| self.records[link].run()?.waiting_on;
         std::iter::successors(Some(id), move |link| {
             next(link).filter(|it| self.records.contains_key(it))

@@ -1,0 +1,111 @@
+//! An asset that a loader has asked for, and the two ways to take it: by value or by handle.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::entry::{AnyEntry, Entry};
+use super::error::LoadError;
+use super::handle::Handle;
+use super::shared::{Host, Shared, Signal};
+use super::state::{Id, Job, Step};
+use crate::Ref;
+
+/// An asset that a loader has asked for.
+///
+/// ```
+/// use ebbpool::assets::{Assets, Dependency, Memory};
+///
+/// let files = Memory::new();
+/// files.insert("hero.model", "");
+/// let assets = Assets::builder(&ebbpool::PoolManager::new())
+///     .source(files)
+///     .loader_fn(&["model"], |_, context| {
+///         // An error may be handled. This loader still runs again if the file is reloaded.
+///         let skin: Dependency<'_, String> = context.load("hero.skin");
+///         Ok(skin.wait().is_ok())
+///     })
+///     .build()?;
+/// assert!(!*assets.load::<bool>("hero.model").wait()?);
+/// # Ok::<(), ebbpool::assets::BoxError>(())
+/// ```
+#[must_use = "a dependency that is neither waited for nor made a handle is cancelled when the loader returns"]
+pub struct Dependency<'a, T: 'static> {
+    pub(super) host: &'a dyn Host,
+    pub(super) job: &'a Job,
+    /// The loader's other dependencies, which a wait may run meanwhile.
+    pub(super) others: &'a RefCell<Vec<Id>>,
+    pub(super) asked: Result<(Id, Arc<Entry<T>>), LoadError>,
+}
+
+impl<T: Send + Sync> Dependency<'_, T> {
+    /// Retains the asset, once it has loaded. If no worker has begun it, this one does, so hold no
+    /// lock that its loader takes.
+    ///
+    /// # Errors
+    /// If it failed, if it depends on this load, or if this load is no longer wanted. Return the
+    /// error with `?`, and this asset's error gives the whole chain.
+    pub fn wait(self) -> Result<Ref<T>, LoadError> {
+        let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
+        let Self { host, job, others, .. } = self;
+        let mut was_asleep: bool = false;
+        loop {
+            let step: Step<T> = host.shared().change(|state| {
+                state.budget.active_workers += usize::from(was_asleep);
+                let step: Step<T> = state.step(job, (id, &entry), &mut others.borrow_mut());
+                was_asleep = matches!(step, Step::Sleep);
+                state.budget.active_workers -= usize::from(was_asleep);
+                step
+            });
+            match step {
+                Step::Return(result) => return result,
+                Step::Run(nested) => host.run(nested),
+                Step::Sleep => host.sleep_while(Signal::Progress, &|state| {
+                    state.must_sleep_for(id) && !state.is_unwanted(job.id)
+                }),
+            }
+        }
+    }
+
+    /// A handle for the asset to keep, in place of the value. It does not wait.
+    ///
+    /// The handle follows the dependency's reloads, so this loader does not run again for them. The
+    /// asset is ready only once the dependency has loaded or failed, and a failure is the handle's alone.
+    /// An asset that holds handles is not cached: once it is unused it goes, and they are cached instead.
+    ///
+    /// ```
+    /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};
+    ///
+    /// struct Sign(Handle<String>);
+    ///
+    /// let files = Memory::new();
+    /// files.insert("gate.sign", "words.txt");
+    /// files.insert("words.txt", "Keep out");
+    /// let assets = Assets::builder(&ebbpool::PoolManager::new())
+    ///     .source(files)
+    ///     .loader_fn(&["sign"], |bytes, context| {
+    ///         Ok(Sign(context.load(decode_text(&bytes)?).into_handle()?))
+    ///     })
+    ///     .build()?;
+    /// let sign = assets.load::<Sign>("gate.sign").wait()?;
+    /// assert_eq!(*sign.0.to_ref().unwrap(), "Keep out");
+    /// # Ok::<(), ebbpool::assets::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the path leaves the source, or is past the limit on depth.
+    pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
+        let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
+        let shared: &Arc<Shared> = self.host.shared();
+        shared.change(|state| state.lend_handle(self.job.id, id));
+        Ok(Handle::new(shared, Some(id), entry, true))
+    }
+}
+
+impl<T: Send + Sync> fmt::Debug for Dependency<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path: &Path = self.asked.as_ref().map_or_else(LoadError::path, |asked| asked.1.path());
+        formatter.debug_struct("Dependency").field("path", &path).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,127 @@
+//! Files that hold many assets.
+
+use ebbpool::PoolManager;
+use ebbpool::assets::{Assets, HomeStage, LoadErrorKind, Memory};
+
+use crate::rig::{Rig, becomes, failure, next, text};
+use crate::support::wait_until;
+
+fn parts(count: usize) -> String {
+    (0..count).map(|label| format!(" part:{label}")).collect()
+}
+
+#[test]
+fn a_file_is_decoded_once_for_all_of_its_sub_assets() {
+    for threads in [1, 2, 4] {
+        let rig = Rig::new(threads, &[("ship", &format!("gate:ship v1{}", parts(300)))]);
+        let mut handles = Vec::from_iter((0..200).map(|label| rig.load(&format!("ship#{label}"))));
+        handles.push(rig.load("ship"));
+        rig.script.open("ship");
+        assert!(handles.iter().all(|handle| text(handle) == "v1"));
+
+        // The parts that nobody asked for were cached by the same call.
+        assert_eq!(text(&rig.load("ship#299")), "v1");
+        assert_eq!(rig.script.runs(), ["ship"]);
+    }
+}
+
+#[test]
+fn sub_assets_reload_in_one_frame_with_their_file_and_their_dependents() {
+    let rig = Rig::new(2, &[("ship", "1 part:hull part:mast"), ("dock", "@ship#hull")]);
+    let handles = ["ship", "ship#mast", "dock"].map(|path| rig.load(path));
+    let events = rig.assets.subscribe();
+    _ = handles.each_ref().map(text);
+    let (before, runs) = (rig.manager.enter(), rig.script.runs().len());
+
+    rig.save("ship", "2 part:hull part:mast");
+    assert_eq!(next(&events, 4), ["new dock", "new ship", "new ship#hull", "new ship#mast"]);
+    let seen = |frame| handles.each_ref().map(|handle| handle.get(frame).unwrap().text.clone());
+    assert_eq!(seen(&before), ["1", "1", "[1]"]);
+    rig.manager.advance();
+    let after = rig.manager.enter();
+    assert_eq!(seen(&after), ["2", "2", "[2]"]);
+    assert_eq!(rig.script.runs().len(), runs + 2);
+}
+
+#[test]
+fn sub_assets_come_and_go_in_a_reload() {
+    let rig = Rig::new(1, &[("ship", "1 part:old")]);
+    let (old, new, events) = (rig.load("ship#old"), rig.load("ship#new"), rig.assets.subscribe());
+    text(&old);
+    assert!(matches!(failure(&new).kind(), LoadErrorKind::NoSuchSubAsset { .. }));
+
+    rig.save("ship", "2 part:new");
+    assert_eq!(next(&events, 2), ["failed ship#old", "new ship#new"]);
+    assert_eq!([text(&old), text(&new)], ["1", "2"]);
+
+    rig.save("ship", "3 part:old");
+    becomes(&old, "3");
+}
+
+#[test]
+fn a_sub_asset_is_unloaded_by_itself_and_comes_back_when_it_is_wanted() {
+    let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
+    let hull = rig.load("ship#hull");
+    let first = hull.wait().unwrap();
+    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed() == ["ship#hull"]).2);
+
+    assert_eq!(text(&rig.load("ship#mast")), "1");
+    assert!(ebbpool::Ref::ptr_eq(&first, &hull.wait().unwrap()), "the other part was replaced");
+}
+
+#[test]
+fn a_file_whose_own_name_has_the_separator_loads_and_can_have_parts() {
+    let rig = Rig::new(1, &[("C#", "sharp"), ("tune#2", "two part:a"), ("tune", "one part:2")]);
+    let loaded = ["C#", "tune#2", "tune#2#a"].map(|path| text(&rig.load(path)));
+    assert_eq!(loaded, ["sharp", "two", "two"]);
+    assert!(matches!(failure(&rig.load("none#a")).kind(), LoadErrorKind::Read(_)));
+}
+
+#[test]
+fn a_broken_file_fails_each_part_and_mending_it_mends_them() {
+    let rig = Rig::new(2, &[("ship", "fail")]);
+    let handles = ["ship#a", "ship#b"].map(|path| rig.load(path));
+    _ = handles.each_ref().map(failure);
+    rig.save("ship", "1 part:a part:b");
+    handles.iter().for_each(|handle| becomes(handle, "1"));
+}
+
+#[test]
+fn a_staged_sub_asset_is_finished_at_home_with_its_path_and_settings() {
+    let files = Memory::new();
+    files.insert("ship.model", [1, 2, 3]);
+    let upload = HomeStage::with_context(|pixels: Vec<u8>, asset| {
+        Ok((asset.path().to_owned(), pixels.len() * asset.settings::<usize>().unwrap_or(&1)))
+    });
+    type Texture = (std::path::PathBuf, usize);
+    let assets = Assets::builder(&PoolManager::new())
+        .source(files)
+        .stage(upload)
+        .loader_fn(&["model"], |bytes, context| {
+            assert!(
+                context.add_staged_sub_asset::<u8, Texture>("other", 0, 1).is_err(),
+                "no such stage"
+            );
+            _ = context.add_staged_sub_asset::<Vec<u8>, Texture>("skin", bytes, 3)?;
+            Ok(())
+        })
+        .build()
+        .unwrap();
+
+    let skin = assets.load_with_settings::<Texture>("ship.model#skin", 10_usize);
+    assert_eq!(*skin.wait().unwrap(), ("ship.model#skin".into(), 30));
+}
+
+#[test]
+fn an_evicted_part_that_is_read_from_a_changed_file_brings_its_siblings_along() {
+    let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
+    let hull = rig.load("ship#hull");
+    text(&hull);
+    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed() == ["ship#hull"]).2);
+
+    // Nobody tells the service of this change.
+    rig.files.insert("ship", "2 part:hull part:mast");
+    let (before, mast) = (rig.manager.enter(), rig.load("ship#mast"));
+    assert_eq!([text(&mast), text(&hull)], ["2", "2"]);
+    assert!(hull.get(&before).unwrap().text == "1" && mast.get(&before).is_none());
+}
