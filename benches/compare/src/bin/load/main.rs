@@ -2,13 +2,23 @@
 //!
 //! Its argument is that program. `EBBPOOL_BENCH_DIR` names a folder of art; without it, this draws some.
 
+mod frames;
 #[path = "../../harness.rs"]
 #[allow(dead_code)]
 mod harness;
+#[path = "../../../../../examples/gltf/src/loader.rs"]
+#[allow(dead_code)]
+mod loader;
+#[path = "../../../../../examples/gltf/src/meshes.rs"]
+mod meshes;
+mod model;
 mod peers;
 mod program;
 #[path = "../../results.rs"]
 mod results;
+#[path = "../../../../../examples/gltf/src/sample.rs"]
+#[allow(dead_code)]
+mod sample;
 #[path = "../../../../../src/bin/ebbpool/sample_art.rs"]
 mod sample_art;
 #[path = "../../../../../src/bin/ebbpool/walk.rs"]
@@ -39,4 +49,5 @@ fn main() {
     peers::whole_folder(&art, &images);
     peers::whole_archive(&art, &images);
     peers::read_handles(&art, &images);
+    model::many_meshes();
 }

@@ -77,4 +77,5 @@ pub fn many_files(program: &Path) {
     let per_file = medians(|report| report.load_ms * 1e3 / report.assets.len() as f64);
     emit("50,000 small files, per file", "µs", per_file, Vec::new());
     emit("50,000 small files, p99 frame", "ms", medians(|it| it.frames.p99_ms), Vec::new());
+    crate::frames::own_share(folders[0].path(), counts[0]);
 }
