@@ -31,7 +31,8 @@ use crate::{Frame, PoolManager, Ref, collect_thread_bound};
 /// How many assets that were held by a `Ref` each frame looks at again.
 const REVIEWS_PER_FRAME: usize = 64;
 
-/// Says when a budget of time is spent.
+/// Says when to start no more work. That is a tenth before the budget ends, so that the work which was started last
+/// usually ends within the budget too.
 struct Timer {
     start: Instant,
     budget: Duration,
@@ -39,7 +40,7 @@ struct Timer {
 
 impl Timer {
     fn start(budget: Duration) -> Self {
-        Self { start: Instant::now(), budget }
+        Self { start: Instant::now(), budget: budget - budget / 10 }
     }
 
     fn has_time(&self) -> bool {
@@ -277,8 +278,8 @@ impl Assets {
     /// are due. Returns how many callbacks. Call it once a frame, on the thread that the callbacks are for.
     /// Any other home thread calls [`run_stages`](Self::run_stages) instead.
     ///
-    /// It stops once the [budget](super::AssetsBuilder::callback_budget) is spent, but never before the
-    /// first of each.
+    /// It starts no more work once nine tenths of the [budget](super::AssetsBuilder::callback_budget) are spent,
+    /// but always runs the first stage and the first callback that are due.
     ///
     /// # Panics
     /// If `frame` is of another manager, or a callback panics. The others then stay due.
@@ -297,7 +298,7 @@ impl Assets {
     /// Runs the [stages](super::HomeStage) whose home is this thread, and no callbacks. Returns how many assets it
     /// finished. It needs no frame, so a render thread can call it.
     ///
-    /// It stops once the [budget](super::AssetsBuilder::callback_budget) is spent, but never before the first. It
+    /// It keeps to the same budget as [`update`](Self::update), and always runs the first stage that is due. It
     /// also destroys the [`ThreadBound`](crate::ThreadBound) values that were sent home to this thread.
     pub fn run_stages(&self) -> usize {
         self.run_stages_within(&Timer::start(self.0.callback_budget))
@@ -326,7 +327,8 @@ impl Assets {
     /// but for listing any [loaded folder](Self::load_folder) that the path is in.
     ///
     /// They are published together, in one frame. An asset that fails keeps its last good value, and so do the
-    /// assets that depend on it. It is tried again when its file, or anything that it asked for, changes. Cached assets that nobody holds are evicted instead.
+    /// assets that depend on it. It is tried again when its file, or anything that it asked for, changes.
+    /// Cached assets that nobody holds are evicted instead.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Event, Memory};
