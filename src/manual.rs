@@ -5,7 +5,10 @@
 macro_rules! pages {
     ($($(#[$condition:meta])* $name:ident = $file:literal;)*) => {$(
         $(#[$condition])*
-        #[doc = "[asset sources]: crate::manual::asset_sources
+        #[doc = "[asset loaders]: crate::manual::asset_loaders
+[asset reloads]: crate::manual::asset_reloads
+[asset sources]: crate::manual::asset_sources
+[asset stages]: crate::manual::asset_stages
 [asset watching]: crate::manual::asset_watching
 [assets]: crate::manual::assets
 [compile errors]: crate::manual::compile_errors
@@ -31,6 +34,10 @@ pages! {
     asset_sources = "asset-sources.md";
     #[cfg(any(not(doctest), feature = "watch"))]
     asset_watching = "asset-watching.md";
+    #[cfg(any(not(doctest), feature = "assets"))]
+    asset_loaders = "asset-loaders.md";
+    asset_reloads = "asset-reloads.md";
+    asset_stages = "asset-stages.md";
     #[cfg(any(not(doctest), feature = "assets"))]
     assets = "assets.md";
     cli = "cli.md";

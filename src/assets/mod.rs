@@ -41,7 +41,7 @@
 //   state
 //   shared
 //   handle  reading
-//   waiting  group  loaded_folder
+//   waiting  group  loaded_folder  dependency
 //   context  holdings
 //   loader  image
 //   job

@@ -364,7 +364,7 @@ impl Assets {
     /// Puts `source` on top of the service's, as a [layer](super::Layers). All that it covers or adds
     /// to a loaded folder is [reloaded](Self::reload), in one frame.
     ///
-    /// It asks the layer for each loaded file before it returns. Under the watcher, it is watched.
+    /// This call finds the affected assets before it returns. If the service watches files, it watches the new layer too.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Embedded};
