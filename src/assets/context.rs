@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::panic::Location;
@@ -100,7 +101,7 @@ pub struct LoadContext<'a> {
     default_size: Cell<u64>,
     has_read_settings: Cell<bool>,
     asked: RefCell<Vec<Id>>,
-    sub_assets: RefCell<Vec<Output>>,
+    sub_assets: RefCell<BTreeMap<Id, Output>>,
     has_sub_asset: Cell<bool>,
     has_staged_sub_asset: Cell<bool>,
     /// The sum of the checksums of the files that have been read.
@@ -155,7 +156,7 @@ impl<'a> LoadContext<'a> {
             return Err(LoadError::new(self.file, LoadErrorKind::UnusedSettings { type_name }));
         }
 
-        let mut outputs: Vec<Output> = self.sub_assets.take();
+        let mut outputs: Vec<Output> = self.sub_assets.take().into_values().collect();
         if let Some(receiver) = receiver {
             let bytes: u64 = self.stated_size.get().unwrap_or(self.default_size.get());
             outputs.push(Output {
@@ -337,6 +338,8 @@ impl<'a> LoadContext<'a> {
     /// a texture. The service must have [a stage](super::AssetsBuilder::stage) from `D` to `T`. No asset of the file
     /// is ready until all of its stages have run.
     ///
+    /// Any of those stages may be what reads the load's settings, so such a load never fails for unused settings.
+    ///
     /// # Errors
     /// If there is no such stage, or as for `add_sub_asset`.
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -387,13 +390,8 @@ impl<'a> LoadContext<'a> {
         let (path, handle) =
             (entry.path().clone(), Handle::new(shared, Some(receiver), entry, true));
         if needs_value {
-            self.sub_assets.borrow_mut().push(Output {
-                receiver,
-                path,
-                loaded,
-                bytes,
-                must_read_settings: false,
-            });
+            let output = Output { receiver, path, loaded, bytes, must_read_settings: false };
+            let _earlier: Option<Output> = self.sub_assets.borrow_mut().insert(receiver, output);
         }
         Ok(handle)
     }

@@ -1,9 +1,9 @@
 //! Files that hold many assets.
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, HomeStage, LoadErrorKind, Memory};
+use ebbpool::assets::{Assets, Group, HomeStage, LoadErrorKind, Memory};
 
-use crate::rig::{Rig, becomes, failure, next, text};
+use crate::rig::{PATIENCE, Rig, becomes, failure, next, text};
 use crate::support::wait_until;
 
 fn parts(count: usize) -> String {
@@ -124,4 +124,66 @@ fn an_evicted_part_that_is_read_from_a_changed_file_brings_its_siblings_along() 
     let (before, mast) = (rig.manager.enter(), rig.load("ship#mast"));
     assert_eq!([text(&mast), text(&hull)], ["2", "2"]);
     assert!(hull.get(&before).unwrap().text == "1" && mast.get(&before).is_none());
+}
+
+#[test]
+fn a_part_that_kept_its_value_through_a_failure_follows_a_sibling_that_finds_the_file_mended() {
+    let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
+    let (hull, events) = (rig.load("ship#hull"), rig.assets.subscribe());
+    text(&hull);
+    rig.save("ship", "fail");
+    assert_eq!(next(&events, 1), ["failed ship#hull"]);
+
+    rig.files.insert("ship", "2 part:hull part:mast");
+    assert_eq!([text(&rig.load("ship#mast")), text(&hull)], ["2", "2"]);
+}
+
+#[test]
+fn parts_of_other_files_and_of_other_loaders_are_not_siblings() {
+    let files = [("a", "1 part:x"), ("a#2", "2 part:x"), ("extra", "!")];
+    let rig = Rig::with(&files, |builder| {
+        builder.loader_fn(&[], |_, context| {
+            _ = context.add_sub_asset("size", context.read("extra")?.len(), 8)?;
+            Ok(())
+        })
+    });
+    // Each file is first loaded as the type whose loader has that part.
+    let wholes = ["a#2", "a"].map(|path| rig.load(path));
+    _ = wholes.each_ref().map(text);
+    let parts = ["a#2#x", "a#x"].map(|path| rig.load(path));
+    rig.assets.load::<()>("a").wait_timeout(PATIENCE).expect("it reloads for ever").unwrap();
+    assert_eq!(
+        (parts.each_ref().map(text), rig.script.runs().len()),
+        (["2", "1"].map(String::from), 2)
+    );
+
+    // A part reloads through the loader that made it, even after its file's own asset has gone.
+    drop(wholes);
+    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().len() == 2).2);
+    rig.save("a", "3 part:x");
+    becomes(&parts[1], "3");
+}
+
+#[test]
+fn a_group_of_one_part_learns_of_the_failed_handles_that_its_loader_took() {
+    let (rig, mut group) = (Rig::new(1, &[("ship", "&missing part:hull")]), Group::new());
+    // The scripted part drops its handles, so the test keeps this one in its place.
+    let _missing = rig.load("missing");
+    group.add(&rig.load("ship#hull"));
+    assert_eq!((group.wait().ready, group.dependency_errors().len()), (1, 1));
+}
+
+#[test]
+fn the_later_value_of_a_label_is_kept_even_if_the_earlier_was_staged() {
+    let rig = Rig::with(&[("a", "")], |builder| {
+        builder.stage(HomeStage::new(|number: u8| Ok(u32::from(number)))).loader_fn(
+            &[],
+            |_, context| {
+                _ = context.add_staged_sub_asset::<u8, u32>("x", 1, 4)?;
+                _ = context.add_sub_asset("x", 2_u32, 4)?;
+                Ok(())
+            },
+        )
+    });
+    assert_eq!(*rig.assets.load::<u32>("a#x").wait().unwrap(), 2);
 }

@@ -100,6 +100,16 @@ pub(super) struct Family {
     pub(super) checksum: Option<u32>,
 }
 
+/// What the members of a family remember of the call of the loader that made them.
+pub(super) struct Decoding {
+    pub(super) file: Arc<Path>,
+    /// The type of the file's own asset, which chooses the loader.
+    pub(super) file_type: TypeId,
+    pub(super) checksum: u32,
+    /// The handles that the loader took of other files' assets. Any sub-asset may hold them.
+    pub(super) other_handles: Vec<Id>,
+}
+
 /// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.
 pub(super) struct Parked {
     pub(super) awaited: Vec<Id>,
@@ -174,8 +184,8 @@ pub(super) struct Record {
     pub(super) inserted: Option<Made>,
     /// Whether its path is known to name a part of a file.
     pub(super) is_sub_asset: bool,
-    /// In a file with sub-assets, the checksum of the bytes that its last run made a value from.
-    pub(super) checksum: Option<u32>,
+    /// In a file with sub-assets, the last successful call of the loader that this record took part in.
+    pub(super) decoding: Option<Arc<Decoding>>,
 
     pub(super) uses: usize,
     pub(super) phase: Phase,
@@ -207,7 +217,7 @@ impl Record {
             line: std::panic::Location::caller(),
             inserted: None,
             is_sub_asset: false,
-            checksum: None,
+            decoding: None,
             uses: 0,
             phase: Phase::Pending,
             place: Place::Nowhere,

@@ -121,7 +121,12 @@ impl State {
 
     /// The failures of all that these records depend on or hold, however indirectly.
     pub(in crate::assets) fn failures_behind(&self, ids: &BTreeSet<Id>) -> Vec<LoadError> {
-        let parts: BTreeSet<Id> = self.with_all_parts(ids.iter().copied());
+        let parts_of = |id: Id| {
+            let record: &Record = &self.records[&id];
+            let of_its_file = record.decoding.iter().flat_map(|it| &it.other_handles).copied();
+            record.parts().chain(of_its_file).filter(|id| self.records.contains_key(id))
+        };
+        let parts: BTreeSet<Id> = Self::reachable(ids.iter().copied(), parts_of);
         let failure = |id: &Id| self.records[id].entry.status().outcome.clone()?.err();
         parts.difference(ids).filter_map(failure).collect()
     }

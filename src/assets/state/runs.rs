@@ -59,7 +59,6 @@ impl State {
         let record: &mut Record = self.record(id);
         record.phase = Phase::Running(Box::new(Run { depth, ..Run::default() }));
         record.is_awaited = false;
-        record.checksum = None;
         record.links.held.clear();
         self.place(id);
     }

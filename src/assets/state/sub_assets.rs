@@ -15,7 +15,7 @@ use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Edge, Family, Id, Made, Phase, Record, Role, Run};
+use super::record::{Decoding, Edge, Family, Id, Made, Phase, Record, Role, Run};
 use super::requests::Wanted;
 use super::table::State;
 use crate::assets::entry::Entry;
@@ -33,7 +33,8 @@ pub(in crate::assets) enum Decoder {
 
 impl State {
     /// Decides who decodes `file` for a job, whose own record is that file's or a sub-asset's of it. The file's type
-    /// is the first of `types` that it is already loaded as, or else the first of all.
+    /// is the one that the record was last decoded with. Failing that, it is the first of `types` that the file is
+    /// already loaded as, or else the first of all.
     pub(in crate::assets) fn lead_or_follow(
         &mut self,
         id: Id,
@@ -41,6 +42,9 @@ impl State {
         types: &[TypeId],
     ) -> Result<Decoder, LoadError> {
         let settings: Settings = self.records[&id].settings.clone();
+        let known = self.records[&id].decoding.as_ref().map(|decoding| [decoding.file_type]);
+        let types: &[TypeId] =
+            known.as_ref().filter(|[it]| types.contains(it)).map_or(types, |it| it);
         let loaded_as =
             |&file_type: &TypeId| Some((file_type, Some(self.lookup(file, file_type, &settings)?)));
         let (file_type, file_record) = types.iter().find_map(loaded_as).unwrap_or((types[0], None));
@@ -171,6 +175,7 @@ impl State {
         // The handles that the loader took count as the file's own asset's. It goes last, so that they are ready
         // when it is.
         let file_record: Option<Id> = self.lookup(&family.file, family.file_type, &settings);
+        let decoding: Option<Arc<Decoding>> = self.decoding_of(&family, &held);
         let mut results = Vec::from_iter(mem::take(&mut family.followers));
         results.sort_by_key(|&(id, _)| Some(id) == file_record);
         if let Some(&(id, _)) = results.last().filter(|&&(id, _)| Some(id) == file_record) {
@@ -182,7 +187,10 @@ impl State {
         self.share_inputs(leader, &members);
         for (id, made) in results {
             let result: Result<Made, LoadError> = self.result_for(id, made, outcome, &family);
-            self.record(id).checksum = family.checksum.filter(|_| result.is_ok());
+            let record: &mut Record = self.record(id);
+            if decoding.is_some() && !record.run_mut().is_stale {
+                record.decoding.clone_from(&decoding);
+            }
             self.conclude_with(id, result);
         }
         (0..family.lent_uses).for_each(|_| self.remove_use(leader));
@@ -191,6 +199,22 @@ impl State {
             self.reloads.request(&family.file);
             self.open_reload();
         }
+    }
+
+    /// Returns `None` if the loader failed.
+    fn decoding_of(&self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
+        let is_of_another_file = |id: &Id| -> bool {
+            let is_skipped =
+                |it: &Record| family.skipped.contains(&(it.entry.path().clone(), it.asset_type));
+            !family.followers.contains_key(id)
+                && !self.records.get(id).is_some_and(|it| is_skipped(it))
+        };
+        Some(Arc::new(Decoding {
+            file: family.file.clone(),
+            file_type: family.file_type,
+            checksum: family.checksum?,
+            other_handles: held.iter().copied().filter(is_of_another_file).collect(),
+        }))
     }
 
     /// Makes sure that no frame sees a run's results beside older values of their siblings. Returns true if the file
@@ -202,9 +226,15 @@ impl State {
         let mut siblings: Vec<Id> = own.chain(self.records_with_labels(key.as_ref())).collect();
         siblings.retain(|id| self.records[id].settings.address() == settings);
 
+        let is_of_other_bytes = |old: &Decoding| -> bool {
+            let is_same_loader: bool = old.file == family.file && old.file_type == family.file_type;
+            is_same_loader && family.checksum.is_some_and(|new| new != old.checksum)
+        };
+        // A sibling that has just failed in the open reload would only fail again.
         let differs = |record: &Record| -> bool {
-            let checksums = record.checksum.zip(family.checksum);
-            matches!(record.phase, Phase::Done) && checksums.is_some_and(|(old, new)| old != new)
+            matches!(record.phase, Phase::Done)
+                && record.staged.as_ref().map_or(record.has_value(), Result::is_ok)
+                && record.decoding.as_deref().is_some_and(is_of_other_bytes)
         };
         let has_changed: bool = siblings.iter().any(|id| differs(&self.records[id]));
         let is_reloading: bool = siblings.iter().any(|&id| self.reloads.includes(id));
