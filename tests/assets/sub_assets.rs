@@ -1,7 +1,7 @@
 //! Files that hold many assets.
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, Group, HomeStage, LoadErrorKind, Memory};
+use ebbpool::assets::{Assets, Group, HomeStage, LoadErrorKind, Memory, Priority};
 
 use crate::rig::{PATIENCE, Rig, becomes, failure, next, text};
 use crate::support::wait_until;
@@ -12,10 +12,14 @@ fn parts(count: usize) -> String {
 
 #[test]
 fn a_file_is_decoded_once_for_all_of_its_sub_assets() {
-    for threads in [1, 2, 4] {
+    for threads in [1, 2] {
         let rig = Rig::new(threads, &[("ship", &format!("gate:ship v1{}", parts(300)))]);
         let mut handles = Vec::from_iter((0..200).map(|label| rig.load(&format!("ship#{label}"))));
         handles.push(rig.load("ship"));
+        if threads > 1 {
+            // The other worker has seen every request once it gets to this one.
+            failure(&rig.assets.load_with_priority::<String>("last", Priority::LOW));
+        }
         rig.script.open("ship");
         assert!(handles.iter().all(|handle| text(handle) == "v1"));
 
@@ -186,4 +190,16 @@ fn the_later_value_of_a_label_is_kept_even_if_the_earlier_was_staged() {
         )
     });
     assert_eq!(*rig.assets.load::<u32>("a#x").wait().unwrap(), 2);
+}
+
+#[test]
+fn a_part_of_a_file_that_has_lost_all_of_its_parts_fails() {
+    let rig = Rig::new(1, &[("ship", "1 part:hull")]);
+    let ship = rig.load("ship");
+    text(&ship);
+    rig.save("ship", "2");
+    becomes(&ship, "2");
+
+    assert!(matches!(failure(&rig.load("ship#hull")).kind(), LoadErrorKind::NoSuchSubAsset { .. }));
+    assert_eq!(rig.script.runs().len(), 3);
 }

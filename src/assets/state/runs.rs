@@ -229,6 +229,7 @@ impl State {
             self.conclude_with(id, Err(error));
         } else {
             let result = run.result.take().expect("a run that succeeds has set its result");
+            record.decoding = None;
             self.conclude_with(id, result);
         }
         if let Some(error) = broken_dependency {

@@ -188,7 +188,7 @@ impl State {
         for (id, made) in results {
             let result: Result<Made, LoadError> = self.result_for(id, made, outcome, &family);
             let record: &mut Record = self.record(id);
-            if decoding.is_some() && !record.run_mut().is_stale {
+            if (decoding.is_some() || outcome.is_ok()) && !record.run_mut().is_stale {
                 record.decoding.clone_from(&decoding);
             }
             self.conclude_with(id, result);
@@ -201,7 +201,7 @@ impl State {
         }
     }
 
-    /// Returns `None` if the loader failed.
+    /// Returns `None` if the loader failed, or if it ran for the file's own asset and added no sub-asset.
     fn decoding_of(&self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
         let is_of_another_file = |id: &Id| -> bool {
             let is_skipped =
