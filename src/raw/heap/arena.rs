@@ -1,12 +1,16 @@
-//! The pages that one pool is filling, and the spans that it has filled.
+//! The **arena**: the pages that one pool is filling, and the spans that it has filled.
 //!
-//! The cursor moves through each page once, from hole to hole. When it leaves a hole, it writes a skip
-//! that leads over the survivors to the next one. The last word of every hole is kept for that skip.
+//! The arena allocates by bumping a cursor. A **hole** is a run of lines with no survivor in them, and the cursor
+//! moves through each page once, from hole to hole. When it leaves a hole, it writes a **skip**: a word that leads
+//! a drain past the survivors to the next hole. The last word of every hole is reserved for that skip.
 //!
-//! An object that does not fit the rest of a hole wastes that rest until the next drain. If large objects
-//! could pass over any number of small holes, the pool would keep asking for new pages, and each new page
-//! would gain survivors. So the arena may waste only as much as it has filled. Beyond that it refuses the
-//! claim, and the object **overflows** into a block of its own.
+//! The arena **draws** pages from its heap several at a time, and **opens** each when the cursor reaches it. The
+//! span that the cursor is in is the **open span**.
+//!
+//! If an object does not fit in the rest of a hole, that space is wasted until the next drain. If large objects
+//! could pass over any number of small holes, the pool would keep asking for new pages, and each new page would
+//! gain survivors. So the arena may waste only as many bytes as it has filled. Beyond that it refuses the claim,
+//! and the object **overflows** into a block of its own.
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::mem;
@@ -25,20 +29,22 @@ use crate::raw::header::{Header, HeaderPtr, Place, Word};
 use crate::raw::poison;
 use crate::raw::sync::RaceCheck;
 
-/// A claim prefetches the memory this far ahead of it, which is about 100 ns of small objects: the latency of memory.
+/// How many bytes ahead of the cursor a claim prefetches. Filling them with small objects takes about 100 ns, which
+/// is the latency of memory.
 const WRITE_AHEAD: usize = 2048;
-/// For a larger object than this, the processor's own prefetcher takes over.
+/// The most bytes that one claim prefetches. For larger objects, the processor's own prefetcher takes over.
 const MOST_PREFETCHED: usize = 512;
 const CACHE_LINE: usize = 64;
 
-/// A pool draws half as many pages as it has, up to this, so that it seldom takes the heap's lock.
+/// The most pages drawn at once. A pool draws half as many pages as it already has, so that it seldom takes the
+/// heap's lock.
 const LARGEST_DRAW: usize = 16;
 
 /// What a pool may keep for its next use, when it is recycled.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Keep {
     pub(in crate::raw) pages: usize,
-    /// The size of one chunk.
+    /// The largest size of the one scratch chunk that the pool may keep.
     pub(in crate::raw) scratch_bytes: usize,
     /// The capacity of its lists of pages and spans.
     pub(in crate::raw) list_len: usize,
@@ -76,28 +82,29 @@ impl std::ops::AddAssign for Kept {
 
 #[derive(Default)]
 struct Pages {
-    /// The first `used` have been opened, and the cursor is in the last of those. The rest are at hand.
+    /// The first `used` pages have been opened, and the cursor is in the last of those. The rest are in reserve.
     all: Vec<Page>,
     used: usize,
-    /// The bytes that have been wasted in holes, less the size of the holes that have been opened.
-    /// Waste counts twice, so that this stays below zero while more is filled than wasted.
+    /// Twice the bytes wasted in holes, minus the size of all holes entered. This is negative while more bytes have
+    /// been filled than wasted.
     waste: isize,
     spans: Spans,
-    /// If it has drawn pages since it was recycled, how many counts it had then.
+    /// The arena's `len` when it last drew pages, or `None` if it has drawn none since it was recycled.
     drew_at: Option<usize>,
     demand: Demand,
 }
 
-/// What `create` touches comes first, and shares a cache line.
+/// The bump allocator of one pool. The fields that `create` uses come first, so that they share a cache line.
 #[repr(C)]
 pub(in crate::raw) struct Arena {
     /// The open span runs from `start` to `cursor`. The cursor's hole has room up to `limit`.
     cursor: Cell<*mut u8>,
     limit: Cell<*mut u8>,
+    /// The sum of the `Weight`s of the claims in the open span.
     weight: Cell<u64>,
     /// The place of the objects in `page`.
     place: Cell<Place>,
-    /// What to add to the open span's length, wrapping, to get the size of its objects.
+    /// Adding this to the open span's length in bytes, wrapping, gives the total size of its objects.
     correction: Cell<usize>,
     start: Cell<*mut u8>,
     page: Cell<PagePtr>,
@@ -125,13 +132,13 @@ impl Arena {
         }
     }
 
-    /// Takes room from the cursor's hole, and gives it with its place. Padding before it becomes a skip.
+    /// Claims room in the current hole, and returns its address and `Place`, or `None` if the claim does not fit.
+    /// Any padding before the room becomes a skip.
     ///
     /// # Safety
-    /// The claim's size must not be zero. That and its offset must be multiples of a word, and its
-    /// alignment a power of two.
-    /// Before anything else uses the arena, the caller must fill the room with words and objects that
-    /// match its weight.
+    /// The claim's `size` must not be zero. Its `size` and `aligned_at` must be multiples of a word, and its
+    /// `align` a power of two. Before anything else uses the arena, the caller must fill the room with words and
+    /// objects that match the claim's weight.
     #[inline(always)]
     pub(in crate::raw) unsafe fn try_claim(&self, claim: &Claim) -> Option<(NonNull<u8>, Place)> {
         self.one_thread.write();
@@ -139,24 +146,27 @@ impl Arena {
         let is_padded: bool = claim.align > Word::SIZE;
         let to_aligned: usize = (at.addr() + claim.aligned_at).wrapping_neg() & (claim.align - 1);
         let padding: usize = if is_padded { to_aligned } else { 0 };
-        // No page is near enough to the last address for this to overflow.
+        // This sum cannot overflow: `PagePtr::allocate` checks that no page is near the end of the address space.
         if at.addr() + padding + claim.size > self.limit.get().addr() {
             return None;
         }
-        // A page that has rested is out of the cache, and a retain would wait for each write to it.
+
+        // A page that has rested in the heap is no longer cached, and a retain would wait for each write to it.
         prefetch(at.wrapping_add(WRITE_AHEAD));
         let mut line: usize = CACHE_LINE;
         while line < claim.size.min(MOST_PREFETCHED) {
             prefetch(at.wrapping_add(WRITE_AHEAD + line));
             line += CACHE_LINE;
         }
+
         poison::allow(at, padding + claim.size);
         self.weight.set(self.weight.get() + claim.weight.0);
         if is_padded || claim.extra_bytes != 0 {
             let change: usize = claim.extra_bytes.wrapping_sub(padding);
             self.correction.set(self.correction.get().wrapping_add(change));
         }
-        // SAFETY: all of it is within the hole. With no padding, the caller overwrites the skip.
+        // SAFETY: the padding and the room are within the hole. If the padding is 0, the caller overwrites the
+        // skip.
         unsafe {
             self.cursor.set(at.add(padding + claim.size));
             if is_padded {
@@ -166,14 +176,14 @@ impl Arena {
         }
     }
 
-    /// [`Self::try_claim`], in a later hole if need be. It gives `None` if that would waste too much,
-    /// which a claim of one word never does. It may call the user's logger first.
+    /// Like [`Self::try_claim`], but moves on to later holes and pages if necessary. Returns `None` if moving would
+    /// waste too much, which never happens for a claim of one word. It may call the user's logger before claiming.
     ///
     /// # Safety
     /// As for `try_claim`. The claim must also fit an empty page of the full size.
     #[inline(always)]
     pub(in crate::raw) unsafe fn claim(&self, claim: &Claim) -> Option<(NonNull<u8>, Place)> {
-        // SAFETY: both have this function's contract.
+        // SAFETY: both calls have the same contract as this function.
         unsafe { self.try_claim(claim).or_else(|| self.claim_further_on(*claim)) }
     }
 
@@ -188,14 +198,14 @@ impl Arena {
                 Moved::TooWasteful => return None,
                 Moved::OutOfPages => self.draw(claim.size + claim.align),
             }
-            // SAFETY: it has this function's contract.
+            // SAFETY: the callee's requirements are part of this function's contract.
             if let Some(claimed) = unsafe { self.try_claim(&claim) } {
                 return Some(claimed);
             }
         }
     }
 
-    /// Moves the cursor to the next hole, in its own page or in the next that is at hand.
+    /// Moves the cursor to the next hole, either in the current page or in the next page in reserve.
     #[inline]
     fn leave_hole(&self) -> Moved {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
@@ -209,7 +219,7 @@ impl Arena {
             if let Some(hole) = page.hole_after(limit) {
                 let skipped: usize = hole.start.addr() - cursor.addr();
                 poison::allow(cursor, Word::SIZE);
-                // SAFETY: the limit leaves a word of the hole unclaimed, so the cursor is at such a word.
+                // SAFETY: `limit` reserves the last word of the hole, so the word at the cursor is unclaimed.
                 unsafe { Word::write_skip(cursor, skipped) };
                 self.correction.set(self.correction.get().wrapping_sub(skipped));
                 // SAFETY: the hole is further on in the open page.
@@ -227,19 +237,19 @@ impl Arena {
             pages.spans.len += span.len;
         }
         pages.waste = waste;
-        // SAFETY: this pool has not filled the next page yet, and the last that did has been recycled.
+        // SAFETY: this pool has not filled the next page yet, and the last pool that filled it has been recycled.
         unsafe { self.open_next_page(pages) };
         Moved::On
     }
 
-    /// Begins a new span in the first page that is at hand.
+    /// Opens the first page in reserve, and begins a new span in it.
     ///
     /// # Safety
-    /// As for [`Page::open`], of that page.
+    /// That page must meet the requirements of [`Page::open`].
     #[inline]
     unsafe fn open_next_page(&self, pages: &mut Pages) {
         let page: &Page = &pages.all[pages.used];
-        // SAFETY: it has this function's contract.
+        // SAFETY: the callee's requirements are part of this function's contract.
         let size: isize = unsafe { self.enter_hole(page.open()) };
         if page.has_holes() {
             pages.waste -= size;
@@ -250,10 +260,10 @@ impl Arena {
         self.begin_span();
     }
 
-    /// Returns the room that the hole has.
+    /// Moves the cursor to the start of `hole`, and returns the number of bytes that can be claimed there.
     ///
     /// # Safety
-    /// The hole must be of a page that this arena has opened, and the cursor must not have been in it since.
+    /// The hole must be in a page that this arena has opened, and the cursor must not have entered the hole since.
     #[inline]
     unsafe fn enter_hole(&self, hole: Range<*mut u8>) -> isize {
         self.cursor.set(hole.start);
@@ -261,11 +271,11 @@ impl Arena {
         (self.limit.get().addr() - hole.start.addr()) as isize
     }
 
-    /// Puts more pages at hand. It opens none, so the cursor and the spans stay as they are.
+    /// Adds pages from the heap to the reserve. No page is opened, so the cursor and the spans do not change.
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
         let reported: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
-        // Nothing is borrowed, since the user's logger may use this pool.
+        // `self.pages` must not be borrowed here, since the user's logger may use this pool.
         self.heap.report_growth(Growth::Pages { counts: len.saturating_sub(reported) });
         let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
         let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
@@ -273,10 +283,12 @@ impl Arena {
         self.heap.lend(all, most, if is_short { SHORT_PAGE } else { PAGE });
     }
 
-    /// Counts a gap as the claim that it stood in for, if the gap is the newest claim and ends at `end`.
+    /// Turns the gap that ends at `end` into the `claim` that it was reserved for, by adding the claim to the open
+    /// span's totals. Returns false, and does nothing, unless the gap is the newest claim.
     ///
     /// # Safety
-    /// It must have been claimed as [`Claim::as_gap`]. If this is true, the caller must make it match `claim`.
+    /// The gap must have been claimed with [`Claim::as_gap`]. If this returns true, the caller must make the gap's
+    /// contents match `claim`.
     #[inline]
     pub(in crate::raw) unsafe fn fill_gap(&self, end: *mut u8, claim: &Claim) -> bool {
         let is_newest: bool = self.cursor.get() == end && self.start.get() != end;
@@ -308,27 +320,27 @@ impl Arena {
         self.correction.set(0);
     }
 
-    /// The counts that it has.
+    /// The number of reference counts that the arena holds.
     #[inline]
     pub(in crate::raw) fn len(&self) -> usize {
         self.pages.borrow().spans.len + self.weight.get() as u32 as usize
     }
 
-    /// About the size of the pages that it has. Only a pool's first page is likely to be a short one.
+    /// The approximate size of the arena's pages. It assumes that only the first page can be short, as is usual.
     #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
         let all: &[Page] = &self.pages.borrow().all;
         all.split_first().map_or(0, |(first, others)| first.size() + others.len() * PAGE)
     }
 
-    /// Whether anything has been claimed since it was last recycled.
+    /// Whether anything has been claimed since the arena was last recycled.
     #[inline]
     pub(in crate::raw) fn is_in_use(&self) -> bool {
         self.cursor.get() != self.home.get()
     }
 
-    /// If a drain would have nothing to do, and it has no more than `most` pages to look at, its counts
-    /// and the size of their objects.
+    /// Returns the number and total size of the arena's objects, if all are plain and unmarked, so that a drain
+    /// would have nothing to do. Returns `None` otherwise, or if more than `most` pages would need checking.
     #[inline]
     pub(in crate::raw) fn unshared_plain_objects(&self, most: usize) -> Option<(usize, usize)> {
         let (pages, open): (&Pages, Span) = (&self.pages.borrow(), self.open_span());
@@ -341,13 +353,14 @@ impl Arena {
         (!has_marks).then_some((pages.spans.len + open.len, bytes))
     }
 
-    /// Visits the object of each count that it has, in order. `visit` cannot change the arena.
+    /// Visits the object of each count that the arena holds, in order. `visit` cannot change the arena.
     pub(in crate::raw) fn each_object(&self, mut visit: impl FnMut(HeaderPtr)) {
         let pages: RefMut<'_, Pages> = self.pages.borrow_mut();
         for span in pages.spans.list.iter().chain([&self.open_span()]) {
             let mut at: *mut u8 = span.start;
             while at < span.end {
-                // SAFETY: a span is all words and objects, and those with a count are alive.
+                // SAFETY: a span consists only of words and objects, and each object that has a count there is
+                // alive.
                 let size: usize = unsafe {
                     match Word::read(at) {
                         Word::Skip(bytes) => bytes,
@@ -363,8 +376,8 @@ impl Arena {
         }
     }
 
-    /// Hands over its counts, to be released: the closed spans, and the open one. Their pages stay
-    /// until [`Self::recycle`].
+    /// Takes out the closed spans and the open span, so that the caller can release their counts. Their pages stay
+    /// in the arena until [`Self::recycle`].
     #[inline]
     pub(in crate::raw) fn take_spans(&self) -> (Spans, Span) {
         self.one_thread.write();
@@ -373,7 +386,8 @@ impl Arena {
         (mem::take(&mut self.pages.borrow_mut().spans), last)
     }
 
-    /// Takes back the room of a list from [`Self::take_spans`], unless it has better.
+    /// Takes back a list from [`Self::take_spans`] to reuse its capacity, if the arena's own list is empty and has
+    /// less.
     #[inline]
     pub(in crate::raw) fn reuse(&self, mut list: Vec<Span>) {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
@@ -383,12 +397,12 @@ impl Arena {
         }
     }
 
-    /// Starts afresh. Of the pages that it used, those that are [sparse](Page::is_sparse) stay at hand,
-    /// as many as it may `keep`. The rest go to the heap.
+    /// Resets the arena for its next use. It keeps up to `keep.pages` of the pages that it used, if they are
+    /// [sparse](Page::is_sparse). All other pages go to the heap.
     ///
     /// # Safety
-    /// Any counts that it still has must be of unshared plain objects. The pins of the others must have
-    /// been flushed, and nothing may use a claim that is not a pinned object.
+    /// Any counts that the arena still holds must be of unshared plain objects. The pins of all other objects must
+    /// have been flushed. No claimed memory may be used again, except for pinned objects.
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         self.one_thread.write();
@@ -397,6 +411,7 @@ impl Arena {
         if pages.all.is_empty() {
             return kept;
         }
+
         if let [only] = &pages.all[..]
             && keep.pages > 0
             && pages.drew_at.is_none()
@@ -407,7 +422,7 @@ impl Arena {
             only.poison_holes();
             kept.add_page(only);
         } else {
-            // SAFETY: it has this function's contract.
+            // SAFETY: the callee's requirements are part of this function's contract.
             kept = unsafe { self.sort_pages(pages, keep) };
         }
 
@@ -417,15 +432,15 @@ impl Arena {
             self.limit.set(ptr::null_mut());
             self.begin_span();
         } else {
-            // SAFETY: no count of this pool's needs the page any more, and its pins have been flushed.
+            // SAFETY: none of this pool's counts needs the page any more, and the page's pins have been flushed.
             unsafe { self.open_next_page(pages) };
         }
         self.home.set(self.cursor.get());
         kept
     }
 
-    /// Keeps some pages and gives the others to the heap. A pool that has stayed within one page
-    /// can mostly skip this.
+    /// Chooses which pages to keep, and gives the others to the heap. `recycle` can usually skip this for a pool
+    /// that has stayed within one page.
     ///
     /// # Safety
     /// As for [`Self::recycle`].
@@ -435,8 +450,8 @@ impl Arena {
         pages.spans.list.clear();
         pages.spans.len = 0;
 
-        // What was filled last is the likeliest to be in the cache, so it is filled first. But after
-        // a spike the pool keeps its oldest pages, since the newest would stop the allocator shrinking.
+        // The pages that were filled last are the most likely to be cached, so they are refilled first. But after a
+        // spike the pool keeps its oldest pages, since keeping the newest would stop the allocator from shrinking.
         let oldest: usize = if pages.used > keep.pages { keep.pages } else { 0 };
         pages.all[oldest..pages.used].reverse();
         let (mut kept, mut staying): (Kept, usize) = Default::default();
@@ -448,8 +463,9 @@ impl Arena {
                 staying += 1;
             }
         }
+
         if staying < pages.all.len() {
-            // SAFETY: no count of this pool's needs them any more.
+            // SAFETY: none of this pool's counts needs these pages any more.
             unsafe { self.heap.take_back(pages.all.drain(staying..).rev()) };
         }
 
@@ -463,7 +479,7 @@ impl Arena {
     }
 }
 
-/// What came of [`Arena::leave_hole`].
+/// The result of [`Arena::leave_hole`].
 enum Moved {
     On,
     TooWasteful,
@@ -474,10 +490,10 @@ impl Drop for Arena {
     fn drop(&mut self) {
         let in_use: usize = if self.is_in_use() { self.pages.get_mut().used } else { 0 };
         let pages: &mut Pages = self.pages.get_mut();
-        // Objects that were never released are leaked, and so must their pages be.
+        // Objects that were never released are leaked, so their pages must be leaked too.
         pages.all.drain(..in_use);
         if !pages.all.is_empty() {
-            // SAFETY: nothing has been claimed from these.
+            // SAFETY: nothing has been claimed from the remaining pages.
             unsafe { self.heap.take_back(pages.all.drain(..)) };
         }
     }

@@ -1,4 +1,7 @@
-//! The chunks that scratch memory is cut from, and those that a heap keeps for later.
+//! **Chunks**, the allocations that scratch memory is cut from, and a heap's store of idle chunks.
+//!
+//! Idle chunks are kept in one bin per size. When there is a surplus, the chunk that has been idle longest is freed
+//! first.
 
 use std::alloc::Layout;
 use std::collections::VecDeque;
@@ -9,37 +12,37 @@ use super::demand::Demand;
 use crate::raw::header::Word;
 use crate::raw::{poison, sync};
 
-/// A pool's first chunk. It is small so that a `SharedPool` with a few values is cheap.
+/// The size of a pool's first chunk. It is small so that a `SharedPool` with a few values is cheap.
 pub(super) const SMALLEST_CHUNK: usize = if sync::SMALL { 256 } else { 1 << 10 };
 /// A chunk's room is rounded up by at most an eighth, so that there are few sizes to search.
 const SIZES_PER_DOUBLING: usize = 8;
 pub(super) const CHUNK_ALIGN: usize = 16;
 
-/// Memory from the allocator. No object is ever in it, so nothing outlives its pool's drain.
+/// An owned allocation. It never holds an object, so nothing in it outlives its pool's drain.
 pub(super) struct Chunk(NonNull<u8>, Layout);
 
-// SAFETY: it is owned memory.
+// SAFETY: a chunk owns its memory.
 unsafe impl Send for Chunk {}
 
 impl Chunk {
-    /// The room of the smallest chunk that has at least this much.
+    /// Rounds `room` up to the next chunk size.
     fn rounded(room: usize) -> Option<usize> {
         let step: usize = (1 << room.checked_ilog2()?) / SIZES_PER_DOUBLING;
         room.checked_next_multiple_of(step.max(SMALLEST_CHUNK))
     }
 
-    /// One with at least this much room, or `None` if the allocator has none.
+    /// Allocates a chunk with at least `room` usable bytes. Returns `None` if the allocation fails.
     pub(super) fn new(room: usize) -> Option<Self> {
         let room: usize = Self::rounded(room)?;
         // The extra word means that no block ends where another chunk begins.
         let layout = Layout::from_size_align(room.checked_add(Word::SIZE)?, CHUNK_ALIGN).ok()?;
-        // SAFETY: its size is not zero.
+        // SAFETY: the layout's size is not zero.
         let start: NonNull<u8> = NonNull::new(unsafe { sync::alloc(layout) })?;
         poison::forbid(start.as_ptr(), layout.size());
         Some(Self(start, layout))
     }
 
-    /// The size of its room.
+    /// The number of usable bytes.
     pub(super) fn size(&self) -> usize {
         self.1.size() - Word::SIZE
     }
@@ -51,7 +54,7 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
+        // SAFETY: the chunk was allocated with this layout.
         unsafe { sync::dealloc(self.0.as_ptr(), self.1) }
     }
 }
@@ -74,8 +77,8 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    /// The smallest idle chunk with this much room. One that is more than half as large again is left to
-    /// decay, since small uses would otherwise keep a spike's chunk for ever.
+    /// Takes the smallest idle chunk with at least `room` bytes. A chunk of more than 1.5 times the rounded size is
+    /// not used, since small requests would otherwise keep a spike's chunk from ever being freed.
     pub(super) fn take(&mut self, room: usize) -> Option<Chunk> {
         let room: usize = Chunk::rounded(room)?;
         let first: usize = self.bins.partition_point(|bin| bin.size < room);

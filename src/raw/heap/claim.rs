@@ -1,35 +1,40 @@
-//! What a pool asks of its arena, and what the arena hands to a drain.
+//! The types that an arena exchanges with its pool.
+//!
+//! A **claim** is a request for room in a page. A **span** is the part of one page that a pool has filled, and is
+//! what a drain works through. A claim's **weight** is what it adds to the totals of its span.
 
 use super::page::PagePtr;
 use crate::raw::header::{ObjectLayout, Word};
 use crate::raw::sync;
 
-/// An eighth of a page, so that the end of a page wastes little.
+/// The size of the largest value that goes in a page. It is an eighth of a page, so that little is wasted at the
+/// end of a page.
 pub(in crate::raw) const LARGEST_VALUE: usize = if sync::SMALL { 256 } else { 4096 };
-/// Pages are aligned to this. It covers cache lines, SIMD vectors and GPU buffer offsets.
+/// The largest alignment of a value in a page, and the alignment of pages themselves. It covers cache lines, SIMD
+/// vectors and GPU buffer offsets.
 const LARGEST_ALIGN: usize = if sync::SMALL { 64 } else { 256 };
 
-/// Other objects get blocks of their own.
+/// Whether an object of this layout can go in a page. If not, it gets a block of its own.
 #[inline(always)]
 pub(in crate::raw) const fn fits_in_page(layout: ObjectLayout) -> bool {
     layout.value_size <= LARGEST_VALUE && layout.align <= LARGEST_ALIGN
 }
 
-/// What a claim adds to its span: to its counts, and to its reasons for a walk. They are in one word,
-/// so that `create` makes one addition.
+/// What a claim adds to its span's two totals. The low 32 bits total the reference counts in the span, and the high
+/// 32 bits total those that require a walk. They share a word so that `create` needs only one addition.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Weight(pub(super) u64);
 
 impl Weight {
-    /// A count that a drain can drop without a look, unless it is marked.
+    /// A count of a plain object. A drain need not visit the object unless it is marked.
     pub(in crate::raw) const PLAIN: Self = Self(1);
-    /// A count that a drain must walk to.
+    /// A count that a drain must visit by walking the span.
     pub(in crate::raw) const WALKED: Self = Self(Self::PLAIN.0 + (1 << 32));
     /// Memory that holds no object.
     pub(in crate::raw) const NONE: Self = Self(0);
 }
 
-/// Room that is asked of an arena.
+/// A request for room in an arena.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Claim {
     pub(in crate::raw) size: usize,
@@ -37,7 +42,7 @@ pub(in crate::raw) struct Claim {
     pub(in crate::raw) aligned_at: usize,
     pub(in crate::raw) align: usize,
     pub(in crate::raw) weight: Weight,
-    /// What reports count for it beyond `size`, wrapping.
+    /// The difference between the size that reports give for this claim and `size`. It wraps if negative.
     pub(in crate::raw) extra_bytes: usize,
 }
 
@@ -46,28 +51,29 @@ impl Claim {
         Self { size, aligned_at: 0, align: Word::SIZE, weight, extra_bytes: 0 }
     }
 
-    /// The same room, as a gap that adds nothing to its span's counts or size.
+    /// Returns a claim for the same room as a *gap*, which adds nothing to its span's `len` or `bytes`.
     #[inline(always)]
     pub(in crate::raw) const fn as_gap(self) -> Self {
         Self { weight: Weight::NONE, extra_bytes: self.size.wrapping_neg(), ..self }
     }
 }
 
-/// What a pool has put in one page. Skips lead over any survivors that lie within it.
+/// The part of one page that a pool has filled. Skip words lead past any survivors that lie within it.
 #[derive(Clone, Copy, Default)]
 pub(in crate::raw) struct Span {
     pub(in crate::raw) page: PagePtr,
     pub(in crate::raw) start: *mut u8,
     pub(in crate::raw) end: *mut u8,
-    /// The counts that the pool has in it.
+    /// The number of reference counts that the pool holds in this span.
     pub(in crate::raw) len: usize,
-    /// The size of their objects. It is known only if it needs no walk.
+    /// The total size of the span's objects. It is valid only if `needs_walk` is false.
     pub(in crate::raw) bytes: usize,
-    /// If not, it has only objects with no destructor that were created in the pool.
+    /// Whether a drain must walk the span. If false, the span holds only plain objects that were created in the
+    /// pool.
     pub(in crate::raw) needs_walk: bool,
 }
 
-/// Spans, oldest first, and the sum of their counts.
+/// A list of spans, oldest first, and the sum of their `len`s.
 #[derive(Default)]
 pub(in crate::raw) struct Spans {
     pub(in crate::raw) list: Vec<Span>,

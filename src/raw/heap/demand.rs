@@ -1,25 +1,30 @@
-//! The one rule for giving memory back, be it pages, pools or the room of a list: keep half as much
-//! again as the most that was lately needed.
+//! Decides how much spare memory to keep.
+//!
+//! One rule covers pages, pools and the capacity of lists: keep 1.5 times the recent peak of use. `Demand` tracks
+//! that peak, and `Upkeep` decides at which drains to check for a surplus.
 
-/// A peak is remembered for this many drains, so that a load that varies does not free and allocate
-/// in turn.
+/// A peak is remembered for this many drains, so that a varying load does not keep freeing and reallocating.
 const DRAINS_REMEMBERED: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
-/// The limit of [`Demand::learn`]. It lets one large guard among a few thousand small ones keep its pages.
+/// The most drains that [`Demand::learn`] can extend a peak's life to. It lets one large guard among a few thousand
+/// small ones keep its pages.
 const MOST_DRAINS_REMEMBERED: u32 = 4096;
 /// A list with no more capacity than this is never shrunk. Otherwise steady frames would shrink and regrow it.
 const LEAST_LIST_CAPACITY: usize = 64;
-/// While no pool uses the heap, spare memory is looked at only once in this many drains. A look takes three locks,
+/// While no pool uses the heap, spare memory is checked only once in this many drains. A check takes three locks,
 /// which would be a third of the time of a small frame.
 const DRAINS_PER_UPKEEP: u32 = 8;
 
+/// The recent peak use of one resource.
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
     peak: usize,
-    /// The drains since the peak, and the most that was needed in them.
+    /// The number of drains since the peak.
     age: u32,
+    /// The most that was needed since the peak. It becomes the peak when the current one expires.
     since_peak: usize,
+    /// The number of drains for which a peak is remembered.
     memory: u32,
-    /// A peak that was forgotten, and for how many more drains its return would be a lesson.
+    /// An expired peak, and the number of drains left in which its return makes `learn` double `memory`.
     forgotten: (usize, u32),
 }
 
@@ -51,37 +56,38 @@ impl Demand {
         }
     }
 
-    /// Doubles its memory if a peak that it lately forgot is back. Guards drain at no fixed
-    /// interval: one large one may come between any number of small ones.
+    /// Doubles the time for which peaks are remembered, if a recently expired peak has returned. Guards need this
+    /// because they drain at no fixed interval: a large guard may follow any number of small ones.
     pub(super) fn learn(&mut self) {
         if self.forgotten.1 > 0 && self.peak > self.forgotten.0 / 2 {
             (self.memory, self.forgotten) = ((self.memory * 2).min(MOST_DRAINS_REMEMBERED), (0, 0));
         }
     }
 
-    /// How many to keep.
+    /// The amount to keep: 1.5 times the peak.
     #[inline]
     pub(crate) fn kept(&self) -> usize {
         self.peak.saturating_add(self.peak / 2)
     }
 
-    /// The capacity to shrink a list to. One that grows by doubling may be half empty.
+    /// The capacity to shrink a list to. It is twice `kept`, because a list that grows by doubling may be half
+    /// empty.
     #[inline]
     pub(crate) fn room(&self) -> usize {
         self.kept().saturating_mul(2).max(LEAST_LIST_CAPACITY)
     }
 }
 
-/// Says at which drains to look at what is spare.
+/// Decides at which drains to check for surplus memory.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Upkeep {
     drains: u32,
-    /// Whether the last look left pages to give back.
+    /// Whether the last check left pages still to be freed.
     pub(crate) has_surplus: bool,
 }
 
 impl Upkeep {
-    /// Counts a drain. If a look is due, it gives the number of drains to age each demand by.
+    /// Counts a drain. If a check is due, returns the number of drains to age each `Demand` by.
     #[inline]
     pub(crate) fn count(&mut self, used_heap: bool) -> Option<u32> {
         // A new peak must not be aged by the drains that came before it.

@@ -1,38 +1,45 @@
-//! Lines, which are the unit in which a survivor keeps a page's memory, and sets of them.
+//! Lines, and sets of lines.
+//!
+//! A page is divided into **lines** of 128 bytes. A survivor prevents the reuse of only the lines that it touches.
+//! A **group** is eight consecutive lines, whose pin counts are packed into one word.
 
 use std::ops::Range;
 
 use crate::raw::sync;
 
-/// Large enough that moving to the next page is under 1% of filling one, and small enough to fit an L1 cache.
+/// The size of a page. It is large enough that moving to the next page costs under 1% of filling one, and small
+/// enough to fit an L1 cache.
 pub(super) const PAGE: usize = if sync::SMALL { 1 << 10 } else { 32 << 10 };
-/// A survivor of 64 bytes touches 184 bytes of lines on average. With lines of 256 it would be 312.
+/// The size of a line. A 64-byte survivor pins 184 bytes on average. With 256-byte lines it would pin 312.
 pub(super) const LINE: usize = 128;
 pub(super) const LINES: usize = PAGE / LINE;
-/// The lines whose pin counts share an atomic word, a byte each. No line has room for 128 objects.
+/// The number of lines whose pin counts share an atomic word, a byte each. A count stays below 128, because no line
+/// has room for that many objects.
 pub(super) const GROUP: usize = 8;
-/// One in each of that word's counts.
+/// A group's word with a count of 1 for every line.
 pub(super) const ONE_IN_EACH: u64 = u64::from_le_bytes([1; GROUP]);
 
 const BITS: usize = u64::BITS as usize;
 
-/// Some of a page's lines, a bit each.
+/// A set of a page's lines, with one bit per line.
 #[derive(Clone, Copy, Default)]
 pub(super) struct LineSet([u64; LINES.div_ceil(BITS)]);
 
 impl LineSet {
     pub(super) const ALL: Self = Self([u64::MAX; LINES.div_ceil(BITS)]);
 
-    /// The lines `within` a range that have no pin. `pins_of` gives the counts of a group of lines.
+    /// Returns the unpinned lines in the range `within`. `pins_of` returns the packed pin counts of a group.
     #[inline]
     pub(super) fn unpinned(within: Range<usize>, pins_of: impl Fn(usize) -> u64) -> Self {
         let mut set = Self::default();
         for group in 0..LINES / GROUP {
-            // Adding 127 sets the top bit of each count but zero, and the product gathers those bits.
+            // Adding 127 sets the top bit of every nonzero count. The multiplication then gathers the eight
+            // `is_zero` flags into one byte.
             let is_zero: u64 = !(pins_of(group) + ONE_IN_EACH * 0x7f) >> 7 & ONE_IN_EACH;
             let bits: u64 = is_zero.wrapping_mul(0x0102_0408_1020_4080) >> 56;
             set.0[group * GROUP / BITS] |= bits << (group * GROUP % BITS);
         }
+
         for (index, bits) in set.0.iter_mut().enumerate() {
             let from = |line: usize| {
                 u64::MAX.checked_shl(line.saturating_sub(index * BITS) as u32).unwrap_or(0)
@@ -51,14 +58,15 @@ impl LineSet {
         self.0[line / BITS] >> (line % BITS) & 1 == 1
     }
 
-    /// The first run of lines that starts at `from` or later.
+    /// Returns the first run of consecutive lines in the set, starting the search at line `from`.
     #[inline]
     pub(super) fn next_run(&self, from: usize) -> Option<Range<usize>> {
         let start: usize = self.find(from, 0)?;
         Some(start..self.find(start, u64::MAX).unwrap_or(LINES))
     }
 
-    /// The first line from `from` on whose bit is set once each word is XORed with `flip`.
+    /// Returns the first line at or after `from` whose bit is set after XOR with `flip`. So a `flip` of 0 finds a
+    /// line in the set, and `u64::MAX` finds a line outside it.
     #[inline]
     fn find(&self, from: usize, flip: u64) -> Option<usize> {
         let mut index: usize = from / BITS;

@@ -1,14 +1,18 @@
 //! Memory for pools: pages that are filled by bumping a cursor, and that objects may outlive.
 //!
-//! It knows where objects are, and never runs a destructor. From the bottom up:
+//! This module tracks where objects are, but never runs a destructor. A pool's **arena** holds the pages that the
+//! pool is filling. A **heap** holds the pages that no pool is using. A **survivor** is an object that outlives its
+//! pool's drain. It **pins** the lines of the page that it touches, so that they are not reused.
+//!
+//! The submodules, from the bottom up:
 //!
 //! - [`demand`]: the rule for giving memory back.
 //! - [`lines`]: the lines of a page, and sets of them.
 //! - [`page`]: what a page records of its survivors and its shared objects.
-//! - [`owner`]: who has a page, and the commons, where pages with survivors wait for an owner.
-//! - [`pins`]: how survivors are counted in and out.
-//! - [`chunks`]: memory for what is not an object.
-//! - [`shelves`]: the pages and chunks that a manager or a thread has no use for just now.
+//! - [`owner`]: who owns a page, and the commons, where pages with survivors wait for an owner.
+//! - [`pins`]: how survivors pin and unpin their lines.
+//! - [`chunks`]: the allocations that scratch memory is cut from.
+//! - [`shelves`]: the heap, which stores pages and chunks while no pool is using them.
 //! - [`unmanaged`]: the limits on a heap that no manager owns.
 //! - [`claim`]: what a pool asks of its pages, and what a drain gets from them.
 //! - [`arena`]: the pages that one pool is filling.

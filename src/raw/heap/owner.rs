@@ -1,8 +1,8 @@
-//! Who has a page.
+//! Page ownership, and the **commons**: the process-wide store of pages that have survivors but no owner.
 //!
-//! A page has one owner, a [`Page`], which alone may fill it. An owner that lets go of a page with
-//! survivors leaves it in the commons. From there another owner may adopt it; if none does, its last
-//! survivor frees it, on whichever thread. The page's count of pins decides the race between them.
+//! A page has at most one owner, a [`Page`], and only the owner may fill it. An owner that gives up a page with
+//! survivors leaves it in the commons, where another owner may **adopt** it. Otherwise the thread that frees the
+//! last survivor frees the page. The page's total pin count decides the race between adopting and freeing.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,14 +14,16 @@ use crate::raw::one_copy::CrateCopy;
 use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
-/// A page is sparse while it has no more than one pin for this many lines. Past that, a survivor of 64
-/// bytes costs under 800, so the page can afford to rest. With 3, pages are filled through smaller holes,
-/// and frames that keep one object in 16 take a sixth longer.
+/// A page is *sparse* while it has at most one pin per this many lines. With more pins, a 64-byte survivor costs
+/// under 800 bytes of the page, so the page can afford to rest. With a value of 3, pages are filled through smaller
+/// holes, and frames that keep one object in 16 take a sixth longer.
 const LINES_PER_PIN_IF_SPARSE: usize = 4;
-/// A page is roomy while one in this many of its lines is free. A fuller page has too few holes to repay opening it.
+/// A page is *roomy* while at least one in this many of its lines is free. A fuller page has too few holes to be
+/// worth opening.
 const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
-/// Each heap has one, and each page that it leaves in the commons has a clone, which so counts them.
+/// Counts the pages that a heap has left in the commons. The heap holds the `Arc`, and each such page holds a
+/// clone.
 pub(super) type Counter = Arc<()>;
 
 /// The pages that have survivors and no owner, with the roomy ones first.
@@ -31,14 +33,14 @@ struct Commons(Mutex<BTreeMap<i64, Abandoned>>);
 struct Abandoned {
     page: PagePtr,
     _counter: Option<Counter>,
-    /// Under loom, the commons last only while something refers to them.
+    /// Keeps the commons alive under loom, where a singleton lasts only while something refers to it.
     _commons: Singleton<Commons>,
 }
 
 singleton!(fn commons() -> Commons);
 
-/// The owner of a page. Dropping it leaks the page, since a pool may still have objects in it. [`Page::give_up`]
-/// lets the page go.
+/// Ownership of a page. Dropping this leaks the page, since a pool may still have objects in it. Use
+/// [`Page::give_up`] to release the page.
 pub(super) struct Page(PagePtr);
 
 impl Page {
@@ -48,7 +50,7 @@ impl Page {
 
     #[inline]
     fn header(&self) -> &PageHeader {
-        // SAFETY: this is its owner, or else `adopt` has the commons' lock, which keeps it too.
+        // SAFETY: `self` owns the page, or else `adopt` holds the commons' lock, which also keeps it allocated.
         unsafe { self.0.header() }
     }
 
@@ -64,7 +66,7 @@ impl Page {
 
     #[inline]
     pub(super) fn has_marks(&self) -> bool {
-        // SAFETY: this is its owner.
+        // SAFETY: `self` owns the page.
         unsafe { self.0.has_marks() }
     }
 
@@ -75,25 +77,26 @@ impl Page {
         self.header().pins.load(Ordering::Acquire).wrapping_sub(OWNED) as usize
     }
 
-    /// Whether no survivor is in it.
+    /// Whether the page has no survivors.
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.pins() == 0
     }
 
-    /// Whether it has so few survivors that it should be filled again at once.
+    /// Whether the page has so few survivors that it should be filled again without a rest.
     #[inline]
     pub(super) fn is_sparse(&self) -> bool {
         self.pins() <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
 
-    /// Whether it has so few survivors that it need not finish its rest. The margin keeps a page from going back
-    /// to rest after each fill. Without this, survivors take up to 40% more memory in the benchmarks.
+    /// Whether the page has so few survivors that its rest can end early. The test is stricter than `is_sparse`, so
+    /// that a page does not go back to rest after each fill. Without this, survivors take up to 40% more memory in
+    /// the benchmarks.
     pub(super) fn is_very_sparse(&self) -> bool {
         self.pins() * 3 <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
 
-    /// Whether it is worth filling.
+    /// Whether the page has enough free lines to be worth filling.
     pub(super) fn is_roomy(&self) -> bool {
         self.free_lines().len() * LINES_PER_FREE_LINE_IF_ROOMY >= self.all_lines().len()
     }
@@ -103,7 +106,7 @@ impl Page {
         FIRST_LINE..self.header().end_line
     }
 
-    /// The lines that no survivor touches. Any that a pool has objects in are among them.
+    /// The lines that no survivor touches. This includes lines that hold a pool's objects, which are not pinned.
     #[inline(never)]
     fn free_lines(&self) -> LineSet {
         LineSet::unpinned(self.all_lines(), |group| {
@@ -119,14 +122,15 @@ impl Page {
         self.0.at(lines.start * LINE)..self.0.at(lines.end * LINE)
     }
 
-    /// Makes it ready to be filled, and gives its first hole. Lines that are freed later wait for the
-    /// next time that it is opened.
+    /// Prepares the page to be filled, and returns its first hole. Lines that are freed after this call are not
+    /// used until the page is next opened.
     ///
     /// # Safety
-    /// No pool may have objects in it, nor pins that it has yet to add.
+    /// No pool may have objects in the page, or pins that it has yet to add.
     ///
     /// # Panics
-    /// If it has no free line. A page that was sparse or roomy has one, since pins only leave it.
+    /// If the page has no free line. A page that was sparse or roomy still has one, since it can only have lost
+    /// pins.
     #[inline]
     pub(super) unsafe fn open(&self) -> Range<*mut u8> {
         let has_survivors: bool = !self.is_empty();
@@ -137,32 +141,32 @@ impl Page {
             (LineSet::ALL, self.all_lines())
         };
         self.header().open_lines.set(open_lines);
-        // SAFETY: this is its owner, and no pool has objects in it.
+        // SAFETY: `self` owns the page, and no pool has objects in it.
         unsafe { self.0.clear_marks(has_survivors) };
         self.bytes_of(first_hole)
     }
 
     #[inline]
     fn open_lines(&self) -> &LineSet {
-        // SAFETY: only `open` writes it, and no caller keeps the result across that.
+        // SAFETY: only `open` writes the field, and no caller keeps this reference across a call to `open`.
         unsafe { &*self.header().open_lines.as_ptr() }
     }
 
-    /// Whether it had survivors when it was opened, which divide its room into holes.
+    /// Whether the page had survivors when it was opened. They divide its room into holes.
     #[inline]
     pub(super) fn has_holes(&self) -> bool {
         // The header's own lines are in the set only if the whole page is.
         !self.open_lines().contains(0)
     }
 
-    /// The hole that follows the line with this address in it. The page must [have holes](Self::has_holes).
+    /// Returns the next hole after the line that contains `address`. The page must [have holes](Self::has_holes).
     #[inline]
     pub(super) fn hole_after(&self, address: *mut u8) -> Option<Range<*mut u8>> {
         let next_line: usize = self.0.offset_of(address) / LINE + 1;
         Some(self.bytes_of(self.open_lines().next_run(next_line)?))
     }
 
-    /// Tells AddressSanitizer that only survivors are alive in it.
+    /// Poisons the free lines, so that AddressSanitizer reports any access to them.
     #[inline]
     pub(super) fn poison_holes(&self) {
         if poison::IS_ON {
@@ -173,16 +177,17 @@ impl Page {
         }
     }
 
-    /// Frees it if it is empty, and otherwise leaves it in the commons, under the heap's counter.
+    /// Frees the page if it is empty. Otherwise leaves it in the commons, counted by the heap's `counter`.
     ///
     /// # Safety
-    /// Only survivors may be alive in it, and all of their pins must have been added.
+    /// Only survivors may be alive in the page, and all of their pins must have been added.
     pub(super) unsafe fn give_up(self, counter: Option<&Counter>) {
         let page: PagePtr = self.0;
         if self.is_empty() {
-            // SAFETY: it has no pin, and its owner has just gone.
+            // SAFETY: the page has no pins, and its owner has just given it up.
             return unsafe { page.free() };
         }
+
         let order: i64 = unique_id() as i64;
         let key: i64 = if self.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
@@ -191,17 +196,19 @@ impl Page {
         self.header().left_by.set(CrateCopy::this());
         pages
             .insert(key, Abandoned { page, _counter: counter.cloned(), _commons: self::commons() });
-        // From here on its last survivor may want to free it, but must take the lock first.
-        // Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.
+
+        // Once `OWNED` is subtracted, the last survivor's thread may try to free the page, but it must take the
+        // lock first. Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.
         // Model: `a_page_is_left_as_its_survivor_dies`.
         if self.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
             pages.remove(&key);
-            // SAFETY: it has no pin, and its owner has just gone.
+            // SAFETY: the page has no pins, and its owner has just given it up.
             unsafe { page.free() };
         }
     }
 
-    /// Takes the first page of the commons, if it has room. If it has none, it goes to the back.
+    /// Takes ownership of the first page in the commons, if it is roomy and still has pins. Otherwise moves that
+    /// page to the back, and returns `None`.
     pub(super) fn adopt() -> Option<Self> {
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
@@ -209,7 +216,8 @@ impl Page {
 
         // The page is not owned yet. It stays allocated because whoever would free it must take the lock first.
         let candidate = Self(abandoned.page);
-        // Relaxed: the lock orders this after the last owner, and opening it orders it after the survivors.
+        // Relaxed is enough: the lock orders this thread after the previous owner, and opening the page orders it
+        // after the survivors that have died.
         let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
         let pins = &candidate.header().pins;
         if candidate.is_roomy()
@@ -225,40 +233,41 @@ impl Page {
     }
 }
 
-/// Takes pins off one group of a page's lines. The caller must then pass their number to [`unpin`].
+/// Removes pins from one group of a page's lines. `lines` holds a count for each line, a byte each. The caller must
+/// then pass the number of pins removed to [`unpin`].
 ///
 /// # Safety
-/// The pins must be those of objects that the caller has freed, and be taken off only once.
+/// The pins must belong to objects that the caller has freed, and must be removed only once.
 #[inline]
 pub(super) unsafe fn unpin_lines(page: PagePtr, group: usize, lines: u64) {
-    // SAFETY: these pins keep the page until they are subtracted from its total. If they have yet to be
-    // added, its owner keeps it.
+    // SAFETY: these pins keep the page allocated until they are subtracted from its total. If they have not been
+    // added to the total yet, the page's owner keeps it allocated.
     let header: &PageHeader = unsafe { page.header() };
     header.memory.read();
     // Release pairs with the Acquire in `free_lines`.
     header.line_pins[group].removed.fetch_add(lines, Ordering::Release);
 }
 
-/// Subtracts pins from a page's total, and frees the page if nothing else keeps it.
+/// Subtracts pins from a page's total, and frees the page if it then has no pins and no owner.
 ///
 /// # Safety
-/// The caller must have taken so many pins off its lines, and subtract them only once.
+/// The caller must have removed `pins` pins from the page's lines, and must subtract them only once.
 #[inline]
 pub(super) unsafe fn unpin(page: PagePtr, pins: u32) {
     // SAFETY: as in `unpin_lines`.
     let total = unsafe { &page.header().pins };
     // Release pairs with the Acquires of `pins` in `Page::pins`, `give_up` and `free_abandoned`.
     if total.fetch_sub(pins, Ordering::Release) == pins {
-        // SAFETY: this took the total to 0.
+        // SAFETY: this call brought the total to 0.
         unsafe { free_abandoned(page) };
     }
 }
 
 /// # Safety
-/// The caller must have taken the page's pins to 0, after which nobody can adopt it.
+/// The caller must have brought the page's total to 0, after which nobody can adopt the page.
 #[cold]
 unsafe fn free_abandoned(page: PagePtr) {
-    // SAFETY: only the caller may free it, and once it is out of the commons nobody can see it.
+    // SAFETY: only the caller may free the page, and nobody else can reach it once it is out of the commons.
     unsafe {
         // Acquire pairs with the Release of every other survivor's `unpin`.
         // Model: `the_last_of_two_survivors_frees_their_page`.

@@ -1,5 +1,8 @@
 //! A page, and the header at its start.
 //!
+//! Pools create objects in pages. The header counts the **pins** that survivors have on each line. It also holds
+//! the **marks**: bits that tell a drain which plain objects (those with no destructor) have been shared.
+//!
 //! ```text
 //! ┌────────┬──────────┬──────────┬──────────┬─ ─ ─┐
 //! │ header │   line   │   line   │   line   │     │   each object's `Place` leads to the header
@@ -16,46 +19,51 @@ use crate::raw::one_copy::CrateCopy;
 use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
 use crate::raw::{blocks, poison};
 
-/// A pool's first page is a short one, so that a pool of three objects is cheap.
+/// The size of a pool's first page. It is small, so that a pool with only a few objects is cheap.
 pub(super) const SHORT_PAGE: usize = if sync::SMALL { PAGE } else { 4 << 10 };
-/// The first line that objects go in. The header takes those before it.
+/// The first line that can hold objects. The header occupies the lines before it.
 pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE);
-/// What `pins` has on top while the page has an owner. No page has room for so many objects.
+/// Added to `PageHeader::pins` while the page has an owner. No page has room for this many objects.
 pub(super) const OWNED: u32 = 1 << 30;
-/// The bytes whose marks share an atomic word.
+/// The number of page bytes whose marks share one atomic word.
 const MARKED_TOGETHER: usize = u64::BITS as usize * Word::SIZE;
-/// A page asks the allocator for no alignment, and starts at the first aligned address in what it gets.
-/// mimalloc pads for even an alignment of 8, and the next size that it has is a quarter larger.
-/// A small page has no room for padding, and under loom each run of a model must get the same room.
+/// The alignment to request from the allocator. Normally none is requested, and the page starts at the first
+/// aligned address in the allocation. The reason is that mimalloc pads a request even for an alignment of 8, and
+/// its next size class is a quarter larger.
+///
+/// With `sync::SMALL`, the allocator aligns the page: such a small page has no room for padding, and under loom
+/// each run of a model must get the same amount of room.
 const ALLOCATION_ALIGN: usize = if sync::SMALL { Place::PAGE_ALIGN } else { 1 };
 
 const _: () = assert!(PAGE <= Place::LARGEST_PAGE);
 
 #[repr(C)]
 pub(super) struct PageHeader {
-    /// All the pins on its lines, plus `OWNED` while it has an owner. Whoever makes it 0 frees the page.
+    /// The total of the pins on all lines, plus `OWNED` while the page has an owner. The thread that brings this to
+    /// 0 frees the page.
     pub(super) pins: AtomicU32,
     /// Whether any of `marks` may be set.
     has_marks: AtomicBool,
-    /// What the allocator gave, and its size.
+    /// The start of the allocation, which is `size` bytes long.
     allocation: *mut u8,
     pub(super) size: usize,
-    /// One past its last line.
+    /// The index one past the page's last line.
     pub(super) end_line: usize,
-    /// The lines that were free when its owner last opened it. Only the owner uses this.
+    /// The lines that were free when the owner last opened the page. Only the owner uses this field.
     pub(super) open_lines: Cell<LineSet>,
-    /// Its key in the commons. It is used only under their lock.
+    /// The page's key in the commons. It is accessed only under the commons' lock.
     pub(super) key_in_commons: Cell<i64>,
-    /// The copy of this crate whose commons it is in. Its owner sets this before it lets the page go.
+    /// The copy of this crate whose commons holds the page. The owner sets this before giving the page up.
     pub(super) left_by: Cell<CrateCopy>,
-    /// The page's memory, for loom.
+    /// Stands for the page's memory in loom's race detection.
     pub(super) memory: RaceCheck,
     pub(super) line_pins: [GroupPins; LINES / GROUP],
-    /// A bit for each word, set at the header of an object with no destructor that has been shared.
+    /// One bit for each word of the page. The bit at a plain object's header is set when that object is shared.
     marks: [AtomicU64; PAGE / MARKED_TOGETHER],
 }
 
-/// How many survivors touch each line of a group: `added - removed`, wrapping, has a byte for each line.
+/// The number of survivors that touch each line of a group. The wrapping difference `added - removed` holds one
+/// count per line, a byte each.
 pub(super) struct GroupPins {
     /// Only the page's owner changes this.
     pub(super) added: Cell<u64>,
@@ -66,7 +74,7 @@ pub(super) struct GroupPins {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::raw) struct PagePtr(NonNull<PageHeader>);
 
-// SAFETY: the header's fields are atomic, constant, the owner's alone, or used under one lock.
+// SAFETY: each field of the header is atomic, constant, used only by the owner, or used under one lock.
 unsafe impl Send for PagePtr {}
 
 impl Default for PagePtr {
@@ -76,15 +84,16 @@ impl Default for PagePtr {
 }
 
 impl PagePtr {
-    /// Stands in where there is no page yet. It is never followed.
+    /// A placeholder for when there is no page yet. It is never dereferenced.
     pub(super) const NONE: Self = Self(NonNull::dangling());
 
-    /// A new page, whose owner is the caller.
+    /// Allocates a page. The caller becomes its owner.
     pub(super) fn allocate(size: usize) -> Self {
         assert!((SHORT_PAGE..=PAGE).contains(&size));
         let allocation: *mut u8 = blocks::allocate(size, ALLOCATION_ALIGN).as_ptr();
         assert!(allocation.addr() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
         let padding: usize = allocation.addr().wrapping_neg() % Place::PAGE_ALIGN;
+
         let empty = PageHeader {
             pins: AtomicU32::new(OWNED),
             has_marks: AtomicBool::new(false),
@@ -112,7 +121,7 @@ impl PagePtr {
     }
 
     /// # Safety
-    /// It must have no pin and no owner, and nothing may use it again.
+    /// The page must have no pins and no owner, and must not be used again.
     pub(super) unsafe fn free(self) {
         // SAFETY: the page is the caller's alone, and was allocated with this size and alignment.
         unsafe {
@@ -122,6 +131,8 @@ impl PagePtr {
         }
     }
 
+    /// Returns the page that contains `object`.
+    ///
     /// # Safety
     /// The object must be in a page, and its header must not have been freed.
     #[inline(always)]
@@ -152,21 +163,22 @@ impl PagePtr {
     /// The caller must own the page, or have a pin or a live object in it, while it uses the result.
     #[inline(always)]
     pub(super) unsafe fn header<'a>(self) -> &'a PageHeader {
-        // SAFETY: any of those keeps the page.
+        // SAFETY: ownership, a pin or a live object each keeps the page allocated.
         unsafe { self.0.as_ref() }
     }
 
-    /// Notes that an object with no destructor is shared, so that its drain must look at it.
+    /// Records that a plain object has been shared, so that its pool's drain must visit it.
     ///
-    /// The marks are Relaxed. The pool's first sharer borrows the pool, and so comes before the drain.
-    /// An object that has outlived its pool may be marked too, at any time. That is harmless:
-    /// `each_marked` ignores the lines of survivors, and `clear_marks` runs before they are reused.
+    /// The marks use Relaxed ordering. The first thread to share a pooled object borrows the pool, so its write
+    /// happens before the drain. An object that has outlived its pool may also be marked, at any time. That is
+    /// harmless: `each_marked` ignores the lines of survivors, and `clear_marks` runs before those lines are
+    /// reused.
     ///
     /// # Safety
     /// The object must be alive, and in a page.
     #[inline]
     pub(in crate::raw) unsafe fn mark(object: HeaderPtr) {
-        // SAFETY: the object keeps its page.
+        // SAFETY: a live object keeps its page allocated.
         let (page, own) = unsafe { (Self::of(object), Self::of(object).header()) };
         let offset: usize = page.offset_of(object.start());
         let bit: u64 = 1 << (offset % MARKED_TOGETHER / Word::SIZE);
@@ -180,12 +192,12 @@ impl PagePtr {
     /// The caller must own the page.
     #[inline]
     pub(in crate::raw) unsafe fn has_marks(self) -> bool {
-        // SAFETY: its owner keeps it.
+        // SAFETY: the caller owns the page, which keeps it allocated.
         unsafe { self.header() }.has_marks.load(Ordering::Relaxed)
     }
 
-    /// Visits, in order, the marked objects that were made between two addresses of this page since
-    /// it was last opened.
+    /// Visits the marked objects in the address range `within`, in order. Only objects that were created since the
+    /// page was last opened are visited.
     ///
     /// # Safety
     /// The caller must own the page.
@@ -195,7 +207,7 @@ impl PagePtr {
         within: Range<*mut u8>,
         mut visit: impl FnMut(HeaderPtr),
     ) {
-        // SAFETY: its owner keeps it.
+        // SAFETY: the caller owns the page, which keeps it allocated.
         let own: &PageHeader = unsafe { self.header() };
         let open_lines: LineSet = own.open_lines.get();
         let within: Range<usize> = self.offset_of(within.start)..self.offset_of(within.end);
@@ -213,14 +225,14 @@ impl PagePtr {
         }
     }
 
-    /// Forgets every mark, before the page is filled again. While it `has_survivors`, one of them may
-    /// be marked at any moment, so `has_marks` stays set.
+    /// Clears every mark, before the page is filled again. If the page `has_survivors`, a survivor may be marked at
+    /// any moment, so `has_marks` stays set.
     ///
     /// # Safety
     /// The caller must own the page, and no pool may have objects in it.
     #[inline]
     pub(super) unsafe fn clear_marks(self, has_survivors: bool) {
-        // SAFETY: its owner keeps it.
+        // SAFETY: the caller owns the page, which keeps it allocated.
         let own: &PageHeader = unsafe { self.header() };
         if own.has_marks.load(Ordering::Relaxed) {
             own.marks.iter().for_each(|marks| marks.store(0, Ordering::Relaxed));

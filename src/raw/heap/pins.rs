@@ -1,13 +1,12 @@
-//! Counting survivors in and out of their lines.
+//! Pinning and unpinning the lines that survivors touch.
 //!
-//! An object is pinned when its pool's drain finds it shared, and unpinned when it is freed. Only a
-//! page's owner pins, so each line's pins are counted with plain writes. Any thread may unpin, so those
-//! are counted apart, atomically. Neighbours mostly die together, so their unpins are summed and written
-//! at once.
+//! An object is pinned when its pool's drain finds it shared, and unpinned when it is freed. Only a page's owner
+//! pins, so pins are counted with plain writes. Any thread may unpin, so unpins are counted separately, with
+//! atomics. Neighbouring objects usually die together, so their unpins are summed and written in one step.
 //!
-//! A drain adds its pins to the page's total only when it leaves the page, so an unpin may reach the total
-//! first. That is harmless: the owner's share keeps the total above zero, and the owner adds all of its
-//! pins before it reads the total.
+//! A drain adds its pins to the page's total only when it leaves the page, so an unpin may reach the total before
+//! the matching pin. That is harmless: `OWNED` keeps the total above zero, and the owner adds all of its pins
+//! before it reads the total.
 
 use std::cell::Cell;
 use std::ptr;
@@ -18,17 +17,19 @@ use super::page::{FIRST_LINE, PagePtr};
 use crate::raw::header::{HeaderPtr, ObjectLayout};
 use crate::raw::sync::{Ordering, SMALL};
 
-/// The bytes whose lines' counts are in one word.
+/// The size in bytes of a group: the lines whose pin counts share one word.
 const GROUP_BYTES: usize = GROUP * LINE;
 
-/// A count of one for each line that `size` bytes touch. They start at `offset` in a group, and end in it.
+/// Returns packed pin counts, with a 1 for each line touched by the `size` bytes at `offset` in a group. The bytes
+/// must not extend past the group.
 #[inline(always)]
 fn lines_of(offset: usize, size: usize) -> u64 {
     let (first, last): (usize, usize) = (offset / LINE * 8, (offset + size - 1) / LINE * 8);
     (ONE_IN_EACH << first) & (u64::MAX >> (56 - last))
 }
 
-/// Visits each group that `size` bytes from `start` in a page touch, with the counts for its lines.
+/// Visits each group touched by the `size` bytes at offset `start` in a page. `visit` receives the group's index,
+/// and packed counts with a 1 for each line touched.
 #[inline(always)]
 fn each_group(mut start: usize, size: usize, mut visit: impl FnMut(usize, u64)) {
     let end: usize = start + size;
@@ -47,7 +48,7 @@ pub(in crate::raw) struct Pins {
 
 impl Pins {
     /// # Safety
-    /// The caller must own the page until this is dropped.
+    /// The caller must own the page until the result is dropped.
     #[inline(always)]
     pub(in crate::raw) unsafe fn on(page: PagePtr) -> Self {
         Self { page, total: 0 }
@@ -72,21 +73,22 @@ impl Drop for Pins {
     #[inline]
     fn drop(&mut self) {
         if self.total > 0 {
-            // Relaxed: only the owner acts on the total while it has the page.
+            // Relaxed: while the page has an owner, only the owner acts on the total.
             // SAFETY: the page is still owned.
             unsafe { self.page.header() }.pins.fetch_add(self.total, Ordering::Relaxed);
         }
     }
 }
 
-/// Unpins of one page that are not yet written.
+/// A buffer of unpins for one page, which have not been written to the page yet.
 pub(in crate::raw) struct Unpins {
     page: Cell<PagePtr>,
     /// Where the first line of the current group begins, or null if there are no unpins.
     group: Cell<*mut u8>,
-    /// The unpins of that group.
+    /// The unpins of the current group, a byte for each line.
     lines: Cell<u64>,
-    /// The unpins of earlier groups, which are off their lines and still in the page's total.
+    /// The number of unpins in earlier groups. They have been removed from their lines, but not from the page's
+    /// total.
     earlier: Cell<u32>,
 }
 
@@ -96,7 +98,8 @@ impl Unpins {
         Self { page, group, lines: Cell::new(0), earlier: Cell::new(0) }
     }
 
-    /// Adds the object that has `size` bytes from `start`, if all of them are in the current group.
+    /// Buffers the unpins of the object of `size` bytes at `start`, if it lies wholly in the current group. Returns
+    /// whether it did.
     ///
     /// # Safety
     /// The object must have been pinned, and the caller must be freeing it.
@@ -105,8 +108,8 @@ impl Unpins {
         let offset: usize = start.addr().wrapping_sub(self.group.get().addr());
         let is_in_group: bool =
             !self.group.get().is_null() && offset < GROUP_BYTES && offset + size <= GROUP_BYTES;
-        // A page's last group may reach past its end, and so over the start of the next page. But that
-        // page's header is larger than a group, so none of its objects is taken for one of this page's.
+        // A page's last group may extend past the page's end, over the start of another page. But a page's header
+        // is larger than a group, so no object of that other page can be mistaken for an object of this one.
         const { assert!(SMALL || FIRST_LINE >= GROUP) };
         if is_in_group {
             self.lines.set(self.lines.get() + lines_of(offset, size));
@@ -114,7 +117,8 @@ impl Unpins {
         is_in_group
     }
 
-    /// Adds the object that has `size` bytes from `start` in the page.
+    /// Buffers the unpins of the object of `size` bytes at `start` in `page`. Unpins that are buffered for another
+    /// page are flushed first.
     ///
     /// # Safety
     /// As for [`Self::try_add`].
@@ -133,7 +137,7 @@ impl Unpins {
         });
     }
 
-    /// Takes the current group's unpins off its lines. Returns false if there is no such group.
+    /// Removes the buffered pins from the current group's lines. Returns false if there is no current group.
     #[inline]
     fn leave_group(&self) -> bool {
         let group: *mut u8 = self.group.replace(ptr::null_mut());
@@ -151,7 +155,7 @@ impl Unpins {
     #[inline]
     pub(in crate::raw) fn flush(&self) {
         if self.leave_group() {
-            // SAFETY: `leave_group` has taken each of these pins off its line.
+            // SAFETY: `leave_group` has removed each of these pins from its line.
             unsafe { owner::unpin(self.page.get(), self.earlier.take()) };
         }
     }

@@ -1,6 +1,6 @@
-//! A hint to the cache.
+//! A portable wrapper for the processor's prefetch hint.
 
-/// Asks for a cache line, where stable Rust has a way to.
+/// Prefetches the cache line at an address on x86-64, where stable Rust can. Elsewhere it does nothing.
 #[inline(always)]
 pub(in crate::raw) fn prefetch(_at: *const u8) {
     #[cfg(target_arch = "x86_64")]

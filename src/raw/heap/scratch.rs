@@ -1,7 +1,7 @@
 //! A pool's scratch memory: blocks that are not objects, cut from a chunk by bumping a cursor.
 //!
-//! They are kept apart from the pool's pages. So a drain never walks past one, and the newest block
-//! can go on growing while objects are made.
+//! Chunks are separate from the pool's pages. So a drain never has to walk past a scratch block, and the newest
+//! block can keep growing while objects are created.
 //!
 //! Small blocks share chunks, which double in size up to a limit. A large block gets a chunk of its own
 //! size, and what was left of the previous chunk is set aside for the small blocks that follow. So a pool
@@ -29,9 +29,9 @@ const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 #[derive(Default)]
 struct Held {
     chunks: Vec<Chunk>,
-    /// The size of those.
+    /// The total size of `chunks`.
     bytes: usize,
-    /// The most free room that the cursor has left behind in a chunk.
+    /// The largest unused range that the cursor has left behind in a chunk.
     set_aside: Range<*mut u8>,
 }
 
@@ -47,7 +47,7 @@ fn size_of_room(room: &Range<*mut u8>) -> usize {
     room.end.addr() - room.start.addr()
 }
 
-/// Blocks are whole words, so that most need no padding.
+/// Rounds a block's size up to whole words, so that most blocks need no alignment padding.
 #[inline(always)]
 fn padded_size(layout: Layout) -> usize {
     (layout.size() + Word::SIZE - 1) & !(Word::SIZE - 1)
@@ -69,14 +69,15 @@ impl Scratch {
         self.limit.get().addr() - self.cursor.get().addr()
     }
 
-    /// A block that is the caller's until [`Self::recycle`], or `None` if there is no memory for it.
-    /// It may call the user's logger.
+    /// Allocates a block, which is the caller's until [`Self::recycle`]. Returns `None` if there is no memory for
+    /// it. This may call the user's logger.
     #[inline(always)]
     pub(in crate::raw) fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.allocate_expecting(layout, 0)
     }
 
-    /// A block, as from `allocate`. If it takes a new chunk, it asks for the `expected` room first.
+    /// Like `allocate`, but if a large block needs a new chunk, it first tries for one of at least `expected`
+    /// bytes.
     #[inline(always)]
     fn allocate_expecting(&self, layout: Layout, expected: usize) -> Option<NonNull<u8>> {
         self.try_allocate(layout).or_else(|| self.allocate_in_another_chunk(layout, expected))
@@ -125,15 +126,15 @@ impl Scratch {
         drop(held);
 
         let block: Option<NonNull<u8>> = self.try_allocate(layout);
-        // Nothing is borrowed, since the user's logger may use this pool.
+        // `self.held` must not be borrowed here, since the user's logger may use this pool.
         self.heap.report_growth(Growth::Scratch { bytes: chunk_size });
         block
     }
 
-    /// Moves the cursor to other room, and sets aside the room that it leaves if that is the most so far.
+    /// Moves the cursor to `room`. The range that the cursor leaves replaces `set_aside`, if it is larger.
     ///
     /// # Safety
-    /// The room must be unused, and in a chunk that it holds until it is recycled.
+    /// `room` must be unused, and in a chunk that this `Scratch` holds until it is recycled.
     unsafe fn move_to(&self, room: Range<*mut u8>, held: &mut Held) {
         let left: Range<*mut u8> = self.cursor.replace(room.start)..self.limit.replace(room.end);
         if size_of_room(&left) > size_of_room(&held.set_aside) {
@@ -141,16 +142,17 @@ impl Scratch {
         }
     }
 
-    /// The size of the chunks that it has.
+    /// The total size of the chunks held.
     #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
         self.held.borrow().bytes
     }
 
-    /// Gives up the last `size` bytes of a block, which ends at `end`. Only the newest's are reused.
+    /// Frees the last `size` bytes of the block that ends at address `end`. The bytes are reused only if the block
+    /// ends at the cursor.
     ///
     /// # Safety
-    /// As for [`Self::deallocate`], of those bytes.
+    /// Those bytes must meet the requirements of [`Self::deallocate`].
     #[inline(always)]
     unsafe fn give_up(&self, end: usize, size: usize) {
         let cursor: *mut u8 = self.cursor.get();
@@ -161,16 +163,17 @@ impl Scratch {
     }
 
     /// # Safety
-    /// The block must have this layout, and nothing may use it again. It must be of this scratch, or of
-    /// another that outlives the call. Such a block never ends at this one's cursor, and so is left alone.
+    /// The block must have this layout, and must not be used again. It must come from this `Scratch`, or from
+    /// another that outlives the call. A block from another never ends at this cursor, so it is left alone.
     #[inline(always)]
     pub(in crate::raw) unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: it has this function's contract.
+        // SAFETY: `give_up` has the same contract as this function.
         unsafe { self.give_up(block.addr().get() + padded_size(layout), padded_size(layout)) };
     }
 
-    /// Gives a block of the `new` layout that begins with the same bytes. Any block shrinks in place,
-    /// and the newest grows in place while its chunk has room. With `None`, the old block stays.
+    /// Returns a block of the `new` layout that begins with the same bytes. If its alignment suits `new`, any block
+    /// shrinks in place, and the newest grows in place while its chunk has room. On `None`, the old block stays
+    /// valid.
     ///
     /// # Safety
     /// As for [`Self::deallocate`] with the `old` layout, if it returns `Some`.
@@ -195,9 +198,10 @@ impl Scratch {
                 return NonNull::new(cursor.wrapping_sub(old_size));
             }
         }
+
         // With room to double, a block that grows in small steps moves only a few times.
         let moved: NonNull<u8> = self.allocate_expecting(new, old_size.saturating_mul(2))?;
-        // SAFETY: both blocks have so many bytes, and the old one is the caller's to give up.
+        // SAFETY: both blocks are at least as long as the copy, and the caller gives up the old block.
         unsafe {
             moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
             self.deallocate(block, old);
@@ -205,16 +209,18 @@ impl Scratch {
         Some(moved)
     }
 
-    /// Starts afresh. It keeps its largest chunk that is no larger than it may `keep`.
+    /// Frees all blocks. Keeps the largest chunk that is no larger than `keep.scratch_bytes`, and returns the other
+    /// chunks to the heap.
     ///
     /// # Safety
-    /// Nothing may use any of its blocks again.
+    /// No block from this `Scratch` may be used again.
     #[inline(never)]
     pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         let held: &mut Held = &mut self.held.borrow_mut();
         for chunk in &held.chunks {
             poison::forbid(chunk.room().start, chunk.size());
         }
+
         let sizes = held.chunks.iter().map(Chunk::size).zip(0..);
         let best: Option<(usize, usize)> =
             sizes.filter(|&(size, _)| size <= keep.scratch_bytes).max();

@@ -1,4 +1,14 @@
-//! The pages and chunks that a manager, or one thread's guards, have no use for just now.
+//! The **heap**: the pages and chunks of a manager, or of one thread's guards, that no pool is using.
+//!
+//! A page that a pool returns goes on one of three lists, the **shelves**:
+//!
+//! - `empty`, if it has no survivors.
+//! - `resting`, if it has many. The page **rests** there while survivors die, and is then **woken** and sorted
+//!   again.
+//! - `holed`, if it has survivors but is worth filling.
+//!
+//! A page that is still too full after its rest goes to the commons. The heap also **sheds** (frees, or leaves in
+//! the commons) memory beyond the recent demand.
 
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
@@ -14,20 +24,21 @@ use crate::raw::sync::{Mutex, MutexGuard};
 /// A page that is not sparse rests for this many drains, so that survivors die and its holes grow.
 const DRAINS_OF_REST: u64 = 8;
 /// When more pages than this are resting, the oldest is woken early. Otherwise frames with many survivors would
-/// need nine times their own size.
+/// need nine times the memory of one frame.
 const MOST_RESTING_PAGES: usize = (16 << 20) / PAGE;
 
-/// Each drain lets go of this share of the surplus, so that the end of a spike is no spike itself.
+/// Each drain sheds the surplus divided by this, so that freeing the pages of a spike does not itself stall a
+/// frame.
 const SHED_DIVISOR: usize = 8;
 
 /// How many pages a heap has, of each kind.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Census {
-    /// In pools.
+    /// Pages that are lent to pools.
     pub(crate) in_use: usize,
-    /// With survivors, as of when it last looked, or left in the commons.
+    /// Pages that had survivors when the heap last checked, including those that it left in the commons.
     pub(crate) pinned: usize,
-    /// How many of those are in the commons.
+    /// How many of the `pinned` pages are in the commons.
     abandoned: usize,
     pub(crate) spare: usize,
     /// The size of the spare pages and of the idle chunks.
@@ -35,13 +46,13 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    /// An upper bound on the size of all that is on the shelves, with survivors or without.
+    /// An upper bound on the size of everything on the shelves, including pages with survivors.
     pub(super) fn shelved_bytes(&self) -> usize {
         self.spare_bytes + (self.pinned - self.abandoned) * PAGE
     }
 }
 
-/// A page that no pool is using: only survivors are alive in it. Dropping it lets the page go.
+/// A page that no pool is using, so only survivors are alive in it. Dropping this gives the page up.
 struct Shelved(ManuallyDrop<Page>);
 
 impl Shelved {
@@ -50,9 +61,9 @@ impl Shelved {
         unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
     }
 
-    /// Frees it, or leaves it in the commons under a heap's counter.
+    /// Frees the page if it is empty. Otherwise leaves it in the commons, counted by a heap's `counter`.
     fn give_up(self, counter: &Counter) {
-        // SAFETY: no pool is using it.
+        // SAFETY: no pool is using the page.
         unsafe { self.into_page().give_up(Some(counter)) }
     }
 }
@@ -67,25 +78,25 @@ impl Deref for Shelved {
 
 impl Drop for Shelved {
     fn drop(&mut self) {
-        // SAFETY: no pool is using it, and it is not used again.
+        // SAFETY: no pool is using the page, and `self.0` is not used again.
         unsafe { ManuallyDrop::take(&mut self.0).give_up(None) }
     }
 }
 
 #[derive(Default)]
 struct Shelves {
-    /// All are of the full size. A short page is a block, and is reused as one.
+    /// Full-size pages with no survivors. An empty short page is freed instead, and `blocks` reuses its memory.
     empty: Vec<Shelved>,
-    /// With survivors, and room enough to be filled.
+    /// Pages that have survivors, and enough room to be worth filling.
     holed: VecDeque<Shelved>,
-    /// Each with the drain at which its rest ends.
+    /// Resting pages, each with the value of `drains` at which its rest ends.
     resting: VecDeque<(Shelved, u64)>,
     abandoned: Counter,
     /// How many pages the pools have.
     lent: usize,
     drains: u64,
     demand: Demand,
-    /// How many pages the last drain found to be surplus, and has yet to let go.
+    /// How many more pages to shed, out of the surplus that the last drain found.
     to_shed: usize,
     chunks: Chunks,
 }
@@ -116,7 +127,8 @@ impl Shelves {
         }
     }
 
-    /// The page with room that has waited longest, unless an empty page will do and there is one.
+    /// Takes an empty page, if `may_be_empty` and there is one. Otherwise takes the holed page that has waited
+    /// longest.
     fn take_best(&mut self, may_be_empty: bool) -> Option<Shelved> {
         if may_be_empty && let Some(page) = self.empty.pop() {
             return Some(page);
@@ -140,9 +152,9 @@ impl Shelves {
     }
 }
 
-/// More memory that a manager's open frame has taken.
+/// A report that a manager's open frame has taken more memory.
 pub(crate) enum Growth {
-    /// A pool needs pages, and has gained so many counts since it last did.
+    /// A pool needs more pages. It has gained `counts` reference counts since it last needed some.
     Pages {
         counts: usize,
     },
@@ -157,13 +169,13 @@ pub(crate) enum Growth {
 
 type GrowthListener = Box<dyn Fn(Growth) + Send + Sync>;
 
-/// Where pools get their pages and chunks, and give them back. Dropping it lets all of its pages go.
+/// Lends pages and chunks to pools, and takes them back. Dropping the heap gives up all of its pages.
 pub(crate) struct Heap {
     shelves: Mutex<Shelves>,
-    /// Whether a pool has taken or returned anything since `take_was_used`. It only says when to look for
-    /// surplus memory, so it is Relaxed, and std's even under loom.
+    /// Whether a pool has taken or returned anything since the last `take_was_used`. It only decides when to check
+    /// for surplus memory, so it is Relaxed, and is a std atomic even under loom.
     was_used: AtomicBool,
-    /// Only a manager's heap has one.
+    /// The listener for `report_growth`. Only a manager's heap has one.
     on_growth: Option<GrowthListener>,
 }
 
@@ -181,7 +193,7 @@ impl Heap {
         self.on_growth.is_none()
     }
 
-    /// Tells the manager, if there is one. That may run the user's logger, which may use any pool.
+    /// Reports growth to the heap's manager, if it has one. This may run the user's logger, which may use any pool.
     pub(in crate::raw) fn report_growth(&self, growth: Growth) {
         if let Some(on_growth) = &self.on_growth {
             on_growth(growth);
@@ -202,8 +214,9 @@ impl Heap {
         self.shelves.lock()
     }
 
-    /// Adds from one to `most` pages to a pool's. If none is to be had, it makes one of `new_size`.
-    /// A pool that asks for a short page gets no empty page of the full size, since it may live long.
+    /// Appends between one and `most` pages to a pool's list. If the shelves have none, it adopts a page from the
+    /// commons, or else allocates one of `new_size` bytes. A pool that asks for a short page is not given an empty
+    /// full-size page, since the pool may live long.
     pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, new_size: usize) {
         to.reserve(most);
         let before: usize = to.len();
@@ -213,9 +226,11 @@ impl Heap {
                 .take(most)
                 .map(Shelved::into_page),
         );
+
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
+
         if to.len() == before {
             if self.drains_irregularly() {
                 shelves.demand.learn();
@@ -235,7 +250,7 @@ impl Heap {
         }
     }
 
-    /// A chunk with at least this much room, or `None` if there is no memory.
+    /// Lends a chunk with at least `room` bytes. Returns `None` if the allocation fails.
     pub(super) fn lend_chunk(&self, room: usize) -> Option<Chunk> {
         if let Some(idle) = self.lock_for_pool().chunks.take(room) {
             return Some(idle);
@@ -254,27 +269,31 @@ impl Heap {
         chunks.for_each(|chunk| shelves.chunks.keep(chunk));
     }
 
-    /// Counts so many drains. Also says whether there is then anything to [`shed`](Self::shed).
+    /// Records that `drains` more drains have run, and wakes the pages whose rest is over. Returns a census, and
+    /// whether there is anything to [`shed`](Self::shed).
     pub(crate) fn age(&self, drains: u32) -> (Census, bool) {
         let shelves: &mut Shelves = &mut self.shelves.lock();
         shelves.drains += u64::from(drains);
         while shelves.resting.front().is_some_and(|&(_, end)| end <= shelves.drains) {
             shelves.wake_oldest();
         }
+
         shelves.demand.age(drains);
         shelves.demand.note(shelves.lent);
         let idle: usize = shelves.empty.len() + shelves.holed.len();
         let surplus: usize = (idle + shelves.lent).saturating_sub(shelves.demand.kept());
         shelves.to_shed = surplus.div_ceil(SHED_DIVISOR).min(idle);
+
         let room: usize = shelves.demand.room().max(idle.max(shelves.resting.len()) * 3);
         shelves.empty.shrink_to(room);
         shelves.holed.shrink_to(room);
         shelves.resting.shrink_to(room);
+
         shelves.chunks.age(drains);
         (shelves.census(), shelves.to_shed > 0 || shelves.chunks.has_surplus())
     }
 
-    /// Lets go of one surplus page or chunk, outside the lock. False if there was none.
+    /// Gives up one surplus page or chunk, after releasing the lock. Returns false if there was none.
     pub(crate) fn shed(&self) -> bool {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
         if shelves.chunks.has_surplus() {
@@ -285,7 +304,8 @@ impl Heap {
         Self::shed_page(shelves)
     }
 
-    /// The same, if the shelves hold more than `limit` bytes, whatever the demand.
+    /// Like `shed`, but ignores the demand: it sheds if the shelves hold more than `limit` bytes, and otherwise
+    /// returns false.
     pub(super) fn shed_beyond(&self, limit: usize) -> bool {
         let mut shelves: MutexGuard<'_, Shelves> = self.shelves.lock();
         if shelves.census().shelved_bytes() <= limit {
@@ -320,7 +340,7 @@ impl Heap {
         self.shelves.lock().census()
     }
 
-    /// Lets go of every page and chunk that no pool has.
+    /// Gives up every page and chunk that is not lent to a pool.
     pub(crate) fn clear(&self) {
         let shelves: &mut Shelves = &mut self.shelves.lock();
         *shelves = Shelves { lent: shelves.lent, ..Shelves::default() };

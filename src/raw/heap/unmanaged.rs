@@ -1,14 +1,14 @@
 //! A heap that no manager owns: the one behind a thread's guards, or the one behind all `SharedPool`s.
 //!
-//! A manager's heap decays at each of its barriers. An unmanaged heap decays as its own pools drain, and
-//! those may never drain again. So three more rules bound the spare memory that it keeps:
+//! A manager's heap frees some of its surplus at each barrier. An unmanaged heap does so only when its own pools
+//! drain, and they may never drain again. So three more rules limit the spare memory that it keeps:
 //!
 //! 1. It keeps no more than an earlier drain left over. A spike that happens once leaves nothing.
 //! 2. It keeps at most [`OWN_LIMIT`], plus what it can reserve of [`SHARED_LIMIT`].
 //! 3. If none of its pools drains between two **reviews**, it keeps nothing. Any manager's barriers run
 //!    the reviews.
 //!
-//! No safety rests on this file.
+//! Memory safety does not depend on this file.
 
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,9 +17,9 @@ use std::sync::{Arc, Weak};
 use super::shelves::Heap;
 use crate::raw::sync::{self, Mutex, singleton};
 
-/// About what a core's own cache holds.
+/// The spare bytes that each heap may keep without a reservation. It is about the size of a core's own cache.
 const OWN_LIMIT: usize = 1 << 20;
-/// For all unmanaged heaps together. It has room for 250,000 small objects.
+/// The further spare bytes that all unmanaged heaps together may keep. It is enough for 250,000 small objects.
 const SHARED_LIMIT: usize = 16 << 20;
 /// About a second at 60 frames a second.
 const BARRIERS_PER_IDLE_REVIEW: u32 = 64;
@@ -27,12 +27,12 @@ const BARRIERS_PER_IDLE_REVIEW: u32 = 64;
 /// How much of [`SHARED_LIMIT`] is reserved. It guards no other data, so it is Relaxed.
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
-/// A number of bytes out of [`SHARED_LIMIT`].
+/// One heap's share of [`SHARED_LIMIT`], in bytes.
 #[derive(Default)]
 struct Reservation(usize);
 
 impl Reservation {
-    /// Comes as close to `wanted` as the limit allows.
+    /// Sets the reservation to `wanted` bytes, or to as many as the shared limit allows.
     fn resize(&mut self, wanted: usize) {
         if wanted == self.0 {
             return;
@@ -63,7 +63,7 @@ struct Allowance {
     has_drained_since_review: bool,
 }
 
-/// The unmanaged heaps that have spare memory. It is locked before any heap's allowance.
+/// The unmanaged heaps that have spare memory. Lock this before locking any heap's `allowance`.
 #[derive(Default)]
 struct Reviews {
     watched: Vec<Weak<UnmanagedHeap>>,
@@ -82,9 +82,9 @@ pub(in crate::raw) struct UnmanagedHeap {
 /// What a heap must free after a drain.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Excess {
-    /// Whether it has more than was lately needed. If so, the next drain may free some too.
+    /// Whether the heap has more than it recently needed. If so, the next drain may free some too.
     pub(in crate::raw) is_decaying: bool,
-    /// How much spare memory it may keep, and whether it has more than that.
+    /// How many spare bytes the heap may keep. `is_over_limit` says whether it has more.
     pub(in crate::raw) limit: usize,
     is_over_limit: bool,
 }
@@ -101,7 +101,7 @@ impl UnmanagedHeap {
         &self.heap
     }
 
-    /// Counts drains of its pools, and frees the spare memory that it may not keep.
+    /// Records drains of the heap's pools, and frees the spare memory that the heap may not keep.
     #[inline(never)]
     pub(in crate::raw) fn trim(self: &Arc<Self>, drains: u32) -> Excess {
         let excess: Excess = self.count_drains(drains);
@@ -115,7 +115,8 @@ impl UnmanagedHeap {
             || (excess.is_over_limit && self.heap.shed_beyond(excess.limit))
     }
 
-    /// The first half of [`Self::trim`], which frees nothing.
+    /// Records drains and computes the excess, as [`Self::trim`] does, but leaves the excess for the caller to
+    /// free.
     pub(in crate::raw) fn count_drains(self: &Arc<Self>, drains: u32) -> Excess {
         let (census, is_decaying) = self.heap.age(drains);
         let spare: usize = census.shelved_bytes();
@@ -129,7 +130,7 @@ impl UnmanagedHeap {
         let needs_watching: bool = limit > 0 && !mem::replace(&mut allowance.is_watched, true);
         drop(allowance);
 
-        // A lock that all threads take would order a model's threads, and so hide their races.
+        // Skipped under loom: a lock that all threads take would order a model's threads, and so hide their races.
         if needs_watching && !sync::MODELLED {
             reviews().lock().watch(self);
         }
