@@ -1,4 +1,7 @@
-//! One thread's unused blocks, and the depot that all threads share.
+//! Each thread's cache of unused blocks, and the **depot**, a stock that all threads share.
+//!
+//! A cache has one free list per size class, and a stock of full lists. `allocate` and `deallocate` use the free
+//! list, and go to the stock and then the depot only when that list is empty or full.
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -11,9 +14,10 @@ use super::stock::Stock;
 use crate::raw::poison;
 use crate::raw::sync::{self, Mutex, Singleton, local, singleton};
 
-/// About what a core's own cache holds. Beyond that, a block is as good on any other thread.
+/// The most bytes in a thread's stock. It is about the size of a core's own cache. Beyond that, a block is just as
+/// useful to any other thread.
 const THREAD_LIMIT: usize = if sync::SMALL { 8 << 10 } else { 1 << 20 };
-/// Room for about 100,000 small objects to be made and dropped in each frame.
+/// The most bytes in the depot. It is enough to create and drop about 100,000 small objects per frame.
 const DEPOT_LIMIT: usize = 8 << 20;
 
 type Depot = Mutex<Stock<DEPOT_LIMIT>>;
@@ -21,14 +25,14 @@ type Depot = Mutex<Stock<DEPOT_LIMIT>>;
 singleton!(fn depot() -> Depot);
 
 local! {
-    /// Once the thread's exit has destroyed it, blocks go straight to and from the allocator.
+    /// This thread's cache. After it is destroyed at thread exit, blocks go directly to and from the allocator.
     static CACHE: Cache = const { Cache::new() };
 }
 
-/// Room for an object of `size` bytes, aligned to `align`.
+/// Allocates a block of at least `size` bytes, aligned to `align`. It reuses a cached block if it can.
 ///
 /// # Panics
-/// If they make no valid layout, or if the size is zero.
+/// If `size` and `align` do not form a valid layout, or if `size` is zero.
 #[inline(always)]
 pub(in crate::raw) fn allocate(size: usize, align: usize) -> NonNull<u8> {
     let Some(class) = Class::of(size, align) else {
@@ -37,8 +41,8 @@ pub(in crate::raw) fn allocate(size: usize, align: usize) -> NonNull<u8> {
     let reused: Option<NonNull<u8>> = CACHE.try_with(|cache| cache.take(class)).ok().flatten();
     match reused {
         Some(block) if poison::IS_ON => {
-            // A stale pointer into a block that is in use again would go unnoticed. So the sanitizer
-            // gets the block back, and the new object gets another.
+            // AddressSanitizer would not notice a stale pointer into a block that is in use again. So free the
+            // cached block, and allocate a fresh one for the new object.
             // SAFETY: the block is unused, and was allocated with its class's layout.
             unsafe { sync::dealloc(block.as_ptr(), class.layout()) };
             allocate_uncached(class.layout())
@@ -49,7 +53,7 @@ pub(in crate::raw) fn allocate(size: usize, align: usize) -> NonNull<u8> {
 }
 
 /// # Safety
-/// The block must be from [`allocate`] with the same size and alignment, and nothing may use it again.
+/// The block must come from [`allocate`] with the same size and alignment, and must not be used again.
 #[inline(always)]
 pub(in crate::raw) unsafe fn deallocate(block: NonNull<u8>, size: usize, align: usize) {
     // SAFETY: the caller gives the block up, and `allocate` chose its class or its layout in the same way.
@@ -69,11 +73,11 @@ fn uncached_layout(size: usize, align: usize) -> Layout {
 }
 
 /// # Panics
-/// If the layout has no size.
+/// If the layout's size is zero.
 #[inline(always)]
 fn allocate_uncached(layout: Layout) -> NonNull<u8> {
     assert!(layout.size() > 0);
-    // SAFETY: its size is not zero.
+    // SAFETY: the layout's size is not zero.
     NonNull::new(unsafe { sync::alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }
 
@@ -91,10 +95,10 @@ pub(crate) fn free_surplus() -> bool {
     surplus.is_some()
 }
 
-/// What a thread has of one class.
+/// One thread's state for one size class.
 struct PerClass {
     free: FreeList,
-    /// How many more blocks `free` takes before it is a full bundle.
+    /// How many more blocks `free` can take before it is a full bundle.
     room: Cell<u32>,
     /// How many more blocks to take from the allocator before looking for a bundle again.
     misses_left: Cell<u32>,
@@ -130,6 +134,7 @@ impl Cache {
             own.room.set(own.room.get() + 1);
             return Some(block);
         }
+
         match own.misses_left.get() {
             0 => return self.take_from_a_bundle(class),
             left => own.misses_left.set(left - 1),
@@ -170,7 +175,7 @@ impl Cache {
     #[inline(never)]
     fn pass_on_full_list(&self, class: Class) {
         let own: &PerClass = &self.classes[class.index()];
-        // SAFETY: this is the list of that class.
+        // SAFETY: each free list holds only blocks of the class that it is indexed by.
         let full: Bundle = unsafe { own.free.take_bundle(class) };
         own.room.set(class.bundle_len());
         own.misses_left.set(0);
@@ -189,10 +194,10 @@ impl Cache {
 impl Drop for Cache {
     fn drop(&mut self) {
         for (index, own) in self.classes.iter().enumerate() {
-            // SAFETY: this is the list of that class.
+            // SAFETY: each free list holds only blocks of the class that it is indexed by.
             drop(unsafe { own.free.take_bundle(Class::at(index)) });
         }
-        // The depot may have been holding its blocks for this thread, and if no barrier runs, nothing
+        // Empty the depot too. It may have been holding its blocks for this thread, and if no barrier runs, nothing
         // else would free them. Other threads refill it within two rounds of their work.
         if let Some(depot) = self.depot.get() {
             let emptied: Stock<DEPOT_LIMIT> = mem::take(&mut depot.lock());

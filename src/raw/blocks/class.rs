@@ -10,13 +10,14 @@ use crate::raw::sync;
 const EXACT_STEP: usize = 8;
 const LARGEST_EXACT: usize = 512;
 const CLASSES_PER_DOUBLING: usize = 8;
-/// The class that holds a value of 4 KiB with its header. That is the largest value that `create`
-/// promises to make with no allocator call.
+/// The size of the largest class, which holds a 4 KiB value with its header. That is the largest value that
+/// `create` promises to make with no allocator call.
 const LARGEST_BLOCK: usize = 4608;
-/// Under loom, only the largest class is reused, and its bundles are single blocks. So a model that means
-/// to can reach the depot in a few steps, and no other model is ordered by the depot's lock.
+/// The smallest size that is reused. Under loom, only the largest class is reused, and each of its bundles is a
+/// single block. So a model that tests the depot can reach it in a few steps, and the depot's lock does not order
+/// the threads of any other model.
 const SMALLEST_BLOCK: usize = if sync::MODELLED { 4096 + EXACT_STEP } else { EXACT_STEP };
-/// What the common allocators align to at no cost.
+/// The alignment that common allocators provide at no extra cost.
 const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
 /// A full free list holds as many blocks as fit in this size, and at least one.
 const BUNDLE_BYTES: usize = if sync::SMALL { 256 } else { 4096 };
@@ -53,7 +54,7 @@ impl Class {
         )
     }
 
-    /// Rounding a size up to its class never lowers this.
+    /// The alignment of a block of `size` bytes. Rounding a size up to its class never lowers the result.
     #[inline(always)]
     const fn align_of(size: usize) -> usize {
         if size.is_multiple_of(NATURAL_ALIGN) { NATURAL_ALIGN } else { EXACT_STEP }
@@ -79,7 +80,7 @@ impl Class {
         (CLASSES_PER_DOUBLING + rounded % CLASSES_PER_DOUBLING + 1) * step
     }
 
-    /// What every block of this class is allocated and freed with.
+    /// The layout with which every block of this class is allocated and freed.
     #[inline(always)]
     pub(super) fn layout(self) -> Layout {
         // SAFETY: the alignment is a power of two, and no class is larger than `LARGEST_BLOCK`.

@@ -1,4 +1,5 @@
-//! Unused blocks of one class, linked through their first words.
+//! Free lists: unused blocks of one size class, linked through their first words. A **bundle** is the contents of a
+//! free list, detached so that it can be stored or passed to another thread.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -8,7 +9,7 @@ use crate::raw::{poison, sync};
 
 type Link = Option<NonNull<u8>>;
 
-/// It owns its blocks, but does not know their class, so it leaks them unless they are taken out.
+/// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
 pub(super) struct FreeList(Cell<Link>);
 
 impl FreeList {
@@ -17,12 +18,12 @@ impl FreeList {
     }
 
     /// # Safety
-    /// The caller gives up the block, which must be of `class`, as every block in the list must be.
+    /// The caller gives up the block. That block, and every other block in the list, must be of `class`.
     #[inline(always)]
     pub(super) unsafe fn push(&self, block: NonNull<u8>, class: Class) {
         // SAFETY: the block is unused, and every class has aligned room for a link.
         unsafe { block.cast::<Link>().write(self.0.replace(Some(block))) };
-        // LeakSanitizer follows no poisoned pointer, so the link stays readable.
+        // Leave the link unpoisoned, because LeakSanitizer does not follow pointers in poisoned memory.
         let link: usize = size_of::<Link>();
         poison::forbid(block.as_ptr().wrapping_add(link), class.size() - link);
     }
@@ -43,7 +44,7 @@ impl FreeList {
         Bundle { blocks: Self(Cell::new(self.0.take())), class }
     }
 
-    /// Takes over the blocks of a bundle, and leaks any that it had.
+    /// Moves a bundle's blocks into this list. Any blocks that were already in the list are leaked.
     ///
     /// # Safety
     /// The bundle must be of the class that this list is used for.
@@ -52,13 +53,13 @@ impl FreeList {
     }
 }
 
-/// The blocks of a free list, on their way between threads or in a stock. Dropping it frees them.
+/// The blocks of a free list, in a stock or on their way between threads. Dropping the bundle frees them.
 pub(super) struct Bundle {
     blocks: FreeList,
     class: Class,
 }
 
-// SAFETY: it owns its blocks, which hold no value.
+// SAFETY: a bundle owns its blocks, and they hold no values.
 unsafe impl Send for Bundle {}
 
 impl Bundle {
@@ -66,7 +67,7 @@ impl Bundle {
         self.class
     }
 
-    /// The size of its blocks, if it was made from a full list.
+    /// The total size of the bundle's blocks, assuming that it was made from a full list.
     pub(super) fn bytes(&self) -> usize {
         self.class.size() * self.class.bundle_len() as usize
     }

@@ -1,8 +1,8 @@
-//! Memory for objects that are not in a page, with reuse.
+//! Allocates and reuses the memory of objects that are not in a page.
 //!
-//! A **block** is the allocation of one object, such as `Ref::new` makes. Every block comes from the
-//! global allocator and can go back to it singly, so a live object keeps no memory but its own. When an
-//! object dies, its block is kept for the next object of the same **size class**, in one of three places:
+//! A **block** is the allocation of one object, such as `Ref::new` makes. Every block comes from the global
+//! allocator and can be freed individually, so a live object retains no memory but its own. When an object dies,
+//! its block is kept for the next object of the same **size class**, in one of three places:
 //!
 //! ```text
 //! the thread's free list ──full──▶ the thread's stock ──full──▶ the depot ──full──▶ the allocator
@@ -15,8 +15,8 @@
 //!
 //! - [`class`]: the size classes.
 //! - [`list`]: a free list, and a bundle.
-//! - [`stock`]: which bundles are worth keeping. The depot is a stock too.
-//! - [`cache`]: one thread's lists and stock, and its way to the depot.
+//! - [`stock`]: a store of bundles, which decides how many to keep. The depot is a stock too.
+//! - [`cache`]: one thread's free lists and stock, and the shared depot.
 
 mod cache;
 mod class;

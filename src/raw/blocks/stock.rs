@@ -1,12 +1,13 @@
-//! A bounded store of bundles, which keeps only as many of each class as the program reuses.
+//! A **stock** is a bounded store of bundles. It keeps only as many of each size class as the program reuses.
 //!
-//! Each class has a **quota** of bundles, which starts at zero. The quota grows when the stock is asked
-//! for a bundle after it has turned one away, since keeping that bundle would have helped. So a spike
-//! that happens once leaves nothing behind, and a thread that only drops objects keeps nothing.
+//! Each class has a **quota** of bundles, which starts at zero. The quota grows when the stock cannot supply a
+//! bundle after it has refused to keep one, since keeping that bundle would have helped. So a spike that happens
+//! once leaves nothing behind, and a thread that only drops objects keeps nothing.
 //!
-//! A **review** cuts each quota to the number of bundles that came and went since the previous review.
-//! Reviews come as barriers run, and as bundles are turned away for lack of room. So the room goes to
-//! the sizes that are in use, even in a program that has no frames.
+//! A **review** lowers each quota to the number of bundles that were in use since the previous review: the
+//! difference between the most and the fewest that were held. Reviews are triggered by barriers, and by bundles
+//! that are offered when the stock is full. So the space goes to the sizes that are in use, even in a program that
+//! has no frames.
 
 use super::class::Class;
 use super::list::Bundle;
@@ -17,9 +18,9 @@ const BARRIERS_PER_QUOTA_REVIEW: usize = 64;
 struct Bin {
     bundles: Vec<Bundle>,
     quota: u32,
-    /// The bundles that were turned away since the last review, and have not been missed yet.
+    /// The number of bundles refused since the last review, minus those that have already raised the quota.
     refused: u32,
-    /// The fewest and the most bundles that it has held since the last review.
+    /// The fewest and the most bundles that the bin has held since the last review.
     fewest: u32,
     most: u32,
 }
@@ -30,7 +31,7 @@ impl Bin {
     }
 }
 
-/// Its bundles come to at most `LIMIT` bytes.
+/// A store of bundles whose total size is at most `LIMIT` bytes.
 pub(super) struct Stock<const LIMIT: usize> {
     bins: [Bin; Class::COUNT],
     bytes: usize,
@@ -52,7 +53,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         Self { bins: [EMPTY; Class::COUNT], bytes: 0, toward_review: 0, has_surplus: false }
     }
 
-    /// Gives the newest bundle of the class. If there is none, the quota may grow.
+    /// Takes the newest bundle of the class. If there is none, the class's quota may grow.
     pub(super) fn take(&mut self, class: Class) -> Option<Bundle> {
         let bundle: Option<Bundle> = self.pop(class.index());
         let bin: &mut Bin = &mut self.bins[class.index()];
@@ -63,7 +64,8 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         bundle
     }
 
-    /// Returns what it does not keep: the bundle itself, or an unused one that made room for it.
+    /// Offers a bundle to the stock. Returns any bundle that the stock does not keep: either the offered one, or a
+    /// surplus one that was evicted to make room.
     pub(super) fn offer(&mut self, bundle: Bundle) -> Option<Bundle> {
         let bin: &mut Bin = &mut self.bins[bundle.class().index()];
         if bin.len() >= bin.quota {
@@ -80,6 +82,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
             // An evicted bundle that was too small to make room is simply freed.
             return Some(bundle);
         }
+
         let bytes: usize = bundle.bytes();
         let bin: &mut Bin = &mut self.bins[bundle.class().index()];
         bin.bundles.push(bundle);
@@ -88,7 +91,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         evicted
     }
 
-    /// Returns whether it may now have a surplus.
+    /// Counts barriers towards the next review. Returns whether the stock may now have a surplus.
     pub(super) fn count_barriers(&mut self, barriers: u32) -> bool {
         if self.bytes > 0 {
             self.approach_review(LIMIT / BARRIERS_PER_QUOTA_REVIEW * barriers as usize);
