@@ -1,4 +1,4 @@
-//! An object's own block, when it is not in a page.
+//! Allocates and frees the block of an object that is not in a page.
 
 use std::ptr::NonNull;
 
@@ -7,16 +7,17 @@ use super::layout::ObjectLayout;
 use crate::raw::blocks;
 
 impl ObjectLayout {
-    /// Room for an object, in a block of its own. Nothing is written yet.
+    /// Allocates a block for an object of this layout, and returns the address for its header. The memory is
+    /// uninitialised.
     #[inline(always)]
     pub(in crate::raw) fn allocate(self) -> HeaderPtr {
         let block: NonNull<u8> = blocks::allocate(self.size(), self.align);
-        // SAFETY: the header's place is within the block.
+        // SAFETY: the header's offset is within the block.
         HeaderPtr(unsafe { block.add(self.header_offset()) }.cast())
     }
 
     /// # Safety
-    /// `header` must be from [`Self::allocate`] of this layout, and nothing may use it again.
+    /// `header` must come from [`Self::allocate`] with this layout, and must not be used again.
     #[inline(always)]
     pub(in crate::raw) unsafe fn deallocate(self, header: HeaderPtr) {
         // SAFETY: this is the block that was allocated, with its size and alignment.

@@ -1,17 +1,19 @@
 //! An object's two counts, in one atomic word.
 //!
-//! The high half is the strong count. The low half is the weak count, plus one that the strong
-//! counts share until the value is destroyed. So one load of the word can prove that nobody else
-//! has the object, which two separate counts cannot do without a write.
+//! The high half is the strong count. The low half is the weak count, plus one implicit weak count that the strong
+//! references share until the value is destroyed. So a single load can prove that there is no other reference to
+//! the object. With two separate atomics, that proof would need a write.
 
 use crate::raw::sync::{AtomicU64, Ordering};
 
-/// With the strong count on top, its overflow is the word's sign, so x86 retains with a plain `lock add`.
+/// One strong count. The strong count is the high half so that its overflow shows in the word's sign bit, which
+/// lets x86 retain with a plain `lock add`.
 const STRONG: u64 = 1 << 32;
 const WEAK: u64 = 1;
 const UNIQUE: u64 = STRONG | WEAK;
 
-/// Past this an increment aborts. The 2^31 counts above it absorb threads that race to the abort.
+/// An increment past this count aborts the process. The 2^31 values above it leave room for other threads that
+/// increment before the abort takes effect.
 const MAX_COUNT: u32 = i32::MAX as u32;
 
 const fn strong_of(word: u64) -> u32 {
@@ -37,15 +39,15 @@ impl Counts {
         Self(AtomicU64::new(UNIQUE))
     }
 
-    /// One weak count and no strong one: the value is still being built.
+    /// The counts of an *unborn* object, whose value is still being built: one weak count and no strong count.
     pub(in crate::raw) fn unborn() -> Self {
         Self(AtomicU64::new(WEAK))
     }
 
-    /// Gives an unborn object its first strong count. Its weak count becomes the shared one.
+    /// Gives an unborn object its first strong count. Its initial weak count becomes the implicit one.
     ///
     /// # Safety
-    /// It must be unborn, and its value written.
+    /// The object must be unborn, and its value must have been written.
     pub(in crate::raw) unsafe fn finish_birth(&self) {
         // Release pairs with the Acquire in `try_retain`, so that an upgrade sees the value.
         // Model: `a_cyclic_object_is_whole_when_it_first_upgrades`.
@@ -68,15 +70,15 @@ impl Counts {
     /// Whether the caller's strong count is the only count of either kind.
     #[inline(always)]
     pub(in crate::raw) fn is_unique(&self) -> bool {
-        // Acquire pairs with the Release in `release` and `release_weak`: all that other owners
-        // did comes before what the caller does next. Model: `autorelease_against_the_barrier`.
+        // Acquire pairs with the Release in `release` and `release_weak`: everything that other owners did happens
+        // before what the caller does next. Model: `autorelease_against_the_barrier`.
         self.0.load(Ordering::Acquire) == UNIQUE
     }
 
-    /// Adds a strong count. True if there was only one count of either kind.
+    /// Adds a strong count. Returns true if the object was unique before the call.
     #[inline(always)]
     pub(in crate::raw) fn retain(&self) -> bool {
-        // Relaxed: the count that backs the caller already keeps the object alive.
+        // Relaxed: an existing count already keeps the object alive for the caller.
         let before: u64 = self.0.fetch_add(STRONG, Ordering::Relaxed);
         if before.wrapping_add(STRONG).cast_signed() < 0 {
             std::process::abort();
@@ -84,7 +86,7 @@ impl Counts {
         before == UNIQUE
     }
 
-    /// As [`Self::retain`], for a weak count.
+    /// Like [`Self::retain`], but adds a weak count.
     #[inline]
     pub(in crate::raw) fn retain_weak(&self) -> bool {
         let before: u64 = self.0.fetch_add(WEAK, Ordering::Relaxed);
@@ -92,7 +94,7 @@ impl Counts {
         before == UNIQUE
     }
 
-    /// Adds a strong count, unless none is left.
+    /// Adds a strong count and returns true, unless the strong count is zero.
     #[inline]
     pub(in crate::raw) fn try_retain(&self) -> bool {
         let add = |word: u64| -> Option<u64> {
@@ -103,28 +105,28 @@ impl Counts {
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, add).is_ok()
     }
 
-    /// Gives up a strong count. True if it was the last, and the caller now owns the value.
+    /// Releases a strong count. Returns true if it was the last, in which case the caller now owns the value.
     ///
     /// # Safety
-    /// The caller must own that count.
+    /// The caller must own the count that it releases.
     #[inline(always)]
     pub(in crate::raw) unsafe fn release(&self) -> bool {
         // Release pairs with the Acquire below, and those in `is_unique` and `try_release_last`.
-        // Model, for both here: `autorelease_against_the_barrier`.
+        // Model, for both orderings in this function: `autorelease_against_the_barrier`.
         if strong_of(self.0.fetch_sub(STRONG, Ordering::Release)) != 1 {
             return false;
         }
-        // Acquire pairs with every other owner's Release above. It is a load because
-        // ThreadSanitizer misreads a fence.
+        // Acquire pairs with every other owner's Release above. This is a load rather than a fence, because
+        // ThreadSanitizer misreads fences.
         self.0.load(Ordering::Acquire);
         true
     }
 
-    /// [`Self::release`], with no atomic write if the count is the only one. Looking first costs a
-    /// release that is not the last, so this is for those that probably are.
+    /// Like [`Self::release`], but avoids the atomic read-modify-write if the count is unique. The extra load slows
+    /// down a release that is not the last, so use this where the release probably is the last.
     ///
     /// # Safety
-    /// The caller must own that count.
+    /// The caller must own the count that it releases.
     #[inline(always)]
     pub(in crate::raw) unsafe fn release_expecting_last(&self) -> bool {
         // SAFETY: the caller owns the count.
@@ -137,34 +139,37 @@ impl Counts {
         true
     }
 
-    /// Gives up a count that [is unique](Self::is_unique).
+    /// Releases a count that [is unique](Self::is_unique).
     ///
     /// # Safety
-    /// The caller must own that count.
+    /// The caller must own the count that it releases.
     #[inline(always)]
     pub(in crate::raw) unsafe fn release_unique(&self) {
-        // Relaxed: nobody else has the object.
+        // Relaxed: there is no other reference to the object.
         self.0.store(WEAK, Ordering::Relaxed);
     }
 
-    /// Gives up a strong count only if it is the last. The caller then owns the value.
+    /// Releases a strong count only if it is the last. Returns true if so, and the caller then owns the value.
     ///
     /// # Safety
-    /// The caller must own that count.
+    /// The caller must own the count that it releases.
     pub(in crate::raw) unsafe fn try_release_last(&self) -> bool {
         let take = |word: u64| -> Option<u64> { (strong_of(word) == 1).then(|| word - STRONG) };
-        // Acquire pairs with the Release in `release`. No model sees it, but ThreadSanitizer does.
+        // Acquire pairs with the Release in `release`. No loom model checks this ordering, but ThreadSanitizer
+        // does.
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).is_ok()
     }
 
-    /// Gives up a weak count. True if it was the last count, and the caller now owns the block.
+    /// Releases a weak count. Returns true if it was the last count of either kind, in which case the caller now
+    /// owns the object's memory.
     ///
     /// # Safety
-    /// The caller must own that count.
+    /// The caller must own the count that it releases.
     #[inline(always)]
     pub(in crate::raw) unsafe fn release_weak(&self) -> bool {
-        // Model, for all three: `the_last_weak_pointer_frees_its_place_only_after_the_destructor`.
-        // Acquire pairs with the Release below, on the thread that left this count alone.
+        // Model, for all three orderings in this function:
+        // `the_last_weak_pointer_frees_its_place_only_after_the_destructor`.
+        // Acquire pairs with the Release below, on the thread whose release made this the only count.
         if self.0.load(Ordering::Acquire) == WEAK {
             return true;
         }

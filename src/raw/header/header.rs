@@ -1,4 +1,4 @@
-//! The header of an object, and the table of its type.
+//! The header of an object, a pointer to that header, and the table that describes the object's type.
 
 use std::any::TypeId;
 use std::ptr::NonNull;
@@ -10,7 +10,7 @@ use super::place::Place;
 const _: () =
     assert!(size_of::<Header>() == HEADER_SIZE && align_of::<TypeTable>() == Place::LIMIT);
 
-/// The table comes first, so that a walk of a page meets it as a `Word`.
+/// The two words before a value. The table pointer comes first, so that a walk of a page can read it as a `Word`.
 #[repr(C, align(8))]
 pub(in crate::raw) struct Header {
     pub(in crate::raw) kind: TableAndPlace,
@@ -24,7 +24,7 @@ impl Header {
     }
 }
 
-/// The address of a header, with the right to reach all of its object.
+/// A pointer to a header, with provenance over the whole object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub(in crate::raw) struct HeaderPtr(pub(in crate::raw) NonNull<Header>);
@@ -34,10 +34,10 @@ unsafe impl Send for HeaderPtr {}
 
 impl HeaderPtr {
     /// # Safety
-    /// A count of either kind must keep the header for `'a`.
+    /// A strong or weak count must keep the header allocated for `'a`.
     #[inline(always)]
     pub(in crate::raw) unsafe fn counts<'a>(self) -> &'a Counts {
-        // SAFETY: the header is kept. Only the atomic is borrowed, so its last release may free it.
+        // SAFETY: the header is allocated. Only the atomic is borrowed, so the last release may free the header.
         unsafe { &(*self.0.as_ptr()).counts }
     }
 
@@ -45,7 +45,7 @@ impl HeaderPtr {
     /// The header must not have been freed.
     #[inline(always)]
     pub(in crate::raw) unsafe fn table(self) -> &'static TypeTable {
-        // SAFETY: the header is there, and this field changes only under a count that is unique.
+        // SAFETY: the header is allocated, and this field changes only while the object's count is unique.
         unsafe { (*self.0.as_ptr()).kind }.table()
     }
 
@@ -61,19 +61,20 @@ impl HeaderPtr {
     /// The header must not have been freed.
     #[inline]
     pub(in crate::raw) unsafe fn layout(self) -> ObjectLayout {
-        // SAFETY: the header is there, and the function is that of its own type.
+        // SAFETY: the header is allocated, and the `layout` function comes from the object's own table.
         unsafe {
             self.table().fixed.map_or_else(|| (self.table().layout)(self), |(layout, _)| layout)
         }
     }
 
-    /// [`ObjectLayout::size`], with no call for a sized type.
+    /// Returns the object's [`ObjectLayout::size`]. For a sized type, it is read from the table with no indirect
+    /// call.
     ///
     /// # Safety
     /// The header must not have been freed.
     #[inline]
     pub(in crate::raw) unsafe fn size(self) -> usize {
-        // SAFETY: the header is there.
+        // SAFETY: the header is allocated.
         unsafe { self.table().fixed.map_or_else(|| self.layout().size(), |(_, size)| size) }
     }
 
@@ -87,20 +88,20 @@ impl HeaderPtr {
         self.start().wrapping_add(size_of::<Header>())
     }
 
-    /// Where a slice's or a string's length is. Other objects have none.
+    /// The address of the length word of a slice or a string. Other objects have no length word.
     #[inline(always)]
     pub(in crate::raw) fn length(self) -> *mut u8 {
         self.start().wrapping_sub(WORD)
     }
 }
 
-/// What is known of a value once its type is erased. Its alignment leaves the nine low bits of its
+/// Describes a value's type after the type has been erased. The table's alignment leaves the nine low bits of its
 /// address free for a [`Place`].
 #[repr(align(512))]
 pub(in crate::raw) struct TypeTable {
-    /// Whether the value has no destructor, so that a drain passes it by unless it is marked.
+    /// Whether the value has no destructor. A drain can skip such an object unless it is marked as shared.
     pub(in crate::raw) is_plain: bool,
-    /// Its layout and [size](ObjectLayout::size), unless it is a slice or a string.
+    /// The object's layout and [size](ObjectLayout::size), or `None` for a slice or a string.
     pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
     pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
     pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
@@ -109,10 +110,10 @@ pub(in crate::raw) struct TypeTable {
     pub(in crate::raw) type_name: fn() -> &'static str,
 }
 
-/// Neighbours of one type that died together in a page.
+/// Consecutive objects of one type in a page, which `destroy_run` destroyed together.
 pub(in crate::raw) struct Run {
     pub(in crate::raw) objects: usize,
-    /// The first word after them.
+    /// The address of the first word after the objects.
     pub(in crate::raw) end: *mut u8,
 }
 

@@ -2,18 +2,18 @@
 
 use std::alloc::Layout;
 
-/// It is the same on 32-bit targets, where half is unused.
+/// The size of a word in a page or a header. It is 8 on 32-bit targets too, where a pointer uses only half of it.
 pub(super) const WORD: usize = 8;
 pub(super) const HEADER_SIZE: usize = 2 * WORD;
 
-/// An object is a length if it is a slice or a string, then the header, then the value.
+/// The layout of an object: a length word (for a slice or a string only), then the header, then the value.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct ObjectLayout {
     /// The value's size, rounded up to a word.
     pub(in crate::raw) value_size: usize,
-    /// The value's alignment, and at least a word's.
+    /// The value's alignment, or a word's if that is larger.
     pub(in crate::raw) align: usize,
-    /// The bytes before the header: a length's, or none.
+    /// The number of bytes before the header: one word for a length, or else 0.
     pub(in crate::raw) prefix: usize,
 }
 
@@ -34,13 +34,13 @@ impl ObjectLayout {
         Self { value_size: (value.size() + WORD - 1) & !(WORD - 1), align, prefix }
     }
 
-    /// Its bytes in a page, without any padding before them.
+    /// The object's size in a page, not counting any padding before it.
     #[inline(always)]
     pub(in crate::raw) const fn unpadded_size(self) -> usize {
         self.prefix + HEADER_SIZE + self.value_size
     }
 
-    /// The size that reports give, wherever it is: that of a block of its own.
+    /// The object's size in a block of its own. Reports use this size even for an object in a page.
     #[inline(always)]
     pub(in crate::raw) const fn size(self) -> usize {
         self.value_offset() + self.value_size

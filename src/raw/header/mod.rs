@@ -1,7 +1,11 @@
-//! The two words before each value: its type's table with its place, and its counts.
+//! The object header: the two words before each value.
 //!
-//! Typed pointers aim at the value, so that they coerce like any raw pointer. Pools keep the header's
-//! address, which is one word whatever the type.
+//! The first word points to the **table** that describes the value's type. Its spare low bits hold the object's
+//! **place**, which says whether the object is in a page, and where that page starts. The second word holds the
+//! strong and weak counts.
+//!
+//! Typed pointers point to the value, so that they coerce like any raw pointer. Pools store the header's address
+//! instead, which is one word for every type.
 
 mod block;
 mod counts;

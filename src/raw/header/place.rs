@@ -1,14 +1,14 @@
 //! How an object finds its page.
 
-/// Where an object is: in a block of its own, or in which page.
+/// Where an object is stored: in a block of its own, or in a particular page.
 ///
-/// A page could be found by masking an address, if pages were aligned to their size. But most allocators
-/// waste as much again to align a large block. So a page is aligned to only 256 bytes, and each of its
-/// objects records bits 8 to 14 of the page's address. An object is less than 32 KiB past the start of
-/// its page, and only one aligned address in that range has those bits.
+/// If pages were aligned to their size, masking an object's address would give its page. But most allocators waste
+/// up to the size of a large allocation to align it that way. So a page is aligned to only 256 bytes, and each of
+/// its objects records bits 8 to 14 of the page's address. An object is less than 32 KiB past the start of its
+/// page, and only one aligned address in that range has those bits.
 ///
-/// Bit 0 is clear, which tells a header from the other words of a page. Bit 1 is set for a page, and
-/// bits 2 to 8 hold the part of its address.
+/// Bit 0 of a place is always clear, which distinguishes a header from the other words of a page. Bit 1 is set if
+/// the object is in a page, and bits 2 to 8 then hold the recorded bits of the page's address.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Place(pub(super) usize);
 
@@ -34,7 +34,7 @@ impl Place {
         self.0 & Self::IN_PAGE != 0
     }
 
-    /// How far an address within this place's page is from the start of that page.
+    /// Returns the offset of `address` from the start of this place's page. The address must be in that page.
     #[inline(always)]
     pub(in crate::raw) fn offset_in_page(self, address: usize) -> usize {
         address.wrapping_sub((self.0 & !Self::IN_PAGE) << Self::SHIFT) % Self::LARGEST_PAGE

@@ -1,11 +1,15 @@
-//! The words of a page, which say what follows them, so that a drain can walk it with no list.
+//! The tagged words that let a drain walk a page without a separate list of its contents.
+//!
+//! Each item in a page starts with a word that says what the item is: an object's header, a **record** of an
+//! autoreleased count, or a **skip** over bytes that the drain must ignore. The length word before the header of a
+//! slice or a string reads as a skip of one word.
 
 use std::ptr::{self, NonNull};
 
 use super::header::HeaderPtr;
 use super::layout::WORD;
 
-/// The three low bits of a word say what it is. The lowest is clear only in a header's first word.
+/// The mask of a word's tag, which says what kind of word it is. Bit 0 is clear only in a header's first word.
 const TAG: usize = 0b111;
 const RECORD: usize = 0b001;
 const SKIP: usize = 0b011;
@@ -14,9 +18,9 @@ const LENGTH: usize = 0b111;
 pub(in crate::raw) enum Word {
     /// The header of an object that was created in the pool, which owns its first count.
     Object(HeaderPtr),
-    /// A count of an object that is elsewhere.
+    /// A count that the pool holds of an object stored elsewhere.
     Record(HeaderPtr),
-    /// So many bytes, this word included, that the pool has no count in.
+    /// A number of bytes, including this word, in which the pool holds no count.
     Skip(usize),
 }
 
@@ -27,7 +31,7 @@ impl Word {
     /// `at` must hold a header, or a word that one of the functions below wrote.
     #[inline(always)]
     pub(in crate::raw) unsafe fn read(at: *mut u8) -> Self {
-        // SAFETY: each of those begins with a pointer's worth of bytes, and none is at null.
+        // SAFETY: a header and a written word each begin with a pointer-sized value, and no header is at null.
         unsafe {
             let word: *mut u8 = at.cast::<*mut u8>().read();
             let header =
@@ -47,7 +51,7 @@ impl Word {
     /// `at` must be an aligned word that the caller may write.
     #[inline(always)]
     unsafe fn write(at: *mut u8, word: *mut u8) {
-        // SAFETY: the caller may write it.
+        // SAFETY: the caller guarantees that `at` is aligned and writable.
         unsafe { at.cast::<*mut u8>().write(word) }
     }
 
@@ -55,7 +59,7 @@ impl Word {
     /// As for [`Self::write`].
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_record(at: *mut u8, header: HeaderPtr) {
-        // SAFETY: the caller may write it.
+        // SAFETY: the caller guarantees that `at` is aligned and writable.
         unsafe { Self::write(at, header.start().wrapping_add(RECORD)) }
     }
 
@@ -63,17 +67,18 @@ impl Word {
     /// As for [`Self::write`]. `bytes` must be a multiple of a word.
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_skip(at: *mut u8, bytes: usize) {
-        // SAFETY: the caller may write it.
+        // SAFETY: the caller guarantees that `at` is aligned and writable.
         unsafe { Self::write(at, ptr::without_provenance_mut(bytes + SKIP)) }
     }
 
-    /// Any length can be read back. One that is short enough for a page also reads as a skip.
+    /// Writes the length word of a slice or a string. `read_length` can recover any length. If the length is small
+    /// enough for an object in a page, `read` also sees the word as a skip.
     ///
     /// # Safety
     /// As for [`Self::write`].
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_length(at: *mut u8, len: usize) {
-        // SAFETY: the caller may write it.
+        // SAFETY: the caller guarantees that `at` is aligned and writable.
         unsafe { Self::write(at, ptr::without_provenance_mut(len.rotate_left(3) ^ LENGTH)) }
     }
 
@@ -81,7 +86,7 @@ impl Word {
     /// `at` must hold what [`Self::write_length`] wrote.
     #[inline(always)]
     pub(in crate::raw) unsafe fn read_length(at: *mut u8) -> usize {
-        // SAFETY: it was written as a pointer.
+        // SAFETY: `write_length` wrote the word as a pointer.
         (unsafe { at.cast::<*mut u8>().read() }.addr() ^ LENGTH).rotate_right(3)
     }
 }
