@@ -1,7 +1,8 @@
-//! Values that have no header and no count, and that live as long as their pool is borrowed.
+//! `Pool::alloc` and its variants, for values that have no header and no reference count. Such a value lives as
+//! long as its pool is borrowed.
 //!
-//! They are blocks of the pool's scratch memory, so a drain never looks at them. That is why they may
-//! borrow, and why they may not have destructors.
+//! The values are stored in the pool's scratch memory, so a drain never visits them. That is why they may hold
+//! borrows, and why they may not have destructors.
 
 // Each call returns memory that no other call has returned.
 #![allow(clippy::mut_from_ref)]
@@ -33,9 +34,9 @@ fn array_of<T>(len: usize) -> Layout {
 impl Pool {
     /// Moves the value into this pool, and returns a plain reference that lasts as long as the pool.
     ///
-    /// The value has no header and no count, so it cannot outlive the pool. In return it may hold
-    /// references to other values in the pool, `Cell`s for cycles, and [`Borrowed`](crate::Borrowed)s. It
-    /// need not be `Send`, `Sync` or `'static`.
+    /// The value has no header and no reference count, so it cannot outlive the pool. In return, it may hold
+    /// references to other values in the pool, `Cell`s for cycles, and [`Borrowed`](crate::Borrowed)s. It need not
+    /// be `Send`, `Sync` or `'static`.
     ///
     /// ```
     /// use std::cell::Cell;
@@ -63,7 +64,7 @@ impl Pool {
         }
     }
 
-    /// The same, for a value that [is bulky](crate::raw::is_bulky).
+    /// Like `alloc`, for a value that [is bulky](crate::raw::is_bulky).
     pub(crate) fn alloc_boxed<T>(&self, value: Box<T>) -> &mut T {
         let mut place: NonNull<T> = self.room_for_values(Layout::new::<T>());
         // SAFETY: as in `alloc`.
@@ -73,8 +74,8 @@ impl Pool {
         }
     }
 
-    /// [`Self::alloc`], but it finds the room first and then calls `build`. An optimised build can then
-    /// write a large value straight into the pool, with no copy on the stack.
+    /// Like [`Self::alloc`], but reserves the memory first and then calls `build` for the value. An optimised build
+    /// can then write a large value directly into the pool, with no copy on the stack.
     ///
     /// ```
     /// let pool = ebbpool::AutoreleasePool::new();
@@ -84,8 +85,8 @@ impl Pool {
     #[inline(always)]
     pub fn alloc_with<T>(&self, build: impl FnOnce() -> T) -> &mut T {
         let mut place: NonNull<T> = self.room_for_values(Layout::new::<T>());
-        // SAFETY: the room is new, and lasts while the pool is borrowed. If `build` uses the pool, it
-        // gets other room.
+        // SAFETY: the room is new, and lasts while the pool is borrowed. If `build` uses the pool, it is given
+        // different memory.
         unsafe {
             place.write(build());
             place.as_mut()
@@ -155,11 +156,11 @@ impl Pool {
     /// ```
     #[inline]
     pub fn alloc_str(&self, text: &str) -> &mut str {
-        // SAFETY: they are the bytes of a `str`.
+        // SAFETY: the bytes were copied from a `str`.
         unsafe { str::from_utf8_unchecked_mut(self.alloc_slice_copy(text.as_bytes())) }
     }
 
-    /// Formats text into this pool, with no `String` on the way.
+    /// Formats text into this pool, with no intermediate `String`.
     ///
     /// ```
     /// let pool = ebbpool::AutoreleasePool::new();
@@ -180,10 +181,10 @@ impl Pool {
         self.scratch.allocate(layout).unwrap_or_else(|| handle_alloc_error(layout)).cast()
     }
 
-    /// Gives room for `new` values that begins with the same bytes as the room for `old` values.
+    /// Resizes a scratch block from `old` values to `new` values, keeping its leading bytes. The block may move.
     ///
     /// # Safety
-    /// `start` must be this pool's room for `old` values, and nothing may use it again.
+    /// `start` must be this pool's scratch block for `old` values, and must not be used again.
     #[inline(never)]
     pub(super) unsafe fn resize_values<T>(
         &self,
@@ -192,7 +193,7 @@ impl Pool {
         new: usize,
     ) -> NonNull<T> {
         let layout: Layout = array_of::<T>(new);
-        // SAFETY: it has this function's contract.
+        // SAFETY: this function's contract covers the requirements of `resize`.
         let resized = unsafe { self.scratch.resize(start.cast(), array_of::<T>(old), layout) };
         resized.unwrap_or_else(|| handle_alloc_error(layout)).cast()
     }

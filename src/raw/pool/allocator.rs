@@ -2,8 +2,9 @@
 
 use super::pool::Pool;
 
-/// Implements `Allocator` for a reference to a type, given the way from that to the calling thread's `Pool`.
-/// All the pools that one value gives must be recycled together, and only when nothing borrows the value.
+/// Implements `Allocator` for `&$type`, given an expression that gets the calling thread's `Pool` from such a
+/// reference. All the pools that one value returns must be recycled together, and only when nothing borrows the
+/// value.
 macro_rules! impl_allocator {
     ($(#[$doc:meta])* $type:ty, |$this:ident| $pool:expr) => {
         const _: () = {
@@ -25,8 +26,8 @@ macro_rules! impl_allocator {
             }
 
             $(#[$doc])*
-            // SAFETY: blocks last until their pool is recycled, which no such reference outlives. Every copy
-            // of the reference is the same allocator, since any of its pools accepts the others' blocks.
+            // SAFETY: blocks last until their pool is recycled, and the reference cannot outlive that. Every copy
+            // of the reference is the same allocator, since each of its pools accepts blocks from the others.
             unsafe impl Allocator for &$type {
                 #[inline(always)]
                 fn allocate(&self, layout: Layout) -> Block {
@@ -68,11 +69,12 @@ macro_rules! impl_allocator {
 pub(in crate::raw) use impl_allocator;
 
 impl_allocator! {
-    /// Scratch memory, which the pool takes back when it drains. It is no object, and has no count.
+    /// Allocates from the pool's scratch memory, which the pool reclaims when it drains. An allocation is not an
+    /// object, and has no reference count.
     ///
-    /// The newest block shrinks and is freed in place, and grows in place while there is room after it. The
-    /// memory of any other block waits for the drain.
-    /// A collection still drops its own items, so they need be neither `Send` nor `'static`.
+    /// The newest allocation shrinks and is freed in place, and grows in place while there is room after it. The
+    /// memory of any other allocation is not reused until the drain. A collection still drops its own items, so
+    /// they need not be `Send` or `'static`.
     ///
     /// ```
     /// let frame = ebbpool::PoolManager::new().enter();

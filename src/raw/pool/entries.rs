@@ -1,4 +1,4 @@
-//! Strong counts with their types erased, and a plain list of them.
+//! Type-erased strong counts: `Entry` owns one, and `Entries` is a list of them that needs no pages.
 
 use std::mem::ManuallyDrop;
 
@@ -18,22 +18,22 @@ impl Entry {
     }
 
     /// # Safety
-    /// The caller must own a strong count, and gives it up.
+    /// The caller must own a strong count, which it transfers to the entry.
     #[inline(always)]
     pub(in crate::raw) unsafe fn adopt(header: HeaderPtr) -> Self {
-        // SAFETY: whoever gives up a count has no `&mut` from it in use.
+        // SAFETY: a caller that gives up a count is no longer using any `&mut` obtained through it.
         unsafe { tracking::shared(header) };
         tracking::pooled(header);
         Self(header)
     }
 
-    /// Tells the leak registry that the count is a retired one.
+    /// Tells the leak registry that this count has been retired.
     #[inline(always)]
     pub(in crate::raw) fn note_retired(&self) {
         tracking::count_retired(self.0, 1);
     }
 
-    /// Leaves the count with the caller.
+    /// Returns the header, and transfers the count to the caller.
     #[inline(always)]
     pub(super) fn into_header(self) -> HeaderPtr {
         ManuallyDrop::new(self).0
@@ -59,16 +59,17 @@ impl std::ops::AddAssign for Tally {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.objects += other.objects;
-        // One large object can be pooled many times.
+        // The sum can overflow, because one large object can be pooled many times.
         self.bytes = self.bytes.saturating_add(other.bytes);
     }
 }
 
-/// Releases one pooled count, by one of the two ways that `Counts` has.
+/// Releases one pooled count, and destroys the object if that count was the last. `way` is either `Counts::release`
+/// or `Counts::release_expecting_last`.
 ///
 /// # Safety
-/// The caller must own that count. If the object is in a page, it must be pinned, or else the pool
-/// that made it must still own its first count.
+/// The caller must own the count. If the object is in a page, either the object must be pinned, or the pool that
+/// created it must still own its first count.
 #[inline(always)]
 pub(super) unsafe fn release(
     header: HeaderPtr,
@@ -76,7 +77,8 @@ pub(super) unsafe fn release(
     way: unsafe fn(&Counts) -> bool,
 ) -> Tally {
     tracking::unpooled(header);
-    // SAFETY: the count keeps the header until it is released, and the last one owns the value.
+    // SAFETY: the count keeps the header allocated until it is released, and whoever releases the last count owns
+    // the value.
     unsafe {
         let bytes: usize = header.size();
         if way(header.counts()) {
@@ -86,7 +88,8 @@ pub(super) unsafe fn release(
     }
 }
 
-/// Counts, first in and first out. Those from `released` on are still owned, and leak if it is dropped.
+/// A first-in, first-out list of strong counts. It still owns the counts from index `released` on, and leaks them
+/// if it is dropped.
 #[derive(Default)]
 pub(in crate::raw) struct Entries {
     headers: Vec<HeaderPtr>,
@@ -113,7 +116,7 @@ impl Entries {
         self.headers.shrink_to(capacity);
     }
 
-    /// If there is no room and none can be had, the count leaks rather than being released early.
+    /// Appends a count. If the list cannot grow, the count is leaked rather than released early.
     #[inline]
     pub(in crate::raw) fn push(&mut self, entry: Entry) {
         let header: HeaderPtr = entry.into_header();
@@ -124,7 +127,7 @@ impl Entries {
         self.headers[self.released..].iter().any(|header| header.value().addr() == address)
     }
 
-    /// Releases the oldest counts, `most` of them at most.
+    /// Releases up to `most` counts, oldest first.
     pub(in crate::raw) fn release(
         &mut self,
         drain: &Drain,
@@ -137,8 +140,8 @@ impl Entries {
                 tracking::count_retired(self.headers[self.released], -1);
             }
             self.released += 1;
-            // SAFETY: the list has just given up this count. It came from a `Ref`, and so the object's
-            // own pool, if it has one, pins it before it could be the last.
+            // SAFETY: the list has just given up this count. The count came from a `Ref`, so if a pool created the
+            // object, that pool pins the object before this count can be the last.
             total += unsafe {
                 release(self.headers[self.released - 1], drain, Counts::release_expecting_last)
             };

@@ -1,21 +1,23 @@
-//! The objects that a pool has lately retained for keys.
+//! The set of objects that a pool has recently retained to back a `Key`.
+//!
+//! `Pool::keep` checks this set, so that making many keys to one object does not add a count for each.
 
 const PLACE_BITS: u32 = 9;
 const PLACES: usize = 1 << PLACE_BITS;
 
-/// An exact set of up to 256 addresses, which starts afresh when it is full.
+/// An exact set of up to 256 addresses, which is cleared when it is full.
 ///
-/// The pool holds a count of each, so no address can come to mean another object. Safety rests on
-/// this: a false hit would make a key that no count backs.
+/// The pool holds a count of each object in the set, so none of the addresses can be reused for another object.
+/// Memory safety depends on this: a false hit would produce a key that no count keeps alive.
 #[derive(Default)]
 pub(super) struct Keyed {
-    /// Open addressing; 0 is a free place. It is allocated by the first key.
+    /// A hash table with open addressing, in which 0 is an empty slot. It is allocated at the first insert.
     places: Option<Box<[usize; PLACES]>>,
     len: usize,
 }
 
 impl Keyed {
-    /// The address's place, or the free one that it would take.
+    /// Returns the index of the slot that holds `address`, or of the empty slot where it would go.
     #[inline]
     fn find(places: &[usize; PLACES], address: usize) -> usize {
         let hash: u64 = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);

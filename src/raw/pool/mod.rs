@@ -1,4 +1,8 @@
-//! Pools: making objects in an arena, and releasing their counts in order.
+//! Pools, which create objects and later release their reference counts in order.
+//!
+//! A `Pool` combines an arena, whose pages hold its objects and counts, with scratch memory for values that have no
+//! count. `pool` defines the type, and `walk` releases its counts during a drain. Most of the other modules add
+//! ways to create things in a pool.
 
 mod alloc;
 #[cfg(feature = "allocator-api2")]

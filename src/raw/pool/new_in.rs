@@ -1,14 +1,15 @@
-//! Objects that are made for a pool's frame, but whose counts are the caller's.
+//! Constructors for objects that leak reports attribute to a pool's frame, but that the caller owns.
 
 use super::pool::Pool;
 use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Ref, Weak};
 
 impl<T: Send + Sync> Ref<T> {
-    /// The same as [`Ref::new`], except that leak reports name the pool's frame as the object's origin.
+    /// Creates an object as [`Ref::new`] does, except that leak reports name the pool's frame as the object's
+    /// origin.
     ///
-    /// The count is the caller's, not the pool's. The object has a block of its own, which is reused as
-    /// soon as the object dies.
+    /// The caller owns the reference, not the pool. The object has its own allocation, which can be reused as soon
+    /// as the object dies.
     ///
     /// ```
     /// use ebbpool::{AutoreleasePool, Ref};
@@ -27,7 +28,7 @@ impl<T: Send + Sync> Ref<T> {
         Self::in_own_block(value, pool.origin)
     }
 
-    /// The same as [`Ref::new_cyclic`], with the origin that [`Ref::new_in`] gives.
+    /// Creates an object as [`Ref::new_cyclic`] does, and records its origin as [`Ref::new_in`] does.
     ///
     /// ```
     /// use ebbpool::{AutoreleasePool, Ref, Weak};

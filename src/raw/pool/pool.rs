@@ -1,4 +1,7 @@
-//! `Pool`: the counts that one thread will release together, and the fast path that makes objects.
+//! `Pool`, and the fast path that creates objects.
+//!
+//! A pool holds the reference counts that one thread will release together. It stores them in its arena's pages:
+//! either as an object that was created there, or as a one-word **record** that points to an object elsewhere.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -15,11 +18,11 @@ use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
 
-/// Counts that will be released together, first in and first out.
+/// A collection of strong references that will be released together, in the order in which they were added.
 ///
-/// Get one from an [`AutoreleasePool`](crate::AutoreleasePool), from [`Frame::pool`](crate::Frame::pool) or
-/// from [`SharedPool::pool`](crate::SharedPool::pool). A function that takes `&Pool` works with all three.
-/// It belongs to one thread, but what it lends can go to any.
+/// Get a pool from an [`AutoreleasePool`](crate::AutoreleasePool), from [`Frame::pool`](crate::Frame::pool) or from
+/// [`SharedPool::pool`](crate::SharedPool::pool). A function that takes `&Pool` works with all three. A pool
+/// belongs to one thread, but the objects that it lends can be sent to any thread.
 ///
 /// ```
 /// use ebbpool::{AutoreleasePool, Borrowed, Pool};
@@ -44,11 +47,11 @@ pub struct Pool {
     keyed: RefCell<Keyed>,
 }
 
-// No user code runs while a pool is half changed.
+// No user code runs while a pool is in an inconsistent state.
 impl UnwindSafe for Pool {}
 impl RefUnwindSafe for Pool {}
 
-/// The room for an object whose first count is the pool's.
+/// The claim for an object that is created in a page, and whose first count the pool owns.
 #[inline(always)]
 pub(super) const fn room_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
     Claim {
@@ -71,11 +74,11 @@ impl Pool {
         }
     }
 
-    /// Makes an object with a count of 1, which this pool owns.
+    /// Creates an object with a reference count of 1. The pool owns that count, and releases it when it drains.
     ///
-    /// It bumps a cursor through a page, with no lock and no atomic write. A value of more than 4 KiB,
-    /// or aligned to more than 256, gets a block of its own instead, as it would from [`Ref::new`]. So may
-    /// a smaller value, when the room between older objects is too fragmented for it.
+    /// This bumps a cursor through a page, with no lock and no atomic write. A value that is larger than 4 KiB, or
+    /// aligned to more than 256 bytes, gets its own allocation instead, as it would from [`Ref::new`]. A smaller
+    /// value may also get its own allocation, if the space between older objects is too fragmented to hold it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
@@ -85,14 +88,15 @@ impl Pool {
         Self::create_in(Some(self), || self, value)
     }
 
-    /// [`Self::create`], for a value that [is bulky](is_bulky).
+    /// Like [`Self::create`], for a value that [is bulky](is_bulky).
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn create_boxed<T: Send + Sync + 'static>(&self, value: Box<T>) -> Borrowed<'_, T> {
         self.autorelease(Ref::from_box_with_origin(value, self.origin))
     }
 
-    /// [`Self::create`] in a pool that is `known`, or else that `find` gives. Not knowing it and
-    /// having no room share one cold call, so that the value can be built straight into its place.
+    /// Like [`Self::create`], in the `known` pool if there is one with room, and otherwise in the pool that `find`
+    /// returns. An unknown pool and a lack of room share one cold call, so that the value can be built directly in
+    /// place.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::raw) fn create_in<'a, T: Send + Sync + 'static>(
@@ -125,16 +129,17 @@ impl Pool {
         find: impl FnOnce() -> &'a Self,
     ) -> (HeaderPtr, Place, Origin) {
         let pool: &Self = find();
-        // SAFETY: it has this function's contract.
+        // SAFETY: `room` has the same contract as this function.
         let (header, place) = unsafe { pool.room::<T>(ObjectLayout::of::<T>()) };
         (header, place, pool.origin)
     }
 
-    /// Room for an object whose first count is this pool's: in a page, or else in a block of its own.
+    /// Reserves memory for an object whose first count this pool will own. The memory is in a page if possible, and
+    /// otherwise in a block of its own.
     ///
     /// # Safety
-    /// The layout must be that of a `T`, and [fit in a page](fits_in_page). Before anything else uses the
-    /// pool, the caller must make a `T` there, with a count that it leaves to the pool.
+    /// The layout must be that of a `T`, and must [fit in a page](fits_in_page). Before anything else uses the
+    /// pool, the caller must create a `T` object in the memory, and leave one count of it to the pool.
     #[inline(always)]
     pub(super) unsafe fn room<T: Shape + ?Sized>(
         &self,
@@ -149,7 +154,7 @@ impl Pool {
         }
     }
 
-    /// A block for an object that the arena has refused, with a record of its count in the page.
+    /// Allocates a block for an object that the arena has refused, and writes a record of its count to the page.
     ///
     /// # Safety
     /// As for [`Self::room`].
@@ -163,7 +168,8 @@ impl Pool {
         header
     }
 
-    /// Runs `init`, and pools its value if it succeeds. A failure pools and allocates nothing.
+    /// Runs `init`, and creates an object from its value if it succeeds. If `init` fails, this method adds nothing
+    /// to the pool and allocates nothing.
     ///
     /// ```
     /// let pool = ebbpool::AutoreleasePool::new();
@@ -173,7 +179,7 @@ impl Pool {
     /// ```
     ///
     /// # Errors
-    /// Whatever `init` returns.
+    /// Returns the error from `init`, if it fails.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn try_create<T: Send + Sync + 'static, E>(
@@ -183,9 +189,10 @@ impl Pool {
         Ok(self.create(init()?))
     }
 
-    /// Hands a count to this pool, and lends the object for as long as the pool lives.
+    /// Transfers a strong reference to this pool, and returns a borrow of the object that lasts as long as the
+    /// pool.
     ///
-    /// The object's count does not change, and it may be in pools any number of times.
+    /// The object's reference count does not change. An object may be added to pools any number of times.
     #[inline]
     #[doc(alias = "addObject")]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
@@ -202,7 +209,8 @@ impl Pool {
     }
 
     /// # Safety
-    /// `count` must not use the pool, and must give a header of which the pool then owns a strong count.
+    /// `count` must not use the pool. It must return a header, and transfer one strong count of that object to the
+    /// pool.
     #[inline(always)]
     unsafe fn add_record(&self, count: impl FnOnce() -> HeaderPtr) {
         const RECORD: Claim = Claim::words(Word::SIZE, Weight::WALKED);
@@ -213,7 +221,7 @@ impl Pool {
         }
     }
 
-    /// Makes sure that this pool has a count of the object.
+    /// Ensures that this pool holds a count of the object.
     #[inline]
     pub(in crate::raw) fn keep<T: ?Sized>(&self, object: Borrowed<'_, T>) {
         let address: usize = Borrowed::address(object);
@@ -224,7 +232,7 @@ impl Pool {
         }
     }
 
-    /// Whether this pool has a count of the object. It looks at every entry.
+    /// Returns whether this pool holds a reference to the object. This scans every entry in the pool.
     #[must_use]
     pub fn contains<T: ?Sized>(&self, object: Borrowed<'_, T>) -> bool {
         self.contains_address(Borrowed::address(object))
@@ -236,28 +244,28 @@ impl Pool {
         is_found
     }
 
-    /// The number of releases pending.
+    /// Returns the number of references that this pool will release when it drains.
     #[inline]
     #[must_use]
     pub fn len(&self) -> usize {
         self.arena.len()
     }
 
-    /// Whether no release is pending.
+    /// Returns whether this pool has no references to release.
     #[inline]
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The name given to [`AutoreleasePool::named`](crate::AutoreleasePool::named).
+    /// Returns the name that was given to [`AutoreleasePool::named`](crate::AutoreleasePool::named), if any.
     #[must_use]
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// Lists the pending releases in order, each with its address, count and type. It is for people
-    /// to read, and its form may change.
+    /// Lists the pending releases in order, with each object's address, strong count and type. The text is meant
+    /// for people to read, and its format may change.
     #[must_use]
     pub fn dump(&self) -> String {
         let mut text: String = match self.name() {
@@ -265,7 +273,7 @@ impl Pool {
             None => format!("pool: {} pending", self.len()),
         };
         self.arena.each_object(|header| {
-            // SAFETY: the pool's count keeps the header.
+            // SAFETY: the pool's count keeps the header allocated.
             let (count, name) = unsafe { (header.counts().strong(), (header.table().type_name)()) };
             write!(text, "\n  {:#x}  count {count}  {name}", header.value().addr())
                 .expect("a String takes any text");
@@ -273,39 +281,40 @@ impl Pool {
         text
     }
 
-    /// About the size of its pages and scratch memory.
+    /// The approximate size of the pool's pages and scratch memory.
     #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
         self.arena.bytes_held() + self.scratch.bytes_held()
     }
 
-    /// Takes the counts out, for a drain.
+    /// Takes the pool's counts out, as a `Walk` for a drain to release.
     ///
     /// # Safety
-    /// Nothing may borrow an object from the pool, nor have a key that it backs and that still opens.
+    /// No object may still be borrowed from the pool, and no `Key` that relies on the pool's counts may still be
+    /// usable.
     #[inline]
     pub(in crate::raw) unsafe fn begin_walk(&self) -> Walk {
         self.keyed.borrow_mut().clear();
         Walk::new(self.arena.take_spans())
     }
 
-    /// Keeps the room of a walk that is over.
+    /// Takes back a finished walk's list of spans, to reuse its capacity.
     #[inline]
     pub(in crate::raw) fn end_walk(&self, walk: Walk) {
         self.arena.reuse(walk.into_list());
     }
 
-    /// [`Arena::recycle`], and the same for its scratch memory.
+    /// Resets the pool for its next use: calls [`Arena::recycle`], and recycles the scratch memory too.
     ///
     /// # Safety
-    /// The pool must not be borrowed, each of its walks must be over, and all that is still in it must
-    /// be unshared plain objects.
+    /// The pool must not be borrowed, and all of its walks must have finished. Anything still in the pool must be
+    /// an unshared plain object.
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
         let mut kept: Kept = unsafe { self.arena.recycle(keep) };
         if self.scratch.has_chunk() {
-            // SAFETY: whatever has a block of it borrows the pool.
+            // SAFETY: every user of a scratch block borrows the pool, and the pool is not borrowed.
             kept += unsafe { self.scratch.recycle(keep) };
         }
         kept

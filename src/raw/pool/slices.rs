@@ -1,4 +1,5 @@
-//! Slices and strings, made in a pool's pages.
+//! Creates slice and string objects in a pool's pages. Those that are too large for a page get a block of their
+//! own.
 
 use std::fmt::{self, Write};
 use std::ptr;
@@ -10,7 +11,8 @@ use crate::raw::object::slices::{self, Text};
 use crate::raw::object::{Borrowed, Shape};
 use crate::raw::panic::OnExit;
 
-/// The layout of so many items, if they go in a page. The length must read as a skip, too.
+/// Returns the layout of a slice of `len` items, if it can go in a page. The length is limited even for zero-sized
+/// items, because a walk must read the length word as a skip.
 #[inline]
 fn in_page<T>(len: usize) -> Option<ObjectLayout> {
     let is_short: bool = len <= LARGEST_VALUE / size_of::<T>().max(1);
@@ -20,7 +22,8 @@ fn in_page<T>(len: usize) -> Option<ObjectLayout> {
 impl Pool {
     /// Collects the items into a slice that this pool owns.
     ///
-    /// If the iterator knows its length, they go straight into the object, with no `Vec` on the way.
+    /// If the iterator knows its length, the items are written directly into the object, with no intermediate
+    /// `Vec`.
     ///
     /// ```
     /// let pool = ebbpool::AutoreleasePool::new();
@@ -37,9 +40,11 @@ impl Pool {
         let Some(layout) = in_page::<T>(len) else {
             return self.autorelease(slices::collect(items, self.origin));
         };
+
         let room: Claim = room_for::<[T]>(layout);
-        // SAFETY: the iterator may use this pool, so the room is a skip until it is full. It becomes
-        // an object only if nothing was pooled meanwhile, since that must be released first.
+        // SAFETY: the iterator may use this pool, so the room is marked as a skip until it is full. The room
+        // becomes an object only if nothing was pooled in the meantime, since anything that was must be released
+        // before the slice.
         unsafe {
             let Some((at, place)) = self.arena.claim(&room.as_gap()) else {
                 return self.autorelease(slices::collect(items, self.origin));
@@ -49,10 +54,12 @@ impl Pool {
             if let Err(all) = slices::fill(header, len, items) {
                 return self.move_in(all);
             }
+
             if self.arena.fill_gap(at.as_ptr().add(room.size), &room) {
                 let origin = self.origin.pooled();
                 return Borrowed::from_object(slices::finish(header, place, len, origin));
             }
+
             let filled: *mut T = header.value().cast();
             let undo = OnExit(|| ptr::slice_from_raw_parts_mut(filled, len).drop_in_place());
             self.copy_in::<[T], T>(filled, len, layout, || std::mem::forget(undo))
@@ -69,11 +76,11 @@ impl Pool {
         unsafe { self.copy_in(items.as_ptr(), items.len(), layout, || items.set_len(0)) }
     }
 
-    /// Makes an object of a copy of the items. It calls `disown` once they are copied.
+    /// Creates an object from a bitwise copy of the items, and calls `disown` once they are copied.
     ///
     /// # Safety
-    /// `layout` must be theirs, from [`in_page`]. They must be a valid `S` that is Send and Sync, and
-    /// that nothing else drops after `disown`, which must neither panic nor use the pool.
+    /// `layout` must be the items' layout, from [`in_page`]. The items must form a valid `S` that is Send and Sync,
+    /// and nothing else may drop them after `disown`. `disown` must neither panic nor use the pool.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     unsafe fn copy_in<S: Shape + ?Sized, T>(
@@ -97,13 +104,13 @@ impl Pool {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
         match in_page::<u8>(text.len()) {
-            // SAFETY: they are the bytes of a `str`, which need no drop.
+            // SAFETY: the items are the bytes of a `str`, which need no drop.
             Some(layout) => unsafe { self.copy_in(text.as_ptr(), text.len(), layout, || ()) },
             None => self.autorelease(slices::copy_in(text, self.origin)),
         }
     }
 
-    /// Formats a string that this pool owns. Up to 4 KiB, there is no `String` on the way.
+    /// Formats text into a string that this pool owns. Text of up to 4 KiB needs no intermediate `String`.
     ///
     /// ```
     /// let pool = ebbpool::AutoreleasePool::new();

@@ -9,10 +9,10 @@ use std::ptr::NonNull;
 use super::pool::Pool;
 use crate::raw::object::Borrowed;
 
-/// Most labels fit in this, and so never grow.
+/// The smallest capacity that a builder allocates. Most labels fit in it, and so never need to grow.
 const FIRST_TEXT_CAPACITY: usize = 64;
 
-/// A string in a pool's scratch memory, to `write!` to. It comes from [`Pool::str_builder`].
+/// A growable string in a pool's scratch memory, for use with `write!`. Create one with [`Pool::str_builder`].
 ///
 /// ```
 /// use std::fmt::Write;
@@ -35,7 +35,8 @@ pub struct StrBuilder<'a> {
 }
 
 impl Pool {
-    /// Begins a string that is written piece by piece. For one piece, there is [`Self::create_fmt`].
+    /// Returns an empty builder, for a string that is written piece by piece. To format a string in one call, use
+    /// [`Self::create_fmt`].
     #[inline]
     pub fn str_builder(&self) -> StrBuilder<'_> {
         StrBuilder { pool: self, block: NonNull::dangling(), capacity: 0, len: 0 }
@@ -43,20 +44,21 @@ impl Pool {
 }
 
 impl<'a> StrBuilder<'a> {
-    /// Adds the text at the end.
+    /// Appends the text to the string.
     #[inline]
     pub fn push_str(&mut self, text: &str) {
         if text.len() > self.capacity - self.len {
             self.grow(self.len + text.len());
         }
-        // SAFETY: the block has room for it, and is borrowed mutably, so the text is elsewhere.
+        // SAFETY: the block has room for `text`. The builder is borrowed mutably, so `text` cannot overlap the
+        // block.
         unsafe {
             self.block.as_ptr().add(self.len).copy_from_nonoverlapping(text.as_ptr(), text.len())
         };
         self.len += text.len();
     }
 
-    /// Adds the character at the end.
+    /// Appends the character to the string.
     #[inline]
     pub fn push(&mut self, character: char) {
         self.push_str(character.encode_utf8(&mut [0; 4]));
@@ -64,7 +66,7 @@ impl<'a> StrBuilder<'a> {
 
     fn grow(&mut self, least: usize) {
         let size: usize = least.max(self.capacity * 2).max(FIRST_TEXT_CAPACITY);
-        // SAFETY: the block is the pool's room for so many bytes, and is replaced.
+        // SAFETY: `block` is the pool's scratch block of `capacity` bytes, and the old pointer is overwritten.
         self.block = unsafe { self.pool.resize_values(self.block, self.capacity, size) };
         self.capacity = size;
     }
@@ -72,8 +74,8 @@ impl<'a> StrBuilder<'a> {
     /// Gives up the spare capacity, and leaves the text where it is for as long as the pool is borrowed.
     pub(super) fn leave_in_pool(self) -> &'a mut str {
         let this = ManuallyDrop::new(self);
-        // SAFETY: the block is the pool's room for so many bytes, and nothing will free it. Its first `len`
-        // bytes are UTF-8.
+        // SAFETY: `block` is the pool's scratch block of `capacity` bytes, and nothing will free it. Its first
+        // `len` bytes are UTF-8.
         unsafe {
             let block: NonNull<u8> = this.pool.resize_values(this.block, this.capacity, this.len);
             str::from_utf8_unchecked_mut(NonNull::slice_from_raw_parts(block, this.len).as_mut())
@@ -93,7 +95,7 @@ impl Deref for StrBuilder<'_> {
 
     #[inline]
     fn deref(&self) -> &str {
-        // SAFETY: so many bytes of the block were written, all as whole strings.
+        // SAFETY: the first `len` bytes of the block were written, all as whole strings.
         unsafe {
             str::from_utf8_unchecked(NonNull::slice_from_raw_parts(self.block, self.len).as_ref())
         }

@@ -1,4 +1,4 @@
-//! `Unique`: a new object, which may be changed until it is shared.
+//! `Unique`: a pointer to a new object, which can be mutated until it is shared.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -9,10 +9,10 @@ use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Object, Unsize};
 use crate::raw::tracking;
 
-/// A new object in a pool, which nothing else points to yet, and which can so be changed.
+/// A pointer to a new object in a pool. Nothing else points to the object yet, so it can be mutated.
 ///
-/// The pool owns its count from the start. So it dies when the pool drains, in its turn, whether it
-/// was shared, dropped or forgotten.
+/// The pool owns the object's reference count from the start. So the pool releases the object in the usual order
+/// when it drains, whether the `Unique` was shared, dropped or forgotten.
 ///
 /// ```
 /// use ebbpool::{AutoreleasePool, Borrowed, Unique};
@@ -26,8 +26,8 @@ use crate::raw::tracking;
 #[repr(transparent)]
 pub struct Unique<'a, T: ?Sized + 'static>(Object<T>, PhantomData<&'a mut ()>, NotCopy);
 
-/// Every other field of a `Unique` is `Copy`, so without this one, safe code elsewhere in the crate could make a
-/// `Unique` `Copy` too.
+/// Keeps `Unique` from being `Copy`. Its other fields are all `Copy`, so without this field, safe code elsewhere in
+/// the crate could implement `Copy` for it.
 struct NotCopy;
 
 impl<'a, T: ?Sized> Unique<'a, T> {
@@ -39,11 +39,12 @@ impl<'a, T: ?Sized> Unique<'a, T> {
         Self(Borrowed::object(object), PhantomData, NotCopy)
     }
 
-    /// Gives up changing it, for a pointer that can be copied, keyed and retained. It costs nothing.
+    /// Gives up mutable access, and returns a pointer that can be copied, retained or turned into a key. The
+    /// conversion costs nothing.
     #[inline(always)]
     #[must_use]
     pub fn share(this: Self) -> Borrowed<'a, T> {
-        // SAFETY: the pool's count backs it for `'a`, and the only way to change it has gone.
+        // SAFETY: the pool's count keeps the object alive for `'a`, and its only mutable pointer is consumed here.
         unsafe {
             tracking::shared(this.0.header());
             Borrowed::from_object(this.0)
@@ -52,7 +53,7 @@ impl<'a, T: ?Sized> Unique<'a, T> {
 }
 
 impl Pool {
-    /// [`Self::create`], for a value that is changed before it is shared.
+    /// Creates an object as [`Self::create`] does, but lets you mutate the value before sharing it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
@@ -63,7 +64,7 @@ impl Pool {
         unsafe { Unique::new(self.create(value)) }
     }
 
-    /// The same, for a value that [is bulky](is_bulky).
+    /// Like `create_mut`, for a value that [is bulky](is_bulky).
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn create_mut_boxed<T: Send + Sync + 'static>(
         &self,
@@ -73,7 +74,7 @@ impl Pool {
         unsafe { Unique::new(self.create_boxed(value)) }
     }
 
-    /// [`Self::create_slice`], for items that are changed before they are shared.
+    /// Creates a slice as [`Self::create_slice`] does, but lets you mutate the items before sharing them.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_slice_mut<T: Send + Sync + 'static>(
@@ -84,7 +85,7 @@ impl Pool {
         unsafe { Unique::new(self.create_slice(items)) }
     }
 
-    /// [`Self::create_str`], for text that is changed before it is shared.
+    /// Creates a string as [`Self::create_str`] does, but lets you mutate the text before sharing it.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str_mut(&self, text: &str) -> Unique<'_, str> {
@@ -105,7 +106,7 @@ impl<T: ?Sized> Deref for Unique<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: the pool's count keeps the value.
+        // SAFETY: the pool's count keeps the value alive.
         unsafe { self.0.value.as_ref() }
     }
 }
@@ -113,7 +114,7 @@ impl<T: ?Sized> Deref for Unique<'_, T> {
 impl<T: ?Sized> DerefMut for Unique<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this is the only pointer to it, and the pool reads only its header before the drain.
+        // SAFETY: this is the only pointer to the value, and before the drain the pool reads only the header.
         unsafe { self.0.value.as_mut() }
     }
 }
@@ -127,7 +128,7 @@ impl<'a, T: ?Sized> Unsize for Unique<'a, T> {
     }
 
     unsafe fn with_raw<U: ?Sized + 'static>(_: Self, coerced: *mut U) -> Unique<'a, U> {
-        // SAFETY: it is the same address, so it is not null.
+        // SAFETY: `coerced` has the same address as the original pointer, so it is not null.
         Unique(unsafe { Object::at(NonNull::new_unchecked(coerced)) }, PhantomData, NotCopy)
     }
 }

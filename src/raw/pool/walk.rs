@@ -1,4 +1,8 @@
 //! Releases a pool's counts, by walking its spans in order.
+//!
+//! A **walk** reads each word of a span. An object with no other reference is destroyed in place, and any other
+//! object of the span is pinned before the pool's count is released. A span that holds only plain objects (those
+//! with no destructor) is not read word by word: only the objects marked as shared are visited.
 
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
@@ -6,15 +10,17 @@ use crate::raw::header::{Counts, Header, HeaderPtr, Run, Word};
 use crate::raw::heap::{Pins, Span, Spans, prefetch};
 use crate::raw::panic::all_or_abort;
 
-/// Where types are mixed, each step waits for the last, so memory is asked for this far ahead.
+/// How many bytes ahead a walk prefetches. Where types are mixed, the address of each object depends on reading the
+/// one before it.
 const READ_AHEAD: usize = 1024;
 
-/// A pool's counts, on their way out. It can stop between any two.
+/// The counts that a drain has taken from a pool and has yet to release. A walk can pause between any two counts,
+/// except that a span of plain objects is released in one step.
 #[derive(Default)]
 pub(in crate::raw) struct Walk {
     spans: Vec<Span>,
     next: usize,
-    /// It is kept apart, so that a small pool needs no list.
+    /// The final span. It is stored outside `spans`, so that a small pool needs no list.
     last: Span,
     len: usize,
 }
@@ -30,7 +36,7 @@ impl Walk {
         self.len
     }
 
-    /// The counts that it will have to look at, shared plain objects aside.
+    /// The number of counts left in spans that need a walk. Marked objects in other spans are not included.
     pub(in crate::raw) fn len_to_walk(&self) -> usize {
         let spans = self.spans.iter().skip(self.next).chain([&self.last]);
         spans.filter(|span| span.needs_walk).map(|span| span.len).sum()
@@ -41,7 +47,7 @@ impl Walk {
         self.spans
     }
 
-    /// Releases the oldest counts, until it has looked at about `most` objects or spans.
+    /// Releases counts, oldest first, until about `most` objects or spans have been visited.
     ///
     /// # Safety
     /// The pool that the spans came from must not have been recycled since.
@@ -51,7 +57,7 @@ impl Walk {
             let span: &mut Span = self.spans.get_mut(self.next).unwrap_or(&mut self.last);
             assert!(span.len > 0);
             let before: usize = span.len;
-            // SAFETY: the pool still has the span's page, and the span has what is left of its counts.
+            // SAFETY: the pool still owns the span's page, and the span covers exactly its unreleased counts.
             all_or_abort(|| unsafe {
                 let mut step = Step { drain, pins: Pins::on(span.page), left, total };
                 if span.needs_walk {
@@ -68,7 +74,7 @@ impl Walk {
     }
 }
 
-/// One call's share of one span. Dropping it adds its pins to the page's total.
+/// The work that one call of `Walk::release` does on one span. Dropping it adds its pins to the page's total.
 struct Step<'a> {
     drain: &'a Drain,
     pins: Pins,
@@ -77,20 +83,21 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
-    /// Releases an object of the span that may outlive it.
+    /// Pins an object that may outlive the drain, and then releases the pool's count of it.
     ///
     /// # Safety
     /// The caller must own the object's page, and the pool's count, which it gives up.
     #[inline(always)]
     unsafe fn pin_and_release(&mut self, header: HeaderPtr) -> Tally {
-        // SAFETY: the count keeps the header. The object is in the span's page, and is passed once.
+        // SAFETY: the count keeps the header allocated. The object is in the span's page, and is visited only once.
         unsafe {
             self.pins.add(header, header.layout());
             entries::release(header, self.drain, Counts::release)
         }
     }
 
-    /// Releases a whole span of plain objects. Those that were never shared need nothing done.
+    /// Releases a whole span of plain objects. Only the marked objects are visited, since the others were never
+    /// shared.
     ///
     /// # Safety
     /// The caller must own the span's page and counts, and the span must need no walk.
@@ -98,7 +105,8 @@ impl Step<'_> {
     unsafe fn pass(&mut self, span: &mut Span) {
         self.total += Tally { objects: std::mem::take(&mut span.len), bytes: span.bytes };
         self.left -= 1;
-        // SAFETY: the page is owned. In such a span, each mark that is visited is on one of its own objects.
+        // SAFETY: the caller owns the page. In a span that needs no walk, each mark visited is on an object that
+        // the pool created in that span.
         unsafe {
             if span.page.has_marks() {
                 span.page.each_marked(span.start..span.end, |header| {
@@ -111,7 +119,7 @@ impl Step<'_> {
         }
     }
 
-    /// Releases from the front of the span.
+    /// Releases up to `self.left` counts from the front of the span, and advances the span past them.
     ///
     /// # Safety
     /// The caller must own the span's page and counts, and abort if this unwinds.
@@ -120,11 +128,12 @@ impl Step<'_> {
         let (mut at, end, has_room) = (span.start, span.end, self.drain.has_room);
         let most: usize = self.left.min(span.len);
         let (mut left, mut bytes): (usize, usize) = (most, 0);
+
         while left > 0 {
             prefetch(at.wrapping_add(READ_AHEAD));
-            // SAFETY: the span has a count left, so a word is next. An object's header and a record each
-            // stand for one count of the pool's, which keeps the object until it is given up here. One
-            // that is not unique is pinned first, and a record's is pinned by the pool that made it.
+            // SAFETY: the span has a count left, so `at` points to a word. Each header and each record stands for
+            // one of the pool's counts, which keeps the object alive until it is released here. An object of this
+            // span that is not unique is pinned first. A record's object is pinned by the pool that created it.
             let released: Tally = unsafe {
                 match Word::read(at) {
                     Word::Object(header) if has_room && header.counts().is_unique() => {
@@ -151,6 +160,7 @@ impl Step<'_> {
             left -= 1;
             self.total += Tally { objects: 0, ..released };
         }
+
         (span.start, span.len, self.left) = (at, span.len - most, self.left - most);
         self.total += Tally { objects: most, bytes };
     }
