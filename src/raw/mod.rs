@@ -1,40 +1,44 @@
-//! All of the crate's `unsafe`, and all that its safety rests on. Nothing that this module exports has
-//! an unchecked contract, so no edit elsewhere can cause undefined behaviour. The manual's page on
-//! internals has a glossary.
+//! The unsafe core: all of the crate's `unsafe` code, and all the code that its soundness depends on. Nothing that
+//! this module exports has an unchecked contract, so no edit elsewhere can cause undefined behaviour. The manual's
+//! page on internals has a glossary.
 //!
 //! # The algorithm
 //!
-//! An **object** is a header and a value. The header has its type's table, and its strong and weak
-//! counts in one atomic word. `Ref::new` gives an object a **block** of its own, which the thread that
-//! frees it keeps for the next object of that size.
+//! An **object** is a header followed by a value. The header points to a table that describes the value's type, and
+//! holds the strong and weak reference counts in one atomic word. To own "a count" of an object is to own one such
+//! reference. `Ref::new` gives an object its own allocation, a **block**. The thread that frees the object keeps
+//! the block for the next object of that size.
 //!
-//! A **pool** makes objects by bumping a cursor through **pages**, and owns the first count of each.
-//! It keeps no list of them. A count that is handed to it is one more word in the page, a **record**.
-//! So the pages are the pool's log, first in and first out. What a pool has put in one page is a **span**.
+//! A **pool** creates objects by bumping a cursor through **pages**, and owns the first count of each object. When
+//! a pool is handed a count of an existing object, it writes one word to the page, a **record**. So the pool needs
+//! no separate list: its pages are a first-in, first-out log of its counts. The part of one page that a pool has
+//! filled is a **span**.
 //!
-//! A **drain** walks the spans. An object that nobody else has is destroyed where it lies, with no
-//! atomic read-modify-write. An object with no destructor is **plain**, and a span of nothing else is not
-//! walked at all: the first to share one sets its **mark** in the page, and the drain visits only the marks.
+//! A **drain** releases a pool's counts by walking its spans. An object with no other reference is destroyed in
+//! place, with no atomic read-modify-write. An object with no destructor is **plain**, and a span that holds only
+//! plain objects is not walked at all. Instead, the first thread to share a plain object sets the object's
+//! **mark**, a bit in the page's header, and the drain visits only the marked objects.
 //!
-//! An object that others still have is a **survivor**. Before the pool lets go of it, it **pins** the
-//! **lines** that it touches, and whoever frees it later unpins them, on any thread. After the drain
-//! the pages are filled again: whole if they have no pin, and otherwise **hole** by hole. An object that
-//! fits no hole **overflows** into a block.
-//! A pinned page that its owner does not want goes to the **commons**, where another owner adopts it,
-//! or its last survivor frees it.
+//! An object that still has other references at the drain is a **survivor**. A page is divided into **lines**, and
+//! the drain **pins** the lines that a survivor touches before it releases the pool's count. Whichever thread later
+//! frees the survivor unpins them. After the drain, the pages are filled again. A page with no pins is reused
+//! whole. In any other page, the pool fills each **hole**, or run of unpinned lines. An object that fits no hole
+//! **overflows** into a block. A pinned page that its owner does not want goes to the **commons**, where it stays
+//! until another owner adopts it or its last survivor is freed.
 //!
-//! A pool also lends **scratch** memory, for collections and for the values of `alloc`. It comes from
-//! **chunks** that hold no object, and the drain rewinds it.
+//! A pool also lends **scratch** memory, for collections and for the values of `alloc`. Scratch memory is cut from
+//! **chunks**, which hold no objects, and the drain reclaims all of it at once.
 //!
-//! A **guard** is an `AutoreleasePool`, whose pool drains when it is dropped. A **manager** has one open
-//! **frame**, with a pool for each thread, which a **hold** keeps. A **barrier** closes that frame, and
-//! drains the closed frames that have no hold, oldest first; pools may pass a frame that is held too
-//! long. What is **retired** waits for every earlier frame, always. So a frame can read a **slot**, a
-//! `Ref` that others replace, without a count.
+//! A **guard** is an `AutoreleasePool`, which drains its pool when it is dropped. A **manager** has one open
+//! **frame**, with a pool for each thread. A **hold** on a frame keeps the frame's pools from being drained. A
+//! **barrier** closes the open frame, and drains the closed frames that have no hold, oldest first. If a frame is
+//! held too long, the pools of later frames may be drained before it. A **retired** count is different: it always
+//! waits for every earlier frame. So a frame can read a **slot**, a `Ref` that other threads may replace, without
+//! taking a count.
 //!
 //! # The modules
 //!
-//! Each uses only those before it.
+//! Each module uses only the modules listed before it.
 //!
 //! | Module | Has |
 //! |---|---|
