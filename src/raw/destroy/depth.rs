@@ -1,11 +1,14 @@
-//! How deep a thread's destructors are, and the panic that waits until they are done.
+//! Tracks how deeply destructors are nested on a thread, and stores the first panic until they have all finished.
+//!
+//! `ThreadState::depth` holds the nesting level, along with the `DEEP_DRAIN` and `QUEUEING` markers.
 
 use super::free::flush_unpins;
 use crate::raw::panic::{OnExit, Panic, catch};
 use crate::raw::sync;
 use crate::raw::thread::{self, ThreadState};
 
-/// It must fit a stack of 64 KiB, and a debug build's frames are several times as large.
+/// The depth at which dead objects start to be queued. This many levels must fit in a 64 KiB stack, and a debug
+/// build's stack frames are several times as large as a release build's.
 pub(super) const MAX_DEPTH: u32 = match (sync::MODELLED, cfg!(debug_assertions)) {
     (true, _) => 3,
     (false, true) => 12,
@@ -13,9 +16,11 @@ pub(super) const MAX_DEPTH: u32 = match (sync::MODELLED, cfg!(debug_assertions))
 };
 /// A drain takes about as much stack as this many destructors.
 pub(super) const DRAIN_DEPTH: u32 = if sync::MODELLED { 1 } else { 4 };
-/// What a drain that began at the limit adds to the depth, so that drains within it can tell.
+/// Added to the depth while a drain that began at the depth limit destroys an object, so that nested drains can
+/// detect that they are inside such a drain.
 pub(super) const DEEP_DRAIN: u32 = 1 << 20;
-/// Set in the depth while a queue is open, so that one comparison tests for both.
+/// A flag that is set in the depth while a dead queue is open. One comparison with `MAX_DEPTH` then tests both for
+/// a deep stack and for an open queue.
 pub(super) const QUEUEING: u32 = 1 << 31;
 
 #[inline(always)]
@@ -29,7 +34,8 @@ pub(in crate::raw) fn is_running() -> bool {
     depth() != 0
 }
 
-/// Whether what dies here may be destroyed on the spot.
+/// Whether an object that dies now may be destroyed immediately: the depth is below the limit, and no queue is
+/// open.
 #[inline(always)]
 pub(in crate::raw) fn has_room() -> bool {
     depth() < MAX_DEPTH
@@ -57,6 +63,7 @@ pub(super) fn deeper<R>(levels: u32, work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Finishes the work that was deferred to the outermost level: writes pending unpins, and resumes the stored panic.
 #[cold]
 fn tie_loose_ends() {
     flush_unpins();
@@ -66,7 +73,7 @@ fn tie_loose_ends() {
     }
 }
 
-/// Runs a destructor, and keeps its panic. Call it within [`nested`].
+/// Runs a destructor. If it panics, the panic is stored to be resumed later. Call this within [`nested`].
 #[inline(always)]
 pub(crate) fn catching(destructor: impl FnOnce()) {
     if let Err(panic) = catch(destructor) {
@@ -74,7 +81,7 @@ pub(crate) fn catching(destructor: impl FnOnce()) {
     }
 }
 
-/// Keeps the panic, unless an earlier one is kept or is unwinding this thread.
+/// Stores `panic` to be resumed later, unless an earlier panic is already stored or is unwinding this thread.
 #[cold]
 pub(crate) fn keep_panic(panic: Panic) {
     if !std::thread::panicking() {
@@ -91,7 +98,7 @@ fn replace_first_panic(panic: Option<Panic>) -> Option<Panic> {
     })
 }
 
-/// Runs `work`, and returns its first panic, or its destructors', instead of resuming it.
+/// Runs `work`, and returns the first panic of `work` or of the destructors that it runs, instead of resuming it.
 pub(crate) fn returning_panic(work: impl FnOnce()) -> Option<Panic> {
     nested(|| {
         let outer: Option<Panic> = replace_first_panic(None);
@@ -100,7 +107,8 @@ pub(crate) fn returning_panic(work: impl FnOnce()) -> Option<Panic> {
     })
 }
 
-/// [`nested`] for a call that the user made, whose panic is theirs even in a destructor.
+/// Like [`nested`], but the first panic resumes from this call even inside a destructor. It is for calls that the
+/// user makes directly, which should report their own panics to their caller.
 #[inline]
 pub(crate) fn resuming_panic(work: impl FnOnce()) {
     if !is_running() {

@@ -1,4 +1,4 @@
-//! How a drain runs its destructors, at any depth.
+//! Decides whether a drain runs each destructor immediately or through a dead queue, according to the stack depth.
 
 use std::marker::PhantomData;
 
@@ -11,16 +11,19 @@ use crate::raw::thread::Dead;
 pub(crate) struct Drain {
     /// False if the stack is too deep to run destructors here.
     pub(in crate::raw) has_room: bool,
-    /// Whether it leaves the dead to an open queue, rather than destroying them before it returns.
+    /// Whether the drain leaves dead objects in an open queue, rather than destroying them before it returns.
     is_queueing: bool,
     _this_thread: ThisThread,
 }
 
-/// It is neither `Send` nor `Copy`, so a `Drain` cannot leave the call that lent it.
+/// A marker that is neither `Send` nor `Copy`, so that a `Drain` cannot escape the call that lent it.
 struct ThisThread(PhantomData<*mut ()>);
 
 impl Drain {
-    /// A drain inside a destructor is part of that destructor, so no budget's queue interrupts it.
+    /// Runs `work` as a drain.
+    ///
+    /// A drain inside a destructor is part of that destructor, so a budget must not interrupt it. If the stack has
+    /// room, any open queue is therefore set aside while `work` runs.
     #[inline]
     pub(crate) fn run(work: impl FnOnce(&Self)) {
         let has_room: bool = depth() & !QUEUEING < MAX_DEPTH;
@@ -30,7 +33,7 @@ impl Drain {
             })
         };
         if has_room && depth() & QUEUEING != 0 {
-            // A fiber may hand back another's queue, whose dead must not be lost.
+            // With fibers, the swap may return another fiber's queue. The objects in it must still be destroyed.
             let mut queue: Option<Vec<Dead>> = None;
             swapping_queue(&mut queue, run);
             drop(queue.map(DeadQueue));
@@ -39,21 +42,24 @@ impl Drain {
         }
     }
 
-    /// A drain that treats each object as a dropped `Ref` does, so that a budget can stop between any two.
+    /// Returns a drain that destroys or queues each object as dropping a `Ref` would, so that a budget can stop
+    /// between any two objects.
     pub(in crate::raw) fn queueing() -> Self {
         Self { has_room: false, is_queueing: true, _this_thread: ThisThread(PhantomData) }
     }
 
     /// Destroys an object whose last count the drain has just released.
     ///
-    /// At the depth limit it is still gone on return, so that what its destructors autorelease finds
-    /// the drain running. That takes stack, so a drain within that one leaves its dead to that one.
+    /// Even at the depth limit, the object is destroyed before this returns, so that the drain is still running
+    /// when the destructors autorelease anything. That uses more stack, so it is done only once: a drain nested
+    /// inside such a drain queues its dead objects, and the outer drain destroys them.
     ///
     /// # Safety
     /// The caller must have released the object's last strong count.
     #[inline]
     pub(in crate::raw) unsafe fn destroy(&self, header: HeaderPtr) {
-        // SAFETY: the caller owns the value, and the function is that of its own type.
+        // SAFETY: the caller owns the value, and the `destroy` function comes from the table of the value's own
+        // type.
         unsafe {
             if self.has_room {
                 (header.table().destroy)(header);

@@ -1,4 +1,7 @@
-//! Giving an object's memory back, to the allocator or to its page.
+//! Frees an object's memory once its last count is gone.
+//!
+//! An object with a block of its own is deallocated. An object in a page is *unpinned*: it gives up its pins on the
+//! lines of the page that it occupies, so that those lines can be reused.
 
 use crate::raw::header::{HeaderPtr, ObjectLayout};
 use crate::raw::heap::PagePtr;
@@ -8,14 +11,15 @@ use crate::raw::thread;
 /// Gives up a weak count, and frees the object's memory if that was its last count.
 ///
 /// # Safety
-/// The caller must own that count, and `layout` must give this object's.
-// Inlined in a debug build, it would swell each frame of a deep destruction.
+/// The caller must own that weak count, and `layout` must return this object's layout.
+// Not forced inline in a debug build, where it would enlarge every stack frame of a deeply nested destruction.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(in crate::raw) unsafe fn release_weak(
     header: HeaderPtr,
     layout: impl FnOnce() -> ObjectLayout,
 ) {
-    // SAFETY: the count keeps the header until it is released, and the last one owns the memory.
+    // SAFETY: the count keeps the header alive until it is released, and whoever releases the last count owns the
+    // memory.
     unsafe {
         if !header.counts().release_weak() {
             return;
@@ -29,18 +33,18 @@ pub(in crate::raw) unsafe fn release_weak(
     }
 }
 
-/// Frees an object of `size` bytes in a page, whose header follows `prefix` of them. Within a destructor
-/// or a drain, neighbours are likely to follow, so the write to the page is put off.
+/// Frees an object that occupies `size` bytes of a page, of which `prefix` bytes come before its header. Inside a
+/// destructor or a drain, neighbouring objects are likely to be freed next, so the write to the page is deferred.
 ///
 /// # Safety
-/// The object must have no count left. Its pool pinned it before letting go of its count.
+/// The object must have no count left. (Its pool pinned it before releasing the pool's own count.)
 #[inline(never)]
 unsafe fn unpin(header: HeaderPtr, prefix: usize, size: usize) {
     let start: *mut u8 = header.start().wrapping_sub(prefix);
-    // SAFETY: it was pinned, and only its last count gets here.
+    // SAFETY: the object was pinned, and only the release of its last count reaches this point.
     unsafe {
         if thread::with(|thread| thread.unpins.try_add(start, size)) {
-            // An earlier unpin is waiting to be written, and so this one will be too.
+            // This unpin has joined an earlier one that is pending, and will be written with it.
             poison::forbid(start, size);
         } else {
             unpin_in_another_group(header, start, size);
@@ -48,15 +52,17 @@ unsafe fn unpin(header: HeaderPtr, prefix: usize, size: usize) {
     }
 }
 
+/// The slow path of `unpin`, for an object that cannot be added to the pending unpins.
+///
 /// # Safety
 /// As for [`unpin`].
 #[inline(never)]
 unsafe fn unpin_in_another_group(header: HeaderPtr, start: *mut u8, size: usize) {
-    // SAFETY: the header is still there.
+    // SAFETY: the header has not been freed yet.
     let page: PagePtr = unsafe { PagePtr::of(header) };
     poison::forbid(start, size);
     thread::with(|thread| {
-        // SAFETY: it was pinned, and only its last count gets here.
+        // SAFETY: the object was pinned, and only the release of its last count reaches this point.
         unsafe { thread.unpins.add(page, start, size) };
         if thread.depth.get() == 0 {
             thread.unpins.flush()
@@ -66,7 +72,7 @@ unsafe fn unpin_in_another_group(header: HeaderPtr, start: *mut u8, size: usize)
     });
 }
 
-/// Writes the unpins that were put off, so that their pages can be seen to be empty.
+/// Writes this thread's deferred unpins to their pages, so that empty pages can be recognised as empty.
 #[inline(never)]
 pub(crate) fn flush_unpins() {
     thread::with(|thread| thread.unpins.flush());

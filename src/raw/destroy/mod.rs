@@ -1,15 +1,17 @@
-//! Destruction in bounded stack space, with panics held back until it is over.
+//! Runs destructors in bounded stack space, and defers their panics until destruction is over.
 //!
-//! Each thread counts the destructors on its stack. Below `MAX_DEPTH` a dead object is destroyed
-//! on the spot. The one at `MAX_DEPTH` opens a queue, where all that dies beneath it waits, and
-//! works through that in a loop. A budgeted drain opens such a queue from the start, so that it can
-//! stop between any two destructors.
+//! An object is *dead* when its last strong count has been released but its destructor has not yet run. Each thread
+//! counts the destructors that are nested on its stack, which is its *depth*. Below `MAX_DEPTH`, a dead object is
+//! destroyed immediately. At `MAX_DEPTH`, the thread opens a *dead queue*: objects that die from then on are pushed
+//! onto the queue, and a loop destroys them without further recursion. A drain with a time budget opens such a
+//! queue from the start, so that it can stop between any two destructors.
 //!
-//! No panic leaves a nested destructor, since a second one in its parent would abort the process.
-//! The first is kept, and resumes when the outermost destructor or drain is done.
+//! A panic never unwinds out of a nested destructor, since a second panic in the parent's destructor would abort
+//! the process. The first panic is stored, and resumes when the outermost destructor or drain has finished.
 //!
-//! Fibers may suspend these calls and finish them in any order. So depths are added and subtracted,
-//! never saved and restored, and whichever call closes the last queue destroys what others left.
+//! Fibers (stackful coroutines) may suspend these calls and finish them in any order. The depth is therefore only
+//! added to and subtracted from, never saved and restored, and the call that closes the last queue destroys any
+//! objects that other calls left queued.
 
 mod depth;
 mod drain;

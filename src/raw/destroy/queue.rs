@@ -1,4 +1,8 @@
-//! Destroying the dead on the spot, or from a queue when the stack is deep or a budget may run out.
+//! Destroys dead objects immediately, or through a queue when the stack is deep or a budget may run out.
+//!
+//! A thread has at most one *open* queue, in `ThreadState::queue`. The queue is a `Vec` that is popped from the
+//! end. The entries that one destructor adds are reversed afterwards, so that they are destroyed in the order they
+//! died.
 
 use std::mem;
 
@@ -7,13 +11,13 @@ use crate::raw::header::HeaderPtr;
 use crate::raw::panic::{OnExit, Panic, catch};
 use crate::raw::thread::{self, Dead, Pieces};
 
-/// Destroys it now if the stack and the budget allow, and otherwise queues it.
+/// Destroys the object now if the stack depth and the budget allow, and otherwise queues it.
 ///
 /// # Safety
 /// The caller must have released the object's last strong count.
 #[inline]
 pub(in crate::raw) unsafe fn object(header: HeaderPtr) {
-    // SAFETY: the caller owns the value, and the function is that of the value's own type.
+    // SAFETY: the caller owns the value, and the `destroy` function comes from the table of the value's own type.
     unsafe {
         if has_room() {
             nested(|| (header.table().destroy)(header));
@@ -29,7 +33,8 @@ pub(in crate::raw) unsafe fn object(header: HeaderPtr) {
 /// The caller must own that count.
 #[inline]
 pub(in crate::raw) unsafe fn release(header: HeaderPtr) {
-    // SAFETY: the count keeps the header until it is released, and the last one owns the value.
+    // SAFETY: the count keeps the header alive until it is released, and whoever releases the last count owns the
+    // value.
     unsafe {
         if header.counts().release() {
             object(header);
@@ -37,7 +42,7 @@ pub(in crate::raw) unsafe fn release(header: HeaderPtr) {
     }
 }
 
-/// As [`object`], for a collection.
+/// Like [`object`], but for a collection that is destroyed one item at a time.
 pub(crate) fn pieces(pieces: Box<dyn Pieces>) {
     destroy(Dead::Pieces(pieces));
 }
@@ -54,7 +59,7 @@ pub(super) fn destroy(dead: Dead) {
     queue_up(dead);
 }
 
-/// Adds it to the open queue. If no queue is open, this opens one and works through it.
+/// Adds `dead` to the open queue. If no queue is open, this opens one and runs it until it is empty.
 #[inline(never)]
 fn queue_up(dead: Dead) {
     if let Some(dead) = enqueue(dead) {
@@ -62,7 +67,7 @@ fn queue_up(dead: Dead) {
     }
 }
 
-/// Gives it back if no queue is open.
+/// Pushes `dead` onto the open queue, or returns it if no queue is open.
 #[inline(always)]
 fn enqueue(dead: Dead) -> Option<Dead> {
     thread::with(|thread| match &mut *thread.queue.borrow_mut() {
@@ -74,7 +79,7 @@ fn enqueue(dead: Dead) -> Option<Dead> {
     })
 }
 
-/// Runs one destructor, and returns what is left.
+/// Runs one destructor. Returns the rest of `dead` if it is a collection that may have more items.
 #[inline]
 fn step(dead: Dead) -> Option<Dead> {
     match dead {
@@ -89,6 +94,7 @@ fn step(dead: Dead) -> Option<Dead> {
     None
 }
 
+/// Runs one destructor of `dead`. Whatever that destructor queues is destroyed before the rest of `dead`.
 #[inline]
 pub(super) fn step_in_order(dead: Dead) {
     keeping_order(|| {
@@ -98,19 +104,20 @@ pub(super) fn step_in_order(dead: Dead) {
     });
 }
 
-/// How many wait in the open queue.
+/// The number of entries in the open queue, or 0 if no queue is open.
 #[inline]
 pub(crate) fn queued() -> usize {
     thread::with(|thread| thread.queue.borrow().as_ref().map_or(0, Vec::len))
 }
 
-/// Runs the next destructor of the open queue. False if none was waiting.
+/// Runs the next destructor in the open queue. Returns false if there was none.
 #[inline]
 pub(crate) fn destroy_next_queued() -> bool {
     thread::with(|thread| thread.queue.borrow_mut().as_mut()?.pop()).map(step_in_order).is_some()
 }
 
-/// Runs `work`. Of what it adds to the open queue, the first to come will be the first to go.
+/// Runs `work`, and then reverses the entries that it added to the open queue, so that the first added is the first
+/// to be destroyed.
 #[inline]
 pub(crate) fn keeping_order<R>(work: impl FnOnce() -> R) -> R {
     let before: usize = queued();
@@ -121,7 +128,8 @@ pub(crate) fn keeping_order<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Runs `work` with `queue` as the thread's, or with none, and then takes back what is in it.
+/// Runs `work` with `queue` as the thread's open queue, or with no open queue if it is `None`. Afterwards, swaps
+/// the previous queue back in, which leaves any remaining entries in `queue`.
 pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce() -> R) -> R {
     let swap = |queue: &mut Option<Vec<Dead>>, change: i32| -> u32 {
         thread::with(|thread| {
@@ -132,6 +140,7 @@ pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce
             thread.open_queues.get()
         })
     };
+
     swap(queue, 1);
     let _close = OnExit(|| {
         if swap(queue, -1) == 0 && depth() & QUEUEING != 0 {
@@ -143,7 +152,7 @@ pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce
     work()
 }
 
-/// Runs `start` with a new queue open, and then works through that until it is empty.
+/// Runs `start` with a new queue open, and then destroys that queue's entries until it is empty.
 pub(super) fn with_own_queue(start: impl FnOnce()) {
     DeadQueue::default().collecting(|| {
         start();
@@ -151,10 +160,11 @@ pub(super) fn with_own_queue(start: impl FnOnce()) {
     });
 }
 
-/// The dead that wait their turn, with the next at the end. Children go before their parent's
-/// siblings, so a tree needs room for one path only, and it dies in the order that recursion gives.
+/// Dead objects that are waiting to be destroyed, with the next one at the end. An object's children are destroyed
+/// before its siblings, so a tree needs queue space for only one path, and is destroyed in the same order as it
+/// would be by recursion.
 ///
-/// Iterating destroys them one by one, by the usual rules, and so does dropping it.
+/// Iterating over the queue, or dropping it, passes each entry to `destroy`, which destroys or requeues it.
 #[derive(Default)]
 pub(crate) struct DeadQueue(pub(super) Vec<Dead>);
 
