@@ -11,14 +11,15 @@ use crate::raw::destroy::{self, Drain};
 use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK};
 use crate::raw::pool::{Pool, Walk};
 
-/// Nothing takes this back from an idle thread, so it is small. The lists have room for 16 MiB of pages,
-/// which is about the most that the heap keeps.
+/// The memory that a drained guard's pool keeps for the next guard. It is small, because nothing reclaims it from
+/// an idle thread. The pool's lists keep room for 16 MiB of pages, which is about the most that the heap keeps.
 const FOR_NEXT_GUARD: Keep = Keep { pages: 1, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: 512 };
 
-/// A [`Pool`] for a scope: it goes on top of this thread's stack, and dropping it drains and pops it.
+/// A [`Pool`] that lasts for a scope. Creating this guard pushes it on the current thread's stack of pools, and
+/// dropping it drains the pool and removes it from the stack.
 ///
-/// Guards may be dropped in any order. One that is forgotten is never drained. If a destructor
-/// panics, the rest is still released, and then the first panic resumes.
+/// Guards may be dropped in any order. A guard that is leaked, as by `mem::forget`, is never drained. If a
+/// destructor panics, the remaining objects are still released, and then the first panic resumes.
 ///
 /// ```
 /// use ebbpool::AutoreleasePool;
@@ -43,7 +44,8 @@ impl AutoreleasePool {
         Self::open(None)
     }
 
-    /// The same, with a name for [`Pool::dump`] and [`stack::entries`](crate::stack::entries).
+    /// Pushes an empty pool on this thread's stack, with a name that [`Pool::dump`] and
+    /// [`stack::entries`](crate::stack::entries) show.
     #[inline]
     pub fn named(name: impl Into<Cow<'static, str>>) -> Self {
         Self::open(Some(name.into()))
@@ -69,8 +71,8 @@ impl AutoreleasePool {
         guard
     }
 
-    /// Releases everything, and what its destructors autorelease too, and takes back its scratch memory.
-    /// The pool stays on the stack.
+    /// Releases every count in the pool, including any that destructors autorelease meanwhile, and reclaims the
+    /// pool's scratch memory. The pool stays on the stack.
     #[inline]
     pub fn clear(&mut self) {
         if self.arena.is_in_use() || self.scratch.has_chunk() {
@@ -83,8 +85,9 @@ impl AutoreleasePool {
     fn drain(&mut self) {
         let (link, pool): (&Link, &Pool) = (self.0.link(), self);
         link.guards.made_by.check();
-        // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no key is of it. Each
-        // walk runs to its end. What is left after that is only what needs nothing done.
+
+        // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no `Key` refers to a guard's
+        // pool. Each walk runs to its end, so any objects that remain need neither a release nor a destructor.
         let recycle = || unsafe {
             pool.recycle(FOR_NEXT_GUARD);
             link.guards.count_drain();
@@ -92,10 +95,11 @@ impl AutoreleasePool {
         if pool.arena.unshared_plain_objects(usize::MAX).is_some() {
             return recycle();
         }
+
         let release_all = |drain: &Drain| {
-            // Destructors may autorelease into this pool, and each round takes what the last added.
+            // Destructors may autorelease into this pool, so each round releases what the previous round added.
             while !pool.is_empty() {
-                // SAFETY: as above, and the pool is recycled only afterwards.
+                // SAFETY: as for `recycle` above, and the pool is recycled only after the walk has ended.
                 unsafe {
                     let mut walk: Walk = pool.begin_walk();
                     walk.release(drain, usize::MAX);
@@ -105,11 +109,12 @@ impl AutoreleasePool {
             destroy::flush_unpins();
             recycle();
         };
+
         let on_top = |drain: &Drain| {
             if ptr::eq(link::top(), link) {
                 return release_all(drain);
             }
-            // SAFETY: this call borrows the guard, and the stand-in drops its target before the call ends.
+            // SAFETY: this call borrows the guard, and `stand_in` drops the `BuriedLink` before the call ends.
             let stand_in = Pushed::new(Some(Target::Buried(unsafe { BuriedLink::new(&self.0) })));
             stand_in.link().clearing(|| release_all(drain));
         };

@@ -1,7 +1,7 @@
-//! The links of a thread's stack, and those that it keeps idle for the next push.
+//! The links of a thread's stack of pools, and the idle links that the thread keeps for reuse.
 //!
-//! The stack is a doubly linked list, since its members may leave in any order. Every link is on the
-//! heap, so forgetting its owner leaks it, and never leaves one dangling.
+//! The stack is a doubly linked list, since its links may be removed in any order. Every link is boxed, so
+//! forgetting the `Pushed` that owns a link leaks the link, and never leaves a dangling pointer in the list.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -20,15 +20,17 @@ use crate::raw::tracking;
 /// How many idle links a thread keeps: one for each level of nesting that is cheap to reopen.
 const MOST_IDLE_LINKS: u32 = 16;
 
-/// Where a link sends what is autoreleased.
+/// Where a link sends the counts that are autoreleased while it is on top.
 pub(super) enum Target {
     OwnPool,
-    /// The pool of a guard further down, which is being drained, and so is borrowed.
+    /// The pool of a *buried* guard: one that is being drained while other links are above it. A stand-in link with
+    /// this target is pushed on top, so that what the destructors autorelease goes to the draining pool. The guard
+    /// is borrowed for the whole drain.
     Buried(BuriedLink),
     Manager(Arc<Epochs>),
 }
 
-/// A guard's link, which outlives this pointer.
+/// A pointer to a buried guard's link. The link outlives this pointer.
 pub(super) struct BuriedLink(NonNull<Link>);
 
 impl BuriedLink {
@@ -45,18 +47,18 @@ impl BuriedLink {
 }
 
 pub(super) struct Link {
-    /// While it is idle, the next idle link.
+    /// The link below this one in the stack or, while this link is idle, the next idle link.
     below: Cell<*const Link>,
     above: Cell<*const Link>,
     pub(super) target: RefCell<Target>,
     pub(super) is_clearing: Cell<bool>,
     pub(super) guards: Rc<Guards>,
-    /// It is empty unless the link is a guard's.
+    /// The guard's pool. It stays empty if the link does not belong to a guard.
     pub(super) pool: Pool,
 }
 
 impl Link {
-    /// Gives the memory that its pool had kept to the heap, under the heap's limits.
+    /// Frees the link, and returns the memory that its pool had kept to the heap, subject to the heap's limits.
     #[cold]
     fn free(self: Box<Self>) {
         let guards: Rc<Guards> = self.guards.clone();
@@ -65,16 +67,17 @@ impl Link {
     }
 }
 
-/// What one thread's links share. It outlives the thread's locals if a guard does.
+/// The state that all of one thread's links share. It outlives the thread's thread-locals if a guard does.
 pub(super) struct Guards {
     pub(super) made_by: CrateCopy,
     heap: Arc<UnmanagedHeap>,
-    /// The link that was popped last. So each level of nesting gets its own page back.
+    /// The head of the list of idle links, which is the link that was popped last. Reusing links in that order
+    /// gives each level of nesting its own page back.
     idle: Cell<*const Link>,
-    /// How many more links may be idle.
+    /// How many more links the idle list may take.
     room: Cell<u32>,
     upkeep: Cell<Upkeep>,
-    /// Whether the heap had any pages on its shelves at the last look.
+    /// Whether the heap had any spare pages when it was last trimmed.
     has_spares: Cell<bool>,
 }
 
@@ -107,7 +110,7 @@ impl Guards {
         }
     }
 
-    /// Counts a guard's drain towards the decay of spare pages.
+    /// Counts a guard's drain. The heap frees unneeded spare pages gradually, as drains are counted.
     #[inline]
     pub(super) fn count_drain(&self) {
         let used_heap: bool = self.heap.heap().take_was_used();
@@ -138,7 +141,7 @@ impl Belonging for OwnGuards {
 impl Drop for OwnGuards {
     fn drop(&mut self) {
         while let Some(link) = self.0.pop_idle() {
-            // SAFETY: it came from `Box::leak`, and has just left the list that owned it.
+            // SAFETY: the link came from `Box::leak`, and has just left the idle list, which owned it.
             drop(unsafe { Box::from_raw(link.as_ptr()) });
         }
         self.0.room.set(0);
@@ -155,13 +158,13 @@ fn set_top(link: *const Link) {
     thread::with(|thread| thread.top.set(link.cast()));
 }
 
-/// Asks each link, from the top down, until one answers.
+/// Calls `ask` on each link from the top down, and returns the first `Some` result.
 ///
 /// # Safety
 /// `ask` must run no user code, which could pop a link.
 pub(super) unsafe fn search<R>(mut ask: impl FnMut(&Link) -> Option<R>) -> Option<R> {
     let mut next: *const Link = top();
-    // SAFETY: links in the stack are valid, and none leaves meanwhile.
+    // SAFETY: links in the stack are valid, and none is removed during the search.
     while let Some(link) = unsafe { next.as_ref() } {
         if let Some(answer) = ask(link) {
             return Some(answer);
@@ -175,15 +178,15 @@ fn nearest_manager() -> Option<u64> {
     let manager = |link: &Link| -> Option<u64> {
         if let Target::Manager(epochs) = &*link.target.borrow() { Some(epochs.id()) } else { None }
     };
-    // SAFETY: that runs no user code.
+    // SAFETY: `manager` runs no user code.
     unsafe { search(manager) }
 }
 
-/// A link that is on this thread's stack until this is dropped. It is not Send.
+/// Owns a link, and keeps it on this thread's stack until dropped. It is not `Send`.
 pub(crate) struct Pushed(NonNull<Link>);
 
 impl Pushed {
-    /// With no `target`, it is a guard's.
+    /// Pushes a link. If `target` is `None`, the link is a guard's, and autoreleases go to its own pool.
     #[inline(always)]
     pub(super) fn new(target: Option<Target>) -> Self {
         let idle = thread::with_belonging(|own: Option<&OwnGuards>| own?.0.pop_idle());
@@ -192,6 +195,7 @@ impl Pushed {
         if let Some(target) = target {
             link.target.replace(target);
         }
+
         link.below.set(top);
         link.above.set(ptr::null());
         // SAFETY: a link in the stack is valid.
@@ -220,13 +224,14 @@ impl Pushed {
 
     #[inline]
     pub(super) fn rename(&mut self, name: Option<Cow<'static, str>>) {
-        // SAFETY: this owns the link and is borrowed mutably, and the stack lends a link only within a call.
+        // SAFETY: `self` owns the link and is borrowed mutably. The stack lends a link only for the length of a
+        // call.
         unsafe { (*self.0.as_ptr()).pool.name = name };
     }
 
     #[inline(always)]
     pub(super) fn link(&self) -> &Link {
-        // SAFETY: this owns it.
+        // SAFETY: `self` owns the link.
         unsafe { self.0.as_ref() }
     }
 }
@@ -234,10 +239,11 @@ impl Pushed {
 impl Drop for Pushed {
     #[inline]
     fn drop(&mut self) {
-        // A guard's name goes only now, since its destructors may read it.
+        // The name is cleared only now, because destructors may read it during the guard's drain.
         if self.link().pool.name.is_some() {
             self.rename(None);
         }
+
         let link: &Link = self.link();
         link.guards.made_by.check();
         let (below, above): (*const Link, *const Link) = (link.below.get(), link.above.get());
@@ -252,13 +258,14 @@ impl Drop for Pushed {
             }
         }
         tracking::note_manager(nearest_manager);
+
         let _target: Target = link.target.replace(Target::OwnPool);
         let guards: &Guards = &link.guards;
         if guards.room.get() > 0 && !link.pool.arena.is_in_use() {
             guards.room.set(guards.room.get() - 1);
             link.below.set(guards.idle.replace(self.0.as_ptr()));
         } else {
-            // SAFETY: it came from `Box::leak`, and nothing points to it any more.
+            // SAFETY: the link came from `Box::leak`, and nothing points to it any more.
             unsafe { Box::from_raw(self.0.as_ptr()) }.free();
         }
     }

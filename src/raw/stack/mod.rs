@@ -1,4 +1,11 @@
-//! Each thread's stack of guards, attachments and running drains.
+//! Each thread's stack of pools, which decides where `Ref::autorelease` sends a count.
+//!
+//! An entry of the stack is a *link*. It stands for a *guard* (an `AutoreleasePool`), an *attachment* (a manager
+//! that is attached to the thread), or a running drain. An autoreleased count goes to the top link.
+//!
+//! - `link`: the linked list, and the reuse of its links.
+//! - `top`: autoreleasing into the top link, and inspecting the stack.
+//! - `guard`: the public `AutoreleasePool`.
 
 mod guard;
 mod link;

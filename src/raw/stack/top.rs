@@ -1,4 +1,5 @@
-//! Putting managers and drains on the stack, giving counts to its top, and looking at it.
+//! Operations on a thread's stack of pools: pushing managers and drains, giving a count to the top link, and
+//! inspecting the stack.
 
 use std::cell::Ref;
 use std::sync::Arc;
@@ -9,8 +10,8 @@ use crate::raw::panic::OnExit;
 use crate::raw::pool::{Entry, Pool};
 use crate::raw::thread;
 
-/// A guard, an attached manager or a running drain, as it was when
-/// [`stack::entries`](crate::stack::entries) looked.
+/// A snapshot of a guard, an attached manager or a running drain, as returned by
+/// [`stack::entries`](crate::stack::entries).
 ///
 /// ```
 /// let pool = ebbpool::AutoreleasePool::named("physics");
@@ -21,23 +22,23 @@ use crate::raw::thread;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StackEntry {
-    /// A guard's name, if it has one.
+    /// The guard's name, if it has one.
     pub name: Option<String>,
-    /// Whether it is a manager rather than a guard.
+    /// Whether the entry is a manager rather than a guard.
     pub is_manager: bool,
-    /// The releases that wait for its next drain. For a manager, those that [`Ref::autorelease`]
-    /// gave to its open frame.
+    /// The number of counts that the entry's next drain will release. For a manager, this is the number that
+    /// [`Ref::autorelease`] gave to its open frame.
     ///
     /// [`Ref::autorelease`]: crate::Ref::autorelease
     pub len: usize,
-    /// Whether it is being drained. Only a destructor can see this, and only here: while a pool
-    /// drains, no `&Pool` to it exists.
+    /// Whether the entry is being drained. Only a destructor can observe this, and only through this field, because
+    /// no `&Pool` to a pool exists while it drains.
     #[doc(alias = "isClearing")]
     pub is_clearing: bool,
 }
 
 impl Link {
-    /// Calls one of the two, with what this link stands for.
+    /// Calls `in_pool` if this link's target is a pool, or `in_manager` if it is a manager.
     #[inline]
     fn with_target<A, R>(
         &self,
@@ -62,7 +63,8 @@ impl Link {
     }
 }
 
-/// Runs `drain`, during which a barrier on this thread returns at once.
+/// Runs `drain` with this thread marked as draining. A barrier that is called on this thread meanwhile returns
+/// immediately.
 #[inline]
 pub(in crate::raw) fn as_drain<R>(drain: impl FnOnce() -> R) -> R {
     thread::with(|thread| thread.drains.set(thread.drains.get() + 1));
@@ -75,7 +77,7 @@ pub(crate) fn attach(epochs: &Arc<Epochs>) -> Pushed {
     Pushed::new(Some(Target::Manager(epochs.clone())))
 }
 
-/// Runs a drain of a manager, with that on top of the stack.
+/// Runs a manager's drain, with that manager on top of the stack.
 pub(crate) fn draining<R>(epochs: &Arc<Epochs>, drain: impl FnOnce() -> R) -> R {
     attach(epochs).link().clearing(drain)
 }
@@ -88,18 +90,18 @@ pub(crate) fn is_draining() -> bool {
 
 /// Where [`offer`] put a count.
 pub(crate) enum Offered {
-    /// With the number of counts that the guard now has.
+    /// A guard took the count. The field is the number of counts that the guard now holds.
     ToGuard(usize),
     ToManager,
-    /// The stack is empty.
+    /// The stack is empty, so the count is returned to the caller.
     Refused(Entry),
 }
 
 /// Gives the count to the top of the stack.
 #[inline]
 pub(crate) fn offer(entry: Entry) -> Offered {
-    // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is used:
-    // a guard's pool has no logger, and a manager leaves all such work for afterwards.
+    // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is in use. A guard's
+    // pool never calls the logger, and a manager defers all such work to the `Afterwards` that it returns.
     let Some(top) = (unsafe { link::top().as_ref() }) else { return Offered::Refused(entry) };
     let mut offered: Offered = Offered::ToManager;
     let in_pool = |pool: &Pool, entry: Entry| -> Afterwards {
@@ -111,14 +113,14 @@ pub(crate) fn offer(entry: Entry) -> Offered {
     offered
 }
 
-/// How many counts this thread's guards have.
+/// The total number of counts that this thread's guards hold.
 pub(crate) fn len_of_guards() -> usize {
     let mut len: usize = 0;
     let add = |link: &Link| -> Option<()> {
         len += link.pool.len();
         None
     };
-    // SAFETY: that runs no user code.
+    // SAFETY: the closure runs no user code.
     unsafe { link::search(add) };
     len
 }
@@ -130,13 +132,13 @@ pub(crate) fn contains(address: usize) -> bool {
         })
         .then_some(())
     };
-    // SAFETY: that runs no user code.
+    // SAFETY: the closure runs no user code.
     unsafe { link::search(has_it) }.is_some()
 }
 
-/// How many guards, attachments and running drains are on this thread's stack.
+/// Returns the number of guards, attachments and running drains on this thread's stack.
 ///
-/// The global manager, which takes over when there are none, is not counted.
+/// The global manager, which receives autoreleases when the stack is empty, is not counted.
 #[must_use]
 pub fn depth() -> usize {
     let mut depth: usize = 0;
@@ -144,12 +146,12 @@ pub fn depth() -> usize {
         depth += 1;
         None
     };
-    // SAFETY: that runs no user code.
+    // SAFETY: the closure runs no user code.
     unsafe { link::search(count) };
     depth
 }
 
-/// This thread's stack, from the bottom to the top.
+/// Returns a snapshot of this thread's stack, from the bottom to the top.
 ///
 /// A guard that is drained while others are above it is listed a second time, on top.
 #[must_use]
@@ -164,7 +166,7 @@ pub fn entries() -> Vec<StackEntry> {
         entries.push(StackEntry { name, is_manager, len, is_clearing: link.is_clearing.get() });
         None
     };
-    // SAFETY: that runs no user code.
+    // SAFETY: the closure runs no user code.
     unsafe { link::search(describe) };
     entries.reverse();
     entries
