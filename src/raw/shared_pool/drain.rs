@@ -1,4 +1,7 @@
-//! Releases what the lanes of a `SharedPool` hold: at once, or a few objects at a time under a budget.
+//! Releases what the lanes of a `SharedPool` hold, either all at once or a few objects at a time under a budget.
+//!
+//! Small lanes that hold only unshared objects with no destructor are *rewound*: reused without visiting any
+//! object. Otherwise `Draining` takes each lane in turn, walks its objects, recycles it, and trims the heap.
 
 use std::sync::Arc;
 
@@ -11,13 +14,15 @@ use crate::raw::stack;
 use crate::raw::sync::Singleton;
 use crate::raw::thread::Pieces;
 
-/// How many counts one step under a budget releases. Their destructors are queued, and are steps of their own.
+/// How many counts one step releases under a budget. The destructors are queued, and each is a separate step.
 const COUNTS_PER_STEP: usize = 16;
 
-/// A pool that holds more memory than this gives it back step by step under a budget, even if it needs no walk.
+/// The most memory that a lane may hold and still be rewound at once. A larger lane frees its memory step by step
+/// under a budget, even if it needs no walk.
 const MOST_REWOUND_AT_ONCE: usize = 1 << 20;
 
-/// Releases everything as a guard does, and then resumes the first panic of a destructor.
+/// Releases everything before returning, as an `AutoreleasePool` does, and then resumes the first panic of any
+/// destructor.
 #[inline]
 pub(super) fn now(lanes: TakenLanes) {
     if let Err(lanes) = try_rewind(lanes) {
@@ -25,7 +30,8 @@ pub(super) fn now(lanes: TakenLanes) {
     }
 }
 
-/// Releases everything as a dropped `Ref` would: now, unless the stack is deep or a budget is running.
+/// Releases everything as dropping a `Ref` would: immediately, unless the stack is deep or a budgeted drain is
+/// running, in which case the work is queued.
 #[inline]
 pub(super) fn as_destructor(lanes: TakenLanes) {
     match try_rewind(lanes) {
@@ -35,7 +41,7 @@ pub(super) fn as_destructor(lanes: TakenLanes) {
     }
 }
 
-/// Recycles the lanes if they are small, and have no count that a drain must look at.
+/// Recycles the lanes if all are small and hold no count that a drain must visit. Otherwise returns them unchanged.
 #[inline]
 fn try_rewind(lanes: TakenLanes) -> Result<(), TakenLanes> {
     let is_trivial = |pool: &Pool| -> bool {
@@ -67,12 +73,13 @@ enum Stage {
     Trimming(Singleton<Arc<UnmanagedHeap>>, Excess),
 }
 
+/// A drain of a `SharedPool`'s lanes that can be paused between steps.
 struct Draining {
     lanes: TakenLanes,
     stage: Stage,
 }
 
-// SAFETY: a walk points only into its lane's pages, and every object in those is `Send`.
+// SAFETY: a walk points only into its lane's pages, and every object in those pages is `Send`.
 unsafe impl Send for Draining {}
 
 impl Draining {
@@ -80,12 +87,12 @@ impl Draining {
         Self { lanes, stage: Stage::NextLane }
     }
 
-    /// Releases up to `most` counts, or does one other small piece of work. Returns false if none was left.
+    /// Releases up to `most` counts, or does one other small piece of work. Returns false if no work was left.
     fn step(&mut self, drain: &Drain, most: usize) -> bool {
         self.stage = match std::mem::replace(&mut self.stage, Stage::NextLane) {
             Stage::NextLane => {
                 let Some(lane) = self.lanes.next() else { return false };
-                // SAFETY: no thread can use the lane or anything that it lent, and no key is of it.
+                // SAFETY: no thread can use the lane or anything that it lent, and no `Key` refers to a lane.
                 let walk: Walk = unsafe { lane.pool.begin_walk() };
                 Stage::Walking(lane, walk)
             }
@@ -97,7 +104,7 @@ impl Draining {
             Stage::Walking(lane, walk) => {
                 destroy::flush_unpins();
                 lane.pool.end_walk(walk);
-                // SAFETY: its walk is over, and no destructor could reach the lane to add to it.
+                // SAFETY: the lane's walk is over, and no destructor could reach the lane to add to it.
                 let Some(heap) = (unsafe { lane.recycle() }) else { return true };
                 let excess: Excess = heap.count_drains(1);
                 Stage::Trimming(heap, excess)

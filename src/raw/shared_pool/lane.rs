@@ -1,4 +1,7 @@
-//! One thread's part of a `SharedPool`, and the reuse of those parts.
+//! A *lane*, which is one thread's part of a `SharedPool`, and the reuse of lanes.
+//!
+//! A drained lane becomes *idle*. It goes to a short thread-local list or, if that is full, to a process-wide list.
+//! If both are full, it is freed. All lanes get their memory from one process-wide heap.
 
 use std::cell::RefCell;
 use std::ptr;
@@ -10,13 +13,13 @@ use crate::raw::pool::Pool;
 use crate::raw::sync::{self, Mutex, RaceCheck, Singleton, singleton};
 use crate::raw::thread::{self, Belonging};
 
-/// An idle lane keeps enough for a request of a few hundred values, so that such a request takes no lock.
-/// It keeps no more, since the next pool may hold the lane through a long wait.
+/// The memory that an idle lane keeps. It is enough for a server request that allocates a few hundred values, so
+/// that such a request takes no lock. It is no larger, since the next pool may hold the lane through a long wait.
 const FOR_NEXT_POOL: Keep = Keep { pages: 1, scratch_bytes: 16 << 10, list_len: 64 };
 /// How many idle lanes a thread keeps.
 const MOST_IDLE_IN_THREAD: usize = 4;
-/// How many more the process keeps. They carry lanes from threads that drop pools to threads that fill them.
-/// Under loom there are none, since their lock would order a model's threads and hide races.
+/// How many more idle lanes the process keeps. This list carries lanes from threads that drop pools to threads that
+/// fill them. It is unused under loom, since its lock would order a model's threads and hide races.
 const MOST_IDLE_IN_PROCESS: usize = 64;
 
 singleton!(fn heap() -> Arc<UnmanagedHeap>);
@@ -30,7 +33,7 @@ impl Belonging for IdleInThread {
     const PLACE: usize = 3;
 }
 
-/// It has its cache lines to itself.
+/// One thread's pool within a `SharedPool`. It is aligned so that it shares no cache line with other data.
 #[repr(align(64))]
 pub(super) struct Lane {
     pub(super) pool: Pool,
@@ -38,7 +41,7 @@ pub(super) struct Lane {
     /// in a `SharedPool`.
     pub(super) thread: u64,
     pub(super) next: *mut Lane,
-    /// Those two fields, for loom.
+    /// Lets loom check accesses to `thread` and `next` for races.
     pub(super) links: RaceCheck,
     heap: Singleton<Arc<UnmanagedHeap>>,
 }
@@ -47,7 +50,7 @@ pub(super) struct Lane {
 unsafe impl Send for Lane {}
 
 impl Lane {
-    /// An empty lane for the calling thread.
+    /// Returns an empty lane for the calling thread, reusing an idle lane if there is one.
     #[inline]
     pub(super) fn take() -> Box<Self> {
         let own = thread::with_belonging(|idle: Option<&IdleInThread>| idle?.0.borrow_mut().pop());
@@ -68,15 +71,15 @@ impl Lane {
         Box::new(Self { pool, thread: 0, next: ptr::null_mut(), links: RaceCheck::default(), heap })
     }
 
-    /// Makes it idle. If any lane has used the heap since its last trim, it returns the heap, which the caller must
-    /// then [trim](UnmanagedHeap::trim).
+    /// Resets the lane and makes it idle. If any lane has used the heap since the heap was last trimmed, this
+    /// returns the heap, which the caller must then [trim](UnmanagedHeap::trim).
     ///
     /// # Safety
     /// As for [`Pool::recycle`].
     #[inline]
     #[must_use]
     pub(super) unsafe fn recycle(self: Box<Self>) -> Option<Singleton<Arc<UnmanagedHeap>>> {
-        // SAFETY: it has this function's contract.
+        // SAFETY: `Pool::recycle` has the same contract as this function.
         unsafe { self.pool.recycle(FOR_NEXT_POOL) };
         let heap: Singleton<Arc<UnmanagedHeap>> = Clone::clone(&self.heap);
 
@@ -96,7 +99,7 @@ impl Lane {
         self.keep_in(&mut idle_in_process().lock(), MOST_IDLE_IN_PROCESS)
     }
 
-    /// Gives it back if the list is full.
+    /// Adds the lane to `idle`, or returns the lane if that list already has `most` lanes.
     #[inline]
     #[expect(clippy::vec_box, reason = "as for `IdleInThread`")]
     fn keep_in(self: Box<Self>, idle: &mut Vec<Box<Self>>, most: usize) -> Option<Box<Self>> {

@@ -1,4 +1,7 @@
-//! The lanes of one `SharedPool`: a list that threads only add to while the pool is shared.
+//! The lanes of one `SharedPool`, as a lock-free linked list that only grows while the pool is shared.
+//!
+//! Each list has a unique id. A thread caches its own lane under that id in `ThreadState::lanes`, so it searches
+//! the list only when the cache misses.
 
 use std::mem;
 use std::ptr::{self, NonNull};
@@ -9,10 +12,10 @@ use crate::raw::pool::Pool;
 use crate::raw::sync::{AtomicPtr, Ordering, first_id};
 use crate::raw::thread;
 
-/// A thread takes this many ids at a time, so that threads that make pools share no cache line.
+/// A thread reserves this many ids at a time, so that threads that create pools rarely touch the shared counter.
 const IDS_PER_BATCH: u64 = 1 << 10;
 
-/// A number that is never zero, and that no other list of lanes has had.
+/// Returns an id that is never zero, and that no other list of lanes has had.
 #[inline]
 fn new_id() -> u64 {
     // Only uniqueness matters, so this is Relaxed, and std's even under loom.
@@ -28,9 +31,9 @@ fn new_id() -> u64 {
     })
 }
 
-/// It owns its lanes, and leaks any that it still has when it is dropped.
+/// The list of lanes. It owns them, and leaks any that it still has when it is dropped.
 pub(super) struct Lanes {
-    /// Threads remember their lane under this id, so it changes whenever the lanes are taken out.
+    /// Threads cache their lane under this id, so the id changes whenever the lanes are taken out.
     id: u64,
     newest: AtomicPtr<Lane>,
     made_by: CrateCopy,
@@ -48,7 +51,7 @@ impl Lanes {
         self.remembered().unwrap_or_else(|| self.find_or_add())
     }
 
-    /// The same, if this is the last `SharedPool` that the thread used.
+    /// The calling thread's pool, if this is the `SharedPool` that the thread used most recently.
     #[inline(always)]
     pub(super) fn remembered(&self) -> Option<&Pool> {
         let pool: NonNull<()> = thread::with(|thread| thread.lanes.latest(self.id))?;
@@ -72,8 +75,8 @@ impl Lanes {
 
     #[inline]
     fn find(&self, thread: u64) -> Option<&Lane> {
-        // Acquire pairs with the Release in `add`, so that every lane in the list is seen whole.
-        // Model: `two_threads_add_their_lanes_at_once`.
+        // Acquire pairs with the Release in `add`, so that every lane in the list is seen fully initialised. Model:
+        // `two_threads_add_their_lanes_at_once`.
         let mut next: *const Lane = self.newest.load(Ordering::Acquire);
         // SAFETY: lanes leave the list only through `&mut self`. Another thread's lane is changed only
         // inside the cells of its pool, which this does not read.
@@ -101,15 +104,15 @@ impl Lanes {
         // Release pairs with the Acquire in `find`, where the model is named. Later exchanges continue the
         // release sequence, so a reader of a newer lane sees this one too.
         _ = self.newest.fetch_update(Ordering::Release, Ordering::Relaxed, link);
-        // SAFETY: it is in the list now.
+        // SAFETY: the lane is now in the list, which keeps it alive while `self` is borrowed.
         unsafe { &*lane }
     }
 
-    /// Takes out every lane.
+    /// Removes every lane, and leaves an empty list with a new id.
     #[inline]
     pub(super) fn take(&mut self) -> TakenLanes {
         self.made_by.check();
-        // Relaxed: whatever gave the caller `&mut self` has ordered every use before this.
+        // Relaxed: whatever gave the caller `&mut self` has already ordered every earlier use before this load.
         let mut newest: *mut Lane = mem::replace(self, Self::new()).newest.load(Ordering::Relaxed);
         let mut oldest: *mut Lane = ptr::null_mut();
         while !newest.is_null() {
@@ -121,16 +124,16 @@ impl Lanes {
     }
 }
 
-/// Lanes that no thread can use any more, oldest first. Any that are not taken out leak.
+/// Lanes that no thread can use any more, oldest first. Any that are not consumed through the iterator are leaked.
 pub(super) struct TakenLanes(*mut Lane);
 
-// SAFETY: it owns its lanes, which are `Send`.
+// SAFETY: `TakenLanes` owns its lanes, which are `Send`.
 unsafe impl Send for TakenLanes {}
 
 impl TakenLanes {
     #[inline]
     pub(super) fn pools(&self) -> impl Iterator<Item = &Pool> {
-        // SAFETY: it owns the lanes.
+        // SAFETY: `self` owns the lanes.
         let follow = |lane: *mut Lane| -> Option<&Lane> { unsafe { lane.as_ref() } };
         std::iter::successors(follow(self.0), move |lane| follow(lane.next)).map(|lane| &lane.pool)
     }
@@ -141,7 +144,7 @@ impl Iterator for TakenLanes {
 
     #[inline]
     fn next(&mut self) -> Option<Box<Lane>> {
-        // SAFETY: it came from `Box::into_raw`, and leaves the list that owned it.
+        // SAFETY: the lane came from `Box::into_raw`, and is removed here from the list that owned it.
         let lane: Box<Lane> = unsafe { Box::from_raw(NonNull::new(self.0)?.as_ptr()) };
         self.0 = lane.next;
         Some(lane)

@@ -4,9 +4,9 @@
 //! `SharedPool` therefore has one `Pool` for each thread that has used it, which is called that thread's
 //! **lane**. Draining needs `&mut SharedPool`, so no lane is in use then.
 //!
-//! - [`lane`]: a lane, and the idle lanes that wait for the next `SharedPool`.
+//! - [`lane`]: a single lane, and the idle lanes that are kept for the next `SharedPool`.
 //! - [`lanes`]: the lanes of one pool, and how a thread finds its own.
-//! - [`drain`]: releasing them, at once or under a budget.
+//! - [`drain`]: releasing the lanes' contents, all at once or under a budget.
 //! - [`pool`]: the public type.
 
 mod drain;

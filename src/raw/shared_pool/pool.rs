@@ -1,6 +1,6 @@
-//! `SharedPool`: the public type.
+//! The public `SharedPool` type. Its allocation methods forward to the calling thread's lane.
 
-// As in `pool/alloc.rs`.
+// These methods return `&mut` from `&self` for the same reason as those in `pool/alloc.rs`.
 #![allow(clippy::mut_from_ref)]
 
 use std::fmt;
@@ -14,12 +14,12 @@ use crate::raw::pool::Pool;
 
 /// A pool that you own, and that any thread can fill through a shared reference.
 ///
-/// It is `Send + Sync + 'static`. It belongs to no frame and is on no thread's stack, so it never delays a
-/// barrier, and [`Ref::autorelease`] never reaches it. It drains when it is [cleared](Self::clear) or
-/// dropped. If it is dropped inside a destructor, its objects may die later, as a `Ref`'s would. So one that was
-/// [retired](crate::PoolManager::retire) drains under the barrier's budget.
+/// A `SharedPool` is `Send + Sync + 'static`. It belongs to no frame and is on no thread's stack, so it never
+/// delays a barrier, and [`Ref::autorelease`] never adds to it. It drains when it is [cleared](Self::clear) or
+/// dropped. If it is dropped inside a destructor, its objects may be destroyed later, as with a `Ref`. A
+/// `SharedPool` that was [retired](crate::PoolManager::retire) therefore drains under the barrier's budget.
 ///
-/// An async task can keep one, and references into it, across `.await`:
+/// An async task can hold a `SharedPool`, and references into it, across `.await`:
 ///
 /// ```
 /// use ebbpool::SharedPool;
@@ -39,24 +39,26 @@ use crate::raw::pool::Pool;
 /// [outlives its frame](crate::manual::guide#a-structure-that-outlives-its-frame). With the feature
 /// `allocator-api2`, `&SharedPool` is an allocator for lists and maps.
 ///
-/// Each thread that uses it fills a [`Pool`] of its own, so calls take no lock until that pool needs more
-/// memory. One thread's objects are released first in, first out. Different threads' objects have no order.
+/// Each thread that uses a `SharedPool` fills a [`Pool`] of its own, called its *part*, so calls take no lock until
+/// that part needs more memory. One thread's objects are released first in, first out. The order between different
+/// threads' objects is unspecified.
 pub struct SharedPool(Lanes);
 
-// No user code runs while a pool is half changed.
+// No user code runs while a pool is in an inconsistent state.
 impl UnwindSafe for SharedPool {}
 impl RefUnwindSafe for SharedPool {}
 
 impl SharedPool {
-    /// An empty pool. It takes no memory until it is used.
+    /// Creates an empty pool. It allocates no memory until it is used.
     #[inline]
     #[must_use]
     pub fn new() -> Self {
         Self(Lanes::new())
     }
 
-    /// The calling thread's part of this pool, for a function that takes `&Pool`, and for the calls that only
-    /// `Pool` has. What it lends lasts as long as this pool does. Its `len` and `contains` see only that part.
+    /// Returns the calling thread's part of this pool. Use it to call a function that takes `&Pool`, or a method
+    /// that only `Pool` has. References from the part last as long as this pool does. The part's `len` and
+    /// `contains` do not see other threads' parts.
     ///
     /// A `&Pool` is not `Send`, so a task that may change threads cannot keep one across `.await`.
     ///
@@ -72,7 +74,7 @@ impl SharedPool {
         self.0.own()
     }
 
-    /// Releases everything that every thread has put in it.
+    /// Releases everything that any thread has put in the pool.
     ///
     /// ```
     /// let mut pool = ebbpool::SharedPool::new();
@@ -82,13 +84,13 @@ impl SharedPool {
     /// ```
     ///
     /// # Panics
-    /// If a destructor panics, the rest is released first, and then that panic resumes.
+    /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
     #[inline]
     pub fn clear(&mut self) {
         drain::now(self.0.take());
     }
 
-    /// [`Pool::alloc`], in the calling thread's part.
+    /// Moves `value` into the calling thread's part of the pool. See [`Pool::alloc`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn alloc<T>(&self, value: T) -> &mut T {
         if const { is_bulky::<T>() } {
@@ -97,36 +99,36 @@ impl SharedPool {
         self.pool().alloc(value)
     }
 
-    /// [`Pool::alloc_with`], in the calling thread's part.
+    /// Stores the result of `build` in the calling thread's part of the pool. See [`Pool::alloc_with`].
     #[inline(always)]
     pub fn alloc_with<T>(&self, build: impl FnOnce() -> T) -> &mut T {
         self.pool().alloc_with(build)
     }
 
-    /// [`Pool::alloc_slice`], in the calling thread's part.
+    /// Collects `items` into a slice in the calling thread's part of the pool. See [`Pool::alloc_slice`].
     #[inline]
     pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> &mut [T] {
         self.pool().alloc_slice(items)
     }
 
-    /// [`Pool::alloc_slice_copy`], in the calling thread's part.
+    /// Copies `items` into the calling thread's part of the pool. See [`Pool::alloc_slice_copy`].
     #[inline]
     pub fn alloc_slice_copy<T: Copy>(&self, items: &[T]) -> &mut [T] {
         self.pool().alloc_slice_copy(items)
     }
 
-    /// [`Pool::alloc_str`], in the calling thread's part.
+    /// Copies `text` into the calling thread's part of the pool. See [`Pool::alloc_str`].
     #[inline]
     pub fn alloc_str(&self, text: &str) -> &mut str {
         self.pool().alloc_str(text)
     }
 
-    /// [`Pool::alloc_fmt`], in the calling thread's part.
+    /// Formats `text` into the calling thread's part of the pool. See [`Pool::alloc_fmt`].
     pub fn alloc_fmt(&self, text: fmt::Arguments<'_>) -> &mut str {
         self.pool().alloc_fmt(text)
     }
 
-    /// [`Pool::create`], in the calling thread's part.
+    /// Creates a counted object in the calling thread's part of the pool. See [`Pool::create`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
@@ -136,7 +138,7 @@ impl SharedPool {
         Pool::create_in(self.0.remembered(), || self.pool(), value)
     }
 
-    /// [`Pool::create_slice`], in the calling thread's part.
+    /// Creates a counted slice in the calling thread's part of the pool. See [`Pool::create_slice`].
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_slice<T: Send + Sync + 'static>(
         &self,
@@ -145,20 +147,20 @@ impl SharedPool {
         self.pool().create_slice(items)
     }
 
-    /// [`Pool::create_str`], in the calling thread's part.
+    /// Creates a counted string in the calling thread's part of the pool. See [`Pool::create_str`].
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
         self.pool().create_str(text)
     }
 
-    /// [`Pool::create_fmt`], in the calling thread's part.
+    /// Formats `text` into a counted string in the calling thread's part of the pool. See [`Pool::create_fmt`].
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_fmt(&self, text: fmt::Arguments<'_>) -> Borrowed<'_, str> {
         self.pool().create_fmt(text)
     }
 
-    /// [`Pool::autorelease`], in the calling thread's part.
+    /// Hands this count to the calling thread's part of the pool. See [`Pool::autorelease`].
     #[inline]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
         self.pool().autorelease(object)
@@ -187,8 +189,8 @@ impl fmt::Debug for SharedPool {
 
 #[cfg(feature = "allocator-api2")]
 crate::raw::pool::impl_allocator! {
-    /// Scratch memory that lasts until the pool drains, as with [`Pool`]. A collection in it is `Send` if its
-    /// items are, so it may move to another thread and grow there.
+    /// Allocates scratch memory that lasts until the pool drains, as [`Pool`] does. A collection that uses this
+    /// allocator is `Send` if its items are, so it may move to another thread and grow there.
     ///
     /// ```
     /// let pool = ebbpool::SharedPool::new();
