@@ -1,16 +1,17 @@
-//! Lets a report read a live value, though it owns no count of it.
+//! Lets a leak report read a live value without owning a count of it.
 //!
-//! A count would not do: a drain and `get_mut` both act on having seen that theirs is the only one. So
-//! each of those tells the object's record first, under its lock, and waits there until no report is
-//! reading. A report begins only if the record says that the value is whole and not lent as `&mut`.
-//! Model: `leak_reports`.
+//! Taking a count would not protect the reader, because a drain or `get_mut` may already have seen that its own
+//! count is the only one, and be about to act on that. Instead, both first update the object's record under its
+//! lock, and wait there until no report is reading. A report starts to read only if the record says that the value
+//! is alive and not lent as `&mut`. Model: `leak_reports`.
 
 use crate::raw::sync::ThreadId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     Shared,
-    /// A `&mut` to the value may exist. That ends once a pointer to the object is seen to be used.
+    /// A `&mut` to the value may exist. The state returns to `Shared` when the registry next sees a pointer to the
+    /// object being used, which proves that the borrow has ended.
     Exclusive,
     Dead,
 }

@@ -1,4 +1,4 @@
-//! What the registry tells of one object.
+//! `LiveObject`: the public description of one object in the leak registry.
 
 use std::fmt;
 use std::panic::Location;
@@ -18,31 +18,34 @@ use std::thread::Thread;
 pub struct LiveObject {
     /// The value's address.
     pub address: usize,
-    /// The type that it was made as.
+    /// The name of the type that the object was created as.
     pub type_name: &'static str,
-    /// The size of its block, without what the value owns elsewhere.
+    /// The size of the object's block in bytes, excluding any memory that the value owns elsewhere.
     pub bytes: usize,
-    /// Its strong count. It is 0 if a budget has put off its destruction.
+    /// The object's strong count. It is 0 if a drain budget has deferred the object's destruction.
     pub strong_count: usize,
-    /// How many of those counts are pooled or retired, on all threads.
+    /// How many of the strong counts are pooled or retired, on all threads.
     pub pool_entries: usize,
     /// How many of the `pool_entries` are retired.
     pub retired: usize,
-    /// How many of its counts are in slots.
+    /// How many of the strong counts are in slots.
     pub in_slots: usize,
-    /// How many are in objects that [say what they hold](crate::leaks::Holds), and not in slots there.
+    /// How many of the strong counts belong to objects that [report what they hold](crate::leaks::Holds), excluding
+    /// counts in those objects' slots.
     pub held_by_objects: usize,
-    /// The rest: in locals, statics, or objects that do not say what they hold.
+    /// How many strong counts remain. These are in locals, statics, or objects that do not report what they hold.
     pub outside: usize,
-    /// Up to four lines that have retained it, the latest first. Some may have released it since.
+    /// Up to four source lines that have retained the object, most recent first. Some of those counts may have been
+    /// released since.
     pub retained_at: Vec<&'static Location<'static>>,
-    /// What [`leaks::set_origin`](crate::leaks::set_origin) has named it. For an asset, its path.
+    /// The label that [`leaks::set_origin`](crate::leaks::set_origin) gave the object. For an asset, this is its
+    /// path.
     pub label: Option<String>,
-    /// The line that made it.
+    /// The source line that created the object.
     pub location: &'static Location<'static>,
-    /// The thread that made it.
+    /// The thread that created the object.
     pub thread: Thread,
-    /// The frame whose pool made it, or else the one that its thread had last used.
+    /// The frame in whose pool the object was created or, failing that, the frame that its thread had last used.
     pub frame: Option<u64>,
 }
 

@@ -1,4 +1,8 @@
-//! Tells the leak registry of each object's life. Without `leak-detection`, `off.rs` stands in.
+//! The leak registry, and the hooks that report each event in an object's life to it.
+//!
+//! The registry keeps a *record* for each object, keyed by the address of its value. The record says where the
+//! object was created, how many of its counts are in pools and slots, and whether a leak report may read the value.
+//! Without the `leak-detection` feature, `off.rs` replaces this module with hooks that do nothing.
 
 mod access;
 mod live_object;
@@ -19,12 +23,14 @@ pub(crate) use shards::ByAddress;
 use super::header::{HeaderPtr, TypeTable};
 use registry::Registration;
 
+/// Registers a new object.
+///
 /// # Safety
 /// The object must be alive, and its value written. [`died`] must be called before the value is moved
 /// or destroyed, and [`lent_mutably`] before it is changed.
 #[track_caller]
 pub(super) unsafe fn born(header: HeaderPtr, origin: Origin) {
-    // SAFETY: those two call what `insert` asks for.
+    // SAFETY: `died` and `lent_mutably` make the calls that `insert` requires.
     unsafe { registry::insert(header, Location::caller(), origin) }
 }
 
@@ -40,12 +46,16 @@ fn update(header: HeaderPtr, change: impl FnOnce(&mut Registration)) {
     registry::update(header.value().addr(), change);
 }
 
+/// Records that any mutable borrow of the value has ended, so that reports may read it again.
+///
 /// # Safety
-/// No `&mut` to the value may be in use. None is if the caller has a `Ref` or a `Borrowed` of it.
+/// No `&mut` to the value may be in use. That is so if the caller has a `Ref` or a `Borrowed` to the object.
 pub(super) unsafe fn shared(header: HeaderPtr) {
     update(header, Registration::note_use);
 }
 
+/// Like `shared`, and also records the caller's source line, unless that line is in this crate.
+///
 /// # Safety
 /// As for [`shared`].
 #[track_caller]
@@ -61,7 +71,7 @@ pub(super) unsafe fn retained(header: HeaderPtr) {
 }
 
 /// # Safety
-/// The value must be a valid one of the table's type.
+/// The value must be a valid instance of the type that `table` describes.
 pub(super) unsafe fn retyped(header: HeaderPtr, table: &'static TypeTable) {
     update(header, |record| record.table = table);
 }
@@ -93,8 +103,8 @@ pub(crate) fn set_origin(
     });
 }
 
-/// Calls `read` if a live object of this type is at `address`, and no `&mut` to it is in use. Both stay
-/// so during the call.
+/// Calls `read` if `address` holds a live object of type `made_as`, and no `&mut` to it is in use. The object stays
+/// alive and is not lent mutably until `read` returns.
 pub(super) fn read_value(address: usize, made_as: TypeId, read: impl FnOnce(HeaderPtr)) {
     registry::read_value(address, made_as, read);
 }

@@ -1,4 +1,4 @@
-//! The calls of `mod.rs` without `leak-detection`, which compile to nothing.
+//! Empty versions of the hooks in `mod.rs`, for builds without `leak-detection`. They compile to nothing.
 
 use super::header::HeaderPtr;
 

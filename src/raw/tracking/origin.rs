@@ -5,8 +5,8 @@ use std::thread::Thread;
 
 use crate::raw::thread;
 
-/// How many checkpoints have been taken. Relaxed is enough: an object that is made after a
-/// checkpoint is ordered after it by whatever makes it "after".
+/// How many checkpoints have been taken. Relaxed is enough: if an object's creation happens after a checkpoint, the
+/// synchronisation that orders the two events also makes the increment visible.
 static CHECKPOINTS: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn next_checkpoint() -> u64 {
@@ -26,7 +26,8 @@ pub(in crate::raw) fn note_manager(manager: impl FnOnce() -> Option<u64>) {
     });
 }
 
-/// What the maker of an object knows of it. The thread supplies the rest.
+/// What the code that creates an object knows about its origin. `complete` fills in the rest from the thread's
+/// state.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Origin {
     manager_and_frame: Option<(u64, u64)>,
@@ -40,7 +41,7 @@ impl Origin {
         Self { manager_and_frame: Some((manager, frame)), is_pooled: false }
     }
 
-    /// The object's first count is a pool's.
+    /// Notes that a pool owns the object's first count.
     pub(in crate::raw) const fn pooled(self) -> Self {
         Self { is_pooled: true, ..self }
     }
@@ -59,7 +60,8 @@ impl Origin {
     }
 }
 
-/// Packed, since there is one for each object: no manager is 0, and no frame is `u64::MAX`.
+/// Where and when an object was created. Every object has one, so it uses sentinels rather than `Option`s: a
+/// `manager` of 0 means no manager, and a `frame` of `u64::MAX` means no frame.
 pub(crate) struct Birth {
     pub(crate) checkpoint: u64,
     pub(crate) thread: Thread,

@@ -1,4 +1,7 @@
-//! A record for each address that holds, or lately held, an object.
+//! The leak registry's records: one for each address that holds, or recently held, an object.
+//!
+//! The records are split by address into *shards*, each a hash map with its own lock. A dead object's record
+//! remains until its address is reused or its shard is swept.
 
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -15,16 +18,17 @@ use crate::raw::panic::OnExit;
 use crate::raw::sync::ThreadId;
 use crate::raw::thread;
 
-/// A shard keeps this many dead records at least, to name what a stale pointer meant.
+/// A shard is not swept until it has more dead records than this. They let a panic message name the object that a
+/// stale pointer referred to.
 const DEAD_RECORDS_KEPT: usize = 2048;
 const KEPT_LINES: usize = 4;
 
 pub(crate) struct Registration {
-    /// It dangles once `access` says that the object is dead.
+    /// This pointer dangles once `access` is `Dead`.
     header: HeaderPtr,
     pub(super) access: Access,
     readers: Readers,
-    /// A copy of the header's, which may be changed without this lock.
+    /// A copy of the header's table pointer, since the header may be changed without the shard's lock.
     pub(super) table: &'static TypeTable,
     pub(crate) birth: Birth,
     pub(super) pool_entries: u32,
@@ -33,7 +37,7 @@ pub(crate) struct Registration {
     bytes: usize,
     pub(super) location: &'static Location<'static>,
     pub(super) label: Option<Arc<str>>,
-    /// The latest first.
+    /// The source lines that retained the object, most recent first.
     retained_at: [Option<&'static Location<'static>>; KEPT_LINES],
 }
 
@@ -50,7 +54,7 @@ impl Registration {
         (self.table.type_id)()
     }
 
-    /// A pointer to the object is in use, so no `&mut` that came from one is.
+    /// Records that a pointer to the object is in use, which proves that any `&mut` to the value has ended.
     pub(super) fn note_use(&mut self) {
         if self.access == Access::Exclusive {
             self.access = Access::Shared;
@@ -125,10 +129,12 @@ pub(super) unsafe fn insert(
         label: None,
         retained_at: [None; KEPT_LINES],
     };
+
     let address: usize = header.value().addr();
     let mut shard: MutexGuard<'_, Shard> = shard_of(address);
     let is_new_address: bool = shard.records.insert(address, record).is_none();
     shard.live += 1;
+
     // Sweeping only when the table is about to grow keeps the cost per object constant.
     let (len, live): (usize, usize) = (shard.records.len(), shard.live);
     if is_new_address && len == shard.records.capacity() && len - live > live.max(DEAD_RECORDS_KEPT)
@@ -137,7 +143,7 @@ pub(super) unsafe fn insert(
     }
 }
 
-/// Locks the object's shard, once no report is reading its value.
+/// Waits until no report is reading the object's value, and returns its shard, locked.
 fn lock_unread(address: usize) -> MutexGuard<'static, Shard> {
     loop {
         let shard: MutexGuard<'_, Shard> = shard_of(address);
@@ -145,7 +151,7 @@ fn lock_unread(address: usize) -> MutexGuard<'static, Shard> {
             Some(readers) if readers.is_empty() => return shard,
             None => return shard,
             Some(readers) if readers.has(thread::id()) => {
-                // It can neither go on nor unwind, and would wait for ever.
+                // This thread is itself a reader, so it would wait for ever. It can neither continue nor unwind.
                 eprintln!(
                     "ebbpool: `Holds::visit_holdings` destroyed or changed the object that it was called for"
                 );
@@ -165,15 +171,16 @@ pub(super) fn mark_dead(address: usize) {
     }
 }
 
-/// From its return on, no report reads the value until a pointer to it [is used](Registration::note_use).
+/// Marks the value as mutably borrowed. Once this returns, no report reads the value until a pointer to the object
+/// [is used](Registration::note_use).
 pub(super) fn lend_mutably(address: usize) {
     if let Some(record) = lock_unread(address).records.get_mut(&address).filter(|it| it.is_live()) {
         record.access = Access::Exclusive;
     }
 }
 
-/// Calls `read` if the object is of this type and may be read. It stays so until `read` returns, which
-/// runs with no lock held.
+/// Calls `read` if the object has type `made_as` and may be read. The object stays readable until `read` returns.
+/// No lock is held while `read` runs.
 pub(super) fn read_value(address: usize, made_as: TypeId, read: impl FnOnce(HeaderPtr)) {
     let me: ThreadId = thread::id();
     let begin = |record: &mut Registration| -> Option<HeaderPtr> {

@@ -1,4 +1,4 @@
-//! The registry's tables, and their locks.
+//! The hashing and the locks for the leak registry's shards.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -7,7 +7,7 @@ fn scramble(number: usize) -> u64 {
     (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// The keys are the allocator's choice, not a stranger's, so one multiplication is enough.
+/// A hasher for addresses. The allocator chooses the keys, and an attacker cannot, so one multiplication is enough.
 #[derive(Default)]
 pub(crate) struct AddressHasher(u64);
 
@@ -27,7 +27,8 @@ impl Hasher for AddressHasher {
 
 pub(crate) type ByAddress<V> = HashMap<usize, V, BuildHasherDefault<AddressHasher>>;
 
-/// Neighbouring blocks tend to be one thread's, so they share a shard.
+/// Picks the shard for an address. Neighbouring blocks tend to belong to one thread, so each 64 KiB region maps to
+/// a single shard.
 pub(super) fn shard_index(address: usize) -> usize {
     const REGION_BITS: u32 = 16;
     (scramble(address >> REGION_BITS) >> 56) as usize * SHARDS / 256
@@ -35,7 +36,7 @@ pub(super) fn shard_index(address: usize) -> usize {
 
 pub(super) use locks::{MutexGuard, SHARDS, shards, yield_now};
 
-/// They are std's even under loom, so that a user's models do not explore them.
+/// The shards' locks. They are std's even under loom, so that a user's loom models do not explore them.
 #[cfg(not(ebbpool_model_registry))]
 mod locks {
     pub(in crate::raw) use std::sync::MutexGuard;
