@@ -9,10 +9,10 @@ use super::weak::Weak;
 use crate::raw::header::Counts;
 use crate::raw::tracking;
 
-/// An object that a pool, a slot or a [`Ref`] keeps alive for `'a`.
+/// A pointer to an object that a pool, a slot or a [`Ref`] keeps alive for `'a`.
 ///
-/// It owns no count, so copying it and sending it to other threads writes nothing. Unlike `&T`, it
-/// can be [retained](Self::retain) to outlive `'a`.
+/// A `Borrowed` owns no count, so copying it or sending it to another thread never writes to the object. Unlike
+/// `&T`, it can be [retained](Self::retain) to outlive `'a`.
 ///
 /// ```
 /// use ebbpool::{AutoreleasePool, Ref};
@@ -47,7 +47,8 @@ impl<'a, T: ?Sized> From<&'a Ref<T>> for Borrowed<'a, T> {
 
 impl<'a, T: ?Sized> Borrowed<'a, T> {
     /// # Safety
-    /// A strong count that nobody can take or borrow mutably must back the object for `'a`.
+    /// A strong count must keep the object alive for `'a`, and nobody may take that count or borrow it mutably
+    /// meanwhile.
     #[inline(always)]
     pub(in crate::raw) unsafe fn from_object(object: Object<T>) -> Self {
         Self(object, PhantomData)
@@ -64,9 +65,10 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
         this.0.address()
     }
 
-    /// Adds a count, so that the object can outlive `'a`.
+    /// Adds a strong count and returns it as a `Ref`, so that the object can outlive `'a`.
     ///
-    /// This is the one method, so it hides a `retain` of `T`'s own: call that as `(*object).retain(..)`.
+    /// This is the only inherent method of `Borrowed` that takes `self`. It hides any `retain` method of `T`, which
+    /// you can call as `(*object).retain(..)`.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -79,7 +81,8 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
         }
     }
 
-    /// The value, for the whole of `'a`. `Deref` lends it only while this copy lives.
+    /// Returns a reference to the value that lasts for all of `'a`. A reference from `Deref` lasts only as long as
+    /// this copy of the pointer.
     #[inline(always)]
     #[must_use]
     pub fn get_ref(this: Self) -> &'a T {
@@ -87,7 +90,7 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
         unsafe { this.0.value.as_ref() }
     }
 
-    /// The number of strong counts, pooled ones included.
+    /// Returns the number of strong counts, including those that pools own.
     #[inline]
     #[must_use]
     pub fn strong_count(this: Self) -> usize {
@@ -95,7 +98,7 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
         unsafe { this.0.header().counts() }.strong()
     }
 
-    /// Makes a pointer that does not keep the value alive.
+    /// Creates a `Weak` pointer to the object, which does not keep the value alive.
     #[must_use]
     pub fn downgrade(this: Self) -> Weak<T> {
         // SAFETY: the backing count keeps the header, and the `Weak` owns the new one.
@@ -105,14 +108,14 @@ impl<'a, T: ?Sized> Borrowed<'a, T> {
         }
     }
 
-    /// Whether both are the same object.
+    /// Returns whether `a` and `b` point to the same object.
     #[inline]
     #[must_use]
     pub fn ptr_eq(a: Self, b: Borrowed<'_, T>) -> bool {
         a.0.address() == b.0.address()
     }
 
-    /// The object as a `U`, if that is the type it was made as.
+    /// Returns the object as a `U` if it was created as that type, and `None` otherwise.
     #[must_use]
     pub fn downcast<U>(this: Self) -> Option<Borrowed<'a, U>> {
         // SAFETY: the same count backs the result.

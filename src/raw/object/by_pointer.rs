@@ -1,4 +1,4 @@
-//! Counts by raw pointer, for the user data of C callbacks.
+//! Holding counts as raw pointers, for example in the user data of C callbacks.
 
 use std::ptr::NonNull;
 
@@ -10,7 +10,7 @@ use crate::raw::header::Counts;
 use crate::raw::tracking;
 
 impl<T: ?Sized> Ref<T> {
-    /// The value's address. The count stays with `this`.
+    /// Returns a raw pointer to the value. `this` keeps its count.
     #[must_use]
     pub fn as_ptr(this: &Self) -> *const T {
         Self::object(this).value.as_ptr()
@@ -54,8 +54,8 @@ impl<T: ?Sized> Ref<T> {
     /// Adds a count, which the caller then owns.
     ///
     /// # Safety
-    /// `pointer` must be as for [`Ref::from_raw`]. The object must be alive throughout the call,
-    /// and no `&mut T` to it may be. If only a pool keeps it, the call must come before that pool's drain.
+    /// `pointer` must be as for [`Ref::from_raw`]. The object must be alive throughout the call, and no `&mut T` to
+    /// it may exist. If only a pool keeps the object alive, the call must happen before that pool's drain.
     ///
     /// # Panics
     /// With `leak-detection`, if the object is dead.
@@ -79,13 +79,13 @@ impl<T: ?Sized> Ref<T> {
     #[doc(alias = "decrement_strong_count")]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub unsafe fn release_raw(pointer: *const T) {
-        // SAFETY: it has this function's contract.
+        // SAFETY: `from_raw` has the same contract as this function.
         drop(unsafe { Self::from_raw(pointer) });
     }
 }
 
 impl<T: ?Sized> Borrowed<'_, T> {
-    /// The value's address, which [`Ref::retain_raw`] accepts while the object lives.
+    /// Returns a raw pointer to the value, which [`Ref::retain_raw`] accepts while the object is alive.
     #[must_use]
     pub fn as_ptr(this: Self) -> *const T {
         Self::object(this).value.as_ptr()

@@ -1,4 +1,4 @@
-//! Paths, OS strings and C strings, as objects of their bytes.
+//! Conversions to `Ref<Path>`, `Ref<OsStr>` and `Ref<CStr>`. Each is stored as an object that is a slice of bytes.
 
 use std::ffi::{CStr, OsStr};
 use std::path::Path;
@@ -13,7 +13,7 @@ macro_rules! from_bytes {
                 let bytes: &[u8] = $bytes(text);
                 // std does not promise that the type is a slice of those bytes, so that is checked.
                 assert!(std::ptr::eq(std::ptr::from_ref(text) as *const [u8], bytes));
-                // SAFETY: it is laid out as its bytes are, and has no destructor.
+                // SAFETY: the type has the same layout as its bytes, and has no destructor.
                 unsafe { Self::from_raw(Ref::into_raw(Ref::from_iter(bytes.iter().copied())) as *const $type) }
             }
         }

@@ -1,4 +1,7 @@
-//! How a leak report looks into objects.
+//! Lets a leak report read the values of live objects.
+//!
+//! To *sight* an object is to tell the registry that a shared pointer to it has been seen. That proves that no
+//! `&mut` to the value is in use, so reports may read the value again.
 
 use std::any::TypeId;
 
@@ -13,14 +16,14 @@ pub(crate) fn inspect<T: Send + Sync + 'static>(address: usize, read: impl FnOnc
     inspect_shape(address, read);
 }
 
-/// [`inspect`], of a slice.
+/// Like [`inspect`], but for a slice.
 pub(crate) fn inspect_slice<T: Send + Sync + 'static>(address: usize, read: impl FnOnce(&[T])) {
     inspect_shape(address, read);
 }
 
 fn inspect_shape<T: Shape + ?Sized>(address: usize, read: impl FnOnce(&T)) {
-    // SAFETY: the registry has found a `T` there, which is Sync, and keeps it whole and unchanged
-    // until this returns.
+    // SAFETY: the registry has found a `T` at this address, and `T` is Sync. The registry keeps the value alive and
+    // unchanged until the closure returns.
     tracking::read_value(address, TypeId::of::<T>(), |header| read(unsafe { &*T::value(header) }));
 }
 
@@ -32,14 +35,14 @@ unsafe fn sight(header: HeaderPtr) -> usize {
     header.value().addr()
 }
 
-/// The object's address. Having it lent shows that its value may be read again.
+/// Returns the object's address, and records that reports may read its value again.
 pub(crate) fn sighted<T: ?Sized>(object: Borrowed<'_, T>) -> usize {
-    // SAFETY: it is lent.
+    // SAFETY: a `Borrowed` shares the object.
     unsafe { sight(Borrowed::object(object).header()) }
 }
 
-/// [`sighted`], of the whole.
+/// Like [`sighted`], but for the whole object that `part` points into.
 pub(crate) fn sighted_whole<U: ?Sized>(part: &MappedRef<U>) -> usize {
-    // SAFETY: it has a count, and gives no `&mut`.
+    // SAFETY: a `MappedRef` owns a count of the object, and never gives out `&mut`.
     unsafe { sight(MappedRef::whole(part)) }
 }

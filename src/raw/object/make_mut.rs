@@ -18,11 +18,12 @@ pub trait CloneToRef: 'static {
 }
 
 impl<T: ?Sized + CloneToRef> Ref<T> {
-    /// Gives `&mut T`, after cloning the value into a new object if other strong counts exist.
-    /// If only [`Weak`](crate::Weak)s do, they expire: a sized value moves to a new object, and any
-    /// other is cloned.
+    /// Returns a mutable reference to the value, first cloning it into a new object if other strong counts exist.
     ///
-    /// `T` is `Clone`, a slice of such items, `str`, `Path`, `OsStr` or `CStr`.
+    /// If the only other pointers are [`Weak`](crate::Weak)s, they stop upgrading: a sized value is moved to a new
+    /// object, and an unsized value is cloned into one.
+    ///
+    /// `T` must be a `Clone` type, a slice of `Clone` items, `str`, `Path`, `OsStr` or `CStr`.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn make_mut(this: &mut Self) -> &mut T {
@@ -71,9 +72,10 @@ impl<T: Send + Sync> Ref<T> {
         if this.counts().strong() > 1 {
             return false;
         }
+
         // A failed allocation may unwind, so it comes before anything changes.
         let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
-        // SAFETY: the count is `this`, which is overwritten if it is released.
+        // SAFETY: `this` owns the count, and is overwritten if the count is released.
         if !unsafe { this.counts().try_release_last() } {
             // SAFETY: the block is unused.
             unsafe { ObjectLayout::of::<T>().deallocate(header) };

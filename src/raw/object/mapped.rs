@@ -1,4 +1,6 @@
-//! Pointers to a part of an object, which keep the whole.
+//! Pointers to a part of an object, such as a field, that keep the whole object alive.
+//!
+//! Each stores a pointer to the *part*, and the header of the object, which is called the *whole*.
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -12,15 +14,15 @@ use super::strong::Ref;
 use crate::raw::header::{Counts, HeaderPtr};
 use crate::raw::{destroy, tracking};
 
-/// A reference that was taken from a shared borrow of a whole object, and that is valid for as long as
-/// that object lives. It owns nothing, and like every pointer here it is invariant.
+/// A reference that was derived from a shared borrow of a whole object, and that is valid for as long as that
+/// object lives. It owns nothing and, like the other object pointers, is invariant.
 struct Part<U: ?Sized + 'static> {
     whole: HeaderPtr,
     part: NonNull<U>,
     invariant: PhantomData<*mut U>,
 }
 
-// SAFETY: it is a `&U`. The whole is Send and Sync, as every object is.
+// SAFETY: a `Part` acts as a `&U`. The whole object is Send and Sync, as every object is.
 unsafe impl<U: ?Sized + Sync> Send for Part<U> {}
 // SAFETY: as for Send.
 unsafe impl<U: ?Sized + Sync> Sync for Part<U> {}
@@ -35,9 +37,10 @@ impl<U: ?Sized> Clone for Part<U> {
 
 impl<U: ?Sized> Copy for Part<U> {}
 
-/// A part of an object, and one count of the whole. It comes from [`Ref::map`].
+/// A pointer to a part of an object, which owns one strong count of the whole object. It comes from [`Ref::map`].
 ///
-/// Its type does not name the whole. It is `Send` and `Sync` if the part is `Sync`, as any field is.
+/// The type of the whole object does not appear in this type. A `MappedRef` is `Send` and `Sync` if the part is
+/// `Sync`, as any field of an object is.
 ///
 /// ```
 /// use ebbpool::{MappedRef, Ref};
@@ -50,7 +53,7 @@ impl<U: ?Sized> Copy for Part<U> {}
 /// ```
 pub struct MappedRef<U: ?Sized + 'static>(Part<U>);
 
-/// A part of an object that is kept alive for `'a`. It comes from [`Borrowed::map`].
+/// A pointer to a part of an object that something else keeps alive for `'a`. It comes from [`Borrowed::map`].
 ///
 /// It is to a [`MappedRef`] what a [`Borrowed`] is to a [`Ref`]: it is `Copy`, owns no count, and can
 /// be retained.
@@ -66,7 +69,7 @@ pub struct MappedRef<U: ?Sized + 'static>(Part<U>);
 pub struct MappedBorrowed<'a, U: ?Sized + 'static>(Part<U>, PhantomData<&'a ()>);
 
 impl<'a, T: ?Sized> From<Borrowed<'a, T>> for MappedBorrowed<'a, T> {
-    /// The whole, as a part of itself.
+    /// Converts the pointer into a mapped pointer to the whole value.
     #[inline]
     fn from(whole: Borrowed<'a, T>) -> Self {
         let object: pointer::Object<T> = Borrowed::object(whole);
@@ -78,7 +81,7 @@ impl<'a, T: ?Sized> From<Borrowed<'a, T>> for MappedBorrowed<'a, T> {
 }
 
 impl<T: ?Sized> From<Ref<T>> for MappedRef<T> {
-    /// The whole, as a part of itself.
+    /// Converts the pointer into a mapped pointer to the whole value.
     #[inline]
     fn from(whole: Ref<T>) -> Self {
         Self(MappedBorrowed::from(Ref::borrowed(&ManuallyDrop::new(whole))).0)
@@ -86,21 +89,21 @@ impl<T: ?Sized> From<Ref<T>> for MappedRef<T> {
 }
 
 impl<'a, U: ?Sized> MappedBorrowed<'a, U> {
-    /// A part of this part.
+    /// Narrows the pointer to a smaller part, which the closure selects.
     #[inline]
     #[must_use]
     pub fn map<V: ?Sized>(this: Self, part: impl FnOnce(&U) -> &V) -> MappedBorrowed<'a, V> {
         Self::filter_map(this, |value| Some(part(value))).expect("it has just been given")
     }
 
-    /// [`Self::map`], for a part that may not be there.
+    /// Like [`Self::map`], but the closure may return `None` if the part does not exist.
     #[inline]
     #[must_use]
     pub fn filter_map<V: ?Sized>(
         this: Self,
         part: impl FnOnce(&U) -> Option<&V>,
     ) -> Option<MappedBorrowed<'a, V>> {
-        // The closure works for any lifetime, so its result lasts for as long as its argument could.
+        // The closure must accept any lifetime, so its result is valid for as long as the object is.
         let part: NonNull<V> = NonNull::from(part(&this)?);
         Some(MappedBorrowed(
             Part { whole: this.0.whole, part, invariant: PhantomData },
@@ -108,9 +111,9 @@ impl<'a, U: ?Sized> MappedBorrowed<'a, U> {
         ))
     }
 
-    /// Adds a count of the whole, so that the part can outlive `'a`.
+    /// Adds a strong count of the whole object, so that the part can outlive `'a`.
     ///
-    /// This is the one method, so it hides a `retain` of `U`'s own.
+    /// This is the only inherent method of `MappedBorrowed` that takes `self`. It hides any `retain` method of `U`.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -123,7 +126,8 @@ impl<'a, U: ?Sized> MappedBorrowed<'a, U> {
         MappedRef(self.0)
     }
 
-    /// The part, for the whole of `'a`. `Deref` lends it only while this copy lives.
+    /// Returns a reference to the part that lasts for all of `'a`. A reference from `Deref` lasts only as long as
+    /// this copy of the pointer.
     #[inline(always)]
     #[must_use]
     pub fn get_ref(this: Self) -> &'a U {
@@ -133,14 +137,15 @@ impl<'a, U: ?Sized> MappedBorrowed<'a, U> {
 }
 
 impl<'a, T: ?Sized> Borrowed<'a, T> {
-    /// Points at a part of the object. Unlike a plain reference to it, the result can be retained.
+    /// Returns a pointer to the part of the object that the closure selects. Unlike a plain reference, the result
+    /// can be retained.
     #[inline]
     #[must_use]
     pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&T) -> &U) -> MappedBorrowed<'a, U> {
         MappedBorrowed::map(this.into(), part)
     }
 
-    /// [`Self::map`], for a part that may not be there.
+    /// Like [`Self::map`], but the closure may return `None` if the part does not exist.
     #[inline]
     #[must_use]
     #[doc(alias = "try_map")]
@@ -160,7 +165,7 @@ impl<U: ?Sized> MappedRef<U> {
         MappedBorrowed(this.0, PhantomData)
     }
 
-    /// A part of this part, with the same count.
+    /// Narrows the pointer to a smaller part, which the closure selects. The count moves to the result.
     #[inline]
     #[must_use]
     pub fn map<V: ?Sized>(this: Self, part: impl FnOnce(&U) -> &V) -> MappedRef<V> {
@@ -169,10 +174,10 @@ impl<U: ?Sized> MappedRef<U> {
         MappedRef(part)
     }
 
-    /// [`Self::map`], for a part that may not be there.
+    /// Like [`Self::map`], but the closure may return `None` if the part does not exist.
     ///
     /// # Errors
-    /// Gives this back if the closure gives `None`.
+    /// Returns `this` unchanged if the closure returns `None`.
     #[inline]
     pub fn filter_map<V: ?Sized>(
         this: Self,
@@ -191,7 +196,7 @@ impl<U: ?Sized> MappedRef<U> {
         this.0.whole
     }
 
-    /// The number of strong counts of the whole, pooled ones included.
+    /// Returns the number of strong counts of the whole object, including those that pools own.
     #[must_use]
     pub fn strong_count(this: &Self) -> usize {
         // SAFETY: this count keeps the header.
@@ -200,7 +205,7 @@ impl<U: ?Sized> MappedRef<U> {
 }
 
 impl<T: ?Sized> Ref<T> {
-    /// Turns this count into a pointer to a part of the object, which keeps the whole alive.
+    /// Converts this `Ref` into a pointer to a part of the object. The result keeps the whole object alive.
     ///
     /// See [`MappedRef`] for an example.
     #[inline]
@@ -209,7 +214,7 @@ impl<T: ?Sized> Ref<T> {
         MappedRef::map(this.into(), part)
     }
 
-    /// [`Self::map`], for a part that may not be there.
+    /// Like [`Self::map`], but the closure may return `None` if the part does not exist.
     ///
     /// ```
     /// use ebbpool::Ref;
@@ -220,7 +225,7 @@ impl<T: ?Sized> Ref<T> {
     /// ```
     ///
     /// # Errors
-    /// Gives the count back if the closure gives `None`.
+    /// Returns `this` unchanged if the closure returns `None`.
     #[inline]
     #[doc(alias = "try_map")]
     pub fn filter_map<U: ?Sized>(
@@ -273,7 +278,7 @@ impl<U: ?Sized> Deref for MappedRef<U> {
 impl<U: ?Sized> Drop for MappedRef<U> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: this is the count, and it is not used again.
+        // SAFETY: `self` owns the count, and is not used again.
         unsafe { destroy::release(self.0.whole) }
     }
 }

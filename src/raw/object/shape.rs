@@ -1,4 +1,7 @@
-//! Each type's table, and the functions that it points to.
+//! Builds each type's `TypeTable`, and defines the functions that the table points to.
+//!
+//! The table lets code that has only a header find the object's layout and run its destructor. A *run* is a series
+//! of adjacent objects of one type in a page, which a drain destroys with a single call through the table.
 
 use std::any::{TypeId, type_name};
 use std::mem::needs_drop;
@@ -9,17 +12,18 @@ use crate::raw::heap::LARGEST_VALUE;
 use crate::raw::poison;
 use crate::raw::{destroy, tracking};
 
-/// Whether a `T` must be boxed at once, to save stack in a debug build. A value that fits a page is never bulky, so
-/// boxing adds no allocator call to a steady frame.
+/// Whether a `T` must be boxed immediately, to save stack in a debug build. A value that fits in a page is never
+/// bulky, so boxing adds no allocator call to a frame that would otherwise make none.
 pub(crate) const fn is_bulky<T>() -> bool {
     cfg!(debug_assertions) && size_of::<T>() > LARGEST_VALUE
 }
 
 /// A type that an object can be made as: a sized one, a slice or `str`.
 pub(in crate::raw) trait Shape: 'static {
-    /// `None` if it depends on a length.
+    /// The object's layout, or `None` if the layout depends on a length.
     const LAYOUT: Option<ObjectLayout> = None;
-    /// Whether a drain has nothing to do for an object that nobody else has.
+    /// Whether a drain can skip an unshared object of this type: it has no destructor, and no leak registry to
+    /// inform.
     const IS_PLAIN: bool = !needs_drop::<Self>() && !cfg!(feature = "leak-detection");
 
     const TABLE: &'static TypeTable = &TypeTable {
@@ -84,29 +88,29 @@ impl Shape for str {
     }
 }
 
-/// Runs the destructor, keeping any panic for later, and lets the memory go.
+/// Runs the destructor, storing any panic for later. Then frees the memory, unless a `Weak` still points to it.
 ///
 /// # Safety
 /// The object must be a `T`, and the caller must have released its last strong count.
 #[inline]
 unsafe fn destroy<T: Shape + ?Sized>(header: HeaderPtr) {
     tracking::died(header);
-    // SAFETY: the caller owns the value, and with it the weak count that the strong ones shared.
+    // SAFETY: the caller owns the value, and with it the weak count that the strong counts shared.
     unsafe {
         destroy::catching(|| T::value(header).drop_in_place());
         destroy::release_weak(header, || T::layout(header));
     }
 }
 
-/// Destroys `first` and the objects that follow it, up to `end` and `most` of them, for as long as
-/// they are of its type and nobody else has them. They were never pinned, so there is nothing to free.
+/// Destroys `first` and the objects that follow it, for as long as they have the same type and are unshared. It
+/// stops at `end`, or after `most` objects. These objects were never pinned, so there is no memory to free.
 ///
 /// # Safety
-/// `first` must be a `T` whose count is unique, in a span that goes on to `end`. The caller must own
-/// the pool's count of each object there, and gives up those of the run.
+/// `first` must be a `T` whose count is unique, in a span that extends to `end`. The caller must own the pool's
+/// count of each object in that span, and gives up the counts of the objects that are destroyed.
 unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: usize) -> Run {
-    // SAFETY: a span is all words and objects, and one with this table is a `T`. A count that is
-    // unique owns the value.
+    // SAFETY: a span contains only tagged words and objects, and an object with this table is a `T`. The owner of a
+    // unique count owns the value.
     unsafe {
         let (kind, layout) = ((*first.0.as_ptr()).kind, T::layout(first));
         let (mut header, mut objects): (HeaderPtr, usize) = (first, 0);
@@ -118,6 +122,7 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
             }
             poison::forbid(header.value(), layout.value_size);
             objects += 1;
+
             let mut at: *mut u8 = header.value().add(layout.value_size);
             if layout.align > Word::SIZE
                 && at < end
@@ -126,6 +131,7 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
                 at = at.add(padding);
             }
             header = HeaderPtr(NonNull::new_unchecked(at).cast());
+
             // Slices differ in size, so each is a run of its own.
             let goes_on: bool = T::LAYOUT.is_some()
                 && at < end

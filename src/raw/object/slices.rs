@@ -12,15 +12,15 @@ use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place, Word};
 use crate::raw::panic::OnExit;
 use crate::raw::tracking::{self, Origin};
 
-/// How many items the iterator says that it has, if it says exactly.
+/// The iterator's length according to its `size_hint`, if both bounds agree. The hint may be wrong.
 #[inline]
 pub(in crate::raw) fn claimed_len(items: &impl Iterator) -> Option<usize> {
     let (least, most): (usize, Option<usize>) = items.size_hint();
     most.filter(|&most| most == least)
 }
 
-/// Writes the items after the header. If there are not exactly `len`, it gives them all back instead.
-/// If the iterator panics, those so far are dropped.
+/// Writes the items after the header. If the iterator does not yield exactly `len` items, this returns them all in
+/// a `Vec` instead. If the iterator panics, the items written so far are dropped.
 ///
 /// # Safety
 /// There must be room for `len` items, which nothing else uses.
@@ -31,7 +31,7 @@ pub(in crate::raw) unsafe fn fill<T>(
     mut items: impl Iterator<Item = T>,
 ) -> Result<(), Vec<T>> {
     let (start, filled): (*mut T, Cell<usize>) = (header.value().cast(), Cell::new(0));
-    // SAFETY: so many were written, and have been neither moved out nor handed over.
+    // SAFETY: `filled` items were written, and have been neither moved out nor handed over to the caller.
     let _undo =
         OnExit(|| unsafe { ptr::slice_from_raw_parts_mut(start, filled.get()).drop_in_place() });
     while filled.get() < len
@@ -40,13 +40,15 @@ pub(in crate::raw) unsafe fn fill<T>(
         // SAFETY: there is room for `len`.
         unsafe { start.add(filled.replace(filled.get() + 1)).write(item) };
     }
+
     let extra: Option<T> = if filled.get() == len { items.next() } else { None };
     if filled.get() == len && extra.is_none() {
-        // Its own destructor may panic.
+        // The iterator's destructor may panic, so it runs while `_undo` would still drop the items.
         drop(items);
         filled.set(0);
         return Ok(());
     }
+
     let mut all: Vec<T> = Vec::with_capacity(filled.get());
     // SAFETY: each of these was written, is read once, and no longer counts as filled.
     all.extend((0..filled.take()).map(|index| unsafe { start.add(index).read() }));
@@ -58,7 +60,8 @@ pub(in crate::raw) unsafe fn fill<T>(
     Err(all)
 }
 
-/// Makes an object of the items after the header, with a count of 1 that the caller owns.
+/// Writes the length and the header for items that are already in place. The result is an object with a count of 1,
+/// which the caller owns.
 ///
 /// # Safety
 /// There must be room for a length and a header at `header`. The `len` items after it must be a
@@ -71,7 +74,8 @@ pub(in crate::raw) unsafe fn finish<S: Shape + ?Sized>(
     len: usize,
     origin: Origin,
 ) -> Object<S> {
-    // SAFETY: there is room for both, and every way to die tells the registry.
+    // SAFETY: there is room for the length and the header. Every path that destroys or moves the value tells the
+    // leak registry, as `born` requires.
     unsafe {
         Word::write_length(header.length(), len);
         header.0.write(Header::new(S::TABLE, place, Counts::unique()));
@@ -106,7 +110,7 @@ pub(in crate::raw) fn collect<T: Send + Sync>(
 pub(in crate::raw) fn move_in<T: Send + Sync>(mut items: Vec<T>, origin: Origin) -> Ref<[T]> {
     let len: usize = items.len();
     let header: HeaderPtr = ObjectLayout::of_slice::<T>(len).allocate();
-    // SAFETY: the items move to a new block of their number, and the `Vec` forgets them.
+    // SAFETY: the items move to a new block with room for `len` of them, and the `Vec` forgets them.
     unsafe {
         items.set_len(0);
         ptr::copy_nonoverlapping(items.as_ptr(), header.value().cast(), len);
@@ -126,7 +130,8 @@ pub(in crate::raw) fn copy_in(text: &str, origin: Origin) -> Ref<str> {
     }
 }
 
-/// Text that is on the stack for as long as it could fit a page, and in `long` from then on.
+/// A buffer for formatted text. The text stays on the stack, in `short`, while it could still fit in a page, and
+/// moves to `long` once it outgrows that.
 pub(in crate::raw) struct Text {
     short: [MaybeUninit<u8>; 4096],
     len: usize,
@@ -143,7 +148,7 @@ impl Text {
         if !self.long.is_empty() {
             return &self.long;
         }
-        // SAFETY: so many bytes were written, all as whole strings.
+        // SAFETY: the first `len` bytes were written, all from complete strings.
         unsafe {
             let bytes: &[u8] = std::slice::from_raw_parts(self.short.as_ptr().cast(), self.len);
             std::str::from_utf8_unchecked(bytes)

@@ -1,4 +1,4 @@
-//! `Ref`: one strong count.
+//! `Ref`: a pointer that owns one strong count of an object.
 
 use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
@@ -10,17 +10,20 @@ use crate::raw::destroy;
 use crate::raw::header::{Counts, ObjectLayout, Place};
 use crate::raw::tracking::{self, Origin};
 
-/// A shared object, and one count of it: ebbpool's `Arc`.
+/// A reference-counted pointer to a shared object: ebbpool's equivalent of `Arc`.
 ///
-/// Cloning retains, and dropping releases. Unlike an `Arc`'s, the count can be handed to a
-/// [`Pool`](crate::Pool), and a chain of any length is destroyed without overflowing the stack.
-/// The price is that a `Ref` dropped *inside a destructor* may die later than that drop, and that its
-/// panic resumes from the outermost drop or drain. The same goes for any rayon job that a thread
-/// picks up while a destructor on it waits in `join`, so destructors had best not call rayon.
+/// Each `Ref` owns one strong count. Cloning it adds a count (a *retain*), and dropping it gives the count up (a
+/// *release*). Unlike with `Arc`, the count can be handed to a [`Pool`](crate::Pool), and a chain of objects of any
+/// length is destroyed without overflowing the stack.
 ///
-/// Its functions are associated ones, `Ref::f(&object)`, so that they never hide `T`'s methods.
-/// Only values that are `Send + Sync + 'static` can be put in, so every `Ref` is too.
-/// [`unsize!`](crate::unsize) makes a `Ref<dyn Trait>`.
+/// The price is that when a `Ref` is dropped *inside a destructor*, its object may be destroyed after that drop has
+/// returned, and a panic in that object's destructor resumes from the outermost drop or drain. The same applies to
+/// any rayon job that a thread picks up while one of its destructors waits in `join`, so destructors should avoid
+/// calling rayon.
+///
+/// `Ref` has associated functions, called as `Ref::f(&object)`, so that they never hide `T`'s methods. It only
+/// accepts values that are `Send + Sync + 'static`, so every `Ref` is `Send + Sync + 'static` too. Use
+/// [`unsize!`](crate::unsize) to make a `Ref<dyn Trait>`.
 ///
 /// ```
 /// use ebbpool::Ref;
@@ -35,7 +38,7 @@ use crate::raw::tracking::{self, Origin};
 pub struct Ref<T: ?Sized + 'static>(pub(super) Object<T>);
 
 impl<T: Send + Sync> Ref<T> {
-    /// Makes an object with a count of 1, in no pool.
+    /// Creates an object with a strong count of 1. It belongs to no pool.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -56,7 +59,7 @@ impl<T: Send + Sync> Ref<T> {
         })
     }
 
-    /// Makes an object whose value will never move.
+    /// Creates a pinned object, whose value will never move.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn pin(value: T) -> Pin<Self> {
@@ -64,7 +67,7 @@ impl<T: Send + Sync> Ref<T> {
             // SAFETY: as below.
             return unsafe { Pin::new_unchecked(Self::from_box(Box::new(value))) };
         }
-        // SAFETY: moving the value out takes a plain `Ref`, and `Pin` gives none.
+        // SAFETY: moving the value out requires an unpinned `Ref`, and `Pin` never gives one out.
         unsafe { Pin::new_unchecked(Self::new(value)) }
     }
 }
@@ -76,16 +79,16 @@ impl<T> Ref<T> {
     #[inline]
     pub fn into_inner(this: Self) -> Option<T> {
         let object: Object<T> = Self::into_object(this);
-        // SAFETY: the count was `this`, and the last one owns the value.
+        // SAFETY: `this` owned the count, and whoever releases the last count owns the value.
         unsafe { object.header().counts().release().then(|| Self::move_out(object)) }
     }
 
     /// Returns the value if this is the only strong count.
     ///
     /// # Errors
-    /// Gives the count back if there are others.
+    /// Returns `this` unchanged if other strong counts exist.
     pub fn try_unwrap(this: Self) -> Result<T, Self> {
-        // SAFETY: the count is `this`, which is forgotten if it is released.
+        // SAFETY: `this` owns the count, and is forgotten if the count is released.
         if !unsafe { this.counts().try_release_last() } {
             return Err(this);
         }
@@ -106,7 +109,7 @@ impl<T> Ref<T> {
     #[inline]
     pub(super) unsafe fn move_out(object: Object<T>) -> T {
         tracking::died(object.header());
-        // SAFETY: the caller owns the value, and with it the weak count that the strong ones shared.
+        // SAFETY: the caller owns the value, and with it the weak count that the strong counts shared.
         unsafe {
             let value: T = object.value.read();
             destroy::release_weak(object.header(), ObjectLayout::of::<T>);
@@ -123,7 +126,7 @@ impl<T: ?Sized> Ref<T> {
         Self(object)
     }
 
-    /// Leaves the count with the caller.
+    /// Unwraps the pointer without releasing its count, which the caller then owns.
     #[inline(always)]
     pub(in crate::raw) fn into_object(this: Self) -> Object<T> {
         ManuallyDrop::new(this).0
@@ -140,7 +143,7 @@ impl<T: ?Sized> Ref<T> {
         unsafe { self.0.header().counts() }
     }
 
-    /// Adds a count: the same as `clone`.
+    /// Adds a strong count, and returns a `Ref` that owns it. This is the same as `clone`.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -148,13 +151,14 @@ impl<T: ?Sized> Ref<T> {
         this.clone()
     }
 
-    /// Gives up this count: the same as `drop`.
+    /// Releases this strong count. This is the same as `drop`.
     #[inline]
     pub fn release(this: Self) {
         drop(this);
     }
 
-    /// The number of strong counts, pooled ones included. Other threads may change it at any time.
+    /// Returns the number of strong counts, including those that pools own. Other threads may change it at any
+    /// time.
     #[inline]
     #[must_use]
     #[doc(alias = "getReferenceCount")]
@@ -162,28 +166,29 @@ impl<T: ?Sized> Ref<T> {
         this.counts().strong()
     }
 
-    /// The number of [`Weak`](crate::Weak)s to this object.
+    /// Returns the number of [`Weak`](crate::Weak) pointers to this object.
     #[must_use]
     pub fn weak_count(this: &Self) -> usize {
         this.counts().weak()
     }
 
-    /// Whether both are the same object.
+    /// Returns whether `a` and `b` point to the same object.
     #[inline]
     #[must_use]
     pub fn ptr_eq(a: &Self, b: &Self) -> bool {
         a.0.address() == b.0.address()
     }
 
-    /// Gives `&mut T` if this is the only count, strong or weak. A pool's count is one too.
+    /// Returns a mutable reference to the value if this is the object's only count, strong or weak. Returns `None`
+    /// if there is any other count, including one that a pool owns.
     #[inline]
     pub fn get_mut(this: &mut Self) -> Option<&mut T> {
         if !this.counts().is_unique() {
             return None;
         }
         tracking::lent_mutably(this.0.header());
-        // SAFETY: every `Borrowed` and `Key` that can be used is backed by another count, or by a
-        // borrow of this one. No leak report is reading it, or will.
+        // SAFETY: every usable `Borrowed` or `Key` is backed by another count or by a borrow of this `Ref`, and
+        // neither exists. After `lent_mutably`, no leak report is reading the value or will start to.
         Some(unsafe { this.0.value.as_mut() })
     }
 
@@ -199,7 +204,7 @@ impl<T: ?Sized> Ref<T> {
     /// ```
     ///
     /// # Errors
-    /// Gives the count back if the object is of another type.
+    /// Returns `this` unchanged if the object is of another type.
     pub fn downcast<U>(this: Self) -> Result<Ref<U>, Self> {
         // SAFETY: this count keeps the header.
         match unsafe { this.0.downcast::<U>() } {
@@ -216,7 +221,8 @@ impl<T: ?Sized> Clone for Ref<T> {
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn clone(&self) -> Self {
-        // SAFETY: this `Ref` is borrowed, so no `&mut` from it is in use, and none comes from another.
+        // SAFETY: this `Ref` is borrowed, so no `&mut` from it is in use, and no other `Ref` can give one out while
+        // this one exists.
         unsafe { tracking::retained(self.0.header()) };
         self.counts().retain();
         Self(self.0)
@@ -236,7 +242,7 @@ impl<T: ?Sized> Deref for Ref<T> {
 impl<T: ?Sized> Drop for Ref<T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: this is the count, and it is not used again.
+        // SAFETY: `self` owns the count, and is not used again.
         unsafe { self.0.release() }
     }
 }

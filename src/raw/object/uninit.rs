@@ -1,4 +1,4 @@
-//! Objects that are allocated first and written afterwards, as a large buffer must be.
+//! Objects that are allocated first and initialised afterwards, so that a large value never has to be on the stack.
 
 use std::mem::MaybeUninit;
 
@@ -10,7 +10,7 @@ use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place, TableAn
 use crate::raw::tracking::{self, Origin};
 
 impl<T: Send + Sync> Ref<T> {
-    /// Makes an object whose value is yet to be written, with no copy of it on the stack.
+    /// Creates an object with an uninitialised value, without putting a copy of the value on the stack.
     ///
     /// ```
     /// use ebbpool::Ref;
@@ -36,7 +36,7 @@ impl<T: Send + Sync> Ref<T> {
         }
     }
 
-    /// [`Self::new_uninit`], filled with zero bytes.
+    /// Like [`Self::new_uninit`], but fills the value with zero bytes.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_zeroed() -> Ref<MaybeUninit<T>> {
@@ -47,22 +47,22 @@ impl<T: Send + Sync> Ref<T> {
         object
     }
 
-    /// The same object, as the value that has been written to it.
+    /// Converts the object to a `Ref<T>`, once its value has been initialised.
     ///
     /// # Safety
     /// As for [`MaybeUninit::assume_init`].
     ///
     /// # Panics
-    /// If there is any other count of it, strong or weak, since that would be of the wrong type.
+    /// If the object has any other count, strong or weak, since that pointer would be left with the wrong type.
     #[must_use]
     pub unsafe fn assume_init(this: Ref<MaybeUninit<T>>) -> Self {
-        // SAFETY: the two are laid out alike, and the value is whole.
+        // SAFETY: `MaybeUninit<T>` has the layout of `T`, and the caller guarantees that the value is initialised.
         unsafe { Self::from_object(Object::at(retype::<_, T>(this).value.cast())) }
     }
 }
 
 impl<T: Send + Sync> Ref<[T]> {
-    /// [`Ref::new_uninit`], for a slice of `len` items.
+    /// Like [`Ref::new_uninit`], but creates a slice of `len` uninitialised items.
     ///
     /// # Panics
     /// If the slice would be too large for memory.
@@ -74,33 +74,34 @@ impl<T: Send + Sync> Ref<[T]> {
         unsafe { Ref::from_object(slices::finish(header, Place::OWN_BLOCK, len, Origin::NONE)) }
     }
 
-    /// [`Self::new_uninit_slice`], filled with zero bytes.
+    /// Like [`Self::new_uninit_slice`], but fills the items with zero bytes.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new_zeroed_slice(len: usize) -> Ref<[MaybeUninit<T>]> {
         let object: Ref<[MaybeUninit<T>]> = Self::new_uninit_slice(len);
         tracking::lent_mutably(Ref::object(&object).header());
-        // SAFETY: nothing else has the object yet, and it has so many items.
+        // SAFETY: nothing else has the object yet, and it has `len` items.
         unsafe { Ref::object(&object).value.cast::<T>().write_bytes(0, len) };
         object
     }
 
-    /// [`Ref::assume_init`], for a slice.
+    /// Like [`Ref::assume_init`], but for a slice.
     ///
     /// # Safety
     /// As for [`MaybeUninit::assume_init`], for each item.
     ///
     /// # Panics
-    /// If there is any other count of it, strong or weak.
+    /// If the object has any other count, strong or weak.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub unsafe fn assume_init_slice(this: Ref<[MaybeUninit<T>]>) -> Self {
-        // SAFETY: the count keeps the header, and each item is whole and is dropped only as a `T`.
+        // SAFETY: the count keeps the header alive, and each item is initialised and is dropped only as a `T`.
         unsafe {
             if Ref::object(&this).header().table().fixed.is_none() {
                 return Self::from_object(Object::of(retype::<_, [T]>(this).header()));
             }
-            // It was coerced from an array, and so has no length of its own.
+            // The slice was coerced from an array, so the object has no length prefix. Its items move to a new
+            // object.
             assert!(this.counts().is_unique(), "{SHARED}");
             Self::from_iter(this.iter().map(|item| item.assume_init_read()))
         }
@@ -112,7 +113,7 @@ const SHARED: &str = "an object that is shared cannot be assumed to be initialis
 /// Gives the object the table of a `New`, and leaves its count with the caller.
 ///
 /// # Safety
-/// It must be laid out as a `New`, and its value must be a valid one.
+/// The object must have the layout of a `New`, and its value must be a valid `New`.
 unsafe fn retype<Old: ?Sized, New: Shape + ?Sized>(this: Ref<Old>) -> Object<Old> {
     assert!(this.counts().is_unique(), "{SHARED}");
     let object: Object<Old> = Ref::into_object(this);

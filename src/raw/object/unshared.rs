@@ -9,10 +9,10 @@ use super::strong::Ref;
 #[repr(transparent)]
 struct Guarded<T>(T);
 
-// SAFETY: only its `Unshared` reaches the value, and that is Sync only if `T` is.
+// SAFETY: the value can be reached only through its `Unshared`, which is Sync only if `T` is.
 unsafe impl<T> Sync for Guarded<T> {}
 
-/// A `Box` that can be retired.
+/// A uniquely owned value, like a `Box`. It is stored as a counted object, so that it can be retired to a manager.
 pub(crate) struct Unshared<T: Send + 'static>(Ref<Guarded<T>>, PhantomData<T>);
 
 const UNIQUE: &str = "nothing else has a count of it";
@@ -34,7 +34,7 @@ impl<T: Send> Unshared<T> {
         Ref::into_inner(self.0).expect(UNIQUE).0
     }
 
-    /// Its count, through which the value can no longer be reached.
+    /// Converts this into an opaque `Ref`, which keeps the value alive but gives no access to it.
     pub(crate) fn into_count(self) -> Ref<impl Sized + use<T>> {
         self.0
     }

@@ -11,7 +11,7 @@ use super::weak::Weak;
 /// Coerces a [`Ref`], [`Weak`], [`Borrowed`], [`Unique`](crate::Unique) or [`Key`](crate::Key) to a trait
 /// object or a slice.
 ///
-/// It is the same object, with the same counts; nothing is allocated.
+/// The result points to the same object, with the same counts. Nothing is allocated.
 ///
 /// ```
 /// use ebbpool::{AutoreleasePool, Borrowed, Ref, unsize};
@@ -39,12 +39,13 @@ macro_rules! unsize {
 
 /// The pointers that [`unsize!`] takes. It is not part of the API.
 pub trait Unsize {
-    /// What it points to.
+    /// The type that the pointer points to.
     type Target: ?Sized;
     /// The same kind of pointer, to a `U`.
     type With<U: ?Sized + 'static>;
 
-    /// It is `*mut` so that the coercion cannot pick a supertype.
+    /// Returns the value's address. The pointer is `*mut`, which is invariant, so that the coercion cannot pick a
+    /// supertype.
     fn raw(this: &Self) -> *mut Self::Target;
 
     /// # Safety

@@ -10,7 +10,7 @@ use crate::raw::destroy;
 use crate::raw::header::{Counts, Header, HeaderPtr, ObjectLayout, Place};
 use crate::raw::tracking::{self, Origin};
 
-/// A pointer that does not keep its object alive. It expires before the destructor runs.
+/// A pointer that does not keep its object alive. It stops upgrading before the object's destructor runs.
 ///
 /// ```
 /// use ebbpool::Ref;
@@ -23,11 +23,12 @@ use crate::raw::tracking::{self, Origin};
 /// ```
 pub struct Weak<T: ?Sized + 'static>(Object<T>);
 
-/// No value is here, since each is aligned to 8.
+/// The sentinel address of `Weak::new`. No value can be there, since every value is aligned to 8 bytes.
 const NOWHERE: usize = usize::MAX;
 
 impl<T: Send + Sync> Ref<T> {
-    /// Makes an object that can hold a [`Weak`] to itself, which upgrades once this returns.
+    /// Creates an object that can hold a [`Weak`] to itself. The `Weak` cannot be upgraded until `build` has
+    /// returned.
     ///
     /// ```
     /// use ebbpool::{Ref, Weak};
@@ -47,8 +48,8 @@ impl<T: Send + Sync> Ref<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::raw) fn build_cyclic(build: impl FnOnce(&Weak<T>) -> T, origin: Origin) -> Self {
         let header: HeaderPtr = ObjectLayout::of::<T>().allocate();
-        // SAFETY: the block is new. An unborn object has one weak count, so if `build` panics, this
-        // frees it.
+        // SAFETY: the block is new. The object starts with one weak count and no strong count, so if `build`
+        // panics, dropping `weak` frees the block.
         let weak: Weak<T> = unsafe {
             header.0.write(Header::new(T::TABLE, Place::OWN_BLOCK, Counts::unborn()));
             Weak::from_object(Object::of(header))
@@ -66,20 +67,21 @@ impl<T: Send + Sync> Ref<T> {
 }
 
 impl<T: ?Sized> Ref<T> {
-    /// Makes a pointer that does not keep the value alive.
+    /// Creates a `Weak` pointer to the object, which does not keep the value alive.
     #[must_use]
     pub fn downgrade(this: &Self) -> Weak<T> {
-        // Whoever made the first `Ref` of a pooled object has marked it as shared.
+        // There is no need to call `share`: creating the first `Ref` to a pooled object already marked it as
+        // shared.
         this.counts().retain_weak();
         Weak(Self::object(this))
     }
 }
 
 impl<T> Weak<T> {
-    /// Makes a pointer to nothing, without allocating.
+    /// Creates a `Weak` that points to no object and never upgrades. It does not allocate.
     #[must_use]
     pub const fn new() -> Self {
-        // SAFETY: that is the one other address that it takes.
+        // SAFETY: `Object::at` accepts this sentinel.
         Self(unsafe { Object::at(NonNull::new_unchecked(ptr::without_provenance_mut(NOWHERE))) })
     }
 }
@@ -97,38 +99,38 @@ impl<T: ?Sized> Weak<T> {
         (self.0.address() != NOWHERE).then(|| unsafe { self.0.header().counts() })
     }
 
-    /// Retains the object, unless its last strong count is gone.
+    /// Returns a new `Ref` to the object, or `None` if the object has no strong count left.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn upgrade(&self) -> Option<Ref<T>> {
         self.counts()?.try_retain().then_some(())?;
-        // SAFETY: the count has just been added, and with a `Weak` about no `&mut` can be in use.
+        // SAFETY: the strong count has just been added, and no `&mut` can be in use while a `Weak` exists.
         unsafe {
             tracking::retained(self.0.header());
             Some(Ref::from_object(self.0))
         }
     }
 
-    /// The number of strong counts.
+    /// Returns the number of strong counts of the object.
     #[must_use]
     pub fn strong_count(&self) -> usize {
         self.counts().map_or(0, Counts::strong)
     }
 
-    /// The number of `Weak`s to the object, or 0 once it has no strong count.
+    /// Returns the number of `Weak` pointers to the object, or 0 if it has no strong count.
     #[must_use]
     pub fn weak_count(&self) -> usize {
         self.counts().map_or(0, Counts::weak)
     }
 
-    /// Whether both point to the same object, or both to none.
+    /// Returns whether both point to the same object, or both point to no object.
     #[must_use]
     pub fn ptr_eq(&self, other: &Self) -> bool {
         self.0.address() == other.0.address()
     }
 
-    /// The value's address. It may be read only while a strong count exists.
+    /// Returns a raw pointer to the value. It may be dereferenced only while a strong count exists.
     #[must_use]
     pub fn as_ptr(&self) -> *const T {
         self.0.value.as_ptr()
@@ -149,7 +151,7 @@ impl<T: ?Sized> Drop for Weak<T> {
     #[inline]
     fn drop(&mut self) {
         if self.counts().is_some() {
-            // SAFETY: this is the count, and it is not used again.
+            // SAFETY: `self` owns the weak count, and is not used again.
             unsafe { destroy::release_weak(self.0.header(), || self.0.header().layout()) }
         }
     }
