@@ -1,11 +1,11 @@
-//! Stops a program that passes things between two copies of this crate.
+//! Aborts a program that passes values between two copies of this crate.
 //!
-//! A host and a `cdylib` that each link ebbpool have a copy each, with statics and thread-locals of its own. Two
-//! copies that share nothing are fine. But if one copy used the other's manager, guard or page, it would look in
-//! the wrong statics, and could free memory that is still in use. So each of those things records the copy that
-//! made it, and checks that before it uses a static.
+//! A host and a `cdylib` that each link ebbpool have a copy each, with separate statics and thread-locals. Two
+//! copies that share nothing are fine. But if one copy used the other's manager, guard or page, it would consult
+//! the wrong statics, and could free memory that is still in use. Each manager, guard and page therefore records
+//! the copy that created it, which is checked before a static is used.
 
-/// Only its address matters.
+/// The address of this static identifies this copy of the crate. Its value is unused.
 static THIS_COPY: u8 = 0;
 
 /// One copy of this crate in the process.
@@ -18,8 +18,8 @@ impl CrateCopy {
         Self((&raw const THIS_COPY).addr())
     }
 
-    /// Aborts unless it is the copy that is running. A panic could not unwind from one copy's `std` into the
-    /// other's.
+    /// Aborts unless `self` is the copy that is running. It does not panic, because a panic cannot unwind from one
+    /// copy's `std` into the other's.
     #[inline(always)]
     pub(super) fn check(self) {
         if self != Self::this() {

@@ -1,10 +1,10 @@
-//! The one way in which this crate catches a panic.
+//! Helpers for catching, storing and resuming panics. Every panic that this crate catches goes through `catch`.
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::{mem, thread};
 
-/// A panic that was caught. Dropping it never panics, though its payload's destructor may.
+/// A caught panic. Dropping it never panics, even if its payload's destructor does.
 pub(crate) struct Panic(Option<Box<dyn Any + Send>>);
 
 #[inline(always)]
@@ -20,7 +20,8 @@ impl Panic {
         text.or(payload.downcast_ref::<String>().map(String::as_str))
     }
 
-    /// Resumes it, unless the thread is unwinding, when a second panic would abort the process.
+    /// Resumes the panic. If the thread is already unwinding, the panic is discarded instead, since a second panic
+    /// would abort the process.
     #[cold]
     pub(crate) fn resume(self) {
         if !thread::panicking() {
@@ -28,7 +29,7 @@ impl Panic {
         }
     }
 
-    /// Lets it go on from where it was caught.
+    /// Resumes the panic unconditionally, as if it had not been caught.
     pub(super) fn rethrow<R>(mut self) -> R {
         panic::resume_unwind(self.0.take().expect("it has its payload until it is dropped"))
     }
@@ -41,12 +42,12 @@ impl Drop for Panic {
     }
 }
 
-/// Lets a series of calls to the user's code run to its end, though some of them panic.
+/// Stores the first panic from a series of calls to user code, so that the remaining calls can still run.
 #[derive(Default)]
 pub(crate) struct FirstPanic(Option<Panic>);
 
 impl FirstPanic {
-    /// Runs `work`. If it panics, that is kept, unless an earlier one is.
+    /// Runs `work`. If it panics, this returns `None`, and stores the panic unless an earlier one is stored.
     pub(crate) fn catching<R>(&mut self, work: impl FnOnce() -> R) -> Option<R> {
         catch(work).map_err(|panic| _ = self.0.get_or_insert(panic)).ok()
     }
@@ -59,7 +60,7 @@ impl FirstPanic {
     }
 }
 
-/// Runs a closure when the scope ends, by any way out.
+/// Runs a closure when the scope ends, whether normally or by unwinding.
 pub(crate) struct OnExit<F: FnMut()>(pub(crate) F);
 
 impl<F: FnMut()> Drop for OnExit<F> {
@@ -69,8 +70,8 @@ impl<F: FnMut()> Drop for OnExit<F> {
     }
 }
 
-/// Runs a change that must not be left half made. Any user code in it is caught, so only a failed
-/// allocation can panic here, and that aborts the process, as it does by default.
+/// Runs a change that must not be left half done, and aborts the process if it panics. Panics of user code inside
+/// the change are caught separately, so only a failed allocation can panic here, and by default that aborts anyway.
 #[inline(always)]
 pub(super) fn all_or_abort<R>(change: impl FnOnce() -> R) -> R {
     catch(change).unwrap_or_else(|_| std::process::abort())

@@ -1,5 +1,5 @@
-//! Tells AddressSanitizer which bytes of the memory that is kept for reuse are dead.
-//! It does nothing unless the crate is built with `--cfg ebbpool_asan`.
+//! Tells AddressSanitizer which bytes are dead in the memory that this crate keeps for reuse. These functions do
+//! nothing unless the crate is built with `--cfg ebbpool_asan`.
 
 #[cfg(ebbpool_asan)]
 unsafe extern "C" {

@@ -1,5 +1,8 @@
-//! The one shim over std and loom. Every handshake that safety rests on uses these types, save the plain
-//! locks of `epoch::numbers` and the leak registry, which are std's. The registry's have models of their own.
+//! Synchronisation primitives that come from std in a normal build, and from loom in a model-checking build.
+//!
+//! All synchronisation that safety depends on uses these types, so that loom can check it. The exceptions are the
+//! plain locks in `epoch::numbers` and in the leak registry, which are std's. The registry's locks have separate
+//! models.
 
 use std::sync::PoisonError;
 use std::time::Duration;
@@ -28,7 +31,8 @@ mod native {
 
     pub(crate) use crate::raw::thread_id::find as find_thread_id;
 
-    /// Stands for memory that loom cannot see. Under loom, a write that races any use fails.
+    /// Stands in for memory that loom cannot see. Under loom, a `write` that races with a `read` or another `write`
+    /// fails the model. In a normal build it does nothing.
     #[derive(Default)]
     pub(crate) struct RaceCheck(());
 
@@ -40,7 +44,7 @@ mod native {
         pub(crate) fn write(&self) {}
     }
 
-    /// A `OnceCell` for the whole process, or under loom for one run of a model.
+    /// Declares a `OnceCell` that is global to the process or, under loom, to one run of a model.
     macro_rules! global_cell {
         ($name:ident: $type:ty) => {
             pub(super) static $name: $crate::raw::sync::OnceCell<$type> =
@@ -51,7 +55,7 @@ mod native {
 
     pub(crate) type Singleton<T> = &'static T;
 
-    /// A function that gives the process's one value of a type.
+    /// Defines a function that returns a process-wide value, which is created with `Default` on first use.
     macro_rules! singleton {
         (fn $name:ident() -> $type:ty) => {
             fn $name() -> $crate::raw::sync::Singleton<$type> {
@@ -98,7 +102,7 @@ mod modelled {
         }
     }
 
-    /// once_cell's cell, behind a lock that tells loom of the ordering it gives.
+    /// A `once_cell` cell behind a loom mutex, so that loom sees the ordering that the cell provides.
     pub(crate) struct OnceCell<T> {
         turn: super::Mutex<()>,
         cell: once_cell::sync::OnceCell<T>,
@@ -138,8 +142,9 @@ mod modelled {
 
     pub(crate) type Singleton<T> = std::sync::Arc<T>;
 
-    /// loom's statics die with a model's main thread, which others may outlive. So this one lasts
-    /// while it is in use. All of a model's threads share one of std's.
+    /// loom drops its statics when a model's main thread ends, but other threads may outlive that thread. This
+    /// singleton is therefore reference-counted, and lasts while it is in use. All of a model's threads run on one
+    /// OS thread, so they share the std thread-local.
     macro_rules! singleton {
         (fn $name:ident() -> $type:ty) => {
             fn $name() -> $crate::raw::sync::Singleton<$type> {
@@ -155,11 +160,12 @@ mod modelled {
     pub(crate) use singleton;
 }
 
-/// Whether pages and thresholds are small, so that a few objects reach the rare paths. They are under loom and
-/// Miri, which are too slow for many objects, and with `--cfg ebbpool_small`, which checks those sizes natively.
+/// Whether pages and thresholds are made small, so that a few objects are enough to reach the rare paths. This is
+/// true under loom and Miri, which are too slow for many objects, and with `--cfg ebbpool_small`, which tests the
+/// small sizes natively.
 pub(crate) const SMALL: bool = MODELLED || cfg!(any(miri, ebbpool_small));
 
-/// A mutex that ignores poison: no user code runs under one, so its data is always whole.
+/// A mutex that ignores poisoning. No user code runs while one is locked, so its data is always consistent.
 pub(crate) struct Mutex<T>(locks::Mutex<T>, #[cfg(all(loom, feature = "loom"))] u64);
 
 impl<T> Mutex<T> {
@@ -171,8 +177,8 @@ impl<T> Mutex<T> {
         )
     }
 
-    /// Its place in the order in which several are locked. That is its address, except under loom,
-    /// which must see the same order in each run.
+    /// This mutex's position in the lock order, for when several are locked together. It is the mutex's address,
+    /// except under loom, which must see the same order in every run.
     pub(crate) fn rank(&self) -> u64 {
         #[cfg(all(loom, feature = "loom"))]
         return self.1;
@@ -185,7 +191,7 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` if it is locked, or ever was by a thread that panicked.
+    /// Returns `None` if the mutex is locked or poisoned.
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock().ok()
@@ -202,7 +208,8 @@ impl<T: Default> Default for Mutex<T> {
 #[derive(Default)]
 pub(crate) struct Condvar {
     inner: locks::Condvar,
-    /// It changes only under the waiters' mutex, so it is Relaxed, and std's even under loom.
+    /// The number of waiting threads. It changes only under the waiters' mutex, so it is Relaxed, and is std's
+    /// atomic even under loom.
     waiters: std::sync::atomic::AtomicUsize,
 }
 
@@ -214,7 +221,7 @@ impl Condvar {
         lock
     }
 
-    /// Call it with the waiters' mutex held.
+    /// Wakes every waiter. The caller must hold the mutex that the waiters use.
     #[inline]
     pub(crate) fn notify_all(&self) {
         if self.waiters.load(Ordering::Relaxed) > 0 {
@@ -223,11 +230,11 @@ impl Condvar {
     }
 }
 
-/// A number that is never zero, is below 2^63, and is higher than any given before in this process.
+/// Returns a number that is never zero, is below 2^63, and is higher than any that this function returned before.
 ///
-/// If the process has two copies of this crate, their numbers start billions apart, according to their addresses.
-/// So one copy does not take the other's frame or manager for one that it knows, and reaches the check in
-/// `one_copy`.
+/// If the process has two copies of this crate, their numbers start billions apart, according to their load
+/// addresses. One copy therefore does not mistake the other's frame or manager for one that it has cached, and so
+/// reaches the check in `one_copy`.
 pub(crate) fn unique_id() -> u64 {
     // Only uniqueness matters, so this is std's atomic even under loom.
     static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);

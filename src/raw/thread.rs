@@ -1,7 +1,11 @@
-//! All that the core keeps for a thread. Nothing in it points into a stack.
+//! All of the core's thread-local state. Nothing in it points into a call stack.
 //!
-//! Each group of fields is one module's, which alone writes it: `frame_pools` is `epoch::hold`'s, `lanes` is
-//! `shared_pool::lanes`'s, and `top` is `stack::link`'s. They follow those pointers, so safety rests on that.
+//! `ThreadState` holds plain fields, and has no destructor. A *belonging* is a value that does need one: it is
+//! created on first use, and dropped when the thread exits.
+//!
+//! Each group of fields in `ThreadState` is written by only one module: `frame_pools` by `epoch::hold`, `lanes` by
+//! `shared_pool::lanes`, and `top` by `stack::link`. Those modules dereference the pointers in their fields, so
+//! safety depends on this rule.
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -14,15 +18,15 @@ use super::panic::Panic;
 use crate::raw::sync::{self, ThreadId, local};
 
 local! {
-    /// It has no destructor, so the destructors of other locals can use it, and it owns nothing
-    /// between calls. Where locals are OS keys, it may read as new in those destructors.
+    /// This has no destructor, so the destructors of other thread-locals can use it. It owns nothing between calls.
+    /// On platforms where thread-locals are OS keys, those destructors may find it reset to its initial value.
     static STATE: ManuallyDrop<ThreadState> = const { ManuallyDrop::new(ThreadState::new()) };
-    /// What must be freed when the thread exits. Every call can do without it after that.
+    /// The thread's belongings, which are dropped when it exits. Every caller must also work after that point.
     static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
 }
 
-/// This thread's `Pool` in each of the last few frames, or `SharedPool`s, that it used, with their ids. The
-/// latest is first. Ids are never reused, so a stale entry never matches.
+/// A cache of this thread's `Pool` in each of the last few frames, or `SharedPool`s, that it used, keyed by their
+/// ids. The most recent is first. Ids are never reused, so a stale entry never matches.
 pub(super) struct RecentPools([Cell<(u64, NonNull<()>)>; 4]);
 
 impl RecentPools {
@@ -41,7 +45,7 @@ impl RecentPools {
         self.0.iter().map(Cell::get).find(|entry| entry.0 == id).map(|(_, pool)| pool)
     }
 
-    /// Puts the entry first. The others move down, as far as the place that it had.
+    /// Moves or inserts the entry at the front. The entries before its old position each move back by one.
     #[inline]
     pub(super) fn promote(&self, id: u64, pool: NonNull<()>) {
         let mut moving: (u64, NonNull<()>) = (id, pool);
@@ -58,28 +62,28 @@ pub(super) struct ThreadState {
     pub(super) frame_pools: RecentPools,
 
     pub(super) lanes: RecentPools,
-    /// The id for the next `SharedPool` that it makes.
+    /// The id for the next `SharedPool` that this thread creates.
     pub(super) next_shared_pool: Cell<u64>,
 
-    /// How deep the destructors and drains on its stack are, with the flags of [`super::destroy`].
+    /// How deeply destructors and drains are nested on this thread, combined with the flags of [`super::destroy`].
     pub(super) depth: Cell<u32>,
-    /// Where the dead wait, while a queue is open.
+    /// The open queue of dead objects that are waiting to be destroyed, if there is one.
     pub(super) queue: RefCell<Option<Vec<Dead>>>,
     /// How many calls have replaced `queue`, and have yet to put it back.
     pub(super) open_queues: Cell<u32>,
-    /// Whether the next two may have anything for the outermost destructor or drain to finish.
+    /// Whether `first_panic` or `unpins` may hold work for the outermost destructor or drain to finish.
     pub(super) has_loose_ends: Cell<bool>,
     pub(super) first_panic: Cell<Option<Panic>>,
     pub(super) unpins: Unpins,
 
-    /// The top `Link` of its stack of pools, or null.
+    /// The top `Link` of this thread's stack of pools, or null.
     pub(super) top: Cell<*const ()>,
     /// How many drains, of guards or managers, are running.
     pub(super) drains: Cell<u32>,
 
     id: Cell<Option<ThreadId>>,
     number: Cell<u64>,
-    /// The frame that it last used, and the manager nearest the top of its stack.
+    /// The frame that this thread last used, and the manager nearest the top of its stack of pools.
     #[cfg(feature = "leak-detection")]
     pub(super) last_frame_and_manager: Cell<(Option<u64>, Option<u64>)>,
 }
@@ -90,7 +94,7 @@ pub(super) enum Dead {
     Pieces(Box<dyn Pieces>),
 }
 
-/// It owns the value of an object whose last strong count has been released.
+/// Owns the value of an object whose last strong count has been released.
 pub(super) struct DeadObject(HeaderPtr);
 
 impl Dead {
@@ -105,14 +109,14 @@ impl Dead {
 impl DeadObject {
     #[inline(always)]
     pub(super) fn destroy(self) {
-        // SAFETY: it owns the value, and the function is that of the value's own type.
+        // SAFETY: `self` owns the value, and the `destroy` function comes from the table of the value's own type.
         unsafe { (self.0.table().destroy)(self.0) }
     }
 }
 
-/// A collection that dies one item at a time.
+/// A collection that is destroyed one item at a time, so that a budget can stop between items.
 pub(crate) trait Pieces: Send {
-    /// Destroys one item. False if none was left.
+    /// Destroys one item. Returns false if none was left.
     fn destroy_next(&mut self) -> bool;
 }
 
@@ -138,22 +142,22 @@ impl ThreadState {
     }
 }
 
-/// Lends this thread's state, to code that runs none of the user's.
-// Inlined in a debug build, it would swell each frame of a deep destruction.
+/// Runs `work` on this thread's state. `work` must not run any user code.
+// Not forced inline in a debug build, where it would enlarge every stack frame of a deeply nested destruction.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn with<R>(work: impl FnOnce(&ThreadState) -> R) -> R {
-    // loom destroys every local at a thread's exit.
+    // loom destroys every thread-local when a thread exits, even one with no destructor.
     if sync::MODELLED && STATE.try_with(|_| ()).is_err() {
         return work(&ThreadState::new());
     }
-    // `with` is not `#[inline]`, and would leave a call on the hot paths of a user's crate.
+    // `LocalKey::with` is not `#[inline]`, and would leave a call on the hot paths of a user's crate.
     match STATE.try_with(|state| work(state)) {
         Ok(result) => result,
         Err(_) => unreachable!("a local with no destructor is always there"),
     }
 }
 
-/// This thread's id, which lasts to its very end and which no other thread ever has.
+/// This thread's id. It stays the same even while the thread exits, and no other thread ever has it.
 #[inline]
 pub(crate) fn id() -> ThreadId {
     with(|thread| thread.id.get()).unwrap_or_else(|| {
@@ -175,9 +179,9 @@ pub(crate) fn number() -> u64 {
     })
 }
 
-/// Something that a thread makes at its first use, and drops when it exits.
+/// A thread-local value that is created on first use, and dropped when the thread exits.
 pub(super) trait Belonging: Default + 'static {
-    /// Each has its own.
+    /// The type's index in `BELONGINGS`. Each implementing type must use a different index.
     const PLACE: usize;
 }
 
@@ -190,12 +194,12 @@ pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R
         assert!(*kind == TypeId::of::<B>());
         ptr::from_ref::<dyn Any>(&**value).cast()
     };
-    // SAFETY: it is a `B`. The reference lasts only for this call, as it would inside `try_with`. Calling `work`
-    // from one place lets it be inlined.
+    // SAFETY: `find` has checked that the value is a `B`. The reference lasts only for this call, as it would
+    // inside `try_with`. Calling `work` from one place lets it be inlined.
     work(BELONGINGS.try_with(find).ok().map(|belonging| unsafe { &*belonging }))
 }
 
-/// The same, but also `None` if the thread has never used one.
+/// Like `with_belonging`, but passes `None` instead of creating the `B` if the thread has never used one.
 #[inline]
 pub(super) fn with_belonging_if_made<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
     if BELONGINGS.try_with(|places| places[B::PLACE].get().is_some()).unwrap_or(false) {

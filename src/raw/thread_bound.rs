@@ -1,4 +1,8 @@
-//! Values that are used and destroyed only on the thread that made them.
+//! Values that are used and destroyed only on the thread that created them, which is called their *home*.
+//!
+//! A thread that creates a `ThreadBound` gets a *mailbox*, and each of its values holds an `Arc` of that mailbox.
+//! When another thread drops the value, the value is *sent home*: it is boxed as a *parcel* and pushed into the
+//! mailbox, for the home thread to destroy later. If the home thread has exited, the value is leaked.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -13,18 +17,19 @@ use super::one_copy::CrateCopy;
 use super::thread::{self, Belonging};
 use crate::raw::sync::{Mutex, Ordering, ThreadId};
 
-/// A statistic, so Relaxed, and std's even under loom.
+/// How many values have been leaked. It is only a statistic, so it is Relaxed, and is std's atomic even under loom.
 static LEAKED: AtomicUsize = AtomicUsize::new(0);
 
-/// When this many values wait for one thread, it is probably not collecting them. A frame sends home a handful.
+/// When this many values are waiting for one thread, that thread is probably not collecting them. A typical frame
+/// sends only a handful home.
 const WARNING_LEN: usize = 4096;
-/// Whether the process has been warned of a pile. Nothing depends on it, so it is Relaxed.
+/// Whether the warning about `WARNING_LEN` has been logged. Nothing depends on this flag, so it is Relaxed.
 static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
-/// A value on its way home. Dropping the parcel leaks it.
+/// A value that has been sent home. Dropping the parcel leaks the value.
 struct Parcel(ManuallyDrop<Box<dyn Any>>);
 
-// SAFETY: other threads only move the pointer. It is opened by the thread that owns its mailbox.
+// SAFETY: other threads only move the pointer. Only the thread that owns the mailbox drops the value.
 unsafe impl Send for Parcel {}
 
 /// What has been sent home to one thread, or `None` once that thread is gone.
@@ -36,14 +41,16 @@ struct Mail {
     backlog: Backlog,
 }
 
-/// What a budget has left in a thread's mailbox.
+/// The values that the last budgeted collection left in a thread's mailbox.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Backlog {
     pub(crate) len: usize,
-    /// How far the budget for it is stretched.
+    /// Rises while collections fail to catch up with the mailbox. The higher it is, the more their budget is
+    /// extended.
     pub(crate) losses: u32,
 }
 
+/// A thread's own handle to its mailbox. When the thread exits, this closes the mailbox and destroys its contents.
 struct Home(Arc<Mailbox>);
 
 impl Default for Home {
@@ -59,14 +66,16 @@ impl Belonging for Home {
 impl Drop for Home {
     fn drop(&mut self) {
         let mail: Mail = self.0.lock().take().unwrap_or_default();
-        // A panic that left a thread-local's destructor would abort the process.
-        // SAFETY: they are from this thread's mailbox.
+        // A panic that unwound out of a thread-local's destructor would abort the process, so it is discarded.
+        // SAFETY: the parcels are from this thread's mailbox.
         drop(destroy::returning_panic(|| unsafe { open(mail.parcels) }));
     }
 }
 
+/// Destroys the values in the parcels.
+///
 /// # Safety
-/// They must have been sent to this thread.
+/// The parcels must have been sent to this thread.
 unsafe fn open(parcels: impl IntoIterator<Item = Parcel>) {
     destroy::nested(|| {
         for Parcel(value) in parcels {
@@ -75,21 +84,22 @@ unsafe fn open(parcels: impl IntoIterator<Item = Parcel>) {
     });
 }
 
-/// A thread that has made no `ThreadBound` has no mailbox, and gets none.
+/// Runs `work` on this thread's mail. Returns `None` if the thread has no mailbox, and does not create one.
 fn with_mail<R>(work: impl FnOnce(&mut Mail) -> R) -> Option<R> {
     thread::with_belonging_if_made(|home: Option<&Home>| home?.0.lock().as_mut().map(work))
 }
 
-/// How many values wait for this thread, and what the last budget left of them.
+/// Returns how many values are waiting in this thread's mailbox, and the backlog of the last budgeted collection.
 pub(crate) fn waiting_at_home() -> (usize, Backlog) {
     with_mail(|mail| (mail.parcels.len(), mail.backlog)).unwrap_or_default()
 }
 
+/// Stores the backlog for this thread's next budgeted collection.
 pub(crate) fn leave_at_home(backlog: Backlog) {
     with_mail(|mail| mail.backlog = backlog);
 }
 
-/// Destroys the oldest values that were sent home, `most` of them at most, and returns how many.
+/// Destroys up to `most` of the values in this thread's mailbox, oldest first, and returns how many it destroyed.
 pub(crate) fn destroy_at_home(most: usize) -> usize {
     let take = |mail: &mut Mail| -> VecDeque<Parcel> {
         if most < mail.parcels.len() {
@@ -100,21 +110,22 @@ pub(crate) fn destroy_at_home(most: usize) -> usize {
     };
     let parcels: VecDeque<Parcel> = with_mail(take).unwrap_or_default();
     let count: usize = parcels.len();
-    // SAFETY: they are from this thread's mailbox.
+    // SAFETY: the parcels are from this thread's mailbox.
     unsafe { open(parcels) };
     count
 }
 
 /// Makes any value `Send + Sync`, by letting only its own thread use or destroy it.
 ///
-/// It is for a GL name or an `Rc` inside a shared object. Dropped on another thread, the value is
-/// sent home. It is destroyed when its thread next runs a barrier or any
-/// [`Frame::end`](crate::Frame::end), calls [`collect_thread_bound`], or exits. Beyond the first 128, a
-/// barrier destroys only as many as its [budget](crate::PoolManagerBuilder::drain_budget) allows. If that
-/// thread is gone, it is leaked, and counted by [`leaked_thread_bound`].
+/// Use it for a value such as an OpenGL handle or an `Rc` inside a shared object. If it is dropped on another
+/// thread, the value is *sent home* to the thread that created it. The value is destroyed when that thread next
+/// runs a barrier or any [`Frame::end`](crate::Frame::end), calls [`collect_thread_bound`], or exits. Beyond the
+/// first 128 values, a barrier destroys only as many as its [budget](crate::PoolManagerBuilder::drain_budget)
+/// allows. If the home thread has already exited, the value is leaked, and counted by [`leaked_thread_bound`].
 ///
-/// So make it on a thread that ends frames. A rayon or tokio worker keeps all that is sent home to it
-/// until it calls `collect_thread_bound`. There is one warning, through `log`, if 4,096 values pile up.
+/// It is therefore best created on a thread that ends frames. A rayon or tokio worker keeps every value that is
+/// sent home to it until it calls `collect_thread_bound`. If 4,096 values pile up for a thread, a warning is logged
+/// through `log`, once per process.
 ///
 /// ```
 /// use ebbpool::{ThreadBound, collect_thread_bound};
@@ -130,9 +141,9 @@ pub(crate) fn destroy_at_home(most: usize) -> usize {
 pub struct ThreadBound<T: 'static> {
     value: ManuallyDrop<T>,
     thread: ThreadId,
-    /// Another copy's thread ids mean other threads.
+    /// The copy of this crate that issued `thread`. In another copy, the same id could mean a different thread.
     made_by: CrateCopy,
-    /// `None` if it was made while its thread was exiting.
+    /// The home thread's mailbox, or `None` if the value was created while that thread was exiting.
     mailbox: Option<Arc<Mailbox>>,
     invariant: PhantomData<fn(T) -> T>,
 }
@@ -160,13 +171,13 @@ impl<T> ThreadBound<T> {
         self.thread == thread::id()
     }
 
-    /// The value, or `None` on any other thread.
+    /// Borrows the value, or returns `None` if the current thread is not the one that created it.
     #[must_use]
     pub fn get(&self) -> Option<&T> {
         self.is_home().then(|| &*self.value)
     }
 
-    /// The value, or `None` on any other thread.
+    /// Borrows the value, or returns `None` if the current thread is not the one that created it.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.is_home().then(|| &mut *self.value)
     }
@@ -174,7 +185,7 @@ impl<T> ThreadBound<T> {
     /// Unwraps the value.
     ///
     /// # Errors
-    /// Gives it back on any other thread.
+    /// Returns `self` unchanged if the current thread is not the one that created it.
     pub fn try_into_inner(self) -> Result<T, Self> {
         if !self.is_home() {
             return Err(self);
@@ -192,6 +203,7 @@ impl<T> Drop for ThreadBound<T> {
             // SAFETY: the value is not used again.
             return unsafe { ManuallyDrop::drop(&mut self.value) };
         }
+
         let waiting: usize = if let Some(mailbox) = &self.mailbox
             && let Some(Mail { parcels, .. }) = &mut *mailbox.lock()
         {
@@ -205,6 +217,7 @@ impl<T> Drop for ThreadBound<T> {
             LEAKED.fetch_add(1, Ordering::Relaxed);
             return;
         };
+
         if waiting == WARNING_LEN && !HAS_WARNED.swap(true, Ordering::Relaxed) {
             log::warn!(
                 "{WARNING_LEN} ThreadBound values wait for the thread that made them; the last is a `{}`. \
@@ -226,19 +239,22 @@ impl<T: fmt::Debug> fmt::Debug for ThreadBound<T> {
 
 /// Destroys the [`ThreadBound`] values that were sent home to this thread, and returns how many.
 ///
-/// It takes them all, whatever any budget. A thread that runs barriers or ends frames has no need of it.
+/// This destroys all of them, regardless of any budget. A thread that runs barriers or ends frames does not need to
+/// call it.
 pub fn collect_thread_bound() -> usize {
     destroy_at_home(usize::MAX)
 }
 
-/// How many [`ThreadBound`] values in this process were dropped after their thread had gone.
+/// Returns how many [`ThreadBound`] values in this process were leaked, because they were dropped after their
+/// thread had exited.
 #[must_use]
 pub fn leaked_thread_bound() -> usize {
     LEAKED.load(Ordering::Relaxed)
 }
 
-/// How many [`ThreadBound`] values that were made on this thread have not been destroyed yet. They would leak if the
-/// thread exited now, except for those that only wait for [`collect_thread_bound`].
+/// Returns how many [`ThreadBound`] values that were created on this thread have not been destroyed yet. They would
+/// leak if the thread exited now, except for those that have been sent home and are only waiting for
+/// [`collect_thread_bound`].
 ///
 /// ```
 /// use ebbpool::{ThreadBound, collect_thread_bound, remaining_thread_bound};
@@ -251,7 +267,8 @@ pub fn leaked_thread_bound() -> usize {
 /// ```
 #[must_use]
 pub fn remaining_thread_bound() -> usize {
-    // Each value has a count of the mailbox until after it is posted, so one that is on its way is not missed.
+    // Each value holds its `Arc` of the mailbox until after it has been pushed there, so a value that is being sent
+    // home right now is not missed.
     let alive =
         thread::with_belonging_if_made(|home: Option<&Home>| Some(Arc::strong_count(&home?.0) - 1));
     alive.unwrap_or(0) + waiting_at_home().0

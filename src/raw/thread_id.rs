@@ -1,15 +1,16 @@
-//! A thread's id, which stays the same while the thread's locals are destroyed.
+//! Finds a thread's id, and keeps it the same while the thread's thread-locals are being destroyed.
 //!
-//! Where locals are OS keys, each is cleared in turn as the thread exits, in several rounds, and std's
-//! id may go first. So two locals hand the id to each other as they are destroyed. In any other local's
-//! destructor, one of them has it.
+//! On platforms where thread-locals are OS keys, an exiting thread clears each key in turn, over several rounds,
+//! and std's thread id may be cleared first. Two thread-locals therefore pass the id to each other as they are
+//! destroyed. Whenever another thread-local's destructor runs, one of the two holds the id.
 
 #![allow(clippy::missing_const_for_thread_local)] // Two constants cannot name each other.
 
 use std::cell::Cell;
 use std::thread::{self, LocalKey, ThreadId};
 
-/// Enough for two whole rounds. POSIX promises four, and a local that is made in the last leaks.
+/// How many times the id is passed on: enough for two whole rounds of destructors. POSIX promises four rounds, and
+/// a thread-local that is created in the last round leaks.
 const HANDOVERS: u32 = 5;
 
 thread_local! {
@@ -18,7 +19,7 @@ thread_local! {
 }
 
 struct Relay {
-    /// With the handovers that are left.
+    /// The thread's id, and the number of handovers that remain.
     id: Cell<Option<(ThreadId, u32)>>,
     other: &'static LocalKey<Self>,
 }
