@@ -1,4 +1,5 @@
-//! What objects offer beyond the core: the traits of `Arc`, and collections that die item by item.
+//! The parts of the object API that need no `unsafe`: the standard traits that `Arc` implements, and `Piecemeal`,
+//! which destroys a collection one item at a time.
 
 mod piecemeal;
 mod traits;

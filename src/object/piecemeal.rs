@@ -1,20 +1,25 @@
-//! A collection that dies one item at a time.
+//! `Piecemeal`: a collection that is destroyed one item at a time.
+//!
+//! Dropping it turns the collection into its iterator, and hands that to `destroy::pieces`, which treats dropping
+//! each item as a separate destructor.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use crate::raw::{Pieces, destroy};
 
-/// A wide collection whose items each count as a destructor of their own.
+/// A wrapper for a large collection, which lets a drain budget pause between the destructors of its items.
 ///
-/// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a
-/// `Vec` of a million values is one. Wrapped in this, as a field of anything that is pooled or
-/// retired, it dies over as many barriers as the budget needs. Dropped anywhere else, it dies at
-/// once. It derefs to the collection, and loops as that does. For a loose collection there is
-/// [`retire_each`](crate::PoolManager::retire_each).
+/// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a `Vec` of a
+/// million values counts as a single destructor. If the collection is wrapped in a `Piecemeal`, as a field of
+/// anything that is pooled or retired, its destruction is spread over as many barriers as the budget requires. If
+/// it is dropped anywhere else, it is destroyed immediately.
 ///
-/// Dropping it runs the collection's iterator to its end, so that must be finite, and must not block
-/// as a channel's does.
+/// A `Piecemeal` dereferences to the collection, and can be iterated in the same ways. For a collection that is not
+/// inside an object, use [`retire_each`](crate::PoolManager::retire_each).
+///
+/// Dropping a `Piecemeal` runs the collection's iterator to its end. The iterator must therefore be finite, and
+/// must not block as a channel's does.
 ///
 /// ```
 /// use ebbpool::{Piecemeal, PoolManager, Ref};
@@ -116,10 +121,11 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> IntoIterator for Piecemeal<C> {
     }
 }
 
-/// Gives `&Piecemeal<C>` and `&mut Piecemeal<C>` the loops of `&C` and `&mut C`.
+/// Implements `IntoIterator` for `&Piecemeal<C>` or `&mut Piecemeal<C>`, by forwarding to `&C` or `&mut C`.
 ///
-/// A plain `&C: IntoIterator` bound would make the compiler try ever deeper `Piecemeal`s wherever a
-/// user's own such bound has a type still to infer. A trait on `C` itself waits for that type.
+/// With a plain `&C: IntoIterator` bound, the compiler would try ever more deeply nested `Piecemeal`s wherever user
+/// code has a similar bound on a type that is not yet inferred. A helper trait on `C` itself makes the compiler
+/// wait until that type is known.
 macro_rules! loops_by_reference {
     ($trait:ident: &$($mut:ident)?) => {
         pub trait $trait<'a> {
@@ -171,7 +177,8 @@ struct Items<I>(I);
 
 impl<I: Iterator + Send> Pieces for Items<I> {
     fn destroy_next(&mut self) -> bool {
-        // An iterator that panics has ended; an item that panics has not ended it.
+        // If the iterator panics, `found` stays false and iteration ends. If an item's destructor panics, `found`
+        // is already true, so iteration continues.
         let mut found: bool = false;
         destroy::catching(|| {
             let item: Option<I::Item> = self.0.next();

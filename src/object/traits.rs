@@ -1,4 +1,4 @@
-//! The traits that `Arc` has, for each pointer that derefs.
+//! Implements the standard traits and conversions that `Arc` has, for this crate's pointers.
 
 use std::borrow::{Borrow, BorrowMut, Cow};
 use std::cmp::Ordering;
@@ -102,7 +102,7 @@ impl<T: ?Sized + Error> Error for Ref<T> {
     }
 }
 
-/// As with `Arc`, each `Ref` is read as an object of its own: sharing is not restored.
+/// As with `Arc`, each `Ref` is deserialized as a separate object, so sharing is not restored.
 #[cfg(feature = "serde")]
 impl<'de, T: ?Sized> serde::Deserialize<'de> for Ref<T>
 where
@@ -113,7 +113,7 @@ where
     }
 }
 
-/// It is written as an `Option` of its value.
+/// A `Weak` is serialized as an `Option` of its value.
 #[cfg(feature = "serde")]
 impl<T: ?Sized + serde::Serialize> serde::Serialize for crate::raw::Weak<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -121,7 +121,7 @@ impl<T: ?Sized + serde::Serialize> serde::Serialize for crate::raw::Weak<T> {
     }
 }
 
-/// As with `Arc`'s, what is read has no owner, and so never upgrades.
+/// As with `std::sync::Weak`, the deserialized value has no owner, so the result never upgrades.
 #[cfg(feature = "serde")]
 impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for crate::raw::Weak<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
