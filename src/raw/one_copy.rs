@@ -3,7 +3,7 @@
 //! A host and a `cdylib` that each link ebbpool have a copy each, with separate statics and thread-locals. Two
 //! copies that share nothing are fine. But if one copy used the other's manager, guard or page, it would consult
 //! the wrong statics, and could free memory that is still in use. Each manager, guard and page therefore records
-//! the copy that created it, which is checked before a static is used.
+//! the copy that it belongs to, which is checked before a static is used.
 
 /// The address of this static identifies this copy of the crate. Its value is unused.
 static THIS_COPY: u8 = 0;
