@@ -203,3 +203,19 @@ fn a_part_of_a_file_that_has_lost_all_of_its_parts_fails() {
     assert!(matches!(failure(&rig.load("ship#hull")).kind(), LoadErrorKind::NoSuchSubAsset { .. }));
     assert_eq!(rig.script.runs().len(), 3);
 }
+
+#[test]
+fn a_file_reloads_around_a_part_that_the_program_has_replaced() {
+    let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
+    let (hull, mast) = (rig.load("ship#hull"), rig.load("ship#mast"));
+    _ = (text(&hull), text(&mast));
+    let other = Rig::new(1, &[("doc", "made")]);
+    let made = other.load("doc").wait().unwrap();
+    drop(other);
+    _ = rig.assets.insert("ship#hull", ebbpool::Ref::into_inner(made).unwrap()).unwrap();
+    becomes(&hull, "made");
+
+    rig.save("ship", "2 part:hull part:mast");
+    becomes(&mast, "2");
+    assert_eq!(text(&hull), "made");
+}

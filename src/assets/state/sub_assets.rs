@@ -230,9 +230,10 @@ impl State {
             let is_same_loader: bool = old.file == family.file && old.file_type == family.file_type;
             is_same_loader && family.checksum.is_some_and(|new| new != old.checksum)
         };
-        // A sibling that has just failed in the open reload would only fail again.
+        // A reload would not change a sibling that the program inserted, or one that has just failed in the open reload.
         let differs = |record: &Record| -> bool {
             matches!(record.phase, Phase::Done)
+                && record.inserted.is_none()
                 && record.staged.as_ref().map_or(record.has_value(), Result::is_ok)
                 && record.decoding.as_deref().is_some_and(is_of_other_bytes)
         };
