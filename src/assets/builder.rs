@@ -1,4 +1,4 @@
-//! The service's settings.
+//! The builder that configures and starts an asset service.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use super::text::decode_text;
 use super::workers::Workers;
 use crate::PoolManager;
 
-/// The settings of an [`Assets`].
+/// Configures and starts an [`Assets`] service.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Folder, decode_text};
@@ -42,7 +42,7 @@ pub struct AssetsBuilder {
 }
 
 impl Assets {
-    /// Starts from the default settings, for assets that this manager's frames will read.
+    /// Returns a builder with the default settings. The assets will be read by the frames of `manager`.
     pub fn builder(manager: &PoolManager) -> AssetsBuilder {
         AssetsBuilder::new(manager)
     }
@@ -78,20 +78,20 @@ impl AssetsBuilder {
         builder
     }
 
-    /// Where files come from. The default is the current directory.
+    /// Sets the source that files are read from. The default is the current directory.
     pub fn source(mut self, source: impl Source) -> Self {
         self.source = Arc::new(source);
         self
     }
 
-    /// Adds a loader. It goes before any earlier one of the same type and extension.
+    /// Adds a loader. It takes precedence over any earlier loader for the same asset type and extension.
     pub fn loader(mut self, loader: impl Loader) -> Self {
         self.loaders.insert(loader);
         self
     }
 
-    /// Adds a loader of `T` in two stages: `loader` decodes on a worker, and `stage` makes the asset of
-    /// that on its home thread. [`HomeStage`] has an example.
+    /// Adds a two-stage loader for `T`. First `loader` decodes the file on a worker. Then `stage` turns the decoded
+    /// data into the asset, on the thread that created the stage. [`HomeStage`] has an example.
     pub fn staged_loader<L: Loader, T: Send + Sync + 'static>(
         mut self,
         loader: L,
@@ -101,8 +101,8 @@ impl AssetsBuilder {
         self
     }
 
-    /// Adds a stage for [staged sub-assets](LoadContext::add_staged_sub_asset). The stage of a
-    /// [`staged_loader`](Self::staged_loader) serves them too. It replaces any earlier stage from `D` to `T`.
+    /// Adds a stage for [staged sub-assets](LoadContext::add_staged_sub_asset), replacing any earlier stage from
+    /// `D` to `T`. A stage that was passed to [`staged_loader`](Self::staged_loader) is also used for sub-assets.
     pub fn stage<D: Send + 'static, T: Send + Sync + 'static>(
         mut self,
         stage: HomeStage<D, T>,
@@ -111,7 +111,7 @@ impl AssetsBuilder {
         self
     }
 
-    /// Adds a closure as a loader, for these [extensions](Loader::extensions) or, with none, for all.
+    /// Adds a closure as a loader for these [extensions](Loader::extensions). An empty list matches every file.
     pub fn loader_fn<T: Send + Sync + 'static>(
         self,
         extensions: &[&str],
@@ -120,52 +120,53 @@ impl AssetsBuilder {
         self.loader(Closure { extensions: extensions.iter().map(|&it| it.into()).collect(), load })
     }
 
-    /// The number of workers. The default, 0, is rayon's: one for each core, unless
-    /// `RAYON_NUM_THREADS` says otherwise.
+    /// Sets the number of worker threads. The default, 0, lets rayon choose: one per core, unless
+    /// `RAYON_NUM_THREADS` is set.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
         self
     }
 
-    /// Bounds both the unused assets that stay cached and the work in flight, each to `bytes`.
+    /// Limits the cache of unused assets to `bytes`, and separately limits the work in flight to `bytes`.
     ///
-    /// An asset is in flight from its read until a barrier has passed and its callbacks have run. So
-    /// loading pauses if frames do, unless something waits for a handle. An asset that is larger than
-    /// the budget loads alone. The default is a cache of 256 MiB, and no bound on work in flight.
+    /// An asset is *in flight* from when its file is read until a barrier has passed and its callbacks have run.
+    /// Loading therefore pauses if the frame loop pauses, unless something is waiting for a handle. An asset that
+    /// is larger than the budget still loads, but alone. By default the cache holds 256 MiB, and work in flight is
+    /// unlimited.
     pub fn memory_budget(mut self, bytes: u64) -> Self {
         self.limits.memory_budget = Some(bytes);
         self
     }
 
-    /// After this long, [`Assets::update`] leaves the other home stages and callbacks to the next
-    /// frame. The default is a millisecond.
+    /// Sets how long [`Assets::update`] may spend on home stages and callbacks before it leaves the rest for the
+    /// next frame. The default is one millisecond.
     pub fn callback_budget(mut self, budget: Duration) -> Self {
         self.callback_budget = budget;
         self
     }
 
-    /// A larger file fails unread. The default is 2 GiB.
+    /// Sets the maximum file size. A larger file fails to load without being read. The default is 2 GiB.
     pub fn max_file_size(mut self, bytes: u64) -> Self {
         self.limits.max_file_size = bytes;
         self
     }
 
-    /// How many dependencies deep a load may go. The default is 100. Each worker sets aside 128 KiB
-    /// of stack for each level, so [`build`](Self::build) fails if this is huge.
+    /// Sets the maximum length of a chain of dependencies. The default is 100. Each worker reserves 128 KiB of
+    /// stack per level, so [`build`](Self::build) fails if the limit is huge.
     pub fn max_dependency_depth(mut self, depth: usize) -> Self {
         self.limits.max_dependency_depth = depth;
         self
     }
 
-    /// Whether to [reload](Assets::reload) files as they change in the source's
-    /// [folders](Source::folders). The default is `false`.
+    /// Sets whether to [reload](Assets::reload) files when they change in the source's [folders](Source::folders).
+    /// The default is `false`.
     #[cfg(feature = "watch")]
     pub fn watch(mut self, enabled: bool) -> Self {
         self.watch = enabled;
         self
     }
 
-    /// Starts the workers.
+    /// Starts the worker threads and returns the service.
     ///
     /// # Errors
     /// If the system refuses to start a thread, or a folder cannot be watched.

@@ -1,5 +1,5 @@
-//! Works out which assets a change to the source touches. That runs the source's own code, so it is done on the
-//! caller's thread, with no lock held.
+//! Works out which assets are affected by a changed file, a mount or an unmount. That requires calls to the source,
+//! which may be the user's code, so it is done on the caller's thread with no lock held.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -57,8 +57,8 @@ impl Changes<'_> {
         source.list(path, false).is_ok()
     }
 
-    /// Requests one reload of these files and folders. The reload also has each loaded folder whose files have come
-    /// or gone, if that folder is above or below a path in `near`. `events` are sent first.
+    /// Requests one reload of the files and folders in `paths`. The reload also includes each loaded folder that
+    /// has gained or lost files, if that folder is above or below a path in `near`. `events` are sent first.
     pub(super) fn reload(self, paths: &[PathBuf], near: &[PathBuf], events: Vec<Event>) {
         let (source, mut folders) =
             self.shared.read(|state| (state.mounts.source.clone(), state.listings_near(near)));
@@ -130,7 +130,8 @@ impl Changes<'_> {
     }
 }
 
-/// Reloads what was asked for since the index was made, since it may have been read from the old layers.
+/// Reloads the files that were first requested after `index` was built, since they may have come from the old
+/// layers.
 fn request_latecomers(state: &mut State, index: &PathIndex) {
     if state.paths_version != index.version {
         for path in state.paths_in_use() {

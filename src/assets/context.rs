@@ -1,4 +1,5 @@
-//! What a loader can ask for while it runs.
+//! `LoadContext`, through which a running loader asks for dependencies, reads other files, adds sub-assets and
+//! reserves memory. The context also collects the loader's results, as `Output`s.
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
@@ -34,7 +35,8 @@ pub(super) struct Output {
     pub(super) must_read_settings: bool,
 }
 
-/// The settings of a folder's record, which stand in for a loader.
+/// The settings of a loaded folder's record. A folder has no loader, so these say how to list it and load its
+/// files.
 pub(super) struct FolderRecipe {
     pub(super) listing: Listing,
     pub(super) load: fn(&LoadContext<'_>, &[PathBuf]) -> Result<Value, LoadError>,
@@ -63,10 +65,10 @@ impl PartialEq for FolderRecipe {
     }
 }
 
-/// A terabyte. No size counts for more, so that no sum of them overflows.
+/// One tebibyte. Every size is capped at this value, so that sums of sizes do not overflow.
 pub(super) const LARGEST_SIZE: u64 = 1 << 40;
 
-/// What a loader is given beside its file's bytes.
+/// Gives a running loader access to its path and settings, to other assets and files, and to the memory budget.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory, decode_text};
@@ -143,7 +145,7 @@ impl<'a> LoadContext<'a> {
         self.checksum.set(self.checksum.get().wrapping_add(crc32fast::hash(bytes)));
     }
 
-    /// All that the loader made. The file's own asset is among it if a record is there to receive it.
+    /// Returns everything that the loader made. The file's own asset is included only if there is a `receiver`.
     pub(super) fn into_outputs(
         self,
         receiver: Option<Id>,
@@ -170,40 +172,41 @@ impl<'a> LoadContext<'a> {
         Ok(outputs)
     }
 
-    /// This load's [settings](super::Assets::load_with_settings), if it has any of this type.
+    /// Returns this load's [settings](super::Assets::load_with_settings), if they are of type `S`.
     #[must_use]
     pub fn settings<S: 'static>(&self) -> Option<&'a S> {
         self.job.settings.get().inspect(|_| self.has_read_settings.set(true))
     }
 
-    /// The file's path within its source.
+    /// Returns the file's path within its source.
     #[must_use]
     pub fn path(&self) -> &'a Path {
         self.file
     }
 
-    /// The path of `relative`, taken from the folder that this file is in.
+    /// Joins `relative` to the folder that contains this file.
     #[must_use]
     pub fn sibling(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.path().parent().unwrap_or(self.path()).join(relative)
     }
 
-    /// This load's own pool, for scratch objects. It is drained before the asset appears.
+    /// Returns this load's own pool, for scratch objects. The pool is drained before the asset becomes visible.
     #[must_use]
     pub fn pool(&self) -> &'a Pool {
         self.pool
     }
 
-    /// Starts a dependency, at this load's priority. `path` is relative to the source.
+    /// Starts loading a dependency, at this load's priority. `path` is relative to the source.
     ///
-    /// Once it is waited for, it stays loaded for as long as this asset is in use, and this loader
-    /// runs again whenever it is reloaded. It must not depend on this asset in turn.
+    /// Once the loader has waited for the dependency, the dependency stays loaded for as long as this asset is in
+    /// use, and this loader runs again whenever the dependency is reloaded. The dependency must not itself depend
+    /// on this asset.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Dependency<'_, T> {
         self.ask(self.host.shared().resolve(path.as_ref()), Settings::default())
     }
 
-    /// [`load`](Self::load), with [settings](super::Assets::load_with_settings).
+    /// Like [`load`](Self::load), but with [settings](super::Assets::load_with_settings).
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_with_settings<T: Send + Sync + 'static>(
         &self,
@@ -213,10 +216,10 @@ impl<'a> LoadContext<'a> {
         self.ask(self.host.shared().resolve(path.as_ref()), Settings::new(settings))
     }
 
-    /// [`load`](Self::load), of a whole [folder](super::Assets::load_folder).
+    /// Like [`load`](Self::load), but for a whole [folder](super::Assets::load_folder).
     ///
-    /// Waiting for it makes this loader run again when files come or go, and not when one is edited.
-    /// To bake their contents in, also `load` and wait for each one's path.
+    /// If this loader waits for the folder, it runs again when files are added or removed, but not when a file is
+    /// edited. If the asset is built from the files' contents, also `load` and wait for each file.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
@@ -243,7 +246,7 @@ impl<'a> LoadContext<'a> {
         Dependency { host: self.host, job: self.job, others: &self.asked, asked }
     }
 
-    /// [`load`](Self::load), and then [`wait`](Dependency::wait).
+    /// Calls [`load`](Self::load), and then [`wait`](Dependency::wait).
     ///
     /// # Errors
     /// As for `wait`.
@@ -278,7 +281,7 @@ impl<'a> LoadContext<'a> {
     ///
     /// # Errors
     /// If the path leaves the source, if the file cannot be read or is too large, or if this load is no longer
-    /// wanted. It [reserves](Self::reserve) the file's size first, and so may wait.
+    /// wanted. This method [reserves](Self::reserve) the file's size first, and so may block.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, LoadError> {
         let shared: &Shared = self.host.shared();
         let path: Arc<Path> = shared.resolve(path.as_ref())?.into();
@@ -297,8 +300,8 @@ impl<'a> LoadContext<'a> {
     /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
     /// size in memory. Keep the handle in the file's own asset, or drop it.
     ///
-    /// One call of this loader serves every sub-asset. They reload together with their file, and each is cached
-    /// and evicted by itself. If one is wanted after its eviction, this loader runs again.
+    /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but
+    /// each is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};
@@ -322,8 +325,8 @@ impl<'a> LoadContext<'a> {
     /// ```
     ///
     /// # Errors
-    /// If the label has a `..` that leads out of it. A label is otherwise any text, and is compared as a path is.
-    /// If a label is added twice with one type, the later value is kept.
+    /// If the label contains a `..` that climbs out of the label. Any other text is a valid label, and labels are
+    /// compared as paths are. If a label is added twice with the same type, the later value is kept.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn add_sub_asset<T: Send + Sync + 'static>(
         &self,
@@ -334,9 +337,9 @@ impl<'a> LoadContext<'a> {
         self.add_output(label, Loaded::Asset(Box::new(Ref::new(asset))), bytes)
     }
 
-    /// [`add_sub_asset`](Self::add_sub_asset), for a part that a [`HomeStage`](super::HomeStage) must finish, such as
-    /// a texture. The service must have [a stage](super::AssetsBuilder::stage) from `D` to `T`. No asset of the file
-    /// is ready until all of its stages have run.
+    /// Like [`add_sub_asset`](Self::add_sub_asset), but for a part that a [`HomeStage`](super::HomeStage) must
+    /// finish, such as a texture. The service must have [a stage](super::AssetsBuilder::stage) from `D` to `T`.
+    /// None of the file's assets is ready until all of the file's stages have run.
     ///
     /// Any of those stages may be what reads the load's settings, so such a load never fails for unused settings.
     ///
@@ -396,11 +399,11 @@ impl<'a> LoadContext<'a> {
         Ok(handle)
     }
 
-    /// Says that this load is about to allocate `bytes` more, and waits until the
-    /// [memory budget](super::AssetsBuilder::memory_budget) has room. The file's own size has been
-    /// reserved already. With 0, it only asks whether the load is still wanted.
+    /// Declares that this load is about to allocate `bytes` more, and blocks until the [memory
+    /// budget](super::AssetsBuilder::memory_budget) has room. The file's own size is already reserved. Pass 0 to
+    /// check only whether the load is still wanted.
     ///
-    /// It may wait for the other loads to end, so hold no lock that their loaders take.
+    /// This may wait for other loads to finish, so do not hold a lock that their loaders take.
     ///
     /// # Errors
     /// [`Cancelled`](super::LoadErrorKind::Cancelled), if the result is no longer wanted. Return it with `?`.
@@ -435,8 +438,8 @@ impl<'a> LoadContext<'a> {
         }
     }
 
-    /// Says how much memory the asset takes, without its dependencies and sub-assets. The default is the file's
-    /// size, less the sizes of its sub-assets.
+    /// Sets how much memory the asset takes, excluding its dependencies and sub-assets. The default is the file's
+    /// size minus the sizes of its sub-assets.
     pub fn set_size(&self, bytes: u64) {
         self.stated_size.set(Some(bytes.min(LARGEST_SIZE)));
     }

@@ -34,18 +34,18 @@ use crate::Ref;
 pub struct Dependency<'a, T: 'static> {
     pub(super) host: &'a dyn Host,
     pub(super) job: &'a Job,
-    /// The loader's other dependencies, which a wait may run meanwhile.
+    /// The loader's other dependencies. While it waits for this one, the worker may load those.
     pub(super) others: &'a RefCell<Vec<Id>>,
     pub(super) asked: Result<(Id, Arc<Entry<T>>), LoadError>,
 }
 
 impl<T: Send + Sync> Dependency<'_, T> {
-    /// Retains the asset, once it has loaded. If no worker has begun it, this one does, so hold no
-    /// lock that its loader takes.
+    /// Blocks until the dependency has loaded, and returns a `Ref` to it. If no worker has started the dependency,
+    /// this thread runs its loader, so do not hold a lock that that loader takes.
     ///
     /// # Errors
-    /// If it failed, if it depends on this load, or if this load is no longer wanted. Return the
-    /// error with `?`, and this asset's error gives the whole chain.
+    /// If the dependency failed, if it depends on this load, or if this load is no longer wanted. Return the error
+    /// with `?`, so that this asset's error shows the whole chain of dependencies.
     pub fn wait(self) -> Result<Ref<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let Self { host, job, others, .. } = self;
@@ -68,11 +68,14 @@ impl<T: Send + Sync> Dependency<'_, T> {
         }
     }
 
-    /// A handle for the asset to keep, in place of the value. It does not wait.
+    /// Returns a handle to the dependency without waiting, for the asset to keep in place of the value.
     ///
-    /// The handle follows the dependency's reloads, so this loader does not run again for them. The
-    /// asset is ready only once the dependency has loaded or failed, and a failure is the handle's alone.
-    /// An asset that holds handles is not cached: once it is unused it goes, and they are cached instead.
+    /// The handle follows the dependency's reloads, so this loader does not run again for them. The asset being
+    /// loaded becomes ready only after the dependency has loaded or failed. If the dependency fails, only the
+    /// handle reports the failure.
+    ///
+    /// An asset that holds handles is not cached. It is evicted as soon as it is unused, and the assets that it
+    /// held are cached instead.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};

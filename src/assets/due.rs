@@ -1,4 +1,5 @@
-//! The callbacks that may run, which wait for a frame.
+//! The queue of callbacks that are **due**: their loads have finished, and they wait for `Assets::update` to run
+//! them.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, Weak};
@@ -7,15 +8,15 @@ use super::entry::InFlight;
 use super::guarded::lock;
 use crate::Frame;
 
-/// Who has callbacks. They belong to it, so that they are dropped with it.
+/// The owner of some callbacks. The queue holds it weakly, so that the callbacks are dropped with their owner.
 pub(super) trait Recipient: Send + Sync {
-    /// Runs the next one. False if this frame does not see the asset yet.
+    /// Runs the next callback. Returns false, and runs nothing, if `frame` does not see the asset yet.
     fn call_next(&self, frame: &Frame) -> bool;
-    /// Drops them all, since they will never run.
+    /// Drops all the callbacks, since they will never run.
     fn abandon(&self);
 }
 
-/// It has a lock of its own, so that a frame does not wait for the workers.
+/// One item per due callback. The queue has its own lock, so that a frame does not wait for the workers.
 #[derive(Default)]
 pub(super) struct DueCallbacks(Mutex<VecDeque<(Weak<dyn Recipient>, InFlight)>>);
 
@@ -24,7 +25,7 @@ impl DueCallbacks {
         lock(&self.0).push_back((recipient, token));
     }
 
-    /// Runs those that are due now, and at least one, while `has_time`. Returns how many.
+    /// Runs the callbacks that are due now, checking `has_time` only after each one. Returns how many ran.
     pub(super) fn deliver(&self, frame: &Frame, has_time: impl Fn() -> bool) -> usize {
         let (waiting, mut delivered): (usize, usize) = (lock(&self.0).len(), 0);
         for (recipient, token) in std::iter::from_fn(|| lock(&self.0).pop_front()).take(waiting) {

@@ -1,4 +1,5 @@
-//! What all the handles of one asset share: its slot, its outcome, and who waits for that.
+//! An **entry** is what all the handles of one asset share: the slot that holds the value, the outcome of the load,
+//! and the listeners and wakers that wait for the outcome. Handles use it without taking the state's lock.
 
 use std::any::{self, Any};
 use std::collections::BTreeMap;
@@ -16,10 +17,10 @@ use crate::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Weak};
 /// A `Ref<T>`, for code that does not know `T`.
 pub(super) type Value = Box<dyn Any + Send + Sync>;
 
-/// While a clone of it lives, an asset counts as work in flight.
+/// A token. An asset counts as work in flight for as long as any clone of its token is alive.
 pub(super) type InFlight = Option<Arc<dyn Send + Sync>>;
 
-/// Told once, with no lock held, whether the load succeeded.
+/// Called once, with no lock held, with whether the load succeeded.
 pub(super) type Listener = Box<dyn FnOnce(bool, InFlight) + Send>;
 
 /// How many reloads have been published, as each frame sees it. Each reload stores its number here.
@@ -46,7 +47,8 @@ impl Generations {
 
 #[derive(Default)]
 pub(super) struct Status {
-    /// Set under the same lock as the slot, so whoever has seen either finds the other.
+    /// `None` until the load finishes. The outcome and the slot are both set under the status lock, so a thread
+    /// that has seen either one also finds the other.
     pub(super) outcome: Option<Result<(), LoadError>>,
     pub(super) listeners: Vec<Listener>,
     pub(super) wakers: BTreeMap<u64, Waker>,
@@ -61,7 +63,7 @@ impl Status {
         }
     }
 
-    /// Sets the outcome, and returns the rest of the work, which runs users' code.
+    /// Sets the outcome, and returns a closure that notifies the listeners and wakers. The closure runs user code.
     pub(super) fn settle(
         &mut self,
         outcome: Result<(), LoadError>,
@@ -80,15 +82,16 @@ impl Status {
 
 pub(super) struct Entry<T: 'static> {
     pub(super) slot: OptionSlot<T>,
-    /// Frames that see an older generation do not see the asset, since they would see a mix. It is
-    /// set before the slot is, which orders it.
+    /// The asset is hidden from frames that see an older generation than this, since they would see a mix of old
+    /// and new values. This field is written before the slot, and the store to the slot orders it.
     first_generation: AtomicU64,
     generations: Arc<Generations>,
     path: Arc<Path>,
     status: Mutex<Status>,
     /// Values that a `Ref` held when a reload replaced them.
     replaced: Mutex<Vec<Weak<T>>>,
-    /// Only its destructor reads it.
+    /// Whether dropping the entry destroys the value instead of retiring it. Only the entry's destructor reads
+    /// this.
     dies_in_place: AtomicBool,
 }
 
@@ -122,7 +125,7 @@ impl<T: Send + Sync> Entry<T> {
         self.slot.load_ref()
     }
 
-    /// The slot has one count of the value, and this call another.
+    /// Returns the newest value if it has an outside owner. The slot holds one count, and this call holds a second.
     fn newest_if_retained(&self) -> Option<Ref<T>> {
         self.newest().filter(|asset| Ref::strong_count(asset) > 2)
     }
@@ -153,7 +156,7 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     fn is_seen_by(&self, frame: &Frame) -> bool;
     /// Whether anything but the slot has a count of the asset.
     fn is_retained(&self) -> bool;
-    /// Makes a `Ref` of the present value count as a use of the asset, after a reload too.
+    /// Remembers the current value, so that a `Ref` to it still counts as a use of the asset after a reload.
     fn remember_value(&self);
     fn store_first(&self, value: Value, first_generation: u64);
     fn publish<'s>(&'s self, value: Value, publication: &mut Publication<'s>);
@@ -169,7 +172,7 @@ pub(super) trait AnyEntry: Any + Send + Sync {
         line: &'static std::panic::Location<'static>,
         manager: &PoolManager,
     );
-    /// Lets go of a value, and runs no destructor.
+    /// Gives up a value that will not be published, without running its destructor here.
     fn discard(&self, value: Value, manager: &PoolManager);
 }
 
@@ -235,7 +238,7 @@ impl<T: Send + Sync> AnyEntry for Entry<T> {
 
     fn discard(&self, value: Value, manager: &PoolManager) {
         let value: Ref<T> = typed(value);
-        // A retired count of what the slot still has would look like a user's `Ref`.
+        // If the slot holds the same object, a retired count of it would be mistaken for a user's `Ref`.
         if !self.newest().is_some_and(|newest| Ref::ptr_eq(&newest, &value)) {
             manager.retire(value);
         }

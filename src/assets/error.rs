@@ -1,11 +1,11 @@
-//! Why a load failed.
+//! The errors that a load can fail with.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-/// What a loader fails with. `?` makes one of any error.
+/// The error type that loaders return. The `?` operator converts other errors into it.
 ///
 /// ```
 /// use ebbpool::assets::{BoxError, decode_text};
@@ -17,7 +17,8 @@ use std::{fmt, io};
 /// ```
 pub type BoxError = Box<dyn Error + Send + Sync>;
 
-/// A load that failed: which path, through which dependencies, and why. Its message names them all.
+/// The error from a failed load. It holds the requested path, the chain of dependencies that led to the failure,
+/// and the cause. Its message includes all three.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, LoadErrorKind, Memory};
@@ -79,21 +80,22 @@ pub enum LoadErrorKind {
     Loader(BoxError),
     /// The source or the loader panicked, with this message.
     Panicked(String),
-    /// The [`Assets`](super::Assets) was dropped first. A loader also gets this once its result is
-    /// no longer wanted.
+    /// The [`Assets`](super::Assets) was dropped before the load finished. A loader also gets this error once its
+    /// result is no longer wanted.
     Cancelled,
     /// The load has [settings](super::Assets::load_with_settings) of a type that its loader never
     /// asked for.
     #[non_exhaustive]
     UnusedSettings {
-        /// Their type.
+        /// The type of the settings.
         type_name: &'static str,
     },
-    /// The thread of its [`HomeStage`](super::HomeStage) has exited.
+    /// The thread of the asset's [`HomeStage`](super::HomeStage) has exited.
     HomeThreadGone,
     /// The source could not list the folder.
     List(io::Error),
-    /// The file loaded, but its loader added no [sub-asset](super::LoadContext::add_sub_asset) of this label and type.
+    /// The file loaded, but its loader added no [sub-asset](super::LoadContext::add_sub_asset) with this label and
+    /// type.
     #[non_exhaustive]
     NoSuchSubAsset {
         /// The type that was asked for.
@@ -105,8 +107,8 @@ pub enum LoadErrorKind {
         /// The type of the stage that is missing.
         type_name: &'static str,
     },
-    /// A loader or a home stage waited for a [`Handle`](super::Handle) whose load was not over. That load may need
-    /// the very thread that would wait, so the wait fails at once. The load itself goes on.
+    /// A loader or a home stage waited for a [`Handle`](super::Handle) whose load had not finished. That load may
+    /// need the thread that would be blocked, so the wait fails immediately. The load itself continues.
     WaitInsideLoad,
 }
 
@@ -124,7 +126,8 @@ impl LoadError {
         Self { looked_in: places.into_iter().map(absolute).collect(), ..self }
     }
 
-    /// What `path`'s loader returned. A dependency's error keeps its cause, and gains a link.
+    /// Wraps the error that `path`'s loader returned. A dependency's `LoadError` keeps its cause, and gains `path`
+    /// at the front of its chain.
     pub(super) fn from_loader(path: &Path, error: BoxError) -> Self {
         let mut error: Self = match error.downcast::<Self>() {
             Ok(dependency) => *dependency,
@@ -139,25 +142,25 @@ impl LoadError {
         error
     }
 
-    /// The path that was asked for.
+    /// Returns the path that was requested.
     #[must_use]
     pub fn path(&self) -> &Path {
         &self.chain[0]
     }
 
-    /// That path, and then each dependency on the way to the one that failed.
+    /// Returns the requested path, followed by each dependency down to the one that failed.
     #[must_use]
     pub fn chain(&self) -> &[PathBuf] {
         &self.chain
     }
 
-    /// Why the last of the chain failed.
+    /// Returns why the last asset in the chain failed.
     #[must_use]
     pub fn kind(&self) -> &LoadErrorKind {
         &self.kind
     }
 
-    /// If the last of the chain is missing, the folders and archives on disk that were searched.
+    /// If the last file in the chain is missing, returns the folders and archives on disk that were searched.
     #[must_use]
     pub fn looked_in(&self) -> &[PathBuf] {
         &self.looked_in
@@ -176,7 +179,7 @@ impl fmt::Display for LoadError {
     }
 }
 
-/// The message already holds the cause's own, so the source is whatever lies behind that.
+/// The message already includes the cause's message, so `source` skips the cause and returns the cause's source.
 impl Error for LoadError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self.kind() {

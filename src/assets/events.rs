@@ -1,4 +1,5 @@
-//! News of reloads, and the frame in which each is news.
+//! Events that report file changes and reloads. A channel receives each event as it happens. An `EventReader` holds
+//! each event back until it is read with a frame that sees the change.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use super::entry::Generations;
 use super::error::LoadError;
 use crate::Frame;
 
-/// News of reloads. From an [`EventReader`], or from [`Assets::subscribe`](super::Assets::subscribe).
+/// Reports a file change or the result of a reload. Events come from an [`EventReader`], or from
+/// [`Assets::subscribe`](super::Assets::subscribe).
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Event, Memory};
@@ -39,12 +41,12 @@ pub enum Event {
         /// Its path within the source.
         path: PathBuf,
     },
-    /// This asset has a new value, which frames that are first entered from now on see.
+    /// This asset has a new value. Frames that are first entered from now on see it.
     #[non_exhaustive]
     Reloaded {
         /// Its path within the source.
         path: PathBuf,
-        /// Its type, as [`std::any::type_name`] gives it. One file may be loaded as several.
+        /// The asset's type, as [`std::any::type_name`] gives it. One file may be loaded as several types.
         type_name: &'static str,
     },
     /// A reload failed. The asset keeps its last good value, if it had one.
@@ -58,10 +60,10 @@ pub enum Event {
 /// An event, and the generation that a frame must see to be told of it.
 type Dated = (u64, Event);
 
-/// Gives each [`Event`] to the first frame that sees what it tells of. From
+/// Yields each [`Event`] in the first frame that sees the change that the event reports. Created by
 /// [`Assets::event_reader`](super::Assets::event_reader).
 ///
-/// Events pile up until they are read, or this is dropped.
+/// Events accumulate until they are read or the reader is dropped.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -91,10 +93,10 @@ pub struct EventReader {
 }
 
 impl EventReader {
-    /// The unread events, in order, up to the first reload that this frame does not see.
+    /// Returns the unread events in order, stopping before the first reload that `frame` does not see.
     ///
     /// # Panics
-    /// If `frame` is of another manager than the service's.
+    /// If `frame` does not belong to the service's manager.
     #[track_caller]
     pub fn read<'a>(&'a mut self, frame: &Frame) -> impl Iterator<Item = Event> + use<'a> {
         let seen: u64 = self.generations.seen_by(frame);
@@ -130,12 +132,13 @@ impl Subscribers {
         EventReader { events, too_early: None, generations }
     }
 
-    /// A channel is told once the change is made.
+    /// Sends `event` to the channels. Call this after making the change.
     pub(super) fn tell_channels(&mut self, event: &Event) {
         self.channels.retain(|channel| channel.send(event.clone()).is_ok());
     }
 
-    /// A reader is told before it is made, so that no frame sees the change without the event.
+    /// Sends `event` to the readers. Call this before making the change, so that no frame sees the change without
+    /// the event.
     pub(super) fn tell_readers(&mut self, event: &Event, generation: u64) {
         self.readers.retain(|reader| reader.send((generation, event.clone())).is_ok());
     }

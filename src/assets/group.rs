@@ -1,4 +1,4 @@
-//! Several loads, followed as one.
+//! `Group`, which tracks the progress of several loads together.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -15,7 +15,7 @@ use super::shared::Shared;
 use super::state::Id;
 use super::waiting::{Ending, Waiter};
 
-/// Loads of any types, for a loading screen. It keeps a clone of each handle.
+/// Tracks loads of any types together, such as for a loading screen. The group keeps a clone of each handle.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Group, Memory};
@@ -39,13 +39,13 @@ pub struct Group {
 }
 
 impl Group {
-    /// An empty group.
+    /// Creates an empty group.
     #[must_use]
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds a load, which may be over already.
+    /// Adds a load to the group. The load may have finished already.
     pub fn add<T>(&mut self, handle: &Handle<T>) {
         let progress: SharedProgress = self.progress.clone();
         lock(&progress).add_load();
@@ -54,13 +54,13 @@ impl Group {
         self.requests.push(handle.request.clone());
     }
 
-    /// How far it has got. This takes constant time.
+    /// Returns the group's progress. This takes constant time.
     #[must_use]
     pub fn progress(&self) -> Progress {
         *lock(&self.progress)
     }
 
-    /// The errors of those that have failed, in the order of adding.
+    /// Returns the errors of the loads that have failed, in the order in which the loads were added.
     #[must_use]
     pub fn errors(&self) -> Vec<LoadError> {
         let error = |request: &Arc<Request>| match request.entry.status().state() {
@@ -70,11 +70,12 @@ impl Group {
         self.requests.iter().filter_map(error).collect()
     }
 
-    /// The errors of what those assets depend on, however indirectly, and have loaded without: an asset that is held
-    /// by handle, a file of a folder, a sub-asset, or a dependency whose error a loader has handled.
+    /// Returns the errors of direct and indirect dependencies that the group's assets loaded without. Such a
+    /// dependency is an asset that is held by handle, a file of a folder, a sub-asset, or a dependency whose error
+    /// a loader handled.
     ///
-    /// A loading screen should show these beside [`errors`](Self::errors). This looks at every such asset, so call it
-    /// once the group is done, and not in each frame.
+    /// A loading screen should show these along with [`errors`](Self::errors). This method visits every dependency,
+    /// so call it once when the group is done, rather than every frame.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Group, LoadFolderOptions, Memory};
@@ -105,15 +106,16 @@ impl Group {
             .collect()
     }
 
-    /// [`Handle::raise_priority`], for each.
+    /// Calls [`Handle::raise_priority`] for every load in the group.
     pub fn raise_priority(&self, priority: Priority) {
         self.requests.iter().for_each(|request| request.raise_priority(priority));
     }
 
-    /// Blocks until each has loaded or failed. It needs no frame loop.
+    /// Blocks until every load has succeeded or failed. This needs no frame loop.
     ///
     /// # Panics
-    /// If a loader or a stage calls it before the loads are over. That fails the load which called it.
+    /// If a loader or a stage calls this before the loads have finished. The panic fails the load that made the
+    /// call.
     pub fn wait(&self) -> Progress {
         for request in &self.requests {
             let ending: Option<Ending> = Waiter::new(request).block(Duration::MAX);

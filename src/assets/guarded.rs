@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::plumbing::panic;
 
-/// No user's code runs under one of this module's locks, so poison means nothing.
+/// Locks `mutex`, ignoring poison. No user code runs under the asset service's locks, so poison means nothing.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The user's end of a load.
+//! `Handle`, through which the program follows a load and reads the asset.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -18,23 +18,23 @@ use crate::{Borrowed, Frame, Ref};
 
 type Callback = Box<dyn FnOnce(&Frame, Option<LoadError>) + Send>;
 
-/// One call to `load`, which that handle's clones share. It keeps neither the service nor the
-/// manager alive, so an asset may hold handles.
+/// The state of one call to `load`, shared by the returned handle and its clones. It keeps neither the service nor
+/// the manager alive, so an asset may hold handles without creating a cycle.
 pub(super) struct Request {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) shared: Weak<Shared>,
     /// `None` if the path was refused.
     pub(super) id: Option<Id>,
-    /// A loader took it, for its asset to keep.
+    /// Whether a loader took this handle, to store in its asset.
     is_lent: bool,
-    /// The handle has been cloned, so it may have been read outside the asset that owns it. The last clone's drop is
-    /// ordered after each write by the `Arc`, so it is Relaxed.
+    /// Whether the handle has been cloned, and so may have been read outside the asset that owns it. Relaxed is
+    /// enough, because the `Arc` orders each write before the drop of the last clone.
     was_cloned: AtomicBool,
     callbacks: Mutex<VecDeque<Callback>>,
 }
 
 impl Request {
-    /// Tells `listener` when the load is over, or now if it is.
+    /// Calls `listener` when the load finishes, or immediately if it has finished.
     pub(super) fn listen(&self, listener: Listener) {
         let mut status: MutexGuard<'_, Status> = self.entry.status();
         match status.outcome.as_ref().map(Result::is_ok) {
@@ -46,7 +46,7 @@ impl Request {
         }
     }
 
-    /// Does nothing if there is no record, or no service.
+    /// Calls `work` under the state's lock. Does nothing if the request has no record, or the service is gone.
     pub(super) fn with_record(&self, work: impl FnOnce(&mut State, Id)) {
         if let (Some(id), Some(shared)) = (self.id, self.shared.upgrade()) {
             shared.change(|state| work(state, id));
@@ -71,7 +71,7 @@ impl Recipient for Request {
         true
     }
 
-    /// One may hold its own handle.
+    /// A callback may hold its own handle, which would be a cycle unless the callbacks are dropped here.
     fn abandon(&self) {
         let callbacks: VecDeque<Callback> = mem::take(&mut lock(&self.callbacks));
         callbacks.into_iter().for_each(|callback| _ = catching(|| drop(callback)));
@@ -90,11 +90,11 @@ impl Drop for Request {
     }
 }
 
-/// An asset that is loading, is ready or has failed. It can be polled, waited for, awaited, or given
+/// A handle to an asset that is loading, is ready or has failed. You can poll it, block on it, await it, or give it
 /// a callback.
 ///
-/// Dropping a handle and all its clones cancels its callbacks. Once no handle of the asset is left,
-/// a load is cancelled, and a loaded asset goes to the cache. Handles are equal if they are to the
+/// Dropping a handle and all its clones cancels its callbacks. When the last handle to an asset is dropped, an
+/// unfinished load is cancelled, and a loaded asset moves to the cache. Two handles are equal if they refer to the
 /// same asset.
 ///
 /// ```
@@ -128,13 +128,14 @@ impl<T: Send + Sync> Handle<T> {
         Self { entry, request: Arc::new(request) }
     }
 
-    /// The asset as this frame sees it, if it is ready. This takes no lock and writes nothing.
+    /// Returns the asset as `frame` sees it, or `None` if it is not ready. This takes no lock and writes nothing.
     ///
-    /// A reload appears only in frames that are first entered afterwards. So does a first load that
-    /// was made from what that reload changed, since an older frame would see a mix.
+    /// A reloaded value is visible only in frames that are first entered after the reload. The same is true of a
+    /// first load that used a reloaded asset, because an older frame would otherwise see a mix of old and new
+    /// values.
     ///
     /// # Panics
-    /// If `frame` is of another manager than the service's.
+    /// If `frame` does not belong to the service's manager.
     #[inline]
     #[must_use]
     #[track_caller]
@@ -142,33 +143,35 @@ impl<T: Send + Sync> Handle<T> {
         self.entry.get(frame)
     }
 
-    /// Retains the newest value, if there is one. It needs no frame.
+    /// Returns a `Ref` to the asset's newest value, if it has one. This needs no frame.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn to_ref(&self) -> Option<Ref<T>> {
         self.entry.newest()
     }
 
-    /// How far the load has got.
+    /// Returns the current state of the load.
     #[must_use]
     pub fn state(&self) -> LoadState {
         self.entry.status().state()
     }
 
-    /// The path within the source, with any `.` and `..` resolved.
+    /// Returns the asset's path within the source, with any `.` and `..` resolved.
     #[must_use]
     pub fn path(&self) -> &Path {
         self.entry.path()
     }
 
-    /// Moves the load, and its dependencies, up the queue. A lower priority changes nothing.
+    /// Raises the priority of the load and its dependencies. A priority below the current one has no effect.
     pub fn raise_priority(&self, priority: Priority) {
         self.request.raise_priority(priority);
     }
 
-    /// Has [`Assets::update`](super::Assets::update) call `callback` once, when the load is over,
-    /// even if it is over already. Keep the handle that this returns, or a clone: if they are all dropped
-    /// first, or the service is, it is never called.
+    /// Registers `callback`, which [`Assets::update`](super::Assets::update) calls once after the load has
+    /// finished, even if it has finished already.
+    ///
+    /// Keep the returned handle, or a clone of it. The callback is never called if all of those handles, or the
+    /// service, are dropped first.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -185,9 +188,9 @@ impl<T: Send + Sync> Handle<T> {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     ///
-    /// The callback runs on whichever thread calls `update`, so it is `Send`. If it needs something that is not, wrap
-    /// that in a [`ThreadBound`](crate::ThreadBound), and call `update` only on that thread. Other threads run their
-    /// stages with [`Assets::run_stages`](super::Assets::run_stages).
+    /// The callback must be `Send`, because it runs on whichever thread calls `update`. To capture a value that is
+    /// not `Send`, wrap the value in a [`ThreadBound`](crate::ThreadBound), and call `update` only on that thread.
+    /// Other threads can run their stages with [`Assets::run_stages`](super::Assets::run_stages).
     #[must_use = "dropping the last handle cancels the callback"]
     pub fn on_loaded(
         self,

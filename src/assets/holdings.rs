@@ -1,4 +1,4 @@
-//! What a leak report is told of assets' handles.
+//! Lets leak reports follow handles and loaded folders to the assets that they hold.
 
 use super::handle::Handle;
 use super::loaded_folder::LoadedFolder;

@@ -1,4 +1,8 @@
 //! The last stage of a load, which runs on one of the program's threads: the stage's **home**.
+//!
+//! Each `HomeStage` has a `Home`, which is a queue of **errands**. An errand is a closure that runs the stage for
+//! one asset. A worker pushes the errand when the loader returns. The home thread runs it when it runs its stages
+//! or waits for a load. If the home thread exits, its remaining errands fail their loads.
 
 use std::any::{Any, TypeId, type_name};
 use std::cell::{Cell, RefCell};
@@ -18,7 +22,7 @@ use super::priority::Priority;
 use super::settings::Settings;
 use crate::{Ref, ThreadBound};
 
-/// A thread that waits for a load warns if a home thread has run no stage for this long, though one was due.
+/// A thread that waits for a load logs a warning if a home thread has left its errands unattended for this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) type LastStage = Box<dyn FnOnce(&StageContext) -> Result<Value, BoxError> + Send>;
@@ -29,7 +33,7 @@ pub(super) enum Loaded {
     ForHome(Arc<Home>, LastStage),
 }
 
-/// What is left of a load. It is told whether it is running at home. If it is not, the home thread has exited.
+/// The remaining work of a load. The argument is true on the home thread, and false if that thread has exited.
 pub(super) type Errand = Box<dyn FnOnce(bool) + Send>;
 
 type OnDue = Arc<dyn Fn() + Send + Sync>;
@@ -38,10 +42,10 @@ type OnDue = Arc<dyn Fn() + Send + Sync>;
 struct Queue {
     errands: BTreeMap<(Reverse<Priority>, u64), Errand>,
     arrivals: u64,
-    /// The home thread's own waits, which must wake to run what arrives.
+    /// The wakers of the home thread's own waits for loads. They are woken to run each errand that arrives.
     wakers: BTreeMap<u64, Waker>,
     on_due: Option<OnDue>,
-    /// Since when an errand has waited with none being run.
+    /// When the queue last became non-empty or had an errand taken from it. `None` while it is empty.
     neglected_since: Option<Instant>,
     has_warned: bool,
     is_thread_gone: bool,
@@ -53,7 +57,7 @@ pub(super) struct Home {
     queue: Mutex<Queue>,
 }
 
-/// What a home thread must see to when it exits.
+/// The cleanup that a home thread does when it exits.
 struct Duties {
     homes: Vec<Weak<Home>>,
     last_calls: Vec<Box<dyn FnOnce()>>,
@@ -74,7 +78,7 @@ impl Drop for Duties {
     }
 }
 
-/// Has this thread make the call when it exits, or now if it is exiting.
+/// Runs `call` when this thread exits, or immediately if it is already exiting.
 pub(super) fn at_thread_exit(call: impl FnOnce() + 'static) {
     let mut call: Option<Box<dyn FnOnce()>> = Some(Box::new(call));
     _ = DUTIES.try_with(|duties| duties.borrow_mut().last_calls.extend(call.take()));
@@ -137,7 +141,7 @@ impl Home {
         on_due.into_iter().for_each(|on_due| _ = catching(&*on_due));
     }
 
-    /// Sets what the next errand to arrive will wake for one waiter.
+    /// Sets or clears the waker of `waiter`, which is woken when the next errand arrives.
     fn set_waker(&self, waiter: u64, waker: Option<Waker>) {
         let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
         let old: Option<Waker> = queue.wakers.remove(&waiter);
@@ -151,7 +155,7 @@ impl Home {
 #[derive(Default)]
 pub(super) struct Stages {
     homes: Vec<Arc<Home>>,
-    /// Each is a `HomeStage`, under the id of that type.
+    /// Each value is a `HomeStage<D, T>`, keyed by the `TypeId` of that type.
     by_type: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
 }
 
@@ -194,12 +198,12 @@ impl Stages {
         ran
     }
 
-    /// Tells the program of the errands that this thread has left for later.
+    /// Calls `on_due` for each of this thread's stages that still has errands.
     pub(super) fn call_if_due(&self) {
         self.here().for_each(Home::call_if_due);
     }
 
-    /// Has the next errand for this thread wake a waiter.
+    /// Arranges for `waker` to be woken when the next errand for this thread arrives.
     pub(super) fn wake_for_errands(&self, waiter: u64, waker: &Waker) {
         self.here().for_each(|home| home.set_waker(waiter, Some(waker.clone())));
     }
@@ -226,7 +230,7 @@ impl Stages {
     }
 }
 
-/// What a [`HomeStage`] is told of the asset that it is finishing.
+/// Gives a [`HomeStage`] the path and settings of the asset that it is finishing.
 pub struct StageContext {
     path: Arc<Path>,
     settings: Settings,
@@ -239,13 +243,13 @@ impl StageContext {
         Self { path, settings, has_unread_settings: Cell::new(has_unread_settings) }
     }
 
-    /// The asset's path within its source. For a sub-asset, it ends with `#` and the label.
+    /// Returns the asset's path within its source. A sub-asset's path ends with `#` and the label.
     #[must_use]
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// The load's [settings](super::Assets::load_with_settings), if it has any of this type.
+    /// Returns the load's [settings](super::Assets::load_with_settings), if they are of type `S`.
     #[must_use]
     pub fn settings<S: 'static>(&self) -> Option<&S> {
         self.settings.get().inspect(|_| self.has_unread_settings.set(false))
@@ -273,8 +277,9 @@ type Finish<D, T> = Box<dyn Fn(D, &StageContext) -> Result<T, BoxError>>;
 /// [`Assets::update`](super::Assets::update), or waits for any load of the service. The asset is ready only after
 /// that, and a reload goes through the stage too. A stage cannot itself wait for a load: let the loader wait.
 ///
-/// The closure need not be `Send`, though the stage is: a render thread can make one and send it to
-/// the thread that builds the service. Put what must also die at home in a [`ThreadBound`].
+/// The stage is `Send` even if its closure is not, so a render thread can create a stage and send it to the thread
+/// that builds the service. If part of the asset must also be dropped on the home thread, wrap that part in a
+/// [`ThreadBound`].
 ///
 /// ```
 /// use ebbpool::assets::{Assets, BoxError, HomeStage, LoadContext, Loader, Memory};
@@ -320,13 +325,13 @@ pub struct HomeStage<D: 'static, T: 'static> {
 }
 
 impl<D, T> HomeStage<D, T> {
-    /// A stage whose home is this thread. An error or a panic in `finish` fails that load alone.
+    /// Creates a stage whose home is the current thread. An error or a panic in `finish` fails only that load.
     #[must_use]
     pub fn new(finish: impl Fn(D) -> Result<T, BoxError> + 'static) -> Self {
         Self::with_context(move |decoded, _| finish(decoded))
     }
 
-    /// The same, for a stage that needs the asset's path or settings.
+    /// Like `new`, but `finish` also receives the asset's path and settings.
     ///
     /// ```
     /// use ebbpool::assets::HomeStage;
@@ -342,9 +347,9 @@ impl<D, T> HomeStage<D, T> {
         Self { home: Home::of_this_thread(), finish: ThreadBound::new(Box::new(finish)) }
     }
 
-    /// Has the service call `wake` when this stage has work, so that a home thread can sleep in between. That thread
-    /// should then call [`Assets::run_stages`](super::Assets::run_stages), which calls `wake` again if its budget
-    /// leaves any work. `wake` runs on any thread, and must not block.
+    /// Sets a function that the service calls when this stage has work, so that the home thread can sleep until
+    /// then. Once woken, that thread should call [`Assets::run_stages`](super::Assets::run_stages), which calls
+    /// `wake` again if it runs out of time with work left. `wake` may run on any thread, and must not block.
     ///
     /// ```
     /// use ebbpool::assets::HomeStage;

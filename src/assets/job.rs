@@ -31,7 +31,7 @@ pub(super) fn run(host: &dyn Host, loaders: &Loaders, job: Job) {
 
     match result {
         Ok(Some(outputs)) => hand_over(shared, id, &settings, outputs),
-        // Another run of the same file concludes this one.
+        // Another run is decoding the same file, and will supply this job's result.
         Ok(None) => {}
         Err(error) => shared.change(|state| state.finish(id, Err(error))),
     }
@@ -65,7 +65,7 @@ fn hand_over(shared: &Arc<Shared>, id: Id, settings: &Settings, outputs: Vec<Out
     errands.into_iter().for_each(|(home, errand)| home.push(priority.unwrap_or_default(), errand));
 }
 
-/// The call that a home thread makes to finish one of a run's results.
+/// Returns the closure that a home thread calls to finish one of a run's results.
 fn errand(
     shared: Weak<Shared>,
     (id, receiver): (Id, Id),
@@ -132,7 +132,8 @@ fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<Option<Vec<Outp
     context.into_outputs(receiver, loaded).map(Some)
 }
 
-/// The job's own path, unless that has a `#` and names no file. Then it is the longest part before a `#` that does.
+/// Returns the file to read. This is the job's own path, unless that contains a `#` and names no file. In that case
+/// it is the longest prefix that ends before a `#` and does name a file, if there is one.
 fn file_of(job: &Job) -> Arc<Path> {
     let has_label: bool = possible_files(&job.path).nth(1).is_some();
     let is_file =
@@ -179,8 +180,8 @@ fn load_folder(
     context: &LoadContext<'_>,
 ) -> Result<Loaded, LoadError> {
     loaders.folder_endings(recipe.listing.asset_type).ok_or_else(|| no_loader(job))?;
-    // Until the folder has been listed, any change nearby reloads it. A mount since the job began has missed it,
-    // so the source is taken afresh.
+    // Until the folder has been listed, any change nearby reloads it. A mount since the job began did not know of
+    // this folder, so fetch the current source rather than use the job's.
     let source: Arc<dyn Source> = shared.change(|state| {
         state.reloads.note_listing(job.id, None);
         state.mounts.source.clone()
@@ -196,7 +197,7 @@ fn load_folder(
     (recipe.load)(context, &files).map(Loaded::Asset)
 }
 
-/// A folder's files, but for new ones that are still being written.
+/// Lists a folder's files, except for new files that are still being written.
 pub(super) fn list(
     shared: &Shared,
     loaders: &Loaders,
@@ -207,7 +208,7 @@ pub(super) fn list(
     let endings: &[String] = loaders.folder_endings(listing.asset_type).unwrap_or_default();
     let mut files: Vec<PathBuf> = listing.files(source, folder, endings)?;
     let being_written: Arc<BTreeMap<PathBuf, bool>> = lock(&shared.being_written).clone();
-    // One that is new in its own layer may cover a file that has loaded.
+    // A file that is new in its own layer may override a file that has already loaded, and must then stay listed.
     files.retain(|path| {
         being_written.get(path) != Some(&true) || shared.read(|state| state.has_loaded(path))
     });

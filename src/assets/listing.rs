@@ -1,4 +1,6 @@
-//! Which of a folder's files are loaded with it.
+//! Selects the files that are loaded with a folder.
+//!
+//! Files are matched by **ending**: an extension in lower case, with its leading dot, such as `.atlas.json`.
 
 use std::any::TypeId;
 use std::path::{Path, PathBuf};
@@ -8,7 +10,7 @@ use super::paths::{is_hidden, is_listed_in, path_within_source};
 use super::settings::Settings;
 use super::source::Source;
 
-/// Each in lower case, with its dot. With no extensions it is the empty one, which ends every name.
+/// Converts extensions to endings. No extensions gives the empty ending, which matches every name.
 pub(super) fn endings(extensions: &[&str]) -> Vec<String> {
     let ending =
         |extension: &&str| format!(".{}", extension.trim_start_matches('.').to_lowercase());
@@ -30,7 +32,7 @@ pub(super) fn longest_ending(endings: &[String], path: &Path) -> Option<usize> {
     endings.iter().filter(|ending| name.ends_with(*ending)).map(String::len).max()
 }
 
-/// How [`Assets::load_folder`](super::Assets::load_folder) picks and loads a folder's files.
+/// Controls how [`Assets::load_folder`](super::Assets::load_folder) selects and loads a folder's files.
 ///
 /// ```
 /// use ebbpool::assets::LoadFolderOptions;
@@ -47,19 +49,19 @@ pub struct LoadFolderOptions {
 }
 
 impl LoadFolderOptions {
-    /// The folder's own files, of the [extensions](super::Loader::folder_extensions) that the type's
-    /// loaders name.
+    /// Returns the default options. They select the files directly in the folder that have one of the
+    /// [extensions](super::Loader::folder_extensions) named by the asset type's loaders.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether the files of its subfolders load too.
+    /// Sets whether the files in subfolders are loaded too.
     pub fn recursive(mut self, enabled: bool) -> Self {
         self.is_recursive = enabled;
         self
     }
 
-    /// Picks the files by these extensions instead, in any case. With none, it takes all.
+    /// Selects files by these extensions instead of the loaders', ignoring case. An empty list selects every file.
     pub fn extensions(mut self, extensions: &[&str]) -> Self {
         self.endings = Some(endings(extensions));
         self
@@ -83,7 +85,7 @@ impl fmt::Debug for LoadFolderOptions {
     }
 }
 
-/// What a folder is listed by.
+/// The options and asset type that decide which files a folder's listing has.
 #[derive(PartialEq)]
 pub(super) struct Listing {
     pub(super) options: LoadFolderOptions,
@@ -91,7 +93,7 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    /// Whether a file at this path would be among the folder's.
+    /// Returns whether the listing of `folder` would include a file at `path`.
     pub(super) fn takes(&self, path: &Path, folder: &Path, usual_endings: &[String]) -> bool {
         let LoadFolderOptions { is_recursive, endings, .. } = &self.options;
         is_listed_in(path, folder, *is_recursive)
@@ -99,7 +101,7 @@ impl Listing {
             && longest_ending(endings.as_deref().unwrap_or(usual_endings), path).is_some()
     }
 
-    /// The files in order, by `usual_endings` unless the options name others.
+    /// Returns the selected files, sorted. They are matched by `usual_endings`, unless the options name others.
     pub(super) fn files(
         &self,
         source: &dyn Source,

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use super::handle::Handle;
 
-/// A handle for each file of a folder, in the order of their paths. From
+/// An asset that holds a handle for each file of a folder, sorted by path. Created by
 /// [`Assets::load_folder`](super::Assets::load_folder).
 ///
-/// It is ready once each file has loaded or failed; one that failed is still here, with its error. It
-/// is reloaded when files come or go, and not when one changes, since that one's handle follows it.
+/// The folder is ready once every file has loaded or failed. A file that failed still has a handle, which holds the
+/// error. The folder is reloaded when files are added or removed. It is not reloaded when a file changes, because
+/// that file's handle follows the change.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, LoadFolderOptions, Memory};
@@ -34,7 +35,7 @@ pub struct LoadedFolder<T: 'static> {
 }
 
 impl<T: Send + Sync> LoadedFolder<T> {
-    /// The file at `path`, which is relative to this folder.
+    /// Returns the handle of the file at `path`, which is relative to this folder.
     #[must_use]
     pub fn get(&self, path: impl AsRef<Path>) -> Option<&Handle<T>> {
         let wanted = || self.path.iter().chain(path.as_ref());
@@ -42,18 +43,18 @@ impl<T: Send + Sync> LoadedFolder<T> {
         place.ok().map(|place| &self.files[place])
     }
 
-    /// Each file's handle.
+    /// Iterates over the files' handles, in path order.
     pub fn iter(&self) -> slice::Iter<'_, Handle<T>> {
         self.files.iter()
     }
 
-    /// How many files it has.
+    /// Returns the number of files.
     #[must_use]
     pub fn len(&self) -> usize {
         self.files.len()
     }
 
-    /// Whether it has none.
+    /// Returns whether the folder has no files.
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()

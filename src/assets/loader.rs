@@ -1,4 +1,4 @@
-//! What turns a file's bytes into an asset, and how one is chosen.
+//! The `Loader` trait, and the registry that chooses a loader by asset type and by the ending of the file's name.
 
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -11,7 +11,8 @@ use super::home::{HomeStage, Loaded};
 use super::listing::{endings, longest_ending};
 use crate::Ref;
 
-/// Makes one type of asset. It runs on the workers, several at a time, and may use rayon there.
+/// Makes one type of asset from a file's bytes. A loader runs on the worker threads, several at a time, and may use
+/// rayon there.
 ///
 /// An error or a panic fails that load alone. For a closure, see
 /// [`AssetsBuilder::loader_fn`](super::AssetsBuilder::loader_fn).
@@ -44,25 +45,26 @@ use crate::Ref;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub trait Loader: Send + Sync + 'static {
-    /// What it makes.
+    /// The type of asset that this loader makes.
     type Asset: Send + Sync + 'static;
 
-    /// The endings of the files that it takes, such as `png` or `atlas.json`. They match in any
-    /// case. With none, which is the default, it takes all that no other loader of its type names.
+    /// Returns the file name endings that this loader accepts, such as `png` or `atlas.json`. Case is ignored. The
+    /// default is an empty list, which accepts every file that no other loader of the same asset type names.
     fn extensions(&self) -> Vec<&str> {
         Vec::new()
     }
 
-    /// The endings of the files that it loads as a part of a [folder](super::Assets::load_folder). The
-    /// default is its `extensions`. A loader that goes by content can name the usual ones here.
+    /// Returns the file name endings that this loader accepts as part of a [folder](super::Assets::load_folder).
+    /// The default is `extensions`. A loader that recognizes files by their content can name the usual endings
+    /// here.
     fn folder_extensions(&self) -> Vec<&str> {
         self.extensions()
     }
 
-    /// Is shown the first 64 KiB of a larger file, before the rest is read.
+    /// Checks the first 64 KiB of a file that is larger than that, before the rest is read.
     ///
     /// # Errors
-    /// To refuse the file quickly. The default refuses none.
+    /// Return an error to reject the file early. The default accepts every file.
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError> {
         let _ = head;
         Ok(())
@@ -70,11 +72,11 @@ pub trait Loader: Send + Sync + 'static {
 
     /// Makes the asset from the whole file.
     ///
-    /// It gets other assets from `context`. It cannot wait for a [`Handle`](super::Handle), whose load may be
-    /// queued behind it: such a wait fails at once.
+    /// Get other assets from `context`. Waiting for a [`Handle`](super::Handle) whose load has not finished fails
+    /// immediately, because that load may be queued behind this one.
     ///
     /// # Errors
-    /// Whatever the handles should be told.
+    /// An error fails the load, and is reported through the asset's handles.
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Self::Asset, BoxError>;
 }
 
@@ -105,7 +107,7 @@ pub(super) trait AnyLoader: Send + Sync {
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError>;
 }
 
-/// A loader, and what becomes of its result.
+/// A loader, and the function that wraps its result as a finished asset or as work for a home stage.
 struct Then<L, F>(L, F);
 
 impl<L: Loader, F> AnyLoader for Then<L, F>
@@ -123,7 +125,7 @@ where
 
 #[derive(Default)]
 struct OfOneType {
-    /// Each with its endings.
+    /// Each loader, with the endings that it accepts.
     loaders: Vec<(Vec<String>, Box<dyn AnyLoader>)>,
     folder_endings: Vec<String>,
 }
@@ -153,8 +155,8 @@ impl Loaders {
         self.added.clear();
     }
 
-    /// The types that the program's loaders make from this file, by the longest ending that fits. The last to be
-    /// added is first.
+    /// Returns the asset types of the program's loaders that have the longest ending matching `path`. The most
+    /// recently added loader comes first.
     pub(super) fn types_for(&self, path: &Path) -> Vec<TypeId> {
         let fit = |(asset_type, endings): &(TypeId, Vec<String>)| {
             Some((longest_ending(endings, path)?, *asset_type))
@@ -178,7 +180,7 @@ impl Loaders {
         known.loaders.push((endings(&loader.extensions()), Box::new(Then(loader, then))));
     }
 
-    /// The one with the longest ending that fits, and of equals the last to be added.
+    /// Returns the loader with the longest ending that matches `path`. In a tie, the most recently added wins.
     pub(super) fn find(&self, asset_type: TypeId, path: &Path) -> Option<&dyn AnyLoader> {
         let loaders = self.by_type.get(&asset_type)?.loaders.iter();
         let fits =

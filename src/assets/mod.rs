@@ -1,9 +1,9 @@
-//! Loads files on threads of its own, into slots that frames read.
+//! Loads assets from files on background threads, and publishes them in slots that frames read.
 //!
-//! [`Assets::load`] returns a [`Handle`] at once. A worker reads the file from the [`Source`] and
-//! runs the [`Loader`] for the type that was asked for. From then on [`Handle::get`] lends the asset
-//! to any frame, and writes nothing. `Vec<u8>` and `String` have loaders built in, and so does
-//! `Image`, with the `image` feature. The [manual](crate::manual::assets) has the rules and limits.
+//! [`Assets::load`] returns a [`Handle`] immediately. A worker thread reads the file from the [`Source`] and runs
+//! the [`Loader`] for the requested type. Once the asset has loaded, [`Handle::get`] lends it to any frame without
+//! writing to memory. There are built-in loaders for `Vec<u8>`, for `String` and, with the `image` feature, for
+//! `Image`. The [manual](crate::manual::assets) describes the rules and limits.
 //!
 //! ```
 //! use ebbpool::PoolManager;

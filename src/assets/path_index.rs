@@ -10,13 +10,14 @@ use super::source::Source;
 /// With no more files than this, asking a layer about each is quicker than listing it.
 const MOST_ASKED_DIRECTLY: usize = 256;
 
-/// The files that were in use at one time.
+/// A snapshot of the files that are in use.
 pub(super) struct PathIndex {
     /// The state's `paths_version` at that time.
     pub(super) version: u64,
-    /// By their lower-case form, since a layer may ignore case.
+    /// The files with plain ASCII paths, keyed in lower case because a layer may ignore case.
     ascii: BTreeMap<String, Vec<Arc<Path>>>,
-    /// A layer may know these by other spellings, or hide them from its listing, so it is always asked about them.
+    /// The non-ASCII and hidden paths. A layer may spell these differently or leave them out of its listing, so it
+    /// is always asked about them.
     others: Vec<Arc<Path>>,
 }
 

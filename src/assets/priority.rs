@@ -1,6 +1,6 @@
 //! The order of loads.
 
-/// How soon a load begins: the highest first, and equals in the order of asking.
+/// The priority of a load. Higher priorities start first, and equal priorities start in the order requested.
 ///
 /// ```
 /// use ebbpool::assets::Priority;
@@ -11,10 +11,10 @@
 pub struct Priority(pub i32);
 
 impl Priority {
-    /// For what may be needed later.
+    /// The priority for assets that may be needed later.
     pub const LOW: Self = Self(-100);
-    /// The default.
+    /// The default priority.
     pub const NORMAL: Self = Self(0);
-    /// For what is needed now.
+    /// The priority for assets that are needed now.
     pub const HIGH: Self = Self(100);
 }

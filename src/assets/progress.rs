@@ -1,13 +1,16 @@
-//! How far a group of loads has got.
+//! The progress of a group of loads.
+//!
+//! Dependencies are discovered while loading, so a plain ratio of finished to known loads could go backwards.
+//! `Progress` therefore keeps its own running fraction, `share`, which discovering a dependency never reduces.
 
 use std::sync::{Arc, Mutex};
 
 use super::guarded::lock;
 
-/// All of the work, as a `Progress` keeps its share.
+/// The value of `Progress::share` that stands for 100%.
 const WHOLE: u64 = 1 << 48;
 
-/// How far a [`Group`](super::Group) has got. Each load counts by its first outcome.
+/// The progress of a [`Group`](super::Group). Only the first outcome of each load counts.
 ///
 /// ```
 /// let progress = ebbpool::assets::Group::new().progress();
@@ -17,31 +20,31 @@ const WHOLE: u64 = 1 << 48;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The handles that were added.
+    /// The number of handles that were added.
     pub total: usize,
-    /// Those that have loaded.
+    /// The number of added handles that have loaded.
     pub ready: usize,
-    /// Those that have failed.
+    /// The number of added handles that have failed.
     pub failed: usize,
-    /// The loads that those have been found to wait for, however indirectly.
+    /// The number of direct and indirect dependencies that the added loads have been found to wait for.
     pub dependencies: usize,
-    /// The dependencies that are over.
+    /// The number of those dependencies that have finished.
     pub dependencies_done: usize,
-    /// Out of [`WHOLE`]. It is used only while there are dependencies, and not all is done.
+    /// The fraction done, out of [`WHOLE`]. It is used only while the group has dependencies and is not done.
     share: u64,
 }
 
 impl Progress {
-    /// Whether each has loaded or failed.
+    /// Returns whether every added handle has loaded or failed.
     #[must_use]
     pub fn is_done(&self) -> bool {
         self.ready + self.failed == self.total
     }
 
-    /// The share that has loaded or failed, from 0 to 1. An empty group is done.
+    /// Returns the fraction of the work that has loaded or failed, from 0 to 1. An empty group returns 1.
     ///
-    /// It moves as dependencies load, and is 1 only at the end. It never goes back unless a handle is
-    /// added: dependencies that are found late share what is left of the way.
+    /// The fraction rises as dependencies load, and reaches 1 only at the end. It never falls unless a handle is
+    /// added: dependencies that are discovered late divide the remaining distance among them.
     #[must_use]
     pub fn fraction(&self) -> f32 {
         if self.is_done() {

@@ -9,7 +9,7 @@ use super::guarded::lock;
 use super::shared::Shared;
 use super::source::{Source, is_absent};
 
-/// A file that is being written is read until it is the same twice, this far apart.
+/// A file that is being written is reread at this interval, until two reads in a row are equal and not empty.
 const REREAD_GAP: Duration = Duration::from_millis(3);
 const MOST_REREADS: usize = 30;
 

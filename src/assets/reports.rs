@@ -1,10 +1,10 @@
-//! What the service tells of itself.
+//! The types in which the service reports the state of its assets and its memory use.
 
 use std::path::PathBuf;
 
 use super::error::LoadError;
 
-/// How far a load has got.
+/// The state of a load.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, LoadState, Memory};
@@ -22,15 +22,15 @@ use super::error::LoadError;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum LoadState {
-    /// It is queued, or a worker has it.
+    /// The load has not finished yet.
     Loading,
-    /// It has a value, and keeps one through any reload.
+    /// The asset has a value, and keeps one through any reload.
     Ready,
-    /// It has no value, unless a reload brings one.
+    /// The load failed. The asset has no value, unless a later reload succeeds.
     Failed(LoadError),
 }
 
-/// One line of [`Assets::list`](super::Assets::list).
+/// Describes one asset in the result of [`Assets::list`](super::Assets::list).
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -48,19 +48,19 @@ pub enum LoadState {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AssetInfo {
-    /// Its path within the source.
+    /// The asset's path within the source.
     pub path: PathBuf,
-    /// Its type, as [`std::any::type_name`] gives it.
+    /// The asset's type, as [`std::any::type_name`] gives it.
     pub type_name: &'static str,
-    /// How far it has got.
+    /// The state of the asset's load.
     pub state: LoadState,
-    /// Its [size](super::LoadContext::set_size), or 0 if it is not ready.
+    /// The asset's [size](super::LoadContext::set_size), or 0 if it is not ready.
     pub bytes: u64,
-    /// Whether it is known to be held, and so cannot be evicted.
+    /// Whether the asset is known to be held, and so cannot be evicted.
     pub is_in_use: bool,
 }
 
-/// Where the service's memory is, in bytes.
+/// The service's memory use, in bytes.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -79,11 +79,11 @@ pub struct AssetInfo {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryUse {
-    /// Assets that are held.
+    /// The total size of the assets that are in use.
     pub in_use: u64,
-    /// Assets that are only cached.
+    /// The total size of the unused assets in the cache.
     pub unused: u64,
-    /// What running loads have reserved. With a memory budget, also what has loaded or been evicted
-    /// since the last barrier.
+    /// The memory that running loads have reserved. With a memory budget, this also includes the assets that have
+    /// loaded or been evicted since the last barrier.
     pub in_flight: u64,
 }

@@ -1,4 +1,7 @@
-//! `Assets`: the handle to the service.
+//! `Assets`, the public interface of the service.
+//!
+//! Most methods resolve a path and then make one change to the shared state. All clones of an `Assets` share one
+//! `Service`, whose destructor stops the threads.
 
 use std::panic::Location;
 use std::path::{Path, PathBuf};
@@ -28,10 +31,10 @@ use super::state::{Id, Made, State, Wanted};
 use super::workers::Workers;
 use crate::{Frame, PoolManager, Ref, collect_thread_bound};
 
-/// How many assets that were held by a `Ref` each frame looks at again.
+/// How many of the assets that were last seen held by a `Ref` are checked again per frame.
 const REVIEWS_PER_FRAME: usize = 64;
 
-/// Says when to start no more work. That is a tenth before the budget ends, so that the work which was started last
+/// Tells when to stop starting new work. The cutoff is at nine tenths of the budget, so that the last piece of work
 /// usually ends within the budget too.
 struct Timer {
     start: Instant,
@@ -56,7 +59,7 @@ pub(super) struct Service {
     pub(super) loaders: Arc<Loaders>,
     pub(super) callback_budget: Duration,
     pub(super) manager: PoolManager,
-    /// The id of the process that has its threads.
+    /// The id of the process that started the threads. It differs from the current id in the child of a fork.
     pub(super) process: u32,
 }
 
@@ -74,8 +77,8 @@ impl Drop for Service {
         drop(watcher);
         self.workers.stop(&self.shared);
 
-        // A home thread may exit before the next barrier, and nothing could then destroy what its stages made. So
-        // the cache dies at that barrier or at that exit, whichever comes first.
+        // A home thread may exit before the next barrier, and nothing could then destroy the values that its stages
+        // made. So the cache is destroyed at that barrier or when this thread exits, whichever comes first.
         if self.shared.stages.has_any_here() {
             let cached = Arc::new(Mutex::new(self.shared.read(State::detach_cache)));
             let left = Arc::downgrade(&cached);
@@ -89,10 +92,12 @@ impl Drop for Service {
 
 /// Loads, caches and reloads assets. The [module's docs](super) show it in a frame loop.
 ///
-/// A clone is another handle to the same service, and keeps its manager alive; so one inside an
-/// asset is a cycle. Dropping the last waits for the loaders that are running, fails the other loads
-/// with [`Cancelled`](super::LoadErrorKind::Cancelled), and retires the cache. Handles that are ready
-/// stay ready.
+/// A clone is another handle to the same service, and keeps the service's manager alive. Storing a clone inside an
+/// asset therefore creates a reference cycle.
+///
+/// Dropping the last clone waits for the running loaders, fails the other loads with
+/// [`Cancelled`](super::LoadErrorKind::Cancelled), and retires the cached assets. Handles that are ready stay
+/// ready.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -111,18 +116,18 @@ impl Drop for Service {
 pub struct Assets(pub(super) Arc<Service>);
 
 impl Assets {
-    /// Asks for the file at `path`, which is relative to the source, as a `T`. It returns at once,
-    /// and every failure is reported through the handle.
+    /// Starts loading the file at `path` as a `T`. The path is relative to the source. This method returns
+    /// immediately, and every failure is reported through the handle.
     ///
-    /// All who ask for one path and type share one load and one asset. A failure is shared too, until
-    /// its handles are gone or the file is reloaded.
+    /// All requests for the same path and type share one load and one asset. They also share a failure, until all
+    /// the handles to it are dropped or the file is reloaded.
     #[doc(alias = "addImageAsync")]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Handle<T> {
         self.load_with_priority(path, Priority::NORMAL)
     }
 
-    /// [`load`](Self::load), ahead of all that has a lower priority.
+    /// Like [`load`](Self::load), but queues the load ahead of all loads with a lower priority.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_with_priority<T: Send + Sync + 'static>(
         &self,
@@ -132,11 +137,11 @@ impl Assets {
         self.request(path.as_ref(), Settings::default(), priority)
     }
 
-    /// [`load`](Self::load), with settings that the loader [reads](super::LoadContext::settings).
+    /// Like [`load`](Self::load), but with settings that the loader [reads](super::LoadContext::settings).
     ///
-    /// They are a part of the asset's identity: equal settings share one asset, and others make
-    /// another, which reloads with the file too. If the loader never asks for settings of this type,
-    /// the load fails.
+    /// The settings are part of the asset's identity. Requests with equal settings share one asset. Different
+    /// settings make a separate asset, which is also reloaded when the file is. The load fails if the loader never
+    /// asks for settings of this type.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -166,8 +171,8 @@ impl Assets {
         self.request(path.as_ref(), Settings::new(settings), Priority::NORMAL)
     }
 
-    /// Asks for each file of a folder that a loader of `T` takes, as one [`LoadedFolder`]. The root is
-    /// the empty path. Hidden files and folders are left out.
+    /// Starts loading every file in a folder that a loader of `T` accepts, as one [`LoadedFolder`]. Use the empty
+    /// path for the root of the source. Hidden files and folders are skipped.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_folder<T: Send + Sync + 'static>(
         &self,
@@ -197,6 +202,7 @@ impl Assets {
         Handle::new(shared, Some(id), entry, false)
     }
 
+    /// Returns a handle that has already failed with `error`, and has no record.
     fn refusal<T: Send + Sync + 'static>(&self, error: LoadError) -> Handle<T> {
         let generations = self.0.shared.read(|state| state.generations.clone());
         let entry: Arc<Entry<T>> = Entry::new(&self.0.manager, &generations, error.path().into());
@@ -204,12 +210,15 @@ impl Assets {
         Handle::new(&self.0.shared, None, entry, false)
     }
 
-    /// Puts an asset that the program has made under `path`, in place of any file there. It needs no
-    /// loader, others can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted).
+    /// Stores an asset that the program has made under `path`, overriding any file there. The asset needs no
+    /// loader, other assets can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted) is
+    /// called.
     ///
-    /// It is ready at once, unless the path is in use or still loading. Then it is a
-    /// [reload](Self::reload), and changes in one frame with all that depends on it. No folder lists it. Its size
-    /// counts as that of `T`; [`insert_with_size`](Self::insert_with_size) states another.
+    /// The asset is ready immediately, unless the path is in use or still loading. In that case the insertion is a
+    /// [reload](Self::reload): the asset and all its dependents change in the same frame.
+    ///
+    /// An inserted asset appears in no folder listing. Its size counts as the size of `T`; use
+    /// [`insert_with_size`](Self::insert_with_size) to give another.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -234,7 +243,7 @@ impl Assets {
         self.insert_with_size(path, asset, size_of::<T>() as u64)
     }
 
-    /// [`insert`](Self::insert), for an asset that takes `bytes` of memory.
+    /// Like [`insert`](Self::insert), but counts the asset as `bytes` of memory.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -267,22 +276,24 @@ impl Assets {
         Ok(Handle::new(&self.0.shared, Some(id), entry, false))
     }
 
-    /// Undoes [`insert`](Self::insert), and returns whether there was such an asset. If it is still in
-    /// use it is reloaded from its file, and with no file it keeps its value.
+    /// Undoes [`insert`](Self::insert), and returns whether there was such an asset. An asset that is still in use
+    /// is reloaded from its file, or keeps its value if there is no file.
     pub fn remove_inserted<T: 'static>(&self, path: impl AsRef<Path>) -> bool {
         let path: Result<PathBuf, LoadError> = self.0.shared.resolve(path.as_ref());
         path.is_ok_and(|path| self.0.shared.change(|state| state.remove_inserted::<T>(&path)))
     }
 
-    /// Runs this thread's [stages](super::HomeStage), and then the [callbacks](Handle::on_loaded) that
-    /// are due. Returns how many callbacks. Call it once a frame, on the thread that the callbacks are for.
-    /// Any other home thread calls [`run_stages`](Self::run_stages) instead.
+    /// Runs this thread's [stages](super::HomeStage), and then the [callbacks](Handle::on_loaded) that are due.
+    /// Returns the number of callbacks that ran.
+    ///
+    /// Call this once per frame, on the thread where the callbacks should run. Any other home thread should call
+    /// [`run_stages`](Self::run_stages) instead.
     ///
     /// It starts no more work once nine tenths of the [budget](super::AssetsBuilder::callback_budget) are spent,
     /// but always runs the first stage and the first callback that are due.
     ///
     /// # Panics
-    /// If `frame` is of another manager, or a callback panics. The others then stay due.
+    /// If `frame` belongs to another manager, or a callback panics. The remaining callbacks then stay due.
     #[track_caller]
     pub fn update(&self, frame: &Frame) -> usize {
         assert!(
@@ -298,8 +309,8 @@ impl Assets {
     /// Runs the [stages](super::HomeStage) whose home is this thread, and no callbacks. Returns how many assets it
     /// finished. It needs no frame, so a render thread can call it.
     ///
-    /// It keeps to the same budget as [`update`](Self::update), and always runs the first stage that is due. It
-    /// also destroys the [`ThreadBound`](crate::ThreadBound) values that were sent home to this thread.
+    /// It has the same time budget as [`update`](Self::update), and always runs the first stage that is due. It
+    /// also destroys this thread's [`ThreadBound`](crate::ThreadBound) values that were dropped on other threads.
     pub fn run_stages(&self) -> usize {
         self.run_stages_within(&Timer::start(self.0.callback_budget))
     }
@@ -309,7 +320,7 @@ impl Assets {
         if !stages.has_any_here() {
             return 0;
         }
-        // A render thread may end no frames, and its old textures must still die.
+        // A render thread may never end a frame, but its old textures must still be destroyed.
         collect_thread_bound();
 
         let mut finished: usize = 0;
@@ -323,12 +334,12 @@ impl Assets {
         finished
     }
 
-    /// Loads a file again, or each one in a folder, with all that depends on it. It returns at once,
-    /// but for listing any [loaded folder](Self::load_folder) that the path is in.
+    /// Reloads a file, or every file in a folder, along with all the assets that depend on them. This method does
+    /// not wait for the reload. It only lists any [loaded folder](Self::load_folder) that contains the path.
     ///
-    /// They are published together, in one frame. An asset that fails keeps its last good value, and so do the
-    /// assets that depend on it. It is tried again when its file, or anything that it asked for, changes.
-    /// Cached assets that nobody holds are evicted instead.
+    /// All the new values are published together, in one frame. An asset that fails to reload keeps its last good
+    /// value, and so do its dependents. The failed asset is tried again when its file, or anything that its loader
+    /// asked for, changes. Cached assets that nobody holds are evicted instead of being reloaded.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Event, Memory};
@@ -361,10 +372,11 @@ impl Assets {
         Changes { shared: &self.0.shared, loaders: &self.0.loaders }
     }
 
-    /// Puts `source` on top of the service's, as a [layer](super::Layers). All that it covers or adds
-    /// to a loaded folder is [reloaded](Self::reload), in one frame.
+    /// Adds `source` as a [layer](super::Layers) on top of the service's source. Every asset whose file the layer
+    /// overrides, and every loaded folder that it adds files to, is [reloaded](Self::reload) in one frame.
     ///
-    /// This call finds the affected assets before it returns. If the service watches files, it watches the new layer too.
+    /// This call finds the affected assets before it returns. If the service watches files, it watches the new
+    /// layer too.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Embedded};
@@ -384,7 +396,7 @@ impl Assets {
     /// ```
     ///
     /// # Errors
-    /// If the service watches, and a folder of the source cannot be watched. Nothing changes then.
+    /// If the service watches files, and a folder of `source` cannot be watched. Nothing is mounted in that case.
     pub fn mount(&self, source: impl Source) -> io::Result<MountId> {
         let (id, layer): (MountId, Arc<dyn Source>) = (MountId::unique(), Arc::new(source));
         #[cfg(feature = "watch")]
@@ -395,9 +407,9 @@ impl Assets {
         Ok(id)
     }
 
-    /// Takes a mounted layer away, and returns whether it was there. What it covered is reloaded, in
-    /// one frame. A file that only this layer had fails to reload. So it keeps its value for as long as a
-    /// handle or a `Ref` keeps it in use.
+    /// Removes a mounted layer, and returns whether it was mounted. The assets that came from the layer are
+    /// reloaded, in one frame. If no other layer has an asset's file, the reload fails, and the asset keeps its
+    /// value for as long as a handle or a `Ref` keeps it in use.
     pub fn unmount(&self, layer: MountId) -> bool {
         #[cfg(feature = "watch")]
         if let Some(watcher) = &self.0.watcher {
@@ -406,14 +418,14 @@ impl Assets {
         self.changes().remount(layer, None)
     }
 
-    /// The events from now on, each for the first frame that sees it.
+    /// Returns a reader of future events, which yields each event in the first frame that sees the change.
     #[must_use]
     pub fn event_reader(&self) -> EventReader {
         self.0.shared.change(|state| state.subscribers.add_reader(state.generations.clone()))
     }
 
-    /// The events from now on, as they happen. They pile up until they are read, or the receiver is
-    /// dropped. A frame that is under way does not see a reload yet, so in frames use
+    /// Returns a channel that receives future events as they happen. Events accumulate until they are read or the
+    /// receiver is dropped. A frame that is already under way does not see a reload, so inside frames use
     /// [`event_reader`](Self::event_reader).
     #[must_use]
     pub fn subscribe(&self) -> Receiver<Event> {
@@ -422,14 +434,15 @@ impl Assets {
 
     /// Retires each asset that nobody holds, and returns how many.
     ///
-    /// What only those held goes with them, whole chains included, in the drain that destroys them. One
-    /// that the program holds by a `Ref` follows in an [`update`](Self::update) after that has gone.
+    /// Assets that were held only by the retired assets are removed too, whole chains included, in the drain that
+    /// destroys their holders. An asset that the program holds by a `Ref` is removed by an [`update`](Self::update)
+    /// after that `Ref` is dropped.
     #[doc(alias = "removeUnusedTextures")]
     pub fn remove_unused(&self) -> usize {
         self.0.shared.change(State::remove_unused)
     }
 
-    /// Each asset that is loading, loaded or failed, in the order of the paths' bytes.
+    /// Lists every asset that is loading, loaded or failed, sorted by the bytes of its path.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Memory};
@@ -450,13 +463,13 @@ impl Assets {
         all
     }
 
-    /// The totals. This takes constant time.
+    /// Returns the service's total memory use. This takes constant time.
     #[must_use]
     pub fn memory_use(&self) -> MemoryUse {
         self.after_review(REVIEWS_PER_FRAME, State::memory_use)
     }
 
-    /// Looks at the state, once up to `most` assets that a `Ref` held have been checked again.
+    /// Checks up to `most` assets to see whether a `Ref` still holds them, and then calls `look`.
     fn after_review<R>(&self, most: usize, look: fn(&State) -> R) -> R {
         self.0.shared.change(|state| {
             state.review_refs(most);
@@ -465,7 +478,7 @@ impl Assets {
         })
     }
 
-    /// The number of workers.
+    /// Returns the number of worker threads.
     #[must_use]
     pub fn threads(&self) -> usize {
         self.0.workers.count

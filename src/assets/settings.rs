@@ -1,4 +1,4 @@
-//! A load's own settings, whatever their type.
+//! Type-erased load settings, and the registry that lets equal settings of a file share one allocation.
 
 use std::any::{self, Any};
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::paths::possible_files;
 
 pub(super) trait AnySettings: Any + Send + Sync {
-    /// It runs the user's `PartialEq`, so no lock may be held.
+    /// Runs the user's `PartialEq`, so the caller must hold no lock.
     fn equals(&self, other: &dyn AnySettings) -> bool;
     fn type_name(&self) -> &'static str;
 }
@@ -23,7 +23,8 @@ impl<S: PartialEq + Send + Sync + 'static> AnySettings for S {
     }
 }
 
-/// Equal settings of one file are one allocation, so under a lock they are compared by address.
+/// A load's settings, if it has any. Equal settings for one file share an allocation, so code that holds a lock can
+/// compare them by address.
 #[derive(Clone, Default)]
 pub(super) struct Settings(Option<Arc<dyn AnySettings>>);
 
@@ -53,7 +54,8 @@ impl PartialEq for Settings {
     }
 }
 
-/// The distinct settings that each file's assets and sub-assets have, by address, each with its number of records.
+/// For each file, the distinct settings of its assets and sub-assets. Each is keyed by its address, and has a count
+/// of the records that use it.
 #[derive(Default)]
 pub(super) struct SettingsInUse(BTreeMap<PathBuf, BTreeMap<usize, (Settings, usize)>>);
 

@@ -1,4 +1,7 @@
-//! What the service, its workers and its handles share, and the only ways to its state.
+//! The data that the service, its workers and its handles share.
+//!
+//! All access to the `State` goes through `Shared`. After each change, `Shared` advances the state, releases the
+//! lock, wakes any sleeping workers that have work, and runs the deferred work that may call user code.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -24,13 +27,13 @@ pub(super) struct Limits {
 /// What a thread can sleep for.
 #[derive(Clone, Copy)]
 pub(super) enum Signal {
-    /// The queue has a load, or assets have died.
+    /// The queue has a load, or assets have been destroyed.
     Work,
     /// A run has ended or is no longer wanted, or the memory budget has room.
     Progress,
 }
 
-/// What a load can use of the thread that it is on.
+/// The operations that a load needs from the worker that runs it.
 pub(super) trait Host: Sync {
     fn shared(&self) -> &Arc<Shared>;
     fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
@@ -38,12 +41,13 @@ pub(super) trait Host: Sync {
 }
 
 pub(super) struct Shared {
-    /// It is dropped first, so that each load is over before any of the user's values is dropped.
+    /// This field is dropped first, so that every load has an outcome before any of the user's values is dropped.
     state: Mutex<State>,
     pub(super) limits: Limits,
     pub(super) due: DueCallbacks,
     pub(super) stages: Stages,
-    /// The files that the watcher has seen written, and not yet left alone; and whether each is new.
+    /// The files that the watcher has seen being written and that are not yet quiet. The flag is true for a new
+    /// file.
     pub(super) being_written: Mutex<Arc<BTreeMap<PathBuf, bool>>>,
     /// The paths that were in use at the last mount, which the next mount can use if they are still the same.
     pub(super) path_index: Mutex<Option<Arc<PathIndex>>>,
@@ -76,15 +80,15 @@ impl Shared {
         self.change_locked(lock(&self.state), change)
     }
 
-    /// The same, but it does nothing if another thread has the lock.
+    /// Like `change`, but does nothing if another thread holds the lock.
     pub(super) fn change_if_free(&self, change: impl FnOnce(&mut State)) {
         if let Ok(state) = self.state.try_lock() {
             self.change_locked(state, change);
         }
     }
 
-    /// [`Self::change`], for an asset with settings. `change` is given the very allocation that the file's other
-    /// assets have for equal settings, so that it can compare settings by address.
+    /// Like [`Self::change`], for an asset with settings. If another asset of the file has equal settings, `change`
+    /// is given that asset's allocation, so that it can compare settings by address.
     pub(super) fn change_for<R>(
         &self,
         path: &Path,
@@ -130,7 +134,7 @@ impl Shared {
         if idle > 0 && has_deaths {
             self.signals[Signal::Work as usize].notify_all();
         } else if idle > 0 && has_work {
-            // Whoever wakes makes a change, and so wakes the next.
+            // The woken worker makes a change of its own, which wakes the next worker if there is more work.
             self.signals[Signal::Work as usize].notify_one();
         }
         if blocked > 0 && has_news {

@@ -1,4 +1,5 @@
-//! Waiting for a load: as a future, or by blocking on that.
+//! Waiting for a load, by awaiting or by blocking. Both poll a `Waiter`. A blocking wait parks the thread between
+//! polls.
 
 use std::cell::Cell;
 use std::fmt;
@@ -16,7 +17,7 @@ use super::shared::Shared;
 use super::state::{State, Waiting};
 use crate::Ref;
 
-/// One waiter's place among an entry's wakers.
+/// One wait for a load. It registers a waker with the asset's entry, and removes the waker when dropped.
 pub(super) struct Waiter {
     request: Arc<Request>,
     waiting: Option<Waiting>,
@@ -47,7 +48,8 @@ pub(super) fn become_worker_of(shared: &Arc<Shared>) {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     LoadIsOver,
-    /// This thread is running a loader or a stage, which the load may need to end first.
+    /// The wait was refused, because this thread is running a loader or a stage that may have to return before the
+    /// load can finish.
     Refused,
 }
 
@@ -125,7 +127,7 @@ impl Drop for Waiter {
     }
 }
 
-/// What awaiting a [`Handle`] polls. It needs no particular executor, and no frame loop.
+/// The future for awaiting a [`Handle`]. It works with any executor, and needs no frame loop.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, LoadError, Memory};
@@ -182,21 +184,22 @@ impl<T: Send + Sync> IntoFuture for &Handle<T> {
 }
 
 impl<T: Send + Sync> Handle<T> {
-    /// Blocks until the load is over, and retains the asset. It needs no frame loop, and on a home
-    /// thread it runs that thread's [stages](super::HomeStage) meanwhile.
+    /// Blocks until the load has finished, and returns a `Ref` to the asset. This needs no frame loop. On a home
+    /// thread, it runs that thread's [stages](super::HomeStage) while it waits.
     ///
     /// If a stage of another thread is due and that thread does not run it, this warns through `log` after a few
     /// seconds, and goes on waiting.
     ///
     /// # Errors
-    /// If the load failed. Also at once if a loader or a stage calls this before the load is over. A loader must use its
-    /// [`LoadContext`](super::LoadContext) instead.
+    /// If the load failed. The wait also fails immediately if a loader or a stage calls this before the load has
+    /// finished. A loader must use its [`LoadContext`](super::LoadContext) instead.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn wait(&self) -> Result<Ref<T>, LoadError> {
         self.result(Waiter::new(&self.request).block(Duration::MAX).expect("it has no timeout"))
     }
 
-    /// [`wait`](Self::wait), or `None` if the load is not over within `timeout`. It then goes on.
+    /// Like [`wait`](Self::wait), but returns `None` if the load has not finished within `timeout`. The load
+    /// continues.
     #[must_use]
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<Ref<T>, LoadError>> {
         Waiter::new(&self.request).block(timeout).map(|ending| self.result(ending))

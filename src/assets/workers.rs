@@ -1,10 +1,13 @@
 //! The threads that load.
 //!
-//! They are a rayon pool of their own, so a frame's `par_iter` never queues behind a decode, and a
-//! loader's own `par_iter` runs on them. Loads are not rayon's jobs, though: a worker that is blocked
-//! in a `join` would steal one that needs the very asset that it is making. Each thread runs one long
-//! job instead, which takes loads from the queue. When it must sleep, it has a thread of a second
-//! pool sleep in its place, since rayon lets a thread that waits for another pool help its own.
+//! The workers form their own rayon pool. A frame's `par_iter` therefore never queues behind a decode, and a
+//! loader's `par_iter` runs on the workers.
+//!
+//! Loads are not rayon jobs, because a worker that is blocked in a `join` could steal a load that needs the asset
+//! that the same worker is making. Instead, each thread runs one long rayon job, which takes loads from the queue.
+//!
+//! When a worker must sleep, a **stand-in** thread from a second pool sleeps in its place. Rayon lets a thread that
+//! waits for another pool run its own pool's jobs, so the worker can still help with other loaders' parallel work.
 
 use std::io;
 use std::sync::{Arc, Barrier};
@@ -22,10 +25,11 @@ use super::waiting::become_worker_of;
 use crate::{collect_thread_bound, remaining_thread_bound};
 
 const BASE_STACK: usize = 4 << 20;
-/// A dependency may run on top of the load that needs it.
+/// Extra stack per level of dependencies, since a dependency's loader may be called inside the loader that needs
+/// it.
 const STACK_PER_DEPTH: usize = 128 << 10;
 
-/// How long a thread that has outlived its service sleeps at most, between two looks for `ThreadBound` values.
+/// The longest that a thread which has outlived its service sleeps between checks for `ThreadBound` values.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
 
 /// What a worker does next.
