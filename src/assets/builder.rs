@@ -65,6 +65,7 @@ impl AssetsBuilder {
             #[cfg(feature = "watch")]
             watch: false,
         };
+
         #[cfg(feature = "image")]
         let builder: Self = builder.loader(super::image::ImageLoader::new());
         let mut builder: Self =

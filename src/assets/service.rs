@@ -334,8 +334,9 @@ impl Assets {
         finished
     }
 
-    /// Reloads a file, or every file in a folder, along with all the assets that depend on them. This method does
-    /// not wait for the reload. It only lists any [loaded folder](Self::load_folder) that contains the path.
+    /// Reloads a file, or every file in a folder, along with all the assets that depend on them. This method lists
+    /// any [loaded folder](Self::load_folder) that contains the path, and then returns without waiting for the
+    /// reload.
     ///
     /// All the new values are published together, in one frame. An asset that fails to reload keeps its last good
     /// value, and so do its dependents. The failed asset is tried again when its file, or anything that its loader

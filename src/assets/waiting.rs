@@ -78,6 +78,7 @@ impl Waiter {
                 waker.wake_by_ref();
             }
         }
+
         let waker: Waker = waker.clone();
         let Some(waiting) = &self.waiting else {
             // The service is being dropped, and is about to cancel the load.
