@@ -1,9 +1,11 @@
-//! Work in flight, and the line of loads that wait for room.
+//! The memory budget for work in flight, and the line of loads that wait for room in it.
 //!
-//! Bytes are in flight while a running load has reserved them or waits for its home thread, and
-//! then until a barrier has passed: for a new asset, so that a frame can see it and let it go; for an
-//! evicted one, so that it is freed. The oldest load in the line may go over the budget once nothing
-//! else could make room, so an asset of any size loads.
+//! Bytes are in flight in two phases. They are **reserved** while a load is running or waiting for its home thread.
+//! They are then **settling** until a barrier has passed. A new asset settles so that a frame has the chance to see
+//! it and release it. An evicted asset settles until it has been freed.
+//!
+//! The oldest load in the line may exceed the budget once nothing else could make room, so an asset of any size
+//! loads.
 
 use std::collections::BTreeMap;
 
@@ -11,13 +13,13 @@ pub(in crate::assets) struct Budget {
     pub(super) limit: Option<u64>,
     pub(super) reserved: u64,
     pub(super) settling: u64,
-    /// The loads that wait for a home thread, which will make room.
+    /// The number of loads that wait for a home thread. They will make room when they finish.
     pub(super) at_home: usize,
-    /// What each waiting load needs, by its age.
+    /// The bytes that each waiting load needs, keyed by its `Job::age`, so that the oldest is first.
     line: BTreeMap<u64, u64>,
-    /// The workers that have a load and are not blocked.
+    /// The number of workers that have a load and are not blocked.
     pub(in crate::assets) active_workers: usize,
-    /// Those who block on a load or await one.
+    /// The number of threads and tasks that are blocking on a load or awaiting one.
     pub(super) waiters: usize,
 }
 
@@ -41,12 +43,14 @@ impl Budget {
         self.active_workers += 1;
     }
 
+    /// Whether the load with this `age` may leave the line and reserve its bytes.
     pub(in crate::assets) fn may_pass(&self, age: u64) -> bool {
         let Some(limit) = self.limit else { return true };
         let Some((_, bytes)) = self.line.first_key_value().filter(|first| *first.0 == age) else {
             return false;
         };
-        // A waiter may be the one who would have run the barrier, so nothing waits for one then.
+        // The waiter may be the thread that would run the barrier. So while there is one, ignore the settling
+        // bytes.
         let settling: u64 = if self.waiters > 0 { 0 } else { self.settling };
         self.reserved + settling + bytes <= limit
             || (self.active_workers + self.at_home == 0 && settling == 0)

@@ -1,23 +1,23 @@
-//! Unused assets, and those that only a `Ref` holds.
+//! The data of the cache: the unused assets, and those that only a `Ref` holds. `eviction` has the policy.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use super::record::Id;
 
 const DEFAULT_CAPACITY: u64 = 256 << 20;
-/// What a record itself takes, roughly, so that empty assets cannot pile up for ever.
+/// The approximate size of a record. It is charged to the cache, so that empty assets cannot pile up for ever.
 const RECORD_BYTES: u64 = 512;
 
 pub(super) struct Cache {
-    /// The least recently used is first.
+    /// The cached records, keyed by when they became unused. The least recently used is first.
     pub(super) unused: BTreeMap<u64, Id>,
-    /// Those that have just become unused, and may not be fit to stay.
+    /// Records that have just become unused. `State::admit_to_cache` has yet to decide whether they may stay.
     pub(super) arrivals: VecDeque<Id>,
-    /// Being here is one of a record's uses.
+    /// Records whose values a `Ref` held at the last check. Being in this list is one of a record's uses.
     pub(super) held_by_ref: VecDeque<Id>,
-    /// What assets that are retired, and not yet dead, have handles of.
+    /// The records whose handles are inside assets that have been retired but not yet destroyed.
     pub(super) held_by_retired: Vec<Id>,
-    /// How many there have ever been.
+    /// The total number of evictions so far.
     pub(super) evictions: usize,
     capacity: u64,
     pub(super) unused_bytes: u64,

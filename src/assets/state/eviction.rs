@@ -1,7 +1,10 @@
 //! Evicts unused assets, unless a `Ref` holds them.
 //!
-//! An asset keeps its dependencies by `Ref`s and handles, which nothing tells from the program's own
-//! until it has died. So a chain is unloaded link by link, but all in the drain that destroys its first.
+//! An asset keeps its dependencies alive through `Ref`s and handles. Until the asset has been destroyed, those
+//! cannot be told apart from the program's own. So `remove_unused` unloads a chain of dependencies one link at a
+//! time, though all within the drain that destroys the first link.
+//!
+//! To **condemn** a record is to set `must_go`, so that it is evicted as soon as it is unused.
 
 use std::mem;
 use std::sync::Weak;
@@ -11,8 +14,9 @@ use super::table::{Aftermath, Relock, State, relock};
 use crate::assets::entry::InFlight;
 use crate::assets::paths::match_key;
 
-/// Settings can only be compared for equality, so a request compares its own with all that its file has. The cache
-/// keeps no more than this many for one path, so that unused ones do not slow requests down.
+/// The number of records for one path above which cached ones are evicted. Settings can only be compared for
+/// equality, so each request compares its settings with all the others for its file. This limit keeps unused
+/// settings from slowing requests down.
 const MOST_CACHED_VARIANTS: usize = 64;
 
 impl State {
@@ -36,7 +40,8 @@ impl State {
         }
     }
 
-    /// Condemns what a dying asset holds, unless the program or a live dependent uses it too.
+    /// Condemns a part of an asset that is being evicted, unless the program or a live dependent also uses the
+    /// part.
     fn condemn_part(&mut self, id: Id) {
         let has_no_other_use = |it: &Record| {
             it.uses == it.caching.lent_handles + usize::from(it.caching.is_held_by_ref)
@@ -46,11 +51,13 @@ impl State {
         }
     }
 
+    /// Decides whether a record that has just become unused stays cached, is evicted, or is in fact held by a
+    /// `Ref`.
     pub(super) fn admit_to_cache(&mut self, id: Id) {
         let Some(record) = self.records.get(&id).filter(|record| record.is_cached()) else {
             return;
         };
-        // With a dependent that is cached or retired, a `Ref` is most likely that one's.
+        // If a dependent is cached or retired, any `Ref` to this value most likely belongs to that dependent.
         let has_dependents: bool = !record.links.dependents.is_empty()
             || record.caching.orphaned_in == Some(self.death_rounds);
         let (is_outdated, may_stay): (bool, bool) = (
@@ -65,7 +72,7 @@ impl State {
         self.limit_variants(id);
     }
 
-    /// If the record's path has too many settings, evicts the one that has been unused longest.
+    /// If the record's path has too many records, evicts the one that has been unused longest.
     fn limit_variants(&mut self, id: Id) {
         let ids: &[Id] = &self.by_path[&*match_key(self.records[&id].path())];
         if ids.len() > MOST_CACHED_VARIANTS {
@@ -76,7 +83,7 @@ impl State {
         }
     }
 
-    /// Gives an unused record a use, if a `Ref` holds its value.
+    /// Adds a use to an unused record if a `Ref` holds its value, and returns whether one does.
     pub(super) fn hold_if_retained(&mut self, id: Id) -> bool {
         let record: &mut Record = self.record(id);
         record.caching.is_held_by_ref = record.entry.is_retained();
@@ -88,7 +95,8 @@ impl State {
         true
     }
 
-    /// Nothing tells us when a `Ref` is dropped, so this looks at up to `most` of them in turn.
+    /// Checks up to `most` of the records in `held_by_ref`, in rotation, and removes the use of each whose `Ref`s
+    /// have gone. The service must poll, because it is not told when a `Ref` is dropped.
     pub(in crate::assets) fn review_refs(&mut self, most: usize) {
         for _ in 0..most.min(self.cache.held_by_ref.len()) {
             let Some(id) = self.cache.held_by_ref.pop_front() else { break };
@@ -107,8 +115,9 @@ impl State {
         self.evict(id);
     }
 
-    /// What was made from it goes first, or that could be seen beside its next value. A `Ref` of any of
-    /// those is a use of this one too.
+    /// Evicts a record, after evicting its direct and indirect dependents. Otherwise a dependent that was made from
+    /// the old value could be seen beside this record's next value. A `Ref` to any dependent keeps this record in
+    /// use too.
     fn evict(&mut self, id: Id) {
         let is_done = |id: &Id| matches!(self.records[id].phase, Phase::Done);
         let dependents =
@@ -131,10 +140,10 @@ impl State {
         self.forget(id);
     }
 
-    /// Lets go of an unused record's value. It will load afresh if it is wanted again.
+    /// Gives up an unused record's value. The asset is loaded again if it is requested later.
     pub(super) fn forget(&mut self, id: Id) {
         let record: &mut Record = self.records.get_mut(&id).expect("it is unused, and not gone");
-        // With no dependents, the record itself goes before the lock does.
+        // With no dependents, the record is removed before the lock is released, so its entry will be dropped.
         if record.caching.must_go
             && self.aftermath.is_in_destructor
             && record.links.dependents.is_empty()
@@ -145,6 +154,7 @@ impl State {
             self.aftermath.has_unloaded |= record.caching.must_go;
         }
         self.aftermath.has_retired = true;
+
         record.links.inside_kept_value.clear();
         self.cache.held_by_retired.append(&mut record.links.published_held);
         (record.phase, record.generation, record.caching.is_outdated) =
@@ -154,13 +164,16 @@ impl State {
         self.cache.loaded_bytes -= bytes;
         let token: InFlight = self.settle_at_barrier(bytes);
         self.drop_later((outcome, token));
+
         self.keep_edges(id, |_| false);
         self.watches.remove(id);
         self.place(id);
     }
 
-    /// A collection that is retired here takes its turn just after the values that have been, and all
-    /// that dies with them.
+    /// Schedules the work that must follow the destruction of the values retired during this hold of the lock.
+    ///
+    /// The work is wrapped in an iterator and passed to `retire_each`. The drain reaches that iterator just after
+    /// it has destroyed the values retired before it, and everything that is destroyed with them.
     pub(super) fn follow_up_at_barrier(&mut self) {
         let Aftermath { has_retired, has_unloaded, .. } = mem::take(&mut self.aftermath);
         if has_unloaded {
@@ -179,7 +192,8 @@ impl State {
         self.cache.held_by_retired.clear();
     }
 
-    /// Evicts what the last link's death has freed, and returns whether there was any.
+    /// Evicts the assets that became unused when the previous link was destroyed, and returns whether there were
+    /// any.
     fn unload_next_link(&mut self) -> bool {
         let before: usize = self.cache.evictions;
         self.note_deaths();

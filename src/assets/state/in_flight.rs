@@ -1,10 +1,12 @@
-//! Tokens that count in the budget for as long as they live. None may be dropped under the lock.
+//! Tokens that count in the memory budget for as long as they are alive. Their destructors lock the state, so a
+//! token must never be dropped while the state is locked.
 
 use std::sync::{Arc, Weak};
 
 use super::table::{Relock, State, relock};
 use crate::assets::entry::InFlight;
 
+/// Counts `bytes` in `Budget::settling`.
 struct Settling {
     service: Weak<dyn Relock>,
     bytes: u64,
@@ -16,10 +18,11 @@ impl Drop for Settling {
     }
 }
 
-/// Somebody is waiting for a load, and may be the one who would have run the barrier.
+/// Counts a thread or task that is waiting for a load. The budget must know, because that waiter may be the one
+/// that would have run the barrier.
 pub(in crate::assets) struct Waiting {
     service: Weak<dyn Relock>,
-    /// No other has it.
+    /// A unique number, which is the key of this waiter's wakers.
     pub(in crate::assets) number: u64,
 }
 
@@ -30,7 +33,7 @@ impl Drop for Waiting {
 }
 
 impl State {
-    /// Keeps `bytes` in flight until the next barrier, and until the result is dropped.
+    /// Keeps `bytes` in flight until the next barrier has passed and the returned token has been dropped.
     pub(super) fn settle_at_barrier(&mut self, bytes: u64) -> InFlight {
         self.budget.limit.filter(|_| bytes > 0)?;
         self.budget.settling += bytes;

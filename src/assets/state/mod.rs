@@ -1,11 +1,23 @@
-//! All that the service knows, behind one lock. No code here blocks, or runs any of the user's code.
+//! The state of the asset service, which is kept behind one lock. No code here blocks or runs user code.
 //!
 //! Each combination of a path, a type and settings has one [`Record`](record::Record). A record counts its
-//! **uses**: its handles, its dependents that are in use, its membership of a reload, a value that the program
-//! inserted, and a `Ref` that the service has noticed. A record that is in use and needs loading is in the queue.
-//! A record that is unused is in the cache if it has a value, and is otherwise removed.
+//! **uses**, which are the reasons to keep it loaded. Each of these is one use:
 //!
-//! Every change goes through `Shared::change`, which then calls [`State::advance`] for whatever follows from it.
+//! - a handle, together with its clones
+//! - a dependent that is itself in use
+//! - membership of the open reload
+//! - a value that the program inserted
+//! - a `Ref` to the value, once the service has noticed it
+//! - a follower that needs this record's run to continue (see `sub_assets`)
+//!
+//! A record that is in use and needs loading is in the queue. An unused record is in the cache if it has a value.
+//! Otherwise it is removed, once it has no run and no dependents.
+//!
+//! A loader can take a dependency in two ways. It **consumes** the dependency if it waits for the value. That keeps
+//! an **edge** between the two records, along which reloads spread. It **holds** the dependency if it takes a
+//! handle. A run is **stale** if its result can no longer be trusted, and will be thrown away.
+//!
+//! Every change goes through `Shared::change`, which then calls [`State::advance`] to carry out its consequences.
 //!
 //! # From a request to a value
 //!
@@ -17,8 +29,8 @@
 //!
 //! # From a saved file to a new value
 //!
-//! [`reload`] has the whole route, in order. It uses [`watches`] to find the assets that read the file or that
-//! failed for it, and [`rings`] to refuse cycles.
+//! [`reload`] describes the steps in order. It uses [`watches`] to find the assets that read the file or failed
+//! because of it, and [`rings`] to refuse cycles.
 
 mod budget;
 mod cache;

@@ -1,9 +1,13 @@
-//! Gives results to the handles, and sends the events.
+//! Publishes results to the handles, and sends events.
 //!
-//! A reload is published only for the frames that are first entered afterwards. Each published reload has a number,
-//! its **generation**, and each frame sees one generation. A first load is normally shown to every frame at once.
-//! But if one of its dependencies has a later generation than a frame sees, that frame would see new and old values
-//! side by side, so it is not shown the load. The same holds if the asset's own earlier value was evicted since.
+//! A reload is visible only to frames that are first entered after it is published. Each published reload has a
+//! number, its **generation**, and each frame sees one generation. A generation is **settled** once every held
+//! frame sees it.
+//!
+//! A first load is normally visible to every frame at once. There are two exceptions, both of which keep a frame
+//! from seeing old and new values side by side. The load is hidden from a frame if one of its dependencies has a
+//! later generation than the frame sees. It is also hidden if the asset's own earlier value was evicted in a later
+//! generation than the frame sees.
 
 use std::mem;
 use std::sync::{Arc, MutexGuard, Weak};
@@ -16,13 +20,15 @@ use crate::assets::error::LoadError;
 use crate::assets::events::Event;
 
 impl State {
-    /// It is sent under the lock, to keep the order. `event` outlives the lock, as its error must.
+    /// Sends `event` to all subscribers, under the lock so that events stay in order. The event is dropped after
+    /// the lock is released, because dropping its error may run user code.
     pub(in crate::assets) fn announce(&mut self, event: Event) {
         self.subscribers.tell_readers(&event, 0);
         self.subscribers.tell_channels(&event);
         self.drop_later(event);
     }
 
+    /// Publishes the result of a load that is not part of a reload.
     pub(super) fn publish_first(&mut self, id: Id, result: Result<Made, LoadError>) {
         let record: &Record = &self.records[&id];
         let consumed = record.links.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
@@ -31,6 +37,7 @@ impl State {
         let generation: u64 = generations.fold(record.generation, u64::max);
         let first_generation: u64 =
             if generation > self.settled_generation { generation } else { 0 };
+
         let entry: Arc<dyn AnyEntry> = record.entry.clone();
         let mut status: MutexGuard<'_, Status> = entry.status();
         let size: Result<u64, LoadError> = result.map(|made| {
@@ -40,6 +47,7 @@ impl State {
         self.settle(id, &mut status, size, generation);
     }
 
+    /// Publishes the results of a reload as one new generation, so that each frame sees all of them or none.
     pub(super) fn publish_together(&mut self, results: Vec<(Id, Result<Made, LoadError>)>) {
         self.generation += 1;
         let (generation, generations) = (self.generation, self.generations.clone());
@@ -49,6 +57,7 @@ impl State {
             entries.iter().map(|entry| entry.status()).collect();
         let mut publication: Publication<'_> = Publication::new(&self.manager);
         generations.publish(generation, &mut publication);
+
         let mut sizes: Vec<(Id, Result<u64, LoadError>)> = Vec::new();
         let mut events: Vec<Event> = Vec::new();
         for (((id, result), entry), status) in results.into_iter().zip(&entries).zip(&statuses) {
@@ -57,7 +66,8 @@ impl State {
                 Ok(_) => record.reloaded(),
                 Err(error) => Event::ReloadFailed { error: error.clone() },
             }));
-            // A dependent's `Ref` goes with the dependent's own old value.
+            // Remember the old value only if no dependent can be its holder. A dependent's `Ref` is dropped along
+            // with the dependent's own old value.
             if record.links.dependents.is_empty() && record.inserted.is_none() {
                 entry.remember_value();
             }
@@ -67,18 +77,21 @@ impl State {
             });
             sizes.push((id, size));
         }
+
         events.iter().for_each(|event| self.subscribers.tell_readers(event, generation));
         publication.commit();
         for ((id, size), status) in sizes.into_iter().zip(&mut statuses) {
             self.settle(id, status, size, generation);
         }
         drop(statuses);
+
         events.iter().for_each(|event| self.subscribers.tell_channels(event));
         self.drop_later(events);
         self.aftermath.has_retired = true;
         self.note_when_settled(generation);
     }
 
+    /// Arranges to advance `settled_generation` once the frames that are older than `generation` have ended.
     fn note_when_settled(&self, generation: u64) {
         let service: Weak<dyn Relock> = self.service.clone();
         let note = move |state: &mut Self| {
@@ -88,6 +101,7 @@ impl State {
         self.manager.defer(move || _ = relock(&service, note));
     }
 
+    /// Sets the outcome of a published result, and updates the record's edges, size and place to match.
     fn settle(
         &mut self,
         id: Id,
@@ -98,12 +112,14 @@ impl State {
         let bytes: Option<u64> = size.as_ref().ok().copied();
         let token: InFlight = self.settle_at_barrier(bytes.unwrap_or(0));
         self.after_unlock.push(Box::new(status.settle(size.map(|_| ()), token)));
+
         if bytes.is_some() {
             self.adopt_edges(id);
         } else {
-            // A failure keeps nothing in use. Its watches are what run it again.
+            // A failed record keeps no dependency in use. Its watches make it run again.
             self.keep_edges(id, |_| false);
         }
+
         let is_uncacheable: bool = self.records[&id]
             .links
             .dependencies
@@ -117,6 +133,7 @@ impl State {
             record.links.held.iter().copied().filter(|_| bytes.is_some()).collect();
         record.links.inside_kept_value.clear();
         record.shares.clear();
+
         let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
         self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);
         self.place(id);

@@ -1,4 +1,4 @@
-//! What is known of one asset.
+//! `Record`, which holds everything that the service knows about one asset, and the types of its fields.
 
 use std::any::TypeId;
 use std::cmp::Reverse;
@@ -13,16 +13,17 @@ use crate::assets::priority::Priority;
 use crate::assets::progress::ProgressShare;
 use crate::assets::settings::Settings;
 
+/// Identifies a record. Ids are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::assets) struct Id(pub(super) u64);
 
-/// What a loader made.
+/// A value that a loader made or the program inserted, with its size.
 pub(in crate::assets) struct Made {
     pub(in crate::assets) value: Value,
     pub(in crate::assets) bytes: u64,
 }
 
-/// A place in the queue. The least goes first.
+/// A position in the queue. The smallest key goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct QueueKey {
     pub(super) priority: Reverse<Priority>,
@@ -31,6 +32,7 @@ pub(super) struct QueueKey {
     pub(super) arrival: u64,
 }
 
+/// Whether a record is in the queue or the cache, and its key there.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     Nowhere,
@@ -41,25 +43,26 @@ pub(super) enum Place {
 /// One call of a loader, from the claim until its result is published, staged or thrown away.
 #[derive(Default)]
 pub(super) struct Run {
-    /// The record that it cannot go on without.
+    /// The record that this run is waiting for.
     pub(super) waiting_on: Option<Id>,
-    /// Its result will be thrown away, and it will run again if it is still in use.
+    /// Whether this run's result will be thrown away. The loader then runs again if the record is still in use.
     pub(super) is_stale: bool,
-    /// The bytes that it has reserved in the memory budget.
+    /// The bytes that this run has reserved in the memory budget.
     pub(super) reserved: u64,
-    /// How many loads stand between a handle and this one.
+    /// This run's depth in the chain of dependencies. It is 0 for an asset that the program requested.
     pub(super) depth: usize,
-    /// The limit on depth has refused it a dependency.
+    /// Whether the depth limit has denied this run a dependency.
     pub(super) has_met_limit: bool,
-    /// How many home stages must still run before it has its results.
+    /// How many home stages must still run before the results are complete.
     pub(super) stages_left: usize,
     pub(super) result: Option<Result<Made, LoadError>>,
     pub(super) parked: Option<Parked>,
-    /// The paths of the dependencies that it asked for. If it fails, a change to one of them runs it again.
+    /// The paths of the dependencies that the loader asked for. If the run fails, a change to any of them retries
+    /// it.
     pub(super) asked_for: Vec<Arc<Path>>,
-    /// The paths that its result depends on, though no edge leads to them.
+    /// The paths that the result depends on, although no edge leads to them.
     pub(super) watched: Vec<Arc<Path>>,
-    /// The failure of a dependency's reload. This asset then keeps its last good value too.
+    /// The error from a dependency whose reload failed. If this is set, this asset keeps its last good value too.
     pub(super) broken_dependency: Option<LoadError>,
     pub(super) role: Role,
 }
@@ -70,12 +73,12 @@ pub(super) enum Role {
     #[default]
     Alone,
     Leader(Box<Family>),
-    /// It has no worker, and gets its result from the run that it is `waiting_on`.
+    /// The run has no worker, and gets its result from the run that `waiting_on` names.
     Follower,
 }
 
 impl Role {
-    /// A run whose loader has returned can give no more results.
+    /// Whether another record may still follow this run. A loader that has returned can give no more results.
     pub(super) fn may_take_followers(&self) -> bool {
         match self {
             Self::Alone => true,
@@ -90,11 +93,11 @@ pub(super) struct Family {
     pub(super) file: Arc<Path>,
     /// The type of the file's own asset.
     pub(super) file_type: TypeId,
-    /// Each with the result that the loader has given for it so far.
+    /// Each follower, with the result that the loader has given for it so far.
     pub(super) followers: BTreeMap<Id, Option<Result<Made, LoadError>>>,
-    /// The sub-assets that the loader added while they had values already. Their new values were dropped.
+    /// The sub-assets that already had values when the loader added them. Their new values were dropped.
     pub(super) skipped: BTreeSet<(Arc<Path>, TypeId)>,
-    /// How many uses of the leader the followers have added, so that it is not cancelled.
+    /// How many uses the followers have added to the leader, to keep its run from being cancelled.
     pub(super) lent_uses: usize,
     /// The checksum of the bytes that the loader read, once it has succeeded.
     pub(super) checksum: Option<u32>,
@@ -113,22 +116,24 @@ pub(super) struct Decoding {
 /// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.
 pub(super) struct Parked {
     pub(super) awaited: Vec<Id>,
-    /// Those of them that a blocked worker has not yet tried to run.
+    /// The awaited records that no blocked worker has yet tried to run.
     pub(super) untried: Vec<Id>,
 }
 
+/// Whether a record still needs a run, has one under way, or has a published or staged result.
 pub(super) enum Phase {
     Pending,
     Running(Box<Run>),
     Done,
 }
 
-/// A link to a dependency. With neither flag, the current run has only asked for it.
+/// A link to a dependency. If neither flag is set, the current run has asked for the dependency but not consumed
+/// it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Edge {
-    /// What the handles see was made from it.
+    /// Whether the published value was made from this dependency.
     pub(super) is_published: bool,
-    /// The current run, or the staged result, was made from it.
+    /// Whether the current run, or the staged result, has used this dependency.
     pub(super) is_consumed: bool,
 }
 
@@ -137,39 +142,42 @@ pub(super) struct Edge {
 pub(super) struct Links {
     pub(super) dependencies: BTreeMap<Id, Edge>,
     pub(super) dependents: BTreeSet<Id>,
-    /// The records that its last run took handles of, and those that its published value did. Any of them may
-    /// have been removed since.
+    /// The records that the last run took handles to. `published_held` is the same list for the published value. A
+    /// record in either list may have been removed since.
     pub(super) held: Vec<Id>,
     pub(super) published_held: Vec<Id>,
-    /// If a reload has failed, every record whose value or handle is inside the value that was kept, however deep.
-    /// The edges no longer say that, since the dependencies go on to new values.
+    /// After a failed reload, every record whose value or handle is inside the value that was kept, at any depth.
+    /// The edges no longer show this, because the dependencies move on to new values.
     pub(super) inside_kept_value: BTreeSet<Id>,
-    /// The parked runs that wait for it.
+    /// The parked runs that wait for this record.
     pub(super) awaited_by: Vec<Id>,
 }
 
 /// What decides whether an unused record stays in the cache.
 #[derive(Default)]
 pub(super) struct Caching {
-    /// How many of its uses are handles that loaders took.
+    /// How many of the record's uses are handles that loaders took.
     pub(super) lent_handles: usize,
-    /// Whether one of its uses stands for a `Ref` of its value.
+    /// Whether one of the record's uses stands for a `Ref` to its value.
     pub(super) is_held_by_ref: bool,
-    /// The [round](super::State::death_rounds) in which it last lost a dependent, whose value may still be alive.
+    /// The [round](super::State::death_rounds) in which the record last lost a dependent. During that round the
+    /// dependent's value may still be alive, and hold a `Ref` to this one.
     pub(super) orphaned_in: Option<u64>,
-    /// It holds handles, however indirectly, so in the cache it would keep other assets in use.
+    /// Whether the asset holds handles, directly or through a dependency. Caching it would keep other assets in
+    /// use.
     pub(super) is_uncacheable: bool,
-    /// `remove_unused` has asked that it be evicted as soon as it is unused.
+    /// Whether `remove_unused` has marked the record for eviction as soon as it is unused.
     pub(super) must_go: bool,
-    /// Its last reload failed, so its value is older than its file. A later request must not get that value.
+    /// Whether the last reload failed, leaving a value that is older than the file. Such a value is not cached, so
+    /// that a later request does not get it.
     pub(super) is_outdated: bool,
 }
 
 /// Where a record stands with the limit on the depth of dependencies.
 pub(super) struct Depth {
-    /// The least depth that it has been asked for at.
+    /// The smallest depth at which the record has been requested.
     pub(super) least: usize,
-    /// A run at this depth met the limit. The error is only for those that ask at least as deep.
+    /// The depth and error of a run that hit the limit. The error applies only to requests at that depth or deeper.
     pub(super) refusal: Option<(usize, LoadError)>,
 }
 
@@ -177,12 +185,12 @@ pub(super) struct Record {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) asset_type: TypeId,
     pub(super) settings: Settings,
-    /// The line that first asked for it.
+    /// The source line that first requested the asset, for leak reports.
     #[cfg(feature = "leak-detection")]
     pub(super) line: &'static std::panic::Location<'static>,
-    /// What the program has put in place of the file.
+    /// The value that the program has inserted in place of the file.
     pub(super) inserted: Option<Made>,
-    /// Whether its path is known to name a part of a file.
+    /// Whether the path is known to name a part of a file.
     pub(super) is_sub_asset: bool,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
@@ -191,19 +199,19 @@ pub(super) struct Record {
     pub(super) phase: Phase,
     pub(super) place: Place,
     pub(super) priority: Priority,
-    /// A loader has asked for it, so it goes ahead of others of its priority.
+    /// Whether a loader has asked for this record, which puts it ahead of others with the same priority.
     pub(super) is_awaited: bool,
     pub(super) depth: Depth,
     pub(super) links: Links,
     pub(super) caching: Caching,
-    /// The groups that wait for its first load, by their addresses.
+    /// The groups that wait for this record's first load, keyed by the address of each group's progress.
     pub(super) shares: BTreeMap<usize, ProgressShare>,
 
-    /// The size of its published value, if it has one.
+    /// The size of the published value, if there is one.
     pub(super) bytes: Option<u64>,
-    /// A frame that sees an older [generation](super::publish) may know it by another value.
+    /// A frame that sees an older [generation](super::publish) than this may have seen another value for the asset.
     pub(super) generation: u64,
-    /// Its result in the open reload, which only loaders see until the reload closes.
+    /// The record's result in the open reload. Only loaders see it until the reload closes.
     pub(super) staged: Option<Result<Made, LoadError>>,
 }
 
@@ -241,7 +249,8 @@ impl Record {
         self.entry.path()
     }
 
-    /// Its dependencies, and what its last run took handles of. The latter may have gone.
+    /// The record's **parts**: its dependencies, and the records that its last run took handles to. The latter may
+    /// have been removed.
     pub(super) fn parts(&self) -> impl Iterator<Item = Id> {
         self.links.dependencies.keys().chain(&self.links.held).copied()
     }
@@ -286,6 +295,7 @@ impl Record {
         self.depth.refusal.as_ref().filter(|(tried, _)| *tried <= depth).map(|(_, error)| error)
     }
 
+    /// Whether the record can be removed.
     pub(super) fn is_pointless(&self) -> bool {
         self.uses == 0
             && self.bytes.is_none()

@@ -1,4 +1,4 @@
-//! Reloads, which change an asset and all that depends on it in one frame. This file follows one saved file.
+//! Reloads, which change an asset and all its dependents in one frame. These are the steps after a file is saved:
 //!
 //! 1. The watcher or `Assets::reload` puts the file's path among the [changes](super::reloads) that wait.
 //! 2. One reload is open at a time. When none is, [`State::open_reload`] finds the records that the changes
@@ -7,9 +7,9 @@
 //!    load that uses one becomes a member too.
 //! 4. When every member has staged a result, [`State::close_reload`] publishes them together.
 //!
-//! A member that has a value and fails keeps that value. So does each member that depends on it, because its
-//! loader is given the failure. The other members change. A failed member [watches](super::watches) all that it
-//! asked for, and runs again when any of that changes.
+//! If a member fails and already has a value, it keeps that value. So does each member that depends on it, because
+//! the dependent's loader is given the failure. The other members get their new values. A failed member
+//! [watches](super::watches) everything that it asked for, and runs again when any of that changes.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -30,7 +30,7 @@ fn key_of(path: &Path) -> PathBuf {
 }
 
 impl State {
-    /// Begins the reload of all that has been requested. If a reload is open, that becomes a part of it.
+    /// Starts a reload of all the pending changes. If a reload is already open, the changes become part of it.
     pub(in crate::assets) fn open_reload(&mut self) {
         let changed: Vec<Id> = self.take_changes();
         let affected =
@@ -64,7 +64,7 @@ impl State {
         }
 
         if self.reloads.members.is_empty() {
-            // No lower than the default, or a steady flow of loads would keep the reload open for ever.
+            // Use at least the default priority, or a steady flow of loads could keep the reload open for ever.
             let priorities = members.iter().map(|id| self.records[id].priority);
             self.reloads.priority = priorities.fold(Priority::NORMAL, Priority::max);
         }
@@ -75,7 +75,7 @@ impl State {
         self.has_news = true;
     }
 
-    /// The records that the waiting changes touch directly.
+    /// Takes the pending changes, and returns the records that they affect directly.
     fn take_changes(&mut self) -> Vec<Id> {
         let mut changed: Vec<Id> = Vec::new();
         for key in mem::take(&mut self.reloads.changed_paths) {
@@ -93,7 +93,7 @@ impl State {
 
     /// The records of a file and of its sub-assets, or of everything in a folder.
     fn records_in(&self, key: &Path) -> impl Iterator<Item = Id> {
-        // Joining nothing adds the separator, unless the path is empty.
+        // Joining an empty path appends a separator, unless `key` is itself empty.
         let folder: OsString = key.join("").into();
         let own = self.by_path.get(key.as_os_str()).into_iter().flatten().copied();
         own.chain(self.records_with_prefix(folder)).chain(self.records_with_labels(key))
@@ -115,7 +115,7 @@ impl State {
         }
     }
 
-    /// Keeps a member's result until every member has one.
+    /// Stores a member's result until every member has one.
     pub(super) fn stage(&mut self, id: Id, result: Result<Made, LoadError>) {
         let record: &mut Record = self.record(id);
         record.phase = Phase::Done;
@@ -163,7 +163,7 @@ impl State {
         }
         members.into_iter().for_each(|id| self.remove_use(id));
 
-        // A failure is no news if only the old values of other members used the asset.
+        // Do not report a failure if only the old values of other members were using the asset.
         for (id, error) in failures {
             if self.records[&id].uses > 0 {
                 self.announce(Event::ReloadFailed { error });
@@ -173,8 +173,8 @@ impl State {
         }
     }
 
-    /// A loader may have failed because a handle that it looked at had no value. A handle shows no staged value, so
-    /// if this reload mends such a handle, the loader is tried again in the next one.
+    /// Retries, in the next reload, each failed member that watches a held asset which this reload fixes. Its
+    /// loader may have failed because that asset's handle had no value, and a handle does not show staged values.
     fn retry_readers_of_mended_handles(&mut self) {
         let is_mended = |record: &&Record| -> bool {
             let had_failed: bool = record.has_outcome() && !record.has_value();
@@ -209,7 +209,7 @@ impl State {
         near
     }
 
-    /// Every path that a change of the source's layers could matter to.
+    /// Returns every path that mounting or unmounting a layer could affect.
     pub(in crate::assets) fn paths_in_use(&self) -> Vec<Arc<Path>> {
         let files = self.records.iter().filter(|(id, _)| !self.reloads.listings.contains_key(id));
         files

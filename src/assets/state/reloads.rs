@@ -1,4 +1,5 @@
-//! The data of reloads: the changes that wait, the reload that is open, and each loaded folder's files.
+//! The data for reloads: the pending changes, the open reload, and each loaded folder's list of files. `reload` has
+//! the algorithm.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use crate::assets::settings::Settings;
 /// A folder's files in order, or `None` if it has not been listed or cannot be.
 pub(in crate::assets) type FileList = Option<Arc<[PathBuf]>>;
 
-/// A loaded folder, with what it takes to list it again.
+/// A loaded folder, with the data needed to list it again.
 pub(in crate::assets) struct LoadedListing {
     pub(in crate::assets) id: Id,
     pub(in crate::assets) path: Arc<Path>,
@@ -24,13 +25,14 @@ pub(in crate::assets) struct LoadedListing {
 pub(in crate::assets) struct Reloads {
     /// The files and folders that wait for the next reload. Each is a `match_key`.
     pub(super) changed_paths: BTreeSet<PathBuf>,
-    /// The records that wait for it, such as inserted assets and folders whose files have come or gone.
+    /// The records that wait for the next reload, such as inserted assets and folders that have gained or lost
+    /// files.
     pub(super) changed_records: BTreeSet<Id>,
-    /// The records in the open reload. Being here is one of a record's uses.
+    /// The records in the open reload. Membership is one of a record's uses.
     pub(super) members: BTreeSet<Id>,
     /// How many members have staged a result.
     pub(super) staged: usize,
-    /// The priority of the most urgent member. All members have it, since that one must wait for the others.
+    /// The priority of the most urgent member. All members share it, because that member must wait for the others.
     pub(super) priority: Priority,
     /// Each loaded folder, with the files that its last run found.
     pub(super) listings: BTreeMap<Id, FileList>,
@@ -41,7 +43,8 @@ impl Reloads {
         self.members.contains(&id)
     }
 
-    /// The members whose priority must rise, now that `id` has this priority.
+    /// If `id` is a member and `priority` is above the reload's, raises the reload's priority and returns the
+    /// members, which the caller must raise too.
     pub(super) fn raise_with(&mut self, id: Id, priority: Priority) -> Vec<Id> {
         if priority <= self.priority || !self.includes(id) {
             return Vec::new();
@@ -58,7 +61,7 @@ impl Reloads {
         self.changed_records.insert(id);
     }
 
-    /// Requests a folder, unless its last run found the same files.
+    /// Requests a reload of a loaded folder, unless its last run found the same files.
     pub(in crate::assets) fn request_if_relisted(&mut self, id: Id, files: &FileList) {
         if self.listings.get(&id).is_some_and(|known| files.is_none() || known != files) {
             self.request_record(id);

@@ -1,4 +1,5 @@
-//! What the program asks of a record: a handle, a value of its own, or its progress.
+//! Handles the program's requests: finding or creating a record for a handle, inserting a value, and tracking a
+//! group's progress.
 
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
@@ -21,9 +22,9 @@ use crate::assets::settings::Settings;
 #[derive(Clone, Copy)]
 pub(in crate::assets) struct Wanted<'a> {
     pub(in crate::assets) path: &'a Path,
-    /// It must be the very allocation that any equal settings of this file are. See `Shared::change_for`.
+    /// If the file already has equal settings, this must be the same allocation. See `Shared::change_for`.
     pub(in crate::assets) settings: &'a Settings,
-    /// The line that asks, for leak reports.
+    /// The source line of the request, for leak reports.
     #[cfg_attr(not(feature = "leak-detection"), expect(dead_code))]
     pub(in crate::assets) line: &'static Location<'static>,
 }
@@ -53,7 +54,7 @@ impl State {
         self.records_at(path).find(|(_, record)| is_same(record)).map(|(id, _)| id)
     }
 
-    /// The record of this asset, which is made if need be. The caller must give it a use.
+    /// Returns the record of this asset, creating it if necessary. The caller must add a use to it.
     pub(super) fn find<T: Send + Sync + 'static>(
         &mut self,
         wanted: Wanted<'_>,
@@ -81,7 +82,7 @@ impl State {
         (id, entry)
     }
 
-    /// Adds the use of a new handle.
+    /// Finds or creates the record, and adds a use for a new handle.
     pub(in crate::assets) fn request<T: Send + Sync + 'static>(
         &mut self,
         wanted: Wanted<'_>,
@@ -94,7 +95,7 @@ impl State {
         (id, entry)
     }
 
-    /// One that was too deep for others is tried again, if this is shallower.
+    /// Notes a request at `depth`. A record that hit the depth limit is tried again if this request is shallower.
     pub(super) fn want_at_depth(&mut self, id: Id, depth: usize) {
         let record: &mut Record = self.record(id);
         record.depth.least = record.depth.least.min(depth);
@@ -106,7 +107,8 @@ impl State {
         }
     }
 
-    /// Removes the use of a handle. `may_die_here` is asked, if need be, whether no frame can be reading the asset.
+    /// Removes a handle's use. `may_die_here` returns true if no frame can be reading the asset. It is called only
+    /// if the record is marked `must_go`.
     pub(in crate::assets) fn drop_handle(
         &mut self,
         id: Id,
@@ -119,7 +121,7 @@ impl State {
         self.remove_use(id);
     }
 
-    /// The failures of all that these records depend on or hold, however indirectly.
+    /// Returns the errors of every other record that these records depend on or hold, directly or indirectly.
     pub(in crate::assets) fn failures_behind(&self, ids: &BTreeSet<Id>) -> Vec<LoadError> {
         let parts_of = |id: Id| {
             let record: &Record = &self.records[&id];
@@ -131,8 +133,8 @@ impl State {
         parts.difference(ids).filter_map(failure).collect()
     }
 
-    /// Lets go of a value that is about to be replaced, if nobody uses it. That needs no reload, which
-    /// would wait for any that is open.
+    /// Evicts a value that is about to be replaced, if nothing uses it. This avoids a reload, which would have to
+    /// wait for any reload that is already open.
     pub(in crate::assets) fn forget_if_unused<T: 'static>(&mut self, path: &Path) {
         if let Some(id) = self.lookup(path, TypeId::of::<T>(), &Settings::default())
             && self.records[&id].is_cached()
@@ -143,7 +145,7 @@ impl State {
         }
     }
 
-    /// Puts a value in place of the record's file. Having one is a use.
+    /// Puts a value in place of the record's file. An inserted value counts as a use.
     pub(in crate::assets) fn insert(&mut self, id: Id, made: Made) {
         match self.record(id).inserted.replace(made) {
             Some(old) => self.discard(id, Ok(old)),
@@ -152,7 +154,7 @@ impl State {
         match self.record(id).phase {
             Phase::Pending => {
                 self.place(id);
-                // A load that failed for want of this asset has no edge to it.
+                // A load that failed because this asset was missing has no edge to it, so find it by its watch.
                 let key: OsString = match_key(self.records[&id].path()).into_owned();
                 for watcher in self.watches.touched_by(key.as_ref()) {
                     self.reloads.request_record(watcher);
@@ -174,7 +176,7 @@ impl State {
         true
     }
 
-    /// Has a group's progress count all that this load waits for, now and later.
+    /// Makes a group's progress count everything that this load waits for, now and later.
     pub(in crate::assets) fn track(&mut self, id: Id, progress: &SharedProgress) {
         self.count_in_progress(id, progress, false);
     }

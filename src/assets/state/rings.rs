@@ -1,7 +1,8 @@
 //! Refuses a reload that would make assets keep each other in use for ever. Such a cycle is a **ring**.
 //!
-//! A first load finds a cycle by waiting for it. But a loader does not wait for an asset that is already ready, so
-//! a reload must look for rings before it closes.
+//! A first load finds a cycle when its wait would never end. But a loader does not wait for an asset that is
+//! already ready, so a reload must search for rings before it closes. In this module, a **member** is a record in
+//! the open reload.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
 impl State {
-    /// What a record will keep in use once the open reload is published.
+    /// Returns the records that `id` will keep in use once the open reload is published.
     fn will_hold(&self, id: Id) -> impl Iterator<Item = Id> {
         let record: &Record = &self.records[&id];
         let is_new: bool = matches!(record.staged, Some(Ok(_)));
@@ -44,7 +45,8 @@ impl State {
         }
     }
 
-    /// Those of the members, and of what they hold, that lead to a cycle.
+    /// Returns the records that lead to a cycle, among the members and everything that they will hold. It
+    /// repeatedly removes the records that hold nothing, as a topological sort does, and returns those that remain.
     fn leading_to_rings(&self) -> BTreeSet<Id> {
         let all: BTreeSet<Id> =
             Self::reachable(self.reloads.members.iter().copied(), |id| self.will_hold(id));
@@ -52,6 +54,7 @@ impl State {
         all.iter().for_each(|&id| {
             self.will_hold(id).for_each(|it| holders.entry(it).or_default().push(id))
         });
+
         let mut left: BTreeMap<Id, usize> =
             all.iter().map(|&id| (id, self.will_hold(id).count())).collect();
         let mut ends: Vec<Id> = all.into_iter().filter(|id| left[id] == 0).collect();
@@ -65,7 +68,8 @@ impl State {
         left.into_keys().collect()
     }
 
-    /// Whether a first load has been made from something that an earlier value of it went into.
+    /// Whether a first load has used, directly or indirectly, an asset that was made from this record's earlier
+    /// value.
     pub(super) fn is_made_from_itself(&self, id: Id) -> bool {
         let record: &Record = &self.records[&id];
         let parts = record.parts().filter(|it| self.records.contains_key(it));
@@ -108,7 +112,7 @@ impl State {
         }
     }
 
-    /// Runs again each member that was made from a result that has now been refused.
+    /// Reruns each member whose staged value was made from a result that has now been refused.
     fn rerun_consumers(&mut self, refused: impl Iterator<Item = Id>) {
         let records = &self.records;
         let consumers = |id: Id| {

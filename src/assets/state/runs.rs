@@ -1,7 +1,8 @@
 //! The start and the end of a loader's run.
 //!
-//! A run does not always end when its loader returns. Its results may need home stages first. And if the loader
-//! took handles, the run is then **parked** until each of those has loaded or failed. It needs no worker for either.
+//! A run does not always end when its loader returns. Its results may first need home stages. Then, if the loader
+//! took handles, the run is **parked** until each of those assets has loaded or failed. Neither wait occupies a
+//! worker. Finally the run is **concluded**: each result is published, staged for the open reload, or thrown away.
 
 use std::any::TypeId;
 use std::mem;
@@ -15,7 +16,7 @@ use crate::assets::priority::Priority;
 use crate::assets::settings::Settings;
 use crate::assets::source::Source;
 
-/// A run that a worker has claimed, and must finish. It may not be dropped under the lock.
+/// A run that a worker has claimed, and must finish. It must not be dropped while the state is locked.
 pub(in crate::assets) struct Job {
     pub(in crate::assets) id: Id,
     pub(in crate::assets) path: Arc<Path>,
@@ -27,7 +28,7 @@ pub(in crate::assets) struct Job {
     /// Whether a sub-asset of this file may be decoding it already.
     pub(in crate::assets) may_follow: bool,
     pub(in crate::assets) depth: usize,
-    /// When its worker began it, or began the load that it is nested in.
+    /// The tick at which the worker began this job, or began the outermost job that this one is nested in.
     pub(in crate::assets) age: u64,
 }
 
@@ -68,7 +69,8 @@ impl State {
         self.is_closed || record.uses == 0 || record.run().is_some_and(|run| run.is_stale)
     }
 
-    /// Once a run has been told to stop, nothing that it returns can be trusted.
+    /// Returns `Cancelled` if the run is no longer wanted. It then also marks the run stale, because nothing that a
+    /// loader returns after being told to stop can be trusted.
     pub(in crate::assets) fn check_wanted(&mut self, id: Id) -> Result<(), LoadError> {
         if !self.is_unwanted(id) {
             return Ok(());
@@ -83,7 +85,7 @@ impl State {
         self.budget.reserved += bytes;
     }
 
-    /// Adds the use of a handle that `owner`'s loader takes.
+    /// Adds a use to `id`, for a handle that `owner`'s loader has taken.
     pub(in crate::assets) fn lend_handle(&mut self, owner: Id, id: Id) {
         self.record(owner).links.held.push(id);
         self.add_use(id);
@@ -98,7 +100,7 @@ impl State {
         }
     }
 
-    /// Keeps what a run has made for `receiver`, which is the run's own record or one that follows it.
+    /// Stores a result of run `id` for `receiver`, which is the run's own record or one of its followers.
     pub(in crate::assets) fn set_result(
         &mut self,
         id: Id,
@@ -117,7 +119,8 @@ impl State {
         }
     }
 
-    /// The run leaves its worker, and keeps what it has reserved until so many home stages have run.
+    /// Notes that the run has left its worker to wait for `stages` home stages, and returns the priority for them.
+    /// The run keeps its reserved bytes until they have all run.
     pub(in crate::assets) fn send_home(&mut self, id: Id, stages: usize) -> Priority {
         self.budget.at_home += 1;
         let record: &mut Record = self.record(id);
@@ -140,7 +143,8 @@ impl State {
         }
     }
 
-    /// The loader has failed, or it and its home stages have set their results.
+    /// Called when the loader has failed, or when the loader and its home stages have set all their results.
+    /// Releases the reserved bytes, and parks or concludes the run.
     pub(in crate::assets) fn finish(&mut self, id: Id, outcome: Result<(), LoadError>) {
         let record: &mut Record = self.record(id);
         let reserved: u64 = mem::take(&mut record.run_mut().reserved);
@@ -156,7 +160,7 @@ impl State {
         self.review_refs(2);
     }
 
-    /// Goes on with a run that needs no worker: one that is parked, or one whose value the program inserted.
+    /// Continues a run that needs no worker: a parked run, or the run of a record with an inserted value.
     pub(super) fn resume(&mut self, id: Id) {
         let Some(record) = self.records.get_mut(&id) else { return };
         match (&mut record.phase, &record.inserted) {
@@ -189,14 +193,15 @@ impl State {
         }
     }
 
-    /// A parked run waits for one handle at a time, so that a cycle shows as it does among loaders.
+    /// Returns the next record that a parked run must wait for, if any. The run waits for one handle at a time, so
+    /// that `find_cycle` detects cycles here just as it does among blocked loaders.
     fn next_awaited(&mut self, id: Id, awaited: &mut Vec<Id>) -> Result<Option<Id>, LoadError> {
         while let Some(&next) = awaited.last() {
             match self.records.get(&next).filter(|it| it.uses > 0 && !it.has_outcome()) {
-                // Its first value comes with the open reload, so its owner's must too.
+                // The held asset's first value is published with the open reload, so its holder's must be too.
                 Some(record) if record.staged.is_some() => self.join_reload(id),
                 Some(_) if self.records[&id].will_give_result_to(id, next) => {}
-                // Two runs of one file each have handles of the other's sub-assets. That is no true cycle.
+                // Two runs of one file each hold handles to the other's sub-assets. That is not a real cycle.
                 Some(_)
                     if self.has_skipped(id, next) && self.waits_from(next).last() == Some(id) => {}
                 Some(_) => {
@@ -223,7 +228,8 @@ impl State {
             self.conclude_family(id, &outcome);
             self.drop_later(outcome);
         } else if let Err(error) = outcome {
-            // A value that was made anyway is dropped and not retired, so that its handles are cancelled now.
+            // If the loader made a value anyway, drop it rather than retire it, so that its handles are cancelled
+            // now.
             let unwanted = run.result.take();
             self.drop_later(unwanted);
             self.conclude_with(id, Err(error));
@@ -248,8 +254,8 @@ impl State {
         let run: Run = mem::take(record.run_mut());
         record.phase = Phase::Pending;
 
-        // A failure at the limit on depth is not shown to those that ask at a lesser depth. But a handle must have
-        // an outcome, even one that a loader took at this very depth.
+        // A failure at the depth limit is hidden from requests at a smaller depth. But a handle must get an
+        // outcome, even a handle that a loader took at this same depth.
         let is_for_its_depth: bool = run.has_met_limit && run.depth > 0 && !run.is_stale;
         let refusal: Option<&LoadError> = result.as_ref().err().filter(|_| is_for_its_depth);
         let is_only_for_askers: bool = refusal.is_some()
@@ -264,11 +270,12 @@ impl State {
             self.place(id);
             return self.restore_edges(id);
         }
+
         self.renew_watches(id, run, result.is_err());
         if is_only_for_askers {
             self.discard(id, result);
             self.place(id);
-            // A change further down may shorten the chain.
+            // Keep the edges, because a change further down may shorten the chain.
             self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
         } else if self.reloads.includes(id) || (result.is_ok() && self.is_made_from_itself(id)) {
             self.join_reload(id);
@@ -278,6 +285,7 @@ impl State {
         }
     }
 
+    /// Replaces the record's watches with the run's. A failed run also watches everything that it asked for.
     fn renew_watches(&mut self, id: Id, run: Run, has_failed: bool) {
         self.watches.remove(id);
         self.watches.add(id, run.watched);

@@ -1,13 +1,14 @@
 //! Sub-assets: the labelled parts of a file, such as `ship.glb#hull`.
 //!
-//! A sub-asset has a record of its own, so it is used, cached and evicted like any asset. What differs is how it
-//! gets its value. The file's own asset and its sub-assets are a **family**, and one call of the file's loader makes
-//! values for all of them. Whichever member needs a value first makes that call, and is the **leader**. Any other
-//! that needs one meanwhile is a **follower**: it gives up its worker, and the leader's run concludes it.
+//! A sub-asset has its own record, so it is used, cached and evicted like any asset. Only the way that it gets its
+//! value differs. The file's own asset and its sub-assets form a **family**, and one call of the file's loader
+//! makes values for all of them. The first member to need a value makes that call, and is the **leader**. Any other
+//! member that needs a value meanwhile is a **follower**: it gives up its worker, and gets its result from the
+//! leader's run.
 //!
-//! A member that was evicted is decoded again while its **siblings** keep their values. The file may have changed
-//! in between, and no frame may see parts of two versions. So each member remembers a checksum of the bytes that it
-//! was made from, and a run that finds another checksum among its siblings reloads the whole family.
+//! An evicted member is decoded again while the other members, its **siblings**, keep their values. The file may
+//! have changed in between, and no frame may see parts of two versions. So each member stores a checksum of the
+//! bytes that it was made from. If a run's checksum differs from a sibling's, the whole family is reloaded.
 
 use std::any::TypeId;
 use std::ffi::OsString;
@@ -23,18 +24,18 @@ use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::paths::match_key;
 use crate::assets::settings::Settings;
 
-/// Who decodes a file.
+/// Which run decodes a file.
 pub(in crate::assets) enum Decoder {
-    /// The job that asked does, with the loader of this type.
+    /// The job that asked decodes the file, with the loader for this type.
     ThisJob(TypeId),
-    /// Another run does, and the job that asked has nothing more to do.
+    /// Another run decodes the file, and the job that asked has nothing more to do.
     Another,
 }
 
 impl State {
-    /// Decides who decodes `file` for a job, whose own record is that file's or a sub-asset's of it. The file's type
-    /// is the one that the record was last decoded with. Failing that, it is the first of `types` that the file is
-    /// already loaded as, or else the first of all.
+    /// Decides which run decodes `file` for the record `id`, which is the file's own asset or one of its
+    /// sub-assets. The file is decoded as the type that the record was last decoded with. Failing that, the type is
+    /// the first of `types` that already has a record, or else `types[0]`.
     pub(in crate::assets) fn lead_or_follow(
         &mut self,
         id: Id,
@@ -76,7 +77,7 @@ impl State {
         Ok(Decoder::Another)
     }
 
-    /// The family that a running record leads, which begins now if it has none.
+    /// Returns the family that a running record leads, creating the family if necessary.
     fn family(&mut self, leader: Id, file: &Arc<Path>, file_type: TypeId) -> &mut Family {
         let role: &mut Role = &mut self.record(leader).run_mut().role;
         if matches!(role, Role::Alone) {
@@ -94,7 +95,8 @@ impl State {
         family
     }
 
-    /// The leader must have a family, and the follower must be pending or running with no worker.
+    /// Makes `id` follow `leader`. The leader must have a family, and `id` must be pending or running with no
+    /// worker.
     fn follow(&mut self, id: Id, leader: Id) {
         if matches!(self.records[&id].phase, Phase::Pending) {
             self.begin_run(id, 0);
@@ -108,7 +110,8 @@ impl State {
         self.has_news = true;
     }
 
-    /// Has a member of the family follow, if it waits for a value. Returns whether the leader is to give it one.
+    /// Makes a family member follow `leader` if it is waiting for a value. Returns whether the leader must supply
+    /// one.
     fn enlist(&mut self, id: Id, leader: Id) -> bool {
         let record: &Record = &self.records[&id];
         if matches!(record.phase, Phase::Pending) && record.inserted.is_none() {
@@ -117,7 +120,8 @@ impl State {
         id == leader || self.records[&leader].will_give_result_to(leader, id)
     }
 
-    /// Takes a handle of a sub-asset that a loader adds. Also returns whether the record needs the new value.
+    /// Finds or creates the record of a sub-asset that a loader adds, and adds a use for the loader's handle. The
+    /// returned flag says whether the record needs the new value.
     pub(in crate::assets) fn add_sub_asset<T: Send + Sync + 'static>(
         &mut self,
         leader: Id,
@@ -172,8 +176,8 @@ impl State {
         if self.decoders.get(&key) == Some(&leader) {
             self.decoders.remove(&key);
         }
-        // The handles that the loader took count as the file's own asset's. It goes last, so that they are ready
-        // when it is.
+        // The handles that the loader took belong to the file's own asset. That asset is concluded last, so that
+        // its sub-assets are ready by the time it is.
         let file_record: Option<Id> = self.lookup(&family.file, family.file_type, &settings);
         let decoding: Option<Arc<Decoding>> = self.decoding_of(&family, &held);
         let mut results = Vec::from_iter(mem::take(&mut family.followers));
@@ -256,8 +260,8 @@ impl State {
         has_changed
     }
 
-    /// Has each queued record follow that is known to be a sub-asset of the file. The loader did not add it, so it
-    /// fails now, rather than decoding the file again to find that out.
+    /// Makes every queued record that is known to be a sub-asset of this file follow the leader. The loader did not
+    /// add these sub-assets, so they fail now, instead of each decoding the file again to find that out.
     fn enlist_missing(&mut self, leader: Id) {
         let record: &Record = &self.records[&leader];
         let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return };
@@ -273,7 +277,8 @@ impl State {
         }
     }
 
-    /// Gives the followers all that the leader's results were made from, and puts all or none in the open reload.
+    /// Copies the leader's consumed edges and watched paths to its followers. If any member is in the open reload
+    /// and the run is not stale, all the members join the reload.
     fn share_inputs(&mut self, leader: Id, members: &[Id]) {
         let record: &Record = &self.records[&leader];
         let run: &Run = record.run().expect("it is running");
@@ -306,6 +311,7 @@ impl State {
         }
     }
 
+    /// Returns the result for the family member `id`, given the run's outcome and what the loader made for it.
     fn result_for(
         &mut self,
         id: Id,
@@ -318,7 +324,7 @@ impl State {
         match (outcome, made) {
             (Ok(()), Some(result)) => result,
             (Ok(()), None) => {
-                // It began to follow only after the loader had passed it by, so it runs again.
+                // If this record began to follow only after the loader had skipped it, it must run again.
                 let was_skipped: bool = path == family.file
                     || family.skipped.contains(&(path.clone(), record.asset_type));
                 record.run_mut().is_stale |= was_skipped;

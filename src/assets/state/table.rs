@@ -1,4 +1,5 @@
-//! The table of records, and the loop that follows up each change to it.
+//! `State`, which holds the table of records, and `State::advance`, which carries out the consequences of each
+//! change.
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,45 +22,49 @@ use crate::assets::reports::{AssetInfo, MemoryUse};
 use crate::assets::settings::SettingsInUse;
 use crate::assets::source::Mounts;
 
-/// Work that must wait for the unlock, since it may run a user's code.
+/// Work that is deferred until the lock is released, because it may run user code.
 pub(in crate::assets) type AfterUnlock = Box<dyn FnOnce() + Send>;
 
-/// How tokens and deferred calls get back to the state.
+/// Lets tokens and deferred calls lock the state again. `Shared` implements it.
 pub(in crate::assets) trait Relock: Send + Sync {
     fn with_state(&self, work: &mut dyn FnMut(&mut State));
 }
 
-/// `None` if the service has gone.
+/// Locks the state and calls `work`. Returns `None` if the service has been dropped.
 pub(super) fn relock<R>(service: &Weak<dyn Relock>, work: impl Fn(&mut State) -> R) -> Option<R> {
     let mut result: Option<R> = None;
     service.upgrade()?.with_state(&mut |state| result = Some(work(state)));
     result
 }
 
-/// What the records of one hold of the lock leave for a barrier to follow up.
+/// What has happened during the current hold of the lock. `follow_up_at_barrier` reads and resets it.
 #[derive(Default)]
 pub(super) struct Aftermath {
+    /// Whether a value has been retired or otherwise given up.
     pub(super) has_retired: bool,
+    /// Whether `remove_unused` may have more to evict, once the retired values have been destroyed.
     pub(super) has_unloaded: bool,
-    /// The lock was taken inside a destructor, so an asset that must go can die here too.
+    /// Whether the lock was taken inside a destructor. If so, an asset marked `must_go` can be destroyed in place.
     pub(super) is_in_destructor: bool,
 }
 
 pub(in crate::assets) struct State {
-    // Trees, since a hash table stalls everyone as it grows.
+    // These maps are B-trees, because growing a hash table would stall every thread that needs the lock.
     pub(super) records: BTreeMap<Id, Box<Record>>,
-    /// By the bytes of the path's `match_key`, which compare much faster than its components.
+    /// The records of each path. The key is the bytes of its `match_key`, which compare much faster than
+    /// components.
     pub(super) by_path: BTreeMap<OsString, Vec<Id>>,
     pub(in crate::assets) settings: SettingsInUse,
     pub(super) watches: Watches,
-    /// It goes up whenever a record or a watch is added.
+    /// Incremented whenever a new record or watch may have added a path to `paths_in_use`.
     pub(in crate::assets) paths_version: u64,
-    /// The sub-asset that is decoding each file, by that file's path, its type and its settings' address.
+    /// The sub-asset whose run is decoding each file. The key is the file's path, its type and its settings'
+    /// address.
     pub(super) decoders: BTreeMap<(Arc<Path>, TypeId, usize), Id>,
     pub(super) queue: BTreeMap<QueueKey, Id>,
     /// Records whose runs may go on with no worker: parked ones, and those with an inserted value.
     pub(super) resumable: Vec<Id>,
-    /// Records that may have nothing left to exist for.
+    /// Records that may no longer be needed. `advance` removes those that are not.
     pub(super) maybe_pointless: Vec<Id>,
     pub(super) cache: Cache,
     pub(in crate::assets) budget: Budget,
@@ -67,23 +72,24 @@ pub(in crate::assets) struct State {
     pub(in crate::assets) subscribers: Subscribers,
     pub(in crate::assets) mounts: Arc<Mounts>,
     pub(in crate::assets) generations: Arc<Generations>,
-    /// How many reloads have been published, and how many of those every held frame sees.
+    /// How many reloads have been published. `settled_generation` is how many of those every held frame sees.
     pub(super) generation: u64,
     pub(super) settled_generation: u64,
-    /// The generation of each path whose record went while older frames were held.
+    /// For each path whose record was removed while older frames were held, the generation at its removal.
     pub(super) lately_removed: BTreeMap<OsString, u64>,
-    /// Gives ids, and every order of arrival.
+    /// A counter that supplies ids, and the sequence numbers that order the queue, the cache and the budget's line.
     clock: u64,
     pub(in crate::assets) is_closed: bool,
     /// How many workers have left their loop, since the service closed.
     pub(in crate::assets) stopped_workers: usize,
-    /// Whether any of those still has `ThreadBound` values to destroy.
+    /// Whether any stopped worker still has `ThreadBound` values to destroy.
     pub(in crate::assets) has_lingering_worker: bool,
-    /// How many workers sleep for each signal.
+    /// How many threads are asleep on each `Signal`.
     pub(in crate::assets) sleepers: [usize; 2],
-    /// A run has ended or is no longer wanted.
+    /// Set when a run has ended or is no longer wanted, so that the threads asleep on `Signal::Progress` are woken.
     pub(in crate::assets) has_news: bool,
-    /// Goes up when assets have died, so that each worker looks for `ThreadBound` values of its own.
+    /// Incremented after retired assets have been destroyed. Each worker then looks for its own `ThreadBound`
+    /// values.
     pub(in crate::assets) death_rounds: u64,
     pub(in crate::assets) after_unlock: Vec<AfterUnlock>,
     pub(super) aftermath: Aftermath,
@@ -140,11 +146,12 @@ impl State {
         self.records.get_mut(&id).expect("a record outlives its uses, its run and its dependents")
     }
 
+    /// Drops `value` after the lock is released, since its destructor may run user code.
     pub(in crate::assets) fn drop_later(&mut self, value: impl Send + 'static) {
         self.after_unlock.push(Box::new(move || drop(value)));
     }
 
-    /// `start`, and all that `next` leads to from those.
+    /// Returns the ids in `start`, and every id that can be reached from them by following `next`.
     pub(super) fn reachable<I: Iterator<Item = Id>>(
         start: impl IntoIterator<Item = Id>,
         next: impl Fn(Id) -> I,
@@ -172,32 +179,32 @@ impl State {
         matching.flat_map(|(_, ids)| ids).copied()
     }
 
-    /// The records whose keys are this one, followed by `#` and a label.
+    /// The records whose keys are `key` followed by `#` and a label.
     pub(super) fn records_with_labels(&self, key: &Path) -> impl Iterator<Item = Id> + use<'_> {
         let mut prefix: OsString = key.into();
         prefix.push("#");
         self.records_with_prefix(prefix)
     }
 
-    /// These records and all that they depend on or hold, however indirectly.
+    /// Returns the records in `start`, and every record that they depend on or hold, directly or indirectly.
     pub(super) fn with_all_parts(&self, start: impl Iterator<Item = Id>) -> BTreeSet<Id> {
         let exists = |id: &Id| self.records.contains_key(id);
         Self::reachable(start.filter(exists), |id| self.records[&id].parts().filter(exists))
     }
 
-    /// The paths of those, and all the paths that they watch.
+    /// Returns the paths of the records that `with_all_parts` finds, and all the paths that those records watch.
     pub(super) fn paths_behind(&self, start: impl Iterator<Item = Id>) -> Vec<Arc<Path>> {
         let paths = |id: Id| self.watches.of(id).chain([self.records[&id].entry.path()]);
         self.with_all_parts(start).into_iter().flat_map(paths).cloned().collect()
     }
 
-    /// The entries of the unused assets. Each one's value will die wherever the entry is dropped last.
+    /// Returns the entries of the cached assets, each set to destroy its value wherever the entry is last dropped.
     pub(in crate::assets) fn detach_cache(&self) -> Vec<Arc<dyn AnyEntry>> {
         let entries = self.cache.unused.values().map(|id| self.records[id].entry.clone());
         entries.inspect(|entry| entry.die_in_place()).collect()
     }
 
-    /// Does all that follows from a change. Each of these steps may give the others more to do.
+    /// Carries out the consequences of a change. It loops, because each step may create work for the others.
     pub(in crate::assets) fn advance(&mut self) {
         loop {
             if let Some(id) = self.resumable.pop() {
@@ -222,17 +229,20 @@ impl State {
         if !self.records.get(&id).is_some_and(|record| record.is_pointless()) {
             return;
         }
+
         self.keep_edges(id, |_| false);
         self.reloads.listings.remove(&id);
         self.watches.remove(id);
         let record: Box<Record> = self.records.remove(&id).expect("it was just found");
         self.settings.remove(record.path(), &record.settings);
+
         let key: OsString = match_key(record.path()).into_owned();
         let ids: &mut Vec<Id> = self.by_path.get_mut(&key).expect("each record is listed");
         ids.retain(|&other| other != id);
         if ids.is_empty() {
             self.by_path.remove(&key);
         }
+
         if self.settled_generation < self.generation {
             self.lately_removed.insert(key, self.generation);
         }
@@ -267,7 +277,7 @@ impl Drop for State {
                 self.after_unlock.push(Box::new(record.entry.status().settle(Err(error), None)));
             }
         }
-        // What runs here may wait for any of the loads.
+        // Run these only after every load has an outcome, because the user code in them may wait for any load.
         self.after_unlock.drain(..).for_each(|announce| _ = catching(announce));
     }
 }

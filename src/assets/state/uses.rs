@@ -1,4 +1,7 @@
-//! Which records are in use, and so which are queued, cached or gone. Nothing here recurses.
+//! Counts the uses of records, and moves each record into the queue or the cache to match.
+//!
+//! A record that is in use is itself a use of each of its dependencies, so changes spread along the edges. They are
+//! spread with work lists rather than recursion.
 
 use std::cmp::Reverse;
 use std::mem;
@@ -20,7 +23,7 @@ impl State {
         }
     }
 
-    /// A dependent becomes unused before its dependencies do, so it is evicted before them too.
+    /// Removes one use. A dependent becomes unused before its dependencies do, so it is also evicted before them.
     pub(super) fn remove_use(&mut self, id: Id) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(id) = next.take().or_else(|| rest.pop()) {
@@ -29,7 +32,8 @@ impl State {
             if record.uses == 0 {
                 rest.extend(record.links.dependencies.keys());
                 if let Phase::Running(run) = &mut record.phase {
-                    // What it has consumed may now be evicted, and a change would then miss it.
+                    // The dependencies that the run has consumed may now be evicted, and a change to their files
+                    // would then not reach this run.
                     run.is_stale |= record.links.dependencies.values().any(|edge| edge.is_consumed);
                     self.has_news = true;
                     self.resumable.push(id);
@@ -39,7 +43,7 @@ impl State {
         }
     }
 
-    /// Raises a record, and all that it waits for.
+    /// Raises the priority of a record, and of everything that it waits for.
     pub(in crate::assets) fn raise_priority(&mut self, id: Id, priority: Priority) {
         let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
         while let Some(id) = next.take().or_else(|| rest.pop()) {
@@ -54,7 +58,7 @@ impl State {
         }
     }
 
-    /// Moves a record to where it now belongs.
+    /// Moves a record to the queue, the cache or neither, according to its phase, uses and value.
     pub(super) fn place(&mut self, id: Id) {
         let now: u64 = self.tick();
         let is_reloading: bool = self.reloads.includes(id);
@@ -62,6 +66,7 @@ impl State {
         if record.uses == 0 || matches!(record.phase, Phase::Done) {
             self.resumable.append(&mut record.links.awaited_by);
         }
+
         let new: Place = match (&record.phase, record.uses, record.bytes) {
             (Phase::Pending, ..) if record.inserted.is_some() => {
                 self.resumable.push(id);
@@ -79,6 +84,7 @@ impl State {
             _ => Place::Nowhere,
         };
         let is_pointless: bool = record.is_pointless();
+
         match mem::replace(&mut record.place, new) {
             Place::Queue(key) => _ = self.queue.remove(&key),
             Place::Cache { since, bytes } => self.cache.remove(since, bytes),
@@ -101,7 +107,7 @@ impl State {
         }
     }
 
-    /// Removes the edges that `keep` refuses. It may change the others.
+    /// Removes the record's edges for which `keep` returns false. `keep` may modify the others.
     pub(super) fn keep_edges(&mut self, id: Id, keep: impl Fn(&mut Edge) -> bool) {
         let record: &mut Record = self.record(id);
         let (was_in_use, mut lost): (bool, Vec<Id>) = (record.uses > 0, Vec::new());
@@ -110,6 +116,7 @@ impl State {
             lost.extend((!is_kept).then_some(dependency));
             is_kept
         });
+
         for dependency in lost {
             let round: u64 = self.death_rounds;
             let record: &mut Record = self.record(dependency);
@@ -122,7 +129,7 @@ impl State {
         }
     }
 
-    /// The last run's result is now what the handles see.
+    /// Updates the edges after the last run's result has been published. Only the consumed edges remain.
     pub(super) fn adopt_edges(&mut self, id: Id) {
         self.keep_edges(id, |edge| {
             edge.is_published = mem::take(&mut edge.is_consumed);
@@ -130,7 +137,7 @@ impl State {
         });
     }
 
-    /// The last run's result has been thrown away.
+    /// Updates the edges after the last run's result has been thrown away. Only the published value's edges remain.
     pub(super) fn restore_edges(&mut self, id: Id) {
         self.keep_edges(id, |edge| {
             edge.is_consumed = false;

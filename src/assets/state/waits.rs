@@ -1,4 +1,8 @@
-//! A loader's dependencies: asking for them, and waiting without a deadlock.
+//! A loader's dependencies: requesting them, and waiting for them without deadlock.
+//!
+//! A waiting loader calls `State::step` in a loop. If no worker has started the dependency, the waiting worker runs
+//! it. Each run records what it is `waiting_on`, and these links form a **wait chain**. A wait that would close the
+//! chain into a loop fails with `Cycle`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -33,16 +37,18 @@ impl State {
         }
         let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
         self.record(job.id).run_mut().asked_for.push(entry.path().clone());
-        // No line of the user's names a folder's files but the folder's own.
+        // No line of user code requests a folder's files, so attribute them to the line that requested the folder.
         #[cfg(feature = "leak-detection")]
         if self.reloads.listings.contains_key(&job.id) && self.record(id).uses == 0 {
             self.record(id).line = self.record(job.id).line;
         }
+
         let owner: &Record = &self.records[&job.id];
         let groups = owner.shares.values().map(|share| share.progress.clone());
         let (priority, groups): (Priority, Vec<SharedProgress>) =
             (owner.priority, groups.collect());
         groups.iter().for_each(|progress| self.count_in_progress(id, progress, true));
+
         self.raise_priority(id, priority);
         self.want_at_depth(id, job.depth + 1);
         let record: &mut Record = self.record(id);
@@ -54,7 +60,7 @@ impl State {
         Ok((id, entry))
     }
 
-    /// `id`, what it waits for, and so on.
+    /// Returns the wait chain from `id`: `id` itself, the record that it waits for, and so on.
     pub(super) fn waits_from(&self, id: Id) -> impl Iterator<Item = Id> {
         let next = |link: &Id| self.records[link].run()?.waiting_on;
         std::iter::successors(Some(id), move |link| {
@@ -72,9 +78,11 @@ impl State {
             && !self.waits_from(id).any(|link| offers_work(&self.records[&link]))
     }
 
-    /// A dependency that is not running is run by whoever needs it, so no load waits for a free
-    /// worker. Rather than sleep, the job runs one of the `others` that it has asked for, or one
-    /// that the dependency waits for.
+    /// Decides what `job` does next while it waits for the dependency `id`.
+    ///
+    /// A dependency that is not running is run by the job that needs it, so no load waits for a free worker. If the
+    /// dependency is running elsewhere, the job looks for other work before it sleeps: one of the `others` that it
+    /// has asked for, or a record that the dependency is waiting for.
     pub(in crate::assets) fn step<T: Send + Sync + 'static>(
         &mut self,
         job: &Job,
@@ -85,6 +93,7 @@ impl State {
         if let Err(error) = self.check_wanted(job.id) {
             return Step::Return(Err(error));
         }
+
         let depth: usize = job.depth + 1;
         let next: Id = match self.record(id).phase {
             Phase::Done => return Step::Return(self.consume(job.id, id, entry)),
@@ -97,6 +106,7 @@ impl State {
                 own.or_else(|| self.runnable_behind(id, depth)).unwrap_or(id)
             }
         };
+
         let record: &Record = &self.records[&next];
         let must_sleep: bool = record.run().is_some();
         if let Some(error) = record.refusal_at(depth).filter(|_| !must_sleep).cloned() {
@@ -115,6 +125,7 @@ impl State {
             .find(|id| self.records.get(id).is_some_and(|it| is_runnable(it)))
     }
 
+    /// Finds a queued record that the wait chain from `id` is waiting for.
     fn runnable_behind(&mut self, id: Id, depth: usize) -> Option<Id> {
         let links: Vec<Id> = self.waits_from(id).collect();
         for link in links {
@@ -137,6 +148,8 @@ impl State {
         self.record(id).links.dependencies.entry(dependency).or_default().is_consumed = true;
     }
 
+    /// Returns a finished dependency's result to the run of `id`. If the result is staged, `id` joins the open
+    /// reload.
     fn consume<T: Send + Sync>(
         &mut self,
         id: Id,
@@ -151,7 +164,8 @@ impl State {
             None => return published(),
             Some(Ok(made)) => Ok(made.value.downcast_ref().cloned().expect("it is of this type")),
             Some(Err(error)) if !record.has_value() => Err(error.clone()),
-            // The dependency keeps its last good value. A first load uses that, and any other asset keeps its own.
+            // The dependency's reload failed, so it keeps its last good value. A first load uses that value. An
+            // asset that already has a value gets the error in the next arm, and so keeps its own value.
             Some(Err(_)) if !has_value => published(),
             Some(Err(error)) => {
                 let error: LoadError = error.clone();
@@ -163,25 +177,26 @@ impl State {
         result
     }
 
-    /// The error of a cycle, if `dependency` waits for `id`, however indirectly.
+    /// Returns a `Cycle` error if `dependency` is waiting for `id`, directly or indirectly.
     pub(super) fn find_cycle(&mut self, id: Id, dependency: Id) -> Option<LoadError> {
         let links: Vec<Id> = self.waits_from(dependency).collect();
         if links.last() != Some(&id) {
             return None;
         }
         let chain: Vec<PathBuf> = links.iter().map(|id| self.records[id].path().into()).collect();
-        // A stale run follows a file that has since changed, so the cycle may be gone.
+        // A stale run may be working from a file that has since changed, so the cycle may no longer exist.
         let is_stale = |id: &Id| self.records[id].run().is_some_and(|run| run.is_stale);
         if links.iter().any(is_stale) {
-            // All must stop, or the one above would run this again and meet the same stale run.
+            // Stop every run in the chain. Otherwise the run above would restart this one, which would meet the
+            // same stale run again.
             links.iter().for_each(|&link| self.make_stale(link));
         }
-        // The edge that would close the cycle is not kept, so a change must find it another way.
+        // The edge that would close the cycle is not kept, so use watches to let a change reach this record.
         self.paths_behind(links.into_iter()).into_iter().for_each(|path| self.watch(id, path));
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
     }
 
-    /// Has a running record run again if this file changes, from now on.
+    /// Adds a watch, so that from now on a change to `path` makes this running record run again.
     pub(in crate::assets) fn watch(&mut self, id: Id, path: Arc<Path>) {
         self.record(id).run_mut().watched.push(path.clone());
         self.watches.add(id, [path]);

@@ -1,7 +1,8 @@
-//! The paths that a record runs again for, though it has no edge to an asset of that path.
+//! A **watch** makes a record run again when a path changes, although the record has no edge to an asset at that
+//! path. Watches are unrelated to the file system watcher, and work without it.
 //!
-//! A record watches the files that its loader read with `LoadContext::read`. After a failure it also watches all
-//! that it asked for, however indirectly, so that it is tried again when any of those is mended.
+//! A record watches the files that its loader read with `LoadContext::read`. After a failure it also watches
+//! everything that it asked for, directly or indirectly, so that it is retried when any of those files is fixed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::assets::paths::{match_key, possible_files};
 #[derive(Default)]
 pub(super) struct Watches {
     by_record: BTreeMap<Id, BTreeSet<Arc<Path>>>,
-    /// By each path's `match_key`.
+    /// The same watches, ordered by each path's `match_key`.
     by_path: BTreeSet<(PathBuf, Id)>,
 }
 
@@ -43,7 +44,7 @@ impl Watches {
         self.by_record.values().flatten()
     }
 
-    /// The records that watch this key, a path inside it, or a folder that it is in.
+    /// Returns the records that watch `key`, a path inside `key`, or a folder that contains `key`.
     pub(super) fn touched_by(&self, key: &Path) -> Vec<Id> {
         if self.by_path.is_empty() {
             return Vec::new();
