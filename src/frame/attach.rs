@@ -1,4 +1,5 @@
-//! Managers on a thread's stack, and `Ref::autorelease`, which uses its top.
+//! `Ref::autorelease`, which gives a count to the top of the calling thread's stack of pools, and `Attachment`, which
+//! puts a manager on that stack.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -13,10 +14,10 @@ impl<T: ?Sized> Ref<T> {
     /// Hands this count to the top of this thread's stack: a guard, an attached manager or a running
     /// drain.
     ///
-    /// With an empty stack it goes to the [global manager](PoolManager::global). If the program has never asked
-    /// for that manager, it goes instead to the next frame that any manager closes.
+    /// If the stack is empty, the count goes to the [global manager](PoolManager::global). If the program has never
+    /// asked for the global manager, the count goes instead to the next frame that any manager closes.
     ///
-    /// What reaches a manager belongs to its open frame, even if this thread then sleeps or exits.
+    /// A count that goes to a manager belongs to that manager's open frame, even if this thread then sleeps or exits.
     ///
     /// Code that shares its thread, such as an async task or a rayon job under a private manager,
     /// cannot know what is on top. It should name its pool, with
@@ -43,7 +44,7 @@ impl<T: ?Sized> Ref<T> {
 
 /// Keeps a manager on this thread's stack, so that [`Ref::autorelease`] goes to its open frame.
 ///
-/// It holds no frame, so it never delays a barrier.
+/// An attachment holds no frame, so it never delays a barrier.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref};
@@ -75,10 +76,10 @@ impl fmt::Debug for Attachment {
     }
 }
 
-/// Whether any pool on this thread's stack has a count of the object. It looks at every entry.
+/// Returns whether any pool on this thread's stack has a count of the object. This is a linear search of every entry.
 ///
-/// For an attached manager, and for the global one beneath them all, it looks in the open frame: at
-/// what was autoreleased, and in this thread's pool.
+/// For each attached manager, and for the global manager, the search covers the open frame: the counts that were
+/// autoreleased into it, and this thread's pool for it.
 #[must_use]
 #[doc(alias = "isObjectInPools")]
 pub fn contains<T: ?Sized>(object: Borrowed<'_, T>) -> bool {

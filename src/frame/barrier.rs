@@ -1,4 +1,6 @@
-//! The barrier. Every kind runs the same steps, in [`Barrier::run`]:
+//! The barrier: the call that closes a frame and releases what is no longer in use.
+//!
+//! `end_frame`, `advance` and `flush` are its three kinds. All run the same steps, in [`Barrier::run`]:
 //!
 //! 1. **Close** the open frame, with any [strays](super::strays) in it, and open the next.
 //! 2. **Wait** for the holds on frames that are due. Only `end_frame` and `Frame::end` do this.
@@ -60,7 +62,7 @@ struct Barrier<'a> {
 impl<'a> Barrier<'a> {
     #[inline]
     fn run(&mut self, end: Option<EndCall>) {
-        // A destructor that calls a barrier gets only a report.
+        // A barrier that is called from inside a drain closes and drains nothing. It only returns a report.
         let is_inside_drain: bool = stack::is_draining();
         let mut locks: Locks<'a> = self.service.lock();
 
@@ -99,8 +101,8 @@ impl<'a> Barrier<'a> {
         locks.state.deadlines.note_close(&locks.epochs, &self.service.settings);
     }
 
-    /// Waits until each frame that was due when this barrier's frame closed is let go or overdue. Frames that
-    /// fall due later cannot keep it waiting.
+    /// Waits for the frames that were due when this barrier closed its frame, until each has no hold or is overdue.
+    /// Frames that fall due later do not extend the wait.
     #[inline(never)]
     fn wait_for_holds(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let end_of_due: u64 = locks.state.deadlines.first_not_due();
@@ -117,13 +119,14 @@ impl<'a> Barrier<'a> {
         locks
     }
 
-    /// Waits for other threads' drains while `is_busy`, for at most the timeout.
+    /// Waits for other threads' drains until `is_busy` returns false, or for at most `barrier_timeout`.
     fn wait_for_drains(&mut self, locks: Locks<'a>, is_busy: impl Fn(&Turn) -> bool) -> Locks<'a> {
         if !is_busy(&locks.state.turn) {
             return locks;
         }
         let Locks { mut state, epochs } = locks;
         drop(epochs);
+
         let (start, timeout): (Duration, Duration) =
             (clock::now(), self.service.settings.barrier_timeout);
         let mut waited = Duration::ZERO;
@@ -153,6 +156,7 @@ impl<'a> Barrier<'a> {
                 state.queue.add(batch);
             }
         }
+
         if state.queue.has_blocked() {
             let is_overloaded: bool = state.queue.is_overloaded();
             let limit: u64 = state.deadlines.first_blocking_frame(epochs, is_overloaded);
@@ -182,7 +186,7 @@ impl<'a> Barrier<'a> {
         locks
     }
 
-    /// Takes the turn and drains, or assists whoever has the turn, or leaves the work to them.
+    /// Drains as the leader if the turn is free. Otherwise assists the leader if it needs help, or returns at once.
     #[inline(never)]
     fn drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let state = &mut *locks.state;
@@ -224,13 +228,15 @@ impl<'a> Barrier<'a> {
             Role::Leader { .. } if !self.service.settings.parallel_drain => (Wanted::Any, 0),
             Role::Leader { .. } => parallel::plan(&mut state.queue, state.turn.time_per_count),
         };
+
         let mut selection: Selection = state.queue.select(wanted);
         worker.take_batch(&mut state.queue, &mut selection);
         self.report.stretched = allowance > self.budget && worker.has_work();
         self.release(locks, worker, &mut selection, allowance, helpers)
     }
 
-    /// Works through the selection with the locks released, and then hands back what is finished and what is not.
+    /// Releases the selected batches with the locks dropped. Then retakes the locks, and returns the finished batches
+    /// to the manager and the unfinished work to the queue.
     fn release(
         &mut self,
         locks: Locks<'a>,
@@ -258,6 +264,7 @@ impl<'a> Barrier<'a> {
                 helpers = parallel::share(self.service, worker, meter, *selection, most_helpers);
             }
         });
+
         helpers.iter_mut().chain([&mut *worker]).for_each(Worker::recycle_finished);
         self.report.drain_time += clock::now().saturating_sub(start);
 
@@ -268,8 +275,8 @@ impl<'a> Barrier<'a> {
         locks
     }
 
-    /// Drains round after round. After the first round it takes only what was there before the call, and what
-    /// its own destructors added, so that other threads cannot keep it going.
+    /// Drains in rounds, with no budget. Later rounds take only the batches of frames up to the one that this call
+    /// first closed, and those that this thread's destructors filled. So other threads cannot prolong the flush.
     fn flush(&mut self, mut locks: Locks<'a>, worker: &mut Worker) -> Locks<'a> {
         let first_frame: u64 = self.report.frame;
         let mut selection: Selection = locks.state.queue.select(Wanted::Any);
@@ -283,8 +290,8 @@ impl<'a> Barrier<'a> {
                 self.close(&mut locks);
             }
 
-            // An assistant puts back the batches and cascades that its budget leaves. Once none is running, all
-            // that is undone is in the queue.
+            // An assistant puts back the batches and cascades that it had no budget for. So once no assistant is
+            // running, all the remaining work is in the queue.
             locks.state.turn.refuses_assistants = true;
             locks = self.wait_for_assistants(locks);
             locks.state.turn.refuses_assistants = false;
@@ -303,13 +310,13 @@ impl<'a> Barrier<'a> {
         }
     }
 
-    /// Waits for those that are assisting now, since they may have batches from before this barrier.
+    /// Waits for the assistants that are running now, since they may have taken batches from before this barrier.
     fn wait_for_assistants(&mut self, locks: Locks<'a>) -> Locks<'a> {
         let Some(newest) = locks.state.turn.newest_assistant() else { return locks };
         self.wait_for_drains(locks, |turn| turn.has_assistant_up_to(newest))
     }
 
-    /// Looks after spare memory, and fills in the rest of the report.
+    /// Frees surplus memory if that is due, fills in the rest of the report, and logs the manager's first straggler.
     #[inline]
     fn finish(&mut self, mut locks: Locks<'a>) {
         let report: &mut FrameReport = self.report;
@@ -341,12 +348,14 @@ impl<'a> Barrier<'a> {
     }
 }
 
-/// Releases all that a manager has, if no handle and no hold is left. No barrier is running then.
+/// Shuts the manager down and releases all its counts, if it has no handle and no hold left. No barrier can be
+/// running in that case.
 ///
-/// It makes no tracing span, since it often runs in a thread-local's destructor, where subscribers may panic.
+/// This function opens no tracing span, since it often runs in a thread-local's destructor, where subscribers may
+/// panic.
 pub(super) fn shut_down_if_unused(service: &Service) {
     let is_unowned = || -> bool { service.handles.load(Ordering::Relaxed) == 0 };
-    // Ending it can run destructors too, whose panics must wait for the rest.
+    // Shutting down can itself run destructors. `nested` delays their panics until everything else is released.
     destroy::nested(|| {
         let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
         let mut state = service.state.lock();

@@ -1,4 +1,8 @@
-//! How long a drain may run, and when it looks at the clock.
+//! Limits how long a drain runs.
+//!
+//! The **budget** is the time that the user configured. The **allowance** is the time that one drain really gets: the
+//! budget, plus what `Stretch` adds while garbage outruns the drains. A `Meter` enforces the allowance by reading the
+//! clock after each **stride**, which is a short run of destructors.
 
 use std::time::Duration;
 
@@ -6,12 +10,14 @@ use crate::clock;
 
 /// The most destructors between two readings of the clock. A reading costs about as much as three quick destructors.
 const LONGEST_STRIDE: usize = 32;
-/// A stride should take no more than this share of the allowance, which bounds how far a drain overruns it.
+/// A stride should take at most the allowance divided by this number. That bounds how far a drain overruns.
 const STRIDES_PER_ALLOWANCE: u32 = 16;
-/// The unit of stretching for a budget near zero, which could otherwise never grow enough to clear anything.
+/// The smallest unit by which a budget is stretched. Without it, a budget near zero could never grow enough to clear
+/// anything.
 const LEAST_STRETCH: Duration = Duration::from_micros(16);
 
-/// Reads the clock between strides of destructors, which lengthen while they are quick.
+/// Tracks a drain's deadline and the length of its strides. The stride doubles while destructors are quick, and falls
+/// to 1 after a slow stride.
 #[derive(Clone, Copy)]
 pub(super) struct Meter {
     deadline: Option<Duration>,
@@ -38,7 +44,7 @@ impl Meter {
         self.stride
     }
 
-    /// Ends a stride. False if the time is up.
+    /// Ends a stride, and chooses the length of the next. Returns false if the time is up.
     pub(super) fn has_time(&mut self) -> bool {
         self.deadline.is_none() || self.has_time_at(clock::now())
     }
@@ -54,21 +60,21 @@ impl Meter {
     }
 }
 
-/// Makes the allocator do now, within the budget, what it has put off.
+/// Makes the allocator do its deferred work now, so that the time counts against the budget.
 ///
-/// glibc merges small freed blocks only when a large one is next asked for. After a million frees
-/// that takes ten milliseconds, in whichever frame happens to ask.
+/// glibc merges small freed blocks only when a large block is next requested. After a million frees the merge takes
+/// ten milliseconds, in whichever frame happens to make that request.
 pub(super) fn settle_allocator() {
     std::hint::black_box(Vec::<u8>::with_capacity(4096));
 }
 
 /// How a budgeted drain ended.
 pub(super) enum Progress {
-    /// Nothing is left. It took this long.
+    /// No work is left. The field is the time that the drain took.
     Cleared(Duration),
-    /// Some is left, but less than before.
+    /// Some work is left, but less than before.
     Gaining,
-    /// More arrived than was cleared.
+    /// More garbage arrived than the drain cleared.
     Losing,
 }
 
@@ -82,11 +88,12 @@ impl Progress {
     }
 }
 
-/// Lengthens the budget while the drain is losing to the garbage.
+/// Lengthens the budget while garbage arrives faster than drains clear it. Each drain that falls behind is a
+/// **loss**.
 ///
-/// It relaxes only once the backlog is gone. So while any is left, each loss lengthens it for good,
-/// and it must overtake any steady rate of garbage. One large teardown is a single loss, which is
-/// free: after it, each barrier clears the new garbage first and then gains on the old.
+/// The allowance shrinks again only once the backlog is gone. Until then it grows with every loss, so it must
+/// eventually overtake any steady rate of garbage. The first loss adds nothing, so one large teardown does not
+/// stretch the budget: each later barrier clears the new garbage first, and then reduces the old backlog.
 #[derive(Default)]
 pub(super) struct Stretch {
     pub(super) losses: u32,
@@ -105,7 +112,8 @@ impl Stretch {
         self.losses = match progress {
             Progress::Cleared(taken) if taken <= budget => self.losses / 2,
             Progress::Cleared(_) => self.losses.saturating_sub(1),
-            // A budget too short to get anywhere would take for ever over a backlog.
+            // With a budget below `LEAST_STRETCH`, a backlog would take too long to clear. So in that case even a
+            // gain counts as a loss.
             Progress::Gaining if budget >= LEAST_STRETCH => self.losses,
             Progress::Gaining | Progress::Losing => self.losses.saturating_add(1),
         };

@@ -1,4 +1,4 @@
-//! A manager's settings.
+//! `PoolManagerBuilder`, the constructors of `PoolManager`, and the global manager.
 
 use std::time::Duration;
 use std::{error, fmt};
@@ -10,7 +10,7 @@ use crate::raw::sync::global_cell;
 
 global_cell!(GLOBAL: PoolManager);
 
-/// The settings of a [`PoolManager`].
+/// Configures and builds a [`PoolManager`].
 ///
 /// ```
 /// use ebbpool::PoolManager;
@@ -39,21 +39,22 @@ impl Default for PoolManagerBuilder {
 }
 
 impl PoolManager {
-    /// The process's own manager, which gets what is autoreleased with an empty stack.
+    /// Returns the process-wide manager. It receives the counts that are autoreleased on a thread whose stack of
+    /// pools is empty.
     ///
-    /// It has the default settings, unless [`PoolManagerBuilder::build_global`] came first.
+    /// It has the default settings, unless [`PoolManagerBuilder::build_global`] was called first.
     #[must_use]
     pub fn global() -> &'static Self {
         GLOBAL.get_or_init(Self::new)
     }
 
-    /// An independent manager with the default settings: for a test, or one world of a server.
+    /// Creates an independent manager with the default settings, for example for a test or for one world of a server.
     #[must_use]
     pub fn new() -> Self {
         Self::builder().build()
     }
 
-    /// Starts from the default settings.
+    /// Returns a builder with the default settings.
     pub fn builder() -> PoolManagerBuilder {
         PoolManagerBuilder::default()
     }
@@ -66,34 +67,34 @@ impl Default for PoolManager {
 }
 
 impl PoolManagerBuilder {
-    /// Bounds the time that one barrier spends draining, children included. The rest is carried to
-    /// later barriers. The default is no bound.
+    /// Limits the time that one barrier spends draining, including the time to destroy the objects' children. Work
+    /// that does not fit is left for later barriers. The default is no limit.
     ///
-    /// The clock is read between destructors: at least every 32 of them, and oftener when they are
-    /// slow. One destructor is never interrupted, so wrap a wide collection in a
-    /// [`Piecemeal`](crate::Piecemeal). While garbage arrives faster than the budget clears it, the
-    /// budget stretches by about an eighth at each barrier, so that memory stays bounded.
+    /// The clock is read at least every 32 destructors, and more often when they are slow. A single destructor is
+    /// never interrupted, so wrap a large collection in a [`Piecemeal`](crate::Piecemeal). While garbage arrives
+    /// faster than the budget can clear it, the budget grows by about an eighth at each barrier, so that memory stays
+    /// bounded.
     pub fn drain_budget(mut self, budget: Duration) -> Self {
         self.0.drain_budget = Some(budget);
         self
     }
 
-    /// How many closed frames may be held without the barrier waiting. The default is 0; a renderer
-    /// that is two frames behind needs 2.
+    /// Sets how many closed frames may stay held without making the barrier wait. The default is 0. A renderer that
+    /// runs two frames behind needs 2.
     pub fn max_held_frames(mut self, frames: usize) -> Self {
         self.0.max_held_frames = frames as u64;
         self
     }
 
-    /// How long a barrier waits for a frame that is due, before it reports the holds as
-    /// [`Straggler`](crate::Straggler)s and goes on. It waits as long for another thread's drain.
+    /// Sets how long a barrier waits for a held frame that is due. After that, the barrier reports the holds as
+    /// [`Straggler`](crate::Straggler)s and continues. The same limit applies to waiting for another thread's drain.
     /// The default is one second.
     pub fn barrier_timeout(mut self, timeout: Duration) -> Self {
         self.0.barrier_timeout = timeout;
         self
     }
 
-    /// Lets rayon's workers share a large drain, a pool each. The default is `false`.
+    /// Lets rayon's workers share a large drain, each taking one pool at a time. The default is `false`.
     ///
     /// The barrier never waits for a worker to start. But a worker can take the job while it is
     /// blocked in a `join`, so **destructors must then take no lock that is held across a rayon
@@ -116,7 +117,7 @@ impl PoolManagerBuilder {
     /// Makes the manager that [`PoolManager::global`] returns.
     ///
     /// # Errors
-    /// If that has already been built or used.
+    /// If the global manager has already been built or used.
     pub fn build_global(self) -> Result<&'static PoolManager, GlobalAlreadySet> {
         let mut settings: Option<Self> = Some(self);
         let manager: &'static PoolManager =
@@ -125,7 +126,7 @@ impl PoolManagerBuilder {
     }
 }
 
-/// [`PoolManagerBuilder::build_global`] came after the global manager's first use.
+/// The error returned when [`PoolManagerBuilder::build_global`] is called after the global manager already exists.
 ///
 /// ```
 /// use ebbpool::PoolManager;

@@ -7,7 +7,7 @@ use std::panic::Location;
 
 use crate::raw::LockedEpochs;
 
-/// A call to `Frame::end`: the frame that it is for, and its line.
+/// A call to `Frame::end`: the frame that it ends, and its source location.
 #[derive(Clone, Copy)]
 pub(super) struct EndCall {
     pub(super) frame: u64,
@@ -23,7 +23,7 @@ impl Closers {
     pub(super) fn add(&mut self, call: EndCall, epochs: &LockedEpochs<'_>) {
         if self.0.len() == self.0.capacity() {
             self.0.retain(|old| epochs.first_in_use_from(old.frame) == old.frame);
-            // With this much room, the cost of each search is spread over as many additions.
+            // Leave room for as many calls again, so that the cost of the scan above is amortized.
             self.0.shrink_to(self.0.len() * 2 + 4);
             self.0.reserve(self.0.len());
         }

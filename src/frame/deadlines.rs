@@ -17,8 +17,8 @@ const MOST_STRAGGLERS_REPORTED: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Deadlines {
-    /// The frames that were held when they fell due, and that have not been seen to be overdue or let go. Each
-    /// has the time at which it becomes overdue. The oldest is first.
+    /// The frames that were held when they fell due, oldest first, each with the time at which it becomes overdue. An
+    /// entry is removed once its frame is found to be overdue or no longer held.
     due: VecDeque<(u64, Duration)>,
     first_not_due: u64,
 }
@@ -28,7 +28,7 @@ fn is_held(epochs: &LockedEpochs<'_>, closed_frame: u64) -> bool {
 }
 
 impl Deadlines {
-    /// Call this after each frame closes.
+    /// Sets a deadline for the frame that has just fallen due, if it is held. Call this after each frame closes.
     #[inline]
     pub(super) fn note_close(&mut self, epochs: &LockedEpochs<'_>, settings: &Settings) {
         self.first_not_due = epochs.open_frame().saturating_sub(settings.max_held_frames);
@@ -67,16 +67,16 @@ impl Deadlines {
         None
     }
 
-    /// Every held frame before this one is overdue.
+    /// Returns a frame number such that every held frame before it is overdue.
     fn first_not_overdue(&mut self, epochs: &LockedEpochs<'_>) -> u64 {
         self.oldest_in_time(epochs).map_or(self.first_not_due, |(frame, _)| frame)
     }
 
-    /// The oldest frame that later pools must wait for, or else the open frame.
+    /// Returns the oldest held frame that later frames' pools must wait for, or the open frame if there is none.
     ///
-    /// Pools drain in the order of their frames, but they pass a frame that is overdue. When the queue
-    /// `is_overloaded`, they pass any frame that is due. Otherwise a thread that lost its core for a moment
-    /// could cost any amount of memory.
+    /// Pools drain in the order of their frames, but they do not wait for a frame that is overdue. If the queue
+    /// `is_overloaded`, they do not wait for any frame that is due. Otherwise a thread that is briefly descheduled
+    /// while it holds a frame could make memory grow without limit.
     pub(super) fn first_blocking_frame(
         &mut self,
         epochs: &LockedEpochs<'_>,

@@ -1,7 +1,7 @@
-//! Gives spare memory back as barriers run: the manager's own, and what belongs to no manager.
+//! Frees spare memory as barriers run: both the manager's own, and the memory that belongs to no manager.
 //!
-//! This is not done at every barrier. An **upkeep** is one round of it, and [`Upkeep`](crate::raw::Upkeep) says
-//! when the next is due.
+//! One round of this work is an **upkeep**. Not every barrier runs one: [`Upkeep`](crate::raw::Upkeep) says when the
+//! next is due.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use super::service::{Locks, Service};
 use crate::clock;
 use crate::raw::{blocks, sync, unmanaged};
 
-/// Of the memory that is not its manager's, one barrier frees at most this many pages or bundles of blocks.
-/// That takes about 50 microseconds.
+/// The most pages, or bundles of blocks, that one barrier frees from memory outside its own manager. Freeing this
+/// many takes about 50 microseconds.
 const MOST_FREED: usize = 32;
 
 /// Records that a barrier has closed a frame. If an upkeep is due, frees surplus memory while the budget lasts.
@@ -41,7 +41,8 @@ pub(super) fn count_barrier<'a>(
     locks
 }
 
-/// Returns the size of the spare memory that the manager's heap then has, and whether anything was surplus.
+/// Frees surplus memory while the budget lasts. Returns the spare bytes left in the manager's heap, and whether there
+/// was any surplus.
 #[inline(never)]
 fn free_surplus(
     service: &Service,
@@ -50,7 +51,8 @@ fn free_surplus(
     report: &mut FrameReport,
 ) -> (usize, bool) {
     let (census, has_surplus_pages) = service.epochs.heap().age(drains);
-    // A lock that every barrier takes would order a model's threads, and so hide their races.
+    // Skip the process-wide memory under loom. A lock that every barrier takes would synchronize the model's threads,
+    // and so hide their races.
     let has_other_surplus: bool =
         !sync::MODELLED && (blocks::count_barriers(drains) | unmanaged::count_barriers(drains));
     if !has_surplus_pages && !has_other_surplus {

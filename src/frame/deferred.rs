@@ -8,11 +8,12 @@ use std::sync::Arc;
 use super::manager::PoolManager;
 use crate::raw::{Entry, Epochs, Unshared, is_bulky};
 
-/// A `Box` whose drop [retires](PoolManager::retire) its value, to die at a barrier, under the
-/// budget, once every frame up to the open one has been let go.
+/// An owning pointer like `Box`, which [retires](PoolManager::retire) its value when it is dropped. The value is then
+/// destroyed at a barrier, within the drain budget, once the frame in which it was retired and all earlier frames are
+/// closed and no longer held.
 ///
-/// Assigning through it drops the old value at once. It does not keep its manager alive, and once
-/// that is gone it drops its value at once too.
+/// Assigning through a `Deferred` drops the old value at once. A `Deferred` does not keep its manager alive. If the
+/// manager has shut down, dropping the `Deferred` drops its value at once.
 ///
 /// ```
 /// use ebbpool::{Deferred, PoolManager};
@@ -24,7 +25,7 @@ use crate::raw::{Entry, Epochs, Unshared, is_bulky};
 /// assert_eq!(manager.end_frame().released, 1);
 /// ```
 pub struct Deferred<T: Send + 'static> {
-    /// `None` only as this goes.
+    /// `None` only during `drop` and `into_inner`.
     value: Option<Unshared<T>>,
     epochs: Arc<Epochs>,
 }

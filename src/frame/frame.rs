@@ -1,4 +1,4 @@
-//! `Frame`: a hold on one frame, and the way to the calling thread's pool for it.
+//! `Frame`, the public wrapper around a hold. Most of its methods forward to the calling thread's pool for the frame.
 
 use std::any::Any;
 use std::fmt;
@@ -11,15 +11,16 @@ use super::report::FrameReport;
 use crate::raw::is_bulky;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 
-/// A hold on one frame. While any exists, nothing in that frame's pools is released, nor anything
-/// that is retired from that frame on.
+/// A hold on one frame. While a frame has any hold, nothing in its pools is released. Nor is anything that is retired
+/// in that frame or a later one.
 ///
-/// Share it by reference with scoped threads and rayon. Clone it for a thread that is not scoped:
-/// the barrier waits until each clone is dropped. Keep one until a GPU fence to keep the frame's
-/// objects for the GPU.
+/// Share a `Frame` by reference with scoped threads and rayon. Clone it for a thread that is not scoped: the barrier
+/// waits until every clone is dropped. To keep the frame's objects alive for the GPU, keep a `Frame` until the GPU's
+/// fence signals.
 ///
-/// **Never put a `Frame` inside anything pooled, retired, deferred or in a slot.** It would wait
-/// for itself, and stop all retirement. Send a draw list and its frame by channel instead.
+/// **Never put a `Frame` inside anything pooled, retired, deferred or in a slot.** The hold would prevent its own
+/// release, and nothing retired from then on would be released. Send a draw list and its frame through a channel
+/// instead.
 ///
 /// ```
 /// let manager = ebbpool::PoolManager::new();
@@ -39,7 +40,7 @@ impl UnwindSafe for Frame {}
 impl RefUnwindSafe for Frame {}
 
 impl PoolManager {
-    /// Takes a hold on the open frame. It pushes nothing on this thread's stack.
+    /// Takes a hold on the open frame. This does not change the thread's stack of guards and attachments.
     #[track_caller]
     pub fn enter(&self) -> Frame {
         Frame(Hold::enter(self.epochs(), || self.for_holds()))
@@ -48,28 +49,28 @@ impl PoolManager {
 
 #[allow(clippy::mut_from_ref, reason = "each `alloc` returns new memory")]
 impl Frame {
-    /// Its number. Each manager counts its frames from 0.
+    /// Returns the frame's number. Each manager numbers its frames from 0.
     #[inline]
     #[must_use]
     pub fn number(&self) -> u64 {
         self.0.number()
     }
 
-    /// The manager that it belongs to.
+    /// Returns the manager that this frame belongs to.
     #[must_use]
     pub fn manager(&self) -> &PoolManager {
         let owner: &dyn Any = self.0.handle();
         owner.downcast_ref().expect("each hold is made with a manager as its owner")
     }
 
-    /// The calling thread's pool for this frame. It belongs to the frame, and outlives the thread.
+    /// Returns the calling thread's pool for this frame. The pool belongs to the frame, so it can outlive the thread.
     #[inline(always)]
     #[must_use]
     pub fn pool(&self) -> &Pool {
         self.0.pool()
     }
 
-    /// [`Pool::create`], in the calling thread's pool.
+    /// Calls [`Pool::create`] on the calling thread's pool.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
@@ -79,7 +80,7 @@ impl Frame {
         self.0.create(value)
     }
 
-    /// [`Pool::try_create`], in the calling thread's pool.
+    /// Calls [`Pool::try_create`] on the calling thread's pool.
     ///
     /// # Errors
     /// Whatever `init` returns.
@@ -92,7 +93,7 @@ impl Frame {
         self.pool().try_create(init)
     }
 
-    /// [`Pool::create_slice`], in the calling thread's pool.
+    /// Calls [`Pool::create_slice`] on the calling thread's pool.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_slice<T: Send + Sync + 'static>(
         &self,
@@ -101,14 +102,14 @@ impl Frame {
         self.pool().create_slice(items)
     }
 
-    /// [`Pool::create_str`], in the calling thread's pool.
+    /// Calls [`Pool::create_str`] on the calling thread's pool.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
         self.pool().create_str(text)
     }
 
-    /// [`Pool::create_fmt`], in the calling thread's pool.
+    /// Calls [`Pool::create_fmt`] on the calling thread's pool.
     ///
     /// ```
     /// let frame = ebbpool::PoolManager::new().enter();
@@ -123,7 +124,7 @@ impl Frame {
         self.pool().create_fmt(text)
     }
 
-    /// [`Pool::create_mut`], in the calling thread's pool.
+    /// Calls [`Pool::create_mut`] on the calling thread's pool.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_mut<T: Send + Sync + 'static>(&self, value: T) -> Unique<'_, T> {
@@ -133,7 +134,7 @@ impl Frame {
         self.0.create_mut(value)
     }
 
-    /// [`Pool::create_slice_mut`], in the calling thread's pool.
+    /// Calls [`Pool::create_slice_mut`] on the calling thread's pool.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_slice_mut<T: Send + Sync + 'static>(
         &self,
@@ -142,21 +143,21 @@ impl Frame {
         self.pool().create_slice_mut(items)
     }
 
-    /// [`Pool::create_str_mut`], in the calling thread's pool.
+    /// Calls [`Pool::create_str_mut`] on the calling thread's pool.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str_mut(&self, text: &str) -> Unique<'_, str> {
         self.pool().create_str_mut(text)
     }
 
-    /// [`Pool::str_builder`], in the calling thread's pool.
+    /// Calls [`Pool::str_builder`] on the calling thread's pool.
     #[inline]
     pub fn str_builder(&self) -> StrBuilder<'_> {
         self.pool().str_builder()
     }
 
-    /// [`Pool::alloc`], in the calling thread's pool. All threads' values last as long as the frame is
-    /// held, so they may point at each other.
+    /// Calls [`Pool::alloc`] on the calling thread's pool. Every thread's values last as long as the frame is held,
+    /// so values from different threads may point at each other.
     ///
     /// ```
     /// struct Sum<'a>(&'a u32, &'a u32);
@@ -174,42 +175,42 @@ impl Frame {
         self.pool().alloc(value)
     }
 
-    /// [`Pool::alloc_with`], in the calling thread's pool.
+    /// Calls [`Pool::alloc_with`] on the calling thread's pool.
     #[inline(always)]
     pub fn alloc_with<T>(&self, build: impl FnOnce() -> T) -> &mut T {
         self.pool().alloc_with(build)
     }
 
-    /// [`Pool::alloc_slice`], in the calling thread's pool.
+    /// Calls [`Pool::alloc_slice`] on the calling thread's pool.
     #[inline]
     pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> &mut [T] {
         self.pool().alloc_slice(items)
     }
 
-    /// [`Pool::alloc_slice_copy`], in the calling thread's pool.
+    /// Calls [`Pool::alloc_slice_copy`] on the calling thread's pool.
     #[inline]
     pub fn alloc_slice_copy<T: Copy>(&self, items: &[T]) -> &mut [T] {
         self.pool().alloc_slice_copy(items)
     }
 
-    /// [`Pool::alloc_str`], in the calling thread's pool.
+    /// Calls [`Pool::alloc_str`] on the calling thread's pool.
     #[inline]
     pub fn alloc_str(&self, text: &str) -> &mut str {
         self.pool().alloc_str(text)
     }
 
-    /// [`Pool::alloc_fmt`], in the calling thread's pool.
+    /// Calls [`Pool::alloc_fmt`] on the calling thread's pool.
     pub fn alloc_fmt(&self, text: fmt::Arguments<'_>) -> &mut str {
         self.pool().alloc_fmt(text)
     }
 
-    /// [`Pool::autorelease`], in the calling thread's pool.
+    /// Calls [`Pool::autorelease`] on the calling thread's pool.
     #[inline]
     pub fn autorelease<T: ?Sized>(&self, object: Ref<T>) -> Borrowed<'_, T> {
         self.pool().autorelease(object)
     }
 
-    /// [`create`](Self::create), as a key.
+    /// Like [`create`](Self::create), but returns a `Key`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -220,7 +221,8 @@ impl Frame {
         self.0.insert(value)
     }
 
-    /// [`create_slice`](Self::create_slice), as a key. It is how an object has a list of its own.
+    /// Like [`create_slice`](Self::create_slice), but returns a `Key`. Use it to give a pooled object a list of its
+    /// own.
     ///
     /// ```
     /// use ebbpool::{Key, PoolManager};
@@ -242,7 +244,7 @@ impl Frame {
         self.0.insert_slice(items)
     }
 
-    /// [`create_str`](Self::create_str), as a key.
+    /// Like [`create_str`](Self::create_str), but returns a `Key`.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -250,42 +252,43 @@ impl Frame {
         self.0.insert_str(text)
     }
 
-    /// [`create_fmt`](Self::create_fmt), as a key.
+    /// Like [`create_fmt`](Self::create_fmt), but returns a `Key`.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn insert_fmt(&self, text: fmt::Arguments<'_>) -> Key<str> {
         self.0.insert_fmt(text)
     }
 
-    /// Keeps any object for this frame, and returns its key.
+    /// Keeps an existing object alive for this frame, and returns a key to it.
     ///
-    /// It retains the object into this thread's pool, unless this thread has lately keyed it in this
-    /// frame. So with up to 256 hot objects, each costs one atomic write per thread and frame.
+    /// This adds a count of the object to the calling thread's pool, unless the thread has recently made a key to the
+    /// object in this frame. So with up to 256 frequently used objects, each costs one atomic write per thread and
+    /// frame.
     #[inline]
     pub fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
         self.0.key(object)
     }
 
-    /// [`key`](Self::key), for an object that is at hand as a `&Ref`.
+    /// Like [`key`](Self::key), but takes a `&Ref`.
     #[inline]
     pub fn key_of<T: ?Sized>(&self, object: &Ref<T>) -> Key<T> {
         self.key(Ref::borrowed(object))
     }
 
-    /// The key's object, or `None` if another frame made the key.
+    /// Returns the key's object, or `None` if another frame made the key.
     #[inline(always)]
     #[must_use]
     pub fn get<T: ?Sized>(&self, key: Key<T>) -> Option<Borrowed<'_, T>> {
         self.0.get(key)
     }
 
-    /// Lets go, and runs [the barrier](PoolManager::end_frame) if this frame is still open.
+    /// Drops this hold, and runs [the barrier](PoolManager::end_frame) if the frame is still open.
     ///
-    /// So when several threads end one frame, one of them runs its barrier, and the others drain
-    /// nothing. Each destroys the [`ThreadBound`](crate::ThreadBound) values sent home to it.
+    /// When several threads end the same frame, only one of them runs the barrier, and the others drain nothing. Each
+    /// thread still destroys the [`ThreadBound`](crate::ThreadBound) values that were sent home to it.
     ///
     /// # Panics
-    /// If a destructor panics, the rest is released first, and then that panic resumes.
+    /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
     #[track_caller]
     pub fn end(self) -> FrameReport {
         let (manager, number): (PoolManager, u64) = (self.manager().clone(), self.number());
@@ -296,7 +299,7 @@ impl Frame {
 }
 
 impl Clone for Frame {
-    /// Another hold on the same frame.
+    /// Takes another hold on the same frame.
     #[track_caller]
     fn clone(&self) -> Self {
         Self(self.0.share(|| self.manager().for_holds()))

@@ -1,4 +1,8 @@
-//! Notices a manager that keeps filling while no barrier runs.
+//! Logs a warning, once, when a manager keeps filling while no barrier runs.
+//!
+//! The **gauge** estimates how many counts the manager has gained since its last barrier. It warns of a **flood**,
+//! which is a very large number of counts, or of a **trickle**, which is a smaller number left waiting for a long
+//! time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,18 +11,19 @@ use std::time::Duration;
 use crate::clock;
 use crate::raw::Growth;
 
-/// The gauge warns at this many counts since the last barrier, or at four times the largest drain so far if that
-/// is more.
-/// At 64 bytes each they are 32 MiB, which is far more than a usual frame.
+/// The gauge warns at this many counts since the last barrier, or at four times the largest drain so far if that is
+/// more. At 64 bytes each, this many objects take 32 MiB, which is far more than a usual frame.
 pub(super) const FLOOD: usize = 1 << 19;
-/// This many are suspect if no barrier has run for `PATIENCE`, which is longer than a loading screen's frame.
+/// The gauge also warns at this many counts if they have been gathering for `PATIENCE` with no barrier. That is
+/// longer than a loading screen's frame.
 const TRICKLE: usize = 1 << 12;
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A pool that takes pages gains at least this many counts. Otherwise many threads with a few objects and a
-/// page each would go unnoticed.
+/// Each time a pool takes pages, the gauge adds at least this many counts. Otherwise it would miss many threads that
+/// each have a whole page for a few objects.
 const LEAST_COUNTS_PER_PAGE: usize = 150;
-/// Scratch memory has no counts, and one large list is no cause for alarm. So it takes 2 GiB to be a flood.
+/// Scratch memory has no counts, so the gauge adds one count for this many bytes. One large list is no cause for
+/// alarm, so the rate is low: a flood takes 2 GiB.
 const SCRATCH_BYTES_PER_COUNT: usize = 4096;
 
 #[derive(Default)]
@@ -29,7 +34,7 @@ struct Level {
     has_warned: bool,
 }
 
-/// No safety rests on it, so its lock is std's even under loom.
+/// Safety does not depend on the gauge, so it uses std's lock even under loom.
 #[derive(Default)]
 pub(super) struct Gauge {
     level: Mutex<Level>,
@@ -70,7 +75,7 @@ impl Gauge {
         warns.then_some(level.counts)
     }
 
-    /// Notes a barrier, which found this many counts to release.
+    /// Resets the gauge after a barrier that found `found` counts to release.
     #[inline]
     pub(super) fn reset(&self, found: usize) {
         if found < FLOOD / 4 && !self.has_risen.load(Ordering::Relaxed) {

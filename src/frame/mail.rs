@@ -12,7 +12,8 @@ use crate::clock;
 use crate::raw::destroy::DeadQueue;
 use crate::raw::thread_bound::{self, Backlog};
 
-/// Each barrier destroys up to this many values even if its budget is spent, so a frame's usual few are never late.
+/// Each barrier destroys up to this many values even if its budget is spent, so that the few values of a usual frame
+/// are never delayed.
 const LEAST_COLLECTED: usize = 128;
 
 #[inline]
@@ -20,7 +21,8 @@ pub(super) fn is_waiting() -> bool {
     thread_bound::waiting_at_home().0 > 0
 }
 
-/// Destroys as many as what is left of `budget` allows. Returns how many it had to leave.
+/// Destroys the values that were sent home to this thread, as far as the rest of `budget` allows. Returns how many it
+/// had to leave.
 pub(super) fn collect(
     service: &Service,
     budget: Option<Duration>,
@@ -30,11 +32,13 @@ pub(super) fn collect(
     if waiting == 0 {
         return 0;
     }
+
     let (start, mut stretch): (Duration, Stretch) =
         (clock::now(), Stretch { losses: before.losses });
     let allowance: Option<Duration> = budget.map(|budget| stretch.allowance(budget));
     let meter: Meter =
         Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
+
     let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
     worker::in_strides(service, meter, &mut dead, |_, stride| {
         let most: usize = if destroyed == 0 { stride.max(LEAST_COLLECTED) } else { stride };
@@ -45,12 +49,14 @@ pub(super) fn collect(
     if dead.len() > 0 {
         service.state.lock().queue.put_back(0, None, &mut dead);
     }
+
     let (left, taken): (usize, Duration) =
         (waiting - destroyed, clock::now().saturating_sub(start));
     if let Some(budget) = budget {
         stretch.record(budget, Progress::of(left > 0, left < before.len, taken));
         thread_bound::leave_at_home(Backlog { len: left, losses: stretch.losses });
     }
+
     report.collected_thread_bound += destroyed;
     report.drain_time += taken;
     report.stretched |= allowance > budget;

@@ -1,4 +1,4 @@
-//! `PoolManager`: the handle to the pool service.
+//! `PoolManager`, the public handle to a manager. The state that all its clones share is in `Service`.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -15,12 +15,12 @@ use crate::raw::destroy::{self, DeadQueue};
 use crate::raw::sync::Ordering;
 use crate::raw::{Census, Entry, Epochs, Kept, ManagerHandle, Ref, Unshared, thread_bound};
 
-/// The pool service: it numbers the frames, and its barrier drains every thread's pool.
+/// A handle to a manager, which numbers the frames and runs the barrier that drains every thread's pool.
 ///
-/// It owns no threads, and a clone is another handle to the same manager. [`Frame`](crate::Frame)s,
-/// [`Attachment`](crate::Attachment)s and [`Publication`](crate::Publication)s are handles too. When
-/// the last goes, all that the manager holds is released; so a handle inside an object of its own
-/// manager is a cycle.
+/// A manager owns no threads. Cloning a `PoolManager` gives another handle to the same manager.
+/// [`Frame`](crate::Frame)s, [`Attachment`](crate::Attachment)s and [`Publication`](crate::Publication)s are handles
+/// too. When the last handle is dropped, the manager releases everything that it has. So storing a handle in an
+/// object that the same manager keeps creates a reference cycle.
 ///
 /// ```
 /// use ebbpool::PoolManager;
@@ -36,8 +36,9 @@ use crate::raw::{Census, Entry, Epochs, Kept, ManagerHandle, Ref, Unshared, thre
 /// ```
 pub struct PoolManager {
     service: Arc<Service>,
-    /// False for the one that a thread's frames lend. Their holds keep the manager instead, so that
-    /// entering a frame writes to nothing that other threads use.
+    /// Whether this handle is counted in `Service::handles`. It is false for the handle that `Frame::manager` lends.
+    /// A frame's hold keeps the manager alive instead, so that entering a frame writes to no memory that other
+    /// threads use.
     is_counted: bool,
 }
 
@@ -68,8 +69,8 @@ impl PoolManager {
         barrier::run(&self.service, kind, end)
     }
 
-    /// The barrier: closes the open frame, opens the next, waits until no frame that is due is held,
-    /// and drains every thread's pool of the closed frames, oldest first.
+    /// Runs the barrier. It closes the open frame, opens the next, and waits for the holds on frames that are due. It
+    /// then drains every thread's pools for the closed frames, oldest frame first.
     ///
     /// Frame `n` falls due when frame `n + max_held_frames` closes. This call may wait three times: for
     /// holds, for another thread's drain, and for threads that are helping with its own drain. Each wait lasts at
@@ -79,18 +80,18 @@ impl PoolManager {
     /// this call closes nothing and returns at once.
     ///
     /// # Panics
-    /// If a destructor panics, the rest is released first, and then that panic resumes.
+    /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
     pub fn end_frame(&self) -> FrameReport {
         self.barrier(Kind::EndFrame, None)
     }
 
-    /// The barrier that never waits, for async code. It drains up to the first frame that is held,
-    /// and not at all if another thread is draining.
+    /// Runs the barrier without waiting, which suits async code. It drains only the frames before the first held
+    /// frame, and drains nothing if another thread is already draining.
     ///
-    /// Both give way when garbage piles up, so that any number of threads can call it and memory stays
-    /// flat. It assists another thread's drain while 4,096 counts or 4 MiB of pools wait for that drain.
-    /// And once 65,536 counts or 4 MiB of pools wait behind a frame that is due and held, they pass that
-    /// frame, as they pass a straggler.
+    /// Both limits are relaxed when garbage piles up, so that memory stays bounded however many threads call this
+    /// method. While 4,096 counts or 4 MiB of pools are waiting for another thread's drain, this call helps with that
+    /// drain. Once 65,536 counts or 4 MiB of pools are waiting behind a frame that is due and still held, they are
+    /// drained ahead of that frame, as they would be if it were overdue.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].
@@ -98,11 +99,13 @@ impl PoolManager {
         self.barrier(Kind::Advance, None)
     }
 
-    /// Advances, with no budget, until all is released or held.
+    /// Closes the open frame and drains, ignoring the budget, until everything is either released or kept back by a
+    /// hold.
     ///
-    /// It covers what came before the call and what its own destructors add, so busy threads cannot
-    /// keep it going. What a destructor gives to a [`RealtimeHandle`](crate::RealtimeHandle) waits for the
-    /// next barrier. It waits for another thread's drain, but not for a hold.
+    /// The flush covers the counts that the manager had before the call, and those that the flush's own destructors
+    /// add. So busy threads cannot prolong it. A count that a destructor gives to a
+    /// [`RealtimeHandle`](crate::RealtimeHandle) waits for the next barrier. This call waits for another thread's
+    /// drain, but not for a hold.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].
@@ -110,15 +113,17 @@ impl PoolManager {
         self.barrier(Kind::Flush, None)
     }
 
-    /// Releases this count at a barrier, once every frame up to the open one has been let go.
+    /// Gives a count to the manager, to be released at a barrier once the frame that is open now and all earlier
+    /// frames are closed and no longer held.
     pub fn retire<T: ?Sized>(&self, object: Ref<T>) {
         self.epochs().retire(Entry::new(object));
     }
 
-    /// Runs `work` when an object that was [retired](Self::retire) now would be released: in a drain,
-    /// once every frame up to the open one has been let go.
+    /// Runs `work` when an object [retired](Self::retire) now would be released: in a drain, once the frame that is
+    /// open now and all earlier frames are closed and no longer held.
     ///
-    /// It counts as a destructor, and as one retired count. If the manager goes first, it runs then.
+    /// `work` is treated as a destructor, and is reported as one retired count. If the manager shuts down first,
+    /// `work` runs at that point.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();
@@ -136,8 +141,8 @@ impl PoolManager {
         self.retire(Unshared::new(DeferredCall(Some(work))).into_count());
     }
 
-    /// Retires a collection so that it dies one item at a time, under the budget. As for a
-    /// [`Piecemeal`], its iterator must be finite, and must not block.
+    /// Retires a collection so that its items are dropped one at a time, within the drain budget. As for a
+    /// [`Piecemeal`], the collection's iterator must be finite, and must not block.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();
@@ -152,12 +157,12 @@ impl PoolManager {
         self.retire(Unshared::new(Piecemeal::new(collection)).into_count());
     }
 
-    /// Drops a value here and now, but retires the destruction of what dies with it: each object
-    /// whose last count it held, and each [`Piecemeal`].
+    /// Drops a value now, on this thread, but postpones the destruction of each object whose last count it owned, and
+    /// of each [`Piecemeal`] in it. Those are retired instead.
     ///
-    /// It is for a value that cannot be retired because it is not `Send`, such as a level that holds
-    /// a GL context beside a large tree. The tree then dies under the budget. Since those objects are
-    /// retired, none may hold a [`Frame`](crate::Frame).
+    /// Use this for a value that cannot be retired because it is not `Send`, such as a level that owns both a GL
+    /// context and a large tree. The tree is then destroyed within the drain budget. Since the objects are retired,
+    /// none of them may contain a [`Frame`](crate::Frame).
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref};
@@ -179,9 +184,9 @@ impl PoolManager {
         });
     }
 
-    /// Whether a barrier on this thread would have nothing to do: no frame is in use, nothing waits to
-    /// be released, and there is no [real-time handle](Self::realtime). Other threads may change that
-    /// at any time.
+    /// Returns whether a barrier on this thread would have nothing to do: no frame is in use, nothing is waiting to
+    /// be released, and there is no [real-time handle](Self::realtime). Other threads may change the answer at any
+    /// time.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();
@@ -200,7 +205,7 @@ impl PoolManager {
             && epochs.is_idle()
     }
 
-    /// The [drain budget](crate::PoolManagerBuilder::drain_budget) that this manager was built with, if any.
+    /// Returns the [drain budget](crate::PoolManagerBuilder::drain_budget) that this manager was built with, if any.
     ///
     /// ```
     /// assert_eq!(ebbpool::PoolManager::new().drain_budget(), None);
@@ -210,7 +215,7 @@ impl PoolManager {
         self.service.settings.drain_budget
     }
 
-    /// The running totals, for a profiler's overlay.
+    /// Returns the manager's running totals and current state, for example to show in a profiler's overlay.
     #[must_use]
     pub fn totals(&self) -> Totals {
         let Locks { state, epochs } = self.service.lock();
@@ -258,7 +263,7 @@ impl ManagerHandle for PoolManager {
     }
 }
 
-/// Two handles are equal if they are to the same manager.
+/// Two handles are equal if they refer to the same manager.
 impl PartialEq for PoolManager {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.service, &other.service)

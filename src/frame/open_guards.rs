@@ -1,6 +1,7 @@
-//! Warns of a guard that stays open while objects pile up in it, as one around a whole frame loop does.
+//! Warns when a guard (an `AutoreleasePool`) stays open while objects pile up in it. That happens when a guard is
+//! opened around a whole frame loop.
 //!
-//! The objects do belong to that guard, and no barrier may release them.
+//! A warning is all that is possible: the objects belong to the guard, so no barrier may release them.
 
 use std::cell::Cell;
 
@@ -9,11 +10,12 @@ use crate::raw::stack;
 
 thread_local! {
     static HAS_WARNED: Cell<bool> = const { Cell::new(false) };
-    /// What this thread's guards held when one of its barriers last looked.
+    /// How many counts this thread's guards had when `inspect` last found them large.
     static LAST_LEN: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// Notes that `Ref::autorelease` has brought a guard to so many counts. Its caller may not know of the guard.
+/// Warns if `Ref::autorelease` has filled a guard to `FLOOD` counts or more. Its caller may not know that the guard
+/// exists.
 #[inline]
 pub(super) fn note_autorelease(len: usize) {
     if len >= FLOOD {
@@ -21,7 +23,8 @@ pub(super) fn note_autorelease(len: usize) {
     }
 }
 
-/// Looks at this thread's guards from a barrier. A large guard is suspect only if it grows from frame to frame.
+/// Checks this thread's guards during a barrier. It warns of large guards only if they have grown since an earlier
+/// check.
 pub(super) fn inspect() {
     let len: usize = stack::len_of_guards();
     if len >= FLOOD && LAST_LEN.try_with(|last| last.replace(len) < len).unwrap_or(false) {

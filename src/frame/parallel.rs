@@ -1,7 +1,8 @@
 //! Shares a large drain among rayon's workers, a batch at a time.
 //!
-//! The barrier's thread works through the batches too. When it runs out it closes the job, and
-//! waits only for helpers that have begun. One that starts later finds the job closed.
+//! The rayon workers that take part are **helpers**. The barrier's thread releases batches too. When it finishes, it
+//! closes the job, and waits only for the helpers that have started. A helper that starts later finds the job closed,
+//! and returns.
 
 use std::mem;
 use std::sync::Arc;
@@ -15,8 +16,8 @@ use crate::raw::destroy;
 use crate::raw::panic::Panic;
 use crate::raw::sync::{self, Condvar, Mutex, MutexGuard};
 
-/// Waking a helper takes some microseconds. So helpers must be left this many counts, which at a few nanoseconds
-/// each repay that, or else this much time, judging by the last drain.
+/// Waking a helper takes some microseconds. So helpers are woken only if they would get this many counts, at a few
+/// nanoseconds each, or `WORTHWHILE_TIME` of work, as estimated from the last drain.
 const WORTHWHILE_COUNTS: usize = if sync::MODELLED {
     1
 } else if sync::SMALL {
@@ -25,10 +26,10 @@ const WORTHWHILE_COUNTS: usize = if sync::MODELLED {
     4096
 };
 const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
-/// If rayon's threads are never free, the helpers that wait for them must not pile up.
+/// Limits the helpers that are spawned but not started, so that they cannot pile up while rayon's threads are busy.
 const MOST_UNSTARTED_PER_THREAD: usize = 4;
 
-/// Which batches the leader should want, and how many helpers are worth waking.
+/// Returns the order in which to take batches, and how many helpers are worth waking.
 pub(super) fn plan(queue: &mut Queue, time_per_count: Duration) -> (Wanted, usize) {
     let lens = queue.costly_lens();
     let batches: usize = lens.len();
@@ -57,6 +58,7 @@ impl SharedDrain {
         let Some(service) = helpers.service.clone() else { return };
         helpers.helping += 1;
         drop(helpers);
+
         let mut worker = Worker::default();
         let panic: Option<Panic> = destroy::returning_panic(|| {
             #[cfg(feature = "tracing")]
@@ -72,7 +74,7 @@ impl SharedDrain {
     }
 }
 
-/// [`Worker::work`], with up to `most` helpers. Returns the workers of those that took part.
+/// Runs [`Worker::work`] with up to `most` helpers. Returns the `Worker` of each helper that took part.
 pub(super) fn share(
     service: &Arc<Service>,
     worker: &mut Worker,
@@ -85,6 +87,7 @@ pub(super) fn share(
     let helpers: Helpers = Helpers { service: Some(service.clone()), helping: 0, done: Vec::new() };
     let job: Arc<SharedDrain> =
         Arc::new(SharedDrain { helpers: Mutex::new(helpers), helper_done: Condvar::default() });
+
     for _ in 0..sync::worker_count().min(most).min(room) {
         let (job, ticket): (Arc<SharedDrain>, Arc<()>) =
             (job.clone(), service.unstarted_helpers.clone());
@@ -93,6 +96,7 @@ pub(super) fn share(
             job.help(meter, selection);
         });
     }
+
     worker.work(service, meter, &mut selection);
 
     let mut helpers: MutexGuard<'_, Helpers> = job.helpers.lock();

@@ -6,12 +6,12 @@ use super::manager::PoolManager;
 use super::slot::{OptionSlot, Slot};
 use crate::raw::{Change, Ref, Versions};
 
-/// Changes any number of slots together, for the frames that are first entered after its
+/// A set of changes to slots that take effect together. They are seen by the frames that are first entered after the
 /// [`commit`](Self::commit).
 ///
-/// Frames entered before go on seeing the old values, however long they are held, so no frame sees
-/// a mix. `load_ref` sees it at once, and a later `store` overrides it for every frame. Dropped
-/// uncommitted, it changes nothing.
+/// Frames that were entered earlier keep seeing the old values, however long they are held, so no frame sees a mix of
+/// old and new. `load_ref` sees the new values as soon as they are committed. A later `store` to a slot overrides the
+/// publication for every frame. Dropping a publication without committing it changes nothing.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Publication, Ref, Slot};
@@ -37,24 +37,24 @@ pub struct Publication<'s> {
 }
 
 impl<'s> Publication<'s> {
-    /// A publication with no changes yet.
+    /// Creates a publication with no changes.
     pub fn new(manager: &PoolManager) -> Self {
         Self { changes: Vec::new(), manager: manager.clone() }
     }
 
-    /// Records a change. If a slot has several, the last one wins.
+    /// Records a change to a slot. If several changes to one slot are recorded, the last one wins.
     ///
     /// # Panics
-    /// If the slot is of another manager.
+    /// If the slot belongs to another manager.
     #[track_caller]
     pub fn store<T: ?Sized>(&mut self, slot: &'s Slot<T>, object: Ref<T>) {
         self.record(&slot.0, Some(object));
     }
 
-    /// [`Self::store`], for an [`OptionSlot`].
+    /// Like [`Self::store`], but for an [`OptionSlot`].
     ///
     /// # Panics
-    /// If the slot is of another manager.
+    /// If the slot belongs to another manager.
     #[track_caller]
     pub fn store_option<T: ?Sized>(&mut self, slot: &'s OptionSlot<T>, object: Option<Ref<T>>) {
         self.record(&slot.0, object);

@@ -15,7 +15,7 @@ use std::mem;
 use crate::raw::destroy::DeadQueue;
 use crate::raw::{Batch, Demand, sync, thread_number};
 
-/// When this much is admitted and waits for the leader, other barriers assist. Without assistants, threads that
+/// When the admitted batches reach this load, other barriers assist the leader. Without assistants, threads that
 /// never wait would make garbage faster than one thread can release it.
 const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
     counts: if sync::MODELLED {
@@ -31,13 +31,14 @@ const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
 /// The counts are about 4 MiB of small objects.
 const MOST_BLOCKED_LOAD: Load =
     Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
-/// The dead queue's peak, in the middle of a drain, is not seen from here. So it always keeps this capacity,
-/// and a steady frame does not allocate it again.
+/// The dead queue always keeps this capacity, so that a steady workload does not reallocate it each frame. Its real
+/// peak comes in the middle of a drain, where `Queue` cannot measure it.
 const LEAST_DEAD_CAPACITY: usize = 1024;
-/// How far a thread of a parallel drain looks for a batch of its own. It bounds the time under the lock.
+/// How many batches a thread in a parallel drain searches for one that it filled itself. This bounds the time under
+/// the lock.
 const MOST_BATCHES_SEARCHED: usize = 128;
 
-/// How much some batches amount to.
+/// The total size of a set of batches: their counts, and the memory of their pools.
 #[derive(Clone, Copy, Default)]
 struct Load {
     counts: usize,
@@ -61,7 +62,7 @@ impl Load {
 }
 
 pub(super) struct Queued {
-    /// It is `u64::MAX` while the batch is blocked.
+    /// The batch's place in the order of release, or `u64::MAX` while it is blocked.
     serial: u64,
     pub(super) batch: Batch,
 }
@@ -75,22 +76,22 @@ pub(super) enum Wanted {
     OwnFirst,
     /// The oldest, for as long as the leader needs assistants.
     Excess,
-    /// Those of frames up to this one, and those that the calling thread filled.
+    /// The batches of frames up to and including the given frame, and any batch that the calling thread filled.
     OwnOrUpTo(u64),
 }
 
-/// The batches that a drain may take. Those that are admitted after it began are not among them, so other
-/// threads cannot keep a drain going.
+/// The batches that a drain may take. Batches admitted after the drain began are excluded, so that other threads
+/// cannot prolong it.
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
     wanted: Wanted,
-    /// A range of serial numbers.
+    /// The selected serial numbers are `from..until`.
     from: u64,
     until: u64,
 }
 
 impl Selection {
-    /// Whether it is known, with no look at the queue, to have had its last batch.
+    /// Returns true if the selection is known to have no batch left. This needs no lock on the queue.
     pub(super) fn is_spent(&self) -> bool {
         self.from >= self.until
     }
@@ -100,7 +101,7 @@ impl Selection {
 pub(super) struct Queue {
     /// The admitted batches by serial number, and then the blocked ones by frame.
     batches: VecDeque<Queued>,
-    /// How many are admitted.
+    /// How many batches at the front of `batches` are admitted.
     admitted: usize,
     next_serial: u64,
     admitted_load: Load,
@@ -138,7 +139,7 @@ impl Queue {
         self.blocked_load.reaches(MOST_BLOCKED_LOAD)
     }
 
-    /// Admits the blocked batches of the frames before this one.
+    /// Admits the blocked batches of all frames before `frame`.
     pub(super) fn admit_before(&mut self, frame: u64) {
         while let Some(queued) = self.batches.get_mut(self.admitted)
             && queued.batch.frame() < frame
@@ -172,7 +173,7 @@ impl Queue {
         self.admitted_load.reaches(LOAD_THAT_NEEDS_ASSISTANTS)
     }
 
-    /// For each admitted batch, how many of its counts take any time to release.
+    /// Returns, for each admitted batch, the number of counts that a drain has to visit.
     pub(super) fn costly_lens(&mut self) -> impl ExactSizeIterator<Item = usize> {
         self.batches.range_mut(..self.admitted).map(|queued| queued.batch.costly_len())
     }
@@ -224,7 +225,7 @@ impl Queue {
         mem::take(&mut self.dead)
     }
 
-    /// Ends a drain that took so many counts, and takes back what it left undone.
+    /// Ends a drain that took `taken` counts, and takes back its unfinished batch and its undestroyed objects.
     pub(super) fn put_back(
         &mut self,
         taken: usize,

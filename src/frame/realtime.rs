@@ -6,14 +6,15 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::manager::PoolManager;
 use crate::raw::{Producer, Ref};
 
-/// Lets a real-time thread, such as an audio callback, let go of objects.
+/// A handle through which a real-time thread, such as an audio callback, can give up its counts of objects.
 ///
-/// Dropping a [`Ref`] may run a destructor and call the allocator. [`try_retire`](Self::try_retire)
-/// does neither, and takes no lock: it puts the count in a ring, which each barrier and
-/// [`flush`](PoolManager::flush) empties as it closes its frame, even after this handle has gone.
+/// Dropping a [`Ref`] may run a destructor and call the allocator. [`try_retire`](Self::try_retire) does neither, and
+/// takes no lock: it puts the count in a ring buffer. Every barrier, including [`flush`](PoolManager::flush), empties
+/// the buffer when it closes a frame, even if the handle has been dropped since.
 ///
-/// Make it and drop it on an ordinary thread, since those may allocate and free. It does not keep its
-/// manager alive. Once that is gone nothing empties the ring, and its counts go with the handle.
+/// Create and drop the handle on an ordinary thread, since both may call the allocator. The handle does not keep its
+/// manager alive. Once the manager has shut down, nothing empties the buffer, and the counts in it are released when
+/// the handle is dropped.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref};
@@ -34,7 +35,7 @@ impl UnwindSafe for RealtimeHandle {}
 impl RefUnwindSafe for RealtimeHandle {}
 
 impl PoolManager {
-    /// A handle that can retire exactly `capacity` objects between one barrier and the next.
+    /// Creates a handle that can retire exactly `capacity` objects between one barrier and the next.
     #[must_use]
     pub fn realtime(&self, capacity: usize) -> RealtimeHandle {
         RealtimeHandle(self.epochs().realtime(capacity))
@@ -52,7 +53,7 @@ impl RealtimeHandle {
         self.0.try_push(object)
     }
 
-    /// How many objects it takes between barriers.
+    /// Returns how many objects this handle can retire between one barrier and the next.
     #[must_use]
     pub fn capacity(&self) -> usize {
         self.0.capacity()

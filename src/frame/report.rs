@@ -1,4 +1,4 @@
-//! What a barrier tells its caller.
+//! The reports that a barrier returns, and a manager's running totals.
 
 use std::fmt;
 use std::panic::Location;
@@ -20,24 +20,26 @@ use crate::raw::{HoldSite, Source, Tally};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FrameReport {
-    /// The last frame that this call closed, or else the caller's.
+    /// The last frame that this call closed. If it closed none, this is the frame on which `Frame::end` was called, or
+    /// else the open frame.
     pub frame: u64,
     /// Whether this call ran the barrier.
     pub closed: bool,
-    /// If another [`Frame::end`](crate::Frame::end) closed the caller's frame while the caller held it,
-    /// the line of that call.
+    /// The source location of the other [`Frame::end`](crate::Frame::end) call, if one closed the caller's frame
+    /// while the caller held it.
     pub closed_at: Option<&'static Location<'static>>,
-    /// The pooled and retired counts that this call released.
+    /// The number of pooled and retired counts that this call released.
     pub released: usize,
-    /// The size of those objects, without what their values own elsewhere.
+    /// The size of the released objects in bytes, excluding memory that their values own elsewhere.
     pub released_bytes: usize,
-    /// The [`ThreadBound`](crate::ThreadBound) values, sent home to this thread, that this call destroyed.
+    /// The number of [`ThreadBound`](crate::ThreadBound) values that had been sent home to this thread, and that this
+    /// call destroyed.
     pub collected_thread_bound: usize,
-    /// The releases and destructions that are due and not yet done, because a budget put them off or
-    /// another thread is at work on them. A [`Piecemeal`](crate::Piecemeal) that is half gone counts
-    /// as one. So does each `ThreadBound` that the budget left for this thread.
+    /// The number of releases and destructions that are due but not done, because a budget postponed them or another
+    /// thread is working on them. A partly destroyed [`Piecemeal`](crate::Piecemeal) counts as one. So does each
+    /// `ThreadBound` of this thread that the budget postponed.
     pub backlog: usize,
-    /// The retired counts of closed frames that wait behind a hold.
+    /// The number of counts that were retired in closed frames, and that a hold still keeps from being released.
     pub held_back: usize,
     /// The holds on frames that are overdue, oldest frame first. At most 100 are listed.
     pub stragglers: Vec<Straggler>,
@@ -51,7 +53,7 @@ pub struct FrameReport {
     pub stretched: bool,
     /// The size of the empty pages that the manager keeps for reuse, as of its last drain.
     pub spare_bytes: usize,
-    /// The most counts that have waited for one drain, in the life of the manager.
+    /// The largest number of counts that any one barrier of this manager has found waiting to be released.
     pub high_water: usize,
 }
 
@@ -78,7 +80,7 @@ impl FrameReport {
     }
 }
 
-/// What a barrier released of one pool.
+/// What a barrier released from one pool.
 ///
 /// ```
 /// use ebbpool::{PoolManager, PoolSource, Ref};
@@ -92,13 +94,13 @@ impl FrameReport {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PoolReport {
-    /// The frame that it belongs to.
+    /// The frame that the pool belongs to.
     pub frame: u64,
-    /// Whose it is.
+    /// How the counts came into the frame.
     pub source: PoolSource,
-    /// The counts released.
+    /// The number of counts released.
     pub released: usize,
-    /// The size of those objects.
+    /// The size of the released objects, in bytes.
     pub released_bytes: usize,
 }
 
@@ -112,7 +114,8 @@ impl PoolReport {
         Self { frame, source, released: objects, released_bytes: bytes }
     }
 
-    /// All that the threads autoreleased in one frame is reported as one pool, and so is all they retired.
+    /// Appends this report to `reports`. One frame's autoreleased lists are merged into a single report, whichever
+    /// threads filled them, and so are its retired lists.
     #[inline]
     pub(super) fn add_to(self, reports: &mut Vec<Self>) {
         let is_same = |other: &&mut Self| {
@@ -178,9 +181,9 @@ pub enum PoolSource {
 pub struct Straggler {
     /// The frame's number.
     pub frame: u64,
-    /// The line of the `enter` or `clone` that made this hold.
+    /// The source location of the `enter` or `clone` call that made this hold.
     pub location: &'static Location<'static>,
-    /// The thread that made it, which may have sent it on.
+    /// The thread that made the hold. It may have sent the `Frame` to another thread since.
     pub thread: Thread,
 }
 
@@ -200,7 +203,7 @@ impl fmt::Display for Straggler {
     }
 }
 
-/// A manager's running totals, and where it stands now.
+/// A manager's running totals and current state.
 ///
 /// ```
 /// let manager = ebbpool::PoolManager::new();
@@ -215,7 +218,7 @@ impl fmt::Display for Straggler {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
-    /// The frames closed, which is also the open frame's number.
+    /// The number of frames closed so far, which is also the open frame's number.
     pub frames: u64,
     /// The sum of [`FrameReport::released`].
     pub released: u64,
@@ -235,8 +238,8 @@ pub struct Totals {
     pub high_water: usize,
     /// The pages of pools that have yet to drain. A page is 32 KiB, or 4 KiB if it was a pool's first.
     pub pages_in_use: usize,
-    /// The pages that no pool is filling, and that are kept by objects which outlived theirs. One
-    /// whose last such object has just died may count for a few more barriers.
+    /// The pages that no pool is filling, but that still contain objects which outlived their pool. A page may stay
+    /// in this figure for a few barriers after its last such object is destroyed.
     pub pages_pinned: usize,
     /// The empty pages that are kept for reuse.
     pub pages_spare: usize,

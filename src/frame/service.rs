@@ -1,4 +1,4 @@
-//! What all the handles of one manager share.
+//! `Service`, the state that all the handles of one manager share, and the two locks that protect it.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::turn::Turn;
 use crate::raw::sync::{AtomicUsize, Condvar, Mutex, MutexGuard};
 use crate::raw::{Epochs, LockedEpochs, Upkeep};
 
-/// What a manager's barriers share. No safety rests on any of it.
+/// The state that a manager's barriers share. Memory safety does not depend on any of it.
 #[derive(Default)]
 pub(super) struct BarrierState {
     pub(super) queue: Queue,
@@ -32,18 +32,20 @@ pub(super) struct BarrierState {
 pub(super) struct Service {
     pub(super) epochs: Arc<Epochs>,
     pub(super) settings: Settings,
-    /// How many `PoolManager`s keep the manager alive. Whoever reads it for a decision holds the lock of
-    /// `epochs`, and all that the decision touches is behind locks too, so it is Relaxed.
+    /// How many `PoolManager` handles keep the manager alive. Relaxed is enough: the decision to shut down reads this
+    /// under the lock of `epochs`, and everything that the shutdown touches is behind locks too.
     pub(super) handles: CachePadded<AtomicUsize>,
     pub(super) state: CachePadded<Mutex<BarrierState>>,
-    /// A barrier has given up its role. It goes with the lock of `state`.
+    /// Notified when a barrier stops being the leader or an assistant. Wait on it with the lock of `state`.
     pub(super) drain_ended: CachePadded<Condvar>,
     pub(super) gauge: Arc<Gauge>,
-    /// Each helper of a parallel drain has a clone until it starts, so the count says how many have yet to.
+    /// Each helper of a parallel drain owns a clone until it starts, so the strong count tells how many helpers have
+    /// yet to start.
     pub(super) unstarted_helpers: Arc<()>,
 }
 
-/// The barrier's own lock, which is always taken first, and the manager's lock, which guards the ledger.
+/// The two locks that a barrier takes. `state` is the barrier's own lock, and is always taken first. `epochs` is the
+/// manager's lock, which guards the ledger.
 pub(super) struct Locks<'a> {
     pub(super) state: MutexGuard<'a, BarrierState>,
     pub(super) epochs: LockedEpochs<'a>,

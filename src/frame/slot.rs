@@ -1,4 +1,5 @@
-//! Shared, replaceable references that frames read without writing anything.
+//! `Slot` and `OptionSlot`: shared, replaceable references that a frame can read without writing to memory. Both are
+//! thin wrappers around `raw::Versions`.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -11,10 +12,9 @@ const FULL: &str = "a Slot is never empty";
 
 /// A shared reference that any thread can replace. It is never empty.
 ///
-/// Reading it in a frame writes nothing, so cores do not fight over a hot asset. A value that is
-/// replaced is [retired](PoolManager::retire); dropping the slot releases its newest value at once.
-/// It does not keep its manager alive. To change several together, use a
-/// [`Publication`](crate::Publication).
+/// Reading a slot in a frame writes to no memory, so cores do not contend for a heavily used asset. A value that is
+/// replaced is [retired](PoolManager::retire). Dropping the slot releases its newest value at once. A slot does not
+/// keep its manager alive. To change several slots together, use a [`Publication`](crate::Publication).
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref, Slot};
@@ -29,16 +29,16 @@ const FULL: &str = "a Slot is never empty";
 pub struct Slot<T: ?Sized + 'static>(pub(super) Versions<T, false>);
 
 impl<T: ?Sized> Slot<T> {
-    /// A slot that this manager's frames can read.
+    /// Creates a slot that this manager's frames can read.
     #[must_use]
     pub fn new(manager: &PoolManager, object: Ref<T>) -> Self {
         Self(Versions::new(manager.epochs(), Some(object)))
     }
 
-    /// The value that this frame sees.
+    /// Borrows the value that `frame` sees, without changing its reference count.
     ///
     /// # Panics
-    /// If the frame is of another manager.
+    /// If the frame belongs to another manager.
     #[inline(always)]
     #[must_use]
     #[track_caller]
@@ -46,7 +46,7 @@ impl<T: ?Sized> Slot<T> {
         self.0.load(&frame.0, |object| object.expect(FULL))
     }
 
-    /// Retains the newest value. It needs no frame.
+    /// Returns a new count of the newest value. No frame is needed.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -54,15 +54,17 @@ impl<T: ?Sized> Slot<T> {
         self.0.load_ref().expect(FULL)
     }
 
-    /// Replaces the value for every frame at once, even one that is under way, and retires the old one.
+    /// Replaces the value, and retires the old one. Every frame sees the change at once, even a frame that is under
+    /// way.
     ///
-    /// A load and then a store are two steps. To build on the old value, use [`update`](Self::update).
+    /// A load followed by a store is not atomic. To compute the new value from the old one, use
+    /// [`update`](Self::update).
     pub fn store(&self, object: Ref<T>) {
         self.0.store(Some(object));
     }
 
-    /// [`Self::store`], which also retains the old value and returns it. That is still retired, so
-    /// the frames that have read it can go on doing so.
+    /// Like [`Self::store`], but also returns a new count of the old value. The slot's own count is still retired, so
+    /// frames that have loaded the old value can go on using it.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};
@@ -75,7 +77,7 @@ impl<T: ?Sized> Slot<T> {
         self.0.swap(None, Some(object)).previous.expect(FULL)
     }
 
-    /// [`Self::swap`], only if the newest value is the very object `current`.
+    /// Like [`Self::swap`], but only if the newest value is the same object as `current`, by address.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};
@@ -88,7 +90,7 @@ impl<T: ?Sized> Slot<T> {
     /// ```
     ///
     /// # Errors
-    /// If it is another object, nothing changes, and the error has that one and `new`.
+    /// If the newest value is another object, the slot is unchanged. The error contains that object and `new`.
     pub fn compare_and_swap<'a>(
         &self,
         current: impl Into<Borrowed<'a, T>>,
@@ -99,11 +101,11 @@ impl<T: ?Sized> Slot<T> {
         CompareAndSwapError::check(newest.expect(FULL), refused.flatten())
     }
 
-    /// Replaces the newest value with one that is made from it, and returns the one that was replaced.
+    /// Replaces the newest value with the result of calling `make` on it, and returns the value that was replaced.
     ///
-    /// Updates that race lose nothing: if another writer gets in first, `make` is called again with
-    /// that one's value. No lock is held while it runs. It starts from the newest value, even one that is
-    /// published for a later frame, and like a `store` its result shows at once in every frame.
+    /// No concurrent update is lost: if another writer changes the slot first, `make` is called again with that
+    /// writer's value. No lock is held while `make` runs. It is given the newest value, even if that value was
+    /// published for a later frame. As with `store`, every frame sees the result at once.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};
@@ -133,16 +135,16 @@ impl<T: ?Sized> Slot<T> {
 pub struct OptionSlot<T: ?Sized + 'static>(pub(super) Versions<T, true>);
 
 impl<T: ?Sized> OptionSlot<T> {
-    /// A slot that this manager's frames can read.
+    /// Creates a slot that this manager's frames can read.
     #[must_use]
     pub fn new(manager: &PoolManager, object: Option<Ref<T>>) -> Self {
         Self(Versions::new(manager.epochs(), object))
     }
 
-    /// The value that this frame sees.
+    /// Borrows the value that `frame` sees, without changing its reference count.
     ///
     /// # Panics
-    /// If the frame is of another manager.
+    /// If the frame belongs to another manager.
     #[inline(always)]
     #[must_use]
     #[track_caller]
@@ -150,7 +152,7 @@ impl<T: ?Sized> OptionSlot<T> {
         self.0.load(&frame.0, |object| object)
     }
 
-    /// Retains the newest value. It needs no frame.
+    /// Returns a new count of the newest value. No frame is needed.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -208,7 +210,7 @@ fn update<V>(mut seen: V, mut attempt: impl FnMut(&V) -> Result<V, CompareAndSwa
     }
 }
 
-/// A [`compare_and_swap`](Slot::compare_and_swap) found another value than it was given.
+/// The error returned when [`compare_and_swap`](Slot::compare_and_swap) finds a value other than the expected one.
 ///
 /// ```
 /// use ebbpool::{OptionSlot, PoolManager, Ref};
@@ -220,9 +222,9 @@ fn update<V>(mut seen: V, mut attempt: impl FnMut(&V) -> Result<V, CompareAndSwa
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct CompareAndSwapError<V> {
-    /// What the slot has.
+    /// The value that was found in the slot.
     pub current: V,
-    /// What was not stored.
+    /// The new value, which was not stored.
     pub new: V,
 }
 
@@ -235,7 +237,7 @@ impl<V> CompareAndSwapError<V> {
     }
 }
 
-/// It leaves the values out, so that `unwrap` works whatever their type.
+/// Omits the values, so that `unwrap` works even if they do not implement `Debug`.
 impl<V> fmt::Debug for CompareAndSwapError<V> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("CompareAndSwapError").finish_non_exhaustive()

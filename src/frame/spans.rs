@@ -1,8 +1,9 @@
 //! Spans for barriers and drains, except on a thread that is exiting.
 //!
-//! tracing-subscriber's registry panics once its thread-local is gone, and in another local's
-//! destructor that aborts the process. Locals go in reverse order, so one that is made after a thread's
-//! first span goes before the subscriber's do.
+//! tracing-subscriber's registry panics once its thread-local has been destroyed, and a panic in another
+//! thread-local's destructor aborts the process. Thread-locals are destroyed in reverse order of creation. So
+//! `SENTINEL`, which is created after the thread's first span, is destroyed before the subscriber's thread-locals,
+//! and turns spans off in time.
 
 use std::cell::Cell;
 

@@ -1,8 +1,9 @@
 //! Counts that `Ref::autorelease` has no pool for.
 //!
-//! With an empty stack, a count goes to the global manager. But a program that has only managers of its own runs
-//! no barrier there, so the count would leak. Until the program first asks for the global manager, such a count
-//! is therefore a **stray**. The next barrier of any manager adopts every stray into the frame that it closes.
+//! When a thread's stack of pools is empty, an autoreleased count goes to the global manager. But a program that uses
+//! only its own managers never runs the global manager's barrier, so the count would leak. Until the program first
+//! asks for the global manager, such a count is therefore kept here, as a **stray**. The next barrier of any manager
+//! adopts every stray into the frame that it closes.
 
 use std::sync::Arc;
 
@@ -22,12 +23,12 @@ global_cell!(STRAYS: Strays);
 static HAS_STRAYS: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
 #[cfg(all(loom, feature = "loom"))]
 std::thread_local! {
-    /// All of a model's threads share one of std's, and other models run on others.
+    /// Loom runs all of a model's threads on one OS thread, so this gives each model a flag of its own.
     static HAS_STRAYS: std::sync::atomic::AtomicBool = const { std::sync::atomic::AtomicBool::new(false) };
 }
 
-/// Lends the flag that lets a barrier skip the strays' lock. It is set after a stray is added, and cleared before
-/// they are taken. The locks order the strays themselves, so it is Relaxed.
+/// Calls `work` with the flag that lets a barrier skip the strays' lock. The flag is set after a stray is added, and
+/// cleared before the strays are taken. Relaxed is enough, since locks protect the strays themselves.
 #[inline]
 fn with_flag<R>(work: impl FnOnce(&std::sync::atomic::AtomicBool) -> R) -> R {
     #[cfg(all(loom, feature = "loom"))]
@@ -59,8 +60,8 @@ pub(super) fn contains(address: usize) -> bool {
 
 /// Moves every stray to a manager's open frame.
 ///
-/// The adopter stays locked throughout, so its other barriers find either all of the strays or none. The strays'
-/// own lock is taken after any manager's.
+/// The adopting manager stays locked throughout, so its other barriers see either all of the strays or none. The
+/// strays' lock is always taken after a manager's lock.
 #[inline(never)]
 pub(super) fn move_to(adopter: &mut LockedEpochs<'_>) {
     with_flag(|flag| flag.store(false, Ordering::Relaxed));

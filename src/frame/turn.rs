@@ -15,9 +15,9 @@ use crate::raw::sync::unique_id;
 /// The right to take batches from the queue.
 #[derive(Clone, Copy)]
 pub(super) enum Role {
-    /// With the number of counts that have come since the last leader began.
+    /// `arrived` is the number of counts admitted to the queue since the previous leader began.
     Leader { arrived: usize },
-    /// With a number that is higher than any earlier assistant's.
+    /// The number identifies the assistant, and is higher than any earlier assistant's.
     Assistant(u64),
 }
 
@@ -25,19 +25,19 @@ pub(super) enum Role {
 pub(super) struct Outcome {
     pub(super) released: usize,
     pub(super) time: Duration,
-    /// Whether it got through its batches and all that died with them.
+    /// Whether the drain finished its batches and their cascades.
     pub(super) caught_up: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Turn {
     is_taken: bool,
-    /// Oldest first.
+    /// The numbers of the running assistants, oldest first.
     assistants: Vec<u64>,
     /// Set while a `flush` waits for its assistants, so that no new one takes a batch in the meantime.
     pub(super) refuses_assistants: bool,
     pub(super) stretch: Stretch,
-    /// What a count cost in the last leader's drain. Only a parallel drain needs it.
+    /// The mean time to release a count in the last leader's drain. Only a parallel drain uses it.
     pub(super) time_per_count: Duration,
 }
 
@@ -60,7 +60,8 @@ impl Turn {
         self.assistants.first().is_some_and(|&oldest| oldest <= number)
     }
 
-    /// Returns `None` if another barrier is the leader, and needs no help.
+    /// Makes the caller the leader, or else an assistant. Returns `None` if there is a leader already, and it needs
+    /// no assistant or refuses one.
     pub(super) fn take_role(&mut self, queue: &mut Queue) -> Option<Role> {
         if !self.is_taken {
             self.is_taken = true;
@@ -74,6 +75,7 @@ impl Turn {
         Some(Role::Assistant(number))
     }
 
+    /// Ends the caller's role. For a leader, also updates `time_per_count` and `stretch` from the drain's outcome.
     pub(super) fn give_up(
         &mut self,
         role: Role,

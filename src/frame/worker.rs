@@ -1,8 +1,9 @@
 //! The loop that releases batches and runs destructors, on one thread.
 //!
-//! When an object dies, the objects that only it kept alive die too. Those are its **cascade**. With no budget,
-//! a cascade is destroyed at once, by recursion. Under a budget it goes to a queue of the dead, so that the drain
-//! can stop between any two destructors. The work is done in **strides**, with a look at the clock after each.
+//! When an object is destroyed, so are the objects that only it kept alive. Those are its **cascade**. With no
+//! budget, a cascade is destroyed at once, by recursion. Under a budget, its objects go to a `DeadQueue`, so that the
+//! drain can stop between any two destructors. The work is done in short runs called **strides**, and the clock is
+//! read after each stride.
 
 use super::budget::{self, Meter};
 use super::queue::{Queue, Queued, Selection};
@@ -23,13 +24,13 @@ const DESTRUCTORS_PER_SETTLING: usize = 1024;
 pub(super) struct Worker {
     dead: DeadQueue,
     current: Option<Queued>,
-    /// What it has released of the current batch.
+    /// What this worker has released from `current`, and not yet reported.
     released: Tally,
     finished: Vec<Batch>,
     reports: Vec<PoolReport>,
-    /// How many counts it has taken from the queue.
+    /// How many counts and dead objects this worker has taken from the queue since it last handed back.
     taken: usize,
-    /// Whether the budget stopped it before it got through its batches and their own cascades.
+    /// Whether the budget ran out before this worker finished its batches and their cascades.
     pub(super) was_cut_short: bool,
 }
 
@@ -47,13 +48,13 @@ impl Worker {
         self.dead.append(&mut dead);
     }
 
-    /// Gives the capacity of its lists back, for the next leader.
+    /// Returns this worker's lists to the queue, so that the next leader reuses their capacity.
     pub(super) fn stop_leading(mut self, queue: &mut Queue) {
         queue.put_back(self.taken, None, &mut self.dead);
         queue.spare_list = self.finished;
     }
 
-    /// Takes a batch, unless it has one. False if there is none to be had.
+    /// Takes a batch from the queue, unless this worker already has one. Returns whether it now has one.
     pub(super) fn take_batch(&mut self, queue: &mut Queue, selection: &mut Selection) -> bool {
         if self.current.is_none() {
             self.current = queue.take(selection);
@@ -76,7 +77,7 @@ impl Worker {
         self.report_current();
     }
 
-    /// Releases up to `most` counts. False if none was left.
+    /// Releases up to `most` counts from one batch. Returns false if no batch was left.
     fn release_stride(
         &mut self,
         service: &Service,
@@ -103,14 +104,15 @@ impl Worker {
         }
     }
 
-    /// Prepares the pools that it has finished for their next frame. Call it with no lock held.
+    /// Prepares the fully drained pools for their next frame. Call this with no lock held.
     pub(super) fn recycle_finished(&mut self) {
-        // Survivors that died in this drain must be off their pages first, or those would look pinned.
+        // Survivors that were destroyed in this drain must be unpinned first, or their pages would still look pinned.
         destroy::flush_unpins();
         self.finished.iter_mut().for_each(Batch::recycle);
     }
 
-    /// Gives the manager the batches that it has finished, the queue what it has not, and the report its figures.
+    /// Returns finished batches to the manager and unfinished work to the queue, and adds this worker's figures to
+    /// `report`.
     pub(super) fn hand_back(&mut self, locks: &mut Locks<'_>, report: &mut FrameReport) {
         self.finished.drain(..).for_each(|batch| locks.epochs.reuse(batch));
         let taken: usize = std::mem::take(&mut self.taken);
@@ -119,8 +121,10 @@ impl Worker {
     }
 }
 
-/// Calls `stride` until it has no more to do, and destroys the cascades of that and those that are in
-/// `dead`, until the meter stops it. True if it got through the strides and their own cascades.
+/// Calls `stride` until it returns false, and destroys the cascades that result. Then destroys the objects that were
+/// already in `dead`. Stops early if the meter runs out, and leaves the undestroyed objects in `dead`.
+///
+/// Returns true if the strides and their own cascades were finished, even if older objects remain in `dead`.
 pub(super) fn in_strides(
     service: &Service,
     mut meter: Meter,
@@ -129,7 +133,9 @@ pub(super) fn in_strides(
 ) -> bool {
     let (is_bounded, left_over): (bool, usize) = (meter.is_bounded(), dead.len());
     let (mut caught_up, mut destroyed): (bool, usize) = (false, 0);
-    // Works until `floor` are left, or for so many strides. `None` if the time is up.
+
+    // Destroys queued objects until only `floor` are left, for at most `strides` strides. Returns `None` if the time
+    // is up.
     let mut destroy_down_to = |floor: usize, strides: usize, meter: &mut Meter| -> Option<()> {
         for _ in (0..strides).take_while(|_| destroy::queued() > floor) {
             for _ in (0..meter.stride()).take_while(|_| destroy::queued() > floor) {
@@ -143,6 +149,7 @@ pub(super) fn in_strides(
         }
         Some(())
     };
+
     Drain::run(|drain| {
         stack::draining(&service.epochs, || {
             if !is_bounded {
@@ -151,8 +158,8 @@ pub(super) fn in_strides(
                 return dead.for_each(drop);
             }
             dead.collecting(|| -> Option<()> {
-                // Cascades take turns with the counts, so that a few large ones cannot keep a stream
-                // of cheap counts waiting, which would look like garbage outrunning the budget.
+                // Alternate between releasing counts and destroying cascades. Otherwise a few large cascades could
+                // delay a stream of cheap counts, which would look like garbage outrunning the budget.
                 while destroy::keeping_order(|| stride(drain, meter.stride())) {
                     meter.has_time().then_some(())?;
                     destroy_down_to(left_over, CASCADE_STRIDES, &mut meter)?;
