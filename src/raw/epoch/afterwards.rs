@@ -1,4 +1,4 @@
-//! Work that a call puts off until it holds no lock.
+//! Work that may run user code, and that a call therefore postpones until it holds no lock.
 
 use std::sync::Arc;
 
@@ -7,16 +7,17 @@ use super::epochs::Epochs;
 use crate::raw::heap::{Growth, Heap};
 use crate::raw::pool::Entry;
 
-/// What is left to do once no lock is held and nothing is borrowed, since it runs user code.
-/// Dropping it does that.
+/// Postponed work, which is done when this value is dropped. The work can run user code, so drop the value only when
+/// no lock is held and nothing is borrowed.
 #[derive(Default)]
 #[must_use]
 pub(in crate::raw) struct Afterwards {
-    /// Counts whose manager is gone.
+    /// Counts that were given to a manager that has ended. They are released with this value.
     unwanted: Vec<Entry>,
-    /// The capacity that a list has grown by, and the heap of its manager, which is told of that.
+    /// The heap of a manager whose list has grown, and the capacity that the list gained. The growth is reported to
+    /// that heap.
     growth: Option<(Arc<Heap>, usize)>,
-    /// A membership that its thread has no more room for.
+    /// A `Member` that was evicted from its thread's cache.
     pub(super) evicted: Option<Arc<dyn Send + Sync>>,
 }
 

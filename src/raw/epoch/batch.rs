@@ -1,4 +1,6 @@
-//! The unit of a drain: the counts that one frame got from one thread, by one route.
+//! `Batch`, the unit of a drain: the counts that one thread gave to one frame, in one pool or one list.
+//!
+//! A list's **route** says whether its counts were autoreleased or retired.
 
 use std::ptr::NonNull;
 use std::thread::Thread;
@@ -9,11 +11,12 @@ use crate::raw::pool::{Entries, Tally};
 use crate::raw::sync;
 use crate::raw::thread::Pieces;
 
-/// Freeing this many versions takes about 50 microseconds. More are freed one by one, so that a budget can
-/// stop between them.
+/// Freeing this many versions takes about 50 microseconds. A longer list is freed one version at a time, so that a
+/// budgeted drain can stop partway.
 const MOST_VERSIONS_FREED_AT_ONCE: usize = if sync::SMALL { 20 } else { 2048 };
 
-/// A slot's version of a value that it has replaced. It is freed with what was retired beside it.
+/// The `Version` record of a value that a slot has replaced. It is freed when the list that it was retired in is
+/// released.
 pub(super) struct OldVersion {
     version: NonNull<()>,
     free: unsafe fn(NonNull<()>),
@@ -21,19 +24,20 @@ pub(super) struct OldVersion {
 
 impl OldVersion {
     /// # Safety
-    /// The caller gives up the version, which `free` must free, and retires the result at once.
+    /// The caller must give up ownership of `version`, and retire the result at once. `free` must be the function
+    /// that frees `version`.
     pub(super) unsafe fn new(version: NonNull<()>, free: unsafe fn(NonNull<()>)) -> Self {
         Self { version, free }
     }
 }
 
-// SAFETY: it is owned memory that holds only addresses.
+// SAFETY: an `OldVersion` owns its memory, and that memory holds only addresses.
 unsafe impl Send for OldVersion {}
 
 impl Drop for OldVersion {
     fn drop(&mut self) {
-        // SAFETY: `free` is of the version's type. Its list is ready or its manager is gone, so no
-        // frame can reach it.
+        // SAFETY: `free` matches the version's type. The version's list is ready, or its manager has ended, so no
+        // frame can reach the version.
         unsafe { (self.free)(self.version) }
     }
 }
@@ -44,7 +48,7 @@ impl Pieces for Vec<OldVersion> {
     }
 }
 
-/// What a thread has autoreleased into a manager, or retired.
+/// The counts that one thread has autoreleased into a manager, or the counts and slot versions that it has retired.
 #[derive(Default)]
 pub(super) struct List {
     pub(super) entries: Entries,
@@ -88,12 +92,13 @@ pub(crate) enum Source<'a> {
     Retired,
 }
 
-/// Once a batch has left the ledger, no hold can reach it. Any counts that it has when it is dropped leak.
+/// One pool or list of one frame. Once a batch has left the ledger, no hold can reach it. Dropping a batch leaks any
+/// counts that are still in it.
 pub(crate) struct Batch {
     frame: u64,
     /// The [number](crate::raw::thread::number) of the thread that filled it, or 0 if several did.
     thread: u64,
-    /// For a list, its length at first. For a pool, the size of its memory at first.
+    /// The size when the batch was created: a list's length, or a pool's memory in bytes.
     pub(super) first_size: usize,
     pub(super) contents: Contents,
 }
@@ -116,7 +121,7 @@ impl Batch {
         }
     }
 
-    /// The memory that its pool holds. A pool of one object still holds a page.
+    /// The bytes of memory in the batch's pool, or 0 for a list. Even a pool of one object has a whole page.
     #[inline]
     pub(crate) fn pool_bytes(&self) -> usize {
         if matches!(self.contents, Contents::Pool(_)) { self.first_size } else { 0 }
@@ -150,7 +155,7 @@ impl Batch {
         }
     }
 
-    /// Those of them that take any time.
+    /// How many of the remaining counts a drain has to visit. The others take no time to release.
     pub(crate) fn costly_len(&mut self) -> usize {
         match &mut self.contents {
             Contents::Pool(pool) => pool.walk().len_to_walk(),
@@ -158,15 +163,15 @@ impl Batch {
         }
     }
 
-    /// If it is a pool whose objects need no destructor and were never shared, releases them all at once.
+    /// If the batch is a pool whose objects have no destructor and were never shared, releases them all at once.
     #[inline]
     pub(crate) fn try_rewind(&mut self) -> Option<Tally> {
         let Contents::Pool(pool) = &mut self.contents else { return None };
         pool.try_rewind()
     }
 
-    /// Prepares a pool that is all released for its next frame. That looks at every page, so it is best done
-    /// before the manager's lock is taken.
+    /// If the batch is a fully drained pool, prepares the pool for its next frame. This visits every page, so it is
+    /// best called before the manager's lock is taken.
     #[inline]
     pub(crate) fn recycle(&mut self) {
         if let Contents::Pool(pool) = &mut self.contents
@@ -176,7 +181,7 @@ impl Batch {
         }
     }
 
-    /// Releases the oldest counts, until it has looked at about `most` of them.
+    /// Releases counts, oldest first, and stops after visiting about `most` of them.
     #[inline]
     pub(crate) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         match &mut self.contents {

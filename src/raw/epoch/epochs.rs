@@ -1,6 +1,7 @@
-//! One manager's frames, and all that a barrier may do with them.
+//! `Epochs`, which keeps one manager's ledger, seats and spare pools behind the manager's lock, and `LockedEpochs`,
+//! which has the operations that a barrier performs under that lock.
 //!
-//! No call here takes an object from under a hold, so the barrier itself is safe code.
+//! No function here can hand out an object that a hold still protects. That is why the barrier can be safe code.
 
 use std::mem;
 use std::sync::Arc;
@@ -21,24 +22,26 @@ use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, MutexGuard, unique_id};
 use crate::raw::thread;
 
+/// The stage of its life that a manager is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Life {
-    /// A handle keeps the manager.
+    /// At least one `PoolManager` handle keeps the manager alive.
     Owned,
-    /// Only holds keep the manager. They are all in the ledger, so that the last one's end is noticed.
+    /// Only holds keep the manager alive. All of them are in the ledger rather than in seats, so that the manager
+    /// notices when the last one ends.
     Orphaned,
     /// The manager has ended. No seat can be enrolled, so no frame can be entered.
     Over,
 }
 
-/// What is behind the manager's lock.
+/// The state that the manager's lock protects.
 pub(super) struct State {
     pub(super) life: Life,
     pub(super) ledger: Ledger,
     pub(super) seats: Seats,
     pub(super) spares: Spares,
     realtime: Vec<Consumer>,
-    /// The demand for the capacity of the lists in `ledger` and `seats`.
+    /// The recent peak length of the lists in `ledger` and `seats`, which decides how much capacity they keep.
     list_demand: Demand,
 }
 
@@ -59,12 +62,12 @@ pub(crate) struct Epochs {
     /// Set, under the manager's lock, while a publication is changing its slots.
     pub(super) is_committing: AtomicBool,
     pub(super) state: CachePadded<Mutex<State>>,
-    /// A hold that was in the ledger has been let go.
+    /// Notified when a hold in the ledger ends.
     pub(super) hold_ended: CachePadded<Condvar>,
 }
 
 impl Epochs {
-    /// `on_growth` is told whenever the open frame takes more memory. It runs under no lock.
+    /// `on_growth` is called, with no lock held, whenever the open frame takes more memory.
     pub(crate) fn new(on_growth: impl Fn(Growth) + Send + Sync + 'static) -> Self {
         Self {
             id: unique_id(),
@@ -77,7 +80,7 @@ impl Epochs {
         }
     }
 
-    /// Unique in the process.
+    /// The manager's id, which is unique in the process.
     #[inline]
     pub(crate) fn id(&self) -> u64 {
         self.id
@@ -95,7 +98,7 @@ impl Epochs {
         LockedEpochs { state: self.state.lock(), epochs: self }
     }
 
-    /// A ring whose counts each barrier retires, just before it closes its frame.
+    /// Creates a real-time ring. Each barrier retires the counts in the ring just before it closes its frame.
     pub(crate) fn realtime(&self, capacity: usize) -> Producer {
         let (producer, consumer) = realtime::ring(capacity);
         let mut state: MutexGuard<'_, State> = self.state.lock();
@@ -105,8 +108,11 @@ impl Epochs {
         producer
     }
 
-    /// Ends the manager, if `is_unowned` and no frame is held, and returns all that it had. If frames are held,
-    /// each hold tells its [`ManagerHandle`](super::ManagerHandle) as it ends, which must then call this again.
+    /// Ends the manager and returns all its batches, if `is_unowned` returns true and no frame is held. Otherwise
+    /// returns `None`.
+    ///
+    /// If only holds remain, each hold notifies its [`ManagerHandle`](super::ManagerHandle) when it ends, and the
+    /// handle must then call this function again.
     pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
         let mut locked: LockedEpochs<'_> = self.lock();
         let State { life, ledger, seats, spares, .. } = &mut *locked.state;
@@ -123,7 +129,7 @@ impl Epochs {
         locked.close_frame();
         let batches: Vec<Batch> =
             all_or_abort(|| std::iter::from_fn(|| locked.pop_ready()).collect());
-        // Slots can keep the `Epochs` for a long time, so its memory goes now, outside the lock.
+        // Slots can keep the `Epochs` alive for a long time, so free its state now, outside the lock.
         let old: State = mem::replace(&mut locked.state, State::new(Life::Over));
         drop(locked);
         drop(old);
@@ -159,7 +165,8 @@ impl LockedEpochs<'_> {
         });
     }
 
-    /// Takes out a batch that no hold can reach. Frames that were let go out of order come out of order.
+    /// Takes out a batch that no hold can reach. If frames' holds ended out of order, their batches come out of order
+    /// too.
     #[inline]
     pub(crate) fn pop_ready(&mut self) -> Option<Batch> {
         self.state.ledger.pop_ready()
@@ -174,13 +181,13 @@ impl LockedEpochs<'_> {
         self.state.ledger.add_list(thread, Route::Autorelease, own);
     }
 
-    /// Keeps the pool or list of a batch for later frames. If it is not all released, the rest leaks.
+    /// Keeps a drained batch's pool or list for later frames. Any counts that are still in the batch leak.
     #[inline]
     pub(crate) fn reuse(&mut self, batch: Batch) {
         self.state.spares.reuse(batch);
     }
 
-    /// The first closed frame from this one on that is held, or else the open frame.
+    /// Returns the first held frame that is closed and not before `frame`, or the open frame if there is none.
     #[inline]
     pub(crate) fn first_in_use_from(&self, frame: u64) -> u64 {
         self.state.ledger.first_in_use_from(frame)
@@ -197,7 +204,8 @@ impl LockedEpochs<'_> {
         self.state.ledger.holds_from(0).take_while(move |site| site.frame < end)
     }
 
-    /// Releases the lock, and waits until a hold on a closed frame ends, or for `most`. It may return early.
+    /// Releases the lock, and waits until a hold on a closed frame ends or the time `most` has passed. It may return
+    /// early.
     pub(crate) fn wait_for_a_hold_to_end(self, most: Duration) {
         drop(self.epochs.hold_ended.wait(self.state, most));
     }
@@ -223,7 +231,7 @@ impl LockedEpochs<'_> {
         seats.shrink_to(list_demand.room());
     }
 
-    /// Whether no frame is in use, and no count is here or could come by a real-time handle.
+    /// Returns true if no frame is in use, the manager has no counts, and no real-time ring could bring any.
     pub(crate) fn is_idle(&mut self) -> bool {
         let State { ledger, seats, realtime, .. } = &mut *self.state;
         let mut is_idle: bool = !seats.check_entered_or_block_entry()
@@ -261,7 +269,8 @@ impl LockedEpochs<'_> {
         len
     }
 
-    /// Whether the object is among those, or in the calling thread's pool for the open frame.
+    /// Whether the object at `address` was autoreleased into the open frame, or is in the calling thread's pool for
+    /// that frame.
     pub(crate) fn contains(&self, address: usize) -> bool {
         let pool = self.state.ledger.lent_pool(self.open_frame(), thread::number());
         // SAFETY: the pool is lent to this very thread, and the lock keeps its frame open.

@@ -1,6 +1,6 @@
 //! A frame's pool, in its two states: lent to a thread, or idle.
 //!
-//! [`IdlePool::lend`] turns the second into the first. [`LentPool::take_back`] is the only way back, and is
+//! [`IdlePool::lend`] turns an idle pool into a lent one. [`LentPool::take_back`] is the only way back. It is
 //! `unsafe`, since the thread must have finished with the pool.
 
 use std::mem;
@@ -18,22 +18,22 @@ const FOR_NEXT_FRAME: Keep =
     Keep { pages: MOST_KEPT_PAGES, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: usize::MAX };
 const NO_MEMORY: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
 
-/// A pool is aligned so that it shares no cache line with another thread's.
+/// A pool and its bookkeeping, aligned so that they share no cache line with another thread's.
 #[repr(align(128))]
 struct Parts {
     pool: Pool,
     /// The counts that a drain has taken out of the pool, and has yet to release.
     walk: Walk,
-    /// The thread that last had it.
+    /// The thread that the pool was last lent to.
     thread: Thread,
-    /// The memory that it kept when it was recycled, or `None` if it has been lent since.
+    /// The memory that the pool kept when it was recycled, or `None` if it has been lent since.
     kept: Option<Kept>,
 }
 
 /// A pool that one thread may be using. Dropping it leaks the pool.
 pub(super) struct LentPool(NonNull<Parts>);
 
-// SAFETY: it gives out only a raw pointer.
+// SAFETY: a `LentPool` gives access to the pool only through a raw pointer.
 unsafe impl Send for LentPool {}
 
 impl LentPool {
@@ -44,10 +44,11 @@ impl LentPool {
     }
 
     /// # Safety
-    /// Nothing may use the pointer again, nor anything that the pool lent, nor a key that the pool backs.
+    /// None of these may be used again: the pointer from `as_ptr`, anything borrowed from the pool, and any key whose
+    /// object the pool keeps alive.
     #[inline]
     pub(super) unsafe fn take_back(self) -> IdlePool {
-        // SAFETY: it came from `Box::leak`, and nothing else points to it any more.
+        // SAFETY: the pointer came from `Box::leak` in `lend`, and nothing else points to the parts any more.
         IdlePool(unsafe { Box::from_raw(self.0.as_ptr()) })
     }
 }
@@ -65,7 +66,7 @@ impl IdlePool {
     }
 
     /// # Panics
-    /// If a drain of it is under way.
+    /// If the pool is partly drained.
     #[inline]
     pub(super) fn lend(mut self) -> LentPool {
         assert!(self.0.walk.len() == 0);
@@ -98,7 +99,8 @@ impl IdlePool {
         self.0.pool.bytes_held()
     }
 
-    /// If a drain would have nothing to do, releases all of its counts by starting afresh.
+    /// If a drain would have nothing to do, releases all the pool's counts by resetting the pool. Otherwise returns
+    /// `None`.
     #[inline]
     pub(super) fn try_rewind(&mut self) -> Option<Tally> {
         let Parts { pool, walk, kept, .. } = &mut *self.0;
@@ -106,17 +108,17 @@ impl IdlePool {
             return None;
         }
         let (objects, bytes) = pool.arena.unshared_plain_objects(MOST_KEPT_PAGES)?;
-        // SAFETY: it is idle, it has only such objects, and no walk is under way.
+        // SAFETY: the pool is idle, all its objects are plain and unshared, and no walk is under way.
         *kept = Some(unsafe { pool.recycle(FOR_NEXT_FRAME) });
         Some(Tally { objects, bytes })
     }
 
-    /// The walk over its counts, which begins now if it has not yet.
+    /// Returns the walk over the pool's counts, and begins that walk if necessary.
     #[inline]
     pub(super) fn walk(&mut self) -> &Walk {
         let Parts { pool, walk, .. } = &mut *self.0;
         if walk.len() == 0 && !pool.is_empty() {
-            // SAFETY: it is idle.
+            // SAFETY: the pool is idle.
             *walk = unsafe { pool.begin_walk() };
         }
         walk
@@ -130,10 +132,11 @@ impl IdlePool {
         unsafe { self.0.walk.release(drain, most) }
     }
 
-    /// Starts afresh, with the memory that it has just used. Returns what it kept.
+    /// Resets the pool for its next frame, keeping the memory that it has just used, up to `FOR_NEXT_FRAME`. Returns
+    /// how much it kept.
     ///
     /// # Panics
-    /// If it has counts left.
+    /// If the pool has counts left.
     #[inline]
     pub(super) fn recycle(&mut self) -> Kept {
         self.0.kept.unwrap_or_else(|| self.recycle_keeping(FOR_NEXT_FRAME))
@@ -149,7 +152,7 @@ impl IdlePool {
         assert!(self.len() == 0);
         let Parts { pool, walk, kept, .. } = &mut *self.0;
         pool.end_walk(mem::take(walk));
-        // SAFETY: it is idle and empty, and its walk is over.
+        // SAFETY: the pool is idle and empty, and its walk is over.
         *kept.insert(unsafe { pool.recycle(keep) })
     }
 }

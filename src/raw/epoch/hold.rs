@@ -1,4 +1,7 @@
-//! A hold on one frame, and the way to the calling thread's pool for it.
+//! `Hold`, the inside of a `Frame`. It keeps one frame's memory alive, and finds the calling thread's pool for that
+//! frame.
+//!
+//! A hold on the open frame is usually recorded in its thread's seat, and moves to the ledger when the frame closes.
 
 use std::panic::Location;
 use std::ptr::NonNull;
@@ -15,19 +18,20 @@ use crate::raw::sync::MutexGuard;
 use crate::raw::thread;
 use crate::raw::tracking::{self, Origin};
 
-/// While it exists, nothing in its frame's pools is ready, nor anything retired from that frame on.
+/// While a hold exists, its frame's pools cannot become ready for release. Nor can anything that is retired in that
+/// frame or a later one.
 pub(crate) struct Hold {
     pub(super) frame: FrameName,
     /// See [`super::numbers`].
     pub(super) global_number: u64,
     id: HoldId,
-    /// Of the thread that made it.
+    /// The member of the thread that made the hold, which need not be the thread that has it now.
     member: Arc<Member>,
 }
 
 impl Hold {
-    /// A hold on the open frame. `make_handle` is called when a thread takes its first hold on this manager, and
-    /// must not use a manager.
+    /// Takes a hold on the open frame. `make_handle` is called when a thread takes its first hold on this manager,
+    /// and must not use any manager.
     ///
     /// # Panics
     /// If the manager has ended.
@@ -37,11 +41,11 @@ impl Hold {
         epochs: &Arc<Epochs>,
         make_handle: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
-        // SAFETY: it names no frame.
+        // SAFETY: `wanted` is `None`, so there is no condition to meet.
         unsafe { Self::new(epochs, None, make_handle) }
     }
 
-    /// Another hold on this one's frame.
+    /// Takes another hold on the same frame.
     #[track_caller]
     pub(crate) fn share(&self, make_handle: impl FnOnce() -> Box<dyn ManagerHandle>) -> Self {
         // SAFETY: this hold keeps its frame open or held.
@@ -49,7 +53,7 @@ impl Hold {
     }
 
     /// # Safety
-    /// A `wanted` frame must be of this manager, and stay open or held during the call.
+    /// If `wanted` names a frame, that frame must belong to this manager, and stay open or held during the call.
     #[inline]
     #[track_caller]
     unsafe fn new(
@@ -60,16 +64,17 @@ impl Hold {
         let location: &'static Location<'static> = Location::caller();
         let member: Arc<Member> = Member::with(epochs, Arc::clone);
         member.handle.get_or_init(make_handle);
+
         let held: Option<(FrameName, HoldId)> = member.seat.state.lock().try_hold(wanted, location);
-        // SAFETY: it has this function's contract.
+        // SAFETY: the callee's contract is the same as this function's.
         let (frame, id) =
             held.unwrap_or_else(|| unsafe { Self::ask_manager(&member, wanted, location) });
         tracking::note_frame(frame.number);
         Self { frame, global_number: epochs.numbers.global(frame.number), id, member }
     }
 
-    /// Makes a hold under the manager's lock: a seat's first in a frame, or any on a closed frame or an
-    /// orphaned manager.
+    /// Takes a hold under the manager's lock. This slow path is for a seat's first hold in a frame, and for any hold
+    /// on a closed frame or on an orphaned manager.
     ///
     /// # Safety
     /// As for [`Self::new`].
@@ -78,7 +83,7 @@ impl Hold {
         wanted: Option<FrameName>,
         location: &'static Location<'static>,
     ) -> (FrameName, HoldId) {
-        // SAFETY: it is the lock of this member's manager.
+        // SAFETY: the guard is from the lock of this member's manager.
         let mut seat: LockedSeat<'_> =
             unsafe { member.lock_seat_under(member.epochs.state.lock(), None) };
         let manager: &mut State = seat.manager.as_mut().expect("it has just been locked");
@@ -119,7 +124,7 @@ impl Hold {
         self.last_pool().unwrap_or_else(|| self.find_pool())
     }
 
-    /// [`Pool::create`], in that pool.
+    /// Calls [`Pool::create`] on the calling thread's pool for this frame.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn create<T: Send + Sync + 'static>(&self, value: T) -> Borrowed<'_, T> {
@@ -136,12 +141,13 @@ impl Hold {
     #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
         let pool: NonNull<()> = thread::with(|thread| thread.frame_pools.latest(self.frame.id))?;
-        // SAFETY: `find_pool` stored this frame's pool for this thread along with the id. Ids are never
-        // reused, and this hold keeps the pool lent.
+        // SAFETY: `find_pool` stored this thread's pool for this frame under the frame's id. Ids are never reused,
+        // and this hold keeps the pool lent.
         Some(unsafe { pool.cast().as_ref() })
     }
 
-    /// The few frames before the last are remembered too, so that a thread can work in them with no lock.
+    /// The slow path of `pool`. A thread also caches its pools for a few other recent frames, so it can switch
+    /// between those frames with no lock. Otherwise this asks the ledger.
     #[cold]
     #[inline(never)]
     fn find_pool(&self) -> &Pool {
@@ -149,8 +155,8 @@ impl Hold {
             .unwrap_or_else(|| self.borrow_pool().cast());
         thread::with(|thread| thread.frame_pools.promote(self.frame.id, pool));
         tracking::note_frame(self.number());
-        // SAFETY: it is from `borrow_pool`, for this frame and this thread. By the ledger's rule 4, this thread
-        // may use it while this hold is borrowed, and a `&Pool` cannot leave the thread.
+        // SAFETY: the pointer came from `borrow_pool`, for this frame and this thread. By the ledger's rule 4, this
+        // thread may use the pool while this hold is borrowed, and a `&Pool` cannot leave the thread.
         unsafe { pool.cast().as_ref() }
     }
 
@@ -170,7 +176,7 @@ impl Hold {
     #[inline(never)]
     unsafe fn let_go_in_ledger(&self) {
         let mut manager: MutexGuard<'_, State> = self.epochs().state.lock();
-        // SAFETY: it has this function's contract.
+        // SAFETY: the callee's contract is the same as this function's.
         all_or_abort(|| unsafe { manager.ledger.remove_hold(self.number(), self.id) });
         self.epochs().hold_ended.notify_all();
         if manager.life == Life::Orphaned {
@@ -183,7 +189,8 @@ impl Hold {
 impl Drop for Hold {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: this is the hold's end, and a hold that is not in its seat is in the ledger.
+        // SAFETY: the hold is being dropped, so nothing uses it again. A hold that is not in its seat is in the
+        // ledger.
         unsafe {
             let was_in_seat: bool = self.member.seat.state.lock().try_let_go(self.id);
             if !was_in_seat {

@@ -1,4 +1,4 @@
-//! `Key`: a pointer with no count and no lifetime, which only its own frame can follow.
+//! `Key`: a pointer with no count and no lifetime, which can be dereferenced only through the frame that made it.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -7,11 +7,11 @@ use std::ptr::NonNull;
 use super::hold::Hold;
 use crate::raw::object::{Borrowed, Object, Unsize};
 
-/// An object for the length of one frame. It is `Copy` and `'static`, and owns no count.
+/// A handle to an object that is valid for one frame. It is `Copy` and `'static`, and owns no count.
 ///
-/// Keys let per-frame objects point at each other and at assets, and let a draw list cross to a
-/// render thread beside its [`Frame`](crate::Frame). A cycle of them cannot leak. Only a hold on the frame that
-/// made a key can [open](crate::Frame::get) it.
+/// Keys let per-frame objects point at each other and at assets. They also let a draw list be sent to a render thread
+/// together with its [`Frame`](crate::Frame). A cycle of keys cannot leak. To [get](crate::Frame::get) a key's
+/// object, you need a hold on the frame that made the key.
 ///
 /// ```
 /// use ebbpool::{Key, PoolManager};
@@ -71,8 +71,8 @@ impl Hold {
 
     #[inline(always)]
     pub(crate) fn get<T: ?Sized>(&self, key: Key<T>) -> Option<Borrowed<'_, T>> {
-        // SAFETY: no other frame has this id, so one of this frame's pools has a count of the
-        // object, and the result borrows a hold on it.
+        // SAFETY: frame ids are unique, so this frame made the key, and one of its pools has a count of the object.
+        // The result borrows a hold on this frame, which keeps that pool from being drained.
         (key.frame_id == self.frame.id).then(|| unsafe { Borrowed::from_object(key.object) })
     }
 }
@@ -86,7 +86,7 @@ impl<T: ?Sized> Unsize for Key<T> {
     }
 
     unsafe fn with_raw<U: ?Sized + 'static>(this: Self, coerced: *mut U) -> Key<U> {
-        // SAFETY: it is the same address, so it is not null.
+        // SAFETY: `coerced` has the same address as the key's pointer, so it is not null.
         let object: Object<U> = unsafe { Object::at(NonNull::new_unchecked(coerced)) };
         Key { object, frame_id: this.frame_id }
     }
@@ -100,7 +100,7 @@ impl<T: ?Sized> Clone for Key<T> {
 
 impl<T: ?Sized> Copy for Key<T> {}
 
-/// Two keys are equal if one frame made them, for one object.
+/// Two keys are equal if the same frame made them for the same object.
 impl<T: ?Sized> PartialEq for Key<T> {
     fn eq(&self, other: &Self) -> bool {
         (self.frame_id, self.object.address()) == (other.frame_id, other.object.address())

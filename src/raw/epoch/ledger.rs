@@ -1,4 +1,5 @@
-//! Which of a manager's frames are held, and what must therefore not be released yet.
+//! The **ledger** records which of a manager's frames are held, and keeps the pools and lists that must therefore not
+//! be released yet.
 //!
 //! The ledger is behind the manager's lock. All of the barrier's safety rests on these rules:
 //!
@@ -42,10 +43,10 @@ impl FrameName {
     }
 }
 
-/// Tells a hold from the other holds of its manager.
+/// Identifies a hold among all the holds of its manager.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct HoldId {
-    /// The enrolment of the seat that made it, and its index in that seat.
+    /// The enrolment number of the seat that made the hold. `index` is the hold's position in that seat.
     pub(super) enrolment: u64,
     pub(super) index: usize,
 }
@@ -62,6 +63,7 @@ pub(crate) struct HoldSite {
     pub(crate) thread: Thread,
 }
 
+/// A pool that is lent to one thread for one frame.
 struct Loan {
     frame: u64,
     thread: u64,
@@ -73,10 +75,10 @@ pub(super) struct Ledger {
     holds: BTreeMap<(u64, HoldId), HoldSite>,
     /// Sorted by frame, and then by thread.
     lent: VecDeque<Loan>,
-    /// These two are sorted by frame, since lists are added only to the open frame.
+    /// `autoreleased` and `retired` are sorted by frame, since lists are added only to the open frame.
     autoreleased: VecDeque<Batch>,
     retired: VecDeque<Batch>,
-    /// The counts in `retired`.
+    /// The total number of counts in `retired`.
     retired_len: usize,
     ready: VecDeque<Batch>,
 }
@@ -124,13 +126,13 @@ impl Ledger {
     }
 
     /// # Safety
-    /// That hold must be in the ledger, and nothing that borrows it may be used again.
+    /// The hold `id` must be in the ledger, and nothing that borrows the hold may be used again.
     pub(super) unsafe fn remove_hold(&mut self, frame: u64, id: HoldId) {
         self.holds.remove(&(frame, id)).expect("each hold is in its seat or in the ledger");
         self.take_back_if_free(frame);
     }
 
-    /// The ledger's holds on this frame and on later ones, oldest frame first.
+    /// The ledger's holds on `frame` and on later frames, oldest frame first.
     #[inline]
     pub(super) fn holds_from(&self, frame: u64) -> impl Iterator<Item = &HoldSite> {
         self.holds.range((frame, HoldId::LOWEST)..).map(|(_, site)| site)
@@ -141,7 +143,7 @@ impl Ledger {
         !self.holds.is_empty()
     }
 
-    /// The first frame from this one on that is held, or else the open frame.
+    /// Returns the first held frame that is not before `frame`, or the open frame if there is none.
     #[inline]
     pub(super) fn first_in_use_from(&self, frame: u64) -> u64 {
         if !self.has_holds() {
@@ -158,8 +160,8 @@ impl Ledger {
         }
         for Loan { thread, pool, .. } in self.lent.drain(range_of(&self.lent, frame, |it| it.frame))
         {
-            // SAFETY: rule 4. Each `&Pool`, and each object that a key opened, borrowed a hold on the frame.
-            // Every such hold was let go under this lock, or in a seat that has been locked since.
+            // SAFETY: rule 4. Every `&Pool`, and every object obtained through a key, borrowed a hold on the frame.
+            // Each of those holds ended either under the manager's lock, or in a seat that has been locked since.
             let pool: IdlePool = unsafe { pool.take_back() };
             self.ready.push_back(Batch::of_pool(frame, thread, pool));
         }
@@ -174,12 +176,13 @@ impl Ledger {
         self.lent.binary_search_by_key(&(frame, thread), |loan| (loan.frame, loan.thread))
     }
 
-    /// The pool that is lent to a thread for a frame. Rule 4 says who may follow the pointer.
+    /// Returns the pool that is lent to `thread` for `frame`. Rule 4 says who may dereference the pointer.
     pub(super) fn lent_pool(&self, frame: u64, thread: u64) -> Option<NonNull<Pool>> {
         Some(self.lent[self.find_loan(frame, thread).ok()?].pool.as_ptr())
     }
 
-    /// Like [`Self::lent_pool`], but if the thread has no pool for the frame, lends it the one that `supply` gives.
+    /// Like [`Self::lent_pool`], but if the thread has no pool for the frame, first lends it the pool that `supply`
+    /// returns.
     #[inline]
     pub(super) fn lend_pool(
         &mut self,
@@ -194,7 +197,7 @@ impl Ledger {
         self.lent[index].pool.as_ptr()
     }
 
-    /// Takes a list that a thread has given to the open frame.
+    /// Adds a thread's list to the open frame.
     pub(super) fn add_list(&mut self, thread: u64, route: Route, list: Box<List>) {
         let batch = Batch::of_list(self.open.number, thread, route, list);
         match route {
@@ -213,13 +216,13 @@ impl Ledger {
         lists.into_iter().flat_map(move |lists| lists.iter().rev().take_while(is_open))
     }
 
-    /// Takes out a batch that no hold can reach. A frame's pools come before what it retired.
+    /// Takes out a batch that no hold can reach. A frame's pools come out before its retired lists.
     #[inline]
     pub(super) fn pop_ready(&mut self) -> Option<Batch> {
         if let Some(batch) = self.ready.pop_front() {
             return Some(batch);
         }
-        // Rule 6.
+        // Rule 6: a retired list waits for its own frame and for every earlier frame.
         if self.retired.front()?.frame() >= self.first_in_use_from(0) {
             return None;
         }

@@ -1,5 +1,5 @@
-//! A **member** is one thread's handle to one manager: it leads to that thread's seat, and keeps the manager
-//! alive for that thread's holds. Autoreleasing and retiring need nothing more, so they are here too.
+//! A **member** is one thread's handle to one manager. It points to the thread's seat, and keeps the manager alive
+//! for the thread's holds. Autoreleasing and retiring need only a member, so they are implemented here too.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -13,11 +13,11 @@ use crate::raw::pool::Entry;
 use crate::raw::sync::MutexGuard;
 use crate::raw::thread::{self, Belonging};
 
-/// A thread remembers its seats in this many managers, and searches them in turn. In any other manager it finds its
-/// seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
+/// A thread caches its members for this many managers, and searches them linearly. For any other manager, it finds
+/// its seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
 const MOST_MEMBERSHIPS: usize = 8;
 
-/// Keeps the rest of a manager alive for a thread's holds.
+/// Keeps the part of a manager that is outside `raw` alive for a thread's holds.
 pub(crate) trait ManagerHandle: Any + Send + Sync {
     /// Called when a hold ends on a manager that has no `PoolManager` handle left.
     fn hold_has_gone(&self);
@@ -31,7 +31,7 @@ pub(super) struct Member {
     pub(super) handle: OnceLock<Box<dyn ManagerHandle>>,
 }
 
-/// Each with its manager's id, the oldest first.
+/// A thread's cache of members, oldest first, each with its manager's id.
 #[derive(Default)]
 struct Memberships(RefCell<Vec<(u64, Arc<Member>)>>);
 
@@ -47,13 +47,14 @@ pub(super) struct LockedSeat<'a> {
 }
 
 impl Member {
-    /// Lends the calling thread's membership, to code that runs none of the user's.
+    /// Calls `work` with the calling thread's member for this manager. `work` must not run user code.
     #[inline]
     pub(super) fn with<R>(epochs: &Arc<Epochs>, work: impl FnOnce(&Arc<Self>) -> R) -> R {
         Self::with_evicting(epochs, work).0
     }
 
-    /// Like [`Self::with`], but also returns any membership that was evicted. Dropping that runs code outside `raw`.
+    /// Like [`Self::with`], but also returns any member that was evicted from the cache. Dropping that member runs
+    /// code outside `raw`.
     #[inline]
     fn with_evicting<R>(
         epochs: &Arc<Epochs>,
@@ -70,7 +71,8 @@ impl Member {
         })
     }
 
-    /// Also returns the membership that the thread has no more room for.
+    /// Creates the calling thread's member for this manager, and caches it. The second result is a member that the
+    /// cache has no room for, if any.
     #[cold]
     fn join(epochs: &Arc<Epochs>, known: Option<&Memberships>) -> (Arc<Self>, Option<Arc<Self>>) {
         epochs.made_by.check();
@@ -85,7 +87,8 @@ impl Member {
         (member, (known.len() > MOST_MEMBERSHIPS).then(|| known.remove(0).1))
     }
 
-    /// Locks its seat, enrolled and with a list for the `route`, if one is given.
+    /// Locks the member's seat, and enrols it if necessary. If `route` is given, also gives the seat a list for that
+    /// route.
     #[inline]
     pub(super) fn lock_seat(&self, route: Option<Route>) -> LockedSeat<'_> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
@@ -93,14 +96,14 @@ impl Member {
             return LockedSeat { state, manager: None };
         }
         drop(state);
-        // SAFETY: it is the lock of this member's manager.
+        // SAFETY: the guard is from the lock of this member's manager.
         unsafe { self.lock_seat_under(self.epochs.state.lock(), route) }
     }
 
     /// Like [`Self::lock_seat`], for a caller that has the manager's lock.
     ///
     /// # Safety
-    /// The lock must be that of this member's manager.
+    /// `manager` must be a guard of the lock of this member's manager.
     #[inline(never)]
     pub(super) unsafe fn lock_seat_under<'a>(
         &'a self,
@@ -110,7 +113,7 @@ impl Member {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
         let State { life, ledger, seats, spares, .. } = &mut *manager;
         if *life != Life::Over {
-            // SAFETY: the state is the seat's own, and all of these are of one manager.
+            // SAFETY: `state` is the seat's own, and the seat, `seats` and `ledger` all belong to one manager.
             unsafe { seats.enrol(&self.seat, &mut state, ledger) };
         }
         if let Some(route) = route {
@@ -121,11 +124,11 @@ impl Member {
 }
 
 impl Epochs {
-    /// Gives a count to the open frame. If the manager is gone, it is released afterwards.
+    /// Gives a count to the open frame. If the manager has ended, the count is released when the result is dropped.
     #[inline]
     fn add(self: &Arc<Self>, route: Route, entry: Entry) -> Afterwards {
         let mut afterwards: Afterwards = Afterwards::default();
-        // If anything fails, it leaks, and so is released neither early nor under a lock.
+        // If anything below panics, the count leaks. So it is never released early, nor under a lock.
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
         let ((), evicted) = Member::with_evicting(self, |member| {
             let mut seat: LockedSeat<'_> = member.lock_seat(Some(route));
@@ -140,7 +143,8 @@ impl Epochs {
         afterwards
     }
 
-    /// Autoreleases a count, and leaves it to the caller to run what cannot be run while something is borrowed.
+    /// Autoreleases a count. The result may run user code when it is dropped, so the caller must first end its
+    /// borrows.
     pub(in crate::raw) fn autorelease_later(self: &Arc<Self>, entry: Entry) -> Afterwards {
         self.add(Route::Autorelease, entry)
     }
@@ -149,7 +153,7 @@ impl Epochs {
         drop(self.autorelease_later(entry));
     }
 
-    /// Releases the count at a barrier, once every frame up to the open one has been let go.
+    /// Retires a count. A barrier releases it once the open frame and all earlier frames are closed and have no hold.
     pub(crate) fn retire(self: &Arc<Self>, entry: Entry) {
         drop(self.add(Route::Retire, entry));
     }

@@ -1,11 +1,11 @@
-//! Frames: who holds them, when they close, and what is then ready to be released.
+//! Tracks which frames are held, closes frames, and works out which counts are then safe to release.
 //!
 //! ```text
 //! open ──close──▶ closed and held ──the last hold ends──▶ ready ──▶ a drain, in `crate::frame`
 //! ```
 //!
-//! This folder decides only what is *safe* to release. When, in which order and for how long to drain is
-//! decided by the barrier, which is safe code.
+//! This folder decides only what is *safe* to release. The barrier in `crate::frame`, which is safe code, decides
+//! when to drain, in which order and for how long.
 //!
 //! | Term | Meaning |
 //! |---|---|

@@ -2,25 +2,28 @@
 //!
 //! A slot's **threshold** is the global number of the first frame that may use the slot's fast path.
 //!
-//! Each manager has a range of numbers that no other shares while it or any of its slots exists. A
-//! frame's global number is its own number within that range. Where ranges or numbers run out, the
-//! test just fails, and the load takes the slow way.
+//! Each manager has a range of numbers that no other manager shares, for as long as the manager or any of its slots
+//! exists. A frame's global number has the range in its high bits, and the frame's own number in its low bits. If
+//! ranges or numbers run out, the test fails, and the load takes the slow path.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const RANGE_BITS: u32 = 44;
-/// Only the lower half of a range is used, so the numbers of different ranges are at least this far apart.
+/// How many numbers of each range are used. Only the lower half is, so the numbers of different ranges are at least
+/// this far apart.
 const NUMBERS: u64 = 1 << (RANGE_BITS - 1);
-/// The first range is for frames that have none, and the last for thresholds that have none.
+/// Two ranges are reserved, so that the test fails when there is no valid number: range 0 for such frames, and this
+/// last range for such thresholds.
 const LAST_RANGE: u64 = u64::MAX >> RANGE_BITS;
 
-/// The ranges that were given back, and the highest that was ever taken.
+/// The ranges that are free for reuse, and the highest range that was ever taken.
 static RANGES: Mutex<(Vec<u64>, u64)> = Mutex::new((Vec::new(), 0));
 
 fn ranges() -> MutexGuard<'static, (Vec<u64>, u64)> {
     RANGES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// One manager's range, or `None` if no range was free.
 pub(super) struct NumberRange(Option<u64>);
 
 impl NumberRange {
@@ -51,7 +54,8 @@ impl Drop for NumberRange {
     }
 }
 
-/// True only if both are of one range, and the frame is not before the threshold's.
+/// Returns true only if `global` and `threshold` are in the same range, and the frame is not before the threshold's
+/// frame.
 #[inline(always)]
 pub(super) fn passes(global: u64, threshold: u64) -> bool {
     global.wrapping_sub(threshold) < NUMBERS

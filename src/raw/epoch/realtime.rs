@@ -1,4 +1,5 @@
-//! A ring of counts that one thread fills without waiting or allocating, and a barrier empties.
+//! A single-producer, single-consumer ring buffer of counts. A real-time thread fills it without waiting or
+//! allocating, and barriers empty it.
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use crate::raw::object::Ref;
 use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
 
-/// The places from `taken` up to `given`, wrapping round, each own a count.
+/// `given` counts the pushes, and `taken` counts the removals. Each place in `taken..given`, modulo the capacity,
+/// owns a count.
 struct Ring {
     places: Box<[(UnsafeCell<Option<HeaderPtr>>, RaceCheck)]>,
     given: CachePadded<AtomicU64>,
@@ -36,13 +38,13 @@ pub(super) fn ring(capacity: usize) -> (Producer, Consumer) {
 
 impl Ring {
     /// # Safety
-    /// The place must be the caller's: the consumer's if it is from `taken` up to `given`, and
-    /// otherwise the producer's.
+    /// The caller must own the place at `position`. The consumer owns the places in `taken..given`, and the producer
+    /// owns the others.
     #[inline]
     unsafe fn replace(&self, position: u64, header: Option<HeaderPtr>) -> Option<HeaderPtr> {
         let (place, check) = &self.places[(position % self.places.len() as u64) as usize];
         check.write();
-        // SAFETY: no other thread uses it.
+        // SAFETY: the caller owns the place, so no other thread uses it.
         unsafe { place.get().replace(header) }
     }
 }
@@ -54,7 +56,7 @@ impl Producer {
 
     #[inline]
     pub(crate) fn try_push<T: ?Sized>(&mut self, object: Ref<T>) -> Result<(), Ref<T>> {
-        // Relaxed: only this writes it.
+        // Relaxed: only the producer writes `given`.
         let given: u64 = self.0.given.load(Ordering::Relaxed);
         // Acquire pairs with the Release in `empty_into`: the place was read before it is written
         // again. Model: `a_realtime_queue_wraps_round_as_a_barrier_empties_it`.
@@ -63,7 +65,8 @@ impl Producer {
         }
         // SAFETY: the ring is not full, so the place after the last given is the producer's.
         unsafe { self.0.replace(given, Some(Ref::into_object(object).header())) };
-        // Release pairs with the Acquire of `given` in `empty_into`. The model is the same.
+        // Release pairs with the Acquire of `given` in `empty_into`. Model:
+        // `a_realtime_queue_wraps_round_as_a_barrier_empties_it`.
         self.0.given.store(given + 1, Ordering::Release);
         Ok(())
     }
@@ -78,11 +81,12 @@ impl Drop for Producer {
 }
 
 impl Consumer {
-    /// Takes every count out. False if no more can ever come.
+    /// Passes every count in the ring to `take`. Returns false if the producer has been dropped, so that no more can
+    /// come.
     pub(super) fn empty_into(&mut self, mut take: impl FnMut(Entry)) -> bool {
         let is_closed: bool = self.0.is_closed.load(Ordering::Acquire);
         let given: u64 = self.0.given.load(Ordering::Acquire);
-        // Relaxed: only this writes it.
+        // Relaxed: only the consumer writes `taken`.
         for position in self.0.taken.load(Ordering::Relaxed)..given {
             // SAFETY: the place is the consumer's, and its count is taken out once.
             if let Some(header) = unsafe { self.0.replace(position, None) } {
@@ -96,7 +100,8 @@ impl Consumer {
 }
 
 impl Drop for Ring {
-    /// Only what came after the manager had gone is left, and no frame can see that.
+    /// Releases the remaining counts. They were all pushed after the manager had ended, so no frame can see their
+    /// objects.
     fn drop(&mut self) {
         let counts = self.places.iter_mut().filter_map(|(place, _)| place.get_mut().take());
         // SAFETY: each place owned its count.

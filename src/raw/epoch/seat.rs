@@ -22,7 +22,7 @@ use super::spares::Spares;
 use crate::raw::sync::{Mutex, MutexGuard};
 use crate::raw::thread;
 
-/// A seat is aligned so that it shares no cache line with another thread's.
+/// One thread's seat in one manager. It is aligned so that it shares no cache line with another thread's seat.
 #[repr(align(128))]
 pub(super) struct Seat {
     thread_number: u64,
@@ -42,12 +42,12 @@ pub(super) struct SeatState {
     enrolment: Option<Enrolment>,
     /// Whether the seat may take a hold without the manager's lock. Only an enrolled seat may.
     takes_holds: bool,
-    /// Whether its thread has had a hold on the open frame. Nothing else records that a frame was entered.
+    /// Whether the seat's thread has had a hold on the open frame. Nothing else records that a frame was entered.
     was_entered: bool,
-    /// The line that made each hold on the open frame, and the indexes that are free.
+    /// The source location of each hold on the open frame. A free entry is `None`, and its index is in `vacant`.
     holds: Vec<Option<&'static Location<'static>>>,
     vacant: Vec<usize>,
-    /// Indexed by route. Only an enrolled seat has any.
+    /// The autoreleased and retired lists, indexed by `Route`. Only an enrolled seat has any.
     lists: [Option<Box<List>>; 2],
 }
 
@@ -76,14 +76,15 @@ impl SeatState {
         }
     }
 
-    /// Records that its thread is entering the open frame. The ledger is passed as proof that the manager is
-    /// locked. Without that lock, a publication could miss the entry.
+    /// Records that the seat's thread is entering the open frame. The ledger is passed as proof that the manager is
+    /// locked. Without that lock, a publication could miss that the frame was entered.
     pub(super) fn note_entry(&mut self, _locked: &Ledger, takes_holds: bool) {
         self.was_entered = true;
         self.takes_holds = takes_holds && self.is_enrolled();
     }
 
-    /// Adds a hold on the open frame. Returns `None` if the seat may not take holds, or if `wanted` is not that frame.
+    /// Adds a hold on the open frame. Returns `None` if the seat may not take holds, or if `wanted` names another
+    /// frame.
     #[inline]
     pub(super) fn try_hold(
         &mut self,
@@ -95,7 +96,7 @@ impl SeatState {
             return None;
         }
         let index: usize = self.vacant.pop().unwrap_or_else(|| {
-            // With this reserved, letting go never allocates.
+            // Reserve room now, so that `try_let_go` never allocates.
             self.vacant.reserve(self.holds.len() + 1);
             self.holds.push(None);
             self.holds.len() - 1
@@ -119,7 +120,7 @@ impl SeatState {
         is_here
     }
 
-    /// Moves its holds and lists to the ledger, and ends its enrolment.
+    /// Moves the seat's holds and lists to the ledger, and ends the seat's enrolment.
     #[inline]
     fn empty_into(&mut self, seat: &Seat, ledger: &mut Ledger, spares: &mut Spares) {
         let Enrolment { frame, number } = self.enrolment.take().expect("the seat is enrolled");
@@ -144,12 +145,11 @@ impl SeatState {
     }
 }
 
-/// The seats that are enrolled in the open frame, in the order in which they came. It is behind the manager's
-/// lock.
+/// The seats that are enrolled in the open frame, in order of enrolment. The manager's lock protects this list.
 #[derive(Default)]
 pub(super) struct Seats {
     enrolled: Vec<Arc<Seat>>,
-    /// No enrolled seat has a higher thread number, so a new thread need not search for its own.
+    /// No enrolled seat has a higher thread number than this, so `find` can skip the search for a new thread.
     highest_thread: u64,
     last_enrolment: u64,
 }
@@ -165,7 +165,7 @@ impl Seats {
     /// Enrols a seat, unless it already is.
     ///
     /// # Safety
-    /// `state` must be that seat's, and the seat and the ledger must be of this manager.
+    /// `state` must be the state of `seat`. Both `seat` and `ledger` must belong to the same manager as `self`.
     pub(super) unsafe fn enrol(
         &mut self,
         seat: &Arc<Seat>,
@@ -178,13 +178,14 @@ impl Seats {
         if self.enrolled.len() == self.enrolled.capacity() {
             self.drop_abandoned();
         }
+
         self.enrolled.push(seat.clone());
         self.highest_thread = self.highest_thread.max(seat.thread_number);
         self.last_enrolment += 1;
         state.enrolment = Some(Enrolment { frame: ledger.open(), number: self.last_enrolment });
     }
 
-    /// An id for a hold that goes straight to the ledger.
+    /// Returns an id for a hold that is added directly to the ledger, with no seat.
     pub(super) fn new_hold_id(&mut self) -> HoldId {
         self.last_enrolment += 1;
         HoldId { enrolment: self.last_enrolment, index: 0 }
@@ -195,7 +196,8 @@ impl Seats {
     fn drop_abandoned(&mut self) {
         let mut has_witness: bool = false;
         self.enrolled.retain(|seat| {
-            // A hold keeps its seat too. With no other count, nobody can have the seat locked.
+            // A `Member`, and so any hold, owns another count of the seat. If this list has the only count, nobody
+            // can have the seat locked.
             if Arc::strong_count(seat) > 1 {
                 return true;
             }
@@ -205,16 +207,16 @@ impl Seats {
             has_witness |= is_witness;
             is_witness || state.lists.iter().any(Option::is_some)
         });
-        // With this reserved, each search is paid for by as many new seats.
+        // Leave room for as many seats again, so that the cost of the scan above is amortized.
         self.enrolled.reserve(self.enrolled.len());
     }
 
-    /// Whether any thread has entered the open frame. If none has, none can until the manager's lock is
-    /// released. The caller must not have a seat locked.
+    /// Returns whether any thread has entered the open frame. If none has, then none can enter until the manager's
+    /// lock is released. The caller must not have a seat locked.
     pub(super) fn check_entered_or_block_entry(&mut self) -> bool {
         self.enrolled.iter().any(|seat| {
             let mut state: MutexGuard<'_, SeatState> = seat.state.lock();
-            // A seat that has not entered must now ask the manager first, and so waits for the caller.
+            // A seat that has not entered must now take the manager's lock to do so, and so waits for the caller.
             state.takes_holds &= state.was_entered;
             state.was_entered
         })
@@ -234,11 +236,12 @@ impl Seats {
 
     /// Empties every seat into the ledger, and closes the open frame.
     ///
-    /// If `keeps_own_seat`, the calling thread's seat is enrolled in the next frame at once, so that a frame
-    /// loop enters without the manager's lock. That thread is busy here until the next frame is open.
+    /// If `keeps_own_seat` is true, the calling thread's seat is enrolled in the next frame at once, so that a frame
+    /// loop can enter without the manager's lock. The thread cannot use the seat too early, since it is in this
+    /// function until the next frame is open.
     ///
     /// # Safety
-    /// These must be the seats of that ledger's manager.
+    /// `self` and `ledger` must belong to the same manager.
     #[inline]
     pub(super) unsafe fn close_frame(
         &mut self,
@@ -264,11 +267,11 @@ impl Seats {
         unsafe { ledger.close(next) };
     }
 
-    /// Empties every seat into the ledger, and has it ask the manager before it takes another hold. The ledger
-    /// then has every hold that exists.
+    /// Empties every seat into the ledger, so that the ledger has every hold that exists. Each seat must then take
+    /// the manager's lock before it adds another hold.
     ///
     /// # Safety
-    /// These must be the seats of that ledger's manager.
+    /// `self` and `ledger` must belong to the same manager.
     pub(super) unsafe fn gather_holds(&mut self, ledger: &mut Ledger, spares: &mut Spares) {
         for seat in &self.enrolled {
             let state: &mut SeatState = &mut seat.state.lock();

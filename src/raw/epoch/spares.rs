@@ -1,10 +1,13 @@
-//! The pools and lists that a manager keeps for later frames.
+//! The drained pools and lists that a manager keeps, so that later frames need not allocate new ones.
+//!
+//! A drained pool is first **reserved** for the thread that filled it, and keeps its pages. If that thread has not
+//! asked for it when the next frame closes, the pool gives its pages to the heap, and any thread may take it.
 
 use super::batch::{Batch, Contents, List, Route};
 use super::frame_pool::IdlePool;
 use crate::raw::heap::{Demand, Kept};
 
-/// Things of one kind that are lent out, and kept for as long as the demand lasts.
+/// A store of reusable pools or lists. It keeps as many as were recently needed at once.
 struct Rack<T> {
     idle: Vec<T>,
     lent: usize,
@@ -18,7 +21,7 @@ impl<T> Default for Rack<T> {
 }
 
 impl<T> Rack<T> {
-    /// If there is none, the caller makes one.
+    /// Takes an idle item. If there is none, the caller must make one, since the item is counted as lent either way.
     fn take(&mut self) -> Option<T> {
         self.lent += 1;
         self.demand.note(self.lent);
@@ -48,12 +51,12 @@ impl Rack<IdlePool> {
 
 #[derive(Default)]
 pub(super) struct Spares {
-    /// Pools that wait for the thread that last had them, so that it gets the pages that are in its cache.
-    /// They are sorted by thread number, and each has what it kept.
+    /// Pools reserved for the thread that last used them, so that the thread gets pages that are still in its cache.
+    /// Each entry has the thread's number, the pool, and the memory that the pool kept. Sorted by thread number.
     reserved: Vec<(u64, IdlePool, Kept)>,
-    /// Pools for any thread. They have no memory.
+    /// Pools that any thread may take. They have given their memory to the heap.
     pools: Rack<IdlePool>,
-    /// By route, each with the demand for the length of one.
+    /// The spare lists for each route, with the recent peak length of a single list.
     lists: [(Rack<Box<List>>, Demand); 2],
 }
 
@@ -63,7 +66,7 @@ impl Spares {
         self.reserved.binary_search_by_key(&thread, |&(thread, ..)| thread)
     }
 
-    /// A pool for the calling thread, which has this number.
+    /// Returns a pool for the calling thread. `thread` must be that thread's number.
     #[inline]
     pub(super) fn take_pool(&mut self, thread: u64, make: impl FnOnce() -> IdlePool) -> IdlePool {
         if let Ok(index) = self.find_reserved(thread) {
@@ -91,7 +94,8 @@ impl Spares {
         }
     }
 
-    /// Takes the memory from the pools that their threads did not ask for in the frame that is closing.
+    /// Ends the reservation of each pool that its thread did not ask for in the closing frame, and gives the pool's
+    /// memory to the heap.
     #[inline]
     pub(super) fn shelve_unclaimed_pools(&mut self) {
         while let Some((_, pool, _)) = self.reserved.pop() {

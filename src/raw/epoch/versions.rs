@@ -1,13 +1,14 @@
 //! The inside of a slot: its newest value, and the older ones that some frames must still see.
 //!
-//! Each value has a [`Version`], which says from which frame on it is seen, and points to the one
-//! before. The slot owns the newest version and its count. A writer swaps in a new one and retires
-//! the old, both while its seat is locked, so that the open frame cannot close between the two. So any
-//! replaced version that frame `f` can reach was retired in frame `f` or later, and the ledger keeps such a version
-//! until `f` has no hold.
+//! Each value has a [`Version`], which records the first frame that sees the value, and points to the previous
+//! version. The slot owns the newest version, and a count of its value.
 //!
-//! A reader that need not look back skips the versions: a sized value's address is also kept in the
-//! slot itself.
+//! A writer swaps in a new version and retires the old one. It does both while its seat is locked, so that the open
+//! frame cannot close in between. So any replaced version that frame `f` can reach was retired in frame `f` or later,
+//! and the ledger keeps such a version until `f` has no hold.
+//!
+//! The slot also keeps the newest value's address, as a **shortcut**. If the value is sized, a frame that is new
+//! enough to see it loads that address, and reads no version.
 
 use std::marker::PhantomData;
 use std::mem;
@@ -26,7 +27,7 @@ use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicPtr, AtomicU64, Mutex, MutexGuard, Ordering, RaceCheck};
 use crate::raw::tracking;
 
-/// It never changes once it is shared, and owns no count.
+/// One value of a slot. A version never changes once it is shared, and does not own a count of its object.
 struct Version<T: ?Sized + 'static> {
     object: Option<Object<T>>,
     /// Frames before this one see an earlier version.
@@ -40,11 +41,11 @@ struct Version<T: ?Sized + 'static> {
 const SKIP_FACTOR: usize = 32;
 const SKIPS: usize = 3;
 
-/// The ways back from a version. Any of them may lead to a version that has been freed, so a frame follows one
-/// only if it knows that its own hold keeps the target.
+/// A version's links to earlier versions. Any link may point to a version that has been freed, so a frame follows a
+/// link only if it knows that its own hold keeps the target alive.
 struct History<T: ?Sized + 'static> {
     previous: *const Version<T>,
-    /// How many versions come before this one, since the last that every frame sees.
+    /// The number of steps back to the latest version that every frame sees.
     depth: usize,
     /// The latest earlier versions whose depths are multiples of 32, 32² and 32³, each with its first frame.
     skips: [(*const Version<T>, u64); SKIPS],
@@ -61,12 +62,13 @@ impl<T: ?Sized> Copy for History<T> {}
 impl<T: ?Sized> History<T> {
     const NONE: Self = Self { previous: ptr::null(), depth: 0, skips: [(ptr::null(), 0); SKIPS] };
 
-    /// The history of a version that replaces `old`, which is at `address`, from `first_frame` on.
+    /// Returns the history for a version that replaces `old` from `first_frame` on. `address` is the address of
+    /// `old`.
     fn after(old: &Version<T>, address: *const Version<T>, first_frame: u64) -> Self {
         if first_frame == 0 {
             return Self::NONE;
         }
-        // No frame can look back to a version that starts with the same frame, so the chain leaves it out.
+        // If both versions have the same first frame, no frame can step back to `old`, so the chain leaves it out.
         if first_frame == old.first_frame {
             return old.history;
         }
@@ -79,8 +81,8 @@ impl<T: ?Sized> History<T> {
         Self { previous: address, depth: depth.wrapping_add(1), skips }
     }
 
-    /// The next version for a frame that is too old for this one. A skip is taken only to a version that is also
-    /// too new for the frame. Such a version was retired in that frame or later.
+    /// Returns the next version to try, for a frame that is too old to see this one. A skip is taken only if its
+    /// target is also too new for `frame`. Such a target was retired in `frame` or later, so it is still alive.
     fn step_back(&self, frame: u64) -> *const Version<T> {
         let skip = self.skips.iter().rev().find(|&&(_, first_frame)| frame < first_frame);
         skip.map_or(self.previous, |&(version, _)| version)
@@ -92,7 +94,7 @@ impl<T: ?Sized> Version<T> {
     /// The version must not be freed for `'a`.
     #[inline]
     unsafe fn read<'a>(version: *const Self) -> &'a Self {
-        // SAFETY: it is kept, and nothing changes it.
+        // SAFETY: the caller keeps the version alive, and a shared version never changes.
         let version: &Self = unsafe { &*version };
         version.memory.read();
         version
@@ -101,15 +103,15 @@ impl<T: ?Sized> Version<T> {
     /// # Safety
     /// `version` must be a leaked `Box<Self>` that is out of every reader's reach.
     unsafe fn free(version: NonNull<()>) {
-        // SAFETY: it is owned.
+        // SAFETY: the caller owns the box, and no reader can reach it.
         unsafe { Box::from_raw(version.cast::<Self>().as_ptr()) }.memory.write();
     }
 }
 
-/// A value that is ready to go in a slot, with nothing left to allocate.
+/// A value together with the memory for its version, so that storing it in a slot allocates nothing.
 struct Prepared<T: ?Sized + 'static>(Option<Ref<T>>, Box<mem::MaybeUninit<Version<T>>>);
 
-// SAFETY: its version is not written yet, and a `Ref` is Send and Sync.
+// SAFETY: the version is still uninitialized, and a `Ref` is Send and Sync.
 unsafe impl<T: ?Sized> Send for Prepared<T> {}
 // SAFETY: as for Send.
 unsafe impl<T: ?Sized> Sync for Prepared<T> {}
@@ -120,11 +122,11 @@ impl<T: ?Sized> Prepared<T> {
         Self(object, Box::new_uninit())
     }
 
-    /// The count goes with the version, to whoever owns that.
+    /// Writes the version. Whoever owns the returned version also owns the value's count.
     fn into_version(self, first_frame: u64, history: History<T>) -> *mut Version<T> {
         let object: Option<Object<T>> = self.0.map(Ref::into_object);
         if let Some(object) = object {
-            // SAFETY: its `Ref` has been given up, so no `&mut` from that is in use.
+            // SAFETY: the object's `Ref` has been given up, so no `&mut` obtained from that `Ref` is in use.
             unsafe { tracking::shared(object.header()) };
             tracking::count_slots(object.header(), 1);
         }
@@ -136,7 +138,8 @@ impl<T: ?Sized> Prepared<T> {
 pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
     /// The newest value's address, or null for none. Loads use it only if `T` is sized.
     shortcut: AtomicPtr<u8>,
-    /// Only frames whose global numbers pass this may take the shortcut. It only grows.
+    /// A frame may take the shortcut only if its global number passes this threshold (see `numbers`). The threshold
+    /// never decreases.
     threshold: AtomicU64,
     newest: AtomicPtr<Version<T>>,
     writers: Mutex<()>,
@@ -161,7 +164,8 @@ fn address_of<T: ?Sized>(object: Option<Object<T>>) -> *mut u8 {
 }
 
 impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
-    /// This and each call that takes a value panic if it is `None` and the slot may not be empty.
+    /// Creates a slot. Like every method that takes a value, this panics if the value is `None` and `MAY_BE_EMPTY` is
+    /// false.
     pub(crate) fn new(epochs: &Arc<Epochs>, object: Option<Ref<T>>) -> Self {
         Self {
             shortcut: AtomicPtr::new(address_of(object.as_ref().map(Ref::object))),
@@ -185,7 +189,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         self.epochs.id == epochs.id
     }
 
-    /// `finish` is applied on each path by itself, so that it can fold into the fast one.
+    /// Returns `finish` of the value that the hold's frame sees. Each branch calls `finish` separately, so that the
+    /// compiler can merge it into the fast path.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn load<'a, R>(
@@ -193,17 +198,18 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         hold: &'a Hold,
         finish: impl Fn(Option<Borrowed<'a, T>>) -> R,
     ) -> R {
-        // SAFETY: `Prepared::new` checked each value. The frame is of this manager. Either the slot owns
-        // the count, and is borrowed for `'a`, or it was retired in that frame or later, and waits for `hold`.
+        // SAFETY: `Prepared::new` checked that no value is `None` unless `MAY_BE_EMPTY`. The frame belongs to this
+        // manager. Either the slot still owns the count, and the slot is borrowed for `'a`, or the count was retired
+        // in the hold's frame or later, and so waits for `hold`.
         let lend = |object: Option<Object<T>>| unsafe {
             std::hint::assert_unchecked(MAY_BE_EMPTY || object.is_some());
             finish(object.map(|object| Borrowed::from_object(object)))
         };
-        // Acquire pairs with the Release of `shortcut` in `replace`. It shows the value, and a
-        // `threshold` that is at least as new as the address.
-        // Model: `a_held_frame_looks_back_past_two_publications`.
+
+        // Acquire pairs with the Release of `shortcut` in `replace`. It makes the value visible, along with a
+        // `threshold` that is at least as new as the address. Model: `a_held_frame_looks_back_past_two_publications`.
         let address: *mut u8 = self.shortcut.load(Ordering::Acquire);
-        // Relaxed: a frame that is turned away asks the versions, which are right by themselves.
+        // Relaxed: a frame that fails the test searches the versions, and that search does not depend on `threshold`.
         if !numbers::passes(hold.global_number, self.threshold.load(Ordering::Relaxed)) {
             lend(self.check_and_search(hold))
         } else if Object::<T>::IS_THIN {
@@ -211,7 +217,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             let widen = |address: NonNull<u8>| unsafe { Object::at(mem::transmute_copy(&address)) };
             lend(NonNull::new(address).map(widen))
         } else {
-            // SAFETY: its number passed, so the hold is on a frame of this manager.
+            // SAFETY: the hold's global number passed the threshold, so the hold is on a frame of this manager.
             lend(unsafe { self.search(hold.number()) })
         }
     }
@@ -229,18 +235,19 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         unsafe { self.search(hold.number()) }
     }
 
-    /// The value that a frame sees, or with `u64::MAX` the newest.
+    /// Returns the value that `frame` sees, or the newest value if `frame` is `u64::MAX`.
     ///
     /// # Safety
-    /// That frame of this slot's manager must be held. For the newest, a seat that is enrolled in that
-    /// manager must be locked, or else the manager itself: what is retired meanwhile then stays.
+    /// `frame` must be a held frame of this slot's manager. For `u64::MAX`, the caller must instead have locked
+    /// either the manager or a seat that is enrolled in it. The open frame then cannot close, so nothing that is
+    /// retired during the call can be released.
     #[inline]
     unsafe fn search(&self, frame: u64) -> Option<Object<T>> {
         // Acquire pairs with the Release of `newest` in `replace`.
         // Model: `a_held_frame_looks_back_past_two_publications`.
         let mut version: *const Version<T> = self.newest.load(Ordering::Acquire);
         loop {
-            // SAFETY: each version that the caller can reach is kept: see the top of this file.
+            // SAFETY: every version that the caller can reach is still alive, as the module's documentation explains.
             let seen: &Version<T> = unsafe { Version::read(version) };
             if frame >= seen.first_frame {
                 return seen.object;
@@ -250,10 +257,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     }
 
     /// # Safety
-    /// As for [`Self::search`] of the newest.
+    /// As for [`Self::search`] with `u64::MAX`.
     #[inline]
     unsafe fn retain_newest(&self) -> Option<Ref<T>> {
-        // SAFETY: the slot's count, or the one that was retired in its stead, stays during the call.
+        // SAFETY: the slot's count of the object is not released during the call, even if a writer retires it.
         unsafe { Some(Borrowed::from_object(self.search(u64::MAX)?).retain()) }
     }
 
@@ -265,25 +272,28 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             // SAFETY: the seat is enrolled, or else the manager is locked.
             unsafe { self.retain_newest() }
         });
-        // A writer sets `newest` before `shortcut`. Wait for the writer, so that a later `load` cannot return the
+
+        // A writer sets `newest` before `shortcut`. If the two differ, wait for the writer, so that a later `load`
+        // cannot return the older value. Relaxed: one thread's successive loads of `shortcut` never go back to an
         // older value.
-        // Relaxed: one thread's loads of it never go back.
         if self.shortcut.load(Ordering::Relaxed) != address_of(object.as_ref().map(Ref::object)) {
             drop(self.writers.lock());
         }
         self.wait_for_commit();
         if let Some(object) = &object {
-            // SAFETY: it is a new `Ref` beside the slot's. The line is noted here, outside the closure.
+            // SAFETY: `object` is a new `Ref`, in addition to the slot's count. The call is outside the closure, so
+            // that it records the caller's source location.
             unsafe { tracking::retained(Ref::object(object).header()) };
         }
         object
     }
 
-    /// Whoever has seen one of a publication's changes must then see them all, so it waits for the rest.
+    /// Waits for any publication that is being committed. A caller that has seen one of a publication's changes must
+    /// see all of them from then on.
     #[inline]
     fn wait_for_commit(&self) {
-        // The flag was set before the version that was just read. Acquire pairs with the Release in
-        // `commit`. Model: `load_ref_sees_all_of_a_publication_once_it_has_seen_any`.
+        // A publication sets the flag before it stores the version that the caller has just read. Acquire pairs with
+        // the Release in `commit`. Model: `load_ref_sees_all_of_a_publication_once_it_has_seen_any`.
         if self.epochs.is_committing.load(Ordering::Acquire) {
             drop(self.epochs.state.lock());
         }
@@ -294,7 +304,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         drop(self.store_if(object, false, |_| true));
     }
 
-    /// [`Self::store`], if the newest value is the `expected` one. With `None`, stores in any case.
+    /// Like [`Self::store`], but only if the newest value is `expected`, or `expected` is `None`. The result has a
+    /// new count of the value that was found.
     pub(crate) fn swap(
         &self,
         expected: Option<MaybeBorrowed<'_, T>>,
@@ -310,7 +321,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         retains_old: bool,
         accepts: impl FnOnce(*mut u8) -> bool,
     ) -> Swapped<T> {
-        // These are dropped last, so no user code runs under the locks even if an allocation fails.
+        // These are declared outside the closure, so they are dropped after the locks. So no user code runs under the
+        // locks, even if an allocation fails.
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
         let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
         Member::with(&self.epochs, |member| {
@@ -326,19 +338,21 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
                 }
             }
         });
+
         if retains_old {
             self.wait_for_commit();
         }
-        // If the logger panics here, the counts are still this call's to release.
+        // This may call the logger. If that panics, `old` and `new` are still locals, so their counts are released.
         drop(afterwards);
         Swapped { previous: old, refused: new.map(|refused| refused.0) }
     }
 
-    /// Shows the new value to frames from `first_frame` on, and retires the old one. It cannot fail.
+    /// Makes the new value visible to frames from `first_frame` on, and retires the old value. This cannot fail.
     ///
     /// # Safety
-    /// `writers` must be locked, and `writer` be of this slot's manager, with room left. `first_frame`
-    /// must be 0, or else the first frame that has not been entered, with the manager locked.
+    /// `writers` must be locked. `writer` must belong to this slot's manager, and have room for one more value.
+    /// `first_frame` must be either 0, or the first frame that has not been entered. In the second case, the manager
+    /// must be locked.
     unsafe fn replace(&self, new: Prepared<T>, first_frame: u64, writer: &mut Writer<'_>) {
         let address: *mut u8 = address_of(new.0.as_ref().map(Ref::object));
         // Relaxed, since the lock orders writers.
@@ -346,16 +360,18 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         // SAFETY: the slot owns its newest version, and the lock keeps other writers out.
         let replaced: &Version<T> = unsafe { Version::read(old) };
         let (object, history) = (replaced.object, History::after(replaced, old, first_frame));
+
         // Each Release pairs with the Acquire of the same field in `load` or `search`.
         self.newest.store(new.into_version(first_frame, history), Ordering::Release);
         if first_frame > 0 {
-            // Relaxed: the Release of `shortcut` below shows it to whoever gets the new address.
+            // Relaxed: the Release of `shortcut` below makes this store visible to any thread that loads the new
+            // address.
             self.threshold.store(self.epochs.numbers.threshold(first_frame), Ordering::Relaxed);
         }
         self.shortcut.store(address, Ordering::Release);
 
         object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
-        // SAFETY: the slot owned that version and its count, and has let them go.
+        // SAFETY: the slot owned the old version and its count, and has just given up both.
         let (version, count) = unsafe {
             let version = OldVersion::new(NonNull::new_unchecked(old).cast(), Version::<T>::free);
             (version, object.map(|it| Ref::from_object(it)))
@@ -377,7 +393,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
 
 impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
     fn drop(&mut self) {
-        // A user's model may share the slot by std's `Arc`, whose order loom cannot see.
+        // A user's loom model may share the slot through std's `Arc`, whose synchronization loom cannot see. Taking
+        // the lock gives loom that ordering.
         if crate::raw::sync::MODELLED {
             drop(self.writers.lock());
         }
@@ -392,7 +409,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
     }
 }
 
-/// Where a writer retires to, with room made beforehand. With no list, the manager has ended.
+/// The list into which a slot's writer retires old values, with room reserved in advance. `list` is `None` if the
+/// manager has ended.
 struct Writer<'a> {
     list: Option<&'a mut List>,
     afterwards: &'a mut Afterwards,
@@ -433,7 +451,7 @@ impl Epochs {
     /// Makes the changes together, for the frames that are first entered from now on.
     ///
     /// # Panics
-    /// If any is to a slot of another manager.
+    /// If any change is for a slot of another manager.
     pub(crate) fn commit(self: &Arc<Self>, mut changes: Vec<Change<'_>>) {
         assert!(changes.iter().all(|change| change.manager == self.id));
         let mut afterwards: Afterwards = Afterwards::default();
@@ -441,12 +459,14 @@ impl Epochs {
             let mut manager = member.epochs.state.lock();
             let was_entered: bool = manager.seats.check_entered_or_block_entry();
             let first_frame: u64 = manager.ledger.open().number + u64::from(was_entered);
-            // SAFETY: it is the lock of this member's manager.
+            // SAFETY: the guard is from the lock of this member's manager.
             let mut seat: LockedSeat<'_> =
                 unsafe { member.lock_seat_under(manager, Some(Route::Retire)) };
             let mut writer: Writer<'_> =
                 Writer::new(&mut seat, &mut afterwards, changes.len(), self);
-            // Relaxed: the Release of each slot's `newest` shows it to whoever sees that change.
+
+            // Relaxed: the Release of each slot's `newest` makes the flag visible to any thread that sees that slot's
+            // change.
             self.is_committing.store(true, Ordering::Relaxed);
             all_or_abort(|| {
                 changes.iter_mut().for_each(|change| (change.apply)(first_frame, &mut writer))
