@@ -1,5 +1,5 @@
-//! Shared objects for programs that run in frames: counted objects, autorelease pools, and a barrier
-//! that drains every thread's pool once a frame. Use it where you would use `Arc`.
+//! Shared objects for programs that run in frames: reference-counted objects, autorelease pools, and a barrier that
+//! drains every thread's pool once per frame. Use this crate where you would use `Arc`.
 //!
 //! ```
 //! use ebbpool::{Borrowed, PoolManager, Ref};
@@ -17,7 +17,7 @@
 //! assert_eq!(*kept[0], 7);
 //! ```
 //!
-//! The [guide](manual::guide) teaches it, and the [manual] has the patterns, limits and figures.
+//! Start with the [guide](manual::guide). The [manual] has usage patterns, limits and performance figures.
 //!
 //! | To | Use |
 //! |---|---|
@@ -29,20 +29,20 @@
 //! | Change a new object, and then share it | [`Unique`], [`StrBuilder`] |
 //! | Point at a part of an object | [`MappedRef`], [`MappedBorrowed`] |
 //! | Replace what other threads read | [`Slot`], [`OptionSlot`], [`Publication`] |
-//! | Choose when and where things die | [`PoolManager::retire`], [`PoolManager::defer`], [`Deferred`], [`Piecemeal`], [`ThreadBound`], [`RealtimeHandle`] |
+//! | Choose when and where values are destroyed | [`PoolManager::retire`], [`PoolManager::defer`], [`Deferred`], [`Piecemeal`], [`ThreadBound`], [`RealtimeHandle`] |
 //! | Run a main loop and a tree of nodes | [`director`], [`scene`] |
 //!
 //! # Features
 //!
-//! None is on by default, and any may be combined.
+//! No feature is on by default, and they can be combined freely.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `allocator-api2` | `&Pool` and `&SharedPool` as that crate's `Allocator` (0.2), for [lists and maps](manual::guide#lists-and-maps) |
 //! | `assets` | The [asset service](manual::assets) |
-//! | `image` | Its loader of PNG, JPEG, GIF, BMP, TGA and WebP |
-//! | `watch` | Its hot reload |
-//! | `zip` | Its source of files in a zip archive |
+//! | `image` | An asset loader for PNG, JPEG, GIF, BMP, TGA and WebP |
+//! | `watch` | Hot reloading of assets |
+//! | `zip` | An asset source that reads a zip archive |
 //! | `leak-detection` | [A record of each live object, and of who holds it](manual::leaks) |
 //! | `tracing` | Spans for barriers, drains and loads |
 //! | `serde` | `Serialize` and `Deserialize` for [`Ref`], [`Weak`] and [`Piecemeal`], and `Serialize` for the other pointers that deref |
@@ -52,7 +52,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// Every module but `raw` forbids `unsafe`, so that none can allow it again.
+// Every module but `raw` uses `forbid`, which an inner `#[allow(unsafe_code)]` cannot override.
 #[cfg(feature = "assets")]
 #[forbid(unsafe_code)]
 pub mod assets;
@@ -91,13 +91,13 @@ pub use raw::{
     Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, SharedPool, StrBuilder, Unique, Weak,
 };
 
-/// All that the layers on the public API take from elsewhere in the crate. None of it knows of the core.
+/// The only private items that the modules built on the public API may use. None of these items depends on the core.
 mod plumbing {
     pub(crate) use crate::clock;
     pub(crate) use crate::raw::{panic, sync};
 }
 
-/// A look at this thread's stack of guards and attachments.
+/// Functions that inspect this thread's stack of guards and attachments.
 ///
 /// ```
 /// use ebbpool::{AutoreleasePool, stack};
@@ -112,7 +112,7 @@ pub mod stack {
     pub use crate::raw::stack::{StackEntry, depth, entries};
 }
 
-/// What [`unsize!`] expands to. It is not part of the API.
+/// Items that the expansion of [`unsize!`] uses. They are not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::raw::Unsize;
