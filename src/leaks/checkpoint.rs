@@ -1,4 +1,4 @@
-//! Picks the live objects that a leak report covers.
+//! Selects the live objects that a leak report covers: all of them, or those made since a checkpoint.
 
 use std::thread::{self, ThreadId};
 
@@ -7,20 +7,20 @@ use crate::frame::PoolManager;
 use crate::raw::tracking;
 
 impl LeakReport {
-    /// Every live object in the process.
+    /// Returns a report of every live object in the process.
     ///
-    /// An object's line is that of the call that made it. For `collect` or `map(Ref::new)` that is a
-    /// line of the standard library: write `Ref::from_iter(..)` or a closure to get your own.
+    /// Each object is listed under the source line of the call that made it. With `collect` or `map(Ref::new)`, that
+    /// line is in the standard library. Write `Ref::from_iter(..)` or a closure to get a line of your own code.
     #[must_use]
     pub fn all() -> Self {
         Self::of(|_| true)
     }
 }
 
-/// A point in time, to ask what was made since and still lives.
+/// Marks a point in time, so that you can later list the objects that were made since then and are still alive.
 ///
-/// It covers the thread that took it, and the managers that it is told to
-/// [include](Self::including). So a test is not troubled by others in the same process.
+/// A checkpoint covers the objects made by the thread that created it, and those of any managers that it is told to
+/// [include](Self::including). So other tests in the same process do not affect a test's report.
 ///
 /// ```
 /// use ebbpool::{LeakCheckpoint, PoolManager};
@@ -48,12 +48,12 @@ pub struct LeakCheckpoint {
 }
 
 impl LeakCheckpoint {
-    /// Covers what this thread makes from now on.
+    /// Creates a checkpoint that covers the objects that this thread makes from now on.
     pub fn new() -> Self {
         Self { thread: Some(thread::current().id()), ..Self::all_threads() }
     }
 
-    /// Covers what any thread makes from now on.
+    /// Creates a checkpoint that covers the objects that any thread makes from now on.
     pub fn all_threads() -> Self {
         Self {
             start: tracking::next_checkpoint(),
@@ -63,15 +63,15 @@ impl LeakCheckpoint {
         }
     }
 
-    /// Also covers what any thread makes in this manager's frames, in its drains, or while it is
-    /// [attached](PoolManager::attach), and its assets. A plain `Ref::new` on another thread belongs
-    /// to no manager.
+    /// Extends the checkpoint to a manager's objects. Those are its assets, and the objects that any thread makes in
+    /// its frames, in its drains, or while it is [attached](PoolManager::attach). An object from a plain `Ref::new`
+    /// on another thread belongs to no manager.
     pub fn including(mut self, manager: &PoolManager) -> Self {
         self.managers.push(manager.epochs().id());
         self
     }
 
-    /// Covers nothing that is made from now on. Calling it again changes nothing.
+    /// Excludes the objects that are made from now on. Calling this again has no effect.
     ///
     /// ```
     /// use ebbpool::{LeakCheckpoint, Ref};
@@ -86,8 +86,8 @@ impl LeakCheckpoint {
         self.end = self.end.min(tracking::next_checkpoint());
     }
 
-    /// What was made since, and still lives. Pooled and retired objects do, until they are drained,
-    /// so [`flush`](PoolManager::flush) first.
+    /// Returns a report of the covered objects that are still alive. Pooled and retired objects stay alive until they
+    /// are drained, so call [`flush`](PoolManager::flush) first.
     #[must_use]
     pub fn report(&self) -> LeakReport {
         LeakReport::of(|birth| {

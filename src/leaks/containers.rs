@@ -1,4 +1,4 @@
-//! What this crate's pointers and std's containers hold.
+//! Implementations of `Holds` for this crate's pointers and for std's containers.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::ops::Deref;
@@ -20,7 +20,7 @@ impl<U: ?Sized> Holds for MappedRef<U> {
     }
 }
 
-/// It holds nothing.
+/// Reports nothing, since a `Weak` does not keep its object alive.
 impl<T: ?Sized> Holds for Weak<T> {
     fn visit_holdings(&self, _: &mut Holdings) {}
 }
@@ -37,7 +37,7 @@ macro_rules! slots {
 
 slots!(Slot, OptionSlot);
 
-/// Each `$type` holds what the `T`s that `$items` gives of it do.
+/// Implements `Holds` for each `$type`, by visiting every `T` that the expression `$items` yields.
 macro_rules! containers {
     ($($(#[$doc:meta])* [$($parameters:tt)*] $type:ty => |$this:ident| $items:expr;)*) => {$(
         $(#[$doc])*
@@ -50,7 +50,7 @@ macro_rules! containers {
     )*};
 }
 
-/// A panic stops here, so that the user's lock is not poisoned.
+/// Visits the value if the lock was acquired. A panic is caught here, so that it does not poison the user's lock.
 fn visit_unless_locked<T: Holds, G: Deref<Target = T>>(
     attempt: TryLockResult<G>,
     holdings: &mut Holdings,
@@ -63,14 +63,14 @@ fn visit_unless_locked<T: Holds, G: Deref<Target = T>>(
     _ = panic::catch(|| guard.visit_holdings(holdings));
 }
 
-/// Nothing, while it is locked.
+/// Reports nothing while the mutex is locked.
 impl<T: Holds> Holds for Mutex<T> {
     fn visit_holdings(&self, holdings: &mut Holdings) {
         visit_unless_locked(self.try_lock(), holdings);
     }
 }
 
-/// Nothing, while it is locked for writing.
+/// Reports nothing while the lock is held for writing.
 impl<T: Holds> Holds for RwLock<T> {
     fn visit_holdings(&self, holdings: &mut Holdings) {
         visit_unless_locked(self.try_read(), holdings);
@@ -87,9 +87,9 @@ containers! {
     [] BinaryHeap<T> => |it| it;
     [] BTreeSet<T> => |it| it;
     [S] HashSet<T, S> => |it| it;
-    /// Its values. For its keys, call `visit_holdings` on each.
+    /// Visits only the values. To report the keys too, call `visit_holdings` on each key.
     [K] BTreeMap<K, T> => |it| it.values();
-    /// Its values. For its keys, call `visit_holdings` on each.
+    /// Visits only the values. To report the keys too, call `visit_holdings` on each key.
     [K, S] HashMap<K, T, S> => |it| it.values();
     [] OnceLock<T> => |it| it.get();
 }

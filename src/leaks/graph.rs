@@ -1,4 +1,7 @@
-//! Asks the live objects what they hold, and keeps the part that bears on a report.
+//! Builds the graph of which objects hold which.
+//!
+//! It asks each live object of a registered type what it holds. It then keeps only the **covered** objects, which are
+//! those that the report is about, and their direct and indirect holders.
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,9 +16,9 @@ use crate::raw::{LiveObject, panic};
 #[derive(Clone, Debug)]
 pub(super) struct Member {
     pub(super) object: LiveObject,
-    /// It is one that the report is of, and not only a holder of one.
+    /// Whether the report is about this object. If not, the object is here only because it holds a covered object.
     pub(super) is_covered: bool,
-    /// How many of its slots are in objects.
+    /// How many of the slots that contain this object are themselves inside objects.
     pub(super) held_slots: usize,
 }
 
@@ -24,7 +27,7 @@ pub(super) type Graph = DiGraph<Member, ()>;
 
 type Edge = (usize, usize, Link);
 
-/// Each holder's address, what it holds, and how.
+/// Returns an edge for each holding: the holder's address, the held object's address, and how it is held.
 fn ask_holders(types: &BTreeMap<TypeId, Known>) -> Vec<Edge> {
     let mut unasked: Vec<(usize, Ask)> = Vec::new();
     let mut changing: ByAddress<Ask> = ByAddress::default();
@@ -34,23 +37,26 @@ fn ask_holders(types: &BTreeMap<TypeId, Known>) -> Vec<Edge> {
             ask => unasked.extend(ask.map(|ask| (address, ask))),
         }
     });
+
     let (mut holdings, mut edges): (Holdings, Vec<Edge>) =
         (Holdings { found: Vec::new(), types: types.clone() }, Vec::new());
     while let Some((holder, ask)) = unasked.pop() {
         _ = panic::catch(|| ask(holder, &mut holdings));
         for (held, link) in holdings.found.drain(..) {
             edges.push((holder, held, link));
-            // Its holder has just lent it, so it may be read after all.
+            // An object that was lent mutably is skipped at first. But its holder has just given shared access to it,
+            // so it may be read after all.
             unasked.extend(changing.remove_entry(&held));
         }
     }
     edges
 }
 
-/// The covered objects, and all that holds them, however indirectly.
+/// Returns the graph of the covered objects, and of all the objects that hold them, directly or indirectly.
 pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
     let types: BTreeMap<TypeId, Known> = known_types();
     let edges: Vec<Edge> = ask_holders(&types);
+
     let mut places: ByAddress<Option<NodeIndex>> =
         edges.iter().map(|edge| (edge.0, None)).collect();
     let mut graph: Graph = Graph::new();
@@ -64,6 +70,7 @@ pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
             places.insert(address, Some(graph.add_node(member)));
         }
     });
+
     let mut slots: BTreeSet<Link> = BTreeSet::new();
     for (holder, held, link) in edges {
         let [Some(holder), Some(held)] =
@@ -81,6 +88,7 @@ pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
             Link::Slot(_) => *held_slots += usize::from(slots.insert(link)),
         }
     }
+
     let mut search = Dfs::empty(&graph);
     search.stack.extend(graph.node_indices().filter(|&index| graph[index].is_covered));
     while search.next(Reversed(&graph)).is_some() {}

@@ -1,4 +1,5 @@
-//! The trait by which a type says what it holds, and the table of the types that do.
+//! `Holds`, the trait by which a type reports the objects that it holds, and the process-wide table of registered
+//! types.
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -9,14 +10,15 @@ use std::sync::{PoisonError, RwLock};
 use crate::frame::PoolManager;
 use crate::raw::{Borrowed, Ref, inspect, tracking};
 
-/// Says which objects a value keeps alive, so that a leak report can find cycles and roots.
+/// Reports which objects a value keeps alive, so that a leak report can find cycles and roots.
 ///
-/// Implement it, and [`register`] the type. `Ref`, slots, `Node`, assets' handles and std's containers
-/// of such things have it already.
+/// Implement this trait, and then [`register`] the type. It is already implemented for `Ref`, slots, `Node`, asset
+/// handles, and std's containers of such types.
 ///
-/// It is called on the reporting thread, while others may be using the value. One that is wrong, or that
-/// panics, only makes the report wrong. It should not block, since a thread that destroys the object or
-/// takes `&mut` of it waits for the call. If the call itself does either, the process aborts.
+/// `visit_holdings` is called on the thread that makes the report, while other threads may be using the value. An
+/// implementation that is wrong, or that panics, only makes the report wrong. It should not block, since any thread
+/// that destroys the object or borrows it mutably waits for the call to return. If the call itself destroys the
+/// object or borrows it mutably, the process aborts.
 ///
 /// ```
 /// use ebbpool::leaks::{self, Holdings, Holds, LeakCheckpoint};
@@ -37,7 +39,7 @@ use crate::raw::{Borrowed, Ref, inspect, tracking};
 /// assert_eq!((report.roots().len(), report.roots()[0].kept_count), (1, 2));
 /// ```
 pub trait Holds {
-    /// Tells `holdings` of each count that this value owns: most often by calling this on its fields.
+    /// Adds each count that this value owns to `holdings`, usually by calling `visit_holdings` on the value's fields.
     fn visit_holdings(&self, holdings: &mut Holdings);
 }
 
@@ -49,7 +51,7 @@ pub(super) enum Link {
     Slot(usize),
 }
 
-/// What one object has said that it holds. See [`Holds`].
+/// Collects the objects that one value holds. See [`Holds`].
 ///
 /// ```
 /// use ebbpool::{Ref, leaks::{Holdings, Holds}};
@@ -68,13 +70,13 @@ pub struct Holdings {
 }
 
 impl Holdings {
-    /// The value owns this count.
+    /// Records that the value being visited owns this count.
     pub fn add<T: ?Sized>(&mut self, object: &Ref<T>) {
         self.found.push((inspect::sighted(Ref::borrowed(object)), Link::Count));
     }
 
-    /// Adds what `part` holds if its type is [registered](register), and otherwise nothing. It is for a
-    /// generic type, which cannot ask that each of its parameters implement [`Holds`].
+    /// Adds what `part` holds if its type is [registered](register), and otherwise does nothing. This is for generic
+    /// types that cannot require their type parameters to implement [`Holds`].
     pub fn add_if_registered(&mut self, part: &dyn Any) {
         if let Some(tell) = self.types.get(&part.type_id()).and_then(|known| known.as_part) {
             tell(part, self);
@@ -91,6 +93,8 @@ impl fmt::Debug for Holdings {
 /// Asks the object at an address what it holds.
 pub(super) type Ask = fn(usize, &mut Holdings);
 
+/// What has been registered for one type: how to visit a whole object of it, how to visit it as a part of another
+/// value, and whether reports hide it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Known {
     pub(super) as_object: Option<Ask>,
@@ -110,8 +114,8 @@ fn learn<T: ?Sized + 'static>(change: impl FnOnce(&mut Known)) {
     );
 }
 
-/// Has every later report ask objects of this type what they hold, whenever they were made. It also
-/// covers a `Node`'s data. `Node` and `LoadedFolder` register themselves.
+/// Registers a type, so that every later report asks its objects what they hold. That includes objects made before
+/// this call, and values of the type that are a `Node`'s data. `Node` and `LoadedFolder` register themselves.
 pub fn register<T: Holds + Send + Sync + 'static>() {
     learn::<T>(|known| {
         known.as_object = Some(|address, holdings| {
@@ -123,7 +127,7 @@ pub fn register<T: Holds + Send + Sync + 'static>() {
     });
 }
 
-/// [`register`], for objects that are slices of this type.
+/// Like [`register`], but for objects of type `[T]`.
 pub fn register_slice<T: Holds + Send + Sync + 'static>() {
     learn::<[T]>(|known| {
         known.as_object = Some(|address, holdings| {
@@ -132,21 +136,21 @@ pub fn register_slice<T: Holds + Send + Sync + 'static>() {
     });
 }
 
-/// Whether this type has been registered.
+/// Returns whether this type has been registered.
 #[must_use]
 pub fn is_registered<T: ?Sized + 'static>() -> bool {
     let types = TYPES.read().unwrap_or_else(PoisonError::into_inner);
     types.get(&TypeId::of::<T>()).is_some_and(|known| known.as_object.is_some())
 }
 
-/// Leaves objects of this type out of every later report. It is for a library's private parts, such as a
-/// node's list of children, whose owner says that it holds what they do.
+/// Leaves objects of this type out of every later report. This is for a library's internal objects, such as a node's
+/// list of children. Their owner should report what they hold as its own holdings.
 pub fn hide<T: ?Sized + 'static>() {
     learn::<T>(|known| known.is_hidden = true);
 }
 
-/// Says on whose behalf an object was made: by the call at `location`, for `manager`, and under a name.
-/// A service that makes objects on its own threads calls it, as the asset service does.
+/// Records on whose behalf an object was made: the call at `location`, for `manager`. Reports show the object with
+/// `label`. A service that makes objects on its own threads should call this, as the asset service does.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref, leaks};

@@ -1,7 +1,7 @@
-//! Says who holds a leak. The [manual](crate::manual::leaks) shows how.
+//! Finds leaked objects, and what keeps them alive. The [manual](crate::manual::leaks) shows how to use this module.
 //!
-//! A [`LeakReport`] lists live objects. If their types [say what they hold](Holds), it also names the
-//! [roots](LeakRoot) that keep the rest alive.
+//! A [`LeakReport`] lists live objects. If their types [report what they hold](Holds), it also names the
+//! [roots](LeakRoot) that keep the other objects alive.
 
 mod checkpoint;
 mod containers;

@@ -1,4 +1,4 @@
-//! Live objects, grouped by the line that made them.
+//! `LeakReport`, and its output as text and as a Graphviz graph.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,10 +15,10 @@ use crate::raw::tracking::Birth;
 
 /// How many objects of each line the text shows.
 const SHOWN_PER_SITE: usize = 3;
-/// How many steps of a cycle it does.
+/// How many objects of each cycle the text shows.
 const SHOWN_PER_CYCLE: usize = 12;
 
-/// The live objects that one line made.
+/// The live objects that one line of source code made.
 ///
 /// ```
 /// let checkpoint = ebbpool::LeakCheckpoint::new();
@@ -28,16 +28,16 @@ const SHOWN_PER_CYCLE: usize = 12;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LeakSite {
-    /// The line. If it has several calls, the column is the first one's.
+    /// The source line. If several calls on the line made objects, the column is that of the first call.
     pub location: &'static Location<'static>,
-    /// Its objects, oldest frame first.
+    /// The objects that the line made, oldest frame first.
     pub objects: Vec<LiveObject>,
-    /// The size of all their blocks.
+    /// The total size of those objects' blocks, in bytes.
     pub bytes: usize,
 }
 
-/// Live objects, grouped by the line that made them. It prints as a table: of the roots if any
-/// object is known to hold another, and otherwise of the lines.
+/// A list of live objects, grouped by the source line that made them. `Display` prints a table of the roots if any
+/// object is known to hold another, and otherwise a table of the source lines.
 ///
 /// Get one from [`LeakReport::all`] or from a [`LeakCheckpoint`](crate::LeakCheckpoint).
 ///
@@ -50,7 +50,7 @@ pub struct LeakSite {
 pub struct LeakReport {
     sites: Vec<LeakSite>,
     roots: Vec<LeakRoot>,
-    /// Each of its objects or their holders, by a short description.
+    /// The report's objects and their holders, each with a short description, for `write_dot`.
     graph: DiGraph<Caption, Unlabelled>,
 }
 
@@ -95,6 +95,7 @@ impl LeakReport {
             },
             |_, ()| Unlabelled,
         );
+
         objects.sort_by_key(|object| (object.frame, object.address));
         let mut lines: BTreeMap<(&str, u32), LeakSite> = BTreeMap::new();
         for object in objects {
@@ -106,19 +107,20 @@ impl LeakReport {
             site.bytes += object.bytes;
             site.objects.push(object);
         }
+
         let mut sites: Vec<LeakSite> = lines.into_values().collect();
         sites.sort_by_key(|site| Reverse((site.objects.len(), site.bytes)));
         Self { sites, roots, graph }
     }
 
-    /// What keeps its objects alive, with the one that keeps the most first. If no object
-    /// [says what it holds](super::Holds), each is a root.
+    /// Returns the roots that keep the report's objects alive. The root that keeps the most objects is first. If no
+    /// object [reports what it holds](super::Holds), every object is a root.
     #[must_use]
     pub fn roots(&self) -> &[LeakRoot] {
         &self.roots
     }
 
-    /// Writes its objects and their holders in Graphviz's DOT language. An arrow means "holds".
+    /// Writes the report's objects and their holders in Graphviz's DOT language. An arrow means "holds".
     ///
     /// ```
     /// let mut dot = Vec::new();
@@ -137,24 +139,25 @@ impl LeakReport {
         writer.flush()
     }
 
-    /// The lines: the one with the most objects first, and among equals the most bytes.
+    /// Returns the source lines that made the objects. The line with the most objects is first. Among lines with
+    /// equally many, the one with the most bytes is first.
     #[must_use]
     pub fn sites(&self) -> &[LeakSite] {
         &self.sites
     }
 
-    /// Every object, line by line.
+    /// Iterates over every object in the report, grouped by source line.
     pub fn objects(&self) -> impl Iterator<Item = &LiveObject> {
         self.sites.iter().flat_map(|site| &site.objects)
     }
 
-    /// The number of objects.
+    /// Returns the number of objects in the report.
     #[must_use]
     pub fn len(&self) -> usize {
         self.sites.iter().map(|site| site.objects.len()).sum()
     }
 
-    /// Whether there are none.
+    /// Returns whether the report has no objects.
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.sites.is_empty()
@@ -181,7 +184,8 @@ impl fmt::Display for LeakReport {
     }
 }
 
-/// Roots that one line made, and whose cycles are as long, are told of together.
+/// Writes the roots. Roots are grouped if they were made at the same source location and their cycles have the same
+/// length.
 fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut alike: BTreeMap<(&Location<'_>, usize), Vec<&LeakRoot>> = BTreeMap::new();
     roots.iter().for_each(|root| {
@@ -190,6 +194,7 @@ fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::R
     let kept = |roots: &[&LeakRoot]| -> usize { roots.iter().map(|root| root.kept_count).sum() };
     let mut groups: Vec<Vec<&LeakRoot>> = alike.into_values().collect();
     groups.sort_by_cached_key(|roots| Reverse(kept(roots)));
+
     for group in groups {
         let LeakRoot { cycle, .. } = group[0];
         let subject: String = match cycle.len() {
@@ -198,6 +203,7 @@ fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::R
         };
         let verb: &str = if group.len() == 1 { "keeps" } else { "keep" };
         write!(formatter, "\n{subject} {verb} {} alive", with_commas(kept(&group)))?;
+
         let (shown, all): (Vec<&LiveObject>, usize) = match cycle.len() {
             0 => {
                 (group.iter().take(SHOWN_PER_SITE).map(|root| &root.object).collect(), group.len())

@@ -1,4 +1,5 @@
-//! Finds what keeps the rest alive: objects that are held from outside the graph, and cycles.
+//! Finds the roots of a leak report: objects that are held from outside the graph, and cycles that nothing else
+//! holds.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
@@ -11,7 +12,8 @@ use petgraph::visit::Dfs;
 use super::graph::{Graph, Member};
 use crate::raw::LiveObject;
 
-/// An object that something other than an object holds, or a cycle that nothing else does.
+/// A reason that objects are still alive: either an object that is held by something other than an object, or a cycle
+/// that nothing outside the cycle holds.
 ///
 /// ```
 /// use ebbpool::{leaks::LeakCheckpoint, scene::Node};
@@ -27,13 +29,15 @@ use crate::raw::LiveObject;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LeakRoot {
-    /// The object. It may be one that the report does not cover, such as a cache from before the checkpoint.
+    /// The root object. The report itself may not cover it: for example, it may be a cache that was made before the
+    /// checkpoint.
     pub object: LiveObject,
-    /// A shortest way round the cycle that it is in, from itself on, or nothing if it is in none. Each
+    /// A shortest cycle through the root, starting with the root, or empty if the root is in no cycle. Each object
     /// holds the next, and the last holds the first.
     pub cycle: Vec<LiveObject>,
-    /// How many of the report's objects it keeps alive, itself included. One that several roots keep
-    /// counts for one of them, and for a cycle only if nothing outside keeps it.
+    /// How many of the report's objects this root keeps alive, including itself. An object that several roots keep
+    /// alive is counted for only one of them. It is counted for a cycle only if no root that is held from outside
+    /// keeps it alive.
     pub kept_count: usize,
 }
 
@@ -41,7 +45,8 @@ fn is_held_from_outside(Member { object, held_slots, .. }: &Member) -> bool {
     object.outside + object.pool_entries > 0 || object.in_slots > *held_slots
 }
 
-/// `groups` tells, for each node, which strongly connected set it is in.
+/// Returns a shortest cycle through `start`, or an empty list if there is none. `groups` gives each node's strongly
+/// connected component.
 fn way_round(graph: &Graph, groups: &[usize], start: NodeIndex) -> Vec<NodeIndex> {
     let (mut came_from, mut rest): (HashMap<NodeIndex, NodeIndex>, VecDeque<NodeIndex>) =
         (HashMap::new(), VecDeque::from([start]));
@@ -58,14 +63,16 @@ fn way_round(graph: &Graph, groups: &[usize], start: NodeIndex) -> Vec<NodeIndex
     Vec::new()
 }
 
-/// The one that keeps the most comes first.
+/// Returns the graph's roots. The root that keeps the most objects alive is first.
 pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
-    // This one, unlike Tarjan's, does not recurse. Holders come last.
+    // Kosaraju's algorithm is used because, unlike petgraph's Tarjan, it does not recurse. A component comes before
+    // the components that hold it.
     let sets: Vec<Vec<NodeIndex>> = kosaraju_scc(graph);
     let mut groups: Vec<usize> = vec![0; graph.node_count()];
     for (group, set) in sets.iter().enumerate() {
         set.iter().for_each(|index| groups[index.index()] = group);
     }
+
     let (mut anchored, mut adrift): (Vec<NodeIndex>, Vec<NodeIndex>) = Default::default();
     for (group, set) in sets.iter().enumerate().rev() {
         let earliest =
@@ -85,7 +92,9 @@ pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
             None => {}
         }
     }
-    // Those lower down go first, so that an object which is held twice over keeps its own share.
+
+    // Count from the held roots up to their holders. So an object that is held both from outside and by another root
+    // is credited with the objects beneath it.
     let mut search = Dfs::empty(graph);
     let describe = |index: NodeIndex| {
         search.move_to(index);
