@@ -127,7 +127,8 @@ impl Shared {
 
         let [idle, blocked]: [usize; 2] = state.sleepers;
         let (has_work, has_deaths) = (state.has_work(), state.death_rounds != death_rounds);
-        let has_news: bool = mem::take(&mut state.has_news) || state.budget.first_may_pass();
+        let must_wake_blocked: bool =
+            mem::take(&mut state.must_wake_blocked) || state.budget.first_may_pass();
         let after_unlock: Vec<AfterUnlock> = mem::take(&mut state.after_unlock);
         drop(state);
 
@@ -137,7 +138,7 @@ impl Shared {
             // The woken worker makes a change of its own, which wakes the next worker if there is more work.
             self.signals[Signal::Work as usize].notify_one();
         }
-        if blocked > 0 && has_news {
+        if blocked > 0 && must_wake_blocked {
             self.signals[Signal::Progress as usize].notify_all();
         }
         // The panic hook has shown any panic here, and it is no fault of this thread's.

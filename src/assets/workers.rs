@@ -97,7 +97,7 @@ impl Worker {
         self.shared.change(|state| {
             state.stopped_workers += 1;
             state.has_lingering_worker |= will_linger;
-            state.has_news = true;
+            state.must_wake_blocked = true;
         });
     }
 }
@@ -163,7 +163,7 @@ impl Workers {
     pub(super) fn stop(&mut self, shared: &Shared) {
         shared.change(|state| {
             state.is_closed = true;
-            state.has_news = true;
+            state.must_wake_blocked = true;
         });
         // A loader that dropped the last handle would be waiting for itself.
         let current: ThreadId = thread::current().id();

@@ -77,7 +77,7 @@ impl<'a> Barrier<'a> {
             locks = self.gather_and_drain(locks);
         } else {
             self.report.frame = end.map_or(locks.epochs.open_frame(), |end| end.frame);
-            self.report.closed_at = end.and_then(|end| locks.state.closers.line_of(end.frame));
+            self.report.closed_at = end.and_then(|end| locks.state.closers.location_of(end.frame));
         }
 
         let mut left_at_home: usize = 0;
@@ -107,7 +107,8 @@ impl<'a> Barrier<'a> {
     fn wait_for_holds(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let end_of_due: u64 = locks.state.deadlines.first_not_due();
         while self.kind == Kind::EndFrame
-            && let Some((frame, time_left)) = locks.state.deadlines.oldest_in_time(&locks.epochs)
+            && let Some((frame, time_left)) =
+                locks.state.deadlines.oldest_not_overdue(&locks.epochs)
             && frame < end_of_due
         {
             let start: Duration = clock::now();

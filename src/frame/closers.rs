@@ -30,7 +30,7 @@ impl Closers {
         self.0.push(call);
     }
 
-    pub(super) fn line_of(&self, frame: u64) -> Option<&'static Location<'static>> {
+    pub(super) fn location_of(&self, frame: u64) -> Option<&'static Location<'static>> {
         let index: usize = self.0.binary_search_by_key(&frame, |call| call.frame).ok()?;
         Some(self.0[index].location)
     }

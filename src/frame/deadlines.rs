@@ -54,7 +54,10 @@ impl Deadlines {
     }
 
     /// The oldest held frame that is due and not overdue, and the time that it has left.
-    pub(super) fn oldest_in_time(&mut self, epochs: &LockedEpochs<'_>) -> Option<(u64, Duration)> {
+    pub(super) fn oldest_not_overdue(
+        &mut self,
+        epochs: &LockedEpochs<'_>,
+    ) -> Option<(u64, Duration)> {
         while let Some(&(frame, deadline)) = self.due.front() {
             if is_held(epochs, frame) {
                 let time_left: Duration = deadline.saturating_sub(clock::now());
@@ -69,7 +72,7 @@ impl Deadlines {
 
     /// Returns a frame number such that every held frame before it is overdue.
     fn first_not_overdue(&mut self, epochs: &LockedEpochs<'_>) -> u64 {
-        self.oldest_in_time(epochs).map_or(self.first_not_due, |(frame, _)| frame)
+        self.oldest_not_overdue(epochs).map_or(self.first_not_due, |(frame, _)| frame)
     }
 
     /// Returns the oldest held frame that later frames' pools must wait for, or the open frame if there is none.

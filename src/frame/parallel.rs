@@ -31,7 +31,7 @@ const MOST_UNSTARTED_PER_THREAD: usize = 4;
 
 /// Returns the order in which to take batches, and how many helpers are worth waking.
 pub(super) fn plan(queue: &mut Queue, time_per_count: Duration) -> (Wanted, usize) {
-    let lens = queue.costly_lens();
+    let lens = queue.lens_to_visit();
     let batches: usize = lens.len();
     let (sum, longest) = lens.fold((0, 0), |(sum, longest), len| (sum + len, len.max(longest)));
     let for_helpers: usize = sum - longest;

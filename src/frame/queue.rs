@@ -174,8 +174,8 @@ impl Queue {
     }
 
     /// Returns, for each admitted batch, the number of counts that a drain has to visit.
-    pub(super) fn costly_lens(&mut self) -> impl ExactSizeIterator<Item = usize> {
-        self.batches.range_mut(..self.admitted).map(|queued| queued.batch.costly_len())
+    pub(super) fn lens_to_visit(&mut self) -> impl ExactSizeIterator<Item = usize> {
+        self.batches.range_mut(..self.admitted).map(|queued| queued.batch.len_to_visit())
     }
 
     /// Selects from the batches that are admitted now.

@@ -14,7 +14,7 @@ use crate::raw::tracking::{self, Birth, ByAddress};
 use crate::raw::{LiveObject, panic};
 
 #[derive(Clone, Debug)]
-pub(super) struct Member {
+pub(super) struct GraphNode {
     pub(super) object: LiveObject,
     /// Whether the report is about this object. If not, the object is here only because it holds a covered object.
     pub(super) is_covered: bool,
@@ -23,7 +23,7 @@ pub(super) struct Member {
 }
 
 /// An edge runs from a holder to what it holds.
-pub(super) type Graph = DiGraph<Member, ()>;
+pub(super) type Graph = DiGraph<GraphNode, ()>;
 
 type Edge = (usize, usize, Link);
 
@@ -65,8 +65,8 @@ pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
         if (is_covered || places.contains_key(&address))
             && !types.get(&record.made_as()).is_some_and(|known| known.is_hidden)
         {
-            let member: Member =
-                Member { object: record.describe(address), is_covered, held_slots: 0 };
+            let member: GraphNode =
+                GraphNode { object: record.describe(address), is_covered, held_slots: 0 };
             places.insert(address, Some(graph.add_node(member)));
         }
     });
@@ -79,7 +79,7 @@ pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
             continue;
         };
         graph.add_edge(holder, held, ());
-        let Member { object, held_slots, .. } = &mut graph[held];
+        let GraphNode { object, held_slots, .. } = &mut graph[held];
         match link {
             Link::Count => {
                 object.held_by_objects += 1;

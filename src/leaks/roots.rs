@@ -9,7 +9,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::Dfs;
 
-use super::graph::{Graph, Member};
+use super::graph::{Graph, GraphNode};
 use crate::raw::LiveObject;
 
 /// A reason that objects are still alive: either an object that is held by something other than an object, or a cycle
@@ -41,7 +41,7 @@ pub struct LeakRoot {
     pub kept_count: usize,
 }
 
-fn is_held_from_outside(Member { object, held_slots, .. }: &Member) -> bool {
+fn is_held_from_outside(GraphNode { object, held_slots, .. }: &GraphNode) -> bool {
     object.outside + object.pool_entries > 0 || object.in_slots > *held_slots
 }
 

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::raw::{Pieces, destroy};
+use crate::raw::{IncrementalDrop, destroy};
 
 /// A wrapper for a large collection, which lets a drain budget pause between the destructors of its items.
 ///
@@ -175,7 +175,7 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> Drop for Piecemeal<C> {
 
 struct Items<I>(I);
 
-impl<I: Iterator + Send> Pieces for Items<I> {
+impl<I: Iterator + Send> IncrementalDrop for Items<I> {
     fn destroy_next(&mut self) -> bool {
         // If the iterator panics, `found` stays false and iteration ends. If an item's destructor panics, `found`
         // is already true, so iteration continues.

@@ -95,6 +95,6 @@ pub use object::{Borrowed, MappedBorrowed, MappedRef, Ref, Unsize, Weak};
 pub(crate) use pool::{Entry, Tally};
 pub use pool::{Pool, StrBuilder, Unique};
 pub use shared_pool::SharedPool;
-pub(crate) use thread::{Pieces, number as thread_number};
+pub(crate) use thread::{IncrementalDrop, number as thread_number};
 #[cfg(feature = "leak-detection")]
 pub use tracking::LiveObject;

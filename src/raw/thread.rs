@@ -72,7 +72,7 @@ pub(super) struct ThreadState {
     /// How many calls have replaced `queue`, and have yet to put it back.
     pub(super) open_queues: Cell<u32>,
     /// Whether `first_panic` or `unpins` may hold work for the outermost destructor or drain to finish.
-    pub(super) has_loose_ends: Cell<bool>,
+    pub(super) has_deferred_work: Cell<bool>,
     pub(super) first_panic: Cell<Option<Panic>>,
     pub(super) unpins: Unpins,
 
@@ -91,7 +91,7 @@ pub(super) struct ThreadState {
 /// Something that nobody can reach any more, and that is yet to be destroyed.
 pub(super) enum Dead {
     Object(DeadObject),
-    Pieces(Box<dyn Pieces>),
+    IncrementalDrop(Box<dyn IncrementalDrop>),
 }
 
 /// Owns the value of an object whose last strong count has been released.
@@ -115,7 +115,7 @@ impl DeadObject {
 }
 
 /// A collection that is destroyed one item at a time, so that a budget can stop between items.
-pub(crate) trait Pieces: Send {
+pub(crate) trait IncrementalDrop: Send {
     /// Destroys one item. Returns false if none was left.
     fn destroy_next(&mut self) -> bool;
 }
@@ -129,7 +129,7 @@ impl ThreadState {
             depth: Cell::new(0),
             queue: RefCell::new(None),
             open_queues: Cell::new(0),
-            has_loose_ends: Cell::new(false),
+            has_deferred_work: Cell::new(false),
             first_panic: Cell::new(None),
             unpins: Unpins::new(),
             top: Cell::new(ptr::null()),
@@ -182,7 +182,7 @@ pub(crate) fn number() -> u64 {
 /// A thread-local value that is created on first use, and dropped when the thread exits.
 pub(super) trait Belonging: Default + 'static {
     /// The type's index in `BELONGINGS`. Each implementing type must use a different index.
-    const PLACE: usize;
+    const INDEX: usize;
 }
 
 /// Lends this thread's `B`, or `None` if the thread is exiting and has dropped it.
@@ -190,7 +190,7 @@ pub(super) trait Belonging: Default + 'static {
 pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
     let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 4]| -> *const B {
         let (kind, value) =
-            places[B::PLACE].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
+            places[B::INDEX].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
         assert!(*kind == TypeId::of::<B>());
         ptr::from_ref::<dyn Any>(&**value).cast()
     };
@@ -202,7 +202,7 @@ pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R
 /// Like `with_belonging`, but passes `None` instead of creating the `B` if the thread has never used one.
 #[inline]
 pub(super) fn with_belonging_if_made<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
-    if BELONGINGS.try_with(|places| places[B::PLACE].get().is_some()).unwrap_or(false) {
+    if BELONGINGS.try_with(|places| places[B::INDEX].get().is_some()).unwrap_or(false) {
         with_belonging(work)
     } else {
         work(None)

@@ -60,7 +60,7 @@ impl Default for Home {
 }
 
 impl Belonging for Home {
-    const PLACE: usize = 2;
+    const INDEX: usize = 2;
 }
 
 impl Drop for Home {

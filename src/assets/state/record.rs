@@ -28,7 +28,7 @@ pub(in crate::assets) struct Made {
 pub(super) struct QueueKey {
     pub(super) priority: Reverse<Priority>,
     /// Dependencies and reloads go first, since other work waits for them.
-    pub(super) is_awaited: Reverse<bool>,
+    pub(super) is_requested_by_loader: Reverse<bool>,
     pub(super) arrival: u64,
 }
 
@@ -200,7 +200,7 @@ pub(super) struct Record {
     pub(super) place: Place,
     pub(super) priority: Priority,
     /// Whether a loader has asked for this record, which puts it ahead of others with the same priority.
-    pub(super) is_awaited: bool,
+    pub(super) is_requested_by_loader: bool,
     pub(super) depth: Depth,
     pub(super) links: Links,
     pub(super) caching: Caching,
@@ -230,7 +230,7 @@ impl Record {
             phase: Phase::Pending,
             place: Place::Nowhere,
             priority: Priority(i32::MIN),
-            is_awaited: false,
+            is_requested_by_loader: false,
             depth: Depth { least: usize::MAX, refusal: None },
             links: Links::default(),
             caching: Caching::default(),
@@ -296,7 +296,7 @@ impl Record {
     }
 
     /// Whether the record can be removed.
-    pub(super) fn is_pointless(&self) -> bool {
+    pub(super) fn is_removable(&self) -> bool {
         self.uses == 0
             && self.bytes.is_none()
             && self.run().is_none()

@@ -72,7 +72,7 @@ impl State {
             self.join_reload(id);
             self.place(id);
         }
-        self.has_news = true;
+        self.must_wake_blocked = true;
     }
 
     /// Takes the pending changes, and returns the records that they affect directly.
@@ -136,7 +136,7 @@ impl State {
 
     /// Publishes every staged result, except for the failures of members that have a value to keep.
     pub(super) fn close_reload(&mut self) {
-        self.has_news = true;
+        self.must_wake_blocked = true;
         self.refuse_rings();
         if !self.reloads.is_complete() {
             return;

@@ -59,7 +59,7 @@ impl State {
     pub(super) fn begin_run(&mut self, id: Id, depth: usize) {
         let record: &mut Record = self.record(id);
         record.phase = Phase::Running(Box::new(Run { depth, ..Run::default() }));
-        record.is_awaited = false;
+        record.is_requested_by_loader = false;
         record.links.held.clear();
         self.place(id);
     }
@@ -187,7 +187,7 @@ impl State {
                 let run: &mut Run = self.record(id).run_mut();
                 run.waiting_on = Some(next);
                 run.parked = Some(parked);
-                self.has_news = true;
+                self.must_wake_blocked = true;
             }
             Err(error) => self.conclude(id, Err(error)),
         }
@@ -245,7 +245,7 @@ impl State {
 
     /// Ends one record's run: its result is published, staged for the open reload, or thrown away.
     pub(super) fn conclude_with(&mut self, id: Id, result: Result<Made, LoadError>) {
-        self.has_news = true;
+        self.must_wake_blocked = true;
         #[cfg(feature = "leak-detection")]
         if let (Ok(made), record) = (&result, &self.records[&id]) {
             record.entry.set_origin(&made.value, record.line, &self.manager);

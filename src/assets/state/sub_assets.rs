@@ -107,7 +107,7 @@ impl State {
         if let Role::Leader(family) = &mut self.record(leader).run_mut().role {
             family.followers.insert(id, None);
         }
-        self.has_news = true;
+        self.must_wake_blocked = true;
     }
 
     /// Makes a family member follow `leader` if it is waiting for a value. Returns whether the leader must supply

@@ -65,7 +65,7 @@ pub(in crate::assets) struct State {
     /// Records whose runs may go on with no worker: parked ones, and those with an inserted value.
     pub(super) resumable: Vec<Id>,
     /// Records that may no longer be needed. `advance` removes those that are not.
-    pub(super) maybe_pointless: Vec<Id>,
+    pub(super) maybe_removable: Vec<Id>,
     pub(super) cache: Cache,
     pub(in crate::assets) budget: Budget,
     pub(in crate::assets) reloads: Reloads,
@@ -87,7 +87,7 @@ pub(in crate::assets) struct State {
     /// How many threads are asleep on each `Signal`.
     pub(in crate::assets) sleepers: [usize; 2],
     /// Set when a run has ended or is no longer wanted, so that the threads asleep on `Signal::Progress` are woken.
-    pub(in crate::assets) has_news: bool,
+    pub(in crate::assets) must_wake_blocked: bool,
     /// Incremented after retired assets have been destroyed. Each worker then looks for its own `ThreadBound`
     /// values.
     pub(in crate::assets) death_rounds: u64,
@@ -113,7 +113,7 @@ impl State {
             decoders: BTreeMap::new(),
             queue: BTreeMap::new(),
             resumable: Vec::new(),
-            maybe_pointless: Vec::new(),
+            maybe_removable: Vec::new(),
             cache: Cache::new(budget),
             budget: Budget::new(budget),
             reloads: Reloads::default(),
@@ -128,7 +128,7 @@ impl State {
             stopped_workers: 0,
             has_lingering_worker: false,
             sleepers: [0; 2],
-            has_news: false,
+            must_wake_blocked: false,
             death_rounds: 0,
             after_unlock: Vec::new(),
             aftermath: Aftermath::default(),
@@ -217,16 +217,16 @@ impl State {
                 self.admit_to_cache(id);
             } else if self.cache.is_overfull() {
                 self.evict_oldest();
-            } else if let Some(id) = self.maybe_pointless.pop() {
-                self.remove_if_pointless(id);
+            } else if let Some(id) = self.maybe_removable.pop() {
+                self.remove_if_unneeded(id);
             } else {
                 return self.follow_up_at_barrier();
             }
         }
     }
 
-    fn remove_if_pointless(&mut self, id: Id) {
-        if !self.records.get(&id).is_some_and(|record| record.is_pointless()) {
+    fn remove_if_unneeded(&mut self, id: Id) {
+        if !self.records.get(&id).is_some_and(|record| record.is_removable()) {
             return;
         }
 

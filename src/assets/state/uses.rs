@@ -35,7 +35,7 @@ impl State {
                     // The dependencies that the run has consumed may now be evicted, and a change to their files
                     // would then not reach this run.
                     run.is_stale |= record.links.dependencies.values().any(|edge| edge.is_consumed);
-                    self.has_news = true;
+                    self.must_wake_blocked = true;
                     self.resumable.push(id);
                 }
                 self.place(id);
@@ -77,13 +77,13 @@ impl State {
             }
             (Phase::Pending, 1.., _) => Place::Queue(QueueKey {
                 priority: Reverse(record.priority),
-                is_awaited: Reverse(is_reloading || record.is_awaited),
+                is_requested_by_loader: Reverse(is_reloading || record.is_requested_by_loader),
                 arrival: now,
             }),
             (Phase::Done, 0, Some(bytes)) => Place::Cache { since: now, bytes },
             _ => Place::Nowhere,
         };
-        let is_pointless: bool = record.is_pointless();
+        let is_removable: bool = record.is_removable();
 
         match mem::replace(&mut record.place, new) {
             Place::Queue(key) => _ = self.queue.remove(&key),
@@ -93,7 +93,7 @@ impl State {
         match new {
             Place::Queue(key) => _ = self.queue.insert(key, id),
             Place::Cache { since, bytes } => self.cache.insert(since, bytes, id),
-            Place::Nowhere => self.maybe_pointless.extend(is_pointless.then_some(id)),
+            Place::Nowhere => self.maybe_removable.extend(is_removable.then_some(id)),
         }
     }
 
@@ -122,7 +122,7 @@ impl State {
             let record: &mut Record = self.record(dependency);
             record.links.dependents.remove(&id);
             record.caching.orphaned_in = Some(round);
-            self.maybe_pointless.push(dependency);
+            self.maybe_removable.push(dependency);
             if was_in_use {
                 self.remove_use(dependency);
             }

@@ -53,7 +53,7 @@ impl State {
         self.want_at_depth(id, job.depth + 1);
         let record: &mut Record = self.record(id);
         if matches!(record.phase, Phase::Pending) {
-            record.is_awaited = true;
+            record.is_requested_by_loader = true;
             self.place(id);
         }
         self.add_edge(job.id, id);
@@ -206,6 +206,6 @@ impl State {
     pub(super) fn make_stale(&mut self, id: Id) {
         self.record(id).run_mut().is_stale = true;
         self.resumable.push(id);
-        self.has_news = true;
+        self.must_wake_blocked = true;
     }
 }

@@ -54,10 +54,10 @@ pub(super) fn deeper<R>(levels: u32, work: impl FnOnce() -> R) -> R {
     let _leave = OnExit(|| {
         let leave = |thread: &ThreadState| -> bool {
             thread.depth.set(thread.depth.get().saturating_sub(levels));
-            thread.has_loose_ends.get() && thread.depth.get() == 0
+            thread.has_deferred_work.get() && thread.depth.get() == 0
         };
         if thread::with(leave) {
-            tie_loose_ends();
+            finish_deferred_work();
         }
     });
     work()
@@ -65,9 +65,9 @@ pub(super) fn deeper<R>(levels: u32, work: impl FnOnce() -> R) -> R {
 
 /// Finishes the work that was deferred to the outermost level: writes pending unpins, and resumes the stored panic.
 #[cold]
-fn tie_loose_ends() {
+fn finish_deferred_work() {
     flush_unpins();
-    thread::with(|thread| thread.has_loose_ends.set(false));
+    thread::with(|thread| thread.has_deferred_work.set(false));
     if let Some(panic) = thread::with(|thread| thread.first_panic.take()) {
         panic.resume();
     }
@@ -93,7 +93,7 @@ pub(crate) fn keep_panic(panic: Panic) {
 
 fn replace_first_panic(panic: Option<Panic>) -> Option<Panic> {
     thread::with(|thread| {
-        thread.has_loose_ends.set(true);
+        thread.has_deferred_work.set(true);
         thread.first_panic.replace(panic)
     })
 }

@@ -67,7 +67,7 @@ unsafe fn unpin_in_another_group(header: HeaderPtr, start: *mut u8, size: usize)
         if thread.depth.get() == 0 {
             thread.unpins.flush()
         } else {
-            thread.has_loose_ends.set(true)
+            thread.has_deferred_work.set(true)
         }
     });
 }

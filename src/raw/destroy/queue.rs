@@ -9,7 +9,7 @@ use std::mem;
 use super::depth::{QUEUEING, catching, depth, has_room, nested};
 use crate::raw::header::HeaderPtr;
 use crate::raw::panic::{OnExit, Panic, catch};
-use crate::raw::thread::{self, Dead, Pieces};
+use crate::raw::thread::{self, Dead, IncrementalDrop};
 
 /// Destroys the object now if the stack depth and the budget allow, and otherwise queues it.
 ///
@@ -43,8 +43,8 @@ pub(in crate::raw) unsafe fn release(header: HeaderPtr) {
 }
 
 /// Like [`object`], but for a collection that is destroyed one item at a time.
-pub(crate) fn pieces(pieces: Box<dyn Pieces>) {
-    destroy(Dead::Pieces(pieces));
+pub(crate) fn pieces(pieces: Box<dyn IncrementalDrop>) {
+    destroy(Dead::IncrementalDrop(pieces));
 }
 
 pub(super) fn destroy(dead: Dead) {
@@ -84,9 +84,9 @@ fn enqueue(dead: Dead) -> Option<Dead> {
 fn step(dead: Dead) -> Option<Dead> {
     match dead {
         Dead::Object(object) => object.destroy(),
-        Dead::Pieces(mut pieces) => {
+        Dead::IncrementalDrop(mut pieces) => {
             if pieces.destroy_next() {
-                return Some(Dead::Pieces(pieces));
+                return Some(Dead::IncrementalDrop(pieces));
             }
             catching(|| drop(pieces));
         }

@@ -9,7 +9,7 @@ use super::frame_pool::IdlePool;
 use crate::raw::destroy::{self, Drain};
 use crate::raw::pool::{Entries, Tally};
 use crate::raw::sync;
-use crate::raw::thread::Pieces;
+use crate::raw::thread::IncrementalDrop;
 
 /// Freeing this many versions takes about 50 microseconds. A longer list is freed one version at a time, so that a
 /// budgeted drain can stop partway.
@@ -42,7 +42,7 @@ impl Drop for OldVersion {
     }
 }
 
-impl Pieces for Vec<OldVersion> {
+impl IncrementalDrop for Vec<OldVersion> {
     fn destroy_next(&mut self) -> bool {
         self.pop().is_some()
     }
@@ -156,7 +156,7 @@ impl Batch {
     }
 
     /// How many of the remaining counts a drain has to visit. The others take no time to release.
-    pub(crate) fn costly_len(&mut self) -> usize {
+    pub(crate) fn len_to_visit(&mut self) -> usize {
         match &mut self.contents {
             Contents::Pool(pool) => pool.walk().len_to_walk(),
             Contents::List(_, list) => list.entries.len(),

@@ -36,7 +36,7 @@ pub(super) struct Member {
 struct Memberships(RefCell<Vec<(u64, Arc<Member>)>>);
 
 impl Belonging for Memberships {
-    const PLACE: usize = 0;
+    const INDEX: usize = 0;
 }
 
 /// A locked seat that is enrolled, unless the manager has ended. While this exists, the open frame cannot close.

@@ -24,7 +24,7 @@ const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
 /// Counts the pages that a heap has left in the commons. The heap holds the `Arc`, and each such page holds a
 /// clone.
-pub(super) type Counter = Arc<()>;
+pub(super) type AbandonedPageCount = Arc<()>;
 
 /// The pages that have survivors and no owner, with the roomy ones first.
 #[derive(Default)]
@@ -32,7 +32,7 @@ struct Commons(Mutex<BTreeMap<i64, Abandoned>>);
 
 struct Abandoned {
     page: PagePtr,
-    _counter: Option<Counter>,
+    _counter: Option<AbandonedPageCount>,
     /// Keeps the commons alive under loom, where a singleton lasts only while something refers to it.
     _commons: Singleton<Commons>,
 }
@@ -181,7 +181,7 @@ impl Page {
     ///
     /// # Safety
     /// Only survivors may be alive in the page, and all of their pins must have been added.
-    pub(super) unsafe fn give_up(self, counter: Option<&Counter>) {
+    pub(super) unsafe fn give_up(self, counter: Option<&AbandonedPageCount>) {
         let page: PagePtr = self.0;
         if self.is_empty() {
             // SAFETY: the page has no pins, and its owner has just given it up.

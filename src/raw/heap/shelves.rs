@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::chunks::{Chunk, Chunks};
 use super::demand::Demand;
 use super::lines::PAGE;
-use super::owner::{Counter, Page};
+use super::owner::{AbandonedPageCount, Page};
 use crate::raw::sync::{Mutex, MutexGuard};
 
 /// A page that is not sparse rests for this many drains, so that survivors die and its holes grow.
@@ -62,7 +62,7 @@ impl Shelved {
     }
 
     /// Frees the page if it is empty. Otherwise leaves it in the commons, counted by a heap's `counter`.
-    fn give_up(self, counter: &Counter) {
+    fn give_up(self, counter: &AbandonedPageCount) {
         // SAFETY: no pool is using the page.
         unsafe { self.into_page().give_up(Some(counter)) }
     }
@@ -91,7 +91,7 @@ struct Shelves {
     holed: VecDeque<Shelved>,
     /// Resting pages, each with the value of `drains` at which its rest ends.
     resting: VecDeque<(Shelved, u64)>,
-    abandoned: Counter,
+    abandoned: AbandonedPageCount,
     /// How many pages the pools have.
     lent: usize,
     drains: u64,
@@ -141,7 +141,7 @@ impl Shelves {
     }
 
     fn census(&self) -> Census {
-        let abandoned: usize = Counter::strong_count(&self.abandoned) - 1;
+        let abandoned: usize = AbandonedPageCount::strong_count(&self.abandoned) - 1;
         Census {
             in_use: self.lent,
             pinned: self.holed.len() + self.resting.len() + abandoned,
@@ -330,7 +330,7 @@ impl Heap {
         let Some(page) = shelves.holed.pop_front().or_else(|| shelves.empty.pop()) else {
             return false;
         };
-        let counter: Counter = shelves.abandoned.clone();
+        let counter: AbandonedPageCount = shelves.abandoned.clone();
         drop(shelves);
         page.give_up(&counter);
         true

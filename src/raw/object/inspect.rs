@@ -36,12 +36,12 @@ unsafe fn sight(header: HeaderPtr) -> usize {
 }
 
 /// Returns the object's address, and records that reports may read its value again.
-pub(crate) fn sighted<T: ?Sized>(object: Borrowed<'_, T>) -> usize {
+pub(crate) fn note_shared_address<T: ?Sized>(object: Borrowed<'_, T>) -> usize {
     // SAFETY: a `Borrowed` shares the object.
     unsafe { sight(Borrowed::object(object).header()) }
 }
 
-/// Like [`sighted`], but for the whole object that `part` points into.
+/// Like [`note_shared_address`], but for the whole object that `part` points into.
 pub(crate) fn sighted_whole<U: ?Sized>(part: &MappedRef<U>) -> usize {
     // SAFETY: a `MappedRef` owns a count of the object, and never gives out `&mut`.
     unsafe { sight(MappedRef::whole(part)) }

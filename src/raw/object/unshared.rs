@@ -7,26 +7,26 @@ use super::strong::Ref;
 
 /// Lets a value that is only Send be an object.
 #[repr(transparent)]
-struct Guarded<T>(T);
+struct AssertSync<T>(T);
 
 // SAFETY: the value can be reached only through its `Unshared`, which is Sync only if `T` is.
-unsafe impl<T> Sync for Guarded<T> {}
+unsafe impl<T> Sync for AssertSync<T> {}
 
 /// A uniquely owned value, like a `Box`. It is stored as a counted object, so that it can be retired to a manager.
-pub(crate) struct Unshared<T: Send + 'static>(Ref<Guarded<T>>, PhantomData<T>);
+pub(crate) struct Unshared<T: Send + 'static>(Ref<AssertSync<T>>, PhantomData<T>);
 
 const UNIQUE: &str = "nothing else has a count of it";
 
 impl<T: Send> Unshared<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn new(value: T) -> Self {
-        Self(Ref::new(Guarded(value)), PhantomData)
+        Self(Ref::new(AssertSync(value)), PhantomData)
     }
 
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn from_box(value: Box<T>) -> Self {
-        // SAFETY: a `Guarded` is laid out as its value is.
-        let value = unsafe { Box::from_raw(Box::into_raw(value).cast::<Guarded<T>>()) };
+        // SAFETY: a `AssertSync` is laid out as its value is.
+        let value = unsafe { Box::from_raw(Box::into_raw(value).cast::<AssertSync<T>>()) };
         Self(Ref::from_box(value), PhantomData)
     }
 

@@ -12,7 +12,7 @@ use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
 use crate::raw::pool::{Pool, Walk};
 use crate::raw::stack;
 use crate::raw::sync::Singleton;
-use crate::raw::thread::Pieces;
+use crate::raw::thread::IncrementalDrop;
 
 /// How many counts one step releases under a budget. The destructors are queued, and each is a separate step.
 const COUNTS_PER_STEP: usize = 16;
@@ -116,7 +116,7 @@ impl Draining {
     }
 }
 
-impl Pieces for Draining {
+impl IncrementalDrop for Draining {
     fn destroy_next(&mut self) -> bool {
         self.step(&Drain::queueing(), COUNTS_PER_STEP)
     }

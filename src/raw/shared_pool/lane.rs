@@ -30,7 +30,7 @@ singleton!(fn idle_in_process() -> Mutex<Vec<Box<Lane>>>);
 struct IdleInThread(RefCell<Vec<Box<Lane>>>);
 
 impl Belonging for IdleInThread {
-    const PLACE: usize = 3;
+    const INDEX: usize = 3;
 }
 
 /// One thread's pool within a `SharedPool`. It is aligned so that it shares no cache line with other data.

@@ -135,7 +135,7 @@ impl Default for OwnGuards {
 }
 
 impl Belonging for OwnGuards {
-    const PLACE: usize = 1;
+    const INDEX: usize = 1;
 }
 
 impl Drop for OwnGuards {
