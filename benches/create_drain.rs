@@ -25,7 +25,7 @@ fn main() {
     let mut group = criterion.benchmark_group("create and drain");
     group.throughput(Throughput::Elements(OBJECTS));
     group.bench_function("Frame", |bencher| {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         bencher.iter(|| {
             let frame: Frame = manager.enter();
             let sum: u64 = (0..OBJECTS).map(|n| read(&frame.create(Payload([n; 6])))).sum();
@@ -35,7 +35,7 @@ fn main() {
     });
     group.bench_function("AutoreleasePool", |bencher| {
         bencher.iter(|| {
-            let pool: AutoreleasePool = AutoreleasePool::new();
+            let pool = AutoreleasePool::new();
             (0..OBJECTS).map(|n| read(&pool.create(Payload([n; 6])))).sum::<u64>()
         });
     });

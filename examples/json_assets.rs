@@ -41,7 +41,7 @@ fn load_level(bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Level, BoxErr
 }
 
 fn main() -> Result<(), BoxError> {
-    let files: Memory = Memory::new();
+    let files = Memory::new();
     files.insert("cave.json", r#"["bat.json", "troll.json", "bat.json"]"#);
     files.insert("lair.json", r#"["dragon.json"]"#);
     files.insert("bat.json", r#"{"name": "bat", "health": 3}"#);

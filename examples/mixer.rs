@@ -63,9 +63,9 @@ impl Mixer {
 }
 
 fn main() -> std::io::Result<()> {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let (play, incoming): (SyncSender<Ref<Clip>>, _) = mpsc::sync_channel(8);
-    let mut mixer: Mixer =
+    let mut mixer =
         Mixer { incoming, voices: Default::default(), finished: manager.realtime(VOICES) };
     let audio: JoinHandle<Mixer> =
         thread::Builder::new().name("audio".into()).spawn(move || {

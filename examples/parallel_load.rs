@@ -20,7 +20,7 @@ fn main() -> Result<(), BoxError> {
     for file in fs::read_dir(&folder).map_err(|error| format!("cannot list {folder:?}: {error}"))? {
         images.push(assets.load(file?.file_name()));
     }
-    let mut level: Group = Group::new();
+    let mut level = Group::new();
     images.iter().for_each(|image| level.add(image));
     while !level.progress().is_done() {
         let frame: Frame = manager.enter();

@@ -46,7 +46,7 @@ fn search(pool: &Pool, start: usize) -> Option<Borrowed<'_, Step>> {
 
 fn main() {
     let find = |unit: usize| -> Option<(Ref<Step>, usize)> {
-        let pool: AutoreleasePool = AutoreleasePool::named("search");
+        let pool = AutoreleasePool::named("search");
         Some((search(&pool, unit % (4 * SIDE))?.retain(), pool.len()))
     }; // Each guard drains here, and the thread's next search reuses the blocks.
     let paths: Vec<(Ref<Step>, usize)> = (0..1000).into_par_iter().filter_map(find).collect();

@@ -40,7 +40,7 @@ fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
         |_, _, object| Ref::autorelease(object),
     ];
     for route in routes {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         let (frame, _attached, object) = (manager.enter(), manager.attach(), Ref::new(0));
         let warnings: Vec<String> =
             warnings_of(|| (0..700_000).for_each(|_| route(&manager, &frame, object.clone())));
@@ -50,7 +50,7 @@ fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
 
 #[test]
 fn many_threads_with_a_few_objects_each_fill_a_manager_too() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let frame: Frame = manager.enter();
     let work = || warnings_of(|| (0..140).for_each(|n| _ = frame.create(n)));
     let one_thread =
@@ -203,7 +203,7 @@ mod spans {
     #[test]
     fn a_subscriber_that_panics_leaves_the_manager_usable() {
         for fatal in ["barrier", "drain"] {
-            let manager: PoolManager = PoolManager::new();
+            let manager = PoolManager::new();
             let end = || end_traced(&manager, move |name| assert_ne!(name, fatal));
             assert!(panic::catch_unwind(AssertUnwindSafe(end)).is_err());
             assert_eq!(manager.end_frame().released, 1);

@@ -50,7 +50,7 @@ impl Assets {
 
 impl AssetsBuilder {
     fn new(manager: &PoolManager) -> Self {
-        let builder: Self = Self {
+        let builder = Self {
             manager: manager.clone(),
             source: Arc::new(Folder::new(".")),
             loaders: Loaders::default(),
@@ -174,8 +174,8 @@ impl AssetsBuilder {
     pub fn build(self) -> io::Result<Assets> {
         let (manager, limits, loaders) = (self.manager, self.limits, Arc::new(self.loaders));
         let shared: Arc<Shared> = Arc::new_cyclic(|shared: &Weak<Shared>| {
-            let mounts: Mounts = Mounts::new(self.source.clone());
-            let state: State = State::new(&manager, mounts, limits.memory_budget, shared.clone());
+            let mounts = Mounts::new(self.source.clone());
+            let state = State::new(&manager, mounts, limits.memory_budget, shared.clone());
             Shared::new(state, limits, self.stages)
         });
         #[cfg(feature = "watch")]

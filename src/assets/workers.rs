@@ -125,17 +125,17 @@ impl Workers {
         loaders: &Arc<Loaders>,
         count: usize,
     ) -> io::Result<Self> {
-        let mut workers: Self = Self { threads: Vec::new(), count };
+        let mut workers = Self { threads: Vec::new(), count };
         let nesting: usize = STACK_PER_DEPTH.saturating_mul(shared.limits.max_dependency_depth);
         let pool: ThreadPool = workers.spawn("load", BASE_STACK.saturating_add(nesting))?;
         workers.count = pool.current_num_threads();
-        let worker: Worker = Worker {
+        let worker = Worker {
             shared: shared.clone(),
             loaders: loaders.clone(),
             stand_ins: workers.spawn("wait", 256 << 10)?,
         };
         // No loader runs until each thread has its long job, so none steals that inside a `join`.
-        let all_started: Barrier = Barrier::new(workers.count);
+        let all_started = Barrier::new(workers.count);
         pool.spawn_broadcast(move |_| {
             all_started.wait();
             worker.serve();

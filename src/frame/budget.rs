@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn strides_lengthen_to_32_while_quick_and_fall_to_1_when_slow() {
-        let mut meter: Meter = Meter::new(Duration::ZERO, Some(BUDGET));
+        let mut meter = Meter::new(Duration::ZERO, Some(BUDGET));
         let strides: Vec<usize> = [1, 2, 3, 4, 5, 6, 500]
             .map(|micros| {
                 assert!(meter.has_time_at(Duration::from_micros(micros)));
@@ -141,7 +141,7 @@ mod tests {
 
     #[test]
     fn one_teardown_does_not_stretch_the_budget() {
-        let mut stretch: Stretch = Stretch::default();
+        let mut stretch = Stretch::default();
         stretch.record(BUDGET, Progress::Losing);
         for _ in 0..1000 {
             stretch.record(BUDGET, Progress::Gaining);
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn losses_stretch_it_gradually_and_a_calm_undoes_that() {
-        let mut stretch: Stretch = Stretch::default();
+        let mut stretch = Stretch::default();
         for _ in 0..25 {
             let before: Duration = stretch.allowance(BUDGET);
             stretch.record(BUDGET, Progress::Losing);

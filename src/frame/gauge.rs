@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_slow_fill_warns_once_and_only_if_no_barrier_ran_meanwhile() {
-        let gauge: Gauge = Gauge::default();
+        let gauge = Gauge::default();
         assert_eq!(gauge.add_at(TRICKLE, Duration::ZERO), None);
         gauge.reset(TRICKLE);
         assert_eq!(gauge.add_at(TRICKLE, PATIENCE), None);
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_frame_like_earlier_ones_is_no_flood() {
-        let gauge: Gauge = Gauge::default();
+        let gauge = Gauge::default();
         gauge.reset(FLOOD);
         assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), None);
         assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), Some(FLOOD * 4));

@@ -36,8 +36,7 @@ pub(super) fn collect(
     let (start, mut stretch): (Duration, Stretch) =
         (clock::now(), Stretch { losses: before.losses });
     let allowance: Option<Duration> = budget.map(|budget| stretch.allowance(budget));
-    let meter: Meter =
-        Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
+    let meter = Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
 
     let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
     worker::in_strides(service, meter, &mut dead, |_, stride| {

@@ -176,7 +176,7 @@ impl PoolManager {
     /// ```
     pub fn dismantle<T>(&self, value: T) {
         destroy::nested(|| {
-            let mut dead: DeadQueue = DeadQueue::default();
+            let mut dead = DeadQueue::default();
             dead.collecting(|| destroy::keeping_order(|| destroy::catching(|| drop(value))));
             if dead.len() > 0 {
                 self.retire_each(dead);

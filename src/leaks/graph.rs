@@ -59,14 +59,13 @@ pub(super) fn survey(is_covered: impl Fn(&Birth) -> bool) -> Graph {
 
     let mut places: ByAddress<Option<NodeIndex>> =
         edges.iter().map(|edge| (edge.0, None)).collect();
-    let mut graph: Graph = Graph::new();
+    let mut graph = Graph::new();
     tracking::for_each_live(|address, record| {
         let is_covered: bool = is_covered(&record.birth);
         if (is_covered || places.contains_key(&address))
             && !types.get(&record.made_as()).is_some_and(|known| known.is_hidden)
         {
-            let member: GraphNode =
-                GraphNode { object: record.describe(address), is_covered, held_slots: 0 };
+            let member = GraphNode { object: record.describe(address), is_covered, held_slots: 0 };
             places.insert(address, Some(graph.add_node(member)));
         }
     });

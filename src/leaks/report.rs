@@ -88,7 +88,7 @@ impl LeakReport {
         let graph: DiGraph<Caption, Unlabelled> = graph.map_owned(
             |_, member| {
                 let LiveObject { type_name, location, outside, .. } = member.object;
-                let caption: Caption =
+                let caption =
                     Caption { type_name, label: member.object.label.clone(), location, outside };
                 objects.extend(member.is_covered.then_some(member.object));
                 caption

@@ -12,7 +12,7 @@ use crate::support::wait_until;
 #[test]
 fn a_diamond_loads_its_base_once_on_any_number_of_threads() {
     for threads in [1, 2, 8] {
-        let rig: Rig = Rig::new(threads, &[("a", "@b @c"), ("b", "@d"), ("c", "@d"), ("d", "d")]);
+        let rig = Rig::new(threads, &[("a", "@b @c"), ("b", "@d"), ("c", "@d"), ("d", "d")]);
         let top: Ref<Doc> = rig.load("a").wait().unwrap();
         assert!(Ref::ptr_eq(&top.parts[0].parts[0], &top.parts[1].parts[0]));
         assert_eq!((top.text.as_str(), rig.script.runs().len()), ("[[d]] [[d]]", 4));
@@ -22,7 +22,7 @@ fn a_diamond_loads_its_base_once_on_any_number_of_threads() {
 #[test]
 fn dependencies_load_in_parallel_and_the_waiting_worker_takes_one() {
     let files = [("a", "gate:a @b @c @d"), ("b", "gate:go"), ("c", "gate:go"), ("d", "gate:go")];
-    let rig: Rig = Rig::new(3, &files);
+    let rig = Rig::new(3, &files);
     let top: Handle<Doc> = rig.load("a");
     wait_until(|| rig.script.runs().len() == 3);
     rig.script.open("a");
@@ -57,7 +57,7 @@ fn sixty_four_assets_share_a_dependency_whose_loader_uses_par_iter_under_a_lock(
 
 #[test]
 fn an_error_shows_the_chain_of_dependencies() {
-    let rig: Rig = Rig::new(2, &[("a", "@b"), ("b", "@c"), ("out", "@../c"), ("easy", "?c")]);
+    let rig = Rig::new(2, &[("a", "@b"), ("b", "@c"), ("out", "@../c"), ("easy", "?c")]);
     let error: LoadError = failure(&rig.load("a"));
     assert_eq!(
         error.to_string(),
@@ -69,7 +69,7 @@ fn an_error_shows_the_chain_of_dependencies() {
 
 #[test]
 fn a_cycle_is_an_error_that_shows_its_chain_and_leaves_nothing_behind() {
-    let rig: Rig = Rig::new(1, &[("top", "@a"), ("a", "@b"), ("b", "@a"), ("me", "@me")]);
+    let rig = Rig::new(1, &[("top", "@a"), ("a", "@b"), ("b", "@a"), ("me", "@me")]);
     let error: LoadError = failure(&rig.load("top"));
     assert!(matches!(error.kind(), LoadErrorKind::Cycle));
     assert_eq!(chain(&error), ["top", "a", "b", "a"]);
@@ -80,7 +80,7 @@ fn a_cycle_is_an_error_that_shows_its_chain_and_leaves_nothing_behind() {
 #[test]
 fn a_cycle_that_is_entered_from_two_threads_is_an_error_for_both() {
     for _ in 0..50 {
-        let rig: Rig = Rig::new(2, &[("a", "gate:go @b"), ("b", "gate:go @a")]);
+        let rig = Rig::new(2, &[("a", "gate:go @b"), ("b", "gate:go @a")]);
         let (a, b): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("b"));
         wait_until(|| rig.script.runs().len() == 2);
         rig.script.open("go");
@@ -91,7 +91,7 @@ fn a_cycle_that_is_entered_from_two_threads_is_an_error_for_both() {
 #[test]
 fn a_chain_loads_up_to_the_limit_and_is_refused_past_it() {
     for threads in [1, 2] {
-        let rig: Rig = Rig::new(threads, &[("0", "end")]);
+        let rig = Rig::new(threads, &[("0", "end")]);
         (1..5000).for_each(|name| rig.files.insert(name.to_string(), format!("@{}", name - 1)));
         let error: LoadError = failure(&rig.load("4999"));
         assert!(matches!(error.kind(), LoadErrorKind::TooDeep { limit: 100, .. }));
@@ -101,7 +101,7 @@ fn a_chain_loads_up_to_the_limit_and_is_refused_past_it() {
 
 #[test]
 fn cancelling_a_load_cancels_its_dependencies_unread() {
-    let rig: Rig = Rig::new(1, &[("a", "gate:a @b @c"), ("b", ""), ("c", ""), ("last", "")]);
+    let rig = Rig::new(1, &[("a", "gate:a @b @c"), ("b", ""), ("c", ""), ("last", "")]);
     let top: Handle<Doc> = rig.load("a");
     wait_until(|| rig.listed().len() == 3);
     drop(top);
@@ -115,7 +115,7 @@ fn cancelling_a_load_cancels_its_dependencies_unread() {
 
 #[test]
 fn raising_a_priority_raises_the_dependencies() {
-    let rig: Rig = Rig::new(2, &[("a", "gate:a @b"), ("b", ""), ("other", "")]);
+    let rig = Rig::new(2, &[("a", "gate:a @b"), ("b", ""), ("other", "")]);
     let _busy: Handle<Doc> = rig.occupy();
     let top: Handle<Doc> = rig.load("a");
     wait_until(|| rig.listed().len() == 3);

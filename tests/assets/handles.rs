@@ -18,7 +18,7 @@ use crate::support::{Graveyard, OnDrop, Probe, on_drop, panic_message, spin, wai
 
 #[test]
 fn a_handle_comes_at_once_and_its_asset_appears_in_a_frame_already_open() {
-    let rig: Rig = Rig::new(1, &[("a", "gate:a hello")]);
+    let rig = Rig::new(1, &[("a", "gate:a hello")]);
     let (frame, handle): (Frame, Handle<Doc>) = (rig.manager.enter(), rig.load("a"));
     assert!(handle.wait_timeout(Duration::from_millis(5)).is_none());
     assert!(handle.get(&frame).is_none() && matches!(handle.state(), LoadState::Loading));
@@ -29,7 +29,7 @@ fn a_handle_comes_at_once_and_its_asset_appears_in_a_frame_already_open() {
 
 #[test]
 fn a_handle_is_awaited_on_an_executor() {
-    let rig: Rig = Rig::new(1, &[("a", "gate:a hello")]);
+    let rig = Rig::new(1, &[("a", "gate:a hello")]);
     let mut loaded = rig.load("a").into_future();
     assert!(std::pin::pin!(&mut loaded).poll(&mut Context::from_waker(Waker::noop())).is_pending());
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
@@ -44,7 +44,7 @@ fn a_handle_is_awaited_on_an_executor() {
 
 #[test]
 fn a_missing_file_a_corrupt_one_and_a_panicking_loader_each_give_one_error_with_the_path() {
-    let rig: Rig = Rig::new(1, &[("corrupt", "fail"), ("explosive", "panic"), ("good", "fine")]);
+    let rig = Rig::new(1, &[("corrupt", "fail"), ("explosive", "panic"), ("good", "fine")]);
     let (log, calls) = mpsc::channel::<String>();
     let handles: [Handle<Doc>; 4] =
         ["absent", "corrupt", "explosive", "good"].map(|path| rig.load(path));
@@ -112,7 +112,7 @@ fn a_scene_that_goes_gets_no_callback_and_its_loads_are_never_read() {
 
 #[test]
 fn cancelling_one_requester_leaves_the_other_its_asset_and_its_callback() {
-    let rig: Rig = Rig::new(1, &[("a", "shared")]);
+    let rig = Rig::new(1, &[("a", "shared")]);
     let _busy: Handle<Doc> = rig.occupy();
     let (quitter, stayer): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("a"));
     _ = quitter.clone().on_loaded(|_| unreachable!());
@@ -141,8 +141,8 @@ fn callbacks_are_spread_over_frames_and_a_panic_loses_no_other() {
 
 #[test]
 fn a_group_counts_each_load_once() {
-    let rig: Rig = Rig::new(1, &[("early", ""), ("late", "gate:late")]);
-    let mut group: Group = Group::new();
+    let rig = Rig::new(1, &[("early", ""), ("late", "gate:late")]);
+    let mut group = Group::new();
     assert_eq!(group.progress().fraction(), 1.0);
     let (early, absent) = (rig.load("early"), rig.assets.load::<String>("absent"));
     text(&early);

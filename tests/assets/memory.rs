@@ -54,7 +54,7 @@ fn the_dependencies_of_unused_assets_count_against_the_budget() {
 
 #[test]
 fn remove_unused_takes_a_whole_chain_and_spares_a_frame_that_is_reading() {
-    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "@c"), ("c", "")]);
+    let rig = Rig::new(1, &[("a", "@b"), ("b", "@c"), ("c", "")]);
     let (handle, frame): (Handle<Doc>, Frame) = (rig.load("a"), rig.manager.enter());
     text(&handle);
     drop(handle);

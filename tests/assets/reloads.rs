@@ -10,7 +10,7 @@ use crate::support::wait_until;
 
 #[test]
 fn an_asset_and_its_dependents_change_in_one_frame() {
-    let rig: Rig = Rig::new(2, &[("skin", "1"), ("model", "@skin"), ("late", "@skin")]);
+    let rig = Rig::new(2, &[("skin", "1"), ("model", "@skin"), ("late", "@skin")]);
     let (skin, model, events) = (rig.load("skin"), rig.load("model"), rig.assets.subscribe());
     text(&model);
     let before: Frame = rig.manager.enter();
@@ -35,7 +35,7 @@ fn an_asset_and_its_dependents_change_in_one_frame() {
 fn once_a_file_is_mended_the_same_handle_becomes_ready() {
     let cases = [("@b", "fail", "b"), ("fail", "", "a"), ("@b", "@a", "b"), ("@c", "", "c")];
     for (a, b, mended) in cases {
-        let rig: Rig = Rig::new(2, &[("a", a), ("b", b)]);
+        let rig = Rig::new(2, &[("a", a), ("b", b)]);
         let handle: Handle<Doc> = rig.load("a");
         failure(&handle);
         rig.save(mended, "mended");
@@ -46,7 +46,7 @@ fn once_a_file_is_mended_the_same_handle_becomes_ready() {
 
 #[test]
 fn mending_one_end_of_a_cycle_mends_the_other() {
-    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "@a")]);
+    let rig = Rig::new(1, &[("a", "@b"), ("b", "@a")]);
     let a: Handle<Doc> = rig.load("a");
     failure(&a);
     let b: Handle<Doc> = rig.load("b");
@@ -56,7 +56,7 @@ fn mending_one_end_of_a_cycle_mends_the_other() {
 
 #[test]
 fn a_cycle_that_is_mended_before_it_is_found_does_not_spin() {
-    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "gate:b @c"), ("c", "@a")]);
+    let rig = Rig::new(1, &[("a", "@b"), ("b", "gate:b @c"), ("c", "@a")]);
     let handle: Handle<Doc> = rig.load("a");
     wait_until(|| rig.script.has_reached("b"));
     rig.save("a", "mended");
@@ -66,7 +66,7 @@ fn a_cycle_that_is_mended_before_it_is_found_does_not_spin() {
 
 #[test]
 fn a_change_during_the_first_load_wins() {
-    let rig: Rig = Rig::new(1, &[("a", "gate:a old")]);
+    let rig = Rig::new(1, &[("a", "gate:a old")]);
     let handle: Handle<Doc> = rig.load("a");
     rig.script.wait_for_run("a");
     rig.save("a", "new");
@@ -76,7 +76,7 @@ fn a_change_during_the_first_load_wins() {
 
 #[test]
 fn a_cached_asset_is_evicted_rather_than_reloaded_and_a_dropped_dependency_is_let_go() {
-    let rig: Rig = Rig::new(1, &[("a", "@b"), ("b", "1"), ("cached", "@b")]);
+    let rig = Rig::new(1, &[("a", "@b"), ("b", "1"), ("cached", "@b")]);
     let (handle, events) = (rig.load("a"), rig.assets.subscribe());
     text(&rig.load("cached"));
     rig.save("b", "2");
@@ -147,7 +147,7 @@ fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins
 
 #[test]
 fn a_change_reaches_a_load_whose_dependency_was_evicted_while_nobody_wanted_it() {
-    let rig: Rig = Rig::new(1, &[("top", "=mid gate:top"), ("mid", "=leaf"), ("leaf", "1")]);
+    let rig = Rig::new(1, &[("top", "=mid gate:top"), ("mid", "=leaf"), ("leaf", "1")]);
     let first: Handle<Doc> = rig.load("top");
     wait_until(|| rig.script.has_reached("top"));
     drop(first);
@@ -173,7 +173,7 @@ fn a_change_reaches_a_load_that_ended_after_its_handle_had_gone() {
 
 #[test]
 fn an_urgent_load_does_not_wait_behind_the_queue_for_the_rest_of_a_reload() {
-    let rig: Rig = Rig::new(1, &[("skin", "1"), ("idle", "@skin"), ("urgent", "@skin")]);
+    let rig = Rig::new(1, &[("skin", "1"), ("idle", "@skin"), ("urgent", "@skin")]);
     let idle: Handle<Doc> = rig.assets.load_with_priority("idle", Priority::LOW);
     text(&idle);
     let _busy: Handle<Doc> = rig.occupy();

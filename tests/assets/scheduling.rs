@@ -50,7 +50,7 @@ fn asking_again_just_after_the_last_drop_loads_on_either_side_of_a_barrier() {
 
 #[test]
 fn asking_again_after_the_loader_was_told_to_stop_loads() {
-    let rig: Rig = Rig::new(1, &[("a", "gate:early ?b gate:late again"), ("b", "b")]);
+    let rig = Rig::new(1, &[("a", "gate:early ?b gate:late again"), ("b", "b")]);
     let first: Handle<Doc> = rig.load("a");
     wait_until(|| rig.script.has_reached("early"));
     drop(first);
@@ -63,7 +63,7 @@ fn asking_again_after_the_loader_was_told_to_stop_loads() {
 
 #[test]
 fn with_a_thousand_queued_an_urgent_one_starts_next() {
-    let rig: Rig = Rig::new(1, &[("urgent", ""), ("idle", "")]);
+    let rig = Rig::new(1, &[("urgent", ""), ("idle", "")]);
     let _busy: Handle<Doc> = rig.occupy();
     let idle: Handle<Doc> = rig.assets.load_with_priority("idle", Priority::LOW);
     let queued: Vec<Handle<Doc>> = rig.load_many(1000, "");
@@ -78,7 +78,7 @@ fn with_a_thousand_queued_an_urgent_one_starts_next() {
 
 #[test]
 fn every_worker_loads_at_once_and_a_frames_par_iter_does_not_wait_for_them() {
-    let rig: Rig = Rig::new(3, &[]);
+    let rig = Rig::new(3, &[]);
     let handles: Vec<Handle<Doc>> = rig.load_many(3, "gate:all");
     wait_until(|| rig.script.runs().len() == 3);
     assert_eq!((0..100_u32).into_par_iter().sum::<u32>(), 4950);
@@ -90,7 +90,7 @@ fn every_worker_loads_at_once_and_a_frames_par_iter_does_not_wait_for_them() {
 fn idle_workers_help_a_loaders_parallel_work() {
     let rig: Rig = Rig::with(&[("a", "")], |builder| {
         builder.threads(2).loader_fn(&[], |_, _| {
-            let both: Barrier = Barrier::new(2);
+            let both = Barrier::new(2);
             Ok(rayon::join(|| both.wait(), || (both.wait(), thread::current()).1).1)
         })
     });
@@ -100,7 +100,7 @@ fn idle_workers_help_a_loaders_parallel_work() {
 
 #[test]
 fn a_loads_scratch_pool_is_drained_before_the_asset_appears() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let own: Graveyard = graveyard.clone();
     let rig: Rig = Rig::with(&[("a", "")], |builder| {
         builder.loader_fn(&[], move |_, context| {

@@ -64,7 +64,7 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
         let (mut random, callbacks): (Rng, Graveyard) =
             (Rng::with_seed(seed), Graveyard::default());
         (0..FILES).for_each(|name| rig.files.insert(name.to_string(), random_file(&mut random)));
-        let is_over: AtomicBool = AtomicBool::new(false);
+        let is_over = AtomicBool::new(false);
         let ends: [thread::Result<(Vec<Handle<Doc>>, usize)>; 2] = thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_over.load(Ordering::Relaxed) {

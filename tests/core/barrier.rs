@@ -137,7 +137,7 @@ fn the_barrier_opens_the_next_frame_at_once_and_waits_for_clones() {
 fn frames_that_are_not_due_are_not_waited_for_and_stop_the_drain() {
     let manager: PoolManager =
         PoolManager::builder().max_held_frames(2).barrier_timeout(Duration::ZERO).build();
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let in_flight: Frame = manager.enter();
     let mut seen: Vec<(usize, usize)> = Vec::new();
     for id in 0..3 {
@@ -254,7 +254,7 @@ fn another_thread_cannot_keep_a_flush_going() {
         })
     }
     static IS_OVER: AtomicBool = AtomicBool::new(false);
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     manager.retire(Ref::new(provoker(&manager, &IS_OVER)));
     assert_eq!(manager.flush().released, 2);
     IS_OVER.store(true, Ordering::Relaxed);
@@ -297,7 +297,7 @@ fn a_deferred_value_dies_at_a_barrier_unless_it_is_assigned_over_or_taken() {
 
 #[test]
 fn a_report_gives_objects_and_bytes_for_each_pool_and_totals_add_up() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let frame: Frame = manager.enter();
     let work = || (0..3).for_each(|_| _ = frame.create([0_u8; 48]));
     thread::scope(|scope| {

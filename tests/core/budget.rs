@@ -140,7 +140,7 @@ fn one_teardown_of_many_roots_beside_cheap_garbage_does_not_stretch_the_budget()
 #[test]
 fn a_budget_does_not_change_the_order_in_which_an_objects_parts_die() {
     for manager in [PoolManager::new(), budgeted(Duration::MAX)] {
-        let graveyard: Graveyard = Graveyard::default();
+        let graveyard = Graveyard::default();
         let part = |id: u32| -> Ref<Probe> { Ref::new(graveyard.probe(id)) };
         let (scratch, last): ([Ref<Probe>; 2], Probe) = ([part(4), part(5)], graveyard.probe(6));
         let with_guard: OnDrop = on_drop(move || {

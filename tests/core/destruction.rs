@@ -27,7 +27,7 @@ fn a_panicking_destructor_stops_no_guard_and_the_first_panic_resumes() {
 #[test]
 fn a_panicking_destructor_stops_no_barrier_and_the_manager_stays_usable() {
     for manager in [PoolManager::new(), budgeted(Duration::MAX)] {
-        let graveyard: Graveyard = Graveyard::default();
+        let graveyard = Graveyard::default();
         let frame: Frame = manager.enter();
         frame.create(graveyard.bomb(1));
         frame.create(graveyard.probe(2));
@@ -43,7 +43,7 @@ fn a_panicking_destructor_stops_no_barrier_and_the_manager_stays_usable() {
 
 #[test]
 fn parents_and_children_may_panic_in_either_order() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let parent_first: Ref<(OnDrop, Ref<OnDrop>)> =
         Ref::new((graveyard.bomb(1), Ref::new(graveyard.bomb(2))));
     assert_eq!(panic_message(|| drop(parent_first)), "bomb 1");
@@ -55,7 +55,7 @@ fn parents_and_children_may_panic_in_either_order() {
 
 #[test]
 fn a_guard_that_drains_while_its_thread_unwinds_adds_no_panic() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let work = |pool: &ebbpool::Pool| {
         pool.create(graveyard.bomb(1));
         panic!("the work failed");
@@ -90,7 +90,7 @@ fn a_later_panic_in_a_notice_whose_payload_panics_too_is_forgotten() {
 
 #[test]
 fn an_item_that_panics_does_not_end_its_piecemeal_collection() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let items: Piecemeal<Vec<OnDrop>> =
         Piecemeal::new((1..4).map(|id| graveyard.bomb(id)).collect());
     assert_eq!(panic_message(|| drop(items)), "bomb 1");
@@ -155,7 +155,7 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
     destroy_chain(LEN, |next| Deferred::new(&PoolManager::new(), next), drop);
     destroy_chain(LEN, |next| OptionSlot::new(&PoolManager::new(), Some(next)), drop);
     let in_manager = |next: Link| -> PoolManager {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         manager.retire(next);
         manager
     };
@@ -172,7 +172,7 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
 
 #[test]
 fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let link = |next: Option<PoolManager>, id: u32| -> Option<PoolManager> {
         let manager: PoolManager = budgeted(Duration::ZERO);
         manager.retire(Ref::new(Ref::new((next, graveyard.probe(id)))));
@@ -186,7 +186,7 @@ fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
 
 #[test]
 fn a_guard_inside_a_destructor_resumes_its_own_panic_there() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let (bomb, (sender, caught)) = (graveyard.bomb(1), std::sync::mpsc::channel::<String>());
     let guarded = move || panic_message(|| _ = AutoreleasePool::new().create(bomb));
     drop(Ref::new(on_drop(move || sender.send(guarded()).unwrap())));
@@ -197,7 +197,7 @@ fn a_guard_inside_a_destructor_resumes_its_own_panic_there() {
 fn a_guard_at_any_depth_of_a_chain_drains_what_its_destructors_autorelease() {
     let link = |next: Link| -> (OnDrop, Link) {
         let guarded = || {
-            let graveyard: Graveyard = Graveyard::default();
+            let graveyard = Graveyard::default();
             let leaf: Ref<Probe> = Ref::new(graveyard.probe(1));
             AutoreleasePool::new().create(on_drop(move || Ref::autorelease(leaf)));
             assert_eq!(graveyard.ids(), [1]);
@@ -212,7 +212,7 @@ fn the_first_panic_resumes_though_a_later_one_unwinds_through_a_guard() {
     let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
     pool.create(graveyard.bomb(1));
     pool.create(on_drop(|| {
-        let inner: AutoreleasePool = AutoreleasePool::new();
+        let inner = AutoreleasePool::new();
         inner.create(0);
         panic!("the second");
     }));

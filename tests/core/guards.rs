@@ -22,14 +22,14 @@ pub fn autoreleaser(graveyard: &Graveyard, id: u32) -> OnDrop {
 
 #[test]
 fn the_counts_are_those_of_the_original_engines_pool_test() {
-    let outer: AutoreleasePool = AutoreleasePool::new();
+    let outer = AutoreleasePool::new();
     let object: Borrowed<'_, u8> = outer.autorelease(Ref::new(0));
     let count = || Borrowed::strong_count(object);
     assert_eq!(count(), 1);
     Ref::autorelease(object.retain());
     assert_eq!(count(), 2);
     {
-        let _inner: AutoreleasePool = AutoreleasePool::new();
+        let _inner = AutoreleasePool::new();
         Ref::autorelease(object.retain());
         assert_eq!(count(), 3);
         Ref::autorelease(object.retain());
@@ -44,8 +44,8 @@ fn the_counts_are_those_of_the_original_engines_pool_test() {
 
 #[test]
 fn a_pool_releases_first_in_first_out_across_types() {
-    let graveyard: Graveyard = Graveyard::default();
-    let mut pool: AutoreleasePool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
+    let mut pool = AutoreleasePool::new();
     for id in 0..size(1000, 40) {
         match id % 5 {
             0 | 1 => _ = pool.create(graveyard.probe(id)),
@@ -94,7 +94,7 @@ fn guards_may_be_dropped_in_any_order() {
 #[test]
 fn what_a_destructor_autoreleases_goes_in_the_same_drain_even_under_another_guard() {
     let (mut buried, graveyard): (AutoreleasePool, Graveyard) = Default::default();
-    let top: AutoreleasePool = AutoreleasePool::new();
+    let top = AutoreleasePool::new();
     let second: OnDrop = autoreleaser(&graveyard, 2);
     buried.create(on_drop(move || Ref::autorelease(Ref::new(second))));
     buried.create(graveyard.probe(1));
@@ -131,10 +131,10 @@ fn every_call_works_from_a_thread_locals_destructor() {
 
 #[test]
 fn a_forgotten_guard_is_never_drained() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let probe: Probe = graveyard.probe(1);
     let forgetful = move || {
-        let outer: AutoreleasePool = AutoreleasePool::new();
+        let outer = AutoreleasePool::new();
         std::mem::forget(AutoreleasePool::named("forgotten"));
         drop(outer);
         Ref::autorelease(Ref::new(probe));
@@ -146,9 +146,9 @@ fn a_forgotten_guard_is_never_drained() {
 
 #[test]
 fn nested_parallel_iterators_can_each_have_a_guard() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let row = |row: u32| -> u32 {
-        let pool: AutoreleasePool = AutoreleasePool::new();
+        let pool = AutoreleasePool::new();
         let base: Borrowed<'_, Probe> = pool.create(graveyard.probe(row));
         let cell = |_: u32| AutoreleasePool::scope(|pool| pool.create(graveyard.probe(base.id)).id);
         (0..50).into_par_iter().map(cell).sum()
@@ -185,7 +185,7 @@ fn a_destructor_sees_which_pool_is_clearing() {
 
 #[test]
 fn a_dump_lists_each_entry_and_quotes_the_name() {
-    let pool: AutoreleasePool = AutoreleasePool::named(String::from("a\nb"));
+    let pool = AutoreleasePool::named(String::from("a\nb"));
     let object: Borrowed<'_, u16> = pool.create(1);
     pool.autorelease(object.retain());
     let line: String = format!("  {object:p}  count 2  u16");

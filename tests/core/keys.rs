@@ -22,7 +22,7 @@ fn only_a_hold_on_its_own_frame_opens_a_key() {
 
 #[test]
 fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let textures: Vec<Ref<usize>> = (0..256).map(Ref::new).collect();
     for _ in 0..3 {
         let frame: Frame = manager.enter();

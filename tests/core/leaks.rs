@@ -13,7 +13,7 @@ use crate::support::panic_message;
 #[test]
 fn two_objects_that_keep_each_other_alive_are_both_named_with_their_lines() {
     struct Knot(Mutex<Option<Ref<Knot>>>);
-    let checkpoint: LeakCheckpoint = LeakCheckpoint::new();
+    let checkpoint = LeakCheckpoint::new();
     let (first, line): (Ref<Knot>, u32) = (Ref::new(Knot(Mutex::new(None))), line!());
     let second: Ref<Knot> = Ref::new(Knot(Mutex::new(Some(first.clone()))));
     *first.0.lock().unwrap() = Some(second);
@@ -31,7 +31,7 @@ fn two_objects_that_keep_each_other_alive_are_both_named_with_their_lines() {
 
 #[test]
 fn an_object_is_known_by_its_counts_across_threads_and_by_who_made_it() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let checkpoint: LeakCheckpoint = LeakCheckpoint::new().including(&manager);
     manager.end_frame();
     let frame: Frame = manager.enter();
@@ -70,7 +70,7 @@ fn every_way_to_make_an_object_records_the_callers_line() {
 
 #[test]
 fn the_line_with_the_most_objects_comes_first() {
-    let checkpoint: LeakCheckpoint = LeakCheckpoint::new();
+    let checkpoint = LeakCheckpoint::new();
     let _few: Vec<Ref<u8>> = (0..2).map(|id| Ref::new(id + 1)).collect();
     let _many: Vec<Ref<u64>> = (0..5).map(|id| Ref::new(id + 1)).collect();
     let report: LeakReport = checkpoint.report();
@@ -98,7 +98,7 @@ fn a_checkpoint_skips_what_came_before_it_and_what_other_tests_make() {
 
 #[test]
 fn a_misuse_by_pointer_panics_and_names_the_object() {
-    let pool: AutoreleasePool = AutoreleasePool::new();
+    let pool = AutoreleasePool::new();
     let pooled: *const i128 = Borrowed::as_ptr(pool.create(1));
     let object: Ref<char> = Ref::new('x');
     // The weak count keeps the address from being reused by another test.

@@ -80,7 +80,7 @@ fn a_weak_pointer_to_nothing_has_no_counts() {
 
 #[test]
 fn only_the_last_count_gets_the_value_out() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let object: Ref<Probe> = Ref::new(graveyard.probe(1));
     let weak: Weak<Probe> = Ref::downgrade(&object);
     let other: Ref<Probe> = Ref::try_unwrap(object.clone()).unwrap_err();
@@ -94,7 +94,7 @@ fn only_the_last_count_gets_the_value_out() {
 
 #[test]
 fn get_mut_is_refused_while_a_pool_or_a_weak_pointer_shares_the_object() {
-    let mut pool: AutoreleasePool = AutoreleasePool::new();
+    let mut pool = AutoreleasePool::new();
     let mut object: Ref<u32> = pool.create(1).retain();
     assert!(Ref::get_mut(&mut object).is_none());
     pool.clear();
@@ -106,7 +106,7 @@ fn get_mut_is_refused_while_a_pool_or_a_weak_pointer_shares_the_object() {
 
 #[test]
 fn make_mut_clones_for_other_owners_and_moves_away_from_weak_pointers() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let first: Ref<Probe> = Ref::new(graveyard.probe(1));
     let mut second: Ref<Probe> = first.clone();
     Ref::make_mut(&mut second).id = 2;
@@ -127,7 +127,7 @@ fn values_of_every_size_and_alignment_are_aligned_and_intact() {
     struct Page(u8);
     fn check<T: Copy + PartialEq + std::fmt::Debug + Send + Sync + 'static>(value: T) {
         for _ in 0..3 {
-            let pool: AutoreleasePool = AutoreleasePool::new();
+            let pool = AutoreleasePool::new();
             let (one, many) = (pool.create(value), pool.create_slice([value; 3]));
             let weak: Weak<T> = Ref::downgrade(&Ref::new(value));
             assert!(
@@ -149,7 +149,7 @@ fn values_of_every_size_and_alignment_are_aligned_and_intact() {
 
 #[test]
 fn counts_held_as_raw_pointers_keep_the_object() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let pointer: *const Probe = Ref::into_raw(Ref::new(graveyard.probe(1)));
     // SAFETY: two counts are made, and two are given up.
     unsafe {

@@ -31,7 +31,7 @@ fn a_loaded_value_outlives_its_replacement_for_as_long_as_the_frame_is_held() {
 
 #[test]
 fn filling_an_empty_slot_retires_nothing() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
     slot.store(Some(Ref::new(1)));
     assert_eq!((manager.end_frame().released, slot.load_ref().as_deref()), (0, Some(&1)));
@@ -65,7 +65,7 @@ fn each_held_frame_goes_on_seeing_what_was_published_before_it_was_first_entered
 
 #[test]
 fn an_open_frame_that_nobody_has_entered_sees_a_publication() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let slot: Slot<u8> = Slot::new(&manager, Ref::new(0));
     for value in 1..3 {
         publish(&manager, &slot, Ref::new(value));
@@ -86,7 +86,7 @@ fn a_publication_that_is_dropped_changes_nothing() {
 #[test]
 fn a_frame_or_publication_of_another_manager_is_refused() {
     let slot: Slot<u8> = Slot::new(&PoolManager::new(), Ref::new(0));
-    let other: PoolManager = PoolManager::new();
+    let other = PoolManager::new();
     assert!(panic_message(|| *slot.load(&other.enter())).contains("Frame of another PoolManager"));
     assert!(
         panic_message(|| publish(&other, &slot, Ref::new(1)))
@@ -96,7 +96,7 @@ fn a_frame_or_publication_of_another_manager_is_refused() {
 
 #[test]
 fn once_the_manager_is_gone_a_store_releases_at_once_and_outside_the_lock() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let slot: Arc<OptionSlot<OnDrop>> = Arc::new(OptionSlot::new(&PoolManager::new(), None));
     let (inner, probe): (Arc<OptionSlot<OnDrop>>, Probe) = (slot.clone(), graveyard.probe(1));
     slot.store(Some(Ref::new(on_drop(move || drop((inner.load_ref(), probe))))));

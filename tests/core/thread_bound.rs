@@ -61,7 +61,7 @@ fn another_threads_barrier_sends_it_home() {
 
 #[test]
 fn a_panic_at_home_loses_no_other_value_and_at_exit_does_not_abort() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let bombs = |ids: [u32; 2]| -> [ThreadBound<OnDrop>; 2] {
         ids.map(|id| ThreadBound::new(graveyard.bomb(id)))
     };
@@ -74,7 +74,7 @@ fn a_panic_at_home_loses_no_other_value_and_at_exit_does_not_abort() {
 /// No other test in this program adds to the count.
 #[test]
 fn a_value_whose_thread_is_gone_is_forgotten_and_counted() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let (probe, (sender, orphans)) = (graveyard.probe(1), mpsc::channel::<ThreadBound<Probe>>());
     thread::spawn(move || sender.send(ThreadBound::new(probe)).unwrap()).join().unwrap();
     assert_eq!(leaked_thread_bound(), 0);
@@ -93,7 +93,7 @@ fn a_barrier_inside_a_drain_leaves_what_was_sent_home() {
 #[test]
 fn what_is_autoreleased_at_home_in_a_barrier_belongs_to_that_managers_next_frame() {
     let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
-    let unrelated: AutoreleasePool = AutoreleasePool::new();
+    let unrelated = AutoreleasePool::new();
     drop_elsewhere(ThreadBound::new(autoreleaser(&graveyard, 1)));
     manager.end_frame();
     assert_eq!((unrelated.len(), graveyard.count()), (0, 0));

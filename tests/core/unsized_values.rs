@@ -38,7 +38,7 @@ fn a_trait_object_is_pooled_keyed_and_stored_like_any_other() {
 
 #[test]
 fn a_downcast_finds_only_the_type_that_the_object_was_made_as() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let sprite: Ref<dyn Sprite> = unsize!(Ref::new(graveyard.probe(1)) => dyn Sprite);
     assert!(Borrowed::downcast::<u32>(Ref::borrowed(&sprite)).is_none());
     assert_eq!(Borrowed::downcast::<Probe>(Ref::borrowed(&sprite)).unwrap().id, 1);
@@ -49,7 +49,7 @@ fn a_downcast_finds_only_the_type_that_the_object_was_made_as() {
 
 #[test]
 fn an_array_coerced_to_a_slice_dies_as_it_was_made() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let slice: Ref<[Probe]> = unsize!(Ref::new([1, 2].map(|id| graveyard.probe(id))) => [Probe]);
     let weak: Weak<[Probe]> = Ref::downgrade(&slice);
     drop(slice);
@@ -74,7 +74,7 @@ impl<I: Iterator> Iterator for Claiming<I> {
 #[test]
 fn a_slice_has_every_item_whatever_length_its_iterator_claimed() {
     for claimed in [0, 2, 3, 4, 100] {
-        let graveyard: Graveyard = Graveyard::default();
+        let graveyard = Graveyard::default();
         AutoreleasePool::scope(|pool| {
             let slice = pool.create_slice(Claiming(claimed, (0..3).map(|id| graveyard.probe(id))));
             assert_eq!(slice.iter().map(Sprite::id).collect::<Vec<u32>>(), [0, 1, 2]);
@@ -101,7 +101,7 @@ fn an_iterator_or_a_formatter_may_use_the_pool_that_it_is_filling() {
             formatter.write_str(&self.0.create_str("inner"))
         }
     }
-    let pool: AutoreleasePool = AutoreleasePool::new();
+    let pool = AutoreleasePool::new();
     let squares =
         pool.create_slice((0..400_u32).map(|n| pool.create_slice([n, n]).iter().product::<u32>()));
     assert_eq!((squares[399], pool.len()), (399 * 399, 401));
@@ -110,7 +110,7 @@ fn an_iterator_or_a_formatter_may_use_the_pool_that_it_is_filling() {
 
 #[test]
 fn formatted_text_of_any_length_is_whole() {
-    let pool: AutoreleasePool = AutoreleasePool::new();
+    let pool = AutoreleasePool::new();
     for len in (0..150).step_by(size(1, 37)) {
         let (wide, narrow): (String, String) = ("é".repeat(len), "x".repeat(len % 7));
         assert_eq!(

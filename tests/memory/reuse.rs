@@ -47,7 +47,7 @@ fn a_steady_frame_makes_no_allocator_call_per_object() {
 #[test]
 fn a_steady_guard_makes_none_though_smaller_ones_come_and_go_inside_it() {
     assert_steady(|_| {
-        let outer: AutoreleasePool = AutoreleasePool::new();
+        let outer = AutoreleasePool::new();
         make_every_kind(&outer);
         (0..OBJECTS).for_each(|n| _ = AutoreleasePool::new().create(n));
     });
@@ -55,7 +55,7 @@ fn a_steady_guard_makes_none_though_smaller_ones_come_and_go_inside_it() {
 
 #[test]
 fn children_made_on_other_threads_are_reused_when_they_die_with_their_parent() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     assert_steady(|_| {
         let frame: Frame = manager.enter();
         let children: Vec<Ref<usize>> =
@@ -97,7 +97,7 @@ fn assert_spike_decays(later: usize, mut round: impl FnMut(usize)) {
 fn a_spike_decays_in_frames_and_guards_whether_or_not_work_goes_on() {
     let fill = |pool: &Pool, count: usize| (0..count).for_each(|n| _ = pool.create([n; 6]));
     for later in [1000, 1, 0] {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         assert_spike_decays(later, |count| {
             let frame: Frame = manager.enter();
             if count > 0 {
@@ -112,7 +112,7 @@ fn a_spike_decays_in_frames_and_guards_whether_or_not_work_goes_on() {
 #[test]
 fn a_spike_in_a_nested_guard_decays_though_no_guard_nests_again() {
     assert_spike_decays(0, |count| {
-        let _outer: AutoreleasePool = AutoreleasePool::new();
+        let _outer = AutoreleasePool::new();
         if count > 0 {
             AutoreleasePool::scope(|inner| (0..count).for_each(|n| _ = inner.create([n; 6])));
         }
@@ -122,7 +122,7 @@ fn a_spike_in_a_nested_guard_decays_though_no_guard_nests_again() {
 #[test]
 fn blocks_that_create_never_asked_for_are_not_kept() {
     let _turn: MutexGuard<'_, ()> = turn();
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     manager.retire(Ref::new(Vec::from_iter((0..10_000).map(Ref::new))));
     assert_eq!(manager.end_frame().spare_bytes, 0);
 }

@@ -29,7 +29,7 @@ impl<F: FnMut(&Context<'_>, Duration) + 'static> Scene for OnUpdate<F> {
 fn timed(
     fixed_step: Option<Duration>,
 ) -> (DirectorHandle, impl FnMut(u32) -> Vec<(u128, f32)> + use<>) {
-    let clock: ManualClock = ManualClock::new();
+    let clock = ManualClock::new();
     let mut builder: DirectorBuilder = Director::builder(&PoolManager::new()).clock(clock.clone());
     if let Some(step) = fixed_step {
         builder = builder.fixed_step(step, 3);
@@ -181,7 +181,7 @@ fn posted_functions_run_in_order_and_what_they_post_waits_a_loop() {
 
 #[test]
 fn a_panicking_posted_function_loses_no_other() {
-    let mut director: Director = Director::new(&PoolManager::new());
+    let mut director = Director::new(&PoolManager::new());
     director.post(|_| panic!("posted"));
     director.post(|context| context.pause());
     assert_eq!(panic_message(|| director.tick()), "posted");

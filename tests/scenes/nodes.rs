@@ -58,7 +58,7 @@ fn a_refused_add_changes_nothing() {
 #[test]
 fn of_two_threads_that_add_each_others_nodes_one_succeeds() {
     let pairs: Vec<[Ref<Node<u32>>; 2]> = (0..2000).map(|_| [0, 1].map(Node::new)).collect();
-    let start: Barrier = Barrier::new(2);
+    let start = Barrier::new(2);
     let add = |side: usize| -> Vec<bool> {
         let attempt = |pair: &[Ref<Node<u32>>; 2]| {
             start.wait();
@@ -126,7 +126,7 @@ fn a_destructor_may_use_the_tree_that_it_was_removed_from() {
 
 #[test]
 fn a_panicking_destructor_leaves_no_child_behind() {
-    let graveyard: Graveyard = Graveyard::default();
+    let graveyard = Graveyard::default();
     let root: Ref<Node<Option<OnDrop>>> = Node::new(None);
     (1..4).try_for_each(|id| root.add_child(&Node::new(Some(graveyard.bomb(id))))).unwrap();
     assert_eq!(panic_message(|| root.remove_all_children()), "bomb 1");

@@ -88,7 +88,7 @@ fn assert_paired(lines: &[String], scenes: usize) {
 #[test]
 fn for_every_short_sequence_enters_and_exits_pair_up_and_each_scene_dies_once() {
     const CALLS: usize = 6;
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     for sequence in 0..CALLS.pow(5) {
         let (log, mut director): (Log, Director) = (Log::default(), Director::new(&manager));
         let (mut stack, mut made, mut had_scenes, mut is_over) = (Vec::new(), 0, false, false);
@@ -165,7 +165,7 @@ fn level(graveyard: &Graveyard, context: &Rc<()>) -> Level {
 #[test]
 fn a_replaced_level_dies_over_many_frames() {
     let (graveyard, context): (Graveyard, Rc<()>) = Default::default();
-    let mut director: Director = Director::new(&budgeted(Duration::ZERO));
+    let mut director = Director::new(&budgeted(Duration::ZERO));
     director.run_with_scene(level(&graveyard, &context));
     director.tick();
     director.replace_scene(Log::default().scene(0));
@@ -180,7 +180,7 @@ fn ending_drops_everything_whatever_the_budget() {
     let (graveyard, context): (Graveyard, Rc<()>) = Default::default();
     #[cfg(feature = "leak-detection")]
     let checkpoint: ebbpool::LeakCheckpoint = ebbpool::LeakCheckpoint::new();
-    let mut director: Director = Director::new(&budgeted(Duration::ZERO));
+    let mut director = Director::new(&budgeted(Duration::ZERO));
     (0..3).for_each(|_| director.push_scene(level(&graveyard, &context)));
     director.pop_scene();
     director.tick();
@@ -199,7 +199,7 @@ fn ending_drops_everything_whatever_the_budget() {
 #[test]
 fn ending_drops_every_pending_request_though_each_panics() {
     let (log, graveyard): (Log, Graveyard) = Default::default();
-    let mut director: Director = Director::new(&PoolManager::new());
+    let mut director = Director::new(&PoolManager::new());
     for id in 0..2 {
         let bomb: OnDrop = graveyard.bomb(id);
         director.post(move |_| drop(bomb));
@@ -233,7 +233,7 @@ fn ending_waits_for_frames_in_flight_though_a_destructor_panics() {
 #[test]
 fn after_a_panic_in_any_hook_the_director_and_its_manager_carry_on() {
     for hook in ["enter", "update", "draw", "exit", "drop"] {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         let (log, mut director): (Log, Director) = (Log::default(), Director::new(&manager));
         let mut faulty: Logged = log.scene(1);
         faulty.panics_in = hook;

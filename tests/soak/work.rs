@@ -28,7 +28,7 @@ thread_local! {
 pub fn live(seed: u64) {
     // Set first, so that it is destroyed after the library's own thread-locals on most systems.
     LEFTOVERS.with(|_| ());
-    let mut worker: Worker = Worker {
+    let mut worker = Worker {
         random: Rng::with_seed(seed),
         guards: Vec::new(),
         kept: Vec::new(),
@@ -122,7 +122,7 @@ impl Worker {
         match self.random.u32(..27) {
             0..6 => self.run_frame(world),
             6..9 => {
-                let guard: AutoreleasePool = AutoreleasePool::new();
+                let guard = AutoreleasePool::new();
                 let object: Ref<Mortal> = fill(&guard, &mut self.random).retain();
                 self.keep(object);
                 self.guards.push(guard);

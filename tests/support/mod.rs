@@ -101,7 +101,7 @@ pub fn budgeted(budget: Duration) -> PoolManager {
 
 /// Takes at least this long, as a costly destructor does.
 pub fn spin(time: Duration) {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     while start.elapsed() < time {
         std::hint::spin_loop();
     }
@@ -110,7 +110,7 @@ pub fn spin(time: Duration) {
 /// Polls for something that gives no signal, and fails if it never comes.
 #[track_caller]
 pub fn wait_until(mut is_done: impl FnMut() -> bool) {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     while !is_done() {
         assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
         std::thread::yield_now();

@@ -46,7 +46,7 @@ impl<'a> Contender<'a> {
 }
 
 pub fn time<R>(work: impl FnOnce() -> R) -> Duration {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     std::hint::black_box(work());
     start.elapsed()
 }
@@ -91,7 +91,7 @@ pub fn emit(
     figures: impl IntoIterator<Item = (&'static str, f64)>,
     series: Vec<Vec<f64>>,
 ) {
-    let row: Row = Row {
+    let row = Row {
         allocator: if cfg!(feature = "mimalloc") { "mimalloc" } else { "system" }.into(),
         case: case.into(),
         unit: unit.into(),

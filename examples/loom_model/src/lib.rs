@@ -36,7 +36,7 @@ impl Terrain {
         let (heights, colours): (&[f32], &[u32]) =
             (&self.heights.load(frame), &self.colours.load(frame));
         assert_eq!(heights.len(), colours.len(), "the terrain is torn");
-        let scratch: AutoreleasePool = AutoreleasePool::new();
+        let scratch = AutoreleasePool::new();
         scratch.create_slice(heights.iter().copied().zip(colours.iter().copied())).retain()
     }
 }

@@ -12,7 +12,7 @@ fn draw_while(resize: fn(&Terrain, usize)) {
     let mut model: loom::model::Builder = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         let terrain: Arc<Terrain> = Arc::new(Terrain::new(&manager));
         let edited: Arc<Terrain> = terrain.clone();
         let editor: JoinHandle<()> = thread::spawn(move || resize(&edited, 4));

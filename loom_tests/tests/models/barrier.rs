@@ -86,7 +86,7 @@ fn two_barriers_at_once() {
 #[test]
 fn two_barriers_each_return_with_what_came_before_them_dead() {
     fn retire_and_end(manager: &PoolManager, _: &Deaths) {
-        let own: Deaths = Deaths::default();
+        let own = Deaths::default();
         manager.retire(Ref::new(own.witness(1)));
         manager.end_frame();
         assert_eq!(own.count(), 1);
@@ -117,7 +117,7 @@ fn a_deferred_drop_against_the_barrier() {
 #[test]
 fn one_of_two_holds_runs_the_barrier_and_drains_both_pools() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let frame: Frame = PoolManager::new().enter();
         let theirs: (Frame, Deaths) = (frame.clone(), deaths.clone());
         let thread: JoinHandle<FrameReport> = thread::spawn(move || {
@@ -136,7 +136,7 @@ fn one_of_two_holds_runs_the_barrier_and_drains_both_pools() {
 fn a_key_crosses_to_a_thread_that_is_frames_behind() {
     model(|| {
         let manager: PoolManager = PoolManager::builder().max_held_frames(1).build();
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let frame: Frame = manager.enter();
         let key: Key<Witness> = frame.key(Ref::borrowed(&Ref::new(deaths.witness(1))));
         let held: Frame = frame.clone();

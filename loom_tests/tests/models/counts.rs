@@ -8,7 +8,7 @@ use crate::witness::{Deaths, Witness, model};
 /// Runs `here` and `there` on two threads, each with a count of one object, which must die once.
 fn race_owners(here: fn(Ref<Witness>), there: fn(Ref<Witness>)) {
     model(move || {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let object: Ref<Witness> = Ref::new(deaths.witness(1));
         let other: Ref<Witness> = object.clone();
         let thread: JoinHandle<()> = thread::spawn(move || there(other));
@@ -21,7 +21,7 @@ fn race_owners(here: fn(Ref<Witness>), there: fn(Ref<Witness>)) {
 /// Runs `here` with an object's only strong count, while another thread upgrades and reads.
 fn race_upgrade(here: fn(Ref<Witness>)) {
     model(move || {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let object: Ref<Witness> = Ref::new(deaths.witness(1));
         let weak: Weak<Witness> = Ref::downgrade(&object);
         let thread: JoinHandle<()> = thread::spawn(move || {
@@ -134,7 +134,7 @@ fn exactly_one_of_two_into_inners_gets_the_value() {
 #[test]
 fn a_cyclic_object_is_whole_when_it_first_upgrades() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let mut reader: Option<JoinHandle<()>> = None;
         let object: Ref<Witness> = Ref::new_cyclic(|weak| {
             let weak: Weak<Witness> = weak.clone();

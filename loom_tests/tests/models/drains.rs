@@ -37,7 +37,7 @@ fn a_backlog_passes_from_one_threads_barrier_to_anothers() {
 fn a_parallel_drain_is_over_when_the_barrier_returns() {
     model(|| {
         let manager: PoolManager = PoolManager::builder().parallel_drain(true).build();
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         fill(&manager, &deaths);
         let report: FrameReport = manager.end_frame();
         assert_eq!((report.released, report.backlog, deaths.count()), (2, 0, 6));
@@ -49,7 +49,7 @@ fn a_parallel_drain_under_a_budget_keeps_what_its_helper_left() {
     model(|| {
         let manager: PoolManager =
             PoolManager::builder().parallel_drain(true).drain_budget(Duration::ZERO).build();
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         fill(&manager, &deaths);
         assert_eq!(manager.end_frame().backlog, 2);
         manager.flush();
@@ -74,7 +74,7 @@ fn a_deferred_drop_against_the_end_of_its_manager() {
 #[test]
 fn whichever_handle_goes_last_releases_every_pool() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let frame: Frame = PoolManager::new().enter();
         let theirs: (Frame, Deaths) = (frame.clone(), deaths.clone());
         let thread: JoinHandle<u32> =

@@ -11,7 +11,7 @@ type Nodes = [Ref<Node<Witness>>];
 /// Runs two changes at once, of which exactly one must succeed. A cycle would leak its nodes.
 fn race(links: &'static [(usize, usize)], here: fn(&Nodes) -> bool, there: fn(&Nodes) -> bool) {
     model(move || {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let nodes: Vec<Ref<Node<Witness>>> =
             (0..4).map(|id| Node::new(deaths.witness(id))).collect();
         links
@@ -82,7 +82,7 @@ fn a_node_that_joins_a_tree_as_it_enters_is_running() {
 #[test]
 fn a_traversal_against_a_removal() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let root: Ref<Node<Witness>> = Node::new(deaths.witness(1));
         root.add_child(&Node::new(deaths.witness(1))).unwrap();
         let other: Ref<Node<Witness>> = root.clone();

@@ -31,7 +31,7 @@ fn race_reuse<Kept>(
     let counted: Arc<AtomicUsize> = reuses.clone();
     model(move || {
         let mut witness: Arc<Witness> = Arc::new(Deaths::default().witness(1));
-        let mut pool: AutoreleasePool = AutoreleasePool::new();
+        let mut pool = AutoreleasePool::new();
         let object: Ref<LastReader> = pool.create(LastReader(witness.clone())).retain();
         let address: usize = Ref::as_ptr(&object).addr();
         let mut kept: Kept = prepare(&mut pool, &object);
@@ -94,7 +94,7 @@ fn read_elsewhere(object: Ref<Witness>) -> JoinHandle<()> {
 #[test]
 fn a_page_is_left_as_its_survivor_dies() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
         let thread: JoinHandle<()> = read_elsewhere(survivor);
         drop(frame);
@@ -106,7 +106,7 @@ fn a_page_is_left_as_its_survivor_dies() {
 #[test]
 fn the_last_of_two_survivors_frees_their_page() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let (frame, first): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
         let second: Ref<Witness> = frame.create(deaths.witness(1)).retain();
         drop(frame);
@@ -120,7 +120,7 @@ fn the_last_of_two_survivors_frees_their_page() {
 #[test]
 fn a_page_is_adopted_as_its_last_survivor_dies() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let thread: JoinHandle<()> = read_elsewhere(pooled_survivor(&deaths).1);
         let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
         drop(frame);
@@ -149,7 +149,7 @@ fn a_survivor_dies_before_its_pin_has_reached_the_page() {
 #[test]
 fn two_threads_are_the_first_to_share_plain_neighbours() {
     model(|| {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         let frame: Frame = manager.enter();
         let keys: [ebbpool_loom::Key<u8>; 2] = [1, 2].map(|number| frame.insert(number));
         let theirs: Frame = frame.clone();

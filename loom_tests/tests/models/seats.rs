@@ -65,7 +65,7 @@ fn the_last_handle_goes_as_a_hold_makes_others() {
 #[test]
 fn a_barrier_that_is_assisted_still_returns_with_what_came_before_it_dead() {
     fn retire_and_end(manager: &PoolManager, _: &Deaths) {
-        let own: Deaths = Deaths::default();
+        let own = Deaths::default();
         let frame: Frame = manager.enter();
         frame.create(own.witness(1));
         (0..3).for_each(|_| manager.retire(Ref::new(own.witness(1))));

@@ -19,7 +19,7 @@ struct World {
 
 impl World {
     fn new(manager: PoolManager) -> Arc<Self> {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let slots: [Slot<Witness>; 2] =
             [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
         let wide: OptionSlot<[Witness]> = OptionSlot::new(&manager, None);
@@ -169,7 +169,7 @@ fn a_store_and_a_load_against_the_end_of_the_manager() {
 #[test]
 fn a_store_does_not_show_an_earlier_frame_the_publication_that_it_overrides() {
     model(|| {
-        let manager: PoolManager = PoolManager::new();
+        let manager = PoolManager::new();
         let slot: Arc<Slot<u32>> = Arc::new(Slot::new(&manager, Ref::new(0)));
         let frame: Frame = manager.enter();
         let mut publication: Publication<'_> = Publication::new(&manager);

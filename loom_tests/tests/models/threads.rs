@@ -42,7 +42,7 @@ fn a_threads_exit_against_the_barrier() {
 #[test]
 fn the_global_manager_takes_what_a_finished_thread_autoreleased() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let object: Ref<Witness> = Ref::new(deaths.witness(1));
         let thread: JoinHandle<()> = thread::spawn(move || Ref::autorelease(object));
         let early: usize = PoolManager::global().end_frame().released;
@@ -62,7 +62,7 @@ impl Drop for Homebody {
 #[test]
 fn a_value_sent_home_against_its_collection() {
     model(|| {
-        let deaths: Deaths = Deaths::default();
+        let deaths = Deaths::default();
         let bound: ThreadBound<Homebody> =
             ThreadBound::new(Homebody(deaths.witness(1), thread::current().id()));
         let thread: JoinHandle<()> = thread::spawn(move || assert!(bound.get().is_none()));

@@ -8,7 +8,7 @@ use loom::cell::UnsafeCell;
 use loom::model::Builder;
 
 pub fn model(run: impl Fn() + Send + Sync + 'static) {
-    let mut builder: Builder = Builder::new();
+    let mut builder = Builder::new();
     builder.preemption_bound = Some(3);
     builder.max_branches = 10_000;
     builder.check(run);

@@ -273,7 +273,7 @@ impl Drop for State {
     fn drop(&mut self) {
         for record in self.records.values().filter(|record| record.uses > 0) {
             if !record.has_outcome() {
-                let error: LoadError = LoadError::new(record.path(), LoadErrorKind::Cancelled);
+                let error = LoadError::new(record.path(), LoadErrorKind::Cancelled);
                 self.after_unlock.push(Box::new(record.entry.status().settle(Err(error), None)));
             }
         }

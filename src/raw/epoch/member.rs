@@ -127,7 +127,7 @@ impl Epochs {
     /// Gives a count to the open frame. If the manager has ended, the count is released when the result is dropped.
     #[inline]
     fn add(self: &Arc<Self>, route: Route, entry: Entry) -> Afterwards {
-        let mut afterwards: Afterwards = Afterwards::default();
+        let mut afterwards = Afterwards::default();
         // If anything below panics, the count leaks. So it is never released early, nor under a lock.
         let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
         let ((), evicted) = Member::with_evicting(self, |member| {

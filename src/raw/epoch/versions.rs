@@ -130,7 +130,7 @@ impl<T: ?Sized> Prepared<T> {
             unsafe { tracking::shared(object.header()) };
             tracking::count_slots(object.header(), 1);
         }
-        let memory: RaceCheck = RaceCheck::default();
+        let memory = RaceCheck::default();
         Box::into_raw(Box::write(self.1, Version { object, first_frame, history, memory }))
     }
 }
@@ -454,7 +454,7 @@ impl Epochs {
     /// If any change is for a slot of another manager.
     pub(crate) fn commit(self: &Arc<Self>, mut changes: Vec<Change<'_>>) {
         assert!(changes.iter().all(|change| change.manager == self.id));
-        let mut afterwards: Afterwards = Afterwards::default();
+        let mut afterwards = Afterwards::default();
         Member::with(self, |member| {
             let mut manager = member.epochs.state.lock();
             let was_entered: bool = manager.seats.check_entered_or_block_entry();

@@ -134,7 +134,7 @@ impl Entries {
         most: usize,
         are_retired: bool,
     ) -> Tally {
-        let mut total: Tally = Tally::default();
+        let mut total = Tally::default();
         for _ in 0..most.min(self.len()) {
             if are_retired {
                 tracking::count_retired(self.headers[self.released], -1);

@@ -121,7 +121,7 @@ impl Pool {
     /// If a formatting trait returns an error, as `format!` does.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_fmt(&self, text: fmt::Arguments<'_>) -> Borrowed<'_, str> {
-        let mut formatted: Text = Text::new();
+        let mut formatted = Text::new();
         formatted.write_fmt(text).expect("a formatting trait returned an error");
         self.create_str(formatted.as_str())
     }

@@ -115,7 +115,7 @@ pub(super) unsafe fn insert(
 ) {
     // SAFETY: the object is alive.
     let (table, bytes) = unsafe { (header.table(), header.size()) };
-    let record: Registration = Registration {
+    let record = Registration {
         header,
         access: Access::Shared,
         readers: Readers::default(),

@@ -73,7 +73,7 @@ fn boxed<V: Value>(name: &'static str, objects: u64) -> Contender<'static> {
 }
 
 fn bumpalo<V: Value>(objects: u64) -> Contender<'static> {
-    let mut bump: Bump = Bump::new();
+    let mut bump = Bump::new();
     Contender::new("bumpalo", move || {
         let sum: u64 = (0..objects).map(|n| bump.alloc_with(|| V::new(n)).read()).sum();
         bump.reset();
@@ -97,7 +97,7 @@ fn fill_frame<V: Value>(frame: &Frame, objects: u64) -> u64 {
 }
 
 fn in_frame<V: Value>(objects: u64) -> Contender<'static> {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     Contender::new("ebbpool", move || {
         let frame: Frame = manager.enter();
         (fill_frame::<V>(&frame, objects), frame.end())
@@ -106,13 +106,13 @@ fn in_frame<V: Value>(objects: u64) -> Contender<'static> {
 
 fn in_guard<V: Value>() -> Contender<'static> {
     Contender::new("ebbpool in a guard", || -> u64 {
-        let pool: AutoreleasePool = AutoreleasePool::new();
+        let pool = AutoreleasePool::new();
         (0..OBJECTS).map(|n| pool.create(V::new(n)).read()).sum()
     })
 }
 
 pub fn changed_then_shared() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let shared = move || {
         let frame: Frame = manager.enter();
         let make = |n: u64| -> u64 { Unique::share(frame.create_mut(<Plain>::new(n))).read() };

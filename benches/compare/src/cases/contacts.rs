@@ -43,7 +43,7 @@ macro_rules! find_contacts {
 
 #[inline(never)]
 fn with_std(bodies: &[Body]) -> usize {
-    let hasher: DefaultHashBuilder = DefaultHashBuilder::default();
+    let hasher = DefaultHashBuilder::default();
     find_contacts!(bodies, std::collections::HashMap::with_hasher(hasher), Vec::new())
 }
 

@@ -16,7 +16,7 @@ const READS: u64 = 200_000;
 
 fn on_two_threads<'a>(name: &'static str, reader: impl Fn() -> u64 + Sync + 'a) -> Contender<'a> {
     Contender::self_timed(name, move || {
-        let start: Barrier = Barrier::new(2);
+        let start = Barrier::new(2);
         let read = |_: rayon::BroadcastContext<'_>| -> Duration {
             start.wait();
             time(&reader)
@@ -35,7 +35,7 @@ fn repeat(mut read: impl FnMut() -> u64) -> u64 {
 }
 
 pub fn run() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let slot: Slot<Payload> = Slot::new(&manager, Ref::new(Payload::new(1)));
     let swap: ArcSwap<Payload> = ArcSwap::from_pointee(Payload::new(1));
     let lock: RwLock<Arc<Payload>> = RwLock::new(Arc::new(Payload::new(1)));

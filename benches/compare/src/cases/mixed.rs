@@ -39,7 +39,7 @@ fn is_kept(group: u64, index: u64) -> bool {
 
 #[allow(clippy::type_complexity)]
 fn race_sizes<A: Value, B: Value, C: Value, D: Value>(case: &str) {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let mut kept_refs: [Lists<Ref<A>, Ref<B>, Ref<C>, Ref<D>>; KEPT_FRAMES] = Default::default();
     let pooled = || -> u64 {
         let (frame, mut sum): (Frame, u64) = (manager.enter(), 0);

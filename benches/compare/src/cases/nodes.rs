@@ -81,11 +81,11 @@ fn sum_under_locks(node: &RwLock<Locked>) -> u64 {
 }
 
 fn phases<T: Tree>(nodes: u64, is_deep: bool, sum: fn(&T) -> u64) -> [f64; 3] {
-    let root: T = T::new(0);
+    let root = T::new(0);
     let build: Duration = time(|| {
         let mut parent: T = root.clone();
         for data in 1..nodes {
-            let child: T = T::new(data);
+            let child = T::new(data);
             parent.add(&child);
             if is_deep {
                 parent = child;
@@ -104,7 +104,7 @@ const CHILD: &str = "EBBPOOL_BENCH_TREE";
 
 /// Each measurement has a process of its own, since the last tree's frees would scatter the next.
 fn in_child(task: (usize, u64, bool)) -> [f64; 3] {
-    let mut command: Command = Command::new(std::env::current_exe().unwrap());
+    let mut command = Command::new(std::env::current_exe().unwrap());
     command.arg("nodes").env(CHILD, serde_json::to_string(&task).unwrap());
     serde_json::from_slice(&command.output().unwrap().stdout).unwrap()
 }

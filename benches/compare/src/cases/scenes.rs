@@ -72,7 +72,7 @@ fn drawing() {
 fn waiting_timers(frame: &Frame) {
     const RUNS: u64 = 1000;
     let with = |name: &'static str, timers: u64| -> Contender<'_> {
-        let scheduler: Scheduler = Scheduler::new();
+        let scheduler = Scheduler::new();
         for timer in 0..timers {
             scheduler
                 .add(Schedule::once(Duration::from_secs((1 << 40) + timer)), |_| unreachable!());

@@ -43,7 +43,7 @@ tree!(PlainByArc, Plain, Arc, nothing: (), |node| Arc::new(node), |link| link);
 tree!(ByArc, Payload, Arc, nothing: (), |node| Arc::new(node), |link| link);
 
 fn pooled(name: &'static str, round: fn(&Frame) -> u64) -> Contender<'static> {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     Contender::new(name, move || {
         let frame: Frame = manager.enter();
         (round(&frame), frame.end())

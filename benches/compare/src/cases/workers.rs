@@ -25,7 +25,7 @@ fn repeat<R>(mut call: impl FnMut() -> R) {
 
 /// Runs `work` on the first `threads` workers at once, with each one's index, and gives the longest time.
 fn together(workers: &ThreadPool, threads: usize, work: impl Fn(usize) + Sync) -> Duration {
-    let start: Barrier = Barrier::new(threads);
+    let start = Barrier::new(threads);
     let run = |index: usize| -> Duration {
         start.wait();
         time(|| work(index))
@@ -59,7 +59,7 @@ fn race_calls(
 }
 
 pub fn run() {
-    let manager: PoolManager = PoolManager::new();
+    let manager = PoolManager::new();
     let refs: [Ref<Apart<u64>>; 2] = Default::default();
     let arcs: [Arc<Apart<u64>>; 2] = Default::default();
     let defer = |index: usize| {

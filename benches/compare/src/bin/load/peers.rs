@@ -103,7 +103,7 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
         checked(start.elapsed(), images.iter().map(|it| it.wait().unwrap().pixels().len()).sum())
     };
     let bare = |decode: Decoder| -> Duration {
-        let start: Instant = Instant::now();
+        let start = Instant::now();
         let images: Vec<Vec<u8>> =
             two_threads().install(|| files.par_iter().map(read).map(decode).collect());
         checked(start.elapsed(), images.iter().map(Vec::len).sum())
@@ -146,7 +146,7 @@ pub fn whole_archive(art: &Path, files: &[PathBuf]) {
         time
     };
     let bare = |decode: Decoder| -> Duration {
-        let start: Instant = Instant::now();
+        let start = Instant::now();
         let pool: ThreadPool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         let archives: Vec<std::sync::Mutex<ZipArchive<BufReader<fs::File>>>> =
             pool.broadcast(|_| {

@@ -33,7 +33,7 @@ struct Size {
 
 /// The report, and the peak of resident memory in MiB.
 fn load(program: &Path, folder: &Path, options: &[&str]) -> (Report, f64) {
-    let mut command: Command = Command::new(program);
+    let mut command = Command::new(program);
     command.arg("load").arg(folder).args(["--json", "--threads", "2"]).args(options);
     let mut child: Child = command.stdout(Stdio::piped()).spawn().unwrap();
     let text: String = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
