@@ -76,7 +76,7 @@ fn a_helpers_panic_resumes_on_the_barriers_caller() {
 fn a_small_frame_stays_on_the_barriers_thread() {
     let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
     let (sender, threads) = mpsc::channel::<ThreadId>();
-    fill(&frame, &graveyard, 50, |frame| {
+    fill(&frame, &graveyard, size(50, 5), |frame| {
         let sender: mpsc::Sender<ThreadId> = sender.clone();
         frame.create(on_drop(move || {
             // Time enough for a helper, if one had been asked.
