@@ -16,7 +16,7 @@ impl<T: ?Sized> Holds for Ref<T> {
 
 impl<U: ?Sized> Holds for MappedRef<U> {
     fn visit_holdings(&self, holdings: &mut Holdings) {
-        holdings.found.push((inspect::sighted_whole(self), Link::Count));
+        holdings.found.push((inspect::note_whole_shared(self), Link::Count));
     }
 }
 

@@ -72,7 +72,7 @@ pub struct Holdings {
 impl Holdings {
     /// Records that the value being visited owns this count.
     pub fn add<T: ?Sized>(&mut self, object: &Ref<T>) {
-        self.found.push((inspect::sighted(Ref::borrowed(object)), Link::Count));
+        self.found.push((inspect::note_shared_address(Ref::borrowed(object)), Link::Count));
     }
 
     /// Adds what `part` holds if its type is [registered](register), and otherwise does nothing. This is for generic

@@ -1,6 +1,6 @@
 //! Lets a leak report read the values of live objects.
 //!
-//! To *sight* an object is to tell the registry that a shared pointer to it has been seen. That proves that no
+//! To *note_shared* an object is to tell the registry that a shared pointer to it has been seen. That proves that no
 //! `&mut` to the value is in use, so reports may read the value again.
 
 use std::any::TypeId;
@@ -29,7 +29,7 @@ fn inspect_shape<T: Shape + ?Sized>(address: usize, read: impl FnOnce(&T)) {
 
 /// # Safety
 /// The caller must have a pointer that shares the object.
-unsafe fn sight(header: HeaderPtr) -> usize {
+unsafe fn note_shared(header: HeaderPtr) -> usize {
     // SAFETY: no `&mut` is in use beside that pointer.
     unsafe { tracking::shared(header) };
     header.value().addr()
@@ -38,11 +38,11 @@ unsafe fn sight(header: HeaderPtr) -> usize {
 /// Returns the object's address, and records that reports may read its value again.
 pub(crate) fn note_shared_address<T: ?Sized>(object: Borrowed<'_, T>) -> usize {
     // SAFETY: a `Borrowed` shares the object.
-    unsafe { sight(Borrowed::object(object).header()) }
+    unsafe { note_shared(Borrowed::object(object).header()) }
 }
 
 /// Like [`note_shared_address`], but for the whole object that `part` points into.
-pub(crate) fn sighted_whole<U: ?Sized>(part: &MappedRef<U>) -> usize {
+pub(crate) fn note_whole_shared<U: ?Sized>(part: &MappedRef<U>) -> usize {
     // SAFETY: a `MappedRef` owns a count of the object, and never gives out `&mut`.
-    unsafe { sight(MappedRef::whole(part)) }
+    unsafe { note_shared(MappedRef::whole(part)) }
 }
