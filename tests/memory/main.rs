@@ -24,7 +24,14 @@ const MIB: isize = 1 << 20;
 /// The counters are the whole process's, so the tests take turns.
 fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+
+    // Any manager's barriers free what earlier tests left for reuse. That must not count as this test's calls.
+    on_new_thread(|| {
+        let manager = ebbpool::PoolManager::new();
+        (0..1000).for_each(|_| drop(manager.end_frame()));
+    });
+    turn
 }
 
 fn bytes() -> isize {
