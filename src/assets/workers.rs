@@ -10,7 +10,7 @@
 //! waits for another pool run its own pool's jobs, so the worker can still help with other loaders' parallel work.
 
 use std::io;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, OnceLock};
 use std::thread::{self, JoinHandle, ThreadId};
 use std::time::Duration;
 
@@ -86,19 +86,9 @@ impl Worker {
                 Task::Sleep => self.sleep_while(Signal::Work, &|state| {
                     !state.has_work() && state.death_rounds == death_rounds
                 }),
-                Task::Stop => return self.stop(),
+                Task::Stop => return,
             }
         }
-    }
-
-    fn stop(&self) {
-        _ = catching(collect_thread_bound);
-        let will_linger: bool = remaining_thread_bound() > 0;
-        self.shared.change(|state| {
-            state.stopped_workers += 1;
-            state.has_lingering_worker |= will_linger;
-            state.must_wake_blocked = true;
-        });
     }
 }
 
@@ -113,8 +103,14 @@ fn linger() {
     }
 }
 
+struct WorkerThread {
+    handle: JoinHandle<()>,
+    /// Set once the thread has let go of the service: whether the thread will [`linger`].
+    will_linger: Arc<OnceLock<bool>>,
+}
+
 pub(super) struct Workers {
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<WorkerThread>,
     pub(super) count: usize,
 }
 
@@ -149,10 +145,15 @@ impl Workers {
             .spawn_handler(|worker| {
                 let name: String = format!("ebbpool-{role}-{}", worker.index());
                 let builder: thread::Builder = thread::Builder::new().name(name);
-                self.threads.push(builder.stack_size(stack_size).spawn(|| {
+                let will_linger: Arc<OnceLock<bool>> = Arc::default();
+                let answer: Arc<OnceLock<bool>> = will_linger.clone();
+                let handle: JoinHandle<()> = builder.stack_size(stack_size).spawn(move || {
                     worker.run();
+                    _ = catching(collect_thread_bound);
+                    _ = answer.set(remaining_thread_bound() > 0);
                     linger();
-                })?);
+                })?;
+                self.threads.push(WorkerThread { handle, will_linger });
                 Ok(())
             })
             .build()
@@ -167,14 +168,17 @@ impl Workers {
         });
         // A loader that dropped the last handle would be waiting for itself.
         let current: ThreadId = thread::current().id();
-        if self.threads.iter().any(|worker| worker.thread().id() == current) {
+        if self.threads.iter().any(|worker| worker.handle.thread().id() == current) {
             return;
         }
 
-        shared.sleep_while(Signal::Progress, |state| state.stopped_workers < self.count);
-        if !shared.read(|state| state.has_lingering_worker) {
-            // rayon aborts rather than let a worker unwind, so there is no error to pass on.
-            self.threads.drain(..).for_each(|worker| _ = worker.join());
+        // No worker may still share the state when the service is dropped, or the cache would be retired too late
+        // for a `flush` that follows.
+        for WorkerThread { handle, will_linger } in self.threads.drain(..) {
+            if !will_linger.wait() {
+                // rayon aborts rather than let a worker unwind, so there is no error to pass on.
+                _ = handle.join();
+            }
         }
     }
 

@@ -80,10 +80,6 @@ pub(in crate::assets) struct State {
     /// A counter that supplies ids, and the sequence numbers that order the queue, the cache and the budget's line.
     clock: u64,
     pub(in crate::assets) is_closed: bool,
-    /// How many workers have left their loop, since the service closed.
-    pub(in crate::assets) stopped_workers: usize,
-    /// Whether any stopped worker still has `ThreadBound` values to destroy.
-    pub(in crate::assets) has_lingering_worker: bool,
     /// How many threads are asleep on each `Signal`.
     pub(in crate::assets) sleepers: [usize; 2],
     /// Set when a run has ended or is no longer wanted, so that the threads asleep on `Signal::Progress` are woken.
@@ -125,8 +121,6 @@ impl State {
             lately_removed: BTreeMap::new(),
             clock: 0,
             is_closed: false,
-            stopped_workers: 0,
-            has_lingering_worker: false,
             sleepers: [0; 2],
             must_wake_blocked: false,
             death_rounds: 0,
