@@ -2,7 +2,7 @@
 //! them.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, Weak};
+use std::sync::{Mutex, MutexGuard, Weak};
 
 use super::entry::InFlight;
 use super::guarded::lock;
@@ -16,19 +16,36 @@ pub(super) trait Recipient: Send + Sync {
     fn abandon(&self);
 }
 
-/// One item per due callback. The queue has its own lock, so that a frame does not wait for the workers.
+type Queue = VecDeque<(Weak<dyn Recipient>, InFlight)>;
+
+/// One item per due callback.
+///
+/// A worker may lose its core while it holds a lock, and a frame that needs that lock would then wait for
+/// milliseconds. So workers add to one queue, and a frame moves all of that to a second queue in one step.
 #[derive(Default)]
-pub(super) struct DueCallbacks(Mutex<VecDeque<(Weak<dyn Recipient>, InFlight)>>);
+pub(super) struct DueCallbacks {
+    incoming: Mutex<Queue>,
+    /// The items that an update has taken, and has not had time for yet. Lock this before `incoming`.
+    taken: Mutex<Queue>,
+}
 
 impl DueCallbacks {
     pub(super) fn push(&self, recipient: Weak<dyn Recipient>, token: InFlight) {
-        lock(&self.0).push_back((recipient, token));
+        lock(&self.incoming).push_back((recipient, token));
+    }
+
+    /// Takes the incoming items, and returns how many items are now waiting.
+    fn take_incoming(&self) -> usize {
+        let mut taken: MutexGuard<'_, Queue> = lock(&self.taken);
+        taken.append(&mut lock(&self.incoming));
+        taken.len()
     }
 
     /// Runs the callbacks that are due now, checking `has_time` only after each one. Returns how many ran.
     pub(super) fn deliver(&self, frame: &Frame, has_time: impl Fn() -> bool) -> usize {
-        let (waiting, mut delivered): (usize, usize) = (lock(&self.0).len(), 0);
-        for (recipient, token) in std::iter::from_fn(|| lock(&self.0).pop_front()).take(waiting) {
+        let (waiting, mut delivered): (usize, usize) = (self.take_incoming(), 0);
+        for (recipient, token) in std::iter::from_fn(|| lock(&self.taken).pop_front()).take(waiting)
+        {
             match recipient.upgrade().map(|recipient| recipient.call_next(frame)) {
                 Some(false) => {
                     self.push(recipient, token);
@@ -47,6 +64,7 @@ impl DueCallbacks {
 
 impl Drop for DueCallbacks {
     fn drop(&mut self) {
-        lock(&self.0).iter().filter_map(|due| due.0.upgrade()).for_each(|it| it.abandon());
+        self.take_incoming();
+        lock(&self.taken).iter().filter_map(|due| due.0.upgrade()).for_each(|it| it.abandon());
     }
 }
