@@ -148,7 +148,7 @@ impl Cache {
     fn take_from_a_bundle(&self, class: Class) -> Option<NonNull<u8>> {
         let own: &PerClass = &self.classes[class.index()];
         let stocked: Option<Bundle> = self.stock.borrow_mut().take(class);
-        let Some(bundle) = stocked.or_else(|| self.depot().lock().take(class)) else {
+        let Some(bundle) = stocked.or_else(|| self.take_from_depot(class)) else {
             own.misses_left.set(class.bundle_len() - 1);
             return None;
         };
@@ -181,9 +181,17 @@ impl Cache {
         own.misses_left.set(0);
 
         let unwanted_here: Option<Bundle> = self.stock.borrow_mut().offer(full);
-        let unwanted: Option<Bundle> =
-            unwanted_here.and_then(|bundle| self.depot().lock().offer(bundle));
+        let unwanted: Option<Bundle> = unwanted_here.and_then(|mut bundle| {
+            bundle.mark_waypoints();
+            self.depot().lock().offer(bundle)
+        });
         drop(unwanted);
+    }
+
+    fn take_from_depot(&self, class: Class) -> Option<Bundle> {
+        let bundle: Bundle = self.depot().lock().take(class)?;
+        bundle.fetch();
+        Some(bundle)
     }
 
     fn depot(&self) -> &Depot {

@@ -9,6 +9,9 @@ use crate::raw::{poison, sync};
 
 type Link = Option<NonNull<u8>>;
 
+/// How many stretches of a bundle are fetched at once. A core can wait for about ten cache misses at a time.
+const WAYPOINTS: usize = 8;
+
 /// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
 pub(super) struct FreeList(Cell<Link>);
 
@@ -41,7 +44,7 @@ impl FreeList {
     /// # Safety
     /// The blocks must be of `class`.
     pub(super) unsafe fn take_bundle(&self, class: Class) -> Bundle {
-        Bundle { blocks: Self(Cell::new(self.0.take())), class }
+        Bundle { blocks: Self(Cell::new(self.0.take())), class, waypoints: [None; WAYPOINTS] }
     }
 
     /// Moves a bundle's blocks into this list. Any blocks that were already in the list are leaked.
@@ -57,6 +60,8 @@ impl FreeList {
 pub(super) struct Bundle {
     blocks: FreeList,
     class: Class,
+    /// Evenly spaced blocks of the list, once [`Self::mark_waypoints`] has run. The list does not change after that.
+    waypoints: [Link; WAYPOINTS],
 }
 
 // SAFETY: a bundle owns its blocks, and they hold no values.
@@ -65,6 +70,38 @@ unsafe impl Send for Bundle {}
 impl Bundle {
     pub(super) fn class(&self) -> Class {
         self.class
+    }
+
+    fn blocks_per_waypoint(&self) -> usize {
+        (self.class.bundle_len() as usize).div_ceil(WAYPOINTS)
+    }
+
+    /// Prepares the bundle for [`Self::fetch`]. Call this while its blocks are still in the cache.
+    pub(super) fn mark_waypoints(&mut self) {
+        // SAFETY: the bundle owns every block of its list, and `push` wrote each link.
+        let next = |block: &NonNull<u8>| unsafe { block.cast::<Link>().read() };
+        let blocks =
+            std::iter::successors(self.blocks.0.get(), next).step_by(self.blocks_per_waypoint());
+        self.waypoints.iter_mut().zip(blocks).for_each(|(waypoint, block)| *waypoint = Some(block));
+    }
+
+    /// Brings the blocks into this core's cache.
+    ///
+    /// A list that another core has written costs one cache miss for each block, and each miss must end before the
+    /// next address is known. Following the list from every waypoint at once lets those misses overlap.
+    pub(super) fn fetch(&self) {
+        let mut cursors: [Link; WAYPOINTS] = self.waypoints;
+        for _ in 0..self.blocks_per_waypoint() {
+            for cursor in &mut cursors {
+                let Some(link) = cursor.map(NonNull::cast::<Link>) else { continue };
+                // SAFETY: each waypoint is a block of the list, which the bundle owns. Writing the link back changes
+                // nothing, but makes the cache line writable for the object that comes next.
+                unsafe {
+                    *cursor = link.read();
+                    link.write_volatile(*cursor);
+                }
+            }
+        }
     }
 
     /// The total size of the bundle's blocks, assuming that it was made from a full list.
