@@ -21,7 +21,7 @@ fn read(payload: &Payload) -> u64 {
 }
 
 fn main() {
-    let mut criterion: Criterion = Criterion::default().configure_from_args();
+    let mut criterion = Criterion::default().configure_from_args();
     let mut group = criterion.benchmark_group("create and drain");
     group.throughput(Throughput::Elements(OBJECTS));
     group.bench_function("Frame", |bencher| {

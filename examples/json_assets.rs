@@ -48,7 +48,7 @@ fn main() -> Result<(), BoxError> {
     files.insert("troll.json", r#"{"name": "troll", "health": 40}"#);
     files.insert("dragon.json", r#"{"name": "dragon"}"#);
 
-    let assets: Assets = Assets::builder(PoolManager::global())
+    let assets = Assets::builder(PoolManager::global())
         .source(files)
         .loader(Json::<Monster>(PhantomData))
         .loader_fn(&["json"], load_level)

@@ -34,7 +34,7 @@ struct Mixer {
 impl Mixer {
     /// The audio callback. False once the game has gone and all is silent.
     fn mix(&mut self, output: &mut [f32; BLOCK]) -> bool {
-        let mut is_needed: bool = false;
+        let mut is_needed = false;
         output.fill(0.0);
         for voice in &mut self.voices {
             let (clip, played): (Ref<Clip>, usize) = match voice.take() {

@@ -12,9 +12,9 @@ use ebbpool::{Frame, PoolManager};
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/window/sprites");
 
 fn main() -> Result<(), BoxError> {
-    let folder: PathBuf = env::args_os().nth(1).map_or(SAMPLES.into(), PathBuf::from);
-    let manager: &PoolManager = PoolManager::global();
-    let assets: Assets = Assets::builder(manager).source(Folder::new(&folder)).build()?;
+    let folder = env::args_os().nth(1).map_or(SAMPLES.into(), PathBuf::from);
+    let manager = PoolManager::global();
+    let assets = Assets::builder(manager).source(Folder::new(&folder)).build()?;
 
     let mut images: Vec<Handle<Image>> = Vec::new();
     for file in fs::read_dir(&folder).map_err(|error| format!("cannot list {folder:?}: {error}"))? {

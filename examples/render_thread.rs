@@ -53,21 +53,21 @@ fn render(lists: Receiver<DrawList>) {
 
 fn main() {
     // The barrier waits for the renderer only if that falls further behind than this.
-    let manager: PoolManager = PoolManager::builder().max_held_frames(FRAMES_BEHIND).build();
-    let texture: Slot<Texture> = Slot::new(&manager, Ref::new(Texture { version: 1 }));
+    let manager = PoolManager::builder().max_held_frames(FRAMES_BEHIND).build();
+    let texture = Slot::new(&manager, Ref::new(Texture { version: 1 }));
     let (sender, lists): (SyncSender<DrawList>, Receiver<DrawList>) = mpsc::sync_channel(1);
     let renderer: JoinHandle<()> = thread::spawn(move || render(lists));
 
     for tick in 0..8 {
         let frame: Frame = manager.enter();
         let emit = |index: u32| -> Key<Sprite> {
-            let x: f32 = (index as f32 * 0.37 + tick as f32).sin();
+            let x = (index as f32 * 0.37 + tick as f32).sin();
             frame.insert(Sprite { x, texture: frame.key(texture.load(&frame)) })
         };
         let sprites: Vec<Key<Sprite>> = (0..10_000).into_par_iter().map(emit).collect();
         sender.send(DrawList { frame: frame.clone(), sprites }).expect("the renderer is running");
         if tick == 3 {
-            let mut reload: Publication<'_> = Publication::new(&manager);
+            let mut reload = Publication::new(&manager);
             reload.store(&texture, Ref::new(Texture { version: 2 }));
             reload.commit();
         }

@@ -27,9 +27,8 @@ struct World {
 
 impl World {
     fn new(name: &'static str, units: usize) -> Arc<Self> {
-        let manager: PoolManager =
-            PoolManager::builder().drain_budget(Duration::from_micros(200)).build();
-        let first: Ref<Snapshot> = Ref::new(Snapshot { tick: 0, positions: vec![0.0; units] });
+        let manager = PoolManager::builder().drain_budget(Duration::from_micros(200)).build();
+        let first = Ref::new(Snapshot { tick: 0, positions: vec![0.0; units] });
         Arc::new(Self { name, snapshot: Slot::new(&manager, first), manager })
     }
 
@@ -55,7 +54,7 @@ impl World {
     fn status<'a>(&self, pool: &'a SharedPool) -> &'a str {
         let frame: Frame = self.manager.enter();
         let now: Borrowed<'_, Snapshot> = self.snapshot.load(&frame);
-        let leader: f32 = now.positions.iter().copied().fold(0.0, f32::max);
+        let leader = now.positions.iter().copied().fold(0.0, f32::max);
         let (name, tick): (&str, u64) = (self.name, now.tick);
         pool.alloc_fmt(format_args!("{name}: tick {tick}, leader at {leader:.1}\n"))
     }
@@ -99,7 +98,7 @@ async fn main() -> io::Result<()> {
     for (world, period) in worlds.iter().zip([10, 25]) {
         tokio::spawn(world.clone().run(Duration::from_millis(period)));
     }
-    let listener: TcpListener = TcpListener::bind("127.0.0.1:0").await?;
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
     let server: SocketAddr = listener.local_addr()?;
     tokio::spawn(serve(listener, worlds.clone()));
 

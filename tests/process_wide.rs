@@ -95,7 +95,7 @@ fn a_guard_around_a_frame_loop_warns_once_but_a_large_one_that_does_not_grow_doe
 
 #[test]
 fn a_straggler_warns_once_with_its_line_and_the_cure() {
-    let manager: PoolManager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
+    let manager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
     let (_held, line): (Frame, u32) = (manager.enter(), line!());
     let warnings: Vec<String> = warnings_of(|| (0..3).for_each(|_| _ = manager.end_frame()));
     let parts: [&str; 2] = [&format!("{}:{line}", file!()), "max_held_frames"];
@@ -121,7 +121,7 @@ fn values_that_pile_up_for_their_thread_warn_once_and_name_the_cure() {
 /// The only test here that uses the global manager.
 #[test]
 fn the_global_manager_is_built_once_and_takes_what_an_empty_stack_cannot() {
-    let built: &PoolManager = PoolManager::builder().build_global().unwrap();
+    let built = PoolManager::builder().build_global().unwrap();
     assert_eq!(built, PoolManager::global());
     assert!(
         PoolManager::builder().build_global().unwrap_err().to_string().contains("already exists")

@@ -173,7 +173,7 @@ impl AssetsBuilder {
     /// If the system refuses to start a thread, or a folder cannot be watched.
     pub fn build(self) -> io::Result<Assets> {
         let (manager, limits, loaders) = (self.manager, self.limits, Arc::new(self.loaders));
-        let shared: Arc<Shared> = Arc::new_cyclic(|shared: &Weak<Shared>| {
+        let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let mounts = Mounts::new(self.source.clone());
             let state = State::new(&manager, mounts, limits.memory_budget, shared.clone());
             Shared::new(state, limits, self.stages)

@@ -428,7 +428,7 @@ impl<'a> LoadContext<'a> {
             Some(state.check_wanted(job.id))
         };
 
-        let mut is_in_line: bool = false;
+        let mut is_in_line = false;
         loop {
             if let Some(result) = shared.change(|state| try_reserve(state, is_in_line)) {
                 return result;

@@ -49,7 +49,7 @@ impl<T: Send + Sync> Dependency<'_, T> {
     pub fn wait(self) -> Result<Ref<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let Self { host, job, others, .. } = self;
-        let mut was_asleep: bool = false;
+        let mut was_asleep = false;
         loop {
             let step: Step<T> = host.shared().change(|state| {
                 state.budget.active_workers += usize::from(was_asleep);

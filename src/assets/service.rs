@@ -194,7 +194,7 @@ impl Assets {
             Ok(path) => path,
             Err(error) => return self.refusal(error),
         };
-        let line: &Location<'_> = Location::caller();
+        let line = Location::caller();
         let (id, entry): (Id, Arc<Entry<T>>) =
             shared.change_for(&path, settings, |state, settings| {
                 state.request(Wanted { path: &path, settings, line }, priority)

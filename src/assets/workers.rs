@@ -95,7 +95,7 @@ impl Worker {
 /// Keeps a thread alive after its service has gone, for as long as assets still have `ThreadBound` values that its
 /// loaders made. No other thread could destroy those.
 fn linger() {
-    let mut nap: Duration = Duration::from_millis(1);
+    let mut nap = Duration::from_millis(1);
     while remaining_thread_bound() > 0 {
         thread::sleep(nap);
         nap = (nap * 2).min(LONGEST_NAP);
@@ -143,8 +143,8 @@ impl Workers {
         ThreadPoolBuilder::new()
             .num_threads(self.count)
             .spawn_handler(|worker| {
-                let name: String = format!("ebbpool-{role}-{}", worker.index());
-                let builder: thread::Builder = thread::Builder::new().name(name);
+                let name = format!("ebbpool-{role}-{}", worker.index());
+                let builder = thread::Builder::new().name(name);
                 let will_linger: Arc<OnceLock<bool>> = Arc::default();
                 let answer: Arc<OnceLock<bool>> = will_linger.clone();
                 let handle: JoinHandle<()> = builder.stack_size(stack_size).spawn(move || {

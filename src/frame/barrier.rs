@@ -282,7 +282,7 @@ impl<'a> Barrier<'a> {
         let first_frame: u64 = self.report.frame;
         let mut selection: Selection = locks.state.queue.select(Wanted::Any);
         worker.take_batch(&mut locks.state.queue, &mut selection);
-        let mut had_batch: bool = true;
+        let mut had_batch = true;
         loop {
             drop(self.release(locks, worker, &mut selection, None, 0));
             destroy::catching(|| _ = mail::collect(self.service, None, self.report));

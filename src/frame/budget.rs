@@ -102,8 +102,8 @@ pub(super) struct Stretch {
 impl Stretch {
     pub(super) fn allowance(&self, budget: Duration) -> Duration {
         let unit: Duration = (budget / 2).max(LEAST_STRETCH);
-        let growth: f64 = 1.125_f64.powf(f64::from(self.losses.saturating_sub(1))) - 1.0;
-        let extra: Duration =
+        let growth = 1.125_f64.powf(f64::from(self.losses.saturating_sub(1))) - 1.0;
+        let extra =
             Duration::try_from_secs_f64(unit.as_secs_f64() * growth).unwrap_or(Duration::MAX);
         budget.saturating_add(extra)
     }

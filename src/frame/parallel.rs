@@ -85,7 +85,7 @@ pub(super) fn share(
     let unstarted: usize = Arc::strong_count(&service.unstarted_helpers) - 1;
     let room: usize = (sync::worker_count() * MOST_UNSTARTED_PER_THREAD).saturating_sub(unstarted);
     let helpers = Helpers { service: Some(service.clone()), helping: 0, done: Vec::new() };
-    let job: Arc<SharedDrain> =
+    let job =
         Arc::new(SharedDrain { helpers: Mutex::new(helpers), helper_done: Condvar::default() });
 
     for _ in 0..sync::worker_count().min(most).min(room) {

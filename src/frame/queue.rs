@@ -180,7 +180,7 @@ impl Queue {
 
     /// Selects from the batches that are admitted now.
     pub(super) fn select(&self, wanted: Wanted) -> Selection {
-        let first: u64 = self.batches.front().map_or(u64::MAX, |first| first.serial);
+        let first = self.batches.front().map_or(u64::MAX, |first| first.serial);
         Selection { wanted, from: first.min(self.next_serial), until: self.next_serial }
     }
 

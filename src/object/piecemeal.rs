@@ -179,7 +179,7 @@ impl<I: Iterator + Send> IncrementalDrop for Items<I> {
     fn destroy_next(&mut self) -> bool {
         // If the iterator panics, `found` stays false and iteration ends. If an item's destructor panics, `found`
         // is already true, so iteration continues.
-        let mut found: bool = false;
+        let mut found = false;
         destroy::catching(|| {
             let item: Option<I::Item> = self.0.next();
             found = item.is_some();

@@ -85,7 +85,7 @@ impl<T: Send + Sync> Children<T> {
 
     /// Splits off the later half of the remaining children.
     pub(super) fn split(&mut self) -> Self {
-        let middle: u32 = self.range.start + self.remaining() as u32 / 2;
+        let middle = self.range.start + self.remaining() as u32 / 2;
         Self {
             places: self.places.clone(),
             range: middle..std::mem::replace(&mut self.range.end, middle),

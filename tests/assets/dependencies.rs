@@ -35,7 +35,7 @@ fn dependencies_load_in_parallel_and_the_waiting_worker_takes_one() {
 fn sixty_four_assets_share_a_dependency_whose_loader_uses_par_iter_under_a_lock() {
     static DEVICE: Mutex<()> = Mutex::new(());
     for threads in [1, 2, 8] {
-        let rig: Rig = Rig::with(&[("base", "")], |builder| {
+        let rig = Rig::with(&[("base", "")], |builder| {
             let builder = builder.threads(threads).loader_fn(&[], |_, _| {
                 let _device = DEVICE.lock().unwrap();
                 Ok((0..200_000_u32).into_par_iter().with_max_len(64).map(u64::from).sum::<u64>())

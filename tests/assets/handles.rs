@@ -86,7 +86,7 @@ fn an_error_leads_to_what_lies_behind_its_cause() {
         }
     }
 
-    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+    let rig = Rig::with(&[("a", "")], |builder| {
         builder.loader_fn::<u8>(&[], |_, _| Ok("x".parse().map_err(BadLevel)?))
     });
     let error = failure(&rig.assets.load::<u8>("a"));
@@ -124,7 +124,7 @@ fn cancelling_one_requester_leaves_the_other_its_asset_and_its_callback() {
 
 #[test]
 fn callbacks_are_spread_over_frames_and_a_panic_loses_no_other() {
-    let rig: Rig = Rig::with(&[], |builder| builder.callback_budget(Duration::from_millis(1)));
+    let rig = Rig::with(&[], |builder| builder.callback_budget(Duration::from_millis(1)));
     let handles: Vec<Handle<Doc>> = rig.load_many(30, "");
     handles.iter().for_each(|handle| _ = text(handle));
     _ = handles[0].clone().on_loaded(|_| panic!("callback"));
@@ -160,7 +160,7 @@ fn a_group_counts_each_load_once() {
 #[test]
 fn dropping_the_service_with_a_full_queue_runs_none_of_it_and_leaks_nothing() {
     let (graveyard, (start, started)): (Graveyard, _) = (Graveyard::default(), mpsc::channel());
-    let rig: Rig = Rig::with(&[("a", "kept")], |builder| {
+    let rig = Rig::with(&[("a", "kept")], |builder| {
         builder.threads(1).loader_fn::<u8>(&[], move |_, context| {
             start.send(())?;
             loop {
@@ -193,7 +193,7 @@ fn dropping_the_service_with_a_full_queue_runs_none_of_it_and_leaks_nothing() {
 fn a_service_dropped_by_its_own_loader_does_not_hang() {
     let (give, take): (_, Receiver<Assets>) = mpsc::channel();
     let take = std::sync::Mutex::new(take);
-    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+    let rig = Rig::with(&[("a", "")], |builder| {
         builder.threads(1).loader_fn(&[], move |_, _| Ok(take.lock().unwrap().recv().map(drop)?))
     });
     let (first, second): (Handle<()>, Handle<Doc>) = (rig.assets.load("a"), rig.load("a"));
@@ -236,7 +236,7 @@ fn what_a_callback_owns_may_wait_or_panic_as_the_service_goes() {
     let ready: Handle<Doc> = rig.load("a");
     text(&ready);
     // With no barrier, the budget keeps these two from loading.
-    let stalled: Rig = Rig::with(&[("a", "a")], |builder| builder.threads(1).memory_budget(1));
+    let stalled = Rig::with(&[("a", "a")], |builder| builder.threads(1).memory_budget(1));
     text(&stalled.load("a"));
     let queued: Vec<Handle<Doc>> = stalled.load_many(2, "text");
     for (id, handle) in [(0, &ready), (1, &queued[0])] {
@@ -255,7 +255,7 @@ fn what_a_callback_owns_may_wait_or_panic_as_the_service_goes() {
 
 #[test]
 fn a_callback_and_a_destructor_may_call_the_service() {
-    let rig: Rig = Rig::with(&[("a", "1"), ("b", "2")], |builder| {
+    let rig = Rig::with(&[("a", "1"), ("b", "2")], |builder| {
         builder.threads(1).memory_budget(0).loader_fn(&[], |_, _| Ok(OnceLock::<OnDrop>::new()))
     });
     let (assets, (log, lines)): (Assets, _) = (rig.assets.clone(), mpsc::channel::<String>());

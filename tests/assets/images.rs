@@ -184,7 +184,7 @@ fn a_header_may_be_longer_than_the_first_read() {
 fn an_image_over_a_gibibyte_is_refused_without_reading_the_rest() {
     for format in FORMATS {
         let file: Vec<u8> = claiming(format, 16_385, 16_384);
-        let expected: &str = "TooLarge { width: 16385, height: 16384, limit: 1073741824 }";
+        let expected = "TooLarge { width: 16385, height: 16384, limit: 1073741824 }";
         assert_eq!(format!("{:?}", decode(&file).unwrap_err()), expected, "{format:?}");
         assert_eq!(refusal(BadSector(file), ImageLoader::new()), expected, "{format:?}");
     }

@@ -92,10 +92,10 @@ fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins
     const FILES: usize = 8;
     for seed in 0..30 {
         println!("seed {seed}");
-        let rig: Rig = Rig::with(&[], |builder| {
+        let rig = Rig::with(&[], |builder| {
             builder.threads(1 + seed as usize % 3).memory_budget(seed % 2 * 2000)
         });
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         // An asset that fails keeps its old parts, so only the plays without failures can check for a mix.
         let may_break = seed % 4 == 3;
         let mut files: [Vec<usize>; FILES] = Default::default();
@@ -111,7 +111,7 @@ fn under_random_saves_loads_and_drops_no_frame_sees_a_mix_and_the_last_save_wins
         (0..FILES).for_each(|name| save(&mut random, name, true));
         let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
         for _ in 0..400 {
-            let name: usize = random.usize(..FILES);
+            let name = random.usize(..FILES);
             match random.u8(..8) {
                 0 => save(&mut random, name, true),
                 1 => held[name] = None,
@@ -161,7 +161,7 @@ fn a_change_reaches_a_load_whose_dependency_was_evicted_while_nobody_wanted_it()
 #[test]
 fn a_change_reaches_a_load_that_ended_after_its_handle_had_gone() {
     let files = [("top", "=mid gate:top"), ("mid", "=leaf size:1000"), ("leaf", "1"), ("next", "")];
-    let rig: Rig = Rig::with(&files, |builder| builder.threads(1).memory_budget(2100));
+    let rig = Rig::with(&files, |builder| builder.threads(1).memory_budget(2100));
     let first: Handle<Doc> = rig.load("top");
     wait_until(|| rig.script.has_reached("top"));
     drop(first);

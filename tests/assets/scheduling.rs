@@ -32,7 +32,7 @@ fn thirty_two_threads_ask_for_one_path_however_spelled_and_it_is_decoded_once() 
 #[test]
 fn asking_again_just_after_the_last_drop_loads_on_either_side_of_a_barrier() {
     for budget in [0, 1 << 20] {
-        let rig: Rig = Rig::with(&[("a", "@b"), ("b", "again")], |b| b.memory_budget(budget));
+        let rig = Rig::with(&[("a", "@b"), ("b", "again")], |b| b.memory_budget(budget));
         for round in 0..400 {
             let first: Handle<Doc> = rig.load("a");
             if round & 1 != 0 {
@@ -88,7 +88,7 @@ fn every_worker_loads_at_once_and_a_frames_par_iter_does_not_wait_for_them() {
 
 #[test]
 fn idle_workers_help_a_loaders_parallel_work() {
-    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+    let rig = Rig::with(&[("a", "")], |builder| {
         builder.threads(2).loader_fn(&[], |_, _| {
             let both = Barrier::new(2);
             Ok(rayon::join(|| both.wait(), || (both.wait(), thread::current()).1).1)
@@ -102,7 +102,7 @@ fn idle_workers_help_a_loaders_parallel_work() {
 fn a_loads_scratch_pool_is_drained_before_the_asset_appears() {
     let graveyard = Graveyard::default();
     let own: Graveyard = graveyard.clone();
-    let rig: Rig = Rig::with(&[("a", "")], |builder| {
+    let rig = Rig::with(&[("a", "")], |builder| {
         builder.loader_fn(&[], move |_, context| {
             context.pool().create(own.probe(1));
             Ref::autorelease(Ref::new(own.probe(2)));
@@ -115,7 +115,7 @@ fn a_loads_scratch_pool_is_drained_before_the_asset_appears() {
 #[test]
 fn a_loader_is_chosen_by_type_and_by_extension_in_any_case() {
     let names: [&str; 5] = ["a.MAP", "b.Atlas.JSON", "c.json", "d.ÉCRAN", "map"];
-    let rig: Rig = Rig::with(&names.map(|name| (name, "")), |builder| {
+    let rig = Rig::with(&names.map(|name| (name, "")), |builder| {
         builder
             .loader_fn(&["map", "json"], |_, _| Ok(1_u8))
             .loader_fn(&[".atlas.json", "écran"], |_, _| Ok(2_u8))

@@ -30,7 +30,7 @@ fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>
     let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
     let (mut _kept, mut added): (Option<Ref<Doc>>, usize) = (None, 0);
     for _ in 0..300 {
-        let name: usize = random.usize(..FILES);
+        let name = random.usize(..FILES);
         match (random.u8(..14), &held[name]) {
             (0..2, _) => rig.save(&name.to_string(), &random_file(&mut random)),
             (2..6, _) => held[name] = None,
@@ -44,7 +44,7 @@ fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>
             }
             (10, _) => thread::yield_now(),
             _ => {
-                let priority: Priority = Priority(random.i32(-2..2));
+                let priority = Priority(random.i32(-2..2));
                 held[name] = Some(rig.assets.load_with_priority(name.to_string(), priority));
             }
         }
@@ -56,7 +56,7 @@ fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>
 fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
     for seed in 0..60 {
         println!("seed {seed}");
-        let rig: Rig = Rig::with(&[], |builder| {
+        let rig = Rig::with(&[], |builder| {
             builder
                 .threads(1 + seed as usize % 4)
                 .memory_budget([0, 2500, 1 << 20][seed as usize % 3])

@@ -277,7 +277,7 @@ mod linux {
     #[test]
     fn a_report_that_cannot_be_written_is_a_failure() {
         let folder = TempDir::new().unwrap();
-        let full: fs::File = fs::File::options().write(true).open("/dev/full").unwrap();
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
         let output: Output = load(&folder).stdout(full).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the report"));
@@ -365,7 +365,7 @@ mod unix {
 
     #[test]
     fn control_characters_in_a_name_never_come_out_raw() {
-        let name: &str = "a\x1b[2J\x07\r\x7f\u{9b}\n.png";
+        let name = "a\x1b[2J\x07\r\x7f\u{9b}\n.png";
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join(name), "").unwrap();
         assert_eq!(paths(&report(&mut load(&folder), 1)["failed"]), [name]);

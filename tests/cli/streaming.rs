@@ -72,7 +72,7 @@ fn five_thousand_files_load_with_sixty_four_handles_allowed() {
     for name in 1..5000 {
         fs::copy(folder.path().join("0.png"), folder.path().join(format!("{name}.png"))).unwrap();
     }
-    let mut shell: std::process::Command = std::process::Command::new("sh");
+    let mut shell = std::process::Command::new("sh");
     shell.args(["-c", r#"ulimit -n 64 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_ebbpool"), "load"]);
     let report: Value = report(shell.arg(folder.path()).args(["--threads", "100"]), 0);
     assert_eq!(report["assets"].as_array().unwrap().len(), 5000);

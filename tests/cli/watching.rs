@@ -110,7 +110,7 @@ fn a_new_file_is_left_alone_while_it_is_written_whatever_else_changes() {
 
     let folder: TempDir = folder_of_pngs(&["a.png"]);
     let watching = Watching::start(&mut load(&folder));
-    let mut slow: fs::File = fs::File::create(folder.path().join("slow.png")).unwrap();
+    let mut slow = fs::File::create(folder.path().join("slow.png")).unwrap();
     save(&folder.path().join("z.png"), 2);
     let line: String = (0..6000)
         .find_map(|_| {

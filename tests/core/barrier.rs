@@ -44,8 +44,8 @@ fn a_worker_that_stalls_through_three_barriers_keeps_its_object() {
 
 #[test]
 fn a_straggler_is_waited_for_once_and_each_of_its_holds_is_reported() {
-    let timeout: Duration = Duration::from_millis(20);
-    let manager: PoolManager = PoolManager::builder().barrier_timeout(timeout).build();
+    let timeout = Duration::from_millis(20);
+    let manager = PoolManager::builder().barrier_timeout(timeout).build();
     let (first, line): (Frame, u32) = (manager.enter(), line!());
     assert!(manager.end_frame().wait_time >= timeout / 2);
     let _second: Frame = first.clone();
@@ -135,8 +135,7 @@ fn the_barrier_opens_the_next_frame_at_once_and_waits_for_clones() {
 
 #[test]
 fn frames_that_are_not_due_are_not_waited_for_and_stop_the_drain() {
-    let manager: PoolManager =
-        PoolManager::builder().max_held_frames(2).barrier_timeout(Duration::ZERO).build();
+    let manager = PoolManager::builder().max_held_frames(2).barrier_timeout(Duration::ZERO).build();
     let graveyard = Graveyard::default();
     let in_flight: Frame = manager.enter();
     let mut seen: Vec<(usize, usize)> = Vec::new();
@@ -211,8 +210,8 @@ fn a_barrier_inside_any_drain_closes_nothing() {
 
 #[test]
 fn a_drain_that_is_running_is_left_alone_or_waited_for_until_the_timeout() {
-    let timeout: Duration = Duration::from_millis(10);
-    let manager: PoolManager = PoolManager::builder().barrier_timeout(timeout).build();
+    let timeout = Duration::from_millis(10);
+    let manager = PoolManager::builder().barrier_timeout(timeout).build();
     let ((began, has_begun), (finish, may_finish)) = (mpsc::channel::<()>(), mpsc::channel::<()>());
     manager.retire(Ref::new(on_drop(move || _ = (began.send(()), may_finish.recv()))));
     thread::scope(|scope| {

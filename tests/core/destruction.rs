@@ -122,7 +122,7 @@ fn destroy_chain<T: Send + Sync + 'static>(len: usize, wrap: fn(Link) -> T, end:
 fn a_million_links_die_on_a_64_kib_stack() {
     struct Node(#[expect(dead_code)] Option<Ref<Node>>);
     on_small_stack(|| {
-        let tail: Ref<Node> = Ref::new(Node(None));
+        let tail = Ref::new(Node(None));
         let weak = Ref::downgrade(&tail);
         drop((0..size(1_000_000, 100)).fold(tail, |next, _| Ref::new(Node(Some(next)))));
         assert_eq!(weak.strong_count(), 0);

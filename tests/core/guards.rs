@@ -63,7 +63,7 @@ fn a_pool_releases_first_in_first_out_across_types() {
 #[test]
 fn a_borrow_from_an_outer_pool_outlives_an_inner_one() {
     let (outer, graveyard): (AutoreleasePool, Graveyard) = Default::default();
-    let object: Borrowed<'_, Probe> = AutoreleasePool::scope(|inner| {
+    let object = AutoreleasePool::scope(|inner| {
         let object: Borrowed<'_, Probe> = outer.create(graveyard.probe(1));
         assert!(outer.contains(object) && !inner.contains(object));
         object
@@ -188,6 +188,6 @@ fn a_dump_lists_each_entry_and_quotes_the_name() {
     let pool = AutoreleasePool::named(String::from("a\nb"));
     let object: Borrowed<'_, u16> = pool.create(1);
     pool.autorelease(object.retain());
-    let line: String = format!("  {object:p}  count 2  u16");
+    let line = format!("  {object:p}  count 2  u16");
     assert_eq!(pool.dump(), format!("pool \"a\\nb\": 2 pending\n{line}\n{line}"));
 }

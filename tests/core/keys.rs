@@ -58,7 +58,7 @@ fn a_cycle_of_keys_does_not_leak() {
 
 #[test]
 fn a_draw_list_crosses_to_a_render_thread_beside_its_frame() {
-    let manager: PoolManager = PoolManager::builder().max_held_frames(2).build();
+    let manager = PoolManager::builder().max_held_frames(2).build();
     let (sender, lists) = mpsc::channel::<(Frame, Key<u64>)>();
     let renderer: JoinHandle<u64> =
         thread::spawn(move || lists.iter().map(|(frame, key)| *frame.get(key).unwrap()).sum());

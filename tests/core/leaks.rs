@@ -15,11 +15,11 @@ fn two_objects_that_keep_each_other_alive_are_both_named_with_their_lines() {
     struct Knot(Mutex<Option<Ref<Knot>>>);
     let checkpoint = LeakCheckpoint::new();
     let (first, line): (Ref<Knot>, u32) = (Ref::new(Knot(Mutex::new(None))), line!());
-    let second: Ref<Knot> = Ref::new(Knot(Mutex::new(Some(first.clone()))));
+    let second = Ref::new(Knot(Mutex::new(Some(first.clone()))));
     *first.0.lock().unwrap() = Some(second);
     let weak = Ref::downgrade(&first);
     drop(first);
-    let text: String = checkpoint.report().to_string();
+    let text = checkpoint.report().to_string();
     assert_eq!(text.matches("Knot at 0x").count(), 2, "{text}");
     assert!(
         [line, line + 1].iter().all(|line| text.contains(&format!("{}:{line}:", file!()))),
@@ -32,7 +32,7 @@ fn two_objects_that_keep_each_other_alive_are_both_named_with_their_lines() {
 #[test]
 fn an_object_is_known_by_its_counts_across_threads_and_by_who_made_it() {
     let manager = PoolManager::new();
-    let checkpoint: LeakCheckpoint = LeakCheckpoint::new().including(&manager);
+    let checkpoint = LeakCheckpoint::new().including(&manager);
     manager.end_frame();
     let frame: Frame = manager.enter();
     let object: Ref<u16> = thread::scope(|scope| {

@@ -30,7 +30,7 @@ fn a_release_that_races_a_retain_gives_one_destruction_that_sees_both_threads_wr
     }
     let (sender, sums) = mpsc::channel::<u32>();
     for _ in 0..size(200, 5) {
-        let object: Ref<Sum> = Ref::new(Sum(Default::default(), sender.clone()));
+        let object = Ref::new(Sum(Default::default(), sender.clone()));
         let other: Ref<Sum> = Ref::retain(&object);
         thread::scope(|scope| {
             scope.spawn(move || Ref::retain(&other).0[0].store(1, Ordering::Relaxed));
@@ -45,7 +45,7 @@ fn a_release_that_races_a_retain_gives_one_destruction_that_sees_both_threads_wr
 fn a_weak_pointer_expires_before_the_destructor_runs() {
     for is_pooled in [false, true] {
         let (sender, seen) = mpsc::channel::<bool>();
-        let object: Ref<OnDrop> = Ref::new_cyclic(|me: &Weak<OnDrop>| {
+        let object = Ref::new_cyclic(|me: &Weak<OnDrop>| {
             assert!(me.upgrade().is_none());
             let me: Weak<OnDrop> = me.clone();
             on_drop(move || sender.send(me.upgrade().is_some()).unwrap())
@@ -189,7 +189,7 @@ const _: () = {
 /// It is for ThreadSanitizer, which sees the copy that moves the value out. loom does not.
 #[test]
 fn try_unwrap_sees_what_the_other_owner_wrote() {
-    let mut object: Ref<AtomicU32> = Ref::new(AtomicU32::new(0));
+    let mut object = Ref::new(AtomicU32::new(0));
     let other: Ref<AtomicU32> = object.clone();
     thread::spawn(move || other.store(7, Ordering::Relaxed));
     let value: AtomicU32 = loop {

@@ -91,7 +91,7 @@ fn a_small_frame_stays_on_the_barriers_thread() {
 #[test]
 fn a_helper_that_runs_inside_a_destructor_does_not_lose_an_earlier_panic() {
     let (frame, graveyard): (Frame, Graveyard) = (manager().enter(), Graveyard::default());
-    let is_first: Arc<AtomicBool> = Arc::new(AtomicBool::new(true));
+    let is_first = Arc::new(AtomicBool::new(true));
     fill(&frame, &graveyard, LARGE, |frame| {
         let is_first: Arc<AtomicBool> = is_first.clone();
         frame.create(on_drop(move || assert!(!is_first.swap(false, Ordering::Relaxed), "first")));

@@ -7,7 +7,7 @@ use ebbpool::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Slot};
 use crate::support::{Graveyard, OnDrop, Probe, impatient, on_drop, panic_message, size};
 
 fn publish<T: ?Sized>(manager: &PoolManager, slot: &Slot<T>, object: Ref<T>) {
-    let mut publication: Publication<'_> = Publication::new(manager);
+    let mut publication = Publication::new(manager);
     publication.store(slot, object);
     publication.commit();
 }
@@ -35,7 +35,7 @@ fn filling_an_empty_slot_retires_nothing() {
     let slot: OptionSlot<u8> = OptionSlot::new(&manager, None);
     slot.store(Some(Ref::new(1)));
     assert_eq!((manager.end_frame().released, slot.load_ref().as_deref()), (0, Some(&1)));
-    let mut publication: Publication<'_> = Publication::new(&manager);
+    let mut publication = Publication::new(&manager);
     publication.store_option(&slot, None);
     publication.commit();
     assert_eq!((manager.end_frame().released, slot.load(&manager.enter()).is_none()), (1, true));

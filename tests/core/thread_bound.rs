@@ -37,7 +37,7 @@ fn every_barrier_and_any_frames_end_destroys_what_was_sent_home_whatever_the_bud
         |_, _| assert_eq!(collect_thread_bound(), 100),
     ];
     for collect in ways {
-        let manager: PoolManager =
+        let manager =
             PoolManager::builder().drain_budget(Duration::ZERO).max_held_frames(9).build();
         let (closed, context): (Frame, Rc<()>) = (manager.enter(), Rc::new(()));
         manager.advance();

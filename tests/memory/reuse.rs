@@ -67,7 +67,7 @@ fn children_made_on_other_threads_are_reused_when_they_die_with_their_parent() {
 
 #[test]
 fn frames_in_flight_and_a_load_that_varies_are_steady_too() {
-    let manager: PoolManager = PoolManager::builder().max_held_frames(2).build();
+    let manager = PoolManager::builder().max_held_frames(2).build();
     let mut in_flight: [Option<Frame>; 2] = [None, None];
     assert_steady(|round| {
         let frame: Frame = manager.enter();
@@ -138,7 +138,7 @@ fn one_large_guard_among_many_small_ones_is_steady() {
 #[test]
 fn helpers_that_never_start_do_not_pile_up() {
     let _turn: MutexGuard<'_, ()> = turn();
-    let manager: PoolManager = PoolManager::builder().parallel_drain(true).build();
+    let manager = PoolManager::builder().parallel_drain(true).build();
     let object: Ref<u8> = Ref::new(0);
     let frames = |count: usize| -> isize {
         for _ in 0..count {
@@ -174,7 +174,7 @@ fn the_list_of_retired_counts_is_reused() {
 #[test]
 fn the_pools_of_frames_that_piled_up_behind_a_hold_decay() {
     let _turn: MutexGuard<'_, ()> = turn();
-    let manager: PoolManager = PoolManager::builder().max_held_frames(usize::MAX).build();
+    let manager = PoolManager::builder().max_held_frames(usize::MAX).build();
     let frames = |count: usize| -> isize {
         for n in 0..count {
             let frame: Frame = manager.enter();

@@ -32,7 +32,7 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
     let guard: Option<usize> = member.filter(|&member| matches!(stack[member], Sink::Guard(_)));
     let place: Option<Place> =
         if random.bool() { guard.map(Place::Guard) } else { hold.map(Place::Frame) };
-    let slot: usize = random.usize(..SLOTS);
+    let slot = random.usize(..SLOTS);
     Some(match random.u32(..64) {
         0..4 => Step::New(plan(random, model, 0)),
         4..10 => {

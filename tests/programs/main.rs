@@ -26,14 +26,14 @@ fn random_programs_behave_as_the_model_does() {
         std::env::var("EBBPOOL_PROGRAMS").map_or(size(150, 6), |n| n.parse().unwrap());
     let mut kinds_run: HashSet<Discriminant<Step>> = HashSet::new();
     for seed in 0..programs {
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let max_held_frames: u64 = seed % 3;
         let (mut model, mut real): (Model, Real) =
             (Model::new(max_held_frames), Real::new(max_held_frames));
         let mut program: Vec<(usize, Step)> = Vec::new();
         loop {
             let (thread, step): (usize, Step) = if program.len() < STEPS {
-                let thread: usize = random.usize(..THREADS);
+                let thread = random.usize(..THREADS);
                 (thread, generate::step(&mut random, &mut model, thread))
             } else if let Some(next) = generate::winding_down(&model) {
                 next

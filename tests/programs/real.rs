@@ -146,7 +146,7 @@ impl Lists {
             }
             Step::Store { slot, object } => slots[slot].store(object.map(|at| refs[at].clone())),
             Step::Publish(objects) => {
-                let mut publication: Publication<'_> = Publication::new(manager);
+                let mut publication = Publication::new(manager);
                 for (slot, object) in slots.iter().zip(objects) {
                     publication.store_option(slot, Some(refs[object].clone()));
                 }
@@ -197,11 +197,11 @@ pub struct Real {
 
 impl Real {
     pub fn new(max_held_frames: u64) -> Self {
-        let manager: PoolManager = PoolManager::builder()
+        let manager = PoolManager::builder()
             .max_held_frames(max_held_frames as usize)
             .barrier_timeout(Duration::ZERO)
             .build();
-        let lists: Arc<Mutex<Lists>> = Arc::new(Mutex::new(Lists {
+        let lists = Arc::new(Mutex::new(Lists {
             refs: Vec::new(),
             weaks: Vec::new(),
             ballast: Vec::new(),

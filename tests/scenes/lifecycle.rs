@@ -173,7 +173,7 @@ impl Playground {
 #[test]
 fn every_node_ends_on_its_parents_stage_whatever_observers_and_threads_do() {
     for seed in 0..600 {
-        let playground: Arc<Playground> = Arc::new(Playground {
+        let playground = Arc::new(Playground {
             nodes: (0..7).map(|_| Node::new(0.into())).collect(),
             stages: 1.into(),
             changes_left: 200.into(),

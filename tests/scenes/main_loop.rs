@@ -196,8 +196,7 @@ fn another_thread_starts_switches_and_ends_a_stopped_director() {
 }
 
 fn start_switch_and_end_from_another_thread() {
-    let mut director: Director =
-        Director::builder(&PoolManager::new()).interval(Duration::ZERO).build();
+    let mut director = Director::builder(&PoolManager::new()).interval(Duration::ZERO).build();
     let (handle, (log, updates)) = (director.handle(), mpsc::channel::<thread::ThreadId>());
     director.stop();
     let other: thread::JoinHandle<thread::ThreadId> = thread::spawn(move || {

@@ -109,9 +109,9 @@ fn compare(model: &Model, nodes: &[Ref<Node<usize>>]) {
 fn random_operations_match_a_plain_tree() {
     for seed in 0..100 {
         println!("seed {seed}");
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let nodes: Vec<Ref<Node<usize>>> = (0..NODES).map(Node::new).collect();
-        let mut model: Model = Model(vec![Plain::default(); NODES]);
+        let mut model = Model(vec![Plain::default(); NODES]);
         nodes[0].enter(|_, _| ());
         for _ in 0..30 {
             // Reading a list sorts it, so several changes go between reads. A snapshot shares it.

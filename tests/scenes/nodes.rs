@@ -201,10 +201,10 @@ fn no_operation_recurses_on_the_depth() {
 
 #[test]
 fn a_parallel_walk_reaches_each_node_once_with_its_parents_state() {
-    let mut random: fastrand::Rng = fastrand::Rng::with_seed(2);
+    let mut random = fastrand::Rng::with_seed(2);
     let (mut nodes, mut depths): (Vec<Ref<Node<usize>>>, Vec<u32>) = (vec![Node::new(0)], vec![0]);
     for id in 1..20_000 {
-        let parent: usize = random.usize(..id);
+        let parent = random.usize(..id);
         nodes.push(Node::new(id));
         nodes[parent].add_child(&nodes[id]).unwrap();
         depths.push(depths[parent] + 1);
@@ -240,13 +240,13 @@ fn a_wide_node_dies_under_the_budget() {
 fn the_leak_report_names_both_nodes_of_a_cycle_with_their_lines() {
     struct Target(Mutex<Option<Ref<Node<Target>>>>);
 
-    let checkpoint: ebbpool::LeakCheckpoint = ebbpool::LeakCheckpoint::new();
+    let checkpoint = ebbpool::LeakCheckpoint::new();
     let (hunter, first_line) = (Node::new(Target(Mutex::default())), line!());
     let (prey, second_line) = (Node::new(Target(Mutex::new(Some(hunter.clone())))), line!());
     *hunter.data().0.lock().unwrap() = Some(prey);
     let weak = Ref::downgrade(&hunter);
     drop(hunter);
-    let report: String = checkpoint.report().to_string();
+    let report = checkpoint.report().to_string();
     for line in [first_line, second_line] {
         assert!(report.contains(&format!("nodes.rs:{line}:")), "{report}");
     }

@@ -136,7 +136,7 @@ fn a_loop_is_posted_functions_update_switch_draw_and_barrier() {
 
 #[test]
 fn a_replaced_scene_outlives_each_frame_that_drew_it() {
-    let manager: PoolManager = PoolManager::builder().max_held_frames(5).build();
+    let manager = PoolManager::builder().max_held_frames(5).build();
     let (log, mut director): (Log, Director) = (Log::default(), Director::new(&manager));
     director.run_with_scene(log.scene(1));
     let in_flight: Frame = manager.enter();
@@ -179,7 +179,7 @@ fn a_replaced_level_dies_over_many_frames() {
 fn ending_drops_everything_whatever_the_budget() {
     let (graveyard, context): (Graveyard, Rc<()>) = Default::default();
     #[cfg(feature = "leak-detection")]
-    let checkpoint: ebbpool::LeakCheckpoint = ebbpool::LeakCheckpoint::new();
+    let checkpoint = ebbpool::LeakCheckpoint::new();
     let mut director = Director::new(&budgeted(Duration::ZERO));
     (0..3).for_each(|_| director.push_scene(level(&graveyard, &context)));
     director.pop_scene();
@@ -212,8 +212,7 @@ fn ending_drops_every_pending_request_though_each_panics() {
 
 #[test]
 fn ending_waits_for_frames_in_flight_though_a_destructor_panics() {
-    let manager: PoolManager =
-        PoolManager::builder().max_held_frames(8).barrier_timeout(Duration::MAX).build();
+    let manager = PoolManager::builder().max_held_frames(8).barrier_timeout(Duration::MAX).build();
     let (log, mut director): (Log, Director) = (Log::default(), Director::new(&manager));
     director.run_with_scene(log.scene(1));
     let older: Frame = manager.enter();

@@ -52,7 +52,7 @@ fn median(samples: &[isize]) -> isize {
 #[test]
 fn each_object_dies_once_and_memory_stays_flat() {
     let seconds: u64 = std::env::var("EBBPOOL_SOAK_SECONDS").map_or(2, |n| n.parse().unwrap());
-    let length: Duration = Duration::from_secs(seconds);
+    let length = Duration::from_secs(seconds);
     settle();
     let before: isize = BYTES.load(Relaxed);
     let (samples, threads): (Vec<isize>, u64) = keep_threads_running(length);

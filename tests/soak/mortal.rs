@@ -149,7 +149,7 @@ impl Drop for Mortal {
         DIED.add(self.id());
         self.seal = 0;
         std::hint::black_box(&self.seal);
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(self.id);
+        let mut random = fastrand::Rng::with_seed(self.id);
         let (world, heir_id): (&World, u64) = (&WORLDS[random.usize(..3)], random.u64(..));
         let heir = || -> Ref<Self> { Ref::new(Self::new(heir_id, None)) };
         match random.u32(..256) {

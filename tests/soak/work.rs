@@ -67,7 +67,7 @@ fn fill<'a>(pool: &'a Pool, random: &mut Rng) -> Borrowed<'a, Mortal> {
 
 /// Pools plain values of every size, and swaps one of them for one that another thread left.
 fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
-    let byte: u8 = random.u8(..);
+    let byte = random.u8(..);
     let mut make = || -> Borrowed<'_, [u8]> {
         let largest: usize = random.choice([40, 40, 600, 4500]).unwrap();
         pool.create_slice(vec![byte; random.usize(..largest)])

@@ -39,7 +39,7 @@ fn in_a_cache(random: &mut Rng) -> f64 {
 }
 
 fn log_normal(random: &mut Rng) -> f64 {
-    let normal: f64 = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
+    let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
     (4.0 + 2.5 * normal).exp()
 }
 
@@ -155,7 +155,7 @@ impl Workload {
             let text: &str = &text[..(self.length)(random, is_kept)];
             let pooled = pool.map(|pool| pool.create_str(text));
             if is_kept {
-                let death: usize = frame.saturating_add((self.lifetime)(random) as usize);
+                let death = frame.saturating_add((self.lifetime)(random) as usize);
                 let by_ref: Option<Ref<str>> = pooled.map(|pooled| pooled.retain());
                 let by_arc: Option<Arc<str>> = pool.is_none().then(|| text.into());
                 survivors.push((std::cmp::Reverse(death), by_ref, by_arc));

@@ -38,12 +38,12 @@ fn use_frames(manager: &PoolManager) {
 
 #[unsafe(no_mangle)]
 extern "C" fn frames_drawn() -> u32 {
-    let manager: PoolManager =
+    let manager =
         PoolManager::builder().drain_budget(Duration::from_millis(1)).parallel_drain(true).build();
     use_frames(&manager);
 
     let root: Ref<Node<u8>> = Node::new(0);
-    let mut director: Director = Director::new(&manager);
+    let mut director = Director::new(&manager);
     director.run_with_scene(Countdown(root.clone(), 3));
     while !director.has_ended() {
         director.tick();

@@ -22,7 +22,7 @@ use sample::Sample;
 fn main() -> Result<(), BoxError> {
     let (folder, manager) = (tempfile::tempdir()?, PoolManager::new());
     let (render_thread, commands, upload) = renderer::start();
-    let assets: Assets = Assets::builder(&manager)
+    let assets = Assets::builder(&manager)
         .source(Folder::new(folder.path()))
         .loader(GltfLoader::<Texture>(PhantomData))
         .stage(upload)

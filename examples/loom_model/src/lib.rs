@@ -19,7 +19,7 @@ impl Terrain {
     }
 
     pub fn resize(&self, cells: usize) {
-        let mut change: Publication<'_> = Publication::new(&self.manager);
+        let mut change = Publication::new(&self.manager);
         change.store(&self.heights, vec![0.0; cells].into());
         change.store(&self.colours, vec![0; cells].into());
         change.commit();

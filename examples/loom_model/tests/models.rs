@@ -9,11 +9,11 @@ use loom::thread::{self, JoinHandle};
 use loom_model::Terrain;
 
 fn draw_while(resize: fn(&Terrain, usize)) {
-    let mut model: loom::model::Builder = loom::model::Builder::new();
+    let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
         let manager = PoolManager::new();
-        let terrain: Arc<Terrain> = Arc::new(Terrain::new(&manager));
+        let terrain = Arc::new(Terrain::new(&manager));
         let edited: Arc<Terrain> = terrain.clone();
         let editor: JoinHandle<()> = thread::spawn(move || resize(&edited, 4));
 

@@ -135,7 +135,7 @@ fn one_of_two_holds_runs_the_barrier_and_drains_both_pools() {
 #[test]
 fn a_key_crosses_to_a_thread_that_is_frames_behind() {
     model(|| {
-        let manager: PoolManager = PoolManager::builder().max_held_frames(1).build();
+        let manager = PoolManager::builder().max_held_frames(1).build();
         let deaths = Deaths::default();
         let frame: Frame = manager.enter();
         let key: Key<Witness> = frame.key(Ref::borrowed(&Ref::new(deaths.witness(1))));

@@ -136,7 +136,7 @@ fn a_cyclic_object_is_whole_when_it_first_upgrades() {
     model(|| {
         let deaths = Deaths::default();
         let mut reader: Option<JoinHandle<()>> = None;
-        let object: Ref<Witness> = Ref::new_cyclic(|weak| {
+        let object = Ref::new_cyclic(|weak| {
             let weak: Weak<Witness> = weak.clone();
             reader = Some(thread::spawn(move || weak.upgrade().map_or((), read)));
             deaths.witness(1)

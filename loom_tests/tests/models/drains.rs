@@ -36,7 +36,7 @@ fn a_backlog_passes_from_one_threads_barrier_to_anothers() {
 #[test]
 fn a_parallel_drain_is_over_when_the_barrier_returns() {
     model(|| {
-        let manager: PoolManager = PoolManager::builder().parallel_drain(true).build();
+        let manager = PoolManager::builder().parallel_drain(true).build();
         let deaths = Deaths::default();
         fill(&manager, &deaths);
         let report: FrameReport = manager.end_frame();
@@ -47,7 +47,7 @@ fn a_parallel_drain_is_over_when_the_barrier_returns() {
 #[test]
 fn a_parallel_drain_under_a_budget_keeps_what_its_helper_left() {
     model(|| {
-        let manager: PoolManager =
+        let manager =
             PoolManager::builder().parallel_drain(true).drain_budget(Duration::ZERO).build();
         let deaths = Deaths::default();
         fill(&manager, &deaths);
@@ -63,7 +63,7 @@ fn a_deferred_drop_against_the_end_of_its_manager() {
         let (manager, deaths): (PoolManager, Deaths) = Default::default();
         let value: Deferred<Witness> = Deferred::new(&manager, deaths.witness(1));
         // Keeps the manager's shared state, whose own drop would release a value left behind.
-        let _survivor: Deferred<()> = Deferred::new(&manager, ());
+        let _survivor = Deferred::new(&manager, ());
         let thread: JoinHandle<()> = thread::spawn(move || assert_eq!(value.read(), 1));
         drop(manager);
         thread.join().unwrap();

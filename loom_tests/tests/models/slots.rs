@@ -31,7 +31,7 @@ impl World {
     }
 
     fn publish(&self, number: u32) {
-        let mut publication: Publication<'_> = Publication::new(&self.manager);
+        let mut publication = Publication::new(&self.manager);
         publication.store(&self.slots[0], self.object(number));
         publication.store(&self.slots[1], self.object(number));
         publication.commit();
@@ -172,7 +172,7 @@ fn a_store_does_not_show_an_earlier_frame_the_publication_that_it_overrides() {
         let manager = PoolManager::new();
         let slot: Arc<Slot<u32>> = Arc::new(Slot::new(&manager, Ref::new(0)));
         let frame: Frame = manager.enter();
-        let mut publication: Publication<'_> = Publication::new(&manager);
+        let mut publication = Publication::new(&manager);
         publication.store(&slot, Ref::new(1));
         publication.commit();
         let theirs: Arc<Slot<u32>> = slot.clone();

@@ -63,8 +63,7 @@ impl Drop for Homebody {
 fn a_value_sent_home_against_its_collection() {
     model(|| {
         let deaths = Deaths::default();
-        let bound: ThreadBound<Homebody> =
-            ThreadBound::new(Homebody(deaths.witness(1), thread::current().id()));
+        let bound = ThreadBound::new(Homebody(deaths.witness(1), thread::current().id()));
         let thread: JoinHandle<()> = thread::spawn(move || assert!(bound.get().is_none()));
         let early: usize = collect_thread_bound();
         thread.join().unwrap();

@@ -47,7 +47,7 @@ impl Image {
     /// ```
     #[must_use]
     pub fn from_pixels(width: u32, height: u32, pixels: Vec<u8>) -> Option<Self> {
-        let size: u64 = (u64::from(width) * u64::from(height)).checked_mul(BYTES_PER_PIXEL)?;
+        let size = (u64::from(width) * u64::from(height)).checked_mul(BYTES_PER_PIXEL)?;
         (size == pixels.len() as u64).then_some(Self { width, height, pixels })
     }
 

@@ -80,7 +80,7 @@ pub(super) fn apply_declared_alpha(bytes: &[u8], image: &mut RgbaImage) -> Image
 fn top_bits(mut file: Vec<u8>) -> ImageResult<(RgbaImage, usize)> {
     let channel: usize = if kind_of(&file) == PALETTED {
         let entries = u16::from_le_bytes([file[PALETTE_LENGTH], file[PALETTE_LENGTH + 1]]);
-        let start: usize = HEADER_BYTES + usize::from(file[ID_LENGTH]);
+        let start = HEADER_BYTES + usize::from(file[ID_LENGTH]);
         let palette = file[start..].chunks_exact_mut(2).take(entries.into());
         palette.for_each(|entry| entry.fill(if entry[1] >= 0x80 { u8::MAX } else { 0 }));
         0

@@ -37,7 +37,7 @@ impl State {
     pub(super) fn settle_at_barrier(&mut self, bytes: u64) -> InFlight {
         self.budget.limit.filter(|_| bytes > 0)?;
         self.budget.settling += bytes;
-        let token: Arc<Settling> = Arc::new(Settling { service: self.service.clone(), bytes });
+        let token = Arc::new(Settling { service: self.service.clone(), bytes });
         let until_barrier: Arc<Settling> = token.clone();
         self.manager.defer(move || drop(until_barrier));
         Some(token)

@@ -34,7 +34,7 @@ impl State {
         let consumed = record.links.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
         let parts = consumed.map(|(id, _)| id).chain(&record.links.held);
         let generations = parts.filter_map(|id| Some(self.records.get(id)?.generation));
-        let generation: u64 = generations.fold(record.generation, u64::max);
+        let generation = generations.fold(record.generation, u64::max);
         let first_generation: u64 =
             if generation > self.settled_generation { generation } else { 0 };
 
@@ -55,7 +55,7 @@ impl State {
             results.iter().map(|(id, _)| self.records[id].entry.clone()).collect();
         let mut statuses: Vec<MutexGuard<'_, Status>> =
             entries.iter().map(|entry| entry.status()).collect();
-        let mut publication: Publication<'_> = Publication::new(&self.manager);
+        let mut publication = Publication::new(&self.manager);
         generations.publish(generation, &mut publication);
 
         let mut sizes: Vec<(Id, Result<u64, LoadError>)> = Vec::new();

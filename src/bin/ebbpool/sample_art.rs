@@ -41,9 +41,9 @@ fn draw_file(folder: &Path, number: u32) -> io::Result<()> {
 
 /// The waves of two stones dropped in a pool. `number` picks the colour and the wavelength.
 fn ripples(width: u32, height: u32, number: u32) -> RgbaImage {
-    let hue: f32 = number as f32 * 0.7;
+    let hue = number as f32 * 0.7;
     let tint: [f32; 3] = [0.0, 2.1, 4.2].map(|phase: f32| 160.0 + 95.0 * (hue + phase).cos());
-    let frequency: f32 = 20.0 + (number % 17) as f32 * 3.0;
+    let frequency = 20.0 + (number % 17) as f32 * 3.0;
     RgbaImage::from_fn(width, height, |x, y| {
         let (x, y): (f32, f32) = (x as f32 / width as f32, y as f32 / height as f32);
         let wave = |stone_x: f32, stone_y: f32| -> f32 {

@@ -22,7 +22,7 @@ pub fn cell_side(count: usize) -> u32 {
 /// The image, shrunk to fit a square if it does not.
 pub fn thumbnail(image: &Image, side: u32) -> RgbaImage {
     let (width, height): (u32, u32) = (image.width(), image.height());
-    let scale: f64 = (f64::from(side) / f64::from(width.max(height))).min(1.0);
+    let scale = (f64::from(side) / f64::from(width.max(height))).min(1.0);
     let [new_width, new_height] = [width, height].map(|old| (f64::from(old) * scale).ceil() as u32);
     let view: ImageBuffer<Rgba<u8>, &[u8]> =
         ImageBuffer::from_raw(width, height, image.pixels()).expect("an image has all its pixels");
@@ -31,7 +31,7 @@ pub fn thumbnail(image: &Image, side: u32) -> RgbaImage {
 
 pub fn write(path: &Path, thumbnails: &[&RgbaImage], side: u32) -> io::Result<()> {
     let columns: u32 = columns(thumbnails.len());
-    let rows: u32 = (thumbnails.len() as u32).div_ceil(columns).max(1);
+    let rows = (thumbnails.len() as u32).div_ceil(columns).max(1);
     let mut sheet = RgbaImage::from_fn(columns * side, rows * side, |x, y| {
         BACKGROUNDS[(x / side + y / side) as usize % 2]
     });

@@ -59,7 +59,7 @@ unsafe fn unpin(header: HeaderPtr, prefix: usize, size: usize) {
 #[inline(never)]
 unsafe fn unpin_in_another_group(header: HeaderPtr, start: *mut u8, size: usize) {
     // SAFETY: the header has not been freed yet.
-    let page: PagePtr = unsafe { PagePtr::of(header) };
+    let page = unsafe { PagePtr::of(header) };
     poison::forbid(start, size);
     thread::with(|thread| {
         // SAFETY: the object was pinned, and only the release of its last count reaches this point.

@@ -61,7 +61,7 @@ impl Hold {
         wanted: Option<FrameName>,
         make_handle: impl FnOnce() -> Box<dyn ManagerHandle>,
     ) -> Self {
-        let location: &'static Location<'static> = Location::caller();
+        let location = Location::caller();
         let member: Arc<Member> = Member::with(epochs, Arc::clone);
         member.handle.get_or_init(make_handle);
 

@@ -77,9 +77,8 @@ impl Member {
     fn join(epochs: &Arc<Epochs>, known: Option<&Memberships>) -> (Arc<Self>, Option<Arc<Self>>) {
         epochs.made_by.check();
         let seat: Option<Arc<Seat>> = epochs.state.lock().seats.find(thread::number()).cloned();
-        let seat: Arc<Seat> = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
-        let member: Arc<Self> =
-            Arc::new(Self { seat, epochs: epochs.clone(), handle: OnceLock::new() });
+        let seat = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
+        let member = Arc::new(Self { seat, epochs: epochs.clone(), handle: OnceLock::new() });
         let Some(mut known) = known.map(|known| known.0.borrow_mut()) else {
             return (member.clone(), Some(member));
         };

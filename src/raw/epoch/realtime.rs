@@ -27,7 +27,7 @@ pub(crate) struct Producer(Arc<Ring>);
 pub(super) struct Consumer(Arc<Ring>);
 
 pub(super) fn ring(capacity: usize) -> (Producer, Consumer) {
-    let ring: Arc<Ring> = Arc::new(Ring {
+    let ring = Arc::new(Ring {
         places: (0..capacity).map(|_| Default::default()).collect(),
         given: CachePadded::new(AtomicU64::new(0)),
         taken: CachePadded::new(AtomicU64::new(0)),

@@ -194,7 +194,7 @@ impl Seats {
     /// Drops the empty seats of threads that have exited, which would pile up while no barrier runs.
     #[cold]
     fn drop_abandoned(&mut self) {
-        let mut has_witness: bool = false;
+        let mut has_witness = false;
         self.enrolled.retain(|seat| {
             // A `Member`, and so any hold, owns another count of the seat. If this list has the only count, nobody
             // can have the seat locked.

@@ -327,7 +327,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
         Member::with(&self.epochs, |member| {
             let mut seat: LockedSeat<'_> = member.lock_seat(Some(Route::Retire));
-            let mut writer: Writer<'_> = Writer::new(&mut seat, &mut afterwards, 1, &self.epochs);
+            let mut writer = Writer::new(&mut seat, &mut afterwards, 1, &self.epochs);
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
             // SAFETY: the seat is enrolled in this manager, or else the manager is locked. Relaxed,
             // since the lock orders writers.
@@ -458,12 +458,11 @@ impl Epochs {
         Member::with(self, |member| {
             let mut manager = member.epochs.state.lock();
             let was_entered: bool = manager.seats.check_entered_or_block_entry();
-            let first_frame: u64 = manager.ledger.open().number + u64::from(was_entered);
+            let first_frame = manager.ledger.open().number + u64::from(was_entered);
             // SAFETY: the guard is from the lock of this member's manager.
             let mut seat: LockedSeat<'_> =
                 unsafe { member.lock_seat_under(manager, Some(Route::Retire)) };
-            let mut writer: Writer<'_> =
-                Writer::new(&mut seat, &mut afterwards, changes.len(), self);
+            let mut writer = Writer::new(&mut seat, &mut afterwards, changes.len(), self);
 
             // Relaxed: the Release of each slot's `newest` makes the flag visible to any thread that sees that slot's
             // change.

@@ -196,8 +196,8 @@ mod tests {
     #[test]
     fn each_increment_aborts_above_the_limit() {
         if let Ok(case) = std::env::var(CASE) {
-            let almost: u64 = u64::from(MAX_COUNT) - 1;
-            let counts: Counts = Counts(AtomicU64::new(almost * STRONG + almost * WEAK));
+            let almost = u64::from(MAX_COUNT) - 1;
+            let counts = Counts(AtomicU64::new(almost * STRONG + almost * WEAK));
             for step in ["reached", "passed"] {
                 match case.as_str() {
                     "retain" => _ = counts.retain(),

@@ -33,7 +33,7 @@ impl Word {
     pub(in crate::raw) unsafe fn read(at: *mut u8) -> Self {
         // SAFETY: a header and a written word each begin with a pointer-sized value, and no header is at null.
         unsafe {
-            let word: *mut u8 = at.cast::<*mut u8>().read();
+            let word = at.cast::<*mut u8>().read();
             let header =
                 |at: *mut u8| -> HeaderPtr { HeaderPtr(NonNull::new_unchecked(at).cast()) };
             if word.addr() & 1 == 0 {

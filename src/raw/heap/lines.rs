@@ -70,7 +70,7 @@ impl LineSet {
     #[inline]
     fn find(&self, from: usize, flip: u64) -> Option<usize> {
         let mut index: usize = from / BITS;
-        let mut bits: u64 = (self.0.get(index)? ^ flip) & u64::MAX << (from % BITS);
+        let mut bits = (self.0.get(index)? ^ flip) & u64::MAX << (from % BITS);
         while bits == 0 {
             index += 1;
             bits = self.0.get(index)? ^ flip;

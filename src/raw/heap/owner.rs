@@ -188,7 +188,7 @@ impl Page {
             return unsafe { page.free() };
         }
 
-        let order: i64 = unique_id() as i64;
+        let order = unique_id() as i64;
         let key: i64 = if self.is_roomy() { -order } else { order };
         let commons: Singleton<Commons> = commons();
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
@@ -226,7 +226,7 @@ impl Page {
             return Some(candidate);
         }
 
-        let key: i64 = unique_id() as i64;
+        let key = unique_id() as i64;
         candidate.header().key_in_commons.set(key);
         pages.insert(key, abandoned);
         None

@@ -214,8 +214,7 @@ impl PagePtr {
         for index in within.start / MARKED_TOGETHER..within.end.div_ceil(MARKED_TOGETHER) {
             let mut marks: u64 = own.marks[index].load(Ordering::Relaxed);
             while marks != 0 {
-                let offset: usize =
-                    index * MARKED_TOGETHER + marks.trailing_zeros() as usize * Word::SIZE;
+                let offset = index * MARKED_TOGETHER + marks.trailing_zeros() as usize * Word::SIZE;
                 marks &= marks - 1;
                 if within.contains(&offset) && open_lines.contains(offset / LINE) {
                     // SAFETY: the offset is within the page.

@@ -51,7 +51,7 @@ impl<T: Send + Sync> Object<T> {
         // tells the leak registry, as `born` requires.
         unsafe {
             header.0.write(Header::new(T::TABLE, place, Counts::unique()));
-            let object: Self = Self::of(header);
+            let object = Self::of(header);
             object.value.write(value);
             tracking::born(header, origin);
             object
@@ -91,7 +91,7 @@ impl<T: ?Sized> Object<T> {
 
     #[inline(always)]
     pub(in crate::raw) fn header(self) -> HeaderPtr {
-        let header: *mut Header = self.value.as_ptr().cast::<Header>().wrapping_sub(1);
+        let header = self.value.as_ptr().cast::<Header>().wrapping_sub(1);
         // SAFETY: a value lies after its header, in one allocation. The sentinel of `Weak::new` is also far from
         // null.
         HeaderPtr(unsafe { NonNull::new_unchecked(header) })
@@ -138,7 +138,7 @@ impl<T: ?Sized> Object<T> {
             return unsafe { destroy::object(header) };
         }
         // SAFETY: the caller owns the value, which has not been dropped yet.
-        let layout: Layout = Layout::for_value(unsafe { self.value.as_ref() });
+        let layout = Layout::for_value(unsafe { self.value.as_ref() });
         tracking::died(header);
         // SAFETY: the caller owns the value, and with it the weak count that the strong counts shared. The pointer
         // is thin, so the object has no length prefix and its layout follows from `T`.

@@ -92,7 +92,7 @@ pub(in crate::raw) fn collect<T: Send + Sync>(
     origin: Origin,
 ) -> Ref<[T]> {
     let Some(len) = claimed_len(&items) else { return move_in(items.collect(), origin) };
-    let layout: ObjectLayout = ObjectLayout::of_slice::<T>(len);
+    let layout = ObjectLayout::of_slice::<T>(len);
     let header: HeaderPtr = layout.allocate();
     // SAFETY: the block is new, and is freed here only if it does not become an object.
     unsafe {
@@ -196,7 +196,7 @@ impl From<&str> for Ref<str> {
 
 impl From<Ref<str>> for Ref<[u8]> {
     fn from(text: Ref<str>) -> Self {
-        let bytes: *const [u8] = Ref::into_raw(text) as *const [u8];
+        let bytes = Ref::into_raw(text) as *const [u8];
         // SAFETY: a string is laid out as its bytes are, and its destructor does not read them.
         unsafe { Self::from_raw(bytes) }
     }

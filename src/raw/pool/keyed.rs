@@ -20,8 +20,8 @@ impl Keyed {
     /// Returns the index of the slot that holds `address`, or of the empty slot where it would go.
     #[inline]
     fn find(buckets: &[usize; BUCKETS], address: usize) -> usize {
-        let hash: u64 = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mut place: usize = (hash >> (64 - BUCKET_BITS)) as usize;
+        let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut place = (hash >> (64 - BUCKET_BITS)) as usize;
         while buckets[place] != address && buckets[place] != 0 {
             place = (place + 1) % BUCKETS;
         }

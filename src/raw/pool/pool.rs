@@ -239,7 +239,7 @@ impl Pool {
     }
 
     pub(in crate::raw) fn contains_address(&self, address: usize) -> bool {
-        let mut is_found: bool = false;
+        let mut is_found = false;
         self.arena.each_object(|header| is_found |= header.value().addr() == address);
         is_found
     }

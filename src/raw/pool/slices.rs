@@ -50,7 +50,7 @@ impl Pool {
                 return self.autorelease(slices::collect(items, self.origin));
             };
             Word::write_skip(at.as_ptr(), room.size);
-            let header: HeaderPtr = HeaderPtr(at.add(Word::SIZE).cast());
+            let header = HeaderPtr(at.add(Word::SIZE).cast());
             if let Err(all) = slices::fill(header, len, items) {
                 return self.move_in(all);
             }

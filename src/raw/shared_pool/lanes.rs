@@ -92,7 +92,7 @@ impl Lanes {
 
     #[inline]
     fn add(&self) -> &Lane {
-        let lane: *mut Lane = Box::into_raw(Lane::take());
+        let lane = Box::into_raw(Lane::take());
         let link = |newest: *mut Lane| -> Option<*mut Lane> {
             // SAFETY: no other thread can see the lane until the exchange succeeds.
             unsafe {

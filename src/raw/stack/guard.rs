@@ -64,7 +64,7 @@ impl AutoreleasePool {
 
     #[inline(always)]
     fn open(name: Option<Cow<'static, str>>) -> Self {
-        let mut guard: Self = Self(Pushed::new(None));
+        let mut guard = Self(Pushed::new(None));
         if name.is_some() {
             guard.0.rename(name);
         }

@@ -190,7 +190,7 @@ impl Pushed {
     #[inline(always)]
     pub(super) fn new(target: Option<Target>) -> Self {
         let idle = thread::with_belonging(|own: Option<&OwnGuards>| own?.0.pop_idle());
-        let this: Self = Self(idle.unwrap_or_else(Self::allocate));
+        let this = Self(idle.unwrap_or_else(Self::allocate));
         let (link, top): (&Link, *const Link) = (this.link(), top());
         if let Some(target) = target {
             link.target.replace(target);

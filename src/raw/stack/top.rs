@@ -103,7 +103,7 @@ pub(crate) fn offer(entry: Entry) -> Offered {
     // SAFETY: a link in the stack is valid, and no user code that could pop it runs while it is in use. A guard's
     // pool never calls the logger, and a manager defers all such work to the `Afterwards` that it returns.
     let Some(top) = (unsafe { link::top().as_ref() }) else { return Offered::Refused(entry) };
-    let mut offered: Offered = Offered::ToManager;
+    let mut offered = Offered::ToManager;
     let in_pool = |pool: &Pool, entry: Entry| -> Afterwards {
         pool.add(entry);
         offered = Offered::ToGuard(pool.len());

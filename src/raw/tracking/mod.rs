@@ -60,7 +60,7 @@ pub(super) unsafe fn shared(header: HeaderPtr) {
 /// As for [`shared`].
 #[track_caller]
 pub(super) unsafe fn retained(header: HeaderPtr) {
-    let line: &'static Location<'static> = Location::caller();
+    let line = Location::caller();
     let own_source: &str = &file!()[..file!().len() - "raw/tracking/mod.rs".len()];
     update(header, |record| {
         record.note_use();

@@ -87,8 +87,7 @@ fn fill(manager: &PoolManager, objects: u64) -> Frame {
 
 /// Finds how much 0.1 ms clears, feeds five times that, and reports the backlog as it goes on.
 fn overload() {
-    let manager: PoolManager =
-        PoolManager::builder().drain_budget(Duration::from_micros(100)).build();
+    let manager = PoolManager::builder().drain_budget(Duration::from_micros(100)).build();
     let cleared: usize =
         (0..5).map(|_| (fill(&manager, 200_000).end().released, manager.flush()).0).max().unwrap();
     let frames: usize = harness::rounds(1000).max(4);
@@ -96,7 +95,7 @@ fn overload() {
         (0..frames).map(|_| fill(&manager, 5 * cleared as u64).end()).collect();
     for (half, reports) in ["first", "second"].iter().zip(reports.chunks(frames / 2)) {
         let most: usize = reports.iter().map(|report| report.backlog).max().unwrap();
-        let case: String = format!("Overload, largest backlog in the {half} half");
+        let case = format!("Overload, largest backlog in the {half} half");
         emit(
             &case,
             "frames of garbage",

@@ -57,7 +57,7 @@ fn with_arena(bodies: &[Body], arena: impl Allocator + Copy) -> usize {
 }
 
 fn world(seed: u64) -> Vec<Body> {
-    let mut random: fastrand::Rng = fastrand::Rng::with_seed(seed);
+    let mut random = fastrand::Rng::with_seed(seed);
     (0..BODIES).map(|_| [random.f32() * CELLS, random.f32() * CELLS]).collect()
 }
 

@@ -23,7 +23,7 @@ impl Drop for Costly {
 fn race_barriers<T: Send + Sync + 'static>(case: &str, each: u64, make: fn(u64) -> T) {
     let workers: ThreadPool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let barrier = |name: &'static str, is_parallel: bool| -> Contender<'static> {
-        let manager: PoolManager = PoolManager::builder().parallel_drain(is_parallel).build();
+        let manager = PoolManager::builder().parallel_drain(is_parallel).build();
         Contender::self_timed(name, move || {
             let frame: Frame = manager.enter();
             rayon::broadcast(|_| (0..each).for_each(|n| _ = frame.create(make(n))));
@@ -75,7 +75,7 @@ pub fn teardown() {
     let mut runs: [Vec<Vec<f64>>; 2] = Default::default();
     let mut frames_to_clear: Vec<f64> = Vec::new();
     for _ in 0..rounds(7) {
-        let manager: PoolManager = PoolManager::builder().drain_budget(BUDGET).build();
+        let manager = PoolManager::builder().drain_budget(BUDGET).build();
         let mut busy_frames: u32 = 1;
         runs[0].push(frame_times(RefNode::build(TREE_DEPTH), |tree| {
             let frame: Frame = manager.enter();

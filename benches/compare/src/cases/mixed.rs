@@ -81,7 +81,7 @@ fn race_sizes<A: Value, B: Value, C: Value, D: Value>(case: &str) {
         sum
     };
     // multitude's user says beforehand which objects are kept. The others die at once, with no list.
-    let mut arena: multitude::Arena = multitude::Arena::new();
+    let mut arena = multitude::Arena::new();
     let mut kept: [Lists<Kept<A>, Kept<B>, Kept<C>, Kept<D>>; KEPT_FRAMES] = Default::default();
     let arenas = || -> u64 {
         let mut sum: u64 = 0;

@@ -98,7 +98,7 @@ fn with_arc() -> Vec<f64> {
 
 fn with_ebbpool() -> Vec<f64> {
     type List = (Frame, Vec<Draw<Key<Texture>, Key<Payload>>>);
-    let manager: PoolManager = PoolManager::builder().max_held_frames(2).build();
+    let manager = PoolManager::builder().max_held_frames(2).build();
     let slots: [Slot<Texture>; TEXTURES] =
         std::array::from_fn(|n| Slot::new(&manager, Ref::new(Texture::load(n))));
     let frame = |number: usize, particles: &mut [Particle], renderer: &mpsc::SyncSender<List>| {

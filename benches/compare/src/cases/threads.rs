@@ -24,7 +24,7 @@ fn run_frame<V: Value>(manager: &PoolManager, objects: usize) {
 }
 
 fn pooled<V: Value>(name: &'static str, objects: usize, is_parallel: bool) -> Contender<'static> {
-    let manager: PoolManager = PoolManager::builder().parallel_drain(is_parallel).build();
+    let manager = PoolManager::builder().parallel_drain(is_parallel).build();
     Contender::new(name, move || run_frame::<V>(&manager, objects))
 }
 

@@ -104,7 +104,7 @@ fn realtime(manager: &PoolManager) {
         manager.end_frame();
         taken
     };
-    let mut collector: basedrop::Collector = basedrop::Collector::new();
+    let mut collector = basedrop::Collector::new();
     let theirs = || -> Duration {
         let handle: basedrop::Handle = collector.handle();
         let clips: Vec<_> = (0..CALLS).map(|n| basedrop::Shared::new(&handle, n)).collect();

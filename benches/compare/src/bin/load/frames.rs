@@ -27,7 +27,7 @@ impl Usage {
             libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time);
             (usage, time)
         };
-        let processor_ms: f64 = time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6;
+        let processor_ms = time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6;
         Self { clock: Instant::now(), processor_ms, preemptions: usage.ru_nivcsw }
     }
 }
@@ -35,8 +35,7 @@ impl Usage {
 /// The worst frame's milliseconds: of the frames in which the thread kept its core, of all frames, and of processor time.
 fn worst_frames(folder: &Path, count: usize) -> [f64; 3] {
     let manager = PoolManager::new();
-    let assets: Assets =
-        Assets::builder(&manager).source(Folder::new(folder)).threads(2).build().unwrap();
+    let assets = Assets::builder(&manager).source(Folder::new(folder)).threads(2).build().unwrap();
     let request = |name: usize| assets.load::<Image>(format!("{name}.png")).on_loaded(|_| ());
     thread::scope(|scope| {
         let requester = scope.spawn(|| -> Vec<Handle<Image>> { (0..count).map(request).collect() });

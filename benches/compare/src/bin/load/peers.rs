@@ -110,7 +110,7 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
     };
     let cached = || -> Duration {
         let (source, start): (Numbered, Instant) = (numbered(art, files), Instant::now());
-        let cache: AssetCache = AssetCache::without_hot_reloading(source);
+        let cache = AssetCache::without_hot_reloading(source);
         let images = two_threads().install(|| theirs(&cache, files.len()));
         checked(start.elapsed(), images.iter().map(|image| image.read().0.len()).sum())
     };
@@ -129,7 +129,7 @@ pub fn whole_folder(art: &Path, files: &[PathBuf]) {
 
 /// The bare loop opens the archive once on each thread, with a buffer, and reads by index.
 pub fn whole_archive(art: &Path, files: &[PathBuf]) {
-    let packed: tempfile::NamedTempFile = tempfile::NamedTempFile::new().unwrap();
+    let packed = tempfile::NamedTempFile::new().unwrap();
     let mut writer: ZipWriter<&fs::File> = ZipWriter::new(packed.as_file());
     for file in files {
         writer.start_file(file.to_str().unwrap(), SimpleFileOptions::default()).unwrap();
@@ -184,7 +184,7 @@ pub fn read_handles(art: &Path, files: &[PathBuf]) {
 
     let (files, manager): (&[PathBuf], PoolManager) =
         (&files[..files.len().min(16)], PoolManager::new());
-    let assets: Assets = Assets::builder(&manager).source(Folder::new(art)).build().unwrap();
+    let assets = Assets::builder(&manager).source(Folder::new(art)).build().unwrap();
     let handles: Vec<Handle<Image>> = ours(&manager, &assets, files);
     let in_frame = || {
         let frame: Frame = manager.enter();

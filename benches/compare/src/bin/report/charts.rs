@@ -37,7 +37,7 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
     };
     let cases: Vec<[&Row; 2]> =
         CHARTED.into_iter().map(both).collect::<Option<_>>().ok_or("a case is missing")?;
-    let height: i32 =
+    let height =
         60 + cases.iter().map(|[row, _]| row.figures.len() as i32 * LINE + 10).sum::<i32>();
     let canvas =
         SVGBackend::new(path, ((BARS_LEFT + 2 * COLUMN) as u32, height as u32)).into_drawing_area();
@@ -51,14 +51,14 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
     let mut top: i32 = 55;
     for pair in cases {
         write(&pair[0].case, (10, top), 16, HPos::Left)?;
-        let longest: f64 =
+        let longest =
             pair.iter().flat_map(|row| &row.figures).map(|figure| figure.1).fold(0.0, f64::max);
         for (index, (name, _)) in pair[0].figures.iter().enumerate() {
             write(name, (BARS_LEFT - 8, top), 14, HPos::Right)?;
             let colour: RGBColor = if name.starts_with("ebbpool") { OURS } else { THEIRS };
             for (row, left) in pair.iter().zip([BARS_LEFT, BARS_LEFT + COLUMN]) {
                 let time: f64 = row.figures[index].1;
-                let right: i32 = left + (time / longest * LONGEST_BAR).ceil() as i32;
+                let right = left + (time / longest * LONGEST_BAR).ceil() as i32;
                 canvas
                     .draw(&Rectangle::new([(left, top - 6), (right, top + 6)], colour.filled()))?;
                 write(
@@ -78,7 +78,7 @@ pub fn cases(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
 pub fn teardown(rows: &[Row], path: &Path) -> Result<(), Box<dyn Error>> {
     let row: &Row =
         find(rows, "Teardown, worst frame", ALLOCATORS[0]).ok_or("the teardown is missing")?;
-    let highest: f64 = row.figures.iter().map(|figure| figure.1).fold(0.0, f64::max);
+    let highest = row.figures.iter().map(|figure| figure.1).fold(0.0, f64::max);
     let canvas = SVGBackend::new(path, (910, 320)).into_drawing_area();
     canvas.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&canvas)

@@ -36,7 +36,7 @@ fn print_figures(rows: &[Row]) {
             let cell = |allocator: &str| -> String {
                 let Some(row) = find(rows, &row.case, allocator) else { return String::new() };
                 let ratio: Option<f64> = row.advantage(name).filter(|_| index > 0);
-                let ratio: String =
+                let ratio =
                     ratio.map_or(String::new(), |ratio| format!(" ({}×)", three_digits(ratio)));
                 format!("{} {}{ratio}", three_digits(row.figures[index].1), row.unit)
             };

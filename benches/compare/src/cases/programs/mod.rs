@@ -62,7 +62,7 @@ impl Checksums {
 
     fn program<'a, S: Style, P: Program<S> + 'a>(&'a self, name: &'static str) -> Contender<'a> {
         let manager = PoolManager::new();
-        let mut program: P = S::in_frame(&manager, P::new);
+        let mut program = S::in_frame(&manager, P::new);
         self.contender(name, move || S::in_frame(&manager, |context| program.frame(context)))
     }
 }

@@ -73,7 +73,7 @@ impl<S: Style> Program<S> for Rollback<S> {
         let mut state = self.history[0].clone();
         let mut checksum: u64 = 0;
         for _ in 0..EDITS {
-            let index: usize = self.random.usize(..VALUES);
+            let index = self.random.usize(..VALUES);
             checksum = mix(checksum, state.get(LEVELS, index) + 1);
             state = state.with(context, LEVELS, index, checksum >> 1);
         }

@@ -138,7 +138,7 @@ impl KeyedWidget {
 
 /// The last frame is held until the next tree has been compared with its tree.
 pub fn by_key() -> impl FnMut() -> u64 {
-    let manager: PoolManager = PoolManager::builder().max_held_frames(1).build();
+    let manager = PoolManager::builder().max_held_frames(1).build();
     let mut old_frame: Frame = manager.enter();
     let mut old: Key<KeyedWidget> = KeyedWidget::build(&old_frame, 0, 0, DEPTH);
     manager.end_frame();
