@@ -1,7 +1,8 @@
 //! The manual, which is also in the package's `docs` folder. Only the documentation has this module.
 //! Start with the [guide].
 
-/// Each page defines its links to the others as files. The definitions here come first, and win.
+/// Makes a module of each page. A page links to the others by file name, which does not work in rustdoc. So this
+/// macro puts its own link definitions first, where they take precedence over the page's.
 macro_rules! pages {
     ($($(#[$condition:meta])* $name:ident = $file:literal;)*) => {$(
         $(#[$condition])*
@@ -11,6 +12,7 @@ macro_rules! pages {
 [asset stages]: crate::manual::asset_stages
 [asset watching]: crate::manual::asset_watching
 [assets]: crate::manual::assets
+[common errors]: crate::manual::common_errors
 [compile errors]: crate::manual::compile_errors
 [from Arc]: crate::manual::from_arc
 [guide]: crate::manual::guide
@@ -41,6 +43,7 @@ pages! {
     #[cfg(any(not(doctest), feature = "assets"))]
     assets = "assets.md";
     cli = "cli.md";
+    common_errors = "common-errors.md";
     compile_errors = "compile-errors.md";
     #[cfg(any(not(doctest), feature = "allocator-api2"))]
     compile_errors_scratch = "compile-errors-scratch.md";
