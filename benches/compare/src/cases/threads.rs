@@ -77,7 +77,7 @@ pub fn two() {
         );
     });
     race_with_destructors("Two threads, with a destructor", 2, LARGE);
-    race_with_destructors("The same, 10,000 a frame", 2, SMALL);
+    race_with_destructors("Two threads, with a destructor, 10,000 a frame", 2, SMALL);
 }
 
 pub fn scaling() {
