@@ -2,7 +2,7 @@
 
 use ebbpool::assets::{LoadErrorKind, LoadState};
 
-use crate::rig::{Rig, becomes, failure, next, text};
+use crate::rig::{Rig, becomes, failure, next_events, text};
 use crate::support::wait_until;
 
 #[test]
@@ -10,8 +10,10 @@ fn the_owner_is_not_loaded_again_when_the_dependency_changes() {
     let rig = Rig::new(2, &[("level", "@atlas"), ("atlas", "&png"), ("png", "1")]);
     let level = rig.load("level");
     let png = level.wait().unwrap().parts[0].handles[0].clone();
+
     rig.save("png", "2");
     becomes(&png, "2");
+
     assert_eq!(rig.script.runs(), ["level", "atlas", "png", "png"]);
 }
 
@@ -20,8 +22,10 @@ fn the_owner_is_ready_once_each_has_loaded_or_failed_and_keeps_no_worker_meanwhi
     let rig = Rig::new(2, &[("a", "&slow &missing"), ("slow", "gate:slow"), ("other", "")]);
     let owner = rig.load("a");
     wait_until(|| rig.script.has_reached("slow"));
+
     text(&rig.load("other"));
     assert!(matches!(owner.state(), LoadState::Loading));
+
     rig.script.open("slow");
     let states = Vec::from_iter(owner.wait().unwrap().handles.iter().map(|handle| handle.state()));
     assert!(matches!(states[..], [LoadState::Ready, LoadState::Failed(_)]));
@@ -30,21 +34,28 @@ fn the_owner_is_ready_once_each_has_loaded_or_failed_and_keeps_no_worker_meanwhi
 #[test]
 fn a_cycle_of_handles_is_an_error_and_leaves_nothing_behind() {
     let rig = Rig::new(1, &[("me", "&me"), ("a", "&b"), ("b", "@a")]);
+
     assert!(matches!(failure(&rig.load("me")).kind(), LoadErrorKind::Cycle));
     assert!(matches!(
         failure(&rig.load("a").wait().unwrap().handles[0]).kind(),
         LoadErrorKind::Cycle
     ));
-    wait_until(|| (rig.frame(), rig.listed().is_empty()).1);
+
+    rig.run_frames_until(|| rig.listed().is_empty());
 }
 
 #[test]
 fn an_edit_that_closes_a_cycle_of_handles_fails_until_it_is_broken() {
     let rig = Rig::new(1, &[("a", "&b"), ("b", "old")]);
-    let (a, b, events) = (rig.load("a"), rig.load("b"), rig.assets.subscribe());
+    let a = rig.load("a");
+    let b = rig.load("b");
+    let events = rig.assets.subscribe();
     text(&a);
+
     rig.save("b", "@a new");
-    assert_eq!((next(&events, 1), text(&b)), (vec!["failed b".into()], "old".into()));
+    assert_eq!(next_events(&events, 1), ["failed b"]);
+    assert_eq!(text(&b), "old");
+
     rig.save("a", "alone");
     becomes(&b, "[alone] new");
 }
@@ -54,27 +65,34 @@ fn cancelling_the_owner_cancels_its_handles_unread() {
     let rig = Rig::new(1, &[("a", "&b &c"), ("b", "gate:b"), ("c", ""), ("last", "")]);
     let owner = rig.load("a");
     wait_until(|| rig.script.has_reached("b"));
+
     drop(owner);
     rig.script.open("b");
     text(&rig.load("last"));
+
     assert_eq!(rig.script.runs(), ["a", "b", "last"]);
 }
 
 #[test]
-fn what_an_unused_owner_held_is_cached_in_its_stead() {
+fn what_an_unused_owner_held_is_cached_in_place_of_the_owner() {
     let rig = Rig::new(1, &[("top", "@a"), ("a", "&b"), ("b", "size:1000")]);
     text(&rig.load("top"));
-    wait_until(|| (rig.frame(), rig.assets.memory_use().unused == 1000).1);
+
+    rig.run_frames_until(|| rig.assets.memory_use().unused == 1000);
+
     assert_eq!(rig.listed(), ["b"]);
 }
 
 #[test]
 fn a_reload_that_gains_a_handle_waits_for_it() {
     let rig = Rig::new(1, &[("base", "1"), ("a", "@base"), ("new", "@base")]);
-    let (owner, events) = (rig.load("a"), rig.assets.subscribe());
+    let owner = rig.load("a");
+    let events = rig.assets.subscribe();
     text(&owner);
+
     rig.files.insert("a", "@base &new");
     rig.save("base", "2");
-    assert_eq!(next(&events, 2), ["new a", "new base"]);
+
+    assert_eq!(next_events(&events, 2), ["new a", "new base"]);
     assert_eq!(owner.wait().unwrap().handles[0].to_ref().unwrap().text, "[2]");
 }

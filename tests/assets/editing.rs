@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 use crate::folders::names;
 use crate::rig::{Doc, PATIENCE, Rig};
-use crate::support::{impatient, wait_until};
+use crate::support::impatient;
 
 const FILES: usize = 7;
 
@@ -18,9 +18,10 @@ fn path_of(asset: usize) -> String {
     format!("{}{}", asset % FILES, if asset < FILES { "" } else { "#part" })
 }
 
-/// The texts in the outermost brackets.
+/// The text inside each outermost pair of brackets. These are the texts of a `Doc`'s direct dependencies.
 fn parts_of(text: &str) -> Vec<String> {
-    let (mut depth, mut parts) = (0, Vec::<String>::new());
+    let mut depth = 0;
+    let mut parts = Vec::<String>::new();
     for letter in text.chars() {
         depth -= usize::from(letter == ']');
         if depth > 0 {
@@ -33,31 +34,42 @@ fn parts_of(text: &str) -> Vec<String> {
     parts
 }
 
+/// One run of random operations, with a model of what the files contain. A file's name is its number.
 struct Play {
     random: Rng,
     rig: Rig,
+    /// Whether files may fail to load, lose their sub-asset, or be removed.
     may_break: bool,
+    /// The text of each file beneath the mod.
     files: BTreeMap<usize, String>,
     /// The mounted mod, with its files.
     patch: Option<(MountId, BTreeMap<usize, String>)>,
     /// For the first word of each text that was ever saved, the files whose texts it copies.
     needs: BTreeMap<String, Vec<usize>>,
+    /// The handle, if any, that the play holds to each asset. See `path_of`.
     held: [Option<Handle<Doc>>; 2 * FILES],
 }
 
 impl Play {
-    /// A file is a word that no other save has, and then its dependencies, which all have lower names.
+    /// Makes up a text for a file: a word that no other save has, and then dependencies, which all have lower names.
     fn write(&mut self, name: usize, may_break: bool) -> String {
-        let (version, mut text, mut copied) =
-            (format!("v{}", self.random.u64(..)), String::new(), Vec::new());
+        let version = format!("v{}", self.random.u64(..));
+
+        let mut text = String::new();
+        let mut copied = Vec::new();
         for other in 0..name {
+            // Three of the eight draws add a dependency, on the other file or on its sub-asset.
             let Some(way) = ["@", "=", "&"].get(self.random.usize(..8)) else { continue };
             text += &format!(" {way}{}", path_of(other + FILES * self.random.usize(..2)));
-            copied.extend((*way != "&").then_some(other));
+            if *way != "&" {
+                copied.push(other);
+            }
         }
         self.needs.insert(version.clone(), copied);
+
         let ending = match self.random.u8(..10) {
             0 | 1 if may_break => "fail",
+            // The file loads, but has no sub-asset.
             2 if may_break => "size:1",
             _ => "part:part",
         };
@@ -78,6 +90,7 @@ impl Play {
         let Some(text) = self.files.remove(&name) else { return };
         self.rig.files.remove(name.to_string());
         self.rig.assets.reload(name.to_string()).unwrap();
+
         if self.random.bool() {
             // Under the new name, its dependencies are still below it.
             let name = self.random.usize(name..FILES);
@@ -87,8 +100,10 @@ impl Play {
 
     fn toggle_mod(&mut self) {
         if let Some((id, _)) = self.patch.take() {
-            return assert!(self.rig.assets.unmount(id));
+            assert!(self.rig.assets.unmount(id));
+            return;
         }
+
         let names = [(); 3].map(|()| self.random.usize(..FILES));
         let files = BTreeMap::from(names.map(|name| (name, self.write(name, self.may_break))));
         self.patch = Some((self.rig.assets.mount(memory_of(&files)).unwrap(), files));
@@ -102,10 +117,13 @@ impl Play {
                 assert_eq!(doc.text, text, "a mix of {name}");
             }
         };
+
         for (asset, doc) in (0..2 * FILES).filter_map(|asset| Some((asset, seen(asset)?))) {
             assert_is(asset % FILES, &doc.text);
             let needs = &self.needs[doc.text.split(' ').next().unwrap()];
-            parts_of(&doc.text).iter().zip(needs).for_each(|(part, &name)| assert_is(name, part));
+            for (part, &name) in parts_of(&doc.text).iter().zip(needs) {
+                assert_is(name, part);
+            }
         }
     }
 
@@ -114,20 +132,21 @@ impl Play {
         let mut files = self.files.clone();
         files.extend(self.patch.iter().flat_map(|(_, files)| files.clone()));
         let fresh = Rig::with(&[], |builder| builder.source(memory_of(&files)));
+
         for handle in self.held.iter().flatten() {
             let Ok(expected) = fresh.assets.load::<Doc>(handle.path()).wait() else { continue };
             println!("{files:?}: {handle:?} should be {}", expected.text);
-            wait_until(|| {
-                self.rig.frame();
-                handle.to_ref().is_some_and(|doc| doc.text == expected.text)
-            });
+            self.rig
+                .run_frames_until(|| handle.to_ref().is_some_and(|doc| doc.text == expected.text));
         }
     }
 }
 
 fn memory_of(files: &BTreeMap<usize, String>) -> Memory {
     let memory = Memory::new();
-    files.iter().for_each(|(name, text)| memory.insert(name.to_string(), text));
+    for (name, text) in files {
+        memory.insert(name.to_string(), text);
+    }
     memory
 }
 
@@ -137,14 +156,25 @@ fn play(seed: u64) {
             .threads(1 + seed as usize % 3)
             .memory_budget([0, 2000, 1 << 20][seed as usize / 3 % 3])
     });
-    let (files, patch, needs, held) = Default::default();
     let may_break = seed % 2 == 1;
-    let mut play = Play { random: Rng::with_seed(seed), rig, may_break, files, patch, needs, held };
-    (0..FILES).for_each(|name| play.edit(name, may_break));
+    let mut play = Play {
+        random: Rng::with_seed(seed),
+        rig,
+        may_break,
+        files: BTreeMap::new(),
+        patch: None,
+        needs: BTreeMap::new(),
+        held: Default::default(),
+    };
+    for name in 0..FILES {
+        play.edit(name, may_break);
+    }
 
-    let (mut frames, mut folder) = (VecDeque::<Frame>::new(), None);
+    let mut frames = VecDeque::<Frame>::new();
+    let mut folder = None;
     // Only the end is compared with a fresh load, so most plays are short.
-    for _ in 0..if seed % 20 < 2 { 400 } else { 10 + seed % 70 } {
+    let steps = if seed % 20 < 2 { 400 } else { 10 + seed % 70 };
+    for _ in 0..steps {
         let asset = play.random.usize(..2 * FILES);
         match play.random.u8(..20) {
             4 if may_break => play.remove_or_rename(asset % FILES),
@@ -155,20 +185,26 @@ fn play(seed: u64) {
             13 => frames.push_back(play.rig.manager.enter()),
             14 | 15 => drop(frames.pop_front()),
             16 => {
-                folder = (play.random.u8(..4) == 0)
-                    .then(|| play.rig.assets.load_folder::<Doc>("", LoadFolderOptions::new()))
+                folder = if play.random.u8(..4) == 0 {
+                    Some(play.rig.assets.load_folder::<Doc>("", LoadFolderOptions::new()))
+                } else {
+                    None
+                };
             }
             17 => play.toggle_mod(),
-            _ => play.held[asset]
-                .iter()
-                .for_each(|handle| _ = handle.wait_timeout(PATIENCE).expect("it hung")),
+            _ => {
+                if let Some(handle) = &play.held[asset] {
+                    _ = handle.wait_timeout(PATIENCE).expect("it hung");
+                }
+            }
         }
+
         // An asset that fails keeps its old parts, which is a mix by design.
         if !may_break {
-            frames
-                .iter()
-                .chain([&play.rig.manager.enter()])
-                .for_each(|frame| play.assert_no_mix(frame));
+            let newest = play.rig.manager.enter();
+            for frame in frames.iter().chain([&newest]) {
+                play.assert_no_mix(frame);
+            }
         }
         play.rig.frame();
     }
@@ -183,10 +219,12 @@ fn play(seed: u64) {
     }
     play.assert_every_edit_shows();
     let Play { rig, held, .. } = play;
-    folder.iter().for_each(|folder| wait_until(|| (rig.frame(), names(folder).len() == FILES).1));
+    if let Some(folder) = &folder {
+        rig.run_frames_until(|| names(folder).len() == FILES);
+    }
 
     drop((held, folder));
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().is_empty()).2);
+    rig.unload_until(|| rig.listed().is_empty());
 }
 
 #[test]

@@ -3,44 +3,47 @@
 use ebbpool::assets::{Assets, Group, Handle, LoadFolderOptions, Memory, Priority};
 use ebbpool::{PoolManager, Ref};
 
-use crate::rig::{Doc, Rig, becomes, failure, next, portable, text};
+use crate::rig::{Doc, Rig, becomes, failure, next_events, portable, text};
 use crate::support::wait_until;
 
 #[test]
-fn a_failure_keeps_its_last_good_value_and_what_it_was_made_from_changes() {
+fn an_asset_that_fails_to_reload_keeps_its_last_good_value_while_its_dependency_changes() {
     let rig = Rig::new(2, &[("a/skin", "1"), ("a/model", "@a/skin"), ("a/other", "1")]);
     let handles = ["a/skin", "a/model", "a/other"].map(|path| rig.load(path));
-    let (texts, events) = (|| handles.each_ref().map(text), rig.assets.subscribe());
+    let texts = || handles.each_ref().map(text);
+    let events = rig.assets.subscribe();
     texts();
 
     for (path, text) in [("a/skin", "2"), ("a/model", "@a/skin @extra"), ("a/other", "2")] {
         rig.files.insert(path, text);
     }
     rig.assets.reload("a").unwrap();
-    assert_eq!(next(&events, 3), ["failed a/model", "new a/other", "new a/skin"]);
+    assert_eq!(next_events(&events, 3), ["failed a/model", "new a/other", "new a/skin"]);
     assert_eq!(texts(), ["2", "[1]", "2"]);
 
     rig.save("extra", "x");
-    assert_eq!(next(&events, 1), ["new a/model"]);
+    assert_eq!(next_events(&events, 1), ["new a/model"]);
     assert_eq!(texts(), ["2", "[2] [x]", "2"]);
 }
 
 #[test]
 fn what_depends_on_a_failure_keeps_its_value_and_gets_no_reloaded_event() {
-    // The second loader would go on without its dependency, if that had never loaded.
+    // With `?`, the loader of `top` would go on without a dependency that had never loaded.
     for top in ["@in/a @in/b", "?in/a @in/b"] {
         let rig = Rig::new(1, &[("in/a", "1"), ("in/b", "1"), ("top", top)]);
-        let (top, b, events) = (rig.load("top"), rig.load("in/b"), rig.assets.subscribe());
+        let top = rig.load("top");
+        let b = rig.load("in/b");
+        let events = rig.assets.subscribe();
         text(&top);
 
         rig.files.insert("in/a", "fail");
         rig.files.insert("in/b", "2");
         rig.assets.reload("in").unwrap();
-        assert_eq!(next(&events, 3), ["failed in/a", "failed top", "new in/b"]);
+        assert_eq!(next_events(&events, 3), ["failed in/a", "failed top", "new in/b"]);
         assert_eq!([text(&top), text(&b)], ["[1] [1]", "2"]);
 
         rig.save("in/a", "2");
-        assert_eq!(next(&events, 2), ["new in/a", "new top"]);
+        assert_eq!(next_events(&events, 2), ["new in/a", "new top"]);
         assert_eq!(text(&top), "[2] [2]");
     }
 }
@@ -48,11 +51,14 @@ fn what_depends_on_a_failure_keeps_its_value_and_gets_no_reloaded_event() {
 #[test]
 fn a_failed_reload_is_tried_again_when_a_file_far_below_its_new_dependency_is_mended() {
     let rig = Rig::new(1, &[("top", "1"), ("new", "@mid"), ("mid", "@leaf"), ("leaf", "fail")]);
-    let (top, events) = (rig.load("top"), rig.assets.subscribe());
+    let top = rig.load("top");
+    let events = rig.assets.subscribe();
     text(&top);
+
     rig.save("top", "@new");
-    assert_eq!(next(&events, 1), ["failed top"]);
+    assert_eq!(next_events(&events, 1), ["failed top"]);
     assert_eq!(rig.listed(), ["top"]);
+
     rig.save("leaf", "2");
     becomes(&top, "[[[2]]]");
 }
@@ -60,23 +66,29 @@ fn a_failed_reload_is_tried_again_when_a_file_far_below_its_new_dependency_is_me
 #[test]
 fn a_handle_that_is_mended_beside_a_failed_reload_gets_its_event() {
     let rig = Rig::new(1, &[("skin", "1"), ("model", "@skin"), ("hat", "@skin fail")]);
-    let (model, hat, events) = (rig.load("model"), rig.load("hat"), rig.assets.subscribe());
+    let model = rig.load("model");
+    let hat = rig.load("hat");
+    let events = rig.assets.subscribe();
     text(&model);
     failure(&hat);
+
     rig.files.insert("model", "@skin fail");
     rig.files.insert("hat", "@skin");
     rig.save("skin", "2");
-    assert_eq!(next(&events, 3), ["failed model", "new hat", "new skin"]);
+
+    assert_eq!(next_events(&events, 3), ["failed model", "new hat", "new skin"]);
     assert_eq!(text(&hat), "[2]");
 }
 
 #[test]
 fn unmounting_a_mod_restores_the_base_while_a_handle_to_the_mods_own_file_is_kept() {
-    let (rig, patch) = (Rig::new(2, &[("skin", "base")]), Memory::new());
+    let rig = Rig::new(2, &[("skin", "base")]);
+    let patch = Memory::new();
     patch.insert("skin", "mod");
     patch.insert("hat", "@skin");
     let patch = rig.assets.mount(patch).unwrap();
-    let (hat, skin) = (rig.load("hat"), rig.load("skin"));
+    let hat = rig.load("hat");
+    let skin = rig.load("skin");
     assert_eq!(text(&hat), "[mod]");
 
     rig.assets.unmount(patch);
@@ -100,10 +112,11 @@ fn a_table_loses_the_row_that_its_index_no_longer_lists() {
         .source(files.clone())
         .loader_fn(&["row"], |_, context| {
             let index = context.load_and_wait::<String>("index")?;
-            index
-                .contains(context.path().to_str().unwrap())
-                .then_some(Row)
-                .ok_or("not listed".into())
+            if index.contains(context.path().to_str().unwrap()) {
+                Ok(Row)
+            } else {
+                Err("not listed".into())
+            }
         })
         .loader_fn(&["table"], |_, context| {
             let index = context.load_and_wait::<String>("index")?;
@@ -123,12 +136,14 @@ fn a_table_loses_the_row_that_its_index_no_longer_lists() {
 #[test]
 fn a_file_that_a_loader_only_reads_reloads_it_and_is_not_kept() {
     let rig = Rig::new(1, &[("shader", "read:include"), ("include", "1")]);
-    let (shader, events) = (rig.load("shader"), rig.assets.subscribe());
-    assert_eq!((text(&shader), rig.listed()), ("1".into(), vec!["shader".into()]));
+    let shader = rig.load("shader");
+    let events = rig.assets.subscribe();
+    assert_eq!(text(&shader), "1");
+    assert_eq!(rig.listed(), ["shader"]);
 
     rig.files.remove("include");
     rig.assets.reload("include").unwrap();
-    assert_eq!(next(&events, 1), ["failed shader"]);
+    assert_eq!(next_events(&events, 1), ["failed shader"]);
     rig.save("include", "2");
     becomes(&shader, "2");
 
@@ -142,6 +157,7 @@ fn a_file_that_a_loader_only_reads_reloads_it_and_is_not_kept() {
     becomes(&shader, "alone");
     let runs = rig.script.runs().len();
     rig.assets.reload("include").unwrap();
+    // A load of low priority lets the only worker run any reload first.
     failure(&rig.assets.load_with_priority::<Doc>("last", Priority::LOW));
     assert_eq!(rig.script.runs().len(), runs);
 }
@@ -150,10 +166,13 @@ fn a_file_that_a_loader_only_reads_reloads_it_and_is_not_kept() {
 fn a_group_learns_of_failures_behind_handles_and_in_folders() {
     let files =
         [("level", "@room"), ("room", "&wall"), ("wall", "fail"), ("in/a", "fail"), ("in/b", "")];
-    let (rig, mut group) = (Rig::new(2, &files), Group::new());
+    let rig = Rig::new(2, &files);
+    let mut group = Group::new();
     group.add(&rig.load("level"));
     group.add(&rig.assets.load_folder::<Doc>("in", LoadFolderOptions::new()));
-    assert_eq!((group.wait().ready, group.errors().len()), (2, 0));
+
+    assert_eq!(group.wait().ready, 2);
+    assert_eq!(group.errors().len(), 0);
 
     let mut failed =
         Vec::from_iter(group.dependency_errors().iter().map(|error| portable(error.path())));
@@ -166,9 +185,10 @@ fn a_handle_cloned_out_of_an_unloaded_folder_keeps_its_asset_for_a_held_frame() 
     let rig = Rig::new(1, &[("in/a", "1")]);
     let folder = rig.assets.load_folder::<Doc>("in", LoadFolderOptions::new());
     let clone = folder.wait().unwrap().iter().next().unwrap().clone();
+
     drop(folder);
     rig.assets.remove_unused();
-    wait_until(|| (rig.frame(), rig.listed() == ["in/a"]).1);
+    rig.run_frames_until(|| rig.listed() == ["in/a"]);
 
     let frame = rig.manager.enter();
     let watcher = Ref::downgrade(&clone.get(&frame).unwrap().retain());
@@ -178,21 +198,24 @@ fn a_handle_cloned_out_of_an_unloaded_folder_keeps_its_asset_for_a_held_frame() 
     assert!(watcher.upgrade().is_some(), "it died under the frame that drew it");
 
     drop(frame);
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), watcher.upgrade().is_none()).2);
+    rig.unload_until(|| watcher.upgrade().is_none());
 }
 
 #[test]
 fn a_handle_inside_a_kept_old_value_cannot_close_a_cycle() {
     let rig = Rig::new(1, &[("a", "@b"), ("b", "&c"), ("c", "")]);
-    let (a, events) = (rig.load("a"), rig.assets.subscribe());
+    let a = rig.load("a");
+    let events = rig.assets.subscribe();
     text(&a);
+
     // `a` keeps the old value of `b`, and so a handle to `c`.
     rig.files.insert("a", "fail");
     rig.save("b", "");
-    assert_eq!(next(&events, 2), ["failed a", "new b"]);
+    assert_eq!(next_events(&events, 2), ["failed a", "new b"]);
 
     rig.save("c", "&a");
-    assert_eq!(next(&events, 2), ["failed a", "failed c"]);
+    assert_eq!(next_events(&events, 2), ["failed a", "failed c"]);
+
     drop(a);
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().is_empty()).2);
+    rig.unload_until(|| rig.listed().is_empty());
 }

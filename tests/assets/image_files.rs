@@ -11,8 +11,11 @@ use crate::rig::Rig;
 fn a_jpeg_with_its_middle_cut_out_is_refused_and_stray_header_bytes_are_not() {
     let mut random = fastrand::Rng::with_seed(1);
     let file = encode(&RgbImage::from_fn(96, 96, |_, _| Rgb([random.u8(..); 3])).into(), Jpeg);
+
     let cut = [&file[..file.len() / 3], &file[file.len() * 2 / 3..]].concat();
     assert!(matches!(Image::decode(&cut), Err(ImageError::Invalid(_))));
+
+    // The stray bytes follow the start marker and the JFIF segment, which take 20 bytes.
     let padded = [&file[..20], &[7; 9], &file[20..]].concat();
     assert_eq!(Image::decode(&padded).unwrap(), Image::decode(&file).unwrap());
 }
@@ -26,11 +29,19 @@ fn a_gif_that_lacks_only_its_last_byte_loads() {
 #[test]
 fn apples_variant_of_png_is_named() {
     let mut file = encode(&gradient(), Png);
+    // Apple's variant has a `CgBI` chunk straight after the signature.
     file.splice(8..8, *b"\0\0\0\x04CgBI\x50\0\x20\x06\x2c\xb8\x77\x66");
+
     assert!(Image::decode(&file).unwrap_err().to_string().contains("Apple's variant"));
 }
 
-/// Two pixels in a row. A palette has two entries.
+// The image types of a TGA header.
+const PALETTE: u8 = 1;
+const COLOUR: u8 = 2;
+const GREY: u8 = 3;
+const RUN_LENGTH_COLOUR: u8 = 10;
+
+/// A TGA file of two pixels in a row. Unless `palette_depth` is 0, `data` starts with a palette of two entries.
 fn tga(kind: u8, palette_depth: u8, depth: u8, alpha_bits: u8, data: &[u8]) -> Vec<u8> {
     let has_palette = u8::from(palette_depth > 0);
     let header =
@@ -40,51 +51,61 @@ fn tga(kind: u8, palette_depth: u8, depth: u8, alpha_bits: u8, data: &[u8]) -> V
 
 #[test]
 fn a_tga_has_the_alpha_that_it_declares_at_every_depth() {
+    // Two red pixels of 32 bits, whose alphas are 0 and 9.
     const WIDE: [u8; 8] = [0, 0, 255, 0, 0, 0, 255, 9];
+    // Two red pixels of 16 bits, whose alpha bits are 0 and 1.
     const NARROW: [u8; 4] = [0, 0x7C, 0, 0xFC];
+
+    // In the extension area, attribute type 2 says that the alpha is undefined, and 3 that it is real.
     let with_extension = |mut file: Vec<u8>, attribute_type: u8| {
         let start = file.len() as u32;
         file.extend([&[0; 494][..], &[attribute_type], &start.to_le_bytes(), &[0; 4]].concat());
         [&file[..], b"TRUEVISION-XFILE.\0"].concat()
     };
+
+    // Each case is a file, and the alphas that its two pixels must get.
     let cases = [
-        (tga(2, 0, 32, 8, &WIDE), [0, 9]),
-        (tga(2, 0, 32, 0, &WIDE), [255, 255]),
-        (with_extension(tga(2, 0, 32, 8, &WIDE), 2), [255, 255]),
-        (with_extension(tga(2, 0, 32, 0, &WIDE), 3), [0, 9]),
-        (tga(2, 0, 24, 8, &[0, 0, 255, 0, 0, 255]), [255, 255]),
-        (tga(2, 0, 16, 1, &NARROW), [0, 255]),
-        (tga(10, 0, 16, 1, &[0x80, 0, 0x7C, 0x80, 0, 0xFC]), [0, 255]),
-        (tga(2, 0, 16, 0, &NARROW), [255, 255]),
-        (tga(2, 0, 15, 1, &NARROW), [255, 255]),
-        (tga(1, 16, 8, 1, &[&NARROW[..], &[1, 0]].concat()), [255, 0]),
-        (tga(1, 32, 8, 0, &[&WIDE[..], &[1, 0]].concat()), [9, 0]),
-        (tga(3, 0, 16, 8, &[255, 0, 255, 9]), [0, 9]),
-        (tga(3, 0, 16, 0, &[255, 0, 255, 9]), [255, 255]),
+        (tga(COLOUR, 0, 32, 8, &WIDE), [0, 9]),
+        (tga(COLOUR, 0, 32, 0, &WIDE), [255, 255]),
+        (with_extension(tga(COLOUR, 0, 32, 8, &WIDE), 2), [255, 255]),
+        (with_extension(tga(COLOUR, 0, 32, 0, &WIDE), 3), [0, 9]),
+        (tga(COLOUR, 0, 24, 8, &[0, 0, 255, 0, 0, 255]), [255, 255]),
+        (tga(COLOUR, 0, 16, 1, &NARROW), [0, 255]),
+        (tga(RUN_LENGTH_COLOUR, 0, 16, 1, &[0x80, 0, 0x7C, 0x80, 0, 0xFC]), [0, 255]),
+        (tga(COLOUR, 0, 16, 0, &NARROW), [255, 255]),
+        (tga(COLOUR, 0, 15, 1, &NARROW), [255, 255]),
+        (tga(PALETTE, 16, 8, 1, &[&NARROW[..], &[1, 0]].concat()), [255, 0]),
+        (tga(PALETTE, 32, 8, 0, &[&WIDE[..], &[1, 0]].concat()), [9, 0]),
+        (tga(GREY, 0, 16, 8, &[255, 0, 255, 9]), [0, 9]),
+        (tga(GREY, 0, 16, 0, &[255, 0, 255, 9]), [255, 255]),
     ];
+
     for (index, (file, alphas)) in cases.into_iter().enumerate() {
         let pixels = Image::decode(&file).unwrap().into_pixels();
-        assert_eq!(
-            ([pixels[0], pixels[4]], [pixels[3], pixels[7]]),
-            ([255; 2], alphas),
-            "case {index}"
-        );
+        let reds = [pixels[0], pixels[4]];
+        assert_eq!(reds, [255; 2], "case {index}");
+        assert_eq!([pixels[3], pixels[7]], alphas, "case {index}");
     }
 }
 
 #[test]
 fn a_setting_turns_a_photo_upright() {
     let mut file = encode(&gradient(), Jpeg);
+    // An Exif segment with orientation 6, which asks for a quarter turn clockwise.
     let exif =
         b"\xFF\xE1\0\x22Exif\0\0MM\0\x2A\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
     file.splice(2..2, *exif);
     let rig = Rig::new(1, &[]);
     rig.files.insert("a.jpg", file);
+
     let stored = rig.assets.load::<Image>("a.jpg").wait().unwrap();
     let upright =
         rig.assets.load_with_settings::<Image>("a.jpg", ImageSettings::new().upright(true));
     let upright = upright.wait().unwrap();
-    assert_eq!((stored.width(), upright.width()), (13, 9));
+
+    assert_eq!(stored.width(), 13);
+    assert_eq!(upright.width(), 9);
+    // The top left pixel has moved to the top right.
     assert_eq!(upright.pixels()[8 * 4..9 * 4], stored.pixels()[..4]);
 }
 
@@ -96,6 +117,7 @@ fn black_and_white_png(depth: u8, transparent: u8) -> Vec<u8> {
         let crc = !body.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), step));
         [&(data.len() as u32).to_be_bytes()[..], &body, &crc.to_be_bytes()].concat()
     };
+
     let row = u8::MAX >> depth;
     // One uncompressed zlib block of a filter byte and the row, and then their Adler-32.
     let adler = [2 + u16::from(row), 1 + u16::from(row)].map(u16::to_be_bytes).concat();
@@ -112,6 +134,7 @@ fn black_and_white_png(depth: u8, transparent: u8) -> Vec<u8> {
 
 #[test]
 fn only_the_low_bits_of_a_pngs_transparent_grey_count() {
+    // Each case is a bit depth, a transparent level, and the alphas that black and white must get.
     let cases = [
         (1, 255, [255, 0]),
         (1, 1, [255, 0]),
@@ -120,6 +143,7 @@ fn only_the_low_bits_of_a_pngs_transparent_grey_count() {
         (4, 0xF0, [0, 255]),
         (4, 7, [255, 255]),
     ];
+
     for (depth, level, [black, white]) in cases {
         let pixels = Image::decode(&black_and_white_png(depth, level)).unwrap().into_pixels();
         assert_eq!(pixels, [0, 0, 0, black, 255, 255, 255, white], "{depth} bits, level {level}");

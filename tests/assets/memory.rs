@@ -1,11 +1,12 @@
 //! The cache, and the budget for work in flight.
 
+use ebbpool::Ref;
 use ebbpool::assets::{Handle, LoadState, MemoryUse};
-use ebbpool::{Frame, Ref};
 
 use crate::rig::{Doc, Rig, text};
 use crate::support::wait_until;
 
+/// The text of a file whose asset takes one megabyte.
 const MEGABYTE: &str = "size:1000000";
 
 fn budgeted(megabytes: f64, files: &[(&str, &str)]) -> Rig {
@@ -14,40 +15,54 @@ fn budgeted(megabytes: f64, files: &[(&str, &str)]) -> Rig {
 
 #[test]
 fn the_least_recently_used_goes_first_and_dies_at_a_barrier() {
-    let rig: Rig = budgeted(2.5, &["a", "b", "c"].map(|path| (path, MEGABYTE)));
+    let rig = budgeted(2.5, &["a", "b", "c"].map(|path| (path, MEGABYTE)));
+
     for path in ["a", "b", "a", "c"] {
         text(&rig.load(path));
     }
-    assert_eq!((rig.listed(), rig.script.runs().len()), (vec!["a".into(), "c".into()], 3));
+
+    assert_eq!(rig.listed(), ["a", "c"]);
+    assert_eq!(rig.script.runs().len(), 3);
     assert_eq!(rig.script.graveyard.count(), 0);
+
     rig.frame();
     assert_eq!(rig.script.graveyard.count(), 1);
     let MemoryUse { in_use, unused, .. } = rig.assets.memory_use();
-    assert_eq!((in_use, unused), (0, 2_000_000));
+    assert_eq!(in_use, 0);
+    assert_eq!(unused, 2_000_000);
 }
 
 #[test]
 fn what_a_handle_a_ref_or_a_dependent_holds_is_never_evicted() {
-    let rig: Rig = budgeted(0.0, &[("a", "@b"), ("b", MEGABYTE), ("c", MEGABYTE)]);
-    let (handle, retained): (Handle<Doc>, Ref<Doc>) =
-        (rig.load("a"), rig.load("c").wait().unwrap());
+    let rig = budgeted(0.0, &[("a", "@b"), ("b", MEGABYTE), ("c", MEGABYTE)]);
+    let handle = rig.load("a");
+    let retained = rig.load("c").wait().unwrap();
     text(&handle);
-    assert_eq!((rig.assets.remove_unused(), rig.frame(), rig.listed().len()), (0, 0, 3));
+
+    assert_eq!(rig.assets.remove_unused(), 0);
+    assert_eq!(rig.frame(), 0);
+    assert_eq!(rig.listed().len(), 3);
     assert!(Ref::ptr_eq(&retained, &rig.load("c").wait().unwrap()));
+
     drop((handle, retained));
-    wait_until(|| (rig.frame(), rig.script.graveyard.count() == 3).1);
-    assert_eq!((rig.listed().len(), rig.script.runs().len()), (0, 3));
+    rig.run_frames_until(|| rig.script.graveyard.count() == 3);
+    assert_eq!(rig.listed().len(), 0);
+    assert_eq!(rig.script.runs().len(), 3);
 }
 
 #[test]
 fn the_dependencies_of_unused_assets_count_against_the_budget() {
-    let rig: Rig = budgeted(3.5, &[]);
+    let rig = budgeted(3.5, &[]);
+
     for name in 0..20 {
         rig.files.insert(format!("small{name}"), format!("@large{name}"));
         rig.files.insert(format!("large{name}"), MEGABYTE);
         text(&rig.load(&format!("small{name}")));
-        (0..2).for_each(|_| _ = rig.frame());
+        for _ in 0..2 {
+            rig.frame();
+        }
     }
+
     let loaded: u64 = rig.assets.list().iter().map(|info| info.bytes).sum();
     assert!((3_000_000..5_000_000).contains(&loaded), "{loaded}");
 }
@@ -55,55 +70,74 @@ fn the_dependencies_of_unused_assets_count_against_the_budget() {
 #[test]
 fn remove_unused_takes_a_whole_chain_and_spares_a_frame_that_is_reading() {
     let rig = Rig::new(1, &[("a", "@b"), ("b", "@c"), ("c", "")]);
-    let (handle, frame): (Handle<Doc>, Frame) = (rig.load("a"), rig.manager.enter());
+    let handle = rig.load("a");
+    let frame = rig.manager.enter();
     text(&handle);
     drop(handle);
+
     assert_eq!(rig.assets.remove_unused(), 1);
     rig.manager.advance();
     assert_eq!(rig.script.graveyard.count(), 0);
+
     drop(frame);
-    wait_until(|| (rig.frame(), rig.script.graveyard.count() == 3).1);
+    rig.run_frames_until(|| rig.script.graveyard.count() == 3);
 }
 
 #[test]
 fn loading_everything_at_once_stays_near_the_budget() {
-    let rig: Rig = budgeted(8.5, &[]);
-    let mut handles: Vec<Handle<Doc>> = rig.load_many(200, MEGABYTE);
+    let rig = budgeted(8.5, &[]);
+    let mut handles = rig.load_many(200, MEGABYTE);
     let count_ready = |handles: &[Handle<Doc>]| -> usize {
         handles.iter().filter(|handle| matches!(handle.state(), LoadState::Ready)).count()
     };
+
     // Eight fit, and the ninth must wait for a barrier.
     while !handles.is_empty() {
         wait_until(|| count_ready(&handles) >= 8);
         let MemoryUse { in_use, in_flight, .. } = rig.assets.memory_use();
-        assert!(in_use == 8_000_000 && in_flight <= 8_500_000, "{in_use} {in_flight}");
+        assert_eq!(in_use, 8_000_000, "{in_flight} in flight");
+        assert!(in_flight <= 8_500_000, "{in_flight}");
         handles.retain(|handle| matches!(handle.state(), LoadState::Loading));
         rig.assets.remove_unused();
         rig.frame();
     }
+
     assert_eq!(rig.script.runs().len(), 200);
-    wait_until(|| (rig.frame(), rig.assets.memory_use() == MemoryUse::default()).1);
+    rig.run_frames_until(|| rig.assets.memory_use() == MemoryUse::default());
 }
 
 #[test]
 fn assets_larger_than_the_budget_load_by_frames_or_by_waiting() {
-    let rig: Rig = budgeted(0.1, &[("top", "size:1000000 @0 @1 @2 @3 @4 @5 size:1000000")]);
-    (0..6).for_each(|name| rig.files.insert(name.to_string(), MEGABYTE));
+    let rig = budgeted(0.1, &[("top", "size:1000000 @0 @1 @2 @3 @4 @5 size:1000000")]);
+    for name in 0..6 {
+        rig.files.insert(name.to_string(), MEGABYTE);
+    }
+
     text(&rig.load("top"));
-    let handles: Vec<Handle<Doc>> = rig.load_many(20, MEGABYTE);
-    wait_until(|| (rig.frame(), handles.iter().all(|handle| handle.to_ref().is_some())).1);
+
+    let handles = rig.load_many(20, MEGABYTE);
+    rig.run_frames_until(|| handles.iter().all(|handle| handle.to_ref().is_some()));
 }
 
 #[test]
 fn loads_that_are_waited_for_stay_parallel_when_no_frames_run() {
     let gated = [("a", "size:1000000 gate:a"), ("b", "size:1000000 gate:b")];
-    let rig: Rig = budgeted(2.5, &gated);
-    rig.load_many(3, MEGABYTE).iter().for_each(|handle| _ = text(handle));
-    let (a, b): (Handle<Doc>, Handle<Doc>) = (rig.load("a"), rig.load("b"));
+    let rig = budgeted(2.5, &gated);
+    for handle in rig.load_many(3, MEGABYTE).iter() {
+        text(handle);
+    }
+
+    let a = rig.load("a");
+    let b = rig.load("b");
     std::thread::scope(|scope| {
-        scope.spawn(|| (text(&a), text(&b)));
+        scope.spawn(|| {
+            text(&a);
+            text(&b);
+        });
         wait_until(|| rig.script.has_reached("a") && rig.script.has_reached("b"));
-        ["a", "b"].into_iter().for_each(|gate| rig.script.open(gate));
+        for gate in ["a", "b"] {
+            rig.script.open(gate);
+        }
     });
 }
 
@@ -122,9 +156,12 @@ fn one_call_and_one_barrier_unload_a_whole_chain_of_refs_and_handles() {
         let rig = Rig::on(manager, &files, |builder| builder);
         let kept = rig.load("kept").wait().unwrap();
         text(&rig.load("a"));
+
         rig.assets.remove_unused();
         rig.manager.end_frame();
-        assert_eq!((rig.script.graveyard.count(), rig.listed()), (6, vec!["kept".into()]));
+
+        assert_eq!(rig.script.graveyard.count(), 6);
+        assert_eq!(rig.listed(), ["kept"]);
         assert!(Ref::ptr_eq(&kept, &rig.load("kept").wait().unwrap()));
     }
 }
@@ -138,9 +175,11 @@ fn idle_workers_destroy_the_thread_bound_values_that_their_loaders_made() {
     });
     let handle = rig.assets.load::<ebbpool::ThreadBound<crate::support::Probe>>("a");
     handle.wait().unwrap();
+
     rig.assets.reload("a").unwrap();
-    wait_until(|| (rig.frame(), graveyard.count() == 1).1);
+    rig.run_frames_until(|| graveyard.count() == 1);
+
     drop(handle);
     rig.assets.remove_unused();
-    wait_until(|| (rig.frame(), graveyard.count() == 2).1);
+    rig.run_frames_until(|| graveyard.count() == 2);
 }

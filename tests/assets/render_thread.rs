@@ -22,25 +22,29 @@ impl Loader for Bytes {
 
 #[test]
 fn a_sleeping_render_thread_is_woken_for_each_stage_and_runs_no_callback() {
-    let ((send_stage, stages), (send_assets, service)) =
-        (mpsc::channel(), mpsc::channel::<Assets>());
+    let (send_stage, stages) = mpsc::channel();
+    let (send_assets, service) = mpsc::channel::<Assets>();
     let renderer = thread::spawn(move || {
         let (wake, wakings) = mpsc::channel();
         let stage = HomeStage::new(|bytes: Vec<u8>| Ok(bytes.len()));
         send_stage.send(stage.on_due(move || _ = wake.send(()))).unwrap();
-        let (assets, mut finished) = (service.recv().unwrap(), 0);
+
+        let assets = service.recv().unwrap();
+        let mut finished = 0;
         while finished < 20 {
             wakings.recv_timeout(PATIENCE).expect("a stage is due, and nobody said so");
             finished += assets.run_stages();
         }
     });
+
     // With no budget, each call runs one stage and must ask for the next.
     let rig = Rig::with(&[], |builder| {
         builder.callback_budget(Duration::ZERO).staged_loader(Bytes, stages.recv().unwrap())
     });
     send_assets.send(rig.assets.clone()).unwrap();
 
-    let (here, (tell, callers)) = (thread::current().id(), mpsc::channel());
+    let here = thread::current().id();
+    let (tell, callers) = mpsc::channel();
     let load = |name: usize| {
         let tell = tell.clone();
         rig.files.insert(name.to_string(), "four");
@@ -50,52 +54,64 @@ fn a_sleeping_render_thread_is_woken_for_each_stage_and_runs_no_callback() {
     };
     let handles = Vec::from_iter((0..20).map(load));
     renderer.join().unwrap();
+
     assert!(handles.iter().all(|handle| *handle.wait().unwrap() == 4));
     assert!(callers.try_recv().is_err());
+
     wait_until(|| rig.frame() > 0);
     assert_eq!(callers.recv().unwrap(), here);
 }
 
 #[test]
 fn a_loader_that_waits_on_a_handle_fails_clearly() {
-    let service = Arc::new(OnceLock::<ebbpool::assets::Handle<String>>::new());
-    let own = service.clone();
+    let awaited = Arc::new(OnceLock::<ebbpool::assets::Handle<String>>::new());
+    let loaders_copy = awaited.clone();
     let rig = Rig::with(&[("a", ""), ("b", "text")], |builder| {
         builder.threads(1).loader_fn(&[], move |_, _| {
-            let error = own.wait().wait().unwrap_err();
+            let handle = loaders_copy.wait();
+            let error = handle.wait().unwrap_err();
             Ok(matches!(error.kind(), LoadErrorKind::WaitInsideLoad))
         })
     });
+
     let waiter = rig.assets.load::<bool>("a");
-    service.set(rig.assets.load("b")).unwrap();
+    awaited.set(rig.assets.load("b")).unwrap();
 
     assert!(*waiter.wait_timeout(PATIENCE).expect("it hung").unwrap());
-    assert_eq!(*service.get().unwrap().wait().unwrap(), "text");
+    assert_eq!(*awaited.get().unwrap().wait().unwrap(), "text");
 }
 
 #[test]
 fn stages_that_wait_for_staged_loads_neither_nest_nor_hang() {
     let last = Arc::new(OnceLock::<ebbpool::assets::Handle<usize>>::new());
     let own = last.clone();
+    // Every stage waits for the last load, which needs a stage itself.
     let stage = HomeStage::new(move |_: Vec<u8>| Ok(*own.get().unwrap().wait()?));
     let rig = Rig::with(&[], |builder| builder.memory_budget(0).staged_loader(Bytes, stage));
     let load = |name: usize| {
         rig.files.insert(name.to_string(), "");
         rig.assets.load::<usize>(name.to_string())
     };
+
     let handles = Vec::from_iter((0..5000).map(load));
     last.set(handles[4999].clone()).unwrap();
 
     let message = failure(&handles[0]).to_string();
     assert!(message.contains("wait"), "{message}");
-    handles.iter().for_each(|handle| _ = failure(handle));
+    for handle in &handles {
+        failure(handle);
+    }
 }
 
 #[test]
 fn a_render_thread_that_drops_the_last_assets_and_exits_destroys_its_cached_textures() {
-    let (manager, graveyard, files) = (PoolManager::new(), Graveyard::default(), Memory::new());
+    let manager = PoolManager::new();
+    let graveyard = Graveyard::default();
+    let files = Memory::new();
     files.insert("a", "");
-    let (own_manager, own_graveyard) = (manager.clone(), graveyard.clone());
+    let own_manager = manager.clone();
+    let own_graveyard = graveyard.clone();
+
     let renderer = thread::spawn(move || {
         let stage = HomeStage::new(move |_: Vec<u8>| Ok(ThreadBound::new(own_graveyard.probe(0))));
         let assets =
@@ -104,6 +120,7 @@ fn a_render_thread_that_drops_the_last_assets_and_exits_destroys_its_cached_text
     });
     renderer.join().unwrap();
     manager.flush();
+
     assert_eq!(graveyard.count(), 1);
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::mpsc::Receiver;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use ebbpool::assets::{
@@ -13,9 +13,10 @@ use ebbpool::{PoolManager, Ref};
 
 use crate::support::{Graveyard, Probe, wait_until};
 
+/// How long a test waits for something that should happen, before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The text is the file's words, in order. Some words are commands to the loader:
+/// The asset of the scripted loader. Its text is the file's plain words, in order. The other words are commands:
 ///
 /// | Word | The loader |
 /// |---|---|
@@ -24,10 +25,13 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// | `=path` | Copies the dependency's text, and keeps no part |
 /// | `&path` | Keeps a handle |
 /// | `read:path` | Reads that file, and puts its text |
-/// | `part:label` | Adds a sub-asset, which has the same text as the file |
+/// | `part:label` | Adds a sub-asset, which has the same text as the file, but no parts or handles |
 /// | `gate:name` | Blocks until the test opens that gate |
-/// | `size:n` | Sets the size |
-/// | `fail`, `panic` | Does so |
+/// | `size:n` | Reserves `n` bytes, and sets the asset's size to `n` |
+/// | `fail` | Returns an error |
+/// | `panic` | Panics |
+///
+/// The loader asks for all of the dependencies before it runs any other command.
 #[derive(Debug)]
 pub struct Doc {
     pub text: String,
@@ -36,23 +40,30 @@ pub struct Doc {
     _probe: Probe,
 }
 
+/// The scripted loader, with its gates and a record of what it has done.
 #[derive(Default)]
 pub struct Script {
     runs: Mutex<Vec<String>>,
     open_gates: Mutex<HashSet<String>>,
     reached_gates: Mutex<HashSet<String>>,
     opened: Condvar,
+    /// Counts the `Doc`s that have been destroyed.
     pub graveyard: Graveyard,
 }
 
 impl Script {
     fn load(&self, bytes: &[u8], context: &LoadContext<'_>) -> Result<Doc, BoxError> {
         self.runs.lock().unwrap().push(portable(context.path()));
-        let (text, mut words, mut parts) = (decode_text(bytes)?, Vec::new(), Vec::new());
+        let text = decode_text(bytes)?;
+
         let ask =
             |word: &str| word.strip_prefix(['@', '?', '=', '&']).map(|path| context.load(path));
         let asked: Vec<Option<Dependency<'_, Doc>>> = text.split_whitespace().map(ask).collect();
-        let (mut handles, mut labels) = (Vec::new(), Vec::new());
+
+        let mut words = Vec::new();
+        let mut parts = Vec::new();
+        let mut handles = Vec::new();
+        let mut labels = Vec::new();
         for (word, mut dependency) in text.split_whitespace().zip(asked) {
             if let Some(dependency) = dependency.take_if(|_| word.starts_with('&')) {
                 handles.push(dependency.into_handle()?);
@@ -60,9 +71,11 @@ impl Script {
             match (dependency.map(Dependency::wait), word.split_once(':')) {
                 (Some(Err(_)), _) if word.starts_with('?') => words.push("[none]".to_owned()),
                 (Some(part), _) => {
-                    let part: Ref<Doc> = part?;
+                    let part = part?;
                     words.push(format!("[{}]", part.text));
-                    parts.extend((!word.starts_with('=')).then_some(part));
+                    if !word.starts_with('=') {
+                        parts.push(part);
+                    }
                 }
                 (_, Some(("gate", name))) => {
                     self.pass(name);
@@ -78,6 +91,7 @@ impl Script {
                 _ => words.push(word.to_owned()),
             }
         }
+
         let doc = |parts, handles| Doc {
             text: words.join(" "),
             parts,
@@ -90,11 +104,14 @@ impl Script {
         Ok(doc(parts, handles))
     }
 
+    /// Records that a load has reached the gate, and blocks until the gate is open.
     fn pass(&self, gate: &str) {
         self.reached_gates.lock().unwrap().insert(gate.into());
-        let gates: MutexGuard<'_, HashSet<String>> = self.open_gates.lock().unwrap();
+
+        let gates = self.open_gates.lock().unwrap();
         let is_shut = |gates: &mut HashSet<String>| !gates.contains(gate);
-        assert!(!self.opened.wait_timeout_while(gates, PATIENCE, is_shut).unwrap().1.timed_out());
+        let (_gates, wait) = self.opened.wait_timeout_while(gates, PATIENCE, is_shut).unwrap();
+        assert!(!wait.timed_out());
     }
 
     pub fn has_reached(&self, gate: &str) -> bool {
@@ -116,6 +133,7 @@ impl Script {
     }
 }
 
+/// An asset service that loads `Doc`s from `files`.
 pub struct Rig {
     pub assets: Assets,
     pub files: Memory,
@@ -124,25 +142,28 @@ pub struct Rig {
 }
 
 impl Rig {
+    /// Each of `files` is a path and its text.
     pub fn new(threads: usize, files: &[(&str, &str)]) -> Self {
         Self::with(files, |builder| builder.threads(threads))
     }
 
+    /// Like `new`, but `set` configures the service.
     pub fn with(list: &[(&str, &str)], set: impl FnOnce(AssetsBuilder) -> AssetsBuilder) -> Self {
         Self::on(PoolManager::new(), list, set)
     }
 
+    /// Like `with`, on the given manager.
     pub fn on(
         manager: PoolManager,
         list: &[(&str, &str)],
         set: impl FnOnce(AssetsBuilder) -> AssetsBuilder,
     ) -> Self {
-        let (files, script): (Memory, Arc<Script>) = Default::default();
-        list.iter().for_each(|(path, text)| files.insert(path, text));
-        let own: Arc<Script> = script.clone();
-        let builder: AssetsBuilder = Assets::builder(&manager)
+        let files = memory(list);
+        let script = Arc::new(Script::default());
+        let loader_script = script.clone();
+        let builder = Assets::builder(&manager)
             .source(files.clone())
-            .loader_fn(&[], move |bytes, context| own.load(&bytes, context));
+            .loader_fn(&[], move |bytes, context| loader_script.load(&bytes, context));
         Self { assets: set(builder).build().unwrap(), files, manager, script }
     }
 
@@ -153,17 +174,20 @@ impl Rig {
     /// Keeps a worker busy until the gate `busy` opens.
     pub fn occupy(&self) -> Handle<Doc> {
         self.files.insert("busy", "gate:busy");
-        let handle: Handle<Doc> = self.load("busy");
+        let handle = self.load("busy");
         self.script.wait_for_run("busy");
         handle
     }
 
     /// Adds files named 0, 1 and so on, and asks for each.
     pub fn load_many(&self, count: usize, text: &str) -> Vec<Handle<Doc>> {
-        (0..count).for_each(|name| self.files.insert(name.to_string(), text));
+        for name in 0..count {
+            self.files.insert(name.to_string(), text);
+        }
         (0..count).map(|name| self.load(&name.to_string())).collect()
     }
 
+    /// Writes a file, and tells the service to reload it.
     pub fn save(&self, path: &str, text: &str) {
         self.files.insert(path, text);
         self.assets.reload(path).unwrap();
@@ -171,34 +195,67 @@ impl Rig {
 
     /// Runs a frame, and returns how many callbacks it delivered.
     pub fn frame(&self) -> usize {
-        let delivered: usize = self.assets.update(&self.manager.enter());
+        let delivered = self.assets.update(&self.manager.enter());
         self.manager.end_frame();
         delivered
     }
 
+    /// Runs frames, at least one, until `is_done` returns true.
+    #[track_caller]
+    pub fn run_frames_until(&self, mut is_done: impl FnMut() -> bool) {
+        wait_until(|| {
+            self.frame();
+            is_done()
+        });
+    }
+
+    /// Like `run_frames_until`, but removes the unused assets before each frame.
+    #[track_caller]
+    pub fn unload_until(&self, mut is_done: impl FnMut() -> bool) {
+        wait_until(|| {
+            self.assets.remove_unused();
+            self.frame();
+            is_done()
+        });
+    }
+
+    /// The path of each asset that the service lists.
     pub fn listed(&self) -> Vec<String> {
         self.assets.list().iter().map(|info| portable(&info.path)).collect()
     }
 }
 
+/// A source with these paths and texts.
+pub fn memory(files: &[(&str, &str)]) -> Memory {
+    let memory = Memory::new();
+    for (path, text) in files {
+        memory.insert(path, text);
+    }
+    memory
+}
+
+/// The path with `/` as its separator, on every system.
 pub fn portable(path: &std::path::Path) -> String {
     path.to_str().unwrap().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// Waits for the load to succeed, and returns the asset's text.
 pub fn text(handle: &Handle<Doc>) -> String {
     handle.wait_timeout(PATIENCE).expect("it never loaded").unwrap().text.clone()
 }
 
+/// Waits for the load to fail, and returns the error.
 pub fn failure<T: Send + Sync + std::fmt::Debug>(handle: &Handle<T>) -> LoadError {
     handle.wait_timeout(PATIENCE).expect("it never failed").unwrap_err()
 }
 
+/// The paths in the error's chain of dependencies.
 pub fn chain(error: &LoadError) -> Vec<&str> {
     error.chain().iter().map(|link| link.to_str().unwrap()).collect()
 }
 
-/// The next reload events, sorted.
-pub fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
+/// Waits for `count` events, and returns them sorted. A reload reads `new <path>`, and a failed one `failed <path>`.
+pub fn next_events(events: &Receiver<Event>, count: usize) -> Vec<String> {
     let describe = |_| match events.recv_timeout(PATIENCE).unwrap() {
         Event::Reloaded { path, .. } => format!("new {}", portable(&path)),
         Event::ReloadFailed { error, .. } => format!("failed {}", portable(error.path())),
@@ -209,6 +266,7 @@ pub fn next(events: &Receiver<Event>, count: usize) -> Vec<String> {
     lines
 }
 
+/// Waits until the asset has this text. It runs no frames.
 #[track_caller]
 pub fn becomes(handle: &Handle<Doc>, expected: &str) {
     wait_until(|| handle.to_ref().is_some_and(|doc| doc.text == expected));

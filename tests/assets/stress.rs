@@ -4,15 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use ebbpool::Ref;
 use ebbpool::assets::{Handle, LoadState, MemoryUse, Priority};
-use ebbpool::{Frame, Ref};
 use fastrand::Rng;
 
 use crate::rig::{Doc, PATIENCE, Rig};
-use crate::support::{Graveyard, Probe, wait_until};
+use crate::support::{Graveyard, wait_until};
 
 const FILES: usize = 6;
 
+/// Two random commands for the scripted loader. See `Doc`.
 fn random_file(random: &mut Rng) -> String {
     let word = |_| match (random.u8(..14), random.usize(..FILES)) {
         (0..2, other) => format!("@{other}"),
@@ -25,10 +26,14 @@ fn random_file(random: &mut Rng) -> String {
     (0..2).map(word).collect::<Vec<String>>().join(" ")
 }
 
-/// Returns the handles that it ends with, and how many callbacks it added.
+/// Makes 300 random calls. Returns the handles that it ends with, and how many callbacks it added.
+/// Each callback owns a probe of `callbacks`.
 fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>>, usize) {
     let mut held: [Option<Handle<Doc>>; FILES] = Default::default();
-    let (mut _kept, mut added): (Option<Ref<Doc>>, usize) = (None, 0);
+    // Keeps one asset in use by a `Ref` alone.
+    let mut _kept: Option<Ref<Doc>> = None;
+    let mut added = 0;
+
     for _ in 0..300 {
         let name = random.usize(..FILES);
         match (random.u8(..14), &held[name]) {
@@ -38,7 +43,7 @@ fn meddle(rig: &Rig, mut random: Rng, callbacks: &Graveyard) -> (Vec<Handle<Doc>
             (7, Some(handle)) => _kept = handle.wait_timeout(PATIENCE).expect("it hung").ok(),
             (8, Some(handle)) => _ = handle.wait_timeout(Duration::from_micros(50)),
             (9, Some(handle)) => {
-                let probe: Probe = callbacks.probe(0);
+                let probe = callbacks.probe(0);
                 _ = handle.clone().on_loaded(move |_| drop(probe));
                 added += 1;
             }
@@ -61,22 +66,27 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
                 .threads(1 + seed as usize % 4)
                 .memory_budget([0, 2500, 1 << 20][seed as usize % 3])
         });
-        let (mut random, callbacks): (Rng, Graveyard) =
-            (Rng::with_seed(seed), Graveyard::default());
-        (0..FILES).for_each(|name| rig.files.insert(name.to_string(), random_file(&mut random)));
+        let mut random = Rng::with_seed(seed);
+        let callbacks = Graveyard::default();
+        for name in 0..FILES {
+            rig.files.insert(name.to_string(), random_file(&mut random));
+        }
+
+        // One thread runs frames while two others make random calls.
         let is_over = AtomicBool::new(false);
-        let ends: [thread::Result<(Vec<Handle<Doc>>, usize)>; 2] = thread::scope(|scope| {
+        let ends = thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_over.load(Ordering::Relaxed) {
-                    let frame: Frame = rig.manager.enter();
+                    let frame = rig.manager.enter();
                     rig.assets.update(&frame);
                     frame.end();
                     thread::yield_now();
                 }
             });
-            let (rig, callbacks): (&Rig, &Graveyard) = (&rig, &callbacks);
-            let users: [Rng; 2] = [random.fork(), random.fork()];
-            let ends: [_; 2] = users
+            let rig = &rig;
+            let callbacks = &callbacks;
+            let users = [random.fork(), random.fork()];
+            let ends = users
                 .map(|random| scope.spawn(move || meddle(rig, random, callbacks)))
                 .map(|user| user.join());
             is_over.store(true, Ordering::Relaxed);
@@ -87,18 +97,17 @@ fn after_any_calls_the_last_save_wins_and_nothing_is_left() {
 
         // Half the rounds end as they are, since mending the files would also break up any cycle.
         if seed % 2 == 0 {
-            (0..FILES).for_each(|name| rig.save(&name.to_string(), "last"));
+            for name in 0..FILES {
+                rig.save(&name.to_string(), "last");
+            }
             for handle in held.iter().flatten() {
-                wait_until(|| {
-                    (rig.frame(), handle.to_ref().is_some_and(|doc| doc.text == "last")).1
-                });
+                rig.run_frames_until(|| handle.to_ref().is_some_and(|doc| doc.text == "last"));
                 wait_until(|| matches!(handle.state(), LoadState::Ready));
             }
         }
+
         drop(held);
-        wait_until(|| {
-            rig.assets.remove_unused();
-            rig.frame();
+        rig.unload_until(|| {
             rig.listed().is_empty() && rig.assets.memory_use() == MemoryUse::default()
         });
         assert_eq!(callbacks.count(), added.iter().sum());

@@ -3,9 +3,9 @@
 use ebbpool::PoolManager;
 use ebbpool::assets::{Assets, Group, HomeStage, LoadErrorKind, Memory, Priority};
 
-use crate::rig::{PATIENCE, Rig, becomes, failure, next, text};
-use crate::support::wait_until;
+use crate::rig::{PATIENCE, Rig, becomes, failure, next_events, text};
 
+/// The commands that add sub-assets labelled 0, 1 and so on.
 fn parts(count: usize) -> String {
     (0..count).map(|label| format!(" part:{label}")).collect()
 }
@@ -20,6 +20,7 @@ fn a_file_is_decoded_once_for_all_of_its_sub_assets() {
             // The other worker has seen every request once it gets to this one.
             failure(&rig.assets.load_with_priority::<String>("last", Priority::LOW));
         }
+
         rig.script.open("ship");
         assert!(handles.iter().all(|handle| text(handle) == "v1"));
 
@@ -34,13 +35,18 @@ fn sub_assets_reload_in_one_frame_with_their_file_and_their_dependents() {
     let rig = Rig::new(2, &[("ship", "1 part:hull part:mast"), ("dock", "@ship#hull")]);
     let handles = ["ship", "ship#mast", "dock"].map(|path| rig.load(path));
     let events = rig.assets.subscribe();
-    _ = handles.each_ref().map(text);
-    let (before, runs) = (rig.manager.enter(), rig.script.runs().len());
+    for handle in &handles {
+        text(handle);
+    }
+    let before = rig.manager.enter();
+    let runs = rig.script.runs().len();
 
     rig.save("ship", "2 part:hull part:mast");
-    assert_eq!(next(&events, 4), ["new dock", "new ship", "new ship#hull", "new ship#mast"]);
+    assert_eq!(next_events(&events, 4), ["new dock", "new ship", "new ship#hull", "new ship#mast"]);
+
     let seen = |frame| handles.each_ref().map(|handle| handle.get(frame).unwrap().text.clone());
     assert_eq!(seen(&before), ["1", "1", "[1]"]);
+
     rig.manager.advance();
     let after = rig.manager.enter();
     assert_eq!(seen(&after), ["2", "2", "[2]"]);
@@ -50,12 +56,14 @@ fn sub_assets_reload_in_one_frame_with_their_file_and_their_dependents() {
 #[test]
 fn sub_assets_come_and_go_in_a_reload() {
     let rig = Rig::new(1, &[("ship", "1 part:old")]);
-    let (old, new, events) = (rig.load("ship#old"), rig.load("ship#new"), rig.assets.subscribe());
+    let old = rig.load("ship#old");
+    let new = rig.load("ship#new");
+    let events = rig.assets.subscribe();
     text(&old);
     assert!(matches!(failure(&new).kind(), LoadErrorKind::NoSuchSubAsset { .. }));
 
     rig.save("ship", "2 part:new");
-    assert_eq!(next(&events, 2), ["failed ship#old", "new ship#new"]);
+    assert_eq!(next_events(&events, 2), ["failed ship#old", "new ship#new"]);
     assert_eq!([text(&old), text(&new)], ["1", "2"]);
 
     rig.save("ship", "3 part:old");
@@ -67,7 +75,7 @@ fn a_sub_asset_is_unloaded_by_itself_and_comes_back_when_it_is_wanted() {
     let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
     let hull = rig.load("ship#hull");
     let first = hull.wait().unwrap();
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed() == ["ship#hull"]).2);
+    rig.unload_until(|| rig.listed() == ["ship#hull"]);
 
     assert_eq!(text(&rig.load("ship#mast")), "1");
     assert!(ebbpool::Ref::ptr_eq(&first, &hull.wait().unwrap()), "the other part was replaced");
@@ -76,6 +84,7 @@ fn a_sub_asset_is_unloaded_by_itself_and_comes_back_when_it_is_wanted() {
 #[test]
 fn a_file_whose_own_name_has_the_separator_loads_and_can_have_parts() {
     let rig = Rig::new(1, &[("C#", "sharp"), ("tune#2", "two part:a"), ("tune", "one part:2")]);
+
     let loaded = ["C#", "tune#2", "tune#2#a"].map(|path| text(&rig.load(path)));
     assert_eq!(loaded, ["sharp", "two", "two"]);
     assert!(matches!(failure(&rig.load("none#a")).kind(), LoadErrorKind::Read(_)));
@@ -85,9 +94,14 @@ fn a_file_whose_own_name_has_the_separator_loads_and_can_have_parts() {
 fn a_broken_file_fails_each_part_and_mending_it_mends_them() {
     let rig = Rig::new(2, &[("ship", "fail")]);
     let handles = ["ship#a", "ship#b"].map(|path| rig.load(path));
-    _ = handles.each_ref().map(failure);
+    for handle in &handles {
+        failure(handle);
+    }
+
     rig.save("ship", "1 part:a part:b");
-    handles.iter().for_each(|handle| becomes(handle, "1"));
+    for handle in &handles {
+        becomes(handle, "1");
+    }
 }
 
 #[test]
@@ -121,22 +135,26 @@ fn an_evicted_part_that_is_read_from_a_changed_file_brings_its_siblings_along() 
     let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
     let hull = rig.load("ship#hull");
     text(&hull);
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed() == ["ship#hull"]).2);
+    rig.unload_until(|| rig.listed() == ["ship#hull"]);
 
     // Nobody tells the service of this change.
     rig.files.insert("ship", "2 part:hull part:mast");
-    let (before, mast) = (rig.manager.enter(), rig.load("ship#mast"));
+    let before = rig.manager.enter();
+    let mast = rig.load("ship#mast");
+
     assert_eq!([text(&mast), text(&hull)], ["2", "2"]);
-    assert!(hull.get(&before).unwrap().text == "1" && mast.get(&before).is_none());
+    assert_eq!(hull.get(&before).unwrap().text, "1");
+    assert!(mast.get(&before).is_none());
 }
 
 #[test]
 fn a_part_that_kept_its_value_through_a_failure_follows_a_sibling_that_finds_the_file_mended() {
     let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
-    let (hull, events) = (rig.load("ship#hull"), rig.assets.subscribe());
+    let hull = rig.load("ship#hull");
+    let events = rig.assets.subscribe();
     text(&hull);
     rig.save("ship", "fail");
-    assert_eq!(next(&events, 1), ["failed ship#hull"]);
+    assert_eq!(next_events(&events, 1), ["failed ship#hull"]);
 
     rig.files.insert("ship", "2 part:hull part:mast");
     assert_eq!([text(&rig.load("ship#mast")), text(&hull)], ["2", "2"]);
@@ -151,30 +169,35 @@ fn parts_of_other_files_and_of_other_loaders_are_not_siblings() {
             Ok(())
         })
     });
+
     // Each file is first loaded as the type whose loader has that part.
     let wholes = ["a#2", "a"].map(|path| rig.load(path));
-    _ = wholes.each_ref().map(text);
+    for handle in &wholes {
+        text(handle);
+    }
     let parts = ["a#2#x", "a#x"].map(|path| rig.load(path));
     rig.assets.load::<()>("a").wait_timeout(PATIENCE).expect("it reloads for ever").unwrap();
-    assert_eq!(
-        (parts.each_ref().map(text), rig.script.runs().len()),
-        (["2", "1"].map(String::from), 2)
-    );
+    assert_eq!(parts.each_ref().map(text), ["2", "1"]);
+    assert_eq!(rig.script.runs().len(), 2);
 
     // A part reloads through the loader that made it, even after its file's own asset has gone.
     drop(wholes);
-    wait_until(|| (rig.assets.remove_unused(), rig.frame(), rig.listed().len() == 2).2);
+    rig.unload_until(|| rig.listed().len() == 2);
     rig.save("a", "3 part:x");
     becomes(&parts[1], "3");
 }
 
 #[test]
 fn a_group_of_one_part_learns_of_the_failed_handles_that_its_loader_took() {
-    let (rig, mut group) = (Rig::new(1, &[("ship", "&missing part:hull")]), Group::new());
+    let rig = Rig::new(1, &[("ship", "&missing part:hull")]);
+    let mut group = Group::new();
     // The scripted part drops its handles, so the test keeps this one in its place.
     let _missing = rig.load("missing");
+
     group.add(&rig.load("ship#hull"));
-    assert_eq!((group.wait().ready, group.dependency_errors().len()), (1, 1));
+
+    assert_eq!(group.wait().ready, 1);
+    assert_eq!(group.dependency_errors().len(), 1);
 }
 
 #[test]
@@ -189,6 +212,7 @@ fn the_later_value_of_a_label_is_kept_even_if_the_earlier_was_staged() {
             },
         )
     });
+
     assert_eq!(*rig.assets.load::<u32>("a#x").wait().unwrap(), 2);
 }
 
@@ -197,6 +221,7 @@ fn a_part_of_a_file_that_has_lost_all_of_its_parts_fails() {
     let rig = Rig::new(1, &[("ship", "1 part:hull")]);
     let ship = rig.load("ship");
     text(&ship);
+
     rig.save("ship", "2");
     becomes(&ship, "2");
 
@@ -207,8 +232,12 @@ fn a_part_of_a_file_that_has_lost_all_of_its_parts_fails() {
 #[test]
 fn a_file_reloads_around_a_part_that_the_program_has_replaced() {
     let rig = Rig::new(1, &[("ship", "1 part:hull part:mast")]);
-    let (hull, mast) = (rig.load("ship#hull"), rig.load("ship#mast"));
-    _ = (text(&hull), text(&mast));
+    let hull = rig.load("ship#hull");
+    let mast = rig.load("ship#mast");
+    text(&hull);
+    text(&mast);
+
+    // A second service makes the `Doc` to insert.
     let other = Rig::new(1, &[("doc", "made")]);
     let made = other.load("doc").wait().unwrap();
     drop(other);

@@ -8,15 +8,9 @@ use ebbpool::assets::{
 };
 
 use crate::folders::names;
-use crate::rig::{Doc, Rig, becomes, failure, text};
+use crate::rig::{Doc, Rig, becomes, failure, memory, text};
 use crate::streams::listed;
 use crate::support::wait_until;
-
-fn memory(files: &[(&str, &str)]) -> Memory {
-    let memory = Memory::new();
-    files.iter().for_each(|(path, text)| memory.insert(path, text));
-    memory
-}
 
 #[test]
 fn a_mounted_subfolder_covers_lists_streams_and_reloads_its_own_files_only() {
@@ -27,6 +21,7 @@ fn a_mounted_subfolder_covers_lists_streams_and_reloads_its_own_files_only() {
         memory(&[("Winter/hero", "scarf"), ("Winter/in/sled", ""), ("Winters/a", ""), ("b", "")]);
     let winter = Subfolder::new(pack.clone(), "./Winter/").unwrap();
     assert!(winter.size("../b".as_ref()).is_err());
+
     let mounted = rig.assets.mount(winter).unwrap();
     becomes(&hero, "scarf");
     assert_eq!(listed(&rig, "", true), ["hero", "in/sled"]);
@@ -36,6 +31,7 @@ fn a_mounted_subfolder_covers_lists_streams_and_reloads_its_own_files_only() {
     pack.insert("Winter/hero", "hat");
     rig.assets.reload("hero").unwrap();
     becomes(&hero, "hat");
+
     rig.assets.unmount(mounted);
     becomes(&hero, "base");
 }
@@ -45,10 +41,13 @@ fn a_source_under_a_prefix_shows_in_that_folder_and_in_the_folders_above_it() {
     let rig = Rig::new(1, &[("map", "base")]);
     let all = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new().recursive(true));
     names(&all);
+
     let pack = memory(&[("map", "sea"), ("in/ship", "")]);
     rig.assets.mount(Prefixed::new(pack.clone(), r"dlc\sea").unwrap()).unwrap();
     wait_until(|| names(&all) == ["dlc/sea/in/ship", "dlc/sea/map", "map"]);
-    assert!(listed(&rig, "dlc", false).is_empty() && rig.assets.list_files("dl", true).is_err());
+
+    assert!(listed(&rig, "dlc", false).is_empty());
+    assert!(rig.assets.list_files("dl", true).is_err());
     assert_eq!(listed(&rig, "dlc/sea", false), ["dlc/sea/map"]);
     assert_eq!(listed(&rig, "dlc/sea/in", false), ["dlc/sea/in/ship"]);
     assert_eq!(io::read_to_string(rig.assets.open("dlc/sea/map").unwrap()).unwrap(), "sea");
@@ -75,8 +74,10 @@ fn nested_sources_name_the_folders_on_disk_that_they_really_serve() {
     let layers =
         Layers::new().with(under("x", "a")).with(under("y", "a/b/c")).with(under("z", "d"));
     let source = Subfolder::new(layers, "a/b").unwrap();
+
     assert_eq!(source.watch_roots(), [WatchRoot::new("x/b", ""), WatchRoot::new("y", "c")]);
     assert_eq!(source.folders(), [PathBuf::from("x/b")]);
+
     let rig = Rig::with(&[], |builder| builder.source(source));
     let here = std::env::current_dir().unwrap();
     assert_eq!(failure(&rig.load("none")).looked_in(), [here.join("y"), here.join("x/b")]);
@@ -98,10 +99,15 @@ fn the_watcher_follows_a_subfolder_and_a_prefix() {
     rig.assets.mount(Prefixed::new(pack, "dlc/sea").unwrap()).unwrap();
     let handles = ["a", "built/a", "dlc/sea/a"].map(|path| rig.load(path));
     let folder = rig.assets.load_folder::<Doc>("dlc", LoadFolderOptions::new().recursive(true));
-    _ = (handles.each_ref().map(text), names(&folder));
+    for handle in &handles {
+        text(handle);
+    }
+    names(&folder);
 
     save("a", "new");
     save("b", "");
-    handles.iter().for_each(|handle| becomes(handle, "new"));
+    for handle in &handles {
+        becomes(handle, "new");
+    }
     wait_until(|| names(&folder) == ["dlc/sea/a", "dlc/sea/b"]);
 }

@@ -10,17 +10,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use ebbpool::assets::{Assets, Embedded, Event, Folder, Handle, Layers, LoadFolderOptions};
+use ebbpool::assets::{Assets, Embedded, Event, Folder, Layers, LoadFolderOptions};
 use tempfile::TempDir;
 
 use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, text};
 use crate::support::wait_until;
 
+/// A service that watches a new folder with these files, and a function that gives a file's path on disk.
+/// The function owns the folder, which is removed when the function is dropped.
 fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
     let folder = TempDir::new().unwrap();
     for (path, text) in files {
-        let path: PathBuf = folder.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
     }
     let rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
     (rig, move |name: &str| folder.path().join(name))
@@ -29,11 +32,13 @@ fn watched(files: &[(&str, &str)]) -> (Rig, impl Fn(&str) -> PathBuf + use<>) {
 #[test]
 fn a_save_in_place_or_by_rename_reloads_the_file_and_its_dependents() {
     let (rig, path) = watched(&[("skin", "1"), ("model", "@skin")]);
-    let model: Handle<Doc> = rig.load("model");
+    let model = rig.load("model");
     text(&model);
+
     for round in ["2", "3"] {
         fs::write(path("skin"), round).unwrap();
         becomes(&model, &format!("[{round}]"));
+
         fs::write(path(".skin.tmp"), "renamed").unwrap();
         fs::rename(path(".skin.tmp"), path("skin")).unwrap();
         becomes(&model, "[renamed]");
@@ -45,14 +50,16 @@ fn a_save_in_place_or_by_rename_reloads_the_file_and_its_dependents() {
 #[test]
 fn a_file_that_is_written_slowly_is_not_read_half_way() {
     let (rig, path) = watched(&[("a", "old")]);
-    let handle: Handle<Doc> = rig.load("a");
+    let handle = rig.load("a");
     text(&handle);
+
     let mut file = File::create(path("a")).unwrap();
     for word in ["one ", "two"] {
         thread::sleep(Duration::from_millis(120));
         file.write_all(word.as_bytes()).unwrap();
     }
     drop(file);
+
     becomes(&handle, "one two");
     assert_eq!(rig.script.runs().len(), 2);
 }
@@ -60,8 +67,10 @@ fn a_file_that_is_written_slowly_is_not_read_half_way() {
 #[test]
 fn a_broken_save_or_a_removal_keeps_the_last_good_value() {
     let (rig, path) = watched(&[("a", "good")]);
-    let (handle, events) = (rig.load("a"), rig.assets.subscribe());
+    let handle = rig.load("a");
+    let events = rig.assets.subscribe();
     text(&handle);
+
     let breaks: [fn(PathBuf) -> std::io::Result<()>; 2] =
         [|path| fs::write(path, "fail"), fs::remove_file];
     for break_file in breaks {
@@ -74,10 +83,12 @@ fn a_broken_save_or_a_removal_keeps_the_last_good_value() {
 #[test]
 fn a_missing_file_loads_once_it_appears_even_with_its_folder() {
     let (rig, path) = watched(&[]);
-    let handle: Handle<Doc> = rig.load("new/deep/a");
+    let handle = rig.load("new/deep/a");
     failure(&handle);
+
     fs::create_dir_all(path("new/deep")).unwrap();
     fs::write(path("new/deep/a"), "here").unwrap();
+
     becomes(&handle, "here");
 }
 
@@ -85,21 +96,26 @@ fn a_missing_file_loads_once_it_appears_even_with_its_folder() {
 fn a_folder_that_cannot_be_watched_is_named() {
     let file = || Folder::new("Cargo.toml");
     let builder = Assets::builder(&ebbpool::PoolManager::new()).source(file());
+
     assert!(builder.watch(true).build().unwrap_err().to_string().contains("\"Cargo.toml\""));
+
     assert!(watched(&[]).0.assets.mount(file()).is_err());
 }
 
 #[test]
 fn a_layer_whose_folder_does_not_exist_yet_takes_effect_when_it_appears() {
-    let (top, base) = (TempDir::new().unwrap(), Embedded::new([("hero", &b"base"[..])]));
+    let top = TempDir::new().unwrap();
+    let base = Embedded::new([("hero", &b"base"[..])]);
     let [mods, later] = ["user/mods", "later"].map(|name| top.path().join(name));
     let layers = Layers::new().with(base).with(Folder::new(&mods));
     let rig = Rig::with(&[], |builder| builder.source(layers).watch(true));
     rig.assets.mount(Folder::new(&later)).unwrap();
     let hero = rig.load("hero");
     assert_eq!(text(&hero), "base");
+
     for (folder, text) in [(&mods, "mod"), (&mods, "edited"), (&later, "mounted")] {
-        fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("hero"), text)).unwrap();
+        fs::create_dir_all(folder).unwrap();
+        fs::write(folder.join("hero"), text).unwrap();
         becomes(&hero, text);
     }
 }
@@ -109,9 +125,15 @@ fn a_layer_whose_folder_does_not_exist_yet_takes_effect_when_it_appears() {
 fn a_file_that_is_touched_or_renamed_while_its_writer_has_it_open_is_published_only_whole() {
     let (rig, path) = watched(&[("touched", "old"), ("renamed", "old"), ("mark", "old")]);
     let [touched, renamed, mark] = ["touched", "renamed", "mark"].map(|name| rig.load(name));
-    _ = [&touched, &renamed, &mark].map(text);
+    for handle in [&touched, &renamed, &mark] {
+        text(handle);
+    }
+
     let mut files = ["touched", "draft"].map(|name| File::create(path(name)).unwrap());
-    files.iter_mut().for_each(|file| file.write_all(b"first ").unwrap());
+    for file in &mut files {
+        file.write_all(b"first ").unwrap();
+    }
+    // Another writer opens and closes the file, as `touch` does.
     drop(File::options().write(true).open(path("touched")).unwrap());
     fs::rename(path("draft"), path("renamed")).unwrap();
 
@@ -119,11 +141,16 @@ fn a_file_that_is_touched_or_renamed_while_its_writer_has_it_open_is_published_o
     fs::write(path("mark"), "new").unwrap();
     becomes(&mark, "new");
     assert_eq!([&touched, &renamed].map(text), ["old", "old"]);
-    files.into_iter().for_each(|mut file| file.write_all(b"second").unwrap());
-    [&touched, &renamed].iter().for_each(|handle| becomes(handle, "first second"));
+
+    for mut file in files {
+        file.write_all(b"second").unwrap();
+    }
+    for handle in [&touched, &renamed] {
+        becomes(handle, "first second");
+    }
 }
 
-/// The system gives a folder one watch, and so one name, however many it has.
+/// The system gives a folder one watch, and so reports its changes under one name, however many names it has.
 #[cfg(unix)]
 #[test]
 fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
@@ -143,14 +170,21 @@ fn a_link_to_a_folder_does_not_hide_the_changes_in_it() {
         }
     }
     let save = |text: &str| {
-        names.iter().for_each(|name| fs::write(folder.path().join(name), text).unwrap())
+        for name in &names {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
     };
     save("old");
     let rig = Rig::with(&[], |builder| builder.source(Folder::new(folder.path())).watch(true));
-    let handles: Vec<Handle<Doc>> = names.iter().map(|name| rig.load(name)).collect();
-    handles.iter().for_each(|handle| becomes(handle, "old"));
+    let handles: Vec<_> = names.iter().map(|name| rig.load(name)).collect();
+    for handle in &handles {
+        becomes(handle, "old");
+    }
+
     save("new");
-    handles.iter().for_each(|handle| becomes(handle, "new"));
+    for handle in &handles {
+        becomes(handle, "new");
+    }
 }
 
 #[test]
@@ -163,6 +197,7 @@ fn the_root_may_go_and_come_back_with_the_folders_above_it() {
     export("0").unwrap();
     let rig = Rig::with(&[], |builder| builder.source(Folder::new(&root)).watch(true));
     let handle = rig.load("in/a");
+
     for (round, gone) in ["build/out/in", "build/out", "build"].into_iter().enumerate() {
         text(&handle);
         // Wine refuses to remove a folder at the moment that it is being listed.
@@ -179,18 +214,22 @@ fn the_root_may_go_and_come_back_with_the_folders_above_it() {
 fn links_of_any_kind_neither_hide_a_change_nor_end_a_watch() {
     use std::os::unix::fs::symlink;
 
-    let ((rig, path), outside) = (watched(&[]), TempDir::new().unwrap());
+    let (rig, path) = watched(&[]);
+    let outside = TempDir::new().unwrap();
     for folder in [path("v2"), path("v3"), outside.path().into()] {
-        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("a"), "old")).unwrap();
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("a"), "old").unwrap();
     }
-    symlink("v2", path("latest")).and(symlink(outside.path(), path("far"))).unwrap();
-    symlink(".", path("v2/loop")).and(symlink(outside.path().join("a"), path("file"))).unwrap();
-    fs::write(outside.path().join("b"), "old")
-        .and(fs::hard_link(outside.path().join("b"), path("hard")))
-        .unwrap();
+    symlink("v2", path("latest")).unwrap();
+    symlink(outside.path(), path("far")).unwrap();
+    symlink(".", path("v2/loop")).unwrap();
+    symlink(outside.path().join("a"), path("file")).unwrap();
+    fs::write(outside.path().join("b"), "old").unwrap();
+    fs::hard_link(outside.path().join("b"), path("hard")).unwrap();
     let [real, latest, far, file, hard] =
         ["v2/a", "latest/a", "far/a", "file", "hard"].map(|name| rig.load(name));
-    // Once this is seen, the links' own coming has been dealt with.
+
+    // Once the mark has loaded, the watcher has dealt with the creation of the links.
     let mark = rig.load("mark");
     thread::sleep(Duration::from_millis(1200));
     fs::write(path("mark"), "seen").unwrap();
@@ -199,9 +238,14 @@ fn links_of_any_kind_neither_hide_a_change_nor_end_a_watch() {
     for name in [path("v2/a"), outside.path().join("a"), outside.path().join("b")] {
         fs::write(name, "new").unwrap();
     }
-    [&real, &latest, &far, &file, &hard].iter().for_each(|handle| becomes(handle, "new"));
-    fs::remove_file(path("latest")).and_then(|()| symlink("v3", path("latest"))).unwrap();
+    for handle in [&real, &latest, &far, &file, &hard] {
+        becomes(handle, "new");
+    }
+
+    fs::remove_file(path("latest")).unwrap();
+    symlink("v3", path("latest")).unwrap();
     becomes(&latest, "old");
+
     fs::write(path("v2/a"), "last").unwrap();
     becomes(&real, "last");
 }
@@ -209,15 +253,21 @@ fn links_of_any_kind_neither_hide_a_change_nor_end_a_watch() {
 #[test]
 fn a_file_that_is_saved_without_a_pause_still_reloads() {
     let (rig, path) = watched(&[("a", "old")]);
-    let (handle, is_over) = (rig.load("a"), AtomicBool::new(false));
+    let handle = rig.load("a");
+    let is_over = AtomicBool::new(false);
     text(&handle);
+
     thread::scope(|scope| {
         scope.spawn(|| {
-            for _ in (0..4000).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+            for _ in 0..4000 {
+                if is_over.load(Ordering::Relaxed) {
+                    break;
+                }
                 fs::write(path("a"), "new").unwrap();
                 thread::sleep(Duration::from_millis(15));
             }
         });
+
         wait_until(|| text(&handle) != "old");
         is_over.store(true, Ordering::Relaxed);
         assert_eq!(text(&handle), "new");
@@ -228,16 +278,24 @@ fn a_file_that_is_saved_without_a_pause_still_reloads() {
 #[test]
 fn a_slow_export_into_a_new_folder_is_published_only_whole() {
     let (rig, path) = watched(&[("out/level", "old")]);
-    let (handle, folder) =
-        (rig.load("out/level"), rig.assets.load_folder::<Doc>("out", LoadFolderOptions::new()));
+    let handle = rig.load("out/level");
+    let folder = rig.assets.load_folder::<Doc>("out", LoadFolderOptions::new());
     folder.wait().unwrap();
-    fs::remove_dir_all(path("out")).and_then(|()| fs::create_dir(path("out"))).unwrap();
+
+    fs::remove_dir_all(path("out")).unwrap();
+    fs::create_dir(path("out")).unwrap();
     let mut files = ["out/level", "out/extra"].map(|name| File::create(path(name)).unwrap());
-    files.iter_mut().for_each(|file| file.write_all(b"first ").unwrap());
+    for file in &mut files {
+        file.write_all(b"first ").unwrap();
+    }
     fs::write(path("out/quick"), "").unwrap();
     thread::sleep(Duration::from_millis(1500));
-    assert!(text(&handle) == "old" && folder.wait().unwrap().get("extra").is_none());
-    files.into_iter().for_each(|mut file| file.write_all(b"second").unwrap());
+    assert_eq!(text(&handle), "old");
+    assert!(folder.wait().unwrap().get("extra").is_none());
+
+    for mut file in files {
+        file.write_all(b"second").unwrap();
+    }
     becomes(&handle, "first second");
     wait_until(|| folder.wait().unwrap().len() == 3);
 }
@@ -246,20 +304,28 @@ fn a_slow_export_into_a_new_folder_is_published_only_whole() {
 #[test]
 fn a_change_to_a_folders_time_reloads_nothing() {
     let (rig, path) = watched(&[("a", ""), ("mark", "old")]);
-    let (a, mark) = (rig.load("a"), rig.load("mark"));
-    _ = (text(&a), text(&mark));
+    let a = rig.load("a");
+    let mark = rig.load("mark");
+    text(&a);
+    text(&mark);
+
     File::open(path("")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     fs::write(path("mark"), "new").unwrap();
     becomes(&mark, "new");
+
     assert_eq!(rig.script.runs().iter().filter(|run| *run == "a").count(), 1);
 }
 
 #[test]
 fn a_folder_follows_the_files_that_come_and_go_in_a_mounted_layer_too() {
-    let ((rig, path), layer) = (watched(&[("a", "")]), TempDir::new().unwrap());
+    let (rig, path) = watched(&[("a", "")]);
+    let layer = TempDir::new().unwrap();
     let folder = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new());
     rig.assets.mount(Folder::new(layer.path())).unwrap();
-    fs::write(layer.path().join("b"), "").and(fs::rename(path("a"), path("c"))).unwrap();
+
+    fs::write(layer.path().join("b"), "").unwrap();
+    fs::rename(path("a"), path("c")).unwrap();
+
     wait_until(|| crate::folders::names(&folder) == ["b", "c"]);
 }
 
@@ -269,6 +335,7 @@ fn a_file_that_was_loaded_in_another_case_reloads() {
     let (rig, path) = watched(&[("hero", "old")]);
     let handle = rig.load("Hero");
     text(&handle);
+
     fs::write(path("hero"), "new").unwrap();
     becomes(&handle, "new");
 }
@@ -281,9 +348,11 @@ fn a_folder_keeps_a_file_while_an_upper_layer_writes_its_own() {
     rig.assets.mount(Folder::new(upper.path())).unwrap();
     let folder = rig.assets.load_folder::<Doc>("", LoadFolderOptions::new());
     crate::folders::names(&folder);
+
     let mut unfinished = File::create(upper.path().join("hero")).unwrap();
     unfinished.write_all(b"mod").unwrap();
     fs::write(path("foe"), "").unwrap();
+
     wait_until(|| crate::folders::names(&folder).contains(&"foe".into()));
     assert_eq!(crate::folders::names(&folder), ["foe", "hero"]);
 }
