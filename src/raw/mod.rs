@@ -42,10 +42,10 @@
 //!
 //! | Module | Has |
 //! |---|---|
-//! | [`sync`] | The one shim over std and loom, with `thread_id` |
+//! | [`sync`] | Locks and atomics from either std or loom, and thread ids from `thread_id` |
 //! | [`one_copy`] | The check that nothing passes between two copies of this crate |
-//! | [`panic`] | The one way to catch a panic |
-//! | [`poison`] | What AddressSanitizer is told |
+//! | [`panic`] | Catching, storing and resuming panics |
+//! | [`poison`] | Telling AddressSanitizer which bytes are unused |
 //! | [`blocks`] | Memory for objects that are not in pages, and its reuse |
 //! | [`header`] | The counts, the type's table, and the words of a page |
 //! | [`heap`] | Pages, pins, the commons, spare pages, a pool's cursor, and scratch memory |

@@ -49,7 +49,13 @@ pub(crate) struct FirstPanic(Option<Panic>);
 impl FirstPanic {
     /// Runs `work`. If it panics, this returns `None`, and stores the panic unless an earlier one is stored.
     pub(crate) fn catching<R>(&mut self, work: impl FnOnce() -> R) -> Option<R> {
-        catch(work).map_err(|panic| _ = self.0.get_or_insert(panic)).ok()
+        match catch(work) {
+            Ok(result) => Some(result),
+            Err(panic) => {
+                self.0.get_or_insert(panic);
+                None
+            }
+        }
     }
 
     #[inline]

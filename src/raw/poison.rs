@@ -19,6 +19,7 @@ pub(super) fn forbid(_start: *mut u8, _size: usize) {
     }
 }
 
+/// Undoes [`forbid`] for these bytes.
 #[inline(always)]
 pub(super) fn allow(_start: *mut u8, _size: usize) {
     #[cfg(ebbpool_asan)]

@@ -1,6 +1,6 @@
 //! All of the core's thread-local state. Nothing in it points into a call stack.
 //!
-//! `ThreadState` holds plain fields, and has no destructor. A *belonging* is a value that does need one: it is
+//! `ThreadState` holds plain fields, and has no destructor. A *lazy local* is a value that does need one: it is
 //! created on first use, and dropped when the thread exits.
 //!
 //! Each group of fields in `ThreadState` is written by only one module: `frame_pools` by `epoch::hold`, `lanes` by
@@ -21,7 +21,7 @@ local! {
     /// This has no destructor, so the destructors of other thread-locals can use it. It owns nothing between calls.
     /// On platforms where thread-locals are OS keys, those destructors may find it reset to its initial value.
     static STATE: ManuallyDrop<ThreadState> = const { ManuallyDrop::new(ThreadState::new()) };
-    /// The thread's belongings, which are dropped when it exits. Every caller must also work after that point.
+    /// The thread's lazy locals, which are dropped when it exits. Every caller must also work after that point.
     static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
 }
 
@@ -196,7 +196,7 @@ pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R
     };
     // SAFETY: `find` has checked that the value is a `B`. The reference lasts only for this call, as it would
     // inside `try_with`. Calling `work` from one place lets it be inlined.
-    work(BELONGINGS.try_with(find).ok().map(|belonging| unsafe { &*belonging }))
+    work(BELONGINGS.try_with(find).ok().map(|local| unsafe { &*local }))
 }
 
 /// Like `with_belonging`, but passes `None` instead of creating the `B` if the thread has never used one.

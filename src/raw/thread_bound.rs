@@ -41,12 +41,14 @@ struct Mail {
     backlog: Backlog,
 }
 
-/// The values that the last budgeted collection left in a thread's mailbox.
+/// What the last budgeted collection left in a thread's mailbox. A *collection* is the step of a barrier that
+/// destroys the values that were sent home.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Backlog {
+    /// How many values it had no time for.
     pub(crate) len: usize,
-    /// Rises while collections fail to catch up with the mailbox. The higher it is, the more their budget is
-    /// extended.
+    /// The level of the thread's `frame::budget::Stretch`. It rises while collections fail to catch up with the
+    /// mailbox. The higher it is, the more their budget is extended.
     pub(crate) losses: u32,
 }
 

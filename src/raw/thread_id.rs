@@ -32,11 +32,14 @@ impl Drop for Relay {
     }
 }
 
+/// Returns this thread's id: from a relay if one has it, and otherwise from std.
 pub(crate) fn find() -> ThreadId {
     let relayed = |key: &'static LocalKey<Relay>| key.try_with(|relay| relay.id.get()).ok()?;
-    relayed(&FIRST).or_else(|| relayed(&SECOND)).map(|(id, _)| id).unwrap_or_else(|| {
-        let id: ThreadId = thread::current().id();
-        let _ = FIRST.try_with(|relay| relay.id.set(Some((id, HANDOVERS))));
-        id
-    })
+    if let Some((id, _)) = relayed(&FIRST).or_else(|| relayed(&SECOND)) {
+        return id;
+    }
+
+    let id: ThreadId = thread::current().id();
+    let _ = FIRST.try_with(|relay| relay.id.set(Some((id, HANDOVERS))));
+    id
 }

@@ -84,14 +84,17 @@ fn allocate_uncached(layout: Layout) -> NonNull<u8> {
 /// Counts barriers towards the next review of this thread's stock and of the depot.
 /// Returns whether either may now have a surplus.
 pub(crate) fn count_barriers(barriers: u32) -> bool {
-    let own = CACHE.try_with(|cache| cache.stock.borrow_mut().count_barriers(barriers));
-    depot().lock().count_barriers(barriers) | own.unwrap_or(false)
+    let stock_has_surplus =
+        CACHE.try_with(|cache| cache.stock.borrow_mut().count_barriers(barriers));
+    let depot_has_surplus: bool = depot().lock().count_barriers(barriers);
+    depot_has_surplus || stock_has_surplus.unwrap_or(false)
 }
 
 /// Frees one bundle that a review found to be unused. Returns false if there was none.
 pub(crate) fn free_surplus() -> bool {
-    let own = CACHE.try_with(|cache| cache.stock.borrow_mut().take_surplus());
-    let surplus: Option<Bundle> = own.ok().flatten().or_else(|| depot().lock().take_surplus());
+    let from_stock = CACHE.try_with(|cache| cache.stock.borrow_mut().take_surplus());
+    let surplus: Option<Bundle> =
+        from_stock.ok().flatten().or_else(|| depot().lock().take_surplus());
     surplus.is_some()
 }
 
@@ -171,6 +174,7 @@ impl Cache {
         unsafe { own.free.push(block, class) };
     }
 
+    /// Offers the class's full free list to the stock, and then to the depot. Frees whatever neither keeps.
     #[cold]
     #[inline(never)]
     fn pass_on_full_list(&self, class: Class) {
@@ -180,11 +184,9 @@ impl Cache {
         own.room.set(class.bundle_len());
         own.misses_left.set(0);
 
-        let unwanted_here: Option<Bundle> = self.stock.borrow_mut().offer(full);
-        let unwanted: Option<Bundle> = unwanted_here.and_then(|mut bundle| {
-            bundle.mark_waypoints();
-            self.depot().lock().offer(bundle)
-        });
+        let Some(mut bundle) = self.stock.borrow_mut().offer(full) else { return };
+        bundle.mark_waypoints();
+        let unwanted: Option<Bundle> = self.depot().lock().offer(bundle);
         drop(unwanted);
     }
 

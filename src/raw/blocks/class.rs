@@ -39,6 +39,7 @@ impl Class {
         }
     }
 
+    /// The smallest class whose blocks have at least `size` bytes.
     #[inline(always)]
     const fn holding(size: usize) -> Self {
         if size <= LARGEST_EXACT {

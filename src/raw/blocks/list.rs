@@ -7,9 +7,11 @@ use std::ptr::NonNull;
 use super::class::Class;
 use crate::raw::{poison, sync};
 
+/// The first word of an unused block: the next block in its list.
 type Link = Option<NonNull<u8>>;
 
-/// How many stretches of a bundle are fetched at once. A core can wait for about ten cache misses at a time.
+/// How many *waypoints* a bundle has: evenly spaced blocks, from all of which [`Bundle::fetch`] follows the list at
+/// once. A core can wait for about ten cache misses at a time.
 const WAYPOINTS: usize = 8;
 
 /// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
@@ -27,8 +29,8 @@ impl FreeList {
         // SAFETY: the block is unused, and every class has aligned room for a link.
         unsafe { block.cast::<Link>().write(self.0.replace(Some(block))) };
         // Leave the link unpoisoned, because LeakSanitizer does not follow pointers in poisoned memory.
-        let link: usize = size_of::<Link>();
-        poison::forbid(block.as_ptr().wrapping_add(link), class.size() - link);
+        let link_size = size_of::<Link>();
+        poison::forbid(block.as_ptr().wrapping_add(link_size), class.size() - link_size);
     }
 
     #[inline(always)]
@@ -82,7 +84,9 @@ impl Bundle {
         let next = |block: &NonNull<u8>| unsafe { block.cast::<Link>().read() };
         let blocks =
             std::iter::successors(self.blocks.0.get(), next).step_by(self.blocks_per_waypoint());
-        self.waypoints.iter_mut().zip(blocks).for_each(|(waypoint, block)| *waypoint = Some(block));
+        for (waypoint, block) in self.waypoints.iter_mut().zip(blocks) {
+            *waypoint = Some(block);
+        }
     }
 
     /// Brings the blocks into this core's cache.

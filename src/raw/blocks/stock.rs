@@ -15,6 +15,7 @@ use super::list::Bundle;
 /// About a second at 60 frames a second.
 const BARRIERS_PER_QUOTA_REVIEW: usize = 64;
 
+/// A stock's bundles of one size class.
 struct Bin {
     bundles: Vec<Bundle>,
     quota: u32,
@@ -106,8 +107,10 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         }
         let index: Option<usize> = self.bins.iter().position(|bin| bin.len() > bin.quota);
         self.has_surplus = index.is_some();
-        let bundle: Option<Bundle> = self.pop(index?);
-        let bundles: &mut Vec<Bundle> = &mut self.bins[index?].bundles;
+        let index: usize = index?;
+
+        let bundle: Option<Bundle> = self.pop(index);
+        let bundles: &mut Vec<Bundle> = &mut self.bins[index].bundles;
         if bundles.is_empty() {
             bundles.shrink_to_fit();
         }
@@ -122,6 +125,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         Some(bundle)
     }
 
+    /// Adds `by` to the progress towards the next review, and runs that review if it is now due.
     fn approach_review(&mut self, by: usize) {
         self.toward_review += by;
         if self.toward_review < LIMIT {
@@ -129,8 +133,11 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         }
         for bin in &mut self.bins {
             bin.quota = bin.quota.min(bin.most - bin.fewest);
-            (bin.fewest, bin.most, bin.refused) = (bin.len(), bin.len(), 0);
+            bin.fewest = bin.len();
+            bin.most = bin.len();
+            bin.refused = 0;
         }
-        (self.toward_review, self.has_surplus) = (0, true);
+        self.toward_review = 0;
+        self.has_surplus = true;
     }
 }

@@ -48,6 +48,7 @@ pub(crate) fn nested<R>(work: impl FnOnce() -> R) -> R {
     deeper(1, work)
 }
 
+/// Like [`nested`], but adds `levels` to the depth.
 #[inline(always)]
 pub(super) fn deeper<R>(levels: u32, work: impl FnOnce() -> R) -> R {
     thread::with(|thread| thread.depth.set(thread.depth.get() + levels));
@@ -84,9 +85,11 @@ pub(crate) fn catching(destructor: impl FnOnce()) {
 /// Stores `panic` to be resumed later, unless an earlier panic is already stored or is unwinding this thread.
 #[cold]
 pub(crate) fn keep_panic(panic: Panic) {
-    if !std::thread::panicking() {
-        let later: Option<Panic> =
-            replace_first_panic(Some(panic)).and_then(|earlier| replace_first_panic(Some(earlier)));
+    if std::thread::panicking() {
+        return;
+    }
+    if let Some(earlier) = replace_first_panic(Some(panic)) {
+        let later: Option<Panic> = replace_first_panic(Some(earlier));
         drop(later);
     }
 }

@@ -9,8 +9,8 @@ use crate::raw::thread::Dead;
 
 /// A drain that is running on this thread.
 pub(crate) struct Drain {
-    /// False if the stack is too deep to run destructors here.
-    pub(in crate::raw) has_room: bool,
+    /// Whether the drain calls destructors itself. It is false if the stack is too deep, or if the drain is queueing.
+    pub(in crate::raw) destroys_directly: bool,
     /// Whether the drain leaves dead objects in an open queue, rather than destroying them before it returns.
     is_queueing: bool,
     _this_thread: ThisThread,
@@ -26,13 +26,18 @@ impl Drain {
     /// room, any open queue is therefore set aside while `work` runs.
     #[inline]
     pub(crate) fn run(work: impl FnOnce(&Self)) {
-        let has_room: bool = depth() & !QUEUEING < MAX_DEPTH;
+        let has_stack_space: bool = (depth() & !QUEUEING) < MAX_DEPTH;
         let run = || {
             deeper(DRAIN_DEPTH, || {
-                work(&Self { has_room, is_queueing: false, _this_thread: ThisThread(PhantomData) })
+                work(&Self {
+                    destroys_directly: has_stack_space,
+                    is_queueing: false,
+                    _this_thread: ThisThread(PhantomData),
+                })
             })
         };
-        if has_room && depth() & QUEUEING != 0 {
+
+        if has_stack_space && depth() & QUEUEING != 0 {
             // With fibers, the swap may return another fiber's queue. The objects in it must still be destroyed.
             let mut queue: Option<Vec<Dead>> = None;
             swapping_queue(&mut queue, run);
@@ -45,7 +50,7 @@ impl Drain {
     /// Returns a drain that destroys or queues each object as dropping a `Ref` would, so that a budget can stop
     /// between any two objects.
     pub(in crate::raw) fn queueing() -> Self {
-        Self { has_room: false, is_queueing: true, _this_thread: ThisThread(PhantomData) }
+        Self { destroys_directly: false, is_queueing: true, _this_thread: ThisThread(PhantomData) }
     }
 
     /// Destroys an object whose last count the drain has just released.
@@ -61,7 +66,7 @@ impl Drain {
         // SAFETY: the caller owns the value, and the `destroy` function comes from the table of the value's own
         // type.
         unsafe {
-            if self.has_room {
+            if self.destroys_directly {
                 (header.table().destroy)(header);
             } else if self.is_queueing || depth() & !QUEUEING >= DEEP_DRAIN {
                 destroy(Dead::object(header));

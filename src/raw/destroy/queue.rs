@@ -47,6 +47,7 @@ pub(crate) fn pieces(pieces: Box<dyn IncrementalDrop>) {
     destroy(Dead::IncrementalDrop(pieces));
 }
 
+/// Destroys all of `dead` now if the stack depth and the budget allow, and otherwise queues it.
 pub(super) fn destroy(dead: Dead) {
     if has_room() {
         return nested(|| {
@@ -113,7 +114,10 @@ pub(crate) fn queued() -> usize {
 /// Runs the next destructor in the open queue. Returns false if there was none.
 #[inline]
 pub(crate) fn destroy_next_queued() -> bool {
-    thread::with(|thread| thread.queue.borrow_mut().as_mut()?.pop()).map(step_in_order).is_some()
+    let next: Option<Dead> = thread::with(|thread| thread.queue.borrow_mut().as_mut()?.pop());
+    let Some(dead) = next else { return false };
+    step_in_order(dead);
+    true
 }
 
 /// Runs `work`, and then reverses the entries that it added to the open queue, so that the first added is the first
@@ -123,7 +127,11 @@ pub(crate) fn keeping_order<R>(work: impl FnOnce() -> R) -> R {
     let before: usize = queued();
     let result: R = work();
     thread::with(|thread| {
-        thread.queue.borrow_mut().as_mut()?.get_mut(before..).map(<[_]>::reverse)
+        if let Some(queue) = &mut *thread.queue.borrow_mut()
+            && let Some(added) = queue.get_mut(before..)
+        {
+            added.reverse();
+        }
     });
     result
 }
@@ -131,6 +139,7 @@ pub(crate) fn keeping_order<R>(work: impl FnOnce() -> R) -> R {
 /// Runs `work` with `queue` as the thread's open queue, or with no open queue if it is `None`. Afterwards, swaps
 /// the previous queue back in, which leaves any remaining entries in `queue`.
 pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce() -> R) -> R {
+    // Swaps `queue` with the thread's, adds `change` to the number of open queues, and returns that number.
     let swap = |queue: &mut Option<Vec<Dead>>, change: i32| -> u32 {
         thread::with(|thread| {
             let flag: u32 = if queue.is_some() { QUEUEING } else { 0 };

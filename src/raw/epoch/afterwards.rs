@@ -22,7 +22,7 @@ pub(in crate::raw) struct Afterwards {
 }
 
 impl Afterwards {
-    /// Makes room for `more` counts, so that adding them cannot fail.
+    /// Makes room for `more` counts, so that [`Self::push`] cannot fail. `list` is `None` if the manager has ended.
     #[inline]
     pub(super) fn reserve(&mut self, list: Option<&mut List>, more: usize, epochs: &Epochs) {
         let Some(List { entries, .. }) = list else { return self.unwanted.reserve(more) };
@@ -33,6 +33,7 @@ impl Afterwards {
         }
     }
 
+    /// Adds the count to `list`. With no list, keeps the count until `self` is dropped.
     #[inline]
     pub(super) fn push(&mut self, list: Option<&mut List>, entry: Entry) {
         match list {

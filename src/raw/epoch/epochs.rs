@@ -47,8 +47,14 @@ pub(super) struct State {
 
 impl State {
     fn new(life: Life) -> Self {
-        let (seats, spares, realtime, list_demand) = Default::default();
-        Self { life, ledger: Ledger::new(), seats, spares, realtime, list_demand }
+        Self {
+            life,
+            ledger: Ledger::new(),
+            seats: Seats::default(),
+            spares: Spares::default(),
+            realtime: Vec::new(),
+            list_demand: Demand::default(),
+        }
     }
 }
 
@@ -264,7 +270,9 @@ impl LockedEpochs<'_> {
     pub(in crate::raw) fn autoreleased_len(&self) -> usize {
         let mut len: usize = 0;
         self.each_open_list(|_, route, list| {
-            len += if route == Route::Autorelease { list.entries.len() } else { 0 };
+            if route == Route::Autorelease {
+                len += list.entries.len();
+            }
         });
         len
     }

@@ -61,7 +61,8 @@ unsafe impl Send for IdlePool {}
 
 impl IdlePool {
     pub(super) fn new(pool: Pool) -> Self {
-        let (walk, thread) = (Walk::default(), std::thread::current());
+        let walk = Walk::default();
+        let thread: Thread = std::thread::current();
         Self(Box::new(Parts { pool, walk, thread, kept: None }))
     }
 

@@ -138,6 +138,7 @@ impl Hold {
         unsafe { Unique::new(self.create(value)) }
     }
 
+    /// The calling thread's pool for this frame, if this is the frame that the thread used most recently.
     #[inline(always)]
     fn last_pool(&self) -> Option<&Pool> {
         let pool: NonNull<()> = thread::with(|thread| thread.frame_pools.latest(self.frame.id))?;
@@ -160,8 +161,10 @@ impl Hold {
         unsafe { pool.cast().as_ref() }
     }
 
+    /// Asks the ledger for this thread's pool for this frame. The ledger lends one if the thread has none yet.
     fn borrow_pool(&self) -> NonNull<Pool> {
-        let (epochs, thread): (&Epochs, u64) = (self.epochs(), thread::number());
+        let epochs: &Epochs = self.epochs();
+        let thread: u64 = thread::number();
         epochs.made_by.check();
         let State { ledger, spares, .. } = &mut *epochs.state.lock();
         ledger.lend_pool(self.number(), thread, || {

@@ -158,8 +158,9 @@ impl Ledger {
         if self.first_in_use_from(frame) <= frame {
             return;
         }
-        for Loan { thread, pool, .. } in self.lent.drain(range_of(&self.lent, frame, |it| it.frame))
-        {
+
+        let loans: Range<usize> = range_of(&self.lent, frame, |loan| loan.frame);
+        for Loan { thread, pool, .. } in self.lent.drain(loans) {
             // SAFETY: rule 4. Every `&Pool`, and every object obtained through a key, borrowed a hold on the frame.
             // Each of those holds ended either under the manager's lock, or in a seat that has been locked since.
             let pool: IdlePool = unsafe { pool.take_back() };
@@ -226,7 +227,9 @@ impl Ledger {
         if self.retired.front()?.frame() >= self.first_in_use_from(0) {
             return None;
         }
-        self.retired.pop_front().inspect(|batch| self.retired_len -= batch.len())
+        let batch: Batch = self.retired.pop_front()?;
+        self.retired_len -= batch.len();
+        Some(batch)
     }
 
     /// How many retired counts wait for a hold.

@@ -83,7 +83,11 @@ impl Member {
             return (member.clone(), Some(member));
         };
         known.push((epochs.id, member.clone()));
-        (member, (known.len() > MOST_MEMBERSHIPS).then(|| known.remove(0).1))
+        if known.len() > MOST_MEMBERSHIPS {
+            let (_, oldest) = known.remove(0);
+            return (member, Some(oldest));
+        }
+        (member, None)
     }
 
     /// Locks the member's seat, and enrols it if necessary. If `route` is given, also gives the seat a list for that
@@ -91,7 +95,11 @@ impl Member {
     #[inline]
     pub(super) fn lock_seat(&self, route: Option<Route>) -> LockedSeat<'_> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
-        if route.map_or(state.is_enrolled(), |route| state.list(route).is_some()) {
+        let is_ready: bool = match route {
+            Some(route) => state.list(route).is_some(),
+            None => state.is_enrolled(),
+        };
+        if is_ready {
             return LockedSeat { state, manager: None };
         }
         drop(state);
@@ -128,7 +136,7 @@ impl Epochs {
     fn add(self: &Arc<Self>, route: Route, entry: Entry) -> Afterwards {
         let mut afterwards = Afterwards::default();
         // If anything below panics, the count leaks. So it is never released early, nor under a lock.
-        let entry: std::mem::ManuallyDrop<Entry> = std::mem::ManuallyDrop::new(entry);
+        let entry = std::mem::ManuallyDrop::new(entry);
         let ((), evicted) = Member::with_evicting(self, |member| {
             let mut seat: LockedSeat<'_> = member.lock_seat(Some(route));
             let mut list = seat.state.list(route);

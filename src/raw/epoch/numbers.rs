@@ -12,8 +12,8 @@ const RANGE_BITS: u32 = 44;
 /// How many numbers of each range are used. Only the lower half is, so the numbers of different ranges are at least
 /// this far apart.
 const NUMBERS: u64 = 1 << (RANGE_BITS - 1);
-/// Two ranges are reserved, so that the test fails when there is no valid number: range 0 for such frames, and this
-/// last range for such thresholds.
+/// Two ranges are reserved, so that the test fails when there is no valid number. A frame with no valid number uses
+/// range 0, and a threshold with none uses this last range.
 const LAST_RANGE: u64 = u64::MAX >> RANGE_BITS;
 
 /// The ranges that are free for reuse, and the highest range that was ever taken.
@@ -29,14 +29,17 @@ pub(super) struct NumberRange(Option<u64>);
 impl NumberRange {
     pub(super) fn take() -> Self {
         let (vacant, highest) = &mut *ranges();
-        Self(vacant.pop().or_else(|| {
-            *highest = (*highest + 1).min(LAST_RANGE);
-            (*highest < LAST_RANGE).then_some(*highest)
-        }))
+        if let Some(range) = vacant.pop() {
+            return Self(Some(range));
+        }
+        *highest = (*highest + 1).min(LAST_RANGE);
+        Self((*highest < LAST_RANGE).then_some(*highest))
     }
 
+    /// The global number for the manager's frame `number`, or `None` if there is no range or the number is too high.
     fn at(&self, number: u64) -> Option<u64> {
-        self.0.filter(|_| number < NUMBERS).map(|range| (range << RANGE_BITS) | number)
+        let range: u64 = self.0?;
+        (number < NUMBERS).then_some((range << RANGE_BITS) | number)
     }
 
     pub(super) fn global(&self, frame: u64) -> u64 {
@@ -50,7 +53,10 @@ impl NumberRange {
 
 impl Drop for NumberRange {
     fn drop(&mut self) {
-        ranges().0.extend(self.0);
+        let (vacant, _) = &mut *ranges();
+        if let Some(range) = self.0 {
+            vacant.push(range);
+        }
     }
 }
 

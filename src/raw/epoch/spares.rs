@@ -106,7 +106,9 @@ impl Spares {
     #[inline]
     pub(super) fn kept_by_pools(&self) -> Kept {
         let mut total = Kept::default();
-        self.reserved.iter().for_each(|&(.., kept)| total += kept);
+        for &(.., kept) in &self.reserved {
+            total += kept;
+        }
         total
     }
 

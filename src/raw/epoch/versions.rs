@@ -135,6 +135,7 @@ impl<T: ?Sized> Prepared<T> {
     }
 }
 
+/// The inside of a `Slot`, or of an `OptionSlot` if `MAY_BE_EMPTY`.
 pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
     /// The newest value's address, or null for none. Loads use it only if `T` is sized.
     shortcut: AtomicPtr<u8>,
@@ -315,6 +316,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         self.store_if(object, true, |newest| expected.is_none_or(|expected| expected == newest))
     }
 
+    /// Stores `object` if `accepts` returns true for the newest value's address. If `retains_old`, the result has a new
+    /// count of the value that was found.
     fn store_if(
         &self,
         object: Option<Ref<T>>,
@@ -324,7 +327,9 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         // These are declared outside the closure, so they are dropped after the locks. So no user code runs under the
         // locks, even if an allocation fails.
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
-        let (mut old, mut afterwards): (Option<Ref<T>>, Afterwards) = Default::default();
+        let mut old: Option<Ref<T>> = None;
+        let mut afterwards = Afterwards::default();
+
         Member::with(&self.epochs, |member| {
             let mut seat: LockedSeat<'_> = member.lock_seat(Some(Route::Retire));
             let mut writer = Writer::new(&mut seat, &mut afterwards, 1, &self.epochs);
@@ -332,8 +337,12 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             // SAFETY: the seat is enrolled in this manager, or else the manager is locked. Relaxed,
             // since the lock orders writers.
             unsafe {
-                old = retains_old.then(|| self.retain_newest()).flatten();
-                if let Some(new) = new.take_if(|_| accepts(self.shortcut.load(Ordering::Relaxed))) {
+                if retains_old {
+                    old = self.retain_newest();
+                }
+                if accepts(self.shortcut.load(Ordering::Relaxed))
+                    && let Some(new) = new.take()
+                {
                     self.replace(new, 0, &mut writer);
                 }
             }
@@ -359,7 +368,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         let old: *mut Version<T> = self.newest.load(Ordering::Relaxed);
         // SAFETY: the slot owns its newest version, and the lock keeps other writers out.
         let replaced: &Version<T> = unsafe { Version::read(old) };
-        let (object, history) = (replaced.object, History::after(replaced, old, first_frame));
+        let object: Option<Object<T>> = replaced.object;
+        let history = History::after(replaced, old, first_frame);
 
         // Each Release pairs with the Acquire of the same field in `load` or `search`.
         self.newest.store(new.into_version(first_frame, history), Ordering::Release);
@@ -370,7 +380,9 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         }
         self.shortcut.store(address, Ordering::Release);
 
-        object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
+        if let Some(object) = object {
+            tracking::count_slots(object.header(), -1);
+        }
         // SAFETY: the slot owned the old version and its count, and has just given up both.
         let (version, count) = unsafe {
             let version = OldVersion::new(NonNull::new_unchecked(old).cast(), Version::<T>::free);
@@ -403,8 +415,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
         // SAFETY: the slot owns this version and its count, and every reader borrowed the slot.
         unsafe {
             let object: Option<Object<T>> = Box::from_raw(newest).object;
-            object.iter().for_each(|it| tracking::count_slots(it.header(), -1));
-            drop(object.map(|object| Ref::from_object(object)));
+            if let Some(object) = object {
+                tracking::count_slots(object.header(), -1);
+                drop(Ref::from_object(object));
+            }
         }
     }
 }
@@ -427,16 +441,22 @@ impl<'a> Writer<'a> {
         // With no list, an old version is freed at once. That is sound only when no frame can exist.
         assert!(list.is_some() || seat.manager.as_ref().is_some_and(|it| it.life == Life::Over));
         afterwards.reserve(list.as_deref_mut(), room, epochs);
-        list.iter_mut().for_each(|list| list.reserve_versions(room));
+        if let Some(list) = &mut list {
+            list.reserve_versions(room);
+        }
         Self { list, afterwards }
     }
 
     fn retire(&mut self, version: OldVersion, count: Option<Entry>) {
         if let Some(list) = &mut self.list {
             list.push_version(version);
-            count.iter().for_each(Entry::note_retired);
+            if let Some(count) = &count {
+                count.note_retired();
+            }
         }
-        count.into_iter().for_each(|count| self.afterwards.push(self.list.as_deref_mut(), count));
+        if let Some(count) = count {
+            self.afterwards.push(self.list.as_deref_mut(), count);
+        }
     }
 }
 
@@ -468,7 +488,9 @@ impl Epochs {
             // change.
             self.is_committing.store(true, Ordering::Relaxed);
             all_or_abort(|| {
-                changes.iter_mut().for_each(|change| (change.apply)(first_frame, &mut writer))
+                for change in &mut changes {
+                    (change.apply)(first_frame, &mut writer);
+                }
             });
             self.is_committing.store(false, Ordering::Release);
         });

@@ -40,7 +40,7 @@ const CACHE_LINE: usize = 64;
 /// heap's lock.
 const LARGEST_DRAW: usize = 16;
 
-/// What a pool may keep for its next use, when it is recycled.
+/// The most memory that a pool may keep for its next use, when it is recycled.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Keep {
     pub(in crate::raw) pages: usize,
@@ -80,6 +80,7 @@ impl std::ops::AddAssign for Kept {
     }
 }
 
+/// The parts of an arena that a claim in the current hole does not need.
 #[derive(Default)]
 struct Pages {
     /// The first `used` pages have been opened, and the cursor is in the last of those. The rest are in reserve.
@@ -209,8 +210,11 @@ impl Arena {
     #[inline]
     fn leave_hole(&self) -> Moved {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
-        let (cursor, limit): (*mut u8, *mut u8) = (self.cursor.get(), self.limit.get());
+        let cursor: *mut u8 = self.cursor.get();
+        let limit: *mut u8 = self.limit.get();
         let mut waste: isize = pages.waste;
+
+        // Try the next hole of the current page.
         if let Some(page) = pages.all[..pages.used].last().filter(|page| page.has_holes()) {
             waste += 2 * (limit.addr() - cursor.addr()) as isize;
             if waste > 0 {
@@ -227,6 +231,8 @@ impl Arena {
                 return Moved::On;
             }
         }
+
+        // Otherwise close the open span, and open the next page.
         if pages.used == pages.all.len() {
             return Moved::OutOfPages;
         }
@@ -274,9 +280,10 @@ impl Arena {
     /// Adds pages from the heap to the reserve. No page is opened, so the cursor and the spans do not change.
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
-        let reported: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
+        let len_at_last_draw: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
         // `self.pages` must not be borrowed here, since the user's logger may use this pool.
-        self.heap.report_growth(Growth::Pages { counts: len.saturating_sub(reported) });
+        self.heap.report_growth(Growth::Pages { counts: len.saturating_sub(len_at_last_draw) });
+
         let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
         let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
         let most: usize = (all.len() / 2).clamp(1, LARGEST_DRAW);
@@ -343,12 +350,20 @@ impl Arena {
     /// would have nothing to do. Returns `None` otherwise, or if more than `most` pages would need checking.
     #[inline]
     pub(in crate::raw) fn unshared_plain_objects(&self, most: usize) -> Option<(usize, usize)> {
-        let (pages, open): (&Pages, Span) = (&self.pages.borrow(), self.open_span());
-        let add = |sum: usize, span: &Span| (!span.needs_walk).then_some(sum + span.bytes);
-        if pages.used > most {
+        let pages: &Pages = &self.pages.borrow();
+        let open: Span = self.open_span();
+        if pages.used > most || open.needs_walk {
             return None;
         }
-        let bytes: usize = pages.spans.list.iter().try_fold(add(0, &open)?, add)?;
+
+        let mut bytes: usize = open.bytes;
+        for span in &pages.spans.list {
+            if span.needs_walk {
+                return None;
+            }
+            bytes += span.bytes;
+        }
+
         let has_marks: bool = pages.all[..pages.used].iter().any(Page::has_marks);
         (!has_marks).then_some((pages.spans.len + open.len, bytes))
     }
@@ -364,7 +379,10 @@ impl Arena {
                 let size: usize = unsafe {
                     match Word::read(at) {
                         Word::Skip(bytes) => bytes,
-                        Word::Record(header) => (visit(header), Word::SIZE).1,
+                        Word::Record(header) => {
+                            visit(header);
+                            Word::SIZE
+                        }
                         Word::Object(header) => {
                             visit(header);
                             size_of::<Header>() + header.layout().value_size
@@ -412,6 +430,7 @@ impl Arena {
             return kept;
         }
 
+        // The fast path is for a pool that has stayed within one page, and may keep that page.
         if let [only] = &pages.all[..]
             && keep.pages > 0
             && pages.drew_at.is_none()
@@ -426,7 +445,8 @@ impl Arena {
             kept = unsafe { self.sort_pages(pages, keep) };
         }
 
-        (pages.used, pages.waste) = (0, 0);
+        pages.used = 0;
+        pages.waste = 0;
         if pages.all.is_empty() {
             self.cursor.set(ptr::null_mut());
             self.limit.set(ptr::null_mut());
@@ -454,7 +474,10 @@ impl Arena {
         // spike the pool keeps its oldest pages, since keeping the newest would stop the allocator from shrinking.
         let oldest: usize = if pages.used > keep.pages { keep.pages } else { 0 };
         pages.all[oldest..pages.used].reverse();
-        let (mut kept, mut staying): (Kept, usize) = Default::default();
+
+        // Move the pages that stay to the front of the list.
+        let mut kept = Kept::default();
+        let mut staying: usize = 0;
         for index in 0..pages.used {
             pages.all[index].poison_holes();
             if staying < keep.pages && pages.all[index].is_sparse() {
@@ -471,9 +494,9 @@ impl Arena {
 
         pages.demand.learn();
         pages.demand.age(1);
-        let room: usize = pages.demand.room().min(keep.list_len);
-        pages.all.shrink_to(room);
-        pages.spans.list.shrink_to(room);
+        let capacity: usize = pages.demand.room().min(keep.list_len);
+        pages.all.shrink_to(capacity);
+        pages.spans.list.shrink_to(capacity);
         pages.drew_at = None;
         kept
     }

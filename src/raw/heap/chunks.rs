@@ -70,8 +70,10 @@ struct Bin {
 pub(super) struct Chunks {
     /// Sorted by size.
     bins: Vec<Bin>,
+    /// How many chunks have become idle so far. It numbers them by age.
     arrivals: u64,
     pub(super) idle_bytes: usize,
+    /// The total size of the chunks that pools have.
     lent: usize,
     pub(super) demand: Demand,
 }

@@ -24,43 +24,61 @@ pub(crate) struct Demand {
     since_peak: usize,
     /// The number of drains for which a peak is remembered.
     memory: u32,
-    /// An expired peak, and the number of drains left in which its return makes `learn` double `memory`.
-    forgotten: (usize, u32),
+    /// The last peak that expired while the need was less than half of it.
+    expired_peak: usize,
+    /// For how many more drains a return of `expired_peak` doubles `memory`.
+    drains_to_watch: u32,
 }
 
 impl Default for Demand {
     fn default() -> Self {
-        Self { peak: 0, age: 0, since_peak: 0, memory: DRAINS_REMEMBERED, forgotten: (0, 0) }
+        Self {
+            peak: 0,
+            age: 0,
+            since_peak: 0,
+            memory: DRAINS_REMEMBERED,
+            expired_peak: 0,
+            drains_to_watch: 0,
+        }
     }
 }
 
 impl Demand {
+    /// Records that this much of the resource is in use.
     #[inline]
     pub(crate) fn note(&mut self, needed: usize) {
         if needed >= self.peak {
-            (self.peak, self.age, self.since_peak) = (needed, 0, 0);
+            self.peak = needed;
+            self.age = 0;
+            self.since_peak = 0;
         } else {
             self.since_peak = self.since_peak.max(needed);
         }
     }
 
+    /// Records that `drains` more drains have run. The peak expires once it is older than its lifetime.
     #[inline]
     pub(crate) fn age(&mut self, drains: u32) {
         self.age += drains;
-        self.forgotten.1 = self.forgotten.1.saturating_sub(drains);
+        self.drains_to_watch = self.drains_to_watch.saturating_sub(drains);
         if self.age > self.memory {
             if self.since_peak < self.peak / 2 {
-                self.forgotten = (self.peak, MOST_DRAINS_REMEMBERED);
+                self.expired_peak = self.peak;
+                self.drains_to_watch = MOST_DRAINS_REMEMBERED;
             }
-            (self.peak, self.age, self.since_peak) = (self.since_peak, 0, 0);
+            self.peak = self.since_peak;
+            self.age = 0;
+            self.since_peak = 0;
         }
     }
 
     /// Doubles the time for which peaks are remembered, if a recently expired peak has returned. Guards need this
     /// because they drain at no fixed interval: a large guard may follow any number of small ones.
     pub(super) fn learn(&mut self) {
-        if self.forgotten.1 > 0 && self.peak > self.forgotten.0 / 2 {
-            (self.memory, self.forgotten) = ((self.memory * 2).min(MOST_DRAINS_REMEMBERED), (0, 0));
+        if self.drains_to_watch > 0 && self.peak > self.expired_peak / 2 {
+            self.memory = (self.memory * 2).min(MOST_DRAINS_REMEMBERED);
+            self.expired_peak = 0;
+            self.drains_to_watch = 0;
         }
     }
 
@@ -93,6 +111,6 @@ impl Upkeep {
         // A new peak must not be aged by the drains that came before it.
         self.drains = if used_heap { 1 } else { self.drains + 1 };
         let is_due: bool = used_heap || self.has_surplus || self.drains >= DRAINS_PER_UPKEEP;
-        is_due.then(|| std::mem::take(&mut self.drains))
+        if is_due { Some(std::mem::take(&mut self.drains)) } else { None }
     }
 }

@@ -40,6 +40,7 @@ impl LineSet {
             set.0[group * GROUP / BITS] |= bits << (group * GROUP % BITS);
         }
 
+        // Clear the lines outside `within`. `from` gives the bits of one word for `line` and all later lines.
         for (index, bits) in set.0.iter_mut().enumerate() {
             let from = |line: usize| {
                 u64::MAX.checked_shl(line.saturating_sub(index * BITS) as u32).unwrap_or(0)

@@ -1,4 +1,5 @@
-//! Page ownership, and the **commons**: the process-wide store of pages that have survivors but no owner.
+//! `Page`, which is the ownership of a page, and the **commons**: the process-wide store of pages that have survivors
+//! but no owner.
 //!
 //! A page has at most one owner, a [`Page`], and only the owner may fill it. An owner that gives up a page with
 //! survivors leaves it in the commons, where another owner may **adopt** it. Otherwise the thread that frees the
@@ -26,10 +27,12 @@ const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 /// clone.
 pub(super) type AbandonedPageCount = Arc<()>;
 
-/// The pages that have survivors and no owner, with the roomy ones first.
+/// The pages that have survivors and no owner. A page that was roomy when it was left has a negative key, so it comes
+/// first.
 #[derive(Default)]
 struct Commons(Mutex<BTreeMap<i64, Abandoned>>);
 
+/// A page in the commons.
 struct Abandoned {
     page: PagePtr,
     _counter: Option<AbandonedPageCount>,
@@ -194,8 +197,8 @@ impl Page {
         let mut pages: MutexGuard<'_, _> = commons.0.lock();
         self.header().key_in_commons.set(key);
         self.header().left_by.set(CrateCopy::this());
-        pages
-            .insert(key, Abandoned { page, _counter: counter.cloned(), _commons: self::commons() });
+        let abandoned = Abandoned { page, _counter: counter.cloned(), _commons: self::commons() };
+        pages.insert(key, abandoned);
 
         // Once `OWNED` is subtracted, the last survivor's thread may try to free the page, but it must take the
         // lock first. Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.

@@ -1,4 +1,4 @@
-//! A page, and the header at its start.
+//! The header at the start of each page, and `PagePtr`, which points to that header.
 //!
 //! Pools create objects in pages. The header counts the **pins** that survivors have on each line. It also holds
 //! the **marks**: bits that tell a drain which plain objects (those with no destructor) have been shared.
@@ -138,10 +138,10 @@ impl PagePtr {
     #[inline(always)]
     pub(in crate::raw) unsafe fn of(object: HeaderPtr) -> Self {
         // SAFETY: the object's place gives its distance from the start of its page.
-        Self(
-            unsafe { object.0.byte_sub(object.place().offset_in_page(object.start().addr())) }
-                .cast(),
-        )
+        unsafe {
+            let offset: usize = object.place().offset_in_page(object.start().addr());
+            Self(object.0.byte_sub(offset).cast())
+        }
     }
 
     #[inline(always)]

@@ -24,8 +24,10 @@ const GROUP_BYTES: usize = GROUP * LINE;
 /// must not extend past the group.
 #[inline(always)]
 fn lines_of(offset: usize, size: usize) -> u64 {
-    let (first, last): (usize, usize) = (offset / LINE * 8, (offset + size - 1) / LINE * 8);
-    (ONE_IN_EACH << first) & (u64::MAX >> (56 - last))
+    // Each line has 8 bits.
+    let first_shift: usize = offset / LINE * 8;
+    let last_shift: usize = (offset + size - 1) / LINE * 8;
+    (ONE_IN_EACH << first_shift) & (u64::MAX >> (56 - last_shift))
 }
 
 /// Visits each group touched by the `size` bytes at offset `start` in a page. `visit` receives the group's index,
@@ -94,8 +96,12 @@ pub(in crate::raw) struct Unpins {
 
 impl Unpins {
     pub(in crate::raw) const fn new() -> Self {
-        let (group, page) = (Cell::new(ptr::null_mut()), Cell::new(PagePtr::NONE));
-        Self { page, group, lines: Cell::new(0), earlier: Cell::new(0) }
+        Self {
+            page: Cell::new(PagePtr::NONE),
+            group: Cell::new(ptr::null_mut()),
+            lines: Cell::new(0),
+            earlier: Cell::new(0),
+        }
     }
 
     /// Buffers the unpins of the object of `size` bytes at `start`, if it lies wholly in the current group. Returns
@@ -144,7 +150,9 @@ impl Unpins {
         if group.is_null() {
             return false;
         }
-        let (page, lines): (PagePtr, u64) = (self.page.get(), self.lines.take());
+
+        let page: PagePtr = self.page.get();
+        let lines: u64 = self.lines.take();
         // No group has room for 256 pins, so their sum fits the top byte.
         self.earlier.set(self.earlier.get() + (lines.wrapping_mul(ONE_IN_EACH) >> 56) as u32);
         // SAFETY: by the contract of `add`, these pins are of freed objects, and are still on the page.
@@ -152,6 +160,7 @@ impl Unpins {
         true
     }
 
+    /// Writes all the buffered unpins to their page.
     #[inline]
     pub(in crate::raw) fn flush(&self) {
         if self.leave_group() {

@@ -55,8 +55,12 @@ fn padded_size(layout: Layout) -> usize {
 
 impl Scratch {
     pub(in crate::raw) fn new(heap: Arc<Heap>) -> Self {
-        let (cursor, limit) = (Cell::new(ptr::null_mut()), Cell::new(ptr::null_mut()));
-        Self { cursor, limit, held: RefCell::default(), heap }
+        Self {
+            cursor: Cell::new(ptr::null_mut()),
+            limit: Cell::new(ptr::null_mut()),
+            held: RefCell::default(),
+            heap,
+        }
     }
 
     #[inline(always)]
@@ -88,7 +92,8 @@ impl Scratch {
         if layout.size() == 0 {
             return NonNull::new(ptr::without_provenance_mut(layout.align()));
         }
-        let (at, size): (*mut u8, usize) = (self.cursor.get(), padded_size(layout));
+        let at: *mut u8 = self.cursor.get();
+        let size: usize = padded_size(layout);
         let padding: usize = at.addr().wrapping_neg() & (layout.align() - 1) & !(Word::SIZE - 1);
         // A layout's size and alignment together fit an `isize`, so this cannot overflow.
         if padding + size > self.room() {
@@ -113,9 +118,12 @@ impl Scratch {
             return self.try_allocate(layout);
         }
 
-        let shared: usize = (held.bytes.min(LARGEST_SHARED_CHUNK - 1) + 1).next_power_of_two();
+        let next_shared_size: usize =
+            (held.bytes.min(LARGEST_SHARED_CHUNK - 1) + 1).next_power_of_two();
         let least: usize = (size + padding).max(SMALLEST_CHUNK);
-        let wanted: usize = least.max(if size <= LARGEST_SMALL_BLOCK { shared } else { expected });
+        let wanted: usize =
+            least.max(if size <= LARGEST_SMALL_BLOCK { next_shared_size } else { expected });
+
         held.chunks.reserve(1);
         let chunk: Chunk = self.heap.lend_chunk(wanted).or_else(|| self.heap.lend_chunk(least))?;
         let chunk_size: usize = chunk.size();
@@ -185,7 +193,8 @@ impl Scratch {
         new: Layout,
     ) -> Option<NonNull<u8>> {
         let (old_size, new_size): (usize, usize) = (padded_size(old), padded_size(new));
-        let (cursor, end): (*mut u8, usize) = (self.cursor.get(), block.addr().get() + old_size);
+        let cursor: *mut u8 = self.cursor.get();
+        let end: usize = block.addr().get() + old_size;
         if block.addr().get() & (new.align() - 1) == 0 {
             if new_size <= old_size {
                 // SAFETY: those bytes are past the new size, and the caller's to give up.
@@ -233,8 +242,10 @@ impl Scratch {
             self.heap.take_back_chunks(held.chunks.drain(staying..));
             held.chunks.shrink_to(keep.list_len);
         }
+
         let room = held.chunks.first().map_or(ptr::null_mut()..ptr::null_mut(), Chunk::room);
-        (held.bytes, held.set_aside) = (size_of_room(&room), Range::default());
+        held.bytes = size_of_room(&room);
+        held.set_aside = Range::default();
         self.cursor.set(room.start);
         self.limit.set(room.end);
         Kept { spare_bytes: held.bytes, ..Kept::default() }

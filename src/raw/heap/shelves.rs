@@ -102,6 +102,8 @@ struct Shelves {
 }
 
 impl Shelves {
+    /// Puts the page on the shelf that suits it. An empty short page is freed instead, and a page that is too full to
+    /// fill and does not rest goes to the commons.
     fn shelve(&mut self, page: Shelved, may_rest: bool) {
         if page.is_empty() {
             if page.size() == PAGE {
@@ -221,12 +223,10 @@ impl Heap {
         to.reserve(most);
         let before: usize = to.len();
         let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
-        to.extend(
-            std::iter::from_fn(|| shelves.take_best(new_size == PAGE))
-                .take(most)
-                .map(Shelved::into_page),
-        );
+        let shelved = std::iter::from_fn(|| shelves.take_best(new_size == PAGE));
+        to.extend(shelved.take(most).map(Shelved::into_page));
 
+        // If the shelves had no page, this counts the page that is adopted or allocated below.
         shelves.lent += (to.len() - before).max(1);
         let lent: usize = shelves.lent;
         shelves.demand.note(lent);
@@ -284,10 +284,10 @@ impl Heap {
         let surplus: usize = (idle + shelves.lent).saturating_sub(shelves.demand.kept());
         shelves.to_shed = surplus.div_ceil(SHED_DIVISOR).min(idle);
 
-        let room: usize = shelves.demand.room().max(idle.max(shelves.resting.len()) * 3);
-        shelves.empty.shrink_to(room);
-        shelves.holed.shrink_to(room);
-        shelves.resting.shrink_to(room);
+        let capacity: usize = shelves.demand.room().max(idle.max(shelves.resting.len()) * 3);
+        shelves.empty.shrink_to(capacity);
+        shelves.holed.shrink_to(capacity);
+        shelves.resting.shrink_to(capacity);
 
         shelves.chunks.age(drains);
         (shelves.census(), shelves.to_shed > 0 || shelves.chunks.has_surplus())

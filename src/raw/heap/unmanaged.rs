@@ -53,6 +53,7 @@ impl Drop for Reservation {
     }
 }
 
+/// The state from which the module's three rules decide how much one heap may keep.
 #[derive(Default)]
 struct Allowance {
     /// The most spare memory that any drain has left.
@@ -127,7 +128,10 @@ impl UnmanagedHeap {
         allowance.reservation.resize(wanted.saturating_sub(OWN_LIMIT));
         allowance.has_drained_since_review = true;
         let limit: usize = wanted.min(OWN_LIMIT) + allowance.reservation.0;
-        let needs_watching: bool = limit > 0 && !mem::replace(&mut allowance.is_watched, true);
+        let needs_watching: bool = limit > 0 && !allowance.is_watched;
+        if needs_watching {
+            allowance.is_watched = true;
+        }
         drop(allowance);
 
         // Skipped under loom: a lock that all threads take would order a model's threads, and so hide their races.
@@ -167,7 +171,9 @@ pub(crate) fn count_barriers(barriers: u32) -> bool {
     *counted += barriers;
     if *counted >= BARRIERS_PER_IDLE_REVIEW {
         *counted = 0;
-        idle.extend(watched.extract_if(.., |heap| !heap.upgrade().is_some_and(|it| it.review())));
+        let is_idle_or_gone =
+            |heap: &mut Weak<UnmanagedHeap>| !heap.upgrade().is_some_and(|heap| heap.review());
+        idle.extend(watched.extract_if(.., is_idle_or_gone));
     }
     !idle.is_empty()
 }

@@ -1,6 +1,6 @@
 //! Lets a leak report read the values of live objects.
 //!
-//! To *note_shared* an object is to tell the registry that a shared pointer to it has been seen. That proves that no
+//! The `note_` functions tell the registry that a shared pointer to an object has been seen. That proves that no
 //! `&mut` to the value is in use, so reports may read the value again.
 
 use std::any::TypeId;

@@ -112,8 +112,10 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
     // SAFETY: a span contains only tagged words and objects, and an object with this table is a `T`. The owner of a
     // unique count owns the value.
     unsafe {
-        let (kind, layout) = ((*first.0.as_ptr()).kind, T::layout(first));
-        let (mut header, mut objects): (HeaderPtr, usize) = (first, 0);
+        let kind: TableAndPlace = (*first.0.as_ptr()).kind;
+        let layout: ObjectLayout = T::layout(first);
+        let mut header: HeaderPtr = first;
+        let mut objects: usize = 0;
         loop {
             if !T::IS_PLAIN {
                 header.counts().release_unique();

@@ -30,15 +30,18 @@ pub(in crate::raw) unsafe fn fill<T>(
     len: usize,
     mut items: impl Iterator<Item = T>,
 ) -> Result<(), Vec<T>> {
-    let (start, filled): (*mut T, Cell<usize>) = (header.value().cast(), Cell::new(0));
+    let start: *mut T = header.value().cast();
+    let filled: Cell<usize> = Cell::new(0);
     // SAFETY: `filled` items were written, and have been neither moved out nor handed over to the caller.
     let _undo =
         OnExit(|| unsafe { ptr::slice_from_raw_parts_mut(start, filled.get()).drop_in_place() });
     while filled.get() < len
         && let Some(item) = items.next()
     {
-        // SAFETY: there is room for `len`.
-        unsafe { start.add(filled.replace(filled.get() + 1)).write(item) };
+        let index: usize = filled.get();
+        filled.set(index + 1);
+        // SAFETY: there is room for `len` items, and `index` is below `len`.
+        unsafe { start.add(index).write(item) };
     }
 
     let extra: Option<T> = if filled.get() == len { items.next() } else { None };

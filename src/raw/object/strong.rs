@@ -80,7 +80,10 @@ impl<T> Ref<T> {
     pub fn into_inner(this: Self) -> Option<T> {
         let object: Object<T> = Self::into_object(this);
         // SAFETY: `this` owned the count, and whoever releases the last count owns the value.
-        unsafe { object.header().counts().release().then(|| Self::move_out(object)) }
+        unsafe {
+            let was_last: bool = object.header().counts().release();
+            if was_last { Some(Self::move_out(object)) } else { None }
+        }
     }
 
     /// Returns the value if this is the only strong count.

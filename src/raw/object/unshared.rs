@@ -25,7 +25,7 @@ impl<T: Send> Unshared<T> {
 
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn from_box(value: Box<T>) -> Self {
-        // SAFETY: a `AssertSync` is laid out as its value is.
+        // SAFETY: an `AssertSync` is laid out as its value is.
         let value = unsafe { Box::from_raw(Box::into_raw(value).cast::<AssertSync<T>>()) };
         Self(Ref::from_box(value), PhantomData)
     }

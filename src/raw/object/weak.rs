@@ -1,4 +1,4 @@
-//! `Weak`: a pointer that keeps the header but not the value.
+//! `Weak`: a pointer that keeps an object's memory allocated, but does not keep its value alive.
 
 use std::fmt;
 use std::ptr::{self, NonNull};
@@ -104,7 +104,9 @@ impl<T: ?Sized> Weak<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn upgrade(&self) -> Option<Ref<T>> {
-        self.counts()?.try_retain().then_some(())?;
+        if !self.counts()?.try_retain() {
+            return None;
+        }
         // SAFETY: the strong count has just been added, and no `&mut` can be in use while a `Weak` exists.
         unsafe {
             tracking::retained(self.0.header());

@@ -136,16 +136,16 @@ impl Entries {
     ) -> Tally {
         let mut total = Tally::default();
         for _ in 0..most.min(self.len()) {
+            let header: HeaderPtr = self.headers[self.released];
             if are_retired {
-                tracking::count_retired(self.headers[self.released], -1);
+                tracking::count_retired(header, -1);
             }
             self.released += 1;
             // SAFETY: the list has just given up this count. The count came from a `Ref`, so if a pool created the
             // object, that pool pins the object before this count can be the last.
-            total += unsafe {
-                release(self.headers[self.released - 1], drain, Counts::release_expecting_last)
-            };
+            total += unsafe { release(header, drain, Counts::release_expecting_last) };
         }
+
         if self.len() == 0 {
             self.headers.clear();
             self.released = 0;

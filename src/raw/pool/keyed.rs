@@ -48,7 +48,9 @@ impl Keyed {
     }
 
     pub(super) fn clear(&mut self) {
-        if let (1.., Some(buckets)) = (self.len, &mut self.buckets) {
+        if self.len > 0
+            && let Some(buckets) = &mut self.buckets
+        {
             buckets.fill(0);
             self.len = 0;
         }

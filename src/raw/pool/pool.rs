@@ -44,6 +44,7 @@ pub struct Pool {
     pub(in crate::raw) scratch: Scratch,
     pub(in crate::raw) name: Option<Cow<'static, str>>,
     pub(in crate::raw) origin: Origin,
+    /// The objects that the pool has recently retained for keys.
     keyed: RefCell<Keyed>,
 }
 
@@ -121,6 +122,8 @@ impl Pool {
         }
     }
 
+    /// The slow path of [`Self::create_in`]: finds the pool, and reserves memory in it for a `T`.
+    ///
     /// # Safety
     /// As for [`Self::room`].
     #[cold]
@@ -221,7 +224,7 @@ impl Pool {
         }
     }
 
-    /// Ensures that this pool holds a count of the object.
+    /// Ensures that this pool holds a count of the object, to keep it alive for a `Key`.
     #[inline]
     pub(in crate::raw) fn keep<T: ?Sized>(&self, object: Borrowed<'_, T>) {
         let address: usize = Borrowed::address(object);

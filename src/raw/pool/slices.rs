@@ -16,7 +16,11 @@ use crate::raw::panic::OnExit;
 #[inline]
 fn in_page<T>(len: usize) -> Option<ObjectLayout> {
     let is_short: bool = len <= LARGEST_VALUE / size_of::<T>().max(1);
-    is_short.then(|| ObjectLayout::of_slice::<T>(len)).filter(|&layout| fits_in_page(layout))
+    if !is_short {
+        return None;
+    }
+    let layout = ObjectLayout::of_slice::<T>(len);
+    fits_in_page(layout).then_some(layout)
 }
 
 impl Pool {
@@ -60,6 +64,7 @@ impl Pool {
                 return Borrowed::from_object(slices::finish(header, place, len, origin));
             }
 
+            // The iterator added to this pool, so the items move to new room after what it added.
             let filled: *mut T = header.value().cast();
             let undo = OnExit(|| ptr::slice_from_raw_parts_mut(filled, len).drop_in_place());
             self.copy_in::<[T], T>(filled, len, layout, || std::mem::forget(undo))

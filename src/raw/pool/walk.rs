@@ -19,6 +19,7 @@ const READ_AHEAD: usize = 1024;
 #[derive(Default)]
 pub(in crate::raw) struct Walk {
     spans: Vec<Span>,
+    /// The index in `spans` of the span to release next. Once it is past the end, `last` is next.
     next: usize,
     /// The final span. It is stored outside `spans`, so that a small pool needs no list.
     last: Span,
@@ -52,20 +53,22 @@ impl Walk {
     /// # Safety
     /// The pool that the spans came from must not have been recycled since.
     pub(in crate::raw) unsafe fn release(&mut self, drain: &Drain, most: usize) -> Tally {
-        let (mut left, mut total): (usize, Tally) = (most, Tally::default());
+        let mut left: usize = most;
+        let mut total = Tally::default();
         while left > 0 && self.len > 0 {
             let span: &mut Span = self.spans.get_mut(self.next).unwrap_or(&mut self.last);
             assert!(span.len > 0);
             let before: usize = span.len;
             // SAFETY: the pool still owns the span's page, and the span covers exactly its unreleased counts.
             all_or_abort(|| unsafe {
-                let mut step = Step { drain, pins: Pins::on(span.page), left, total };
+                let mut release = Step { drain, pins: Pins::on(span.page), left, total };
                 if span.needs_walk {
-                    step.walk(span)
+                    release.walk(span);
                 } else {
-                    step.pass(span)
+                    release.pass(span);
                 }
-                (left, total) = (step.left, step.total);
+                left = release.left;
+                total = release.total;
             });
             self.len -= before - span.len;
             self.next += usize::from(span.len == 0);
@@ -78,7 +81,9 @@ impl Walk {
 struct Step<'a> {
     drain: &'a Drain,
     pins: Pins,
+    /// How many more objects or spans the call may visit.
     left: usize,
+    /// What the call has released so far, including in earlier spans.
     total: Tally,
 }
 
@@ -125,9 +130,12 @@ impl Step<'_> {
     /// The caller must own the span's page and counts, and abort if this unwinds.
     #[inline]
     unsafe fn walk(&mut self, span: &mut Span) {
-        let (mut at, end, has_room) = (span.start, span.end, self.drain.has_room);
+        let mut at: *mut u8 = span.start;
+        let end: *mut u8 = span.end;
+        let destroys_directly: bool = self.drain.destroys_directly;
         let most: usize = self.left.min(span.len);
-        let (mut left, mut bytes): (usize, usize) = (most, 0);
+        let mut left: usize = most;
+        let mut bytes: usize = 0;
 
         while left > 0 {
             prefetch(at.wrapping_add(READ_AHEAD));
@@ -136,10 +144,11 @@ impl Step<'_> {
             // span that is not unique is pinned first. A record's object is pinned by the pool that created it.
             let released: Tally = unsafe {
                 match Word::read(at) {
-                    Word::Object(header) if has_room && header.counts().is_unique() => {
+                    Word::Object(header) if destroys_directly && header.counts().is_unique() => {
                         let size: usize = header.size();
                         let run: Run = (header.table().destroy_run)(header, end, left);
-                        (at, left) = (run.end, left - run.objects);
+                        at = run.end;
+                        left -= run.objects;
                         bytes += run.objects * size;
                         continue;
                     }
@@ -158,10 +167,13 @@ impl Step<'_> {
                 }
             };
             left -= 1;
+            // The number of objects is added once, after the loop.
             self.total += Tally { objects: 0, ..released };
         }
 
-        (span.start, span.len, self.left) = (at, span.len - most, self.left - most);
+        span.start = at;
+        span.len -= most;
+        self.left -= most;
         self.total += Tally { objects: most, bytes };
     }
 }

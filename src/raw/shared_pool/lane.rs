@@ -87,7 +87,9 @@ impl Lane {
             let Some(idle) = idle else { return Some(self) };
             self.keep_in(&mut idle.0.borrow_mut(), MOST_IDLE_IN_THREAD)
         });
-        drop(unwanted.and_then(Self::keep_in_process));
+        if let Some(lane) = unwanted {
+            drop(lane.keep_in_process());
+        }
         heap.heap().take_was_used().then_some(heap)
     }
 

@@ -114,13 +114,16 @@ impl Lanes {
         self.made_by.check();
         // Relaxed: whatever gave the caller `&mut self` has already ordered every earlier use before this load.
         let mut newest: *mut Lane = mem::replace(self, Self::new()).newest.load(Ordering::Relaxed);
-        let mut oldest: *mut Lane = ptr::null_mut();
+
+        // Reverse the list, so that the oldest lane comes first.
+        let mut reversed: *mut Lane = ptr::null_mut();
         while !newest.is_null() {
             // SAFETY: the list owned the lane, and nothing borrows it.
-            let older: *mut Lane = unsafe { mem::replace(&mut (*newest).next, oldest) };
-            (oldest, newest) = (newest, older);
+            let older: *mut Lane = unsafe { mem::replace(&mut (*newest).next, reversed) };
+            reversed = newest;
+            newest = older;
         }
-        TakenLanes(oldest)
+        TakenLanes(reversed)
     }
 }
 

@@ -83,7 +83,8 @@ impl AutoreleasePool {
     }
 
     fn drain(&mut self) {
-        let (link, pool): (&Link, &Pool) = (self.0.link(), self);
+        let link: &Link = self.0.link();
+        let pool: &Pool = self;
         link.guards.made_by.check();
 
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no `Key` refers to a guard's
@@ -110,6 +111,7 @@ impl AutoreleasePool {
             recycle();
         };
 
+        // The pool must be on top of the stack while it drains, to receive what the destructors autorelease.
         let on_top = |drain: &Drain| {
             if ptr::eq(link::top(), link) {
                 return release_all(drain);

@@ -67,7 +67,8 @@ impl Link {
     }
 }
 
-/// The state that all of one thread's links share. It outlives the thread's thread-locals if a guard does.
+/// One thread's idle links, and the heap that the pools of all its links share. It outlives the thread's thread-locals
+/// if a guard does.
 pub(super) struct Guards {
     pub(super) made_by: CrateCopy,
     heap: Arc<UnmanagedHeap>,
@@ -126,6 +127,8 @@ impl Guards {
     }
 }
 
+/// The thread's own handle to its `Guards`. When the thread exits, this frees the idle links, and stops the cache from
+/// taking more.
 struct OwnGuards(Rc<Guards>);
 
 impl Default for OwnGuards {
@@ -174,6 +177,7 @@ pub(super) unsafe fn search<R>(mut ask: impl FnMut(&Link) -> Option<R>) -> Optio
     None
 }
 
+/// The id of the manager that is nearest the top of the stack.
 fn nearest_manager() -> Option<u64> {
     let manager = |link: &Link| -> Option<u64> {
         if let Target::Manager(epochs) = &*link.target.borrow() { Some(epochs.id()) } else { None }
@@ -191,7 +195,8 @@ impl Pushed {
     pub(super) fn new(target: Option<Target>) -> Self {
         let idle = thread::with_belonging(|own: Option<&OwnGuards>| own?.0.pop_idle());
         let this = Self(idle.unwrap_or_else(Self::allocate));
-        let (link, top): (&Link, *const Link) = (this.link(), top());
+        let link: &Link = this.link();
+        let top: *const Link = top();
         if let Some(target) = target {
             link.target.replace(target);
         }
@@ -259,6 +264,7 @@ impl Drop for Pushed {
         }
         tracking::note_manager(nearest_manager);
 
+        // The old target is dropped last, once the link is idle or freed.
         let _target: Target = link.target.replace(Target::OwnPool);
         let guards: &Guards = &link.guards;
         if guards.room.get() > 0 && !link.pool.arena.is_in_use() {

@@ -73,6 +73,7 @@ pub(in crate::raw) fn as_drain<R>(drain: impl FnOnce() -> R) -> R {
     drain()
 }
 
+/// Pushes a manager on this thread's stack, until the result is dropped.
 pub(crate) fn attach(epochs: &Arc<Epochs>) -> Pushed {
     Pushed::new(Some(Target::Manager(epochs.clone())))
 }
@@ -125,12 +126,11 @@ pub(crate) fn len_of_guards() -> usize {
     len
 }
 
+/// Whether any link's pool, or its manager's open frame, has a count of the object at `address`.
 pub(crate) fn contains(address: usize) -> bool {
     let has_it = |link: &Link| -> Option<()> {
-        link.with_target(address, Pool::contains_address, |epochs, _| {
-            epochs.lock().contains(address)
-        })
-        .then_some(())
+        let in_manager = |epochs: &Arc<Epochs>, address: usize| epochs.lock().contains(address);
+        link.with_target(address, Pool::contains_address, in_manager).then_some(())
     };
     // SAFETY: the closure runs no user code.
     unsafe { link::search(has_it) }.is_some()

@@ -27,8 +27,10 @@ impl Readers {
     }
 
     pub(super) fn remove(&mut self, thread: ThreadId) {
-        if let Some(all) = &mut self.0 {
-            _ = all.iter().position(|other| *other == thread).map(|at| all.swap_remove(at));
+        if let Some(all) = &mut self.0
+            && let Some(index) = all.iter().position(|other| *other == thread)
+        {
+            all.swap_remove(index);
         }
         self.0.take_if(|all| all.is_empty());
     }
@@ -38,6 +40,6 @@ impl Readers {
     }
 
     pub(super) fn has(&self, thread: ThreadId) -> bool {
-        self.0.iter().any(|all| all.contains(&thread))
+        self.0.as_ref().is_some_and(|all| all.contains(&thread))
     }
 }

@@ -50,9 +50,13 @@ pub struct LiveObject {
 }
 
 impl LiveObject {
+    /// Writes everything that `Display` does, except the line that made the object.
     pub(crate) fn write_state(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", self.type_name)?;
-        self.label.iter().try_for_each(|label| write!(formatter, " {label:?}"))?;
+        if let Some(label) = &self.label {
+            write!(formatter, " {label:?}")?;
+        }
+
         let pooled: usize = self.pool_entries.saturating_sub(self.retired);
         write!(
             formatter,
@@ -68,17 +72,20 @@ impl LiveObject {
         for (count, place) in others.into_iter().filter(|(count, _)| *count > 0) {
             write!(formatter, "{count} {place}, ")?;
         }
+
         match self.thread.name() {
             Some(name) => write!(formatter, "thread {name:?}")?,
             None => write!(formatter, "{:?}", self.thread.id())?,
         }
-        self.frame.iter().try_for_each(|frame| write!(formatter, ", frame {frame}"))?;
-        for (index, line) in self.retained_at.iter().enumerate().filter(|_| self.outside > 0) {
-            write!(
-                formatter,
-                "{} {line}",
-                if index == 0 { ", lately retained at" } else { " and" }
-            )?;
+        if let Some(frame) = self.frame {
+            write!(formatter, ", frame {frame}")?;
+        }
+
+        if self.outside > 0 {
+            for (index, line) in self.retained_at.iter().enumerate() {
+                let lead_in: &str = if index == 0 { ", lately retained at" } else { " and" };
+                write!(formatter, "{lead_in} {line}")?;
+            }
         }
         Ok(())
     }

@@ -98,8 +98,10 @@ pub(crate) fn set_origin(
     label: Arc<str>,
     manager: u64,
 ) {
-    registry::update(address, |it| {
-        (it.location, it.label, it.birth.manager) = (line, Some(label), manager)
+    registry::update(address, |record| {
+        record.location = line;
+        record.label = Some(label);
+        record.birth.manager = manager;
     });
 }
 

@@ -15,14 +15,16 @@ pub(crate) fn next_checkpoint() -> u64 {
 
 pub(in crate::raw) fn note_frame(frame: u64) {
     thread::with(|thread| {
-        thread.last_frame_and_manager.set((Some(frame), thread.last_frame_and_manager.get().1))
+        let (_, manager) = thread.last_frame_and_manager.get();
+        thread.last_frame_and_manager.set((Some(frame), manager));
     });
 }
 
 pub(in crate::raw) fn note_manager(manager: impl FnOnce() -> Option<u64>) {
     let manager: Option<u64> = manager();
     thread::with(|thread| {
-        thread.last_frame_and_manager.set((thread.last_frame_and_manager.get().0, manager))
+        let (frame, _) = thread.last_frame_and_manager.get();
+        thread.last_frame_and_manager.set((frame, manager));
     });
 }
 

@@ -21,8 +21,10 @@ use crate::raw::thread;
 /// A shard is not swept until it has more dead records than this. They let a panic message name the object that a
 /// stale pointer referred to.
 const DEAD_RECORDS_KEPT: usize = 2048;
+/// How many of the source lines that retained an object are remembered.
 const KEPT_LINES: usize = 4;
 
+/// The registry's record of one object.
 pub(crate) struct Registration {
     /// This pointer dangles once `access` is `Dead`.
     header: HeaderPtr,
@@ -61,6 +63,7 @@ impl Registration {
         }
     }
 
+    /// Moves or inserts `line` at the front of `retained_at`.
     pub(super) fn note_line(&mut self, line: &'static Location<'static>) {
         let old =
             self.retained_at.iter().position(|it| it.is_some_and(|it| std::ptr::eq(it, line)));
@@ -136,9 +139,8 @@ pub(super) unsafe fn insert(
     shard.live += 1;
 
     // Sweeping only when the table is about to grow keeps the cost per object constant.
-    let (len, live): (usize, usize) = (shard.records.len(), shard.live);
-    if is_new_address && len == shard.records.capacity() && len - live > live.max(DEAD_RECORDS_KEPT)
-    {
+    let is_full: bool = is_new_address && shard.records.len() == shard.records.capacity();
+    if is_full && shard.records.len() - shard.live > shard.live.max(DEAD_RECORDS_KEPT) {
         shard.records.retain(|_, record| record.is_live());
     }
 }
@@ -166,7 +168,9 @@ fn lock_unread(address: usize) -> MutexGuard<'static, Shard> {
 pub(super) fn mark_dead(address: usize) {
     let mut shard: MutexGuard<'_, Shard> = lock_unread(address);
     if let Some(record) = shard.records.get_mut(&address).filter(|record| record.is_live()) {
-        (record.access, record.pool_entries, record.label) = (Access::Dead, 0, None);
+        record.access = Access::Dead;
+        record.pool_entries = 0;
+        record.label = None;
         shard.live -= 1;
     }
 }
@@ -184,10 +188,11 @@ pub(super) fn lend_mutably(address: usize) {
 pub(super) fn read_value(address: usize, made_as: TypeId, read: impl FnOnce(HeaderPtr)) {
     let me: ThreadId = thread::id();
     let begin = |record: &mut Registration| -> Option<HeaderPtr> {
-        (record.access == Access::Shared && record.made_as() == made_as).then(|| {
-            record.readers.add(me);
-            record.header
-        })
+        if record.access != Access::Shared || record.made_as() != made_as {
+            return None;
+        }
+        record.readers.add(me);
+        Some(record.header)
     };
     if let Some(header) = update(address, begin).flatten() {
         let _end = OnExit(|| _ = update(address, |record| record.readers.remove(me)));
@@ -204,10 +209,10 @@ pub(super) fn update<R>(address: usize, change: impl FnOnce(&mut Registration) -
 pub(crate) fn for_each_live(mut read: impl FnMut(usize, &Registration)) {
     for index in 0..SHARDS {
         let shard: MutexGuard<'_, Shard> = lock_shard(index);
-        shard
-            .records
-            .iter()
-            .filter(|(_, it)| it.is_live())
-            .for_each(|(address, it)| read(*address, it));
+        for (&address, record) in &shard.records {
+            if record.is_live() {
+                read(address, record);
+            }
+        }
     }
 }
