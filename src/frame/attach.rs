@@ -7,7 +7,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::builder::GLOBAL;
 use super::manager::PoolManager;
 use super::{open_guards, strays};
-use crate::raw::stack::{self, Offered, Pushed};
+use crate::raw::stack::{self, Offered, PushedLink};
 use crate::raw::{Borrowed, Entry, Ref};
 
 impl<T: ?Sized> Ref<T> {
@@ -56,7 +56,7 @@ impl<T: ?Sized> Ref<T> {
 /// ```
 #[must_use = "the manager leaves the stack as soon as this is dropped"]
 pub struct Attachment {
-    _pushed: Pushed,
+    _pushed: PushedLink,
     _manager: PoolManager,
 }
 

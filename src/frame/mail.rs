@@ -10,7 +10,7 @@ use super::service::Service;
 use super::worker;
 use crate::clock;
 use crate::raw::destroy::DeadQueue;
-use crate::raw::thread_bound::{self, Backlog};
+use crate::raw::thread_bound::{self, MailboxBacklog};
 
 /// Each barrier destroys up to this many values even if its budget is spent, so that the few values of a usual frame
 /// are never delayed.
@@ -18,7 +18,7 @@ const LEAST_COLLECTED: usize = 128;
 
 #[inline]
 pub(super) fn is_waiting() -> bool {
-    thread_bound::waiting_at_home().0 > 0
+    thread_bound::mailbox_status().0 > 0
 }
 
 /// Destroys the values that were sent home to this thread, as far as the rest of `budget` allows. Returns how many it
@@ -28,20 +28,20 @@ pub(super) fn collect(
     budget: Option<Duration>,
     report: &mut FrameReport,
 ) -> usize {
-    let (waiting, before): (usize, Backlog) = thread_bound::waiting_at_home();
+    let (waiting, before): (usize, MailboxBacklog) = thread_bound::mailbox_status();
     if waiting == 0 {
         return 0;
     }
 
     let (start, mut stretch): (Duration, Stretch) =
-        (clock::now(), Stretch { losses: before.losses });
+        (clock::now(), Stretch { losses: before.stretch_level });
     let allowance: Option<Duration> = budget.map(|budget| stretch.allowance(budget));
     let meter = Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
 
     let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
     worker::in_strides(service, meter, &mut dead, |_, stride| {
         let most: usize = if destroyed == 0 { stride.max(LEAST_COLLECTED) } else { stride };
-        let now: usize = thread_bound::destroy_at_home(most.min(waiting - destroyed));
+        let now: usize = thread_bound::destroy_sent_home(most.min(waiting - destroyed));
         destroyed += now;
         now > 0
     });
@@ -53,7 +53,7 @@ pub(super) fn collect(
         (waiting - destroyed, clock::now().saturating_sub(start));
     if let Some(budget) = budget {
         stretch.record(budget, Progress::of(left > 0, left < before.len, taken));
-        thread_bound::leave_at_home(Backlog { len: left, losses: stretch.losses });
+        thread_bound::store_backlog(MailboxBacklog { len: left, stretch_level: stretch.losses });
     }
 
     report.collected_thread_bound += destroyed;

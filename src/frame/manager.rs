@@ -13,7 +13,7 @@ use super::strays;
 use crate::object::Piecemeal;
 use crate::raw::destroy::{self, DeadQueue};
 use crate::raw::sync::Ordering;
-use crate::raw::{Census, Entry, Epochs, Kept, ManagerHandle, Ref, Unshared, thread_bound};
+use crate::raw::{Census, Entry, Epochs, KeptMemory, ManagerHandle, Ref, Unshared, thread_bound};
 
 /// A handle to a manager, which numbers the frames and runs the barrier that drains every thread's pool.
 ///
@@ -201,7 +201,7 @@ impl PoolManager {
         let has_batches: bool = state.queue.has_work() || state.queue.has_blocked();
         !has_batches
             && !strays::exist()
-            && thread_bound::waiting_at_home().0 == 0
+            && thread_bound::mailbox_status().0 == 0
             && epochs.is_idle()
     }
 
@@ -219,7 +219,7 @@ impl PoolManager {
     #[must_use]
     pub fn totals(&self) -> Totals {
         let Locks { state, epochs } = self.service.lock();
-        let idle: Kept = epochs.kept_by_pools();
+        let idle: KeptMemory = epochs.kept_by_pools();
         let census: Census = self.epochs().heap().census();
         Totals {
             frames: epochs.open_frame(),
@@ -258,7 +258,7 @@ impl Drop for PoolManager {
 }
 
 impl ManagerHandle for PoolManager {
-    fn hold_has_gone(&self) {
+    fn on_orphaned_hold_ended(&self) {
         barrier::shut_down_if_unused(&self.service);
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::manager::PoolManager;
 use super::slot::{OptionSlot, Slot};
-use crate::raw::{Change, Ref, Versions};
+use crate::raw::{Ref, SlotChange, Versions};
 
 /// A set of changes to slots that take effect together. They are seen by the frames that are first entered after the
 /// [`commit`](Self::commit).
@@ -32,7 +32,7 @@ use crate::raw::{Change, Ref, Versions};
 /// ```
 #[must_use = "a publication changes nothing until it is committed"]
 pub struct Publication<'s> {
-    changes: Vec<Change<'s>>,
+    changes: Vec<SlotChange<'s>>,
     manager: PoolManager,
 }
 

@@ -248,10 +248,10 @@ impl Queue {
     pub(super) fn age(&mut self, drains: u32) -> usize {
         self.batch_demand.age(drains);
         self.dead_demand.age(drains);
-        let capacity: usize = self.batch_demand.room();
+        let capacity: usize = self.batch_demand.list_capacity();
         self.batches.shrink_to(capacity);
         self.spare_list.shrink_to(capacity);
-        self.dead.shrink_to(self.dead_demand.room().max(LEAST_DEAD_CAPACITY));
+        self.dead.shrink_to(self.dead_demand.list_capacity().max(LEAST_DEAD_CAPACITY));
         capacity
     }
 }

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::thread::Thread;
 use std::time::Duration;
 
-use crate::raw::{HoldSite, Source, Tally};
+use crate::raw::{BatchSource, HoldSite, Tally};
 
 /// What one call to a barrier did.
 ///
@@ -59,7 +59,7 @@ pub struct FrameReport {
 
 impl FrameReport {
     #[inline]
-    pub(super) fn add_pool(&mut self, frame: u64, source: Source<'_>, released: Tally) {
+    pub(super) fn add_pool(&mut self, frame: u64, source: BatchSource<'_>, released: Tally) {
         if released.objects > 0 {
             self.released += released.objects;
             self.released_bytes = self.released_bytes.saturating_add(released.bytes);
@@ -105,11 +105,15 @@ pub struct PoolReport {
 }
 
 impl PoolReport {
-    pub(super) fn new(frame: u64, source: Source<'_>, Tally { objects, bytes }: Tally) -> Self {
+    pub(super) fn new(
+        frame: u64,
+        source: BatchSource<'_>,
+        Tally { objects, bytes }: Tally,
+    ) -> Self {
         let source: PoolSource = match source {
-            Source::Pool(thread) => PoolSource::Thread { thread: thread.clone() },
-            Source::Autoreleased => PoolSource::Autoreleased,
-            Source::Retired => PoolSource::Retired,
+            BatchSource::Pool(thread) => PoolSource::Thread { thread: thread.clone() },
+            BatchSource::Autoreleased => PoolSource::Autoreleased,
+            BatchSource::Retired => PoolSource::Retired,
         };
         Self { frame, source, released: objects, released_bytes: bytes }
     }

@@ -1,7 +1,7 @@
 //! `Piecemeal`: a collection that is destroyed one item at a time.
 //!
-//! Dropping it turns the collection into its iterator, and hands that to `destroy::pieces`, which treats dropping
-//! each item as a separate destructor.
+//! Dropping it turns the collection into its iterator, and hands that to `destroy::incrementally`, which treats
+//! dropping each item as a separate destructor.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -168,7 +168,7 @@ impl<C: IntoIterator<IntoIter: Send + 'static>> Drop for Piecemeal<C> {
             return;
         };
         if items.size_hint().1 != Some(0) {
-            destroy::pieces(Box::new(Items(items)));
+            destroy::incrementally(Box::new(Items(items)));
         }
     }
 }

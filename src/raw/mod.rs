@@ -83,10 +83,10 @@ pub(crate) mod tracking;
 
 pub use epoch::Key;
 pub(crate) use epoch::{
-    Batch, Change, Epochs, Hold, HoldSite, LockedEpochs, ManagerHandle, Producer, Source, Swapped,
-    Versions,
+    Batch, BatchSource, Epochs, Hold, HoldSite, LockedEpochs, ManagerHandle, Producer, SlotChange,
+    Swapped, Versions,
 };
-pub(crate) use heap::{Census, Demand, Growth, Kept, Upkeep, unmanaged};
+pub(crate) use heap::{Census, Demand, Growth, KeptMemory, Upkeep, unmanaged};
 pub(crate) use object::Unshared;
 #[cfg(feature = "leak-detection")]
 pub(crate) use object::inspect;

@@ -23,14 +23,14 @@ impl CrateCopy {
     #[inline(always)]
     pub(super) fn check(self) {
         if self != Self::this() {
-            stop();
+            abort_for_two_copies();
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn stop() -> ! {
+fn abort_for_two_copies() -> ! {
     eprintln!(
         "ebbpool: this program has two copies of ebbpool, and passed something from one to the other. That \
          happens when a host and a dynamic library each link it statically. Link it once: put it in a crate of \

@@ -22,7 +22,7 @@ local! {
     /// On platforms where thread-locals are OS keys, those destructors may find it reset to its initial value.
     static STATE: ManuallyDrop<ThreadState> = const { ManuallyDrop::new(ThreadState::new()) };
     /// The thread's lazy locals, which are dropped when it exits. Every caller must also work after that point.
-    static BELONGINGS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
+    static LAZY_LOCALS: [OnceCell<(TypeId, Box<dyn Any>)>; 4] = const { [const { OnceCell::new() }; 4] };
 }
 
 /// A cache of this thread's `Pool` in each of the last few frames, or `SharedPool`s, that it used, keyed by their
@@ -180,30 +180,30 @@ pub(crate) fn number() -> u64 {
 }
 
 /// A thread-local value that is created on first use, and dropped when the thread exits.
-pub(super) trait Belonging: Default + 'static {
-    /// The type's index in `BELONGINGS`. Each implementing type must use a different index.
+pub(super) trait LazyLocal: Default + 'static {
+    /// The type's index in `LAZY_LOCALS`. Each implementing type must use a different index.
     const INDEX: usize;
 }
 
-/// Lends this thread's `B`, or `None` if the thread is exiting and has dropped it.
+/// Lends this thread's `L`, or `None` if the thread is exiting and has dropped it.
 #[inline(always)]
-pub(super) fn with_belonging<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
-    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 4]| -> *const B {
+pub(super) fn with_lazy_local<L: LazyLocal, R>(work: impl FnOnce(Option<&L>) -> R) -> R {
+    let find = |places: &[OnceCell<(TypeId, Box<dyn Any>)>; 4]| -> *const L {
         let (kind, value) =
-            places[B::INDEX].get_or_init(|| (TypeId::of::<B>(), Box::new(B::default())));
-        assert!(*kind == TypeId::of::<B>());
+            places[L::INDEX].get_or_init(|| (TypeId::of::<L>(), Box::new(L::default())));
+        assert!(*kind == TypeId::of::<L>());
         ptr::from_ref::<dyn Any>(&**value).cast()
     };
-    // SAFETY: `find` has checked that the value is a `B`. The reference lasts only for this call, as it would
+    // SAFETY: `find` has checked that the value is a `L`. The reference lasts only for this call, as it would
     // inside `try_with`. Calling `work` from one place lets it be inlined.
-    work(BELONGINGS.try_with(find).ok().map(|local| unsafe { &*local }))
+    work(LAZY_LOCALS.try_with(find).ok().map(|local| unsafe { &*local }))
 }
 
-/// Like `with_belonging`, but passes `None` instead of creating the `B` if the thread has never used one.
+/// Like `with_lazy_local`, but passes `None` instead of creating the `L` if the thread has never used one.
 #[inline]
-pub(super) fn with_belonging_if_made<B: Belonging, R>(work: impl FnOnce(Option<&B>) -> R) -> R {
-    if BELONGINGS.try_with(|places| places[B::INDEX].get().is_some()).unwrap_or(false) {
-        with_belonging(work)
+pub(super) fn with_lazy_local_if_made<L: LazyLocal, R>(work: impl FnOnce(Option<&L>) -> R) -> R {
+    if LAZY_LOCALS.try_with(|places| places[L::INDEX].get().is_some()).unwrap_or(false) {
+        with_lazy_local(work)
     } else {
         work(None)
     }

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::destroy;
 use super::one_copy::CrateCopy;
-use super::thread::{self, Belonging};
+use super::thread::{self, LazyLocal};
 use crate::raw::sync::{Mutex, Ordering, ThreadId};
 
 /// How many values have been leaked. It is only a statistic, so it is Relaxed, and is std's atomic even under loom.
@@ -33,44 +33,44 @@ struct Parcel(ManuallyDrop<Box<dyn Any>>);
 unsafe impl Send for Parcel {}
 
 /// What has been sent home to one thread, or `None` once that thread is gone.
-type Mailbox = Mutex<Option<Mail>>;
+type Mailbox = Mutex<Option<MailboxContents>>;
 
 #[derive(Default)]
-struct Mail {
+struct MailboxContents {
     parcels: VecDeque<Parcel>,
-    backlog: Backlog,
+    backlog: MailboxBacklog,
 }
 
 /// What the last budgeted collection left in a thread's mailbox. A *collection* is the step of a barrier that
 /// destroys the values that were sent home.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Backlog {
+pub(crate) struct MailboxBacklog {
     /// How many values it had no time for.
     pub(crate) len: usize,
     /// The level of the thread's `frame::budget::Stretch`. It rises while collections fail to catch up with the
     /// mailbox. The higher it is, the more their budget is extended.
-    pub(crate) losses: u32,
+    pub(crate) stretch_level: u32,
 }
 
 /// A thread's own handle to its mailbox. When the thread exits, this closes the mailbox and destroys its contents.
-struct Home(Arc<Mailbox>);
+struct MailboxOwner(Arc<Mailbox>);
 
-impl Default for Home {
+impl Default for MailboxOwner {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Some(Mail::default()))))
+        Self(Arc::new(Mutex::new(Some(MailboxContents::default()))))
     }
 }
 
-impl Belonging for Home {
+impl LazyLocal for MailboxOwner {
     const INDEX: usize = 2;
 }
 
-impl Drop for Home {
+impl Drop for MailboxOwner {
     fn drop(&mut self) {
-        let mail: Mail = self.0.lock().take().unwrap_or_default();
+        let contents: MailboxContents = self.0.lock().take().unwrap_or_default();
         // A panic that unwound out of a thread-local's destructor would abort the process, so it is discarded.
         // SAFETY: the parcels are from this thread's mailbox.
-        drop(destroy::returning_panic(|| unsafe { open(mail.parcels) }));
+        drop(destroy::returning_panic(|| unsafe { destroy_parcels(contents.parcels) }));
     }
 }
 
@@ -78,7 +78,7 @@ impl Drop for Home {
 ///
 /// # Safety
 /// The parcels must have been sent to this thread.
-unsafe fn open(parcels: impl IntoIterator<Item = Parcel>) {
+unsafe fn destroy_parcels(parcels: impl IntoIterator<Item = Parcel>) {
     destroy::nested(|| {
         for Parcel(value) in parcels {
             destroy::catching(|| drop(ManuallyDrop::into_inner(value)));
@@ -86,34 +86,37 @@ unsafe fn open(parcels: impl IntoIterator<Item = Parcel>) {
     });
 }
 
-/// Runs `work` on this thread's mail. Returns `None` if the thread has no mailbox, and does not create one.
-fn with_mail<R>(work: impl FnOnce(&mut Mail) -> R) -> Option<R> {
-    thread::with_belonging_if_made(|home: Option<&Home>| home?.0.lock().as_mut().map(work))
+/// Runs `work` on the contents of this thread's mailbox. Returns `None` if the thread has no mailbox, and does not
+/// create one.
+fn with_mailbox<R>(work: impl FnOnce(&mut MailboxContents) -> R) -> Option<R> {
+    thread::with_lazy_local_if_made(|owner: Option<&MailboxOwner>| {
+        owner?.0.lock().as_mut().map(work)
+    })
 }
 
 /// Returns how many values are waiting in this thread's mailbox, and the backlog of the last budgeted collection.
-pub(crate) fn waiting_at_home() -> (usize, Backlog) {
-    with_mail(|mail| (mail.parcels.len(), mail.backlog)).unwrap_or_default()
+pub(crate) fn mailbox_status() -> (usize, MailboxBacklog) {
+    with_mailbox(|contents| (contents.parcels.len(), contents.backlog)).unwrap_or_default()
 }
 
 /// Stores the backlog for this thread's next budgeted collection.
-pub(crate) fn leave_at_home(backlog: Backlog) {
-    with_mail(|mail| mail.backlog = backlog);
+pub(crate) fn store_backlog(backlog: MailboxBacklog) {
+    with_mailbox(|contents| contents.backlog = backlog);
 }
 
 /// Destroys up to `most` of the values in this thread's mailbox, oldest first, and returns how many it destroyed.
-pub(crate) fn destroy_at_home(most: usize) -> usize {
-    let take = |mail: &mut Mail| -> VecDeque<Parcel> {
-        if most < mail.parcels.len() {
-            return mail.parcels.drain(..most).collect();
+pub(crate) fn destroy_sent_home(most: usize) -> usize {
+    let take = |contents: &mut MailboxContents| -> VecDeque<Parcel> {
+        if most < contents.parcels.len() {
+            return contents.parcels.drain(..most).collect();
         }
-        mail.backlog.len = 0;
-        mem::take(&mut mail.parcels)
+        contents.backlog.len = 0;
+        mem::take(&mut contents.parcels)
     };
-    let parcels: VecDeque<Parcel> = with_mail(take).unwrap_or_default();
+    let parcels: VecDeque<Parcel> = with_mailbox(take).unwrap_or_default();
     let count: usize = parcels.len();
     // SAFETY: the parcels are from this thread's mailbox.
-    unsafe { open(parcels) };
+    unsafe { destroy_parcels(parcels) };
     count
 }
 
@@ -163,7 +166,7 @@ impl<T> ThreadBound<T> {
             value: ManuallyDrop::new(value),
             thread: thread::id(),
             made_by: CrateCopy::this(),
-            mailbox: thread::with_belonging(|home: Option<&Home>| Some(home?.0.clone())),
+            mailbox: thread::with_lazy_local(|owner: Option<&MailboxOwner>| Some(owner?.0.clone())),
             invariant: PhantomData,
         }
     }
@@ -207,7 +210,7 @@ impl<T> Drop for ThreadBound<T> {
         }
 
         let waiting: usize = if let Some(mailbox) = &self.mailbox
-            && let Some(Mail { parcels, .. }) = &mut *mailbox.lock()
+            && let Some(MailboxContents { parcels, .. }) = &mut *mailbox.lock()
         {
             // If an allocation unwinds, the value must leak rather than be dropped here.
             let room: Box<mem::MaybeUninit<T>> = Box::new_uninit();
@@ -244,7 +247,7 @@ impl<T: fmt::Debug> fmt::Debug for ThreadBound<T> {
 /// This destroys all of them, regardless of any budget. A thread that runs barriers or ends frames does not need to
 /// call it.
 pub fn collect_thread_bound() -> usize {
-    destroy_at_home(usize::MAX)
+    destroy_sent_home(usize::MAX)
 }
 
 /// Returns how many [`ThreadBound`] values in this process were leaked, because they were dropped after their
@@ -271,7 +274,8 @@ pub fn leaked_thread_bound() -> usize {
 pub fn remaining_thread_bound() -> usize {
     // Each value holds its `Arc` of the mailbox until after it has been pushed there, so a value that is being sent
     // home right now is not missed.
-    let alive =
-        thread::with_belonging_if_made(|home: Option<&Home>| Some(Arc::strong_count(&home?.0) - 1));
-    alive.unwrap_or(0) + waiting_at_home().0
+    let alive = thread::with_lazy_local_if_made(|owner: Option<&MailboxOwner>| {
+        Some(Arc::strong_count(&owner?.0) - 1)
+    });
+    alive.unwrap_or(0) + mailbox_status().0
 }

@@ -26,7 +26,7 @@ singleton!(fn depot() -> Depot);
 
 local! {
     /// This thread's cache. After it is destroyed at thread exit, blocks go directly to and from the allocator.
-    static CACHE: Cache = const { Cache::new() };
+    static CACHE: BlockCache = const { BlockCache::new() };
 }
 
 /// Allocates a block of at least `size` bytes, aligned to `align`. It reuses a cached block if it can.
@@ -102,12 +102,12 @@ pub(crate) fn free_surplus() -> bool {
 struct PerClass {
     free: FreeList,
     /// How many more blocks `free` can take before it is a full bundle.
-    room: Cell<u32>,
+    vacancies: Cell<u32>,
     /// How many more blocks to take from the allocator before looking for a bundle again.
     misses_left: Cell<u32>,
 }
 
-struct Cache {
+struct BlockCache {
     /// Indexed by class. Each list holds only blocks of its own class.
     classes: [PerClass; Class::COUNT],
     stock: RefCell<Stock<THREAD_LIMIT>>,
@@ -115,15 +115,15 @@ struct Cache {
     depot: OnceCell<Singleton<Depot>>,
 }
 
-impl Cache {
+impl BlockCache {
     const fn new() -> Self {
         let mut classes: [PerClass; Class::COUNT] = [const {
-            PerClass { free: FreeList::new(), room: Cell::new(0), misses_left: Cell::new(0) }
+            PerClass { free: FreeList::new(), vacancies: Cell::new(0), misses_left: Cell::new(0) }
         }; Class::COUNT];
         let mut index: usize = 0;
         while index < Class::COUNT {
             let bundle_len: u32 = Class::at(index).bundle_len();
-            classes[index].room = Cell::new(bundle_len);
+            classes[index].vacancies = Cell::new(bundle_len);
             classes[index].misses_left = Cell::new(bundle_len - 1);
             index += 1;
         }
@@ -132,15 +132,15 @@ impl Cache {
 
     #[inline(always)]
     fn take(&self, class: Class) -> Option<NonNull<u8>> {
-        let own: &PerClass = &self.classes[class.index()];
-        if let Some(block) = own.free.pop() {
-            own.room.set(own.room.get() + 1);
+        let per_class: &PerClass = &self.classes[class.index()];
+        if let Some(block) = per_class.free.pop() {
+            per_class.vacancies.set(per_class.vacancies.get() + 1);
             return Some(block);
         }
 
-        match own.misses_left.get() {
+        match per_class.misses_left.get() {
             0 => return self.take_from_a_bundle(class),
-            left => own.misses_left.set(left - 1),
+            left => per_class.misses_left.set(left - 1),
         }
         None
     }
@@ -149,40 +149,40 @@ impl Cache {
     #[cold]
     #[inline(never)]
     fn take_from_a_bundle(&self, class: Class) -> Option<NonNull<u8>> {
-        let own: &PerClass = &self.classes[class.index()];
+        let per_class: &PerClass = &self.classes[class.index()];
         let stocked: Option<Bundle> = self.stock.borrow_mut().take(class);
         let Some(bundle) = stocked.or_else(|| self.take_from_depot(class)) else {
-            own.misses_left.set(class.bundle_len() - 1);
+            per_class.misses_left.set(class.bundle_len() - 1);
             return None;
         };
         // SAFETY: a stock gives only a bundle of the class that was asked for.
-        unsafe { own.free.refill(bundle) };
-        own.room.set(1);
-        own.free.pop()
+        unsafe { per_class.free.refill(bundle) };
+        per_class.vacancies.set(1);
+        per_class.free.pop()
     }
 
     /// # Safety
     /// The caller gives up the block, which must be of `class`.
     #[inline(always)]
     unsafe fn keep(&self, block: NonNull<u8>, class: Class) {
-        let own: &PerClass = &self.classes[class.index()];
-        if own.room.get() == 0 {
+        let per_class: &PerClass = &self.classes[class.index()];
+        if per_class.vacancies.get() == 0 {
             self.pass_on_full_list(class);
         }
-        own.room.set(own.room.get() - 1);
+        per_class.vacancies.set(per_class.vacancies.get() - 1);
         // SAFETY: this is the list of the block's class.
-        unsafe { own.free.push(block, class) };
+        unsafe { per_class.free.push(block, class) };
     }
 
     /// Offers the class's full free list to the stock, and then to the depot. Frees whatever neither keeps.
     #[cold]
     #[inline(never)]
     fn pass_on_full_list(&self, class: Class) {
-        let own: &PerClass = &self.classes[class.index()];
+        let per_class: &PerClass = &self.classes[class.index()];
         // SAFETY: each free list holds only blocks of the class that it is indexed by.
-        let full: Bundle = unsafe { own.free.take_bundle(class) };
-        own.room.set(class.bundle_len());
-        own.misses_left.set(0);
+        let full: Bundle = unsafe { per_class.free.take_bundle(class) };
+        per_class.vacancies.set(class.bundle_len());
+        per_class.misses_left.set(0);
 
         let Some(mut bundle) = self.stock.borrow_mut().offer(full) else { return };
         bundle.mark_waypoints();
@@ -201,11 +201,11 @@ impl Cache {
     }
 }
 
-impl Drop for Cache {
+impl Drop for BlockCache {
     fn drop(&mut self) {
-        for (index, own) in self.classes.iter().enumerate() {
+        for (index, per_class) in self.classes.iter().enumerate() {
             // SAFETY: each free list holds only blocks of the class that it is indexed by.
-            drop(unsafe { own.free.take_bundle(Class::at(index)) });
+            drop(unsafe { per_class.free.take_bundle(Class::at(index)) });
         }
         // Empty the depot too. It may have been holding its blocks for this thread, and if no barrier runs, nothing
         // else would free them. Other threads refill it within two rounds of their work.

@@ -8,14 +8,14 @@ use super::class::Class;
 use crate::raw::{poison, sync};
 
 /// The first word of an unused block: the next block in its list.
-type Link = Option<NonNull<u8>>;
+type NextBlock = Option<NonNull<u8>>;
 
 /// How many *waypoints* a bundle has: evenly spaced blocks, from all of which [`Bundle::fetch`] follows the list at
 /// once. A core can wait for about ten cache misses at a time.
 const WAYPOINTS: usize = 8;
 
 /// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
-pub(super) struct FreeList(Cell<Link>);
+pub(super) struct FreeList(Cell<NextBlock>);
 
 impl FreeList {
     pub(super) const fn new() -> Self {
@@ -27,9 +27,9 @@ impl FreeList {
     #[inline(always)]
     pub(super) unsafe fn push(&self, block: NonNull<u8>, class: Class) {
         // SAFETY: the block is unused, and every class has aligned room for a link.
-        unsafe { block.cast::<Link>().write(self.0.replace(Some(block))) };
+        unsafe { block.cast::<NextBlock>().write(self.0.replace(Some(block))) };
         // Leave the link unpoisoned, because LeakSanitizer does not follow pointers in poisoned memory.
-        let link_size = size_of::<Link>();
+        let link_size = size_of::<NextBlock>();
         poison::forbid(block.as_ptr().wrapping_add(link_size), class.size() - link_size);
     }
 
@@ -37,7 +37,7 @@ impl FreeList {
     pub(super) fn pop(&self) -> Option<NonNull<u8>> {
         let block: NonNull<u8> = self.0.get()?;
         // SAFETY: the list owns the block, and `push` wrote its link.
-        self.0.set(unsafe { block.cast::<Link>().read() });
+        self.0.set(unsafe { block.cast::<NextBlock>().read() });
         Some(block)
     }
 
@@ -63,7 +63,7 @@ pub(super) struct Bundle {
     blocks: FreeList,
     class: Class,
     /// Evenly spaced blocks of the list, once [`Self::mark_waypoints`] has run. The list does not change after that.
-    waypoints: [Link; WAYPOINTS],
+    waypoints: [NextBlock; WAYPOINTS],
 }
 
 // SAFETY: a bundle owns its blocks, and they hold no values.
@@ -81,7 +81,7 @@ impl Bundle {
     /// Prepares the bundle for [`Self::fetch`]. Call this while its blocks are still in the cache.
     pub(super) fn mark_waypoints(&mut self) {
         // SAFETY: the bundle owns every block of its list, and `push` wrote each link.
-        let next = |block: &NonNull<u8>| unsafe { block.cast::<Link>().read() };
+        let next = |block: &NonNull<u8>| unsafe { block.cast::<NextBlock>().read() };
         let blocks =
             std::iter::successors(self.blocks.0.get(), next).step_by(self.blocks_per_waypoint());
         for (waypoint, block) in self.waypoints.iter_mut().zip(blocks) {
@@ -94,10 +94,10 @@ impl Bundle {
     /// A list that another core has written costs one cache miss for each block, and each miss must end before the
     /// next address is known. Following the list from every waypoint at once lets those misses overlap.
     pub(super) fn fetch(&self) {
-        let mut cursors: [Link; WAYPOINTS] = self.waypoints;
+        let mut cursors: [NextBlock; WAYPOINTS] = self.waypoints;
         for _ in 0..self.blocks_per_waypoint() {
             for cursor in &mut cursors {
-                let Some(link) = cursor.map(NonNull::cast::<Link>) else { continue };
+                let Some(link) = cursor.map(NonNull::cast::<NextBlock>) else { continue };
                 // SAFETY: each waypoint is a block of the list, which the bundle owns. Writing the link back changes
                 // nothing, but makes the cache line writable for the object that comes next.
                 unsafe {

@@ -16,7 +16,7 @@ use super::list::Bundle;
 const BARRIERS_PER_QUOTA_REVIEW: usize = 64;
 
 /// A stock's bundles of one size class.
-struct Bin {
+struct ClassBin {
     bundles: Vec<Bundle>,
     quota: u32,
     /// The number of bundles refused since the last review, minus those that have already raised the quota.
@@ -26,7 +26,7 @@ struct Bin {
     most: u32,
 }
 
-impl Bin {
+impl ClassBin {
     fn len(&self) -> u32 {
         self.bundles.len() as u32
     }
@@ -34,10 +34,10 @@ impl Bin {
 
 /// A store of bundles whose total size is at most `LIMIT` bytes.
 pub(super) struct Stock<const LIMIT: usize> {
-    bins: [Bin; Class::COUNT],
+    bins: [ClassBin; Class::COUNT],
     bytes: usize,
     /// A review is due when this reaches `LIMIT`.
-    toward_review: usize,
+    review_progress: usize,
     /// Whether any bin may hold more than its quota.
     has_surplus: bool,
 }
@@ -50,14 +50,15 @@ impl<const LIMIT: usize> Default for Stock<LIMIT> {
 
 impl<const LIMIT: usize> Stock<LIMIT> {
     pub(super) const fn new() -> Self {
-        const EMPTY: Bin = Bin { bundles: Vec::new(), quota: 0, refused: 0, fewest: 0, most: 0 };
-        Self { bins: [EMPTY; Class::COUNT], bytes: 0, toward_review: 0, has_surplus: false }
+        const EMPTY: ClassBin =
+            ClassBin { bundles: Vec::new(), quota: 0, refused: 0, fewest: 0, most: 0 };
+        Self { bins: [EMPTY; Class::COUNT], bytes: 0, review_progress: 0, has_surplus: false }
     }
 
     /// Takes the newest bundle of the class. If there is none, the class's quota may grow.
     pub(super) fn take(&mut self, class: Class) -> Option<Bundle> {
         let bundle: Option<Bundle> = self.pop(class.index());
-        let bin: &mut Bin = &mut self.bins[class.index()];
+        let bin: &mut ClassBin = &mut self.bins[class.index()];
         if bundle.is_none() && bin.refused > 0 {
             bin.refused -= 1;
             bin.quota = bin.quota.saturating_add(1);
@@ -68,7 +69,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
     /// Offers a bundle to the stock. Returns any bundle that the stock does not keep: either the offered one, or a
     /// surplus one that was evicted to make room.
     pub(super) fn offer(&mut self, bundle: Bundle) -> Option<Bundle> {
-        let bin: &mut Bin = &mut self.bins[bundle.class().index()];
+        let bin: &mut ClassBin = &mut self.bins[bundle.class().index()];
         if bin.len() >= bin.quota {
             bin.refused = bin.refused.saturating_add(1);
             return Some(bundle);
@@ -76,7 +77,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
 
         let mut evicted: Option<Bundle> = None;
         if self.bytes + bundle.bytes() > LIMIT {
-            self.approach_review(bundle.bytes());
+            self.advance_towards_review(bundle.bytes());
             evicted = self.take_surplus();
         }
         if self.bytes + bundle.bytes() > LIMIT {
@@ -85,7 +86,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
         }
 
         let bytes: usize = bundle.bytes();
-        let bin: &mut Bin = &mut self.bins[bundle.class().index()];
+        let bin: &mut ClassBin = &mut self.bins[bundle.class().index()];
         bin.bundles.push(bundle);
         bin.most = bin.most.max(bin.len());
         self.bytes += bytes;
@@ -95,7 +96,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
     /// Counts barriers towards the next review. Returns whether the stock may now have a surplus.
     pub(super) fn count_barriers(&mut self, barriers: u32) -> bool {
         if self.bytes > 0 {
-            self.approach_review(LIMIT / BARRIERS_PER_QUOTA_REVIEW * barriers as usize);
+            self.advance_towards_review(LIMIT / BARRIERS_PER_QUOTA_REVIEW * barriers as usize);
         }
         self.has_surplus
     }
@@ -118,7 +119,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
     }
 
     fn pop(&mut self, index: usize) -> Option<Bundle> {
-        let bin: &mut Bin = &mut self.bins[index];
+        let bin: &mut ClassBin = &mut self.bins[index];
         let bundle: Bundle = bin.bundles.pop()?;
         bin.fewest = bin.fewest.min(bin.len());
         self.bytes -= bundle.bytes();
@@ -126,9 +127,9 @@ impl<const LIMIT: usize> Stock<LIMIT> {
     }
 
     /// Adds `by` to the progress towards the next review, and runs that review if it is now due.
-    fn approach_review(&mut self, by: usize) {
-        self.toward_review += by;
-        if self.toward_review < LIMIT {
+    fn advance_towards_review(&mut self, by: usize) {
+        self.review_progress += by;
+        if self.review_progress < LIMIT {
             return;
         }
         for bin in &mut self.bins {
@@ -137,7 +138,7 @@ impl<const LIMIT: usize> Stock<LIMIT> {
             bin.most = bin.len();
             bin.refused = 0;
         }
-        self.toward_review = 0;
+        self.review_progress = 0;
         self.has_surplus = true;
     }
 }

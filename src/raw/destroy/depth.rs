@@ -37,7 +37,7 @@ pub(in crate::raw) fn is_running() -> bool {
 /// Whether an object that dies now may be destroyed immediately: the depth is below the limit, and no queue is
 /// open.
 #[inline(always)]
-pub(in crate::raw) fn has_room() -> bool {
+pub(in crate::raw) fn can_destroy_now() -> bool {
     depth() < MAX_DEPTH
 }
 

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::depth::{DEEP_DRAIN, DRAIN_DEPTH, MAX_DEPTH, QUEUEING, deeper, depth};
-use super::queue::{DeadQueue, destroy, step_in_order, swapping_queue, with_own_queue};
+use super::queue::{DeadQueue, destroy, run_one_in_order, swapping_queue, with_own_queue};
 use crate::raw::header::HeaderPtr;
 use crate::raw::thread::Dead;
 
@@ -71,7 +71,7 @@ impl Drain {
             } else if self.is_queueing || depth() & !QUEUEING >= DEEP_DRAIN {
                 destroy(Dead::object(header));
             } else {
-                deeper(DEEP_DRAIN, || with_own_queue(|| step_in_order(Dead::object(header))));
+                deeper(DEEP_DRAIN, || with_own_queue(|| run_one_in_order(Dead::object(header))));
             }
         }
     }

@@ -18,10 +18,10 @@ mod drain;
 mod free;
 mod queue;
 
+pub(super) use depth::{can_destroy_now, is_running};
 pub(crate) use depth::{catching, keep_panic, nested, resuming_panic, returning_panic};
-pub(super) use depth::{has_room, is_running};
 pub(crate) use drain::Drain;
 pub(crate) use free::flush_unpins;
 pub(super) use free::release_weak;
-pub(crate) use queue::{DeadQueue, destroy_next_queued, keeping_order, pieces, queued};
+pub(crate) use queue::{DeadQueue, destroy_next_queued, incrementally, keeping_order, queued};
 pub(super) use queue::{object, release};

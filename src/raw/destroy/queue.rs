@@ -6,7 +6,7 @@
 
 use std::mem;
 
-use super::depth::{QUEUEING, catching, depth, has_room, nested};
+use super::depth::{QUEUEING, can_destroy_now, catching, depth, nested};
 use crate::raw::header::HeaderPtr;
 use crate::raw::panic::{OnExit, Panic, catch};
 use crate::raw::thread::{self, Dead, IncrementalDrop};
@@ -19,10 +19,10 @@ use crate::raw::thread::{self, Dead, IncrementalDrop};
 pub(in crate::raw) unsafe fn object(header: HeaderPtr) {
     // SAFETY: the caller owns the value, and the `destroy` function comes from the table of the value's own type.
     unsafe {
-        if has_room() {
+        if can_destroy_now() {
             nested(|| (header.table().destroy)(header));
         } else {
-            queue_up(Dead::object(header));
+            enqueue_or_run(Dead::object(header));
         }
     }
 }
@@ -43,28 +43,28 @@ pub(in crate::raw) unsafe fn release(header: HeaderPtr) {
 }
 
 /// Like [`object`], but for a collection that is destroyed one item at a time.
-pub(crate) fn pieces(pieces: Box<dyn IncrementalDrop>) {
-    destroy(Dead::IncrementalDrop(pieces));
+pub(crate) fn incrementally(collection: Box<dyn IncrementalDrop>) {
+    destroy(Dead::IncrementalDrop(collection));
 }
 
 /// Destroys all of `dead` now if the stack depth and the budget allow, and otherwise queues it.
 pub(super) fn destroy(dead: Dead) {
-    if has_room() {
+    if can_destroy_now() {
         return nested(|| {
             let mut rest: Option<Dead> = Some(dead);
             while let Some(dead) = rest {
-                rest = step(dead);
+                rest = run_one_destructor(dead);
             }
         });
     }
-    queue_up(dead);
+    enqueue_or_run(dead);
 }
 
 /// Adds `dead` to the open queue. If no queue is open, this opens one and runs it until it is empty.
 #[inline(never)]
-fn queue_up(dead: Dead) {
+fn enqueue_or_run(dead: Dead) {
     if let Some(dead) = enqueue(dead) {
-        nested(|| with_own_queue(|| step_in_order(dead)));
+        nested(|| with_own_queue(|| run_one_in_order(dead)));
     }
 }
 
@@ -82,14 +82,14 @@ fn enqueue(dead: Dead) -> Option<Dead> {
 
 /// Runs one destructor. Returns the rest of `dead` if it is a collection that may have more items.
 #[inline]
-fn step(dead: Dead) -> Option<Dead> {
+fn run_one_destructor(dead: Dead) -> Option<Dead> {
     match dead {
         Dead::Object(object) => object.destroy(),
-        Dead::IncrementalDrop(mut pieces) => {
-            if pieces.destroy_next() {
-                return Some(Dead::IncrementalDrop(pieces));
+        Dead::IncrementalDrop(mut collection) => {
+            if collection.destroy_next() {
+                return Some(Dead::IncrementalDrop(collection));
             }
-            catching(|| drop(pieces));
+            catching(|| drop(collection));
         }
     }
     None
@@ -97,9 +97,9 @@ fn step(dead: Dead) -> Option<Dead> {
 
 /// Runs one destructor of `dead`. Whatever that destructor queues is destroyed before the rest of `dead`.
 #[inline]
-pub(super) fn step_in_order(dead: Dead) {
+pub(super) fn run_one_in_order(dead: Dead) {
     keeping_order(|| {
-        if let Some(rest) = step(dead).and_then(enqueue) {
+        if let Some(rest) = run_one_destructor(dead).and_then(enqueue) {
             destroy(rest);
         }
     });
@@ -116,7 +116,7 @@ pub(crate) fn queued() -> usize {
 pub(crate) fn destroy_next_queued() -> bool {
     let next: Option<Dead> = thread::with(|thread| thread.queue.borrow_mut().as_mut()?.pop());
     let Some(dead) = next else { return false };
-    step_in_order(dead);
+    run_one_in_order(dead);
     true
 }
 

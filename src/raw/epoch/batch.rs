@@ -80,13 +80,13 @@ pub(super) enum Route {
     Retire,
 }
 
-pub(super) enum Contents {
+pub(super) enum BatchContents {
     Pool(IdlePool),
     List(Route, Box<List>),
 }
 
 /// How a batch's counts came into their frame.
-pub(crate) enum Source<'a> {
+pub(crate) enum BatchSource<'a> {
     Pool(&'a Thread),
     Autoreleased,
     Retired,
@@ -99,32 +99,32 @@ pub(crate) struct Batch {
     /// The [number](crate::raw::thread::number) of the thread that filled it, or 0 if several did.
     thread: u64,
     /// The size when the batch was created: a list's length, or a pool's memory in bytes.
-    pub(super) first_size: usize,
-    pub(super) contents: Contents,
+    pub(super) initial_size: usize,
+    pub(super) contents: BatchContents,
 }
 
 impl Batch {
     #[inline]
     pub(super) fn of_pool(frame: u64, thread: u64, pool: IdlePool) -> Self {
-        Self { frame, thread, first_size: pool.bytes_held(), contents: Contents::Pool(pool) }
+        Self { frame, thread, initial_size: pool.bytes_held(), contents: BatchContents::Pool(pool) }
     }
 
     pub(super) fn of_list(frame: u64, thread: u64, route: Route, list: Box<List>) -> Self {
-        let first_size: usize = list.entries.len().max(list.versions.len());
-        Self { frame, thread, first_size, contents: Contents::List(route, list) }
+        let initial_size: usize = list.entries.len().max(list.versions.len());
+        Self { frame, thread, initial_size, contents: BatchContents::List(route, list) }
     }
 
     pub(super) fn as_list(&self) -> Option<(Route, &List)> {
         match &self.contents {
-            Contents::Pool(_) => None,
-            Contents::List(route, list) => Some((*route, list)),
+            BatchContents::Pool(_) => None,
+            BatchContents::List(route, list) => Some((*route, list)),
         }
     }
 
     /// The bytes of memory in the batch's pool, or 0 for a list. Even a pool of one object has a whole page.
     #[inline]
     pub(crate) fn pool_bytes(&self) -> usize {
-        if matches!(self.contents, Contents::Pool(_)) { self.first_size } else { 0 }
+        if matches!(self.contents, BatchContents::Pool(_)) { self.initial_size } else { 0 }
     }
 
     #[inline]
@@ -138,11 +138,11 @@ impl Batch {
     }
 
     #[inline]
-    pub(crate) fn source(&self) -> Source<'_> {
+    pub(crate) fn source(&self) -> BatchSource<'_> {
         match &self.contents {
-            Contents::Pool(pool) => Source::Pool(pool.thread()),
-            Contents::List(Route::Autorelease, _) => Source::Autoreleased,
-            Contents::List(Route::Retire, _) => Source::Retired,
+            BatchContents::Pool(pool) => BatchSource::Pool(pool.thread()),
+            BatchContents::List(Route::Autorelease, _) => BatchSource::Autoreleased,
+            BatchContents::List(Route::Retire, _) => BatchSource::Retired,
         }
     }
 
@@ -150,23 +150,23 @@ impl Batch {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match &self.contents {
-            Contents::Pool(pool) => pool.len(),
-            Contents::List(_, list) => list.entries.len(),
+            BatchContents::Pool(pool) => pool.len(),
+            BatchContents::List(_, list) => list.entries.len(),
         }
     }
 
     /// How many of the remaining counts a drain has to visit. The others take no time to release.
     pub(crate) fn len_to_visit(&mut self) -> usize {
         match &mut self.contents {
-            Contents::Pool(pool) => pool.walk().len_to_walk(),
-            Contents::List(_, list) => list.entries.len(),
+            BatchContents::Pool(pool) => pool.walk().len_to_walk(),
+            BatchContents::List(_, list) => list.entries.len(),
         }
     }
 
     /// If the batch is a pool whose objects have no destructor and were never shared, releases them all at once.
     #[inline]
     pub(crate) fn try_rewind(&mut self) -> Option<Tally> {
-        let Contents::Pool(pool) = &mut self.contents else { return None };
+        let BatchContents::Pool(pool) = &mut self.contents else { return None };
         pool.try_rewind()
     }
 
@@ -174,7 +174,7 @@ impl Batch {
     /// best called before the manager's lock is taken.
     #[inline]
     pub(crate) fn recycle(&mut self) {
-        if let Contents::Pool(pool) = &mut self.contents
+        if let BatchContents::Pool(pool) = &mut self.contents
             && pool.len() == 0
         {
             pool.recycle();
@@ -185,10 +185,10 @@ impl Batch {
     #[inline]
     pub(crate) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         match &mut self.contents {
-            Contents::Pool(pool) => pool.release(drain, most),
-            Contents::List(route, list) => {
+            BatchContents::Pool(pool) => pool.release(drain, most),
+            BatchContents::List(route, list) => {
                 if list.versions.len() > MOST_VERSIONS_FREED_AT_ONCE {
-                    destroy::pieces(Box::new(std::mem::take(&mut list.versions)));
+                    destroy::incrementally(Box::new(std::mem::take(&mut list.versions)));
                 }
                 list.versions.clear();
                 list.entries.release(drain, most, *route == Route::Retire)

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::batch::{Batch, Contents, List, Route};
+use super::batch::{Batch, BatchContents, List, Route};
 use super::ledger::{HoldSite, Ledger};
 use super::numbers::NumberRange;
 use super::realtime::{self, Consumer, Producer};
 use super::seat::Seats;
 use super::spares::Spares;
-use crate::raw::heap::{Demand, Growth, Heap, Kept};
+use crate::raw::heap::{Demand, Growth, Heap, KeptMemory};
 use crate::raw::one_copy::CrateCopy;
 use crate::raw::panic::all_or_abort;
 use crate::raw::pool::Entry;
@@ -24,7 +24,7 @@ use crate::raw::thread;
 
 /// The stage of its life that a manager is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Life {
+pub(super) enum LifeStage {
     /// At least one `PoolManager` handle keeps the manager alive.
     Owned,
     /// Only holds keep the manager alive. All of them are in the ledger rather than in seats, so that the manager
@@ -35,8 +35,8 @@ pub(super) enum Life {
 }
 
 /// The state that the manager's lock protects.
-pub(super) struct State {
-    pub(super) life: Life,
+pub(super) struct EpochsState {
+    pub(super) life: LifeStage,
     pub(super) ledger: Ledger,
     pub(super) seats: Seats,
     pub(super) spares: Spares,
@@ -45,8 +45,8 @@ pub(super) struct State {
     list_demand: Demand,
 }
 
-impl State {
-    fn new(life: Life) -> Self {
+impl EpochsState {
+    fn new(life: LifeStage) -> Self {
         Self {
             life,
             ledger: Ledger::new(),
@@ -67,7 +67,7 @@ pub(crate) struct Epochs {
     pub(super) heap: Arc<Heap>,
     /// Set, under the manager's lock, while a publication is changing its slots.
     pub(super) is_committing: AtomicBool,
-    pub(super) state: CachePadded<Mutex<State>>,
+    pub(super) state: CachePadded<Mutex<EpochsState>>,
     /// Notified when a hold in the ledger ends.
     pub(super) hold_ended: CachePadded<Condvar>,
 }
@@ -81,7 +81,7 @@ impl Epochs {
             numbers: NumberRange::take(),
             heap: Arc::new(Heap::of_manager(Box::new(on_growth))),
             is_committing: AtomicBool::new(false),
-            state: CachePadded::new(Mutex::new(State::new(Life::Owned))),
+            state: CachePadded::new(Mutex::new(EpochsState::new(LifeStage::Owned))),
             hold_ended: CachePadded::default(),
         }
     }
@@ -107,8 +107,8 @@ impl Epochs {
     /// Creates a real-time ring. Each barrier retires the counts in the ring just before it closes its frame.
     pub(crate) fn realtime(&self, capacity: usize) -> Producer {
         let (producer, consumer) = realtime::ring(capacity);
-        let mut state: MutexGuard<'_, State> = self.state.lock();
-        if state.life != Life::Over {
+        let mut state: MutexGuard<'_, EpochsState> = self.state.lock();
+        if state.life != LifeStage::Over {
             state.realtime.push(consumer);
         }
         producer
@@ -121,14 +121,14 @@ impl Epochs {
     /// handle must then call this function again.
     pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
         let mut locked: LockedEpochs<'_> = self.lock();
-        let State { life, ledger, seats, spares, .. } = &mut *locked.state;
-        if *life == Life::Over {
+        let EpochsState { life, ledger, seats, spares, .. } = &mut *locked.state;
+        if *life == LifeStage::Over {
             return None;
         }
-        // SAFETY: the seats and the ledger are fields of one `State`.
+        // SAFETY: the seats and the ledger are fields of one `EpochsState`.
         all_or_abort(|| unsafe { seats.gather_holds(ledger, spares) });
-        *life = if is_unowned() { Life::Orphaned } else { Life::Owned };
-        if *life == Life::Owned || ledger.has_holds() {
+        *life = if is_unowned() { LifeStage::Orphaned } else { LifeStage::Owned };
+        if *life == LifeStage::Owned || ledger.has_holds() {
             return None;
         }
 
@@ -136,7 +136,7 @@ impl Epochs {
         let batches: Vec<Batch> =
             all_or_abort(|| std::iter::from_fn(|| locked.pop_ready()).collect());
         // Slots can keep the `Epochs` alive for a long time, so free its state now, outside the lock.
-        let old: State = mem::replace(&mut locked.state, State::new(Life::Over));
+        let old: EpochsState = mem::replace(&mut locked.state, EpochsState::new(LifeStage::Over));
         drop(locked);
         drop(old);
         Some(batches)
@@ -145,7 +145,7 @@ impl Epochs {
 
 /// A manager whose lock is held.
 pub(crate) struct LockedEpochs<'a> {
-    state: MutexGuard<'a, State>,
+    state: MutexGuard<'a, EpochsState>,
     epochs: &'a Epochs,
 }
 
@@ -158,15 +158,15 @@ impl LockedEpochs<'_> {
     /// Closes the open frame, and opens the next.
     #[inline]
     pub(crate) fn close_frame(&mut self) {
-        let State { life, ledger, seats, spares, realtime, list_demand } = &mut *self.state;
+        let EpochsState { life, ledger, seats, spares, realtime, list_demand } = &mut *self.state;
         all_or_abort(|| {
             if !realtime.is_empty() {
                 retire_realtime(realtime, ledger, spares);
             }
             spares.shelve_unclaimed_pools();
             list_demand.note(seats.len());
-            // SAFETY: the seats and the ledger are fields of one `State`.
-            unsafe { seats.close_frame(ledger, spares, *life == Life::Owned) };
+            // SAFETY: the seats and the ledger are fields of one `EpochsState`.
+            unsafe { seats.close_frame(ledger, spares, *life == LifeStage::Owned) };
             list_demand.note(ledger.capacity_needed());
         });
     }
@@ -181,7 +181,7 @@ impl LockedEpochs<'_> {
     /// Moves the counts of another manager's autoreleased list to the open frame, and leaves that batch empty.
     pub(crate) fn adopt(&mut self, batch: &mut Batch) {
         let thread: u64 = batch.thread_number();
-        let Contents::List(Route::Autorelease, theirs) = &mut batch.contents else { return };
+        let BatchContents::List(Route::Autorelease, theirs) = &mut batch.contents else { return };
         let mut own: Box<List> = self.state.spares.take_list(Route::Autorelease);
         mem::swap(&mut own.entries, &mut theirs.entries);
         self.state.ledger.add_list(thread, Route::Autorelease, own);
@@ -224,22 +224,22 @@ impl LockedEpochs<'_> {
 
     /// The memory that drained pools have kept for their threads.
     #[inline]
-    pub(crate) fn kept_by_pools(&self) -> Kept {
+    pub(crate) fn kept_by_pools(&self) -> KeptMemory {
         self.state.spares.kept_by_pools()
     }
 
     /// Records that `drains` barriers have run, and shrinks the spare pools and lists to their recent peak use.
     pub(crate) fn age(&mut self, drains: u32) {
-        let State { ledger, seats, spares, list_demand, .. } = &mut *self.state;
+        let EpochsState { ledger, seats, spares, list_demand, .. } = &mut *self.state;
         spares.age(drains);
         list_demand.age(drains);
-        ledger.shrink_to(list_demand.room());
-        seats.shrink_to(list_demand.room());
+        ledger.shrink_to(list_demand.list_capacity());
+        seats.shrink_to(list_demand.list_capacity());
     }
 
     /// Returns true if no frame is in use, the manager has no counts, and no real-time ring could bring any.
     pub(crate) fn is_idle(&mut self) -> bool {
-        let State { ledger, seats, realtime, .. } = &mut *self.state;
+        let EpochsState { ledger, seats, realtime, .. } = &mut *self.state;
         let mut is_idle: bool = !seats.check_entered_or_block_entry()
             && !ledger.has_holds()
             && ledger.capacity_needed() == 0

@@ -8,30 +8,33 @@ use std::ptr::NonNull;
 use std::thread::Thread;
 
 use crate::raw::destroy::Drain;
-use crate::raw::heap::{Keep, Kept, LARGEST_SHARED_CHUNK};
+use crate::raw::heap::{KeepLimits, KeptMemory, LARGEST_SHARED_CHUNK};
 use crate::raw::pool::{Pool, Tally, Walk};
 use crate::raw::tracking::Origin;
 
 /// A pool keeps at most this many pages for its thread's next frame. More would not stay in the caches.
 const MOST_KEPT_PAGES: usize = 256;
-const FOR_NEXT_FRAME: Keep =
-    Keep { pages: MOST_KEPT_PAGES, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: usize::MAX };
-const NO_MEMORY: Keep = Keep { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
+const FOR_NEXT_FRAME: KeepLimits = KeepLimits {
+    pages: MOST_KEPT_PAGES,
+    scratch_bytes: LARGEST_SHARED_CHUNK,
+    list_len: usize::MAX,
+};
+const NO_MEMORY: KeepLimits = KeepLimits { pages: 0, scratch_bytes: 0, ..FOR_NEXT_FRAME };
 
 /// A pool and its bookkeeping, aligned so that they share no cache line with another thread's.
 #[repr(align(128))]
-struct Parts {
+struct PoolParts {
     pool: Pool,
     /// The counts that a drain has taken out of the pool, and has yet to release.
     walk: Walk,
     /// The thread that the pool was last lent to.
     thread: Thread,
     /// The memory that the pool kept when it was recycled, or `None` if it has been lent since.
-    kept: Option<Kept>,
+    kept: Option<KeptMemory>,
 }
 
 /// A pool that one thread may be using. Dropping it leaks the pool.
-pub(super) struct LentPool(NonNull<Parts>);
+pub(super) struct LentPool(NonNull<PoolParts>);
 
 // SAFETY: a `LentPool` gives access to the pool only through a raw pointer.
 unsafe impl Send for LentPool {}
@@ -54,7 +57,7 @@ impl LentPool {
 }
 
 /// A pool that no thread is using, and from which nothing is borrowed. It may still have counts to release.
-pub(super) struct IdlePool(Box<Parts>);
+pub(super) struct IdlePool(Box<PoolParts>);
 
 // SAFETY: nothing in a pool is tied to a thread, and every object in it is `Send`.
 unsafe impl Send for IdlePool {}
@@ -63,7 +66,7 @@ impl IdlePool {
     pub(super) fn new(pool: Pool) -> Self {
         let walk = Walk::default();
         let thread: Thread = std::thread::current();
-        Self(Box::new(Parts { pool, walk, thread, kept: None }))
+        Self(Box::new(PoolParts { pool, walk, thread, kept: None }))
     }
 
     /// # Panics
@@ -104,7 +107,7 @@ impl IdlePool {
     /// `None`.
     #[inline]
     pub(super) fn try_rewind(&mut self) -> Option<Tally> {
-        let Parts { pool, walk, kept, .. } = &mut *self.0;
+        let PoolParts { pool, walk, kept, .. } = &mut *self.0;
         if walk.len() > 0 {
             return None;
         }
@@ -117,7 +120,7 @@ impl IdlePool {
     /// Returns the walk over the pool's counts, and begins that walk if necessary.
     #[inline]
     pub(super) fn walk(&mut self) -> &Walk {
-        let Parts { pool, walk, .. } = &mut *self.0;
+        let PoolParts { pool, walk, .. } = &mut *self.0;
         if walk.len() == 0 && !pool.is_empty() {
             // SAFETY: the pool is idle.
             *walk = unsafe { pool.begin_walk() };
@@ -139,7 +142,7 @@ impl IdlePool {
     /// # Panics
     /// If the pool has counts left.
     #[inline]
-    pub(super) fn recycle(&mut self) -> Kept {
+    pub(super) fn recycle(&mut self) -> KeptMemory {
         self.0.kept.unwrap_or_else(|| self.recycle_keeping(FOR_NEXT_FRAME))
     }
 
@@ -149,11 +152,11 @@ impl IdlePool {
     }
 
     #[inline]
-    fn recycle_keeping(&mut self, keep: Keep) -> Kept {
+    fn recycle_keeping(&mut self, limits: KeepLimits) -> KeptMemory {
         assert!(self.len() == 0);
-        let Parts { pool, walk, kept, .. } = &mut *self.0;
+        let PoolParts { pool, walk, kept, .. } = &mut *self.0;
         pool.end_walk(mem::take(walk));
         // SAFETY: the pool is idle and empty, and its walk is over.
-        *kept.insert(unsafe { pool.recycle(keep) })
+        *kept.insert(unsafe { pool.recycle(limits) })
     }
 }

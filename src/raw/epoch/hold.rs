@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::epochs::{Epochs, Life, State};
+use super::epochs::{Epochs, EpochsState, LifeStage};
 use super::frame_pool::IdlePool;
 use super::ledger::{FrameName, HoldId, HoldSite};
 use super::member::{LockedSeat, ManagerHandle, Member};
@@ -67,8 +67,8 @@ impl Hold {
 
         let held: Option<(FrameName, HoldId)> = member.seat.state.lock().try_hold(wanted, location);
         // SAFETY: the callee's contract is the same as this function's.
-        let (frame, id) =
-            held.unwrap_or_else(|| unsafe { Self::ask_manager(&member, wanted, location) });
+        let (frame, id) = held
+            .unwrap_or_else(|| unsafe { Self::hold_under_manager_lock(&member, wanted, location) });
         tracking::note_frame(frame.number);
         Self { frame, global_number: epochs.numbers.global(frame.number), id, member }
     }
@@ -78,7 +78,7 @@ impl Hold {
     ///
     /// # Safety
     /// As for [`Self::new`].
-    unsafe fn ask_manager(
+    unsafe fn hold_under_manager_lock(
         member: &Member,
         wanted: Option<FrameName>,
         location: &'static Location<'static>,
@@ -86,12 +86,12 @@ impl Hold {
         // SAFETY: the guard is from the lock of this member's manager.
         let mut seat: LockedSeat<'_> =
             unsafe { member.lock_seat_under(member.epochs.state.lock(), None) };
-        let manager: &mut State = seat.manager.as_mut().expect("it has just been locked");
-        assert!(manager.life != Life::Over, "the manager has ended");
+        let manager: &mut EpochsState = seat.manager.as_mut().expect("it has just been locked");
+        assert!(manager.life != LifeStage::Over, "the manager has ended");
 
         let frame: FrameName = wanted.unwrap_or(manager.ledger.open());
         if frame == manager.ledger.open() {
-            seat.state.note_entry(&manager.ledger, manager.life == Life::Owned);
+            seat.state.note_entry(&manager.ledger, manager.life == LifeStage::Owned);
         }
         seat.state.try_hold(Some(frame), location).unwrap_or_else(|| {
             let site =
@@ -166,7 +166,7 @@ impl Hold {
         let epochs: &Epochs = self.epochs();
         let thread: u64 = thread::number();
         epochs.made_by.check();
-        let State { ledger, spares, .. } = &mut *epochs.state.lock();
+        let EpochsState { ledger, spares, .. } = &mut *epochs.state.lock();
         ledger.lend_pool(self.number(), thread, || {
             let mut pool = spares.take_pool(thread, || IdlePool::new(Pool::new(&epochs.heap)));
             pool.set_origin(Origin::in_frame(epochs.id, self.number()));
@@ -177,14 +177,14 @@ impl Hold {
     /// # Safety
     /// The hold must be in the ledger, and must not be used again.
     #[inline(never)]
-    unsafe fn let_go_in_ledger(&self) {
-        let mut manager: MutexGuard<'_, State> = self.epochs().state.lock();
+    unsafe fn remove_from_ledger(&self) {
+        let mut manager: MutexGuard<'_, EpochsState> = self.epochs().state.lock();
         // SAFETY: the callee's contract is the same as this function's.
         all_or_abort(|| unsafe { manager.ledger.remove_hold(self.number(), self.id) });
         self.epochs().hold_ended.notify_all();
-        if manager.life == Life::Orphaned {
+        if manager.life == LifeStage::Orphaned {
             drop(manager);
-            self.handle().hold_has_gone();
+            self.handle().on_orphaned_hold_ended();
         }
     }
 }
@@ -195,9 +195,9 @@ impl Drop for Hold {
         // SAFETY: the hold is being dropped, so nothing uses it again. A hold that is not in its seat is in the
         // ledger.
         unsafe {
-            let was_in_seat: bool = self.member.seat.state.lock().try_let_go(self.id);
+            let was_in_seat: bool = self.member.seat.state.lock().try_remove_hold(self.id);
             if !was_in_seat {
-                self.let_go_in_ledger();
+                self.remove_from_ledger();
             }
         }
     }

@@ -65,7 +65,7 @@ impl Hold {
 
     #[inline]
     pub(crate) fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
-        self.pool().keep(object);
+        self.pool().retain_for_key(object);
         Key { object: Borrowed::object(object), frame_id: self.frame.id }
     }
 

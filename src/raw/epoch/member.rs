@@ -7,20 +7,20 @@ use std::sync::{Arc, OnceLock};
 
 use super::afterwards::Afterwards;
 use super::batch::Route;
-use super::epochs::{Epochs, Life, State};
+use super::epochs::{Epochs, EpochsState, LifeStage};
 use super::seat::{Seat, SeatState};
 use crate::raw::pool::Entry;
 use crate::raw::sync::MutexGuard;
-use crate::raw::thread::{self, Belonging};
+use crate::raw::thread::{self, LazyLocal};
 
 /// A thread caches its members for this many managers, and searches them linearly. For any other manager, it finds
 /// its seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
-const MOST_MEMBERSHIPS: usize = 8;
+const MOST_CACHED_MEMBERS: usize = 8;
 
 /// Keeps the part of a manager that is outside `raw` alive for a thread's holds.
 pub(crate) trait ManagerHandle: Any + Send + Sync {
     /// Called when a hold ends on a manager that has no `PoolManager` handle left.
-    fn hold_has_gone(&self);
+    fn on_orphaned_hold_ended(&self);
 }
 
 /// Each hold keeps its manager alive through an `Arc<Member>`. Members are per thread, so those clones do not contend.
@@ -33,9 +33,9 @@ pub(super) struct Member {
 
 /// A thread's cache of members, oldest first, each with its manager's id.
 #[derive(Default)]
-struct Memberships(RefCell<Vec<(u64, Arc<Member>)>>);
+struct MemberCache(RefCell<Vec<(u64, Arc<Member>)>>);
 
-impl Belonging for Memberships {
+impl LazyLocal for MemberCache {
     const INDEX: usize = 0;
 }
 
@@ -43,7 +43,7 @@ impl Belonging for Memberships {
 pub(super) struct LockedSeat<'a> {
     pub(super) state: MutexGuard<'a, SeatState>,
     /// The manager's lock, if the seat needed anything from the manager.
-    pub(super) manager: Option<MutexGuard<'a, State>>,
+    pub(super) manager: Option<MutexGuard<'a, EpochsState>>,
 }
 
 impl Member {
@@ -60,13 +60,13 @@ impl Member {
         epochs: &Arc<Epochs>,
         work: impl FnOnce(&Arc<Self>) -> R,
     ) -> (R, Option<Arc<Self>>) {
-        thread::with_belonging(|known: Option<&Memberships>| {
-            if let Some(known) = known.map(|known| known.0.borrow())
-                && let Some((_, member)) = known.iter().rfind(|&&(id, _)| id == epochs.id)
+        thread::with_lazy_local(|cache: Option<&MemberCache>| {
+            if let Some(cache) = cache.map(|cache| cache.0.borrow())
+                && let Some((_, member)) = cache.iter().rfind(|&&(id, _)| id == epochs.id)
             {
                 return (work(member), None);
             }
-            let (member, unwanted) = Self::join(epochs, known);
+            let (member, unwanted) = Self::join(epochs, cache);
             (work(&member), unwanted)
         })
     }
@@ -74,17 +74,17 @@ impl Member {
     /// Creates the calling thread's member for this manager, and caches it. The second result is a member that the
     /// cache has no room for, if any.
     #[cold]
-    fn join(epochs: &Arc<Epochs>, known: Option<&Memberships>) -> (Arc<Self>, Option<Arc<Self>>) {
+    fn join(epochs: &Arc<Epochs>, cache: Option<&MemberCache>) -> (Arc<Self>, Option<Arc<Self>>) {
         epochs.made_by.check();
         let seat: Option<Arc<Seat>> = epochs.state.lock().seats.find(thread::number()).cloned();
         let seat = seat.unwrap_or_else(|| Arc::new(Seat::of_this_thread()));
         let member = Arc::new(Self { seat, epochs: epochs.clone(), handle: OnceLock::new() });
-        let Some(mut known) = known.map(|known| known.0.borrow_mut()) else {
+        let Some(mut cache) = cache.map(|cache| cache.0.borrow_mut()) else {
             return (member.clone(), Some(member));
         };
-        known.push((epochs.id, member.clone()));
-        if known.len() > MOST_MEMBERSHIPS {
-            let (_, oldest) = known.remove(0);
+        cache.push((epochs.id, member.clone()));
+        if cache.len() > MOST_CACHED_MEMBERS {
+            let (_, oldest) = cache.remove(0);
             return (member, Some(oldest));
         }
         (member, None)
@@ -114,12 +114,12 @@ impl Member {
     #[inline(never)]
     pub(super) unsafe fn lock_seat_under<'a>(
         &'a self,
-        mut manager: MutexGuard<'a, State>,
+        mut manager: MutexGuard<'a, EpochsState>,
         route: Option<Route>,
     ) -> LockedSeat<'a> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
-        let State { life, ledger, seats, spares, .. } = &mut *manager;
-        if *life != Life::Over {
+        let EpochsState { life, ledger, seats, spares, .. } = &mut *manager;
+        if *life != LifeStage::Over {
             // SAFETY: `state` is the seat's own, and the seat, `seats` and `ledger` all belong to one manager.
             unsafe { seats.enrol(&self.seat, &mut state, ledger) };
         }

@@ -48,11 +48,11 @@ mod spares;
 mod versions;
 
 pub(super) use afterwards::Afterwards;
-pub(crate) use batch::{Batch, Source};
+pub(crate) use batch::{Batch, BatchSource};
 pub(crate) use epochs::{Epochs, LockedEpochs};
 pub(crate) use hold::Hold;
 pub use key::Key;
 pub(crate) use ledger::HoldSite;
 pub(crate) use member::ManagerHandle;
 pub(crate) use realtime::Producer;
-pub(crate) use versions::{Change, Swapped, Versions};
+pub(crate) use versions::{SlotChange, Swapped, Versions};

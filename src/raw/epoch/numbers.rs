@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 const RANGE_BITS: u32 = 44;
 /// How many numbers of each range are used. Only the lower half is, so the numbers of different ranges are at least
 /// this far apart.
-const NUMBERS: u64 = 1 << (RANGE_BITS - 1);
+const NUMBERS_PER_RANGE: u64 = 1 << (RANGE_BITS - 1);
 /// Two ranges are reserved, so that the test fails when there is no valid number. A frame with no valid number uses
 /// range 0, and a threshold with none uses this last range.
 const LAST_RANGE: u64 = u64::MAX >> RANGE_BITS;
@@ -39,7 +39,7 @@ impl NumberRange {
     /// The global number for the manager's frame `number`, or `None` if there is no range or the number is too high.
     fn at(&self, number: u64) -> Option<u64> {
         let range: u64 = self.0?;
-        (number < NUMBERS).then_some((range << RANGE_BITS) | number)
+        (number < NUMBERS_PER_RANGE).then_some((range << RANGE_BITS) | number)
     }
 
     pub(super) fn global(&self, frame: u64) -> u64 {
@@ -64,7 +64,7 @@ impl Drop for NumberRange {
 /// frame.
 #[inline(always)]
 pub(super) fn passes(global: u64, threshold: u64) -> bool {
-    global.wrapping_sub(threshold) < NUMBERS
+    global.wrapping_sub(threshold) < NUMBERS_PER_RANGE
 }
 
 #[cfg(test)]
@@ -77,12 +77,13 @@ mod tests {
     fn a_frame_passes_only_its_own_ranges_thresholds_up_to_its_frame() {
         let ranges: [ManuallyDrop<NumberRange>; 4] =
             [None, Some(1), Some(2), Some(LAST_RANGE - 1)].map(NumberRange).map(ManuallyDrop::new);
-        let numbers: [u64; 5] = [0, 1, NUMBERS - 1, NUMBERS, u64::MAX];
+        let numbers: [u64; 5] = [0, 1, NUMBERS_PER_RANGE - 1, NUMBERS_PER_RANGE, u64::MAX];
         let all = || ranges.iter().flat_map(|range| numbers.map(|number| (range, number)));
         for (frames, frame) in all() {
             for (slots, first) in all() {
-                let expected: bool =
-                    frames.0.is_some() && frames.0 == slots.0 && (first..NUMBERS).contains(&frame);
+                let expected: bool = frames.0.is_some()
+                    && frames.0 == slots.0
+                    && (first..NUMBERS_PER_RANGE).contains(&frame);
                 assert_eq!(passes(frames.global(frame), slots.threshold(first)), expected);
             }
         }

@@ -11,12 +11,12 @@ use crate::raw::object::Ref;
 use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
 
-/// `given` counts the pushes, and `taken` counts the removals. Each place in `taken..given`, modulo the capacity,
+/// `pushed` counts the pushes, and `popped` counts the removals. Each place in `popped..pushed`, modulo the capacity,
 /// owns a count.
 struct Ring {
     places: Box<[(UnsafeCell<Option<HeaderPtr>>, RaceCheck)]>,
-    given: CachePadded<AtomicU64>,
-    taken: CachePadded<AtomicU64>,
+    pushed: CachePadded<AtomicU64>,
+    popped: CachePadded<AtomicU64>,
     is_closed: AtomicBool,
 }
 
@@ -29,8 +29,8 @@ pub(super) struct Consumer(Arc<Ring>);
 pub(super) fn ring(capacity: usize) -> (Producer, Consumer) {
     let ring = Arc::new(Ring {
         places: (0..capacity).map(|_| Default::default()).collect(),
-        given: CachePadded::new(AtomicU64::new(0)),
-        taken: CachePadded::new(AtomicU64::new(0)),
+        pushed: CachePadded::new(AtomicU64::new(0)),
+        popped: CachePadded::new(AtomicU64::new(0)),
         is_closed: AtomicBool::new(false),
     });
     (Producer(ring.clone()), Consumer(ring))
@@ -38,7 +38,7 @@ pub(super) fn ring(capacity: usize) -> (Producer, Consumer) {
 
 impl Ring {
     /// # Safety
-    /// The caller must own the place at `position`. The consumer owns the places in `taken..given`, and the producer
+    /// The caller must own the place at `position`. The consumer owns the places in `popped..pushed`, and the producer
     /// owns the others.
     #[inline]
     unsafe fn replace(&self, position: u64, header: Option<HeaderPtr>) -> Option<HeaderPtr> {
@@ -56,18 +56,18 @@ impl Producer {
 
     #[inline]
     pub(crate) fn try_push<T: ?Sized>(&mut self, object: Ref<T>) -> Result<(), Ref<T>> {
-        // Relaxed: only the producer writes `given`.
-        let given: u64 = self.0.given.load(Ordering::Relaxed);
+        // Relaxed: only the producer writes `pushed`.
+        let pushed: u64 = self.0.pushed.load(Ordering::Relaxed);
         // Acquire pairs with the Release in `empty_into`: the place was read before it is written
         // again. Model: `a_realtime_queue_wraps_round_as_a_barrier_empties_it`.
-        if given - self.0.taken.load(Ordering::Acquire) == self.capacity() as u64 {
+        if pushed - self.0.popped.load(Ordering::Acquire) == self.capacity() as u64 {
             return Err(object);
         }
-        // SAFETY: the ring is not full, so the place after the last given is the producer's.
-        unsafe { self.0.replace(given, Some(Ref::into_object(object).header())) };
-        // Release pairs with the Acquire of `given` in `empty_into`. Model:
+        // SAFETY: the ring is not full, so the place after the last one pushed is the producer's.
+        unsafe { self.0.replace(pushed, Some(Ref::into_object(object).header())) };
+        // Release pairs with the Acquire of `pushed` in `empty_into`. Model:
         // `a_realtime_queue_wraps_round_as_a_barrier_empties_it`.
-        self.0.given.store(given + 1, Ordering::Release);
+        self.0.pushed.store(pushed + 1, Ordering::Release);
         Ok(())
     }
 }
@@ -85,16 +85,16 @@ impl Consumer {
     /// come.
     pub(super) fn empty_into(&mut self, mut take: impl FnMut(Entry)) -> bool {
         let is_closed: bool = self.0.is_closed.load(Ordering::Acquire);
-        let given: u64 = self.0.given.load(Ordering::Acquire);
-        // Relaxed: only the consumer writes `taken`.
-        for position in self.0.taken.load(Ordering::Relaxed)..given {
+        let pushed: u64 = self.0.pushed.load(Ordering::Acquire);
+        // Relaxed: only the consumer writes `popped`.
+        for position in self.0.popped.load(Ordering::Relaxed)..pushed {
             // SAFETY: the place is the consumer's, and its count is taken out once.
             if let Some(header) = unsafe { self.0.replace(position, None) } {
                 // SAFETY: the place owned that count.
                 take(unsafe { Entry::adopt(header) });
             }
         }
-        self.0.taken.store(given, Ordering::Release);
+        self.0.popped.store(pushed, Ordering::Release);
         !is_closed
     }
 }

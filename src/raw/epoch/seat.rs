@@ -96,7 +96,7 @@ impl SeatState {
             return None;
         }
         let index: usize = self.vacant.pop().unwrap_or_else(|| {
-            // Reserve room now, so that `try_let_go` never allocates.
+            // Reserve room now, so that `try_remove_hold` never allocates.
             self.vacant.reserve(self.holds.len() + 1);
             self.holds.push(None);
             self.holds.len() - 1
@@ -111,7 +111,7 @@ impl SeatState {
     /// # Safety
     /// The hold must not have been removed before, and nothing that borrows it may be used again.
     #[inline]
-    pub(super) unsafe fn try_let_go(&mut self, hold: HoldId) -> bool {
+    pub(super) unsafe fn try_remove_hold(&mut self, hold: HoldId) -> bool {
         let is_here: bool = self.enrolment.is_some_and(|own| own.number == hold.enrolment);
         if is_here {
             self.holds[hold.index] = None;

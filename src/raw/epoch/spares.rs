@@ -3,9 +3,9 @@
 //! A drained pool is first **reserved** for the thread that filled it, and keeps its pages. If that thread has not
 //! asked for it when the next frame closes, the pool gives its pages to the heap, and any thread may take it.
 
-use super::batch::{Batch, Contents, List, Route};
+use super::batch::{Batch, BatchContents, List, Route};
 use super::frame_pool::IdlePool;
-use crate::raw::heap::{Demand, Kept};
+use crate::raw::heap::{Demand, KeptMemory};
 
 /// A store of reusable pools or lists. It keeps as many as were recently needed at once.
 struct Rack<T> {
@@ -36,8 +36,8 @@ impl<T> Rack<T> {
     fn age(&mut self, drains: u32) {
         self.demand.age(drains);
         self.demand.note(self.lent);
-        self.idle.truncate(self.demand.kept().saturating_sub(self.lent));
-        self.idle.shrink_to(self.demand.room());
+        self.idle.truncate(self.demand.amount_to_keep().saturating_sub(self.lent));
+        self.idle.shrink_to(self.demand.list_capacity());
     }
 }
 
@@ -53,7 +53,7 @@ impl Rack<IdlePool> {
 pub(super) struct Spares {
     /// Pools reserved for the thread that last used them, so that the thread gets pages that are still in its cache.
     /// Each entry has the thread's number, the pool, and the memory that the pool kept. Sorted by thread number.
-    reserved: Vec<(u64, IdlePool, Kept)>,
+    reserved: Vec<(u64, IdlePool, KeptMemory)>,
     /// Pools that any thread may take. They have given their memory to the heap.
     pools: Rack<IdlePool>,
     /// The spare lists for each route, with the recent peak length of a single list.
@@ -85,10 +85,12 @@ impl Spares {
         }
         let thread: u64 = batch.thread_number();
         match (batch.contents, self.find_reserved(thread)) {
-            (Contents::List(route, list), _) => self.keep_list(route, list, batch.first_size),
-            (Contents::Pool(pool), Ok(_)) => self.pools.keep_without_memory(pool),
-            (Contents::Pool(mut pool), Err(index)) => {
-                let kept: Kept = pool.recycle();
+            (BatchContents::List(route, list), _) => {
+                self.keep_list(route, list, batch.initial_size)
+            }
+            (BatchContents::Pool(pool), Ok(_)) => self.pools.keep_without_memory(pool),
+            (BatchContents::Pool(mut pool), Err(index)) => {
+                let kept: KeptMemory = pool.recycle();
                 self.reserved.insert(index, (thread, pool, kept));
             }
         }
@@ -104,8 +106,8 @@ impl Spares {
     }
 
     #[inline]
-    pub(super) fn kept_by_pools(&self) -> Kept {
-        let mut total = Kept::default();
+    pub(super) fn kept_by_pools(&self) -> KeptMemory {
+        let mut total = KeptMemory::default();
         for &(.., kept) in &self.reserved {
             total += kept;
         }
@@ -125,13 +127,13 @@ impl Spares {
 
     pub(super) fn age(&mut self, drains: u32) {
         self.pools.age(drains);
-        self.reserved.shrink_to(self.pools.demand.room());
+        self.reserved.shrink_to(self.pools.demand.list_capacity());
         for (lists, length) in &mut self.lists {
             lists.age(drains);
             length.age(drains);
             for list in &mut lists.idle {
-                list.entries.shrink_to(length.room());
-                list.shrink_versions_to(length.room());
+                list.entries.shrink_to(length.list_capacity());
+                list.shrink_versions_to(length.list_capacity());
             }
         }
     }

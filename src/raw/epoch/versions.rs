@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use super::afterwards::Afterwards;
 use super::batch::{List, OldVersion, Route};
-use super::epochs::{Epochs, Life};
+use super::epochs::{Epochs, LifeStage};
 use super::hold::Hold;
 use super::member::{LockedSeat, Member};
 use super::numbers;
@@ -332,7 +332,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
 
         Member::with(&self.epochs, |member| {
             let mut seat: LockedSeat<'_> = member.lock_seat(Some(Route::Retire));
-            let mut writer = Writer::new(&mut seat, &mut afterwards, 1, &self.epochs);
+            let mut retire_list = RetireList::new(&mut seat, &mut afterwards, 1, &self.epochs);
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
             // SAFETY: the seat is enrolled in this manager, or else the manager is locked. Relaxed,
             // since the lock orders writers.
@@ -343,7 +343,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
                 if accepts(self.shortcut.load(Ordering::Relaxed))
                     && let Some(new) = new.take()
                 {
-                    self.replace(new, 0, &mut writer);
+                    self.replace(new, 0, &mut retire_list);
                 }
             }
         });
@@ -359,10 +359,10 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
     /// Makes the new value visible to frames from `first_frame` on, and retires the old value. This cannot fail.
     ///
     /// # Safety
-    /// `writers` must be locked. `writer` must belong to this slot's manager, and have room for one more value.
+    /// `writers` must be locked. `retire_list` must belong to this slot's manager, and have room for one more value.
     /// `first_frame` must be either 0, or the first frame that has not been entered. In the second case, the manager
     /// must be locked.
-    unsafe fn replace(&self, new: Prepared<T>, first_frame: u64, writer: &mut Writer<'_>) {
+    unsafe fn replace(&self, new: Prepared<T>, first_frame: u64, retire_list: &mut RetireList<'_>) {
         let address: *mut u8 = address_of(new.0.as_ref().map(Ref::object));
         // Relaxed, since the lock orders writers.
         let old: *mut Version<T> = self.newest.load(Ordering::Relaxed);
@@ -388,18 +388,20 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
             let version = OldVersion::new(NonNull::new_unchecked(old).cast(), Version::<T>::free);
             (version, object.map(|it| Ref::from_object(it)))
         };
-        writer.retire(version, count.map(Entry::new));
+        retire_list.retire(version, count.map(Entry::new));
     }
 
     /// Records a change for [`Epochs::commit`].
-    pub(crate) fn change(&self, object: Option<Ref<T>>) -> Change<'_> {
+    pub(crate) fn change(&self, object: Option<Ref<T>>) -> SlotChange<'_> {
         let mut new: Option<Prepared<T>> = Some(Prepared::new::<MAY_BE_EMPTY>(object));
-        let apply = move |first_frame: u64, writer: &mut Writer<'_>| {
+        let apply = move |first_frame: u64, retire_list: &mut RetireList<'_>| {
             let _writing: MutexGuard<'_, ()> = self.writers.lock();
             // SAFETY: only `commit` calls this, once, after checking and locking the manager.
-            unsafe { self.replace(new.take().expect("it is applied once"), first_frame, writer) }
+            unsafe {
+                self.replace(new.take().expect("it is applied once"), first_frame, retire_list)
+            }
         };
-        Change { manager: self.epochs.id, apply: Box::new(apply) }
+        SlotChange { manager: self.epochs.id, apply: Box::new(apply) }
     }
 }
 
@@ -425,12 +427,12 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Drop for Versions<T, MAY_BE_EMPTY> {
 
 /// The list into which a slot's writer retires old values, with room reserved in advance. `list` is `None` if the
 /// manager has ended.
-struct Writer<'a> {
+struct RetireList<'a> {
     list: Option<&'a mut List>,
     afterwards: &'a mut Afterwards,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> RetireList<'a> {
     fn new(
         seat: &'a mut LockedSeat<'_>,
         afterwards: &'a mut Afterwards,
@@ -439,7 +441,9 @@ impl<'a> Writer<'a> {
     ) -> Self {
         let mut list: Option<&mut List> = seat.state.list(Route::Retire);
         // With no list, an old version is freed at once. That is sound only when no frame can exist.
-        assert!(list.is_some() || seat.manager.as_ref().is_some_and(|it| it.life == Life::Over));
+        assert!(
+            list.is_some() || seat.manager.as_ref().is_some_and(|it| it.life == LifeStage::Over)
+        );
         afterwards.reserve(list.as_deref_mut(), room, epochs);
         if let Some(list) = &mut list {
             list.reserve_versions(room);
@@ -461,10 +465,10 @@ impl<'a> Writer<'a> {
 }
 
 /// One slot's part in a publication.
-pub(crate) struct Change<'s> {
+pub(crate) struct SlotChange<'s> {
     manager: u64,
     #[allow(clippy::type_complexity)]
-    apply: Box<dyn FnMut(u64, &mut Writer<'_>) + Send + Sync + 's>,
+    apply: Box<dyn FnMut(u64, &mut RetireList<'_>) + Send + Sync + 's>,
 }
 
 impl Epochs {
@@ -472,7 +476,7 @@ impl Epochs {
     ///
     /// # Panics
     /// If any change is for a slot of another manager.
-    pub(crate) fn commit(self: &Arc<Self>, mut changes: Vec<Change<'_>>) {
+    pub(crate) fn commit(self: &Arc<Self>, mut changes: Vec<SlotChange<'_>>) {
         assert!(changes.iter().all(|change| change.manager == self.id));
         let mut afterwards = Afterwards::default();
         Member::with(self, |member| {
@@ -482,14 +486,14 @@ impl Epochs {
             // SAFETY: the guard is from the lock of this member's manager.
             let mut seat: LockedSeat<'_> =
                 unsafe { member.lock_seat_under(manager, Some(Route::Retire)) };
-            let mut writer = Writer::new(&mut seat, &mut afterwards, changes.len(), self);
+            let mut retire_list = RetireList::new(&mut seat, &mut afterwards, changes.len(), self);
 
             // Relaxed: the Release of each slot's `newest` makes the flag visible to any thread that sees that slot's
             // change.
             self.is_committing.store(true, Ordering::Relaxed);
             all_or_abort(|| {
                 for change in &mut changes {
-                    (change.apply)(first_frame, &mut writer);
+                    (change.apply)(first_frame, &mut retire_list);
                 }
             });
             self.is_committing.store(false, Ordering::Release);

@@ -13,14 +13,14 @@ const _: () =
 /// The two words before a value. The table pointer comes first, so that a walk of a page can read it as a `Word`.
 #[repr(C, align(8))]
 pub(in crate::raw) struct Header {
-    pub(in crate::raw) kind: TableAndPlace,
+    pub(in crate::raw) table_and_place: TableAndPlace,
     counts: Counts,
 }
 
 impl Header {
     #[inline(always)]
     pub(in crate::raw) fn new(table: &'static TypeTable, place: Place, counts: Counts) -> Self {
-        Self { kind: TableAndPlace::new(table, place), counts }
+        Self { table_and_place: TableAndPlace::new(table, place), counts }
     }
 }
 
@@ -46,7 +46,7 @@ impl HeaderPtr {
     #[inline(always)]
     pub(in crate::raw) unsafe fn table(self) -> &'static TypeTable {
         // SAFETY: the header is allocated, and this field changes only while the object's count is unique.
-        unsafe { (*self.0.as_ptr()).kind }.table()
+        unsafe { (*self.0.as_ptr()).table_and_place }.table()
     }
 
     /// # Safety
@@ -54,7 +54,7 @@ impl HeaderPtr {
     #[inline(always)]
     pub(in crate::raw) unsafe fn place(self) -> Place {
         // SAFETY: as in `table`.
-        unsafe { (*self.0.as_ptr()).kind }.place()
+        unsafe { (*self.0.as_ptr()).table_and_place }.place()
     }
 
     /// # Safety
@@ -105,13 +105,13 @@ pub(in crate::raw) struct TypeTable {
     pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
     pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
     pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
-    pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> Run,
+    pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> DestroyedRun,
     pub(in crate::raw) type_id: fn() -> TypeId,
     pub(in crate::raw) type_name: fn() -> &'static str,
 }
 
 /// Consecutive objects of one type in a page, which `destroy_run` destroyed together.
-pub(in crate::raw) struct Run {
+pub(in crate::raw) struct DestroyedRun {
     pub(in crate::raw) objects: usize,
     /// The address of the first word after the objects.
     pub(in crate::raw) end: *mut u8,

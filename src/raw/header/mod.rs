@@ -16,7 +16,7 @@ mod place;
 mod word;
 
 pub(super) use counts::Counts;
-pub(super) use header::{Header, HeaderPtr, Run, TableAndPlace, TypeTable};
+pub(super) use header::{DestroyedRun, Header, HeaderPtr, TableAndPlace, TypeTable};
 pub(super) use layout::ObjectLayout;
 pub(super) use place::Place;
 pub(super) use word::Word;

@@ -10,10 +10,10 @@ use super::header::HeaderPtr;
 use super::layout::WORD;
 
 /// The mask of a word's tag, which says what kind of word it is. Bit 0 is clear only in a header's first word.
-const TAG: usize = 0b111;
-const RECORD: usize = 0b001;
-const SKIP: usize = 0b011;
-const LENGTH: usize = 0b111;
+const TAG_MASK: usize = 0b111;
+const RECORD_TAG: usize = 0b001;
+const SKIP_TAG: usize = 0b011;
+const LENGTH_TAG: usize = 0b111;
 
 pub(in crate::raw) enum Word {
     /// The header of an object that was created in the pool, which owns its first count.
@@ -39,9 +39,9 @@ impl Word {
             if word.addr() & 1 == 0 {
                 return Self::Object(header(at));
             }
-            match word.addr() & TAG {
-                RECORD => Self::Record(header(word.sub(RECORD))),
-                SKIP => Self::Skip(word.addr() - SKIP),
+            match word.addr() & TAG_MASK {
+                RECORD_TAG => Self::Record(header(word.sub(RECORD_TAG))),
+                SKIP_TAG => Self::Skip(word.addr() - SKIP_TAG),
                 _ => Self::Skip(Self::SIZE),
             }
         }
@@ -60,7 +60,7 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_record(at: *mut u8, header: HeaderPtr) {
         // SAFETY: the caller guarantees that `at` is aligned and writable.
-        unsafe { Self::write(at, header.start().wrapping_add(RECORD)) }
+        unsafe { Self::write(at, header.start().wrapping_add(RECORD_TAG)) }
     }
 
     /// # Safety
@@ -68,7 +68,7 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_skip(at: *mut u8, bytes: usize) {
         // SAFETY: the caller guarantees that `at` is aligned and writable.
-        unsafe { Self::write(at, ptr::without_provenance_mut(bytes + SKIP)) }
+        unsafe { Self::write(at, ptr::without_provenance_mut(bytes + SKIP_TAG)) }
     }
 
     /// Writes the length word of a slice or a string. `read_length` can recover any length. If the length is small
@@ -79,7 +79,7 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn write_length(at: *mut u8, len: usize) {
         // SAFETY: the caller guarantees that `at` is aligned and writable.
-        unsafe { Self::write(at, ptr::without_provenance_mut(len.rotate_left(3) ^ LENGTH)) }
+        unsafe { Self::write(at, ptr::without_provenance_mut(len.rotate_left(3) ^ LENGTH_TAG)) }
     }
 
     /// # Safety
@@ -87,6 +87,6 @@ impl Word {
     #[inline(always)]
     pub(in crate::raw) unsafe fn read_length(at: *mut u8) -> usize {
         // SAFETY: `write_length` wrote the word as a pointer.
-        (unsafe { at.cast::<*mut u8>().read() }.addr() ^ LENGTH).rotate_right(3)
+        (unsafe { at.cast::<*mut u8>().read() }.addr() ^ LENGTH_TAG).rotate_right(3)
     }
 }

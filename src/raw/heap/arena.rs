@@ -20,11 +20,11 @@ use std::sync::Arc;
 
 use super::claim::{Claim, Span, Spans};
 use super::demand::Demand;
-use super::lines::PAGE;
-use super::owner::Page;
-use super::page::{PagePtr, SHORT_PAGE};
+use super::heap::{Growth, Heap};
+use super::lines::PAGE_SIZE;
+use super::page::Page;
+use super::page_header::{PagePtr, SHORT_PAGE_SIZE};
 use super::prefetch::prefetch;
-use super::shelves::{Growth, Heap};
 use crate::raw::header::{Header, HeaderPtr, Place, Word};
 use crate::raw::poison;
 use crate::raw::sync::RaceCheck;
@@ -42,7 +42,7 @@ const LARGEST_DRAW: usize = 16;
 
 /// The most memory that a pool may keep for its next use, when it is recycled.
 #[derive(Clone, Copy)]
-pub(in crate::raw) struct Keep {
+pub(in crate::raw) struct KeepLimits {
     pub(in crate::raw) pages: usize,
     /// The largest size of the one scratch chunk that the pool may keep.
     pub(in crate::raw) scratch_bytes: usize,
@@ -52,14 +52,14 @@ pub(in crate::raw) struct Keep {
 
 /// The memory that pools have kept for their next use.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Kept {
+pub(crate) struct KeptMemory {
     pub(crate) empty_pages: usize,
     pub(crate) pinned_pages: usize,
     /// The size of the empty pages and of the scratch memory.
     pub(crate) spare_bytes: usize,
 }
 
-impl Kept {
+impl KeptMemory {
     #[inline]
     fn add_page(&mut self, page: &Page) {
         if page.is_empty() {
@@ -71,7 +71,7 @@ impl Kept {
     }
 }
 
-impl std::ops::AddAssign for Kept {
+impl std::ops::AddAssign for KeptMemory {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.empty_pages += other.empty_pages;
@@ -91,7 +91,7 @@ struct Pages {
     waste: isize,
     spans: Spans,
     /// The arena's `len` when it last drew pages, or `None` if it has drawn none since it was recycled.
-    drew_at: Option<usize>,
+    len_at_last_draw: Option<usize>,
     demand: Demand,
 }
 
@@ -106,11 +106,11 @@ pub(in crate::raw) struct Arena {
     /// The place of the objects in `page`.
     place: Cell<Place>,
     /// Adding this to the open span's length in bytes, wrapping, gives the total size of its objects.
-    correction: Cell<usize>,
+    size_correction: Cell<usize>,
     start: Cell<*mut u8>,
     page: Cell<PagePtr>,
     /// Where the cursor was when the arena was last recycled.
-    home: Cell<*mut u8>,
+    cursor_at_recycle: Cell<*mut u8>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
     one_thread: RaceCheck,
@@ -123,10 +123,10 @@ impl Arena {
             limit: Cell::new(ptr::null_mut()),
             weight: Cell::new(0),
             place: Cell::new(Place::OWN_BLOCK),
-            correction: Cell::new(0),
+            size_correction: Cell::new(0),
             start: Cell::new(ptr::null_mut()),
             page: Cell::default(),
-            home: Cell::new(ptr::null_mut()),
+            cursor_at_recycle: Cell::new(ptr::null_mut()),
             pages: RefCell::default(),
             heap,
             one_thread: RaceCheck::default(),
@@ -164,7 +164,7 @@ impl Arena {
         self.weight.set(self.weight.get() + claim.weight.0);
         if is_padded || claim.extra_bytes != 0 {
             let change: usize = claim.extra_bytes.wrapping_sub(padding);
-            self.correction.set(self.correction.get().wrapping_add(change));
+            self.size_correction.set(self.size_correction.get().wrapping_add(change));
         }
         // SAFETY: the padding and the room are within the hole. If the padding is 0, the caller overwrites the
         // skip.
@@ -195,9 +195,9 @@ impl Arena {
     unsafe fn claim_further_on(&self, claim: Claim) -> Option<(NonNull<u8>, Place)> {
         loop {
             match self.leave_hole() {
-                Moved::On => {}
-                Moved::TooWasteful => return None,
-                Moved::OutOfPages => self.draw(claim.size + claim.align),
+                LeftHole::Moved => {}
+                LeftHole::TooWasteful => return None,
+                LeftHole::OutOfPages => self.draw(claim.size + claim.align),
             }
             // SAFETY: the callee's requirements are part of this function's contract.
             if let Some(claimed) = unsafe { self.try_claim(&claim) } {
@@ -208,7 +208,7 @@ impl Arena {
 
     /// Moves the cursor to the next hole, either in the current page or in the next page in reserve.
     #[inline]
-    fn leave_hole(&self) -> Moved {
+    fn leave_hole(&self) -> LeftHole {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         let cursor: *mut u8 = self.cursor.get();
         let limit: *mut u8 = self.limit.get();
@@ -218,23 +218,23 @@ impl Arena {
         if let Some(page) = pages.all[..pages.used].last().filter(|page| page.has_holes()) {
             waste += 2 * (limit.addr() - cursor.addr()) as isize;
             if waste > 0 {
-                return Moved::TooWasteful;
+                return LeftHole::TooWasteful;
             }
             if let Some(hole) = page.hole_after(limit) {
                 let skipped: usize = hole.start.addr() - cursor.addr();
                 poison::allow(cursor, Word::SIZE);
                 // SAFETY: `limit` reserves the last word of the hole, so the word at the cursor is unclaimed.
                 unsafe { Word::write_skip(cursor, skipped) };
-                self.correction.set(self.correction.get().wrapping_sub(skipped));
+                self.size_correction.set(self.size_correction.get().wrapping_sub(skipped));
                 // SAFETY: the hole is further on in the open page.
                 pages.waste = waste - unsafe { self.enter_hole(hole) };
-                return Moved::On;
+                return LeftHole::Moved;
             }
         }
 
         // Otherwise close the open span, and open the next page.
         if pages.used == pages.all.len() {
-            return Moved::OutOfPages;
+            return LeftHole::OutOfPages;
         }
 
         let span: Span = self.open_span();
@@ -245,7 +245,7 @@ impl Arena {
         pages.waste = waste;
         // SAFETY: this pool has not filled the next page yet, and the last pool that filled it has been recycled.
         unsafe { self.open_next_page(pages) };
-        Moved::On
+        LeftHole::Moved
     }
 
     /// Opens the first page in reserve, and begins a new span in it.
@@ -280,14 +280,15 @@ impl Arena {
     /// Adds pages from the heap to the reserve. No page is opened, so the cursor and the spans do not change.
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
-        let len_at_last_draw: usize = self.pages.borrow_mut().drew_at.replace(len).unwrap_or(0);
+        let len_at_last_draw: usize =
+            self.pages.borrow_mut().len_at_last_draw.replace(len).unwrap_or(0);
         // `self.pages` must not be borrowed here, since the user's logger may use this pool.
         self.heap.report_growth(Growth::Pages { counts: len.saturating_sub(len_at_last_draw) });
 
         let all: &mut Vec<Page> = &mut self.pages.borrow_mut().all;
-        let is_short: bool = all.is_empty() && needed <= SHORT_PAGE / 2;
+        let is_short: bool = all.is_empty() && needed <= SHORT_PAGE_SIZE / 2;
         let most: usize = (all.len() / 2).clamp(1, LARGEST_DRAW);
-        self.heap.lend(all, most, if is_short { SHORT_PAGE } else { PAGE });
+        self.heap.lend(all, most, if is_short { SHORT_PAGE_SIZE } else { PAGE_SIZE });
     }
 
     /// Turns the gap that ends at `end` into the `claim` that it was reserved for, by adding the claim to the open
@@ -302,7 +303,7 @@ impl Arena {
         if is_newest {
             self.weight.set(self.weight.get() + claim.weight.0);
             let bytes: usize = claim.size.wrapping_add(claim.extra_bytes);
-            self.correction.set(self.correction.get().wrapping_add(bytes));
+            self.size_correction.set(self.size_correction.get().wrapping_add(bytes));
         }
         is_newest
     }
@@ -315,7 +316,7 @@ impl Arena {
             start,
             end,
             len: weight as u32 as usize,
-            bytes: (end.addr() - start.addr()).wrapping_add(self.correction.get()),
+            bytes: (end.addr() - start.addr()).wrapping_add(self.size_correction.get()),
             needs_walk: weight >> 32 != 0,
         }
     }
@@ -324,7 +325,7 @@ impl Arena {
     fn begin_span(&self) {
         self.start.set(self.cursor.get());
         self.weight.set(0);
-        self.correction.set(0);
+        self.size_correction.set(0);
     }
 
     /// The number of reference counts that the arena holds.
@@ -337,13 +338,13 @@ impl Arena {
     #[inline]
     pub(in crate::raw) fn bytes_held(&self) -> usize {
         let all: &[Page] = &self.pages.borrow().all;
-        all.split_first().map_or(0, |(first, others)| first.size() + others.len() * PAGE)
+        all.split_first().map_or(0, |(first, others)| first.size() + others.len() * PAGE_SIZE)
     }
 
     /// Whether anything has been claimed since the arena was last recycled.
     #[inline]
     pub(in crate::raw) fn is_in_use(&self) -> bool {
-        self.cursor.get() != self.home.get()
+        self.cursor.get() != self.cursor_at_recycle.get()
     }
 
     /// Returns the number and total size of the arena's objects, if all are plain and unmarked, so that a drain
@@ -407,7 +408,7 @@ impl Arena {
     /// Takes back a list from [`Self::take_spans`] to reuse its capacity, if the arena's own list is empty and has
     /// less.
     #[inline]
-    pub(in crate::raw) fn reuse(&self, mut list: Vec<Span>) {
+    pub(in crate::raw) fn reuse_span_list(&self, mut list: Vec<Span>) {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         if pages.spans.list.capacity() < list.capacity() && pages.spans.list.is_empty() {
             list.clear();
@@ -415,34 +416,34 @@ impl Arena {
         }
     }
 
-    /// Resets the arena for its next use. It keeps up to `keep.pages` of the pages that it used, if they are
+    /// Resets the arena for its next use. It keeps up to `limits.pages` of the pages that it used, if they are
     /// [sparse](Page::is_sparse). All other pages go to the heap.
     ///
     /// # Safety
     /// Any counts that the arena still holds must be of unshared plain objects. The pins of all other objects must
     /// have been flushed. No claimed memory may be used again, except for pinned objects.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
+    pub(in crate::raw) unsafe fn recycle(&self, limits: KeepLimits) -> KeptMemory {
         self.one_thread.write();
         let pages: &mut Pages = &mut self.pages.borrow_mut();
-        let mut kept = Kept::default();
+        let mut kept = KeptMemory::default();
         if pages.all.is_empty() {
             return kept;
         }
 
         // The fast path is for a pool that has stayed within one page, and may keep that page.
         if let [only] = &pages.all[..]
-            && keep.pages > 0
-            && pages.drew_at.is_none()
+            && limits.pages > 0
+            && pages.len_at_last_draw.is_none()
             && pages.spans.len == 0
-            && pages.demand.kept() <= 1
+            && pages.demand.amount_to_keep() <= 1
             && only.is_sparse()
         {
             only.poison_holes();
             kept.add_page(only);
         } else {
             // SAFETY: the callee's requirements are part of this function's contract.
-            kept = unsafe { self.sort_pages(pages, keep) };
+            kept = unsafe { self.sort_pages(pages, limits) };
         }
 
         pages.used = 0;
@@ -455,7 +456,7 @@ impl Arena {
             // SAFETY: none of this pool's counts needs the page any more, and the page's pins have been flushed.
             unsafe { self.open_next_page(pages) };
         }
-        self.home.set(self.cursor.get());
+        self.cursor_at_recycle.set(self.cursor.get());
         kept
     }
 
@@ -465,22 +466,22 @@ impl Arena {
     /// # Safety
     /// As for [`Self::recycle`].
     #[inline(never)]
-    unsafe fn sort_pages(&self, pages: &mut Pages, keep: Keep) -> Kept {
+    unsafe fn sort_pages(&self, pages: &mut Pages, limits: KeepLimits) -> KeptMemory {
         pages.demand.note(pages.used);
         pages.spans.list.clear();
         pages.spans.len = 0;
 
         // The pages that were filled last are the most likely to be cached, so they are refilled first. But after a
         // spike the pool keeps its oldest pages, since keeping the newest would stop the allocator from shrinking.
-        let oldest: usize = if pages.used > keep.pages { keep.pages } else { 0 };
+        let oldest: usize = if pages.used > limits.pages { limits.pages } else { 0 };
         pages.all[oldest..pages.used].reverse();
 
         // Move the pages that stay to the front of the list.
-        let mut kept = Kept::default();
+        let mut kept = KeptMemory::default();
         let mut staying: usize = 0;
         for index in 0..pages.used {
             pages.all[index].poison_holes();
-            if staying < keep.pages && pages.all[index].is_sparse() {
+            if staying < limits.pages && pages.all[index].is_sparse() {
                 kept.add_page(&pages.all[index]);
                 pages.all.swap(staying, index);
                 staying += 1;
@@ -492,19 +493,19 @@ impl Arena {
             unsafe { self.heap.take_back(pages.all.drain(staying..).rev()) };
         }
 
-        pages.demand.learn();
+        pages.demand.extend_lifetime_if_peak_returned();
         pages.demand.age(1);
-        let capacity: usize = pages.demand.room().min(keep.list_len);
+        let capacity: usize = pages.demand.list_capacity().min(limits.list_len);
         pages.all.shrink_to(capacity);
         pages.spans.list.shrink_to(capacity);
-        pages.drew_at = None;
+        pages.len_at_last_draw = None;
         kept
     }
 }
 
 /// The result of [`Arena::leave_hole`].
-enum Moved {
-    On,
+enum LeftHole {
+    Moved,
     TooWasteful,
     OutOfPages,
 }

@@ -47,7 +47,7 @@ impl Chunk {
         self.1.size() - Word::SIZE
     }
 
-    pub(super) fn room(&self) -> Range<*mut u8> {
+    pub(super) fn usable_range(&self) -> Range<*mut u8> {
         self.0.as_ptr()..self.0.as_ptr().wrapping_add(self.size())
     }
 }
@@ -60,7 +60,7 @@ impl Drop for Chunk {
 }
 
 /// The idle chunks of one size, oldest first, each with a number that orders all idle chunks by age.
-struct Bin {
+struct ChunkBin {
     size: usize,
     chunks: VecDeque<(u64, Chunk)>,
 }
@@ -69,7 +69,7 @@ struct Bin {
 #[derive(Default)]
 pub(super) struct Chunks {
     /// Sorted by size.
-    bins: Vec<Bin>,
+    bins: Vec<ChunkBin>,
     /// How many chunks have become idle so far. It numbers them by age.
     arrivals: u64,
     pub(super) idle_bytes: usize,
@@ -102,7 +102,7 @@ impl Chunks {
         self.lent = self.lent.saturating_sub(size);
         let index: usize =
             self.bins.binary_search_by_key(&size, |bin| bin.size).unwrap_or_else(|index| {
-                self.bins.insert(index, Bin { size, chunks: VecDeque::new() });
+                self.bins.insert(index, ChunkBin { size, chunks: VecDeque::new() });
                 index
             });
         self.arrivals += 1;
@@ -116,12 +116,12 @@ impl Chunks {
     }
 
     pub(super) fn has_surplus(&self) -> bool {
-        self.idle_bytes > self.demand.kept().saturating_sub(self.lent)
+        self.idle_bytes > self.demand.amount_to_keep().saturating_sub(self.lent)
     }
 
     /// Takes out the chunk that has been idle longest.
     pub(super) fn take_oldest(&mut self) -> Option<Chunk> {
-        let arrival = |(index, bin): (usize, &Bin)| Some((bin.chunks.front()?.0, index));
+        let arrival = |(index, bin): (usize, &ChunkBin)| Some((bin.chunks.front()?.0, index));
         let (_, index) = self.bins.iter().enumerate().filter_map(arrival).min()?;
         let (_, chunk) = self.bins[index].chunks.pop_front()?;
         if self.bins[index].chunks.is_empty() {

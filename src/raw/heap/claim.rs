@@ -3,7 +3,7 @@
 //! A **claim** is a request for room in a page. A **span** is the part of one page that a pool has filled, and is
 //! what a drain works through. A claim's **weight** is what it adds to the totals of its span.
 
-use super::page::PagePtr;
+use super::page_header::PagePtr;
 use crate::raw::header::{ObjectLayout, Word};
 use crate::raw::sync;
 

@@ -5,8 +5,8 @@
 
 /// A peak is remembered for this many drains, so that a varying load does not keep freeing and reallocating.
 const DRAINS_REMEMBERED: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
-/// The most drains that [`Demand::learn`] can extend a peak's life to. It lets one large guard among a few thousand
-/// small ones keep its pages.
+/// The most drains that [`Demand::extend_lifetime_if_peak_returned`] can extend a peak's life to. It lets one large
+/// guard among a few thousand small ones keep its pages.
 const MOST_DRAINS_REMEMBERED: u32 = 4096;
 /// A list with no more capacity than this is never shrunk. Otherwise steady frames would shrink and regrow it.
 const LEAST_LIST_CAPACITY: usize = 64;
@@ -19,14 +19,14 @@ const DRAINS_PER_UPKEEP: u32 = 8;
 pub(crate) struct Demand {
     peak: usize,
     /// The number of drains since the peak.
-    age: u32,
+    peak_age: u32,
     /// The most that was needed since the peak. It becomes the peak when the current one expires.
     since_peak: usize,
     /// The number of drains for which a peak is remembered.
-    memory: u32,
+    peak_lifetime: u32,
     /// The last peak that expired while the need was less than half of it.
     expired_peak: usize,
-    /// For how many more drains a return of `expired_peak` doubles `memory`.
+    /// For how many more drains a return of `expired_peak` doubles `peak_lifetime`.
     drains_to_watch: u32,
 }
 
@@ -34,9 +34,9 @@ impl Default for Demand {
     fn default() -> Self {
         Self {
             peak: 0,
-            age: 0,
+            peak_age: 0,
             since_peak: 0,
-            memory: DRAINS_REMEMBERED,
+            peak_lifetime: DRAINS_REMEMBERED,
             expired_peak: 0,
             drains_to_watch: 0,
         }
@@ -49,7 +49,7 @@ impl Demand {
     pub(crate) fn note(&mut self, needed: usize) {
         if needed >= self.peak {
             self.peak = needed;
-            self.age = 0;
+            self.peak_age = 0;
             self.since_peak = 0;
         } else {
             self.since_peak = self.since_peak.max(needed);
@@ -59,24 +59,24 @@ impl Demand {
     /// Records that `drains` more drains have run. The peak expires once it is older than its lifetime.
     #[inline]
     pub(crate) fn age(&mut self, drains: u32) {
-        self.age += drains;
+        self.peak_age += drains;
         self.drains_to_watch = self.drains_to_watch.saturating_sub(drains);
-        if self.age > self.memory {
+        if self.peak_age > self.peak_lifetime {
             if self.since_peak < self.peak / 2 {
                 self.expired_peak = self.peak;
                 self.drains_to_watch = MOST_DRAINS_REMEMBERED;
             }
             self.peak = self.since_peak;
-            self.age = 0;
+            self.peak_age = 0;
             self.since_peak = 0;
         }
     }
 
     /// Doubles the time for which peaks are remembered, if a recently expired peak has returned. Guards need this
     /// because they drain at no fixed interval: a large guard may follow any number of small ones.
-    pub(super) fn learn(&mut self) {
+    pub(super) fn extend_lifetime_if_peak_returned(&mut self) {
         if self.drains_to_watch > 0 && self.peak > self.expired_peak / 2 {
-            self.memory = (self.memory * 2).min(MOST_DRAINS_REMEMBERED);
+            self.peak_lifetime = (self.peak_lifetime * 2).min(MOST_DRAINS_REMEMBERED);
             self.expired_peak = 0;
             self.drains_to_watch = 0;
         }
@@ -84,15 +84,15 @@ impl Demand {
 
     /// The amount to keep: 1.5 times the peak.
     #[inline]
-    pub(crate) fn kept(&self) -> usize {
+    pub(crate) fn amount_to_keep(&self) -> usize {
         self.peak.saturating_add(self.peak / 2)
     }
 
-    /// The capacity to shrink a list to. It is twice `kept`, because a list that grows by doubling may be half
-    /// empty.
+    /// The capacity to shrink a list to. It is twice `amount_to_keep`, because a list that grows by doubling may be
+    /// half empty.
     #[inline]
-    pub(crate) fn room(&self) -> usize {
-        self.kept().saturating_mul(2).max(LEAST_LIST_CAPACITY)
+    pub(crate) fn list_capacity(&self) -> usize {
+        self.amount_to_keep().saturating_mul(2).max(LEAST_LIST_CAPACITY)
     }
 }
 

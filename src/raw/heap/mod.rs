@@ -8,11 +8,11 @@
 //!
 //! - [`demand`]: the rule for giving memory back.
 //! - [`lines`]: the lines of a page, and sets of them.
-//! - [`page`]: what a page records of its survivors and its shared objects.
-//! - [`owner`]: who owns a page, and the commons, where pages with survivors wait for an owner.
+//! - [`page_header`]: what a page records of its survivors and its shared objects.
+//! - [`page`]: who owns a page, and the commons, where pages with survivors wait for an owner.
 //! - [`pins`]: how survivors pin and unpin their lines.
 //! - [`chunks`]: the allocations that scratch memory is cut from.
-//! - [`shelves`]: the heap, which stores pages and chunks while no pool is using them.
+//! - [`heap`]: the heap, which stores pages and chunks while no pool is using them.
 //! - [`unmanaged`]: the limits on a heap that no manager owns.
 //! - [`claim`]: what a pool asks of its pages, and what a drain gets from them.
 //! - [`arena`]: the pages that one pool is filling.
@@ -22,21 +22,22 @@ mod arena;
 mod chunks;
 mod claim;
 mod demand;
+#[allow(clippy::module_inception)]
+mod heap;
 mod lines;
-mod owner;
 mod page;
+mod page_header;
 mod pins;
 mod prefetch;
 mod scratch;
-mod shelves;
 pub(crate) mod unmanaged;
 
-pub(crate) use arena::Kept;
-pub(super) use arena::{Arena, Keep};
+pub(crate) use arena::KeptMemory;
+pub(super) use arena::{Arena, KeepLimits};
 pub(super) use claim::{Claim, LARGEST_VALUE, Span, Spans, Weight, fits_in_page};
 pub(crate) use demand::{Demand, Upkeep};
-pub(super) use page::PagePtr;
+pub(crate) use heap::{Census, Growth, Heap};
+pub(super) use page_header::PagePtr;
 pub(super) use pins::{Pins, Unpins};
 pub(super) use prefetch::prefetch;
 pub(super) use scratch::{LARGEST_SHARED_CHUNK, Scratch};
-pub(crate) use shelves::{Census, Growth, Heap};

@@ -1,243 +1,285 @@
-//! The header at the start of each page, and `PagePtr`, which points to that header.
+//! `Page`, which is the ownership of a page, and the **commons**: the process-wide store of pages that have survivors
+//! but no owner.
 //!
-//! Pools create objects in pages. The header counts the **pins** that survivors have on each line. It also holds
-//! the **marks**: bits that tell a drain which plain objects (those with no destructor) have been shared.
-//!
-//! ```text
-//! ┌────────┬──────────┬──────────┬──────────┬─ ─ ─┐
-//! │ header │   line   │   line   │   line   │     │   each object's `Place` leads to the header
-//! └────────┴──────────┴──────────┴──────────┴─ ─ ─┘
-//! ```
+//! A page has at most one owner, a [`Page`], and only the owner may fill it. An owner that gives up a page with
+//! survivors leaves it in the commons, where another owner may **adopt** it. Otherwise the thread that frees the
+//! last survivor frees the page. The page's total pin count decides the race between adopting and freeing.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::ptr::NonNull;
+use std::sync::Arc;
 
-use super::lines::{GROUP, LINE, LINES, LineSet, PAGE};
-use crate::raw::header::{HeaderPtr, Place, Word};
+use super::lines::{LINE_SIZE, LineSet};
+use super::page_header::{FIRST_LINE, GroupPins, OWNED, PageHeader, PagePtr};
 use crate::raw::one_copy::CrateCopy;
-use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
-use crate::raw::{blocks, poison};
+use crate::raw::poison;
+use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
-/// The size of a pool's first page. It is small, so that a pool with only a few objects is cheap.
-pub(super) const SHORT_PAGE: usize = if sync::SMALL { PAGE } else { 4 << 10 };
-/// The first line that can hold objects. The header occupies the lines before it.
-pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE);
-/// Added to `PageHeader::pins` while the page has an owner. No page has room for this many objects.
-pub(super) const OWNED: u32 = 1 << 30;
-/// The number of page bytes whose marks share one atomic word.
-const MARKED_TOGETHER: usize = u64::BITS as usize * Word::SIZE;
-/// The alignment to request from the allocator. Normally none is requested, and the page starts at the first
-/// aligned address in the allocation. The reason is that mimalloc pads a request even for an alignment of 8, and
-/// its next size class is a quarter larger.
-///
-/// With `sync::SMALL`, the allocator aligns the page: such a small page has no room for padding, and under loom
-/// each run of a model must get the same amount of room.
-const ALLOCATION_ALIGN: usize = if sync::SMALL { Place::PAGE_ALIGN } else { 1 };
+/// A page is *sparse* while it has at most one pin per this many lines. With more pins, a 64-byte survivor costs
+/// under 800 bytes of the page, so the page can afford to rest. With a value of 3, pages are filled through smaller
+/// holes, and frames that keep one object in 16 take a sixth longer.
+const LINES_PER_PIN_IF_SPARSE: usize = 4;
+/// A page is *roomy* while at least one in this many of its lines is free. A fuller page has too few holes to be
+/// worth opening.
+const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
-const _: () = assert!(PAGE <= Place::LARGEST_PAGE);
+/// Counts the pages that a heap has left in the commons. The heap holds the `Arc`, and each such page holds a
+/// clone.
+pub(super) type AbandonedPageCount = Arc<()>;
 
-#[repr(C)]
-pub(super) struct PageHeader {
-    /// The total of the pins on all lines, plus `OWNED` while the page has an owner. The thread that brings this to
-    /// 0 frees the page.
-    pub(super) pins: AtomicU32,
-    /// Whether any of `marks` may be set.
-    has_marks: AtomicBool,
-    /// The start of the allocation, which is `size` bytes long.
-    allocation: *mut u8,
-    pub(super) size: usize,
-    /// The index one past the page's last line.
-    pub(super) end_line: usize,
-    /// The lines that were free when the owner last opened the page. Only the owner uses this field.
-    pub(super) open_lines: Cell<LineSet>,
-    /// The page's key in the commons. It is accessed only under the commons' lock.
-    pub(super) key_in_commons: Cell<i64>,
-    /// The copy of this crate whose commons holds the page. The owner sets this before giving the page up.
-    pub(super) left_by: Cell<CrateCopy>,
-    /// Stands for the page's memory in loom's race detection.
-    pub(super) memory: RaceCheck,
-    pub(super) line_pins: [GroupPins; LINES / GROUP],
-    /// One bit for each word of the page. The bit at a plain object's header is set when that object is shared.
-    marks: [AtomicU64; PAGE / MARKED_TOGETHER],
+/// The pages that have survivors and no owner. A page that was roomy when it was left has a negative key, so it comes
+/// first.
+#[derive(Default)]
+struct Commons(Mutex<BTreeMap<i64, Abandoned>>);
+
+/// A page in the commons.
+struct Abandoned {
+    page: PagePtr,
+    _counter: Option<AbandonedPageCount>,
+    /// Keeps the commons alive under loom, where a singleton lasts only while something refers to it.
+    _commons: Singleton<Commons>,
 }
 
-/// The number of survivors that touch each line of a group. The wrapping difference `added - removed` holds one
-/// count per line, a byte each.
-pub(super) struct GroupPins {
-    /// Only the page's owner changes this.
-    pub(super) added: Cell<u64>,
-    pub(super) removed: AtomicU64,
-}
+singleton!(fn commons() -> Commons);
 
-/// The address of a page. It owns nothing.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::raw) struct PagePtr(NonNull<PageHeader>);
+/// Ownership of a page. Dropping this leaks the page, since a pool may still have objects in it. Use
+/// [`Page::free_or_abandon`] to release the page.
+pub(super) struct Page(PagePtr);
 
-// SAFETY: each field of the header is atomic, constant, used only by the owner, or used under one lock.
-unsafe impl Send for PagePtr {}
-
-impl Default for PagePtr {
-    fn default() -> Self {
-        Self::NONE
+impl Page {
+    pub(super) fn new(size: usize) -> Self {
+        Self(PagePtr::allocate(size))
     }
-}
 
-impl PagePtr {
-    /// A placeholder for when there is no page yet. It is never dereferenced.
-    pub(super) const NONE: Self = Self(NonNull::dangling());
+    #[inline]
+    fn header(&self) -> &PageHeader {
+        // SAFETY: `self` owns the page, or else `adopt` holds the commons' lock, which also keeps it allocated.
+        unsafe { self.0.header() }
+    }
 
-    /// Allocates a page. The caller becomes its owner.
-    pub(super) fn allocate(size: usize) -> Self {
-        assert!((SHORT_PAGE..=PAGE).contains(&size));
-        let allocation: *mut u8 = blocks::allocate(size, ALLOCATION_ALIGN).as_ptr();
-        assert!(allocation.addr() <= usize::MAX - 2 * PAGE, "a page is at the end of memory");
-        let padding: usize = allocation.addr().wrapping_neg() % Place::PAGE_ALIGN;
+    #[inline]
+    pub(super) fn address(&self) -> PagePtr {
+        self.0
+    }
 
-        let empty = PageHeader {
-            pins: AtomicU32::new(OWNED),
-            has_marks: AtomicBool::new(false),
-            allocation,
-            size,
-            end_line: (size - (Place::PAGE_ALIGN - ALLOCATION_ALIGN)) / LINE,
-            open_lines: Cell::default(),
-            key_in_commons: Cell::new(0),
-            left_by: Cell::new(CrateCopy::this()),
-            memory: RaceCheck::default(),
-            line_pins: std::array::from_fn(|_| GroupPins {
-                added: Cell::new(0),
-                removed: AtomicU64::new(0),
-            }),
-            marks: std::array::from_fn(|_| AtomicU64::new(0)),
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.header().size
+    }
+
+    #[inline]
+    pub(super) fn has_marks(&self) -> bool {
+        // SAFETY: `self` owns the page.
+        unsafe { self.0.has_marks() }
+    }
+
+    #[inline]
+    fn pins(&self) -> usize {
+        // Acquire pairs with the Release of `pins` in `unpin`: the survivors' last uses come before
+        // the page is filled again. Model: `a_page_is_filled_again_as_its_survivor_dies`.
+        self.header().pins.load(Ordering::Acquire).wrapping_sub(OWNED) as usize
+    }
+
+    /// Whether the page has no survivors.
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.pins() == 0
+    }
+
+    /// Whether the page has so few survivors that it should be filled again without a rest.
+    #[inline]
+    pub(super) fn is_sparse(&self) -> bool {
+        self.pins() <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
+    }
+
+    /// Whether the page has so few survivors that its rest can end early. The test is stricter than `is_sparse`, so
+    /// that a page does not go back to rest after each fill. Without this, survivors take up to 40% more memory in
+    /// the benchmarks.
+    pub(super) fn is_very_sparse(&self) -> bool {
+        self.pins() * 3 <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
+    }
+
+    /// Whether the page has enough free lines to be worth filling.
+    pub(super) fn is_roomy(&self) -> bool {
+        self.free_lines().len() * LINES_PER_FREE_LINE_IF_ROOMY >= self.all_lines().len()
+    }
+
+    #[inline]
+    fn all_lines(&self) -> Range<usize> {
+        FIRST_LINE..self.header().end_line
+    }
+
+    /// The lines that no survivor touches. This includes lines that hold a pool's objects, which are not pinned.
+    #[inline(never)]
+    fn free_lines(&self) -> LineSet {
+        LineSet::unpinned(self.all_lines(), |group| {
+            let GroupPins { added, removed } = &self.header().line_pins[group];
+            // Acquire pairs with the Release in `unpin_lines`, as in `Page::pins`.
+            // Model: `a_line_is_filled_again_as_its_survivor_dies`.
+            added.get().wrapping_sub(removed.load(Ordering::Acquire))
+        })
+    }
+
+    #[inline]
+    fn bytes_of(&self, lines: Range<usize>) -> Range<*mut u8> {
+        self.0.at(lines.start * LINE_SIZE)..self.0.at(lines.end * LINE_SIZE)
+    }
+
+    /// Prepares the page to be filled, and returns its first hole. Lines that are freed after this call are not
+    /// used until the page is next opened.
+    ///
+    /// # Safety
+    /// No pool may have objects in the page, or pins that it has yet to add.
+    ///
+    /// # Panics
+    /// If the page has no free line. A page that was sparse or roomy still has one, since it can only have lost
+    /// pins.
+    #[inline]
+    pub(super) unsafe fn open(&self) -> Range<*mut u8> {
+        let has_survivors: bool = !self.is_empty();
+        let (open_lines, first_hole): (LineSet, Range<usize>) = if has_survivors {
+            let free: LineSet = self.free_lines();
+            (free, free.next_run(0).expect("only a page with room is opened"))
+        } else {
+            (LineSet::ALL, self.all_lines())
         };
-        // SAFETY: the allocation is new, and has room for the padding and a header.
-        let page = Self(unsafe {
-            let start: NonNull<PageHeader> = NonNull::new_unchecked(allocation.add(padding)).cast();
-            start.write(empty);
-            start
-        });
-        poison::forbid(page.at(FIRST_LINE * LINE), size - padding - FIRST_LINE * LINE);
-        page
+        self.header().open_lines.set(open_lines);
+        // SAFETY: `self` owns the page, and no pool has objects in it.
+        unsafe { self.0.clear_marks(has_survivors) };
+        self.bytes_of(first_hole)
     }
 
-    /// # Safety
-    /// The page must have no pins and no owner, and must not be used again.
-    pub(super) unsafe fn free(self) {
-        // SAFETY: the page is the caller's alone, and was allocated with this size and alignment.
-        unsafe {
-            self.header().memory.write();
-            let (allocation, size) = (self.header().allocation, self.header().size);
-            blocks::deallocate(NonNull::new_unchecked(allocation), size, ALLOCATION_ALIGN);
-        }
-    }
-
-    /// Returns the page that contains `object`.
-    ///
-    /// # Safety
-    /// The object must be in a page, and its header must not have been freed.
-    #[inline(always)]
-    pub(in crate::raw) unsafe fn of(object: HeaderPtr) -> Self {
-        // SAFETY: the object's place gives its distance from the start of its page.
-        unsafe {
-            let offset: usize = object.place().offset_in_page(object.start().addr());
-            Self(object.0.byte_sub(offset).cast())
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn place(self) -> Place {
-        Place::in_page(self.0.addr().get())
-    }
-
-    #[inline(always)]
-    pub(super) fn at(self, offset: usize) -> *mut u8 {
-        self.0.as_ptr().cast::<u8>().wrapping_add(offset)
-    }
-
-    #[inline(always)]
-    pub(super) fn offset_of(self, inside: *mut u8) -> usize {
-        inside.addr() - self.0.addr().get()
-    }
-
-    /// # Safety
-    /// The caller must own the page, or have a pin or a live object in it, while it uses the result.
-    #[inline(always)]
-    pub(super) unsafe fn header<'a>(self) -> &'a PageHeader {
-        // SAFETY: ownership, a pin or a live object each keeps the page allocated.
-        unsafe { self.0.as_ref() }
-    }
-
-    /// Records that a plain object has been shared, so that its pool's drain must visit it.
-    ///
-    /// The marks use Relaxed ordering. The first thread to share a pooled object borrows the pool, so its write
-    /// happens before the drain. An object that has outlived its pool may also be marked, at any time. That is
-    /// harmless: `each_marked` ignores the lines of survivors, and `clear_marks` runs before those lines are
-    /// reused.
-    ///
-    /// # Safety
-    /// The object must be alive, and in a page.
     #[inline]
-    pub(in crate::raw) unsafe fn mark(object: HeaderPtr) {
-        // SAFETY: a live object keeps its page allocated.
-        let (page, own) = unsafe { (Self::of(object), Self::of(object).header()) };
-        let offset: usize = page.offset_of(object.start());
-        let bit: u64 = 1 << (offset % MARKED_TOGETHER / Word::SIZE);
-        own.marks[offset / MARKED_TOGETHER].fetch_or(bit, Ordering::Relaxed);
-        if !own.has_marks.load(Ordering::Relaxed) {
-            own.has_marks.store(true, Ordering::Relaxed);
-        }
+    fn open_lines(&self) -> &LineSet {
+        // SAFETY: only `open` writes the field, and no caller keeps this reference across a call to `open`.
+        unsafe { &*self.header().open_lines.as_ptr() }
     }
 
-    /// # Safety
-    /// The caller must own the page.
+    /// Whether the page had survivors when it was opened. They divide its room into holes.
     #[inline]
-    pub(in crate::raw) unsafe fn has_marks(self) -> bool {
-        // SAFETY: the caller owns the page, which keeps it allocated.
-        unsafe { self.header() }.has_marks.load(Ordering::Relaxed)
+    pub(super) fn has_holes(&self) -> bool {
+        // The header's own lines are in the set only if the whole page is.
+        !self.open_lines().contains(0)
     }
 
-    /// Visits the marked objects in the address range `within`, in order. Only objects that were created since the
-    /// page was last opened are visited.
-    ///
-    /// # Safety
-    /// The caller must own the page.
+    /// Returns the next hole after the line that contains `address`. The page must [have holes](Self::has_holes).
     #[inline]
-    pub(in crate::raw) unsafe fn each_marked(
-        self,
-        within: Range<*mut u8>,
-        mut visit: impl FnMut(HeaderPtr),
-    ) {
-        // SAFETY: the caller owns the page, which keeps it allocated.
-        let own: &PageHeader = unsafe { self.header() };
-        let open_lines: LineSet = own.open_lines.get();
-        let within: Range<usize> = self.offset_of(within.start)..self.offset_of(within.end);
-        for index in within.start / MARKED_TOGETHER..within.end.div_ceil(MARKED_TOGETHER) {
-            let mut marks: u64 = own.marks[index].load(Ordering::Relaxed);
-            while marks != 0 {
-                let offset = index * MARKED_TOGETHER + marks.trailing_zeros() as usize * Word::SIZE;
-                marks &= marks - 1;
-                if within.contains(&offset) && open_lines.contains(offset / LINE) {
-                    // SAFETY: the offset is within the page.
-                    visit(HeaderPtr(unsafe { self.0.byte_add(offset) }.cast()));
-                }
+    pub(super) fn hole_after(&self, address: *mut u8) -> Option<Range<*mut u8>> {
+        let next_line: usize = self.0.offset_of(address) / LINE_SIZE + 1;
+        Some(self.bytes_of(self.open_lines().next_run(next_line)?))
+    }
+
+    /// Poisons the free lines, so that AddressSanitizer reports any access to them.
+    #[inline]
+    pub(super) fn poison_holes(&self) {
+        if poison::IS_ON {
+            let free: LineSet = self.free_lines();
+            for line in self.all_lines().filter(|&line| free.contains(line)) {
+                poison::forbid(self.0.at(line * LINE_SIZE), LINE_SIZE);
             }
         }
     }
 
-    /// Clears every mark, before the page is filled again. If the page `has_survivors`, a survivor may be marked at
-    /// any moment, so `has_marks` stays set.
+    /// Frees the page if it is empty. Otherwise leaves it in the commons, counted by the heap's `counter`.
     ///
     /// # Safety
-    /// The caller must own the page, and no pool may have objects in it.
-    #[inline]
-    pub(super) unsafe fn clear_marks(self, has_survivors: bool) {
-        // SAFETY: the caller owns the page, which keeps it allocated.
-        let own: &PageHeader = unsafe { self.header() };
-        if own.has_marks.load(Ordering::Relaxed) {
-            own.marks.iter().for_each(|marks| marks.store(0, Ordering::Relaxed));
-            if !has_survivors {
-                own.has_marks.store(false, Ordering::Relaxed);
-            }
+    /// Only survivors may be alive in the page, and all of their pins must have been added.
+    pub(super) unsafe fn free_or_abandon(self, counter: Option<&AbandonedPageCount>) {
+        let page: PagePtr = self.0;
+        if self.is_empty() {
+            // SAFETY: the page has no pins, and its owner has just given it up.
+            return unsafe { page.free() };
         }
+
+        let order = unique_id() as i64;
+        let key: i64 = if self.is_roomy() { -order } else { order };
+        let commons: Singleton<Commons> = commons();
+        let mut pages: MutexGuard<'_, _> = commons.0.lock();
+        self.header().key_in_commons.set(key);
+        self.header().left_by.set(CrateCopy::this());
+        let abandoned = Abandoned { page, _counter: counter.cloned(), _commons: self::commons() };
+        pages.insert(key, abandoned);
+
+        // Once `OWNED` is subtracted, the last survivor's thread may try to free the page, but it must take the
+        // lock first. Acquire pairs with the Release of `pins` in `unpin`, as in `Page::pins`.
+        // Model: `a_page_is_left_as_its_survivor_dies`.
+        if self.header().pins.fetch_sub(OWNED, Ordering::Acquire) == OWNED {
+            pages.remove(&key);
+            // SAFETY: the page has no pins, and its owner has just given it up.
+            unsafe { page.free() };
+        }
+    }
+
+    /// Takes ownership of the first page in the commons, if it is roomy and still has pins. Otherwise moves that
+    /// page to the back, and returns `None`.
+    pub(super) fn adopt() -> Option<Self> {
+        let commons: Singleton<Commons> = commons();
+        let mut pages: MutexGuard<'_, _> = commons.0.lock();
+        let (_, abandoned): (i64, Abandoned) = pages.pop_first()?;
+
+        // The page is not owned yet. It stays allocated because whoever would free it must take the lock first.
+        let candidate = Self(abandoned.page);
+        // Relaxed is enough: the lock orders this thread after the previous owner, and opening the page orders it
+        // after the survivors that have died.
+        let own = |pins: u32| -> Option<u32> { (pins > 0).then_some(pins + OWNED) };
+        let pins = &candidate.header().pins;
+        if candidate.is_roomy()
+            && pins.fetch_update(Ordering::Relaxed, Ordering::Relaxed, own).is_ok()
+        {
+            return Some(candidate);
+        }
+
+        let key = unique_id() as i64;
+        candidate.header().key_in_commons.set(key);
+        pages.insert(key, abandoned);
+        None
+    }
+}
+
+/// Removes pins from one group of a page's lines. `lines` holds a count for each line, a byte each. The caller must
+/// then pass the number of pins removed to [`unpin`].
+///
+/// # Safety
+/// The pins must belong to objects that the caller has freed, and must be removed only once.
+#[inline]
+pub(super) unsafe fn unpin_lines(page: PagePtr, group: usize, lines: u64) {
+    // SAFETY: these pins keep the page allocated until they are subtracted from its total. If they have not been
+    // added to the total yet, the page's owner keeps it allocated.
+    let header: &PageHeader = unsafe { page.header() };
+    header.memory.read();
+    // Release pairs with the Acquire in `free_lines`.
+    header.line_pins[group].removed.fetch_add(lines, Ordering::Release);
+}
+
+/// Subtracts pins from a page's total, and frees the page if it then has no pins and no owner.
+///
+/// # Safety
+/// The caller must have removed `pins` pins from the page's lines, and must subtract them only once.
+#[inline]
+pub(super) unsafe fn unpin(page: PagePtr, pins: u32) {
+    // SAFETY: as in `unpin_lines`.
+    let total = unsafe { &page.header().pins };
+    // Release pairs with the Acquires of `pins` in `Page::pins`, `free_or_abandon` and `free_abandoned`.
+    if total.fetch_sub(pins, Ordering::Release) == pins {
+        // SAFETY: this call brought the total to 0.
+        unsafe { free_abandoned(page) };
+    }
+}
+
+/// # Safety
+/// The caller must have brought the page's total to 0, after which nobody can adopt the page.
+#[cold]
+unsafe fn free_abandoned(page: PagePtr) {
+    // SAFETY: only the caller may free the page, and nobody else can reach it once it is out of the commons.
+    unsafe {
+        // Acquire pairs with the Release of every other survivor's `unpin`.
+        // Model: `the_last_of_two_survivors_frees_their_page`.
+        page.header().pins.load(Ordering::Acquire);
+        let commons: Singleton<Commons> = commons();
+        let mut pages: MutexGuard<'_, _> = commons.0.lock();
+        page.header().left_by.get().check();
+        pages.remove(&page.header().key_in_commons.get());
+        drop(pages);
+        page.free();
     }
 }

@@ -11,22 +11,22 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::lines::{GROUP, LINE, ONE_IN_EACH};
-use super::owner;
-use super::page::{FIRST_LINE, PagePtr};
+use super::lines::{LINE_SIZE, LINES_PER_GROUP, ONE_IN_EACH};
+use super::page;
+use super::page_header::{FIRST_LINE, PagePtr};
 use crate::raw::header::{HeaderPtr, ObjectLayout};
 use crate::raw::sync::{Ordering, SMALL};
 
 /// The size in bytes of a group: the lines whose pin counts share one word.
-const GROUP_BYTES: usize = GROUP * LINE;
+const GROUP_BYTES: usize = LINES_PER_GROUP * LINE_SIZE;
 
 /// Returns packed pin counts, with a 1 for each line touched by the `size` bytes at `offset` in a group. The bytes
 /// must not extend past the group.
 #[inline(always)]
 fn lines_of(offset: usize, size: usize) -> u64 {
     // Each line has 8 bits.
-    let first_shift: usize = offset / LINE * 8;
-    let last_shift: usize = (offset + size - 1) / LINE * 8;
+    let first_shift: usize = offset / LINE_SIZE * 8;
+    let last_shift: usize = (offset + size - 1) / LINE_SIZE * 8;
     (ONE_IN_EACH << first_shift) & (u64::MAX >> (56 - last_shift))
 }
 
@@ -62,7 +62,7 @@ impl Pins {
     pub(in crate::raw) unsafe fn add(&mut self, header: HeaderPtr, layout: ObjectLayout) {
         let start: usize = self.page.offset_of(header.start()) - layout.prefix;
         let size: usize = layout.unpadded_size();
-        self.total += ((start + size - 1) / LINE - start / LINE + 1) as u32;
+        self.total += ((start + size - 1) / LINE_SIZE - start / LINE_SIZE + 1) as u32;
         each_group(start, size, |group, lines| {
             // SAFETY: the caller owns the page.
             let added: &Cell<u64> = &unsafe { self.page.header() }.line_pins[group].added;
@@ -116,7 +116,7 @@ impl Unpins {
             !self.group.get().is_null() && offset < GROUP_BYTES && offset + size <= GROUP_BYTES;
         // A page's last group may extend past the page's end, over the start of another page. But a page's header
         // is larger than a group, so no object of that other page can be mistaken for an object of this one.
-        const { assert!(SMALL || FIRST_LINE >= GROUP) };
+        const { assert!(SMALL || FIRST_LINE >= LINES_PER_GROUP) };
         if is_in_group {
             self.lines.set(self.lines.get() + lines_of(offset, size));
         }
@@ -156,7 +156,7 @@ impl Unpins {
         // No group has room for 256 pins, so their sum fits the top byte.
         self.earlier.set(self.earlier.get() + (lines.wrapping_mul(ONE_IN_EACH) >> 56) as u32);
         // SAFETY: by the contract of `add`, these pins are of freed objects, and are still on the page.
-        unsafe { owner::unpin_lines(page, page.offset_of(group) / GROUP_BYTES, lines) };
+        unsafe { page::unpin_lines(page, page.offset_of(group) / GROUP_BYTES, lines) };
         true
     }
 
@@ -165,7 +165,7 @@ impl Unpins {
     pub(in crate::raw) fn flush(&self) {
         if self.leave_group() {
             // SAFETY: `leave_group` has removed each of these pins from its line.
-            unsafe { owner::unpin(self.page.get(), self.earlier.take()) };
+            unsafe { page::unpin(self.page.get(), self.earlier.take()) };
         }
     }
 }

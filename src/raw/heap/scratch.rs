@@ -14,9 +14,9 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::arena::{Keep, Kept};
+use super::arena::{KeepLimits, KeptMemory};
 use super::chunks::{CHUNK_ALIGN, Chunk, SMALLEST_CHUNK};
-use super::shelves::{Growth, Heap};
+use super::heap::{Growth, Heap};
 use crate::raw::header::Word;
 use crate::raw::{poison, sync};
 
@@ -27,7 +27,7 @@ pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize =
 const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 
 #[derive(Default)]
-struct Held {
+struct HeldChunks {
     chunks: Vec<Chunk>,
     /// The total size of `chunks`.
     bytes: usize,
@@ -39,11 +39,11 @@ pub(in crate::raw) struct Scratch {
     /// The free part of the current chunk. Both are null if there is none.
     cursor: Cell<*mut u8>,
     limit: Cell<*mut u8>,
-    held: RefCell<Held>,
+    held: RefCell<HeldChunks>,
     heap: Arc<Heap>,
 }
 
-fn size_of_room(room: &Range<*mut u8>) -> usize {
+fn len_of_range(room: &Range<*mut u8>) -> usize {
     room.end.addr() - room.start.addr()
 }
 
@@ -69,7 +69,7 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn room(&self) -> usize {
+    fn bytes_left(&self) -> usize {
         self.limit.get().addr() - self.cursor.get().addr()
     }
 
@@ -96,7 +96,7 @@ impl Scratch {
         let size: usize = padded_size(layout);
         let padding: usize = at.addr().wrapping_neg() & (layout.align() - 1) & !(Word::SIZE - 1);
         // A layout's size and alignment together fit an `isize`, so this cannot overflow.
-        if padding + size > self.room() {
+        if padding + size > self.bytes_left() {
             return None;
         }
         self.cursor.set(at.wrapping_add(padding + size));
@@ -111,7 +111,7 @@ impl Scratch {
         let padding: usize = layout.align().saturating_sub(CHUNK_ALIGN);
         let size: usize = padded_size(layout);
         let mut held = self.held.borrow_mut();
-        if size + layout.align() <= size_of_room(&held.set_aside) {
+        if size + layout.align() <= len_of_range(&held.set_aside) {
             let room: Range<*mut u8> = mem::take(&mut held.set_aside);
             // SAFETY: nothing has been allocated from the room since it was set aside.
             unsafe { self.move_to(room, &mut held) };
@@ -128,7 +128,7 @@ impl Scratch {
         let chunk: Chunk = self.heap.lend_chunk(wanted).or_else(|| self.heap.lend_chunk(least))?;
         let chunk_size: usize = chunk.size();
         // SAFETY: the chunk is unused, and the list has room reserved for it.
-        unsafe { self.move_to(chunk.room(), &mut held) };
+        unsafe { self.move_to(chunk.usable_range(), &mut held) };
         held.chunks.push(chunk);
         held.bytes += chunk_size;
         drop(held);
@@ -143,9 +143,9 @@ impl Scratch {
     ///
     /// # Safety
     /// `room` must be unused, and in a chunk that this `Scratch` holds until it is recycled.
-    unsafe fn move_to(&self, room: Range<*mut u8>, held: &mut Held) {
+    unsafe fn move_to(&self, room: Range<*mut u8>, held: &mut HeldChunks) {
         let left: Range<*mut u8> = self.cursor.replace(room.start)..self.limit.replace(room.end);
-        if size_of_room(&left) > size_of_room(&held.set_aside) {
+        if len_of_range(&left) > len_of_range(&held.set_aside) {
             held.set_aside = left;
         }
     }
@@ -162,7 +162,7 @@ impl Scratch {
     /// # Safety
     /// Those bytes must meet the requirements of [`Self::deallocate`].
     #[inline(always)]
-    unsafe fn give_up(&self, end: usize, size: usize) {
+    unsafe fn free_tail(&self, end: usize, size: usize) {
         let cursor: *mut u8 = self.cursor.get();
         poison::forbid(ptr::without_provenance_mut(end - size), size);
         if cursor.addr() == end {
@@ -175,8 +175,8 @@ impl Scratch {
     /// another that outlives the call. A block from another never ends at this cursor, so it is left alone.
     #[inline(always)]
     pub(in crate::raw) unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: `give_up` has the same contract as this function.
-        unsafe { self.give_up(block.addr().get() + padded_size(layout), padded_size(layout)) };
+        // SAFETY: `free_tail` has the same contract as this function.
+        unsafe { self.free_tail(block.addr().get() + padded_size(layout), padded_size(layout)) };
     }
 
     /// Returns a block of the `new` layout that begins with the same bytes. If its alignment suits `new`, any block
@@ -198,10 +198,10 @@ impl Scratch {
         if block.addr().get() & (new.align() - 1) == 0 {
             if new_size <= old_size {
                 // SAFETY: those bytes are past the new size, and the caller's to give up.
-                unsafe { self.give_up(end, old_size - new_size) };
+                unsafe { self.free_tail(end, old_size - new_size) };
                 return Some(block);
             }
-            if cursor.addr() == end && new_size - old_size <= self.room() {
+            if cursor.addr() == end && new_size - old_size <= self.bytes_left() {
                 poison::allow(cursor, new_size - old_size);
                 self.cursor.set(cursor.wrapping_add(new_size - old_size));
                 return NonNull::new(cursor.wrapping_sub(old_size));
@@ -218,21 +218,21 @@ impl Scratch {
         Some(moved)
     }
 
-    /// Frees all blocks. Keeps the largest chunk that is no larger than `keep.scratch_bytes`, and returns the other
+    /// Frees all blocks. Keeps the largest chunk that is no larger than `limits.scratch_bytes`, and returns the other
     /// chunks to the heap.
     ///
     /// # Safety
     /// No block from this `Scratch` may be used again.
     #[inline(never)]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
-        let held: &mut Held = &mut self.held.borrow_mut();
+    pub(in crate::raw) unsafe fn recycle(&self, limits: KeepLimits) -> KeptMemory {
+        let held: &mut HeldChunks = &mut self.held.borrow_mut();
         for chunk in &held.chunks {
-            poison::forbid(chunk.room().start, chunk.size());
+            poison::forbid(chunk.usable_range().start, chunk.size());
         }
 
         let sizes = held.chunks.iter().map(Chunk::size).zip(0..);
         let best: Option<(usize, usize)> =
-            sizes.filter(|&(size, _)| size <= keep.scratch_bytes).max();
+            sizes.filter(|&(size, _)| size <= limits.scratch_bytes).max();
         if let Some((_, index)) = best {
             held.chunks.swap(0, index);
         }
@@ -240,15 +240,16 @@ impl Scratch {
         let staying = usize::from(best.is_some());
         if staying < held.chunks.len() {
             self.heap.take_back_chunks(held.chunks.drain(staying..));
-            held.chunks.shrink_to(keep.list_len);
+            held.chunks.shrink_to(limits.list_len);
         }
 
-        let room = held.chunks.first().map_or(ptr::null_mut()..ptr::null_mut(), Chunk::room);
-        held.bytes = size_of_room(&room);
+        let room =
+            held.chunks.first().map_or(ptr::null_mut()..ptr::null_mut(), Chunk::usable_range);
+        held.bytes = len_of_range(&room);
         held.set_aside = Range::default();
         self.cursor.set(room.start);
         self.limit.set(room.end);
-        Kept { spare_bytes: held.bytes, ..Kept::default() }
+        KeptMemory { spare_bytes: held.bytes, ..KeptMemory::default() }
     }
 }
 

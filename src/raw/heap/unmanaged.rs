@@ -14,7 +14,7 @@ use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::shelves::Heap;
+use super::heap::Heap;
 use crate::raw::sync::{self, Mutex, singleton};
 
 /// The spare bytes that each heap may keep without a reservation. It is about the size of a core's own cache.

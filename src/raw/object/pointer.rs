@@ -133,7 +133,7 @@ impl<T: ?Sized> Object<T> {
     #[inline(never)]
     unsafe fn destroy(self) {
         let header: HeaderPtr = self.header();
-        if !Self::IS_THIN || !destroy::has_room() {
+        if !Self::IS_THIN || !destroy::can_destroy_now() {
             // SAFETY: its last strong count has been released.
             return unsafe { destroy::object(header) };
         }

@@ -7,7 +7,7 @@ use std::any::{TypeId, type_name};
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use crate::raw::header::{HeaderPtr, ObjectLayout, Run, TableAndPlace, TypeTable, Word};
+use crate::raw::header::{DestroyedRun, HeaderPtr, ObjectLayout, TableAndPlace, TypeTable, Word};
 use crate::raw::heap::LARGEST_VALUE;
 use crate::raw::poison;
 use crate::raw::{destroy, tracking};
@@ -108,11 +108,15 @@ unsafe fn destroy<T: Shape + ?Sized>(header: HeaderPtr) {
 /// # Safety
 /// `first` must be a `T` whose count is unique, in a span that extends to `end`. The caller must own the pool's
 /// count of each object in that span, and gives up the counts of the objects that are destroyed.
-unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: usize) -> Run {
+unsafe fn destroy_run<T: Shape + ?Sized>(
+    first: HeaderPtr,
+    end: *mut u8,
+    most: usize,
+) -> DestroyedRun {
     // SAFETY: a span contains only tagged words and objects, and an object with this table is a `T`. The owner of a
     // unique count owns the value.
     unsafe {
-        let kind: TableAndPlace = (*first.0.as_ptr()).kind;
+        let table_and_place: TableAndPlace = (*first.0.as_ptr()).table_and_place;
         let layout: ObjectLayout = T::layout(first);
         let mut header: HeaderPtr = first;
         let mut objects: usize = 0;
@@ -135,13 +139,13 @@ unsafe fn destroy_run<T: Shape + ?Sized>(first: HeaderPtr, end: *mut u8, most: u
             header = HeaderPtr(NonNull::new_unchecked(at).cast());
 
             // Slices differ in size, so each is a run of its own.
-            let goes_on: bool = T::LAYOUT.is_some()
+            let continues: bool = T::LAYOUT.is_some()
                 && at < end
                 && objects < most
-                && at.cast::<TableAndPlace>().read() == kind
+                && at.cast::<TableAndPlace>().read() == table_and_place
                 && header.counts().is_unique();
-            if !goes_on {
-                return Run { objects, end: at };
+            if !continues {
+                return DestroyedRun { objects, end: at };
             }
         }
     }

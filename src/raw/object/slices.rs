@@ -135,13 +135,13 @@ pub(in crate::raw) fn copy_in(text: &str, origin: Origin) -> Ref<str> {
 
 /// A buffer for formatted text. The text stays on the stack, in `short`, while it could still fit in a page, and
 /// moves to `long` once it outgrows that.
-pub(in crate::raw) struct Text {
+pub(in crate::raw) struct TextBuffer {
     short: [MaybeUninit<u8>; 4096],
     len: usize,
     long: String,
 }
 
-impl Text {
+impl TextBuffer {
     #[inline(always)]
     pub(in crate::raw) fn new() -> Self {
         Self { short: [const { MaybeUninit::uninit() }; 4096], len: 0, long: String::new() }
@@ -159,7 +159,7 @@ impl Text {
     }
 }
 
-impl Write for Text {
+impl Write for TextBuffer {
     fn write_str(&mut self, more: &str) -> fmt::Result {
         if !self.long.is_empty() {
             self.long.push_str(more);

@@ -102,25 +102,25 @@ impl<T: Send + Sync> Ref<[T]> {
             }
             // The slice was coerced from an array, so the object has no length prefix. Its items move to a new
             // object.
-            assert!(this.counts().is_unique(), "{SHARED}");
+            assert!(this.counts().is_unique(), "{SHARED_MESSAGE}");
             Self::from_iter(this.iter().map(|item| item.assume_init_read()))
         }
     }
 }
 
-const SHARED: &str = "an object that is shared cannot be assumed to be initialised";
+const SHARED_MESSAGE: &str = "an object that is shared cannot be assumed to be initialised";
 
 /// Gives the object the table of a `New`, and leaves its count with the caller.
 ///
 /// # Safety
 /// The object must have the layout of a `New`, and its value must be a valid `New`.
 unsafe fn retype<Old: ?Sized, New: Shape + ?Sized>(this: Ref<Old>) -> Object<Old> {
-    assert!(this.counts().is_unique(), "{SHARED}");
+    assert!(this.counts().is_unique(), "{SHARED_MESSAGE}");
     let object: Object<Old> = Ref::into_object(this);
     // SAFETY: the count is the only one, so no pool or other thread reads the header.
     unsafe {
         let header: HeaderPtr = object.header();
-        (*header.0.as_ptr()).kind = TableAndPlace::new(New::TABLE, header.place());
+        (*header.0.as_ptr()).table_and_place = TableAndPlace::new(New::TABLE, header.place());
         tracking::retyped(header, New::TABLE);
     }
     object

@@ -15,7 +15,7 @@ unsafe impl<T> Sync for AssertSync<T> {}
 /// A uniquely owned value, like a `Box`. It is stored as a counted object, so that it can be retired to a manager.
 pub(crate) struct Unshared<T: Send + 'static>(Ref<AssertSync<T>>, PhantomData<T>);
 
-const UNIQUE: &str = "nothing else has a count of it";
+const IS_ONLY_COUNT: &str = "nothing else has a count of it";
 
 impl<T: Send> Unshared<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -31,7 +31,7 @@ impl<T: Send> Unshared<T> {
     }
 
     pub(crate) fn into_inner(self) -> T {
-        Ref::into_inner(self.0).expect(UNIQUE).0
+        Ref::into_inner(self.0).expect(IS_ONLY_COUNT).0
     }
 
     /// Converts this into an opaque `Ref`, which keeps the value alive but gives no access to it.
@@ -52,6 +52,6 @@ impl<T: Send> Deref for Unshared<T> {
 impl<T: Send> DerefMut for Unshared<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        &mut Ref::get_mut(&mut self.0).expect(UNIQUE).0
+        &mut Ref::get_mut(&mut self.0).expect(IS_ONLY_COUNT).0
     }
 }

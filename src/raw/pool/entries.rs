@@ -64,8 +64,8 @@ impl std::ops::AddAssign for Tally {
     }
 }
 
-/// Releases one pooled count, and destroys the object if that count was the last. `way` is either `Counts::release`
-/// or `Counts::release_expecting_last`.
+/// Releases one pooled count, and destroys the object if that count was the last. `release_count` is either
+/// `Counts::release` or `Counts::release_expecting_last`.
 ///
 /// # Safety
 /// The caller must own the count. If the object is in a page, either the object must be pinned, or the pool that
@@ -74,14 +74,14 @@ impl std::ops::AddAssign for Tally {
 pub(super) unsafe fn release(
     header: HeaderPtr,
     drain: &Drain,
-    way: unsafe fn(&Counts) -> bool,
+    release_count: unsafe fn(&Counts) -> bool,
 ) -> Tally {
     tracking::unpooled(header);
     // SAFETY: the count keeps the header allocated until it is released, and whoever releases the last count owns
     // the value.
     unsafe {
         let bytes: usize = header.size();
-        if way(header.counts()) {
+        if release_count(header.counts()) {
             drain.destroy(header);
         }
         Tally { objects: 1, bytes }

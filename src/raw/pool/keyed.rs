@@ -1,6 +1,6 @@
 //! The set of objects that a pool has recently retained to back a `Key`.
 //!
-//! `Pool::keep` checks this set, so that making many keys to one object does not add a count for each.
+//! `Pool::retain_for_key` checks this set, so that making many keys to one object does not add a count for each.
 
 const BUCKET_BITS: u32 = 9;
 const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -10,13 +10,13 @@ const BUCKETS: usize = 1 << BUCKET_BITS;
 /// The pool holds a count of each object in the set, so none of the addresses can be reused for another object.
 /// Memory safety depends on this: a false hit would produce a key that no count keeps alive.
 #[derive(Default)]
-pub(super) struct Keyed {
+pub(super) struct KeyedObjects {
     /// A hash table with open addressing, in which 0 is an empty slot. It is allocated at the first insert.
     buckets: Option<Box<[usize; BUCKETS]>>,
     len: usize,
 }
 
-impl Keyed {
+impl KeyedObjects {
     /// Returns the index of the slot that holds `address`, or of the empty slot where it would go.
     #[inline]
     fn find(buckets: &[usize; BUCKETS], address: usize) -> usize {

@@ -10,10 +10,10 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::entries::Entry;
-use super::keyed::Keyed;
+use super::keyed::KeyedObjects;
 use super::walk::Walk;
 use crate::raw::header::{Header, HeaderPtr, ObjectLayout, Place, Word};
-use crate::raw::heap::{Arena, Claim, Heap, Keep, Kept, Scratch, Weight, fits_in_page};
+use crate::raw::heap::{Arena, Claim, Heap, KeepLimits, KeptMemory, Scratch, Weight, fits_in_page};
 use crate::raw::object::shape::is_bulky;
 use crate::raw::object::{Borrowed, Object, Ref, Shape};
 use crate::raw::tracking::Origin;
@@ -45,7 +45,7 @@ pub struct Pool {
     pub(in crate::raw) name: Option<Cow<'static, str>>,
     pub(in crate::raw) origin: Origin,
     /// The objects that the pool has recently retained for keys.
-    keyed: RefCell<Keyed>,
+    keyed: RefCell<KeyedObjects>,
 }
 
 // No user code runs while a pool is in an inconsistent state.
@@ -54,7 +54,7 @@ impl RefUnwindSafe for Pool {}
 
 /// The claim for an object that is created in a page, and whose first count the pool owns.
 #[inline(always)]
-pub(super) const fn room_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
+pub(super) const fn claim_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
     Claim {
         size: layout.unpadded_size(),
         aligned_at: layout.prefix + size_of::<Header>(),
@@ -109,14 +109,14 @@ impl Pool {
             let pool: &Self = find();
             return pool.autorelease(Ref::in_own_block(value, pool.origin));
         }
-        let room: &Claim = const { &room_for::<T>(ObjectLayout::of::<T>()) };
+        let room: &Claim = const { &claim_for::<T>(ObjectLayout::of::<T>()) };
         // SAFETY: the room is claimed for a `T` and filled with one at once. The pool keeps its count
         // until nothing borrows the pool.
         unsafe {
             let claimed = known.and_then(|pool| Some((pool.arena.try_claim(room)?, pool.origin)));
             let (header, place, origin) = match claimed {
                 Some(((at, place), origin)) => (HeaderPtr(at.cast()), place, origin),
-                None => Self::find_room::<T>(find),
+                None => Self::find_pool_and_reserve::<T>(find),
             };
             Borrowed::from_object(Object::emplace(header, place, value, origin.pooled()))
         }
@@ -125,15 +125,15 @@ impl Pool {
     /// The slow path of [`Self::create_in`]: finds the pool, and reserves memory in it for a `T`.
     ///
     /// # Safety
-    /// As for [`Self::room`].
+    /// As for [`Self::reserve_object`].
     #[cold]
     #[inline(never)]
-    unsafe fn find_room<'a, T: 'static>(
+    unsafe fn find_pool_and_reserve<'a, T: 'static>(
         find: impl FnOnce() -> &'a Self,
     ) -> (HeaderPtr, Place, Origin) {
         let pool: &Self = find();
-        // SAFETY: `room` has the same contract as this function.
-        let (header, place) = unsafe { pool.room::<T>(ObjectLayout::of::<T>()) };
+        // SAFETY: `reserve_object` has the same contract as this function.
+        let (header, place) = unsafe { pool.reserve_object::<T>(ObjectLayout::of::<T>()) };
         (header, place, pool.origin)
     }
 
@@ -144,13 +144,13 @@ impl Pool {
     /// The layout must be that of a `T`, and must [fit in a page](fits_in_page). Before anything else uses the
     /// pool, the caller must create a `T` object in the memory, and leave one count of it to the pool.
     #[inline(always)]
-    pub(super) unsafe fn room<T: Shape + ?Sized>(
+    pub(super) unsafe fn reserve_object<T: Shape + ?Sized>(
         &self,
         layout: ObjectLayout,
     ) -> (HeaderPtr, Place) {
         // SAFETY: the caller fills the room, whose header follows the prefix.
         unsafe {
-            match self.arena.claim(&room_for::<T>(layout)) {
+            match self.arena.claim(&claim_for::<T>(layout)) {
                 Some((at, place)) => (HeaderPtr(at.add(layout.prefix).cast()), place),
                 None => (self.overflow(layout), Place::OWN_BLOCK),
             }
@@ -160,7 +160,7 @@ impl Pool {
     /// Allocates a block for an object that the arena has refused, and writes a record of its count to the page.
     ///
     /// # Safety
-    /// As for [`Self::room`].
+    /// As for [`Self::reserve_object`].
     #[cold]
     #[inline(never)]
     unsafe fn overflow(&self, layout: ObjectLayout) -> HeaderPtr {
@@ -216,17 +216,18 @@ impl Pool {
     /// pool.
     #[inline(always)]
     unsafe fn add_record(&self, count: impl FnOnce() -> HeaderPtr) {
-        const RECORD: Claim = Claim::words(Word::SIZE, Weight::WALKED);
+        const RECORD_CLAIM: Claim = Claim::words(Word::SIZE, Weight::WALKED);
         // SAFETY: the word is filled at once.
         unsafe {
-            let (at, _) = self.arena.claim(&RECORD).expect("a full hole has nothing to waste");
+            let (at, _) =
+                self.arena.claim(&RECORD_CLAIM).expect("a full hole has nothing to waste");
             Word::write_record(at.as_ptr(), count());
         }
     }
 
     /// Ensures that this pool holds a count of the object, to keep it alive for a `Key`.
     #[inline]
-    pub(in crate::raw) fn keep<T: ?Sized>(&self, object: Borrowed<'_, T>) {
+    pub(in crate::raw) fn retain_for_key<T: ?Sized>(&self, object: Borrowed<'_, T>) {
         let address: usize = Borrowed::address(object);
         if !self.keyed.borrow().contains(address) {
             self.autorelease(object.retain());
@@ -304,7 +305,7 @@ impl Pool {
     /// Takes back a finished walk's list of spans, to reuse its capacity.
     #[inline]
     pub(in crate::raw) fn end_walk(&self, walk: Walk) {
-        self.arena.reuse(walk.into_list());
+        self.arena.reuse_span_list(walk.into_list());
     }
 
     /// Resets the pool for its next use: calls [`Arena::recycle`], and recycles the scratch memory too.
@@ -313,12 +314,12 @@ impl Pool {
     /// The pool must not be borrowed, and all of its walks must have finished. Anything still in the pool must be
     /// an unshared plain object.
     #[inline]
-    pub(in crate::raw) unsafe fn recycle(&self, keep: Keep) -> Kept {
+    pub(in crate::raw) unsafe fn recycle(&self, limits: KeepLimits) -> KeptMemory {
         // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
-        let mut kept: Kept = unsafe { self.arena.recycle(keep) };
+        let mut kept: KeptMemory = unsafe { self.arena.recycle(limits) };
         if self.scratch.has_chunk() {
             // SAFETY: every user of a scratch block borrows the pool, and the pool is not borrowed.
-            kept += unsafe { self.scratch.recycle(keep) };
+            kept += unsafe { self.scratch.recycle(limits) };
         }
         kept
     }

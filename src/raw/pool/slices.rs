@@ -4,17 +4,17 @@
 use std::fmt::{self, Write};
 use std::ptr;
 
-use super::pool::{Pool, room_for};
+use super::pool::{Pool, claim_for};
 use crate::raw::header::{HeaderPtr, ObjectLayout, Word};
 use crate::raw::heap::{Claim, LARGEST_VALUE, fits_in_page};
-use crate::raw::object::slices::{self, Text};
+use crate::raw::object::slices::{self, TextBuffer};
 use crate::raw::object::{Borrowed, Shape};
 use crate::raw::panic::OnExit;
 
 /// Returns the layout of a slice of `len` items, if it can go in a page. The length is limited even for zero-sized
 /// items, because a walk must read the length word as a skip.
 #[inline]
-fn in_page<T>(len: usize) -> Option<ObjectLayout> {
+fn layout_in_page<T>(len: usize) -> Option<ObjectLayout> {
     let is_short: bool = len <= LARGEST_VALUE / size_of::<T>().max(1);
     if !is_short {
         return None;
@@ -41,11 +41,11 @@ impl Pool {
     ) -> Borrowed<'_, [T]> {
         let items = items.into_iter();
         let Some(len) = slices::claimed_len(&items) else { return self.move_in(items.collect()) };
-        let Some(layout) = in_page::<T>(len) else {
+        let Some(layout) = layout_in_page::<T>(len) else {
             return self.autorelease(slices::collect(items, self.origin));
         };
 
-        let room: Claim = room_for::<[T]>(layout);
+        let room: Claim = claim_for::<[T]>(layout);
         // SAFETY: the iterator may use this pool, so the room is marked as a skip until it is full. The room
         // becomes an object only if nothing was pooled in the meantime, since anything that was must be released
         // before the slice.
@@ -74,7 +74,7 @@ impl Pool {
     #[inline(never)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn move_in<T: Send + Sync>(&self, mut items: Vec<T>) -> Borrowed<'_, [T]> {
-        let Some(layout) = in_page::<T>(items.len()) else {
+        let Some(layout) = layout_in_page::<T>(items.len()) else {
             return self.autorelease(slices::move_in(items, self.origin));
         };
         // SAFETY: the `Vec` forgets its items once they have moved.
@@ -84,8 +84,8 @@ impl Pool {
     /// Creates an object from a bitwise copy of the items, and calls `disown` once they are copied.
     ///
     /// # Safety
-    /// `layout` must be the items' layout, from [`in_page`]. The items must form a valid `S` that is Send and Sync,
-    /// and nothing else may drop them after `disown`. `disown` must neither panic nor use the pool.
+    /// `layout` must be the items' layout, from [`layout_in_page`]. The items must form a valid `S` that is Send and
+    /// Sync, and nothing else may drop them after `disown`. `disown` must neither panic nor use the pool.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     unsafe fn copy_in<S: Shape + ?Sized, T>(
@@ -97,7 +97,7 @@ impl Pool {
     ) -> Borrowed<'_, S> {
         // SAFETY: the room is filled at once, and the pool keeps the count until nothing borrows it.
         unsafe {
-            let (header, place) = self.room::<S>(layout);
+            let (header, place) = self.reserve_object::<S>(layout);
             ptr::copy_nonoverlapping(items, header.value().cast(), len);
             disown();
             Borrowed::from_object(slices::finish(header, place, len, self.origin.pooled()))
@@ -108,7 +108,7 @@ impl Pool {
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_str(&self, text: &str) -> Borrowed<'_, str> {
-        match in_page::<u8>(text.len()) {
+        match layout_in_page::<u8>(text.len()) {
             // SAFETY: the items are the bytes of a `str`, which need no drop.
             Some(layout) => unsafe { self.copy_in(text.as_ptr(), text.len(), layout, || ()) },
             None => self.autorelease(slices::copy_in(text, self.origin)),
@@ -126,7 +126,7 @@ impl Pool {
     /// If a formatting trait returns an error, as `format!` does.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create_fmt(&self, text: fmt::Arguments<'_>) -> Borrowed<'_, str> {
-        let mut formatted = Text::new();
+        let mut formatted = TextBuffer::new();
         formatted.write_fmt(text).expect("a formatting trait returned an error");
         self.create_str(formatted.as_str())
     }

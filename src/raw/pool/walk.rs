@@ -6,7 +6,7 @@
 
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
-use crate::raw::header::{Counts, Header, HeaderPtr, Run, Word};
+use crate::raw::header::{Counts, DestroyedRun, Header, HeaderPtr, Word};
 use crate::raw::heap::{Pins, Span, Spans, prefetch};
 use crate::raw::panic::all_or_abort;
 
@@ -61,11 +61,11 @@ impl Walk {
             let before: usize = span.len;
             // SAFETY: the pool still owns the span's page, and the span covers exactly its unreleased counts.
             all_or_abort(|| unsafe {
-                let mut release = Step { drain, pins: Pins::on(span.page), left, total };
+                let mut release = SpanRelease { drain, pins: Pins::on(span.page), left, total };
                 if span.needs_walk {
-                    release.walk(span);
+                    release.walk_span(span);
                 } else {
-                    release.pass(span);
+                    release.release_plain_span(span);
                 }
                 left = release.left;
                 total = release.total;
@@ -78,7 +78,7 @@ impl Walk {
 }
 
 /// The work that one call of `Walk::release` does on one span. Dropping it adds its pins to the page's total.
-struct Step<'a> {
+struct SpanRelease<'a> {
     drain: &'a Drain,
     pins: Pins,
     /// How many more objects or spans the call may visit.
@@ -87,7 +87,7 @@ struct Step<'a> {
     total: Tally,
 }
 
-impl Step<'_> {
+impl SpanRelease<'_> {
     /// Pins an object that may outlive the drain, and then releases the pool's count of it.
     ///
     /// # Safety
@@ -107,7 +107,7 @@ impl Step<'_> {
     /// # Safety
     /// The caller must own the span's page and counts, and the span must need no walk.
     #[inline]
-    unsafe fn pass(&mut self, span: &mut Span) {
+    unsafe fn release_plain_span(&mut self, span: &mut Span) {
         self.total += Tally { objects: std::mem::take(&mut span.len), bytes: span.bytes };
         self.left -= 1;
         // SAFETY: the caller owns the page. In a span that needs no walk, each mark visited is on an object that
@@ -129,7 +129,7 @@ impl Step<'_> {
     /// # Safety
     /// The caller must own the span's page and counts, and abort if this unwinds.
     #[inline]
-    unsafe fn walk(&mut self, span: &mut Span) {
+    unsafe fn walk_span(&mut self, span: &mut Span) {
         let mut at: *mut u8 = span.start;
         let end: *mut u8 = span.end;
         let destroys_directly: bool = self.drain.destroys_directly;
@@ -146,7 +146,7 @@ impl Step<'_> {
                 match Word::read(at) {
                     Word::Object(header) if destroys_directly && header.counts().is_unique() => {
                         let size: usize = header.size();
-                        let run: Run = (header.table().destroy_run)(header, end, left);
+                        let run: DestroyedRun = (header.table().destroy_run)(header, end, left);
                         at = run.end;
                         left -= run.objects;
                         bytes += run.objects * size;

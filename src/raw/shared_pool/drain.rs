@@ -36,8 +36,8 @@ pub(super) fn now(lanes: TakenLanes) {
 pub(super) fn as_destructor(lanes: TakenLanes) {
     match try_rewind(lanes) {
         Ok(()) => {}
-        Err(lanes) if destroy::has_room() => walk(lanes),
-        Err(lanes) => destroy::pieces(Box::new(Draining::new(lanes))),
+        Err(lanes) if destroy::can_destroy_now() => walk(lanes),
+        Err(lanes) => destroy::incrementally(Box::new(Draining::new(lanes))),
     }
 }
 
@@ -66,7 +66,7 @@ fn walk(lanes: TakenLanes) {
     Drain::run(|drain| stack::as_drain(|| while draining.step(drain, usize::MAX) {}));
 }
 
-enum Stage {
+enum DrainStage {
     NextLane,
     Walking(Box<Lane>, Walk),
     /// Freeing the memory that the heap may not keep.
@@ -76,7 +76,7 @@ enum Stage {
 /// A drain of a `SharedPool`'s lanes that can be paused between steps.
 struct Draining {
     lanes: TakenLanes,
-    stage: Stage,
+    stage: DrainStage,
 }
 
 // SAFETY: a walk points only into its lane's pages, and every object in those pages is `Send`.
@@ -84,33 +84,35 @@ unsafe impl Send for Draining {}
 
 impl Draining {
     fn new(lanes: TakenLanes) -> Self {
-        Self { lanes, stage: Stage::NextLane }
+        Self { lanes, stage: DrainStage::NextLane }
     }
 
     /// Releases up to `most` counts, or does one other small piece of work. Returns false if no work was left.
     fn step(&mut self, drain: &Drain, most: usize) -> bool {
-        self.stage = match std::mem::replace(&mut self.stage, Stage::NextLane) {
-            Stage::NextLane => {
+        self.stage = match std::mem::replace(&mut self.stage, DrainStage::NextLane) {
+            DrainStage::NextLane => {
                 let Some(lane) = self.lanes.next() else { return false };
                 // SAFETY: no thread can use the lane or anything that it lent, and no `Key` refers to a lane.
                 let walk: Walk = unsafe { lane.pool.begin_walk() };
-                Stage::Walking(lane, walk)
+                DrainStage::Walking(lane, walk)
             }
-            Stage::Walking(lane, mut walk) if walk.len() > 0 => {
+            DrainStage::Walking(lane, mut walk) if walk.len() > 0 => {
                 // SAFETY: the lane is recycled only when its walk is over.
                 unsafe { walk.release(drain, most) };
-                Stage::Walking(lane, walk)
+                DrainStage::Walking(lane, walk)
             }
-            Stage::Walking(lane, walk) => {
+            DrainStage::Walking(lane, walk) => {
                 destroy::flush_unpins();
                 lane.pool.end_walk(walk);
                 // SAFETY: the lane's walk is over, and no destructor could reach the lane to add to it.
                 let Some(heap) = (unsafe { lane.recycle() }) else { return true };
                 let excess: Excess = heap.count_drains(1);
-                Stage::Trimming(heap, excess)
+                DrainStage::Trimming(heap, excess)
             }
-            Stage::Trimming(heap, excess) if heap.free_one(excess) => Stage::Trimming(heap, excess),
-            Stage::Trimming(..) => Stage::NextLane,
+            DrainStage::Trimming(heap, excess) if heap.free_one(excess) => {
+                DrainStage::Trimming(heap, excess)
+            }
+            DrainStage::Trimming(..) => DrainStage::NextLane,
         };
         true
     }

@@ -7,15 +7,15 @@ use std::cell::RefCell;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::raw::heap::Keep;
+use crate::raw::heap::KeepLimits;
 use crate::raw::heap::unmanaged::UnmanagedHeap;
 use crate::raw::pool::Pool;
 use crate::raw::sync::{self, Mutex, RaceCheck, Singleton, singleton};
-use crate::raw::thread::{self, Belonging};
+use crate::raw::thread::{self, LazyLocal};
 
 /// The memory that an idle lane keeps. It is enough for a server request that allocates a few hundred values, so
 /// that such a request takes no lock. It is no larger, since the next pool may hold the lane through a long wait.
-const FOR_NEXT_POOL: Keep = Keep { pages: 1, scratch_bytes: 16 << 10, list_len: 64 };
+const FOR_NEXT_POOL: KeepLimits = KeepLimits { pages: 1, scratch_bytes: 16 << 10, list_len: 64 };
 /// How many idle lanes a thread keeps.
 const MOST_IDLE_IN_THREAD: usize = 4;
 /// How many more idle lanes the process keeps. This list carries lanes from threads that drop pools to threads that
@@ -29,7 +29,7 @@ singleton!(fn idle_in_process() -> Mutex<Vec<Box<Lane>>>);
 #[expect(clippy::vec_box, reason = "a lane is lent by its address, so it stays in its box")]
 struct IdleInThread(RefCell<Vec<Box<Lane>>>);
 
-impl Belonging for IdleInThread {
+impl LazyLocal for IdleInThread {
     const INDEX: usize = 3;
 }
 
@@ -42,7 +42,7 @@ pub(super) struct Lane {
     pub(super) thread: u64,
     pub(super) next: *mut Lane,
     /// Lets loom check accesses to `thread` and `next` for races.
-    pub(super) links: RaceCheck,
+    pub(super) race_check: RaceCheck,
     heap: Singleton<Arc<UnmanagedHeap>>,
 }
 
@@ -53,7 +53,7 @@ impl Lane {
     /// Returns an empty lane for the calling thread, reusing an idle lane if there is one.
     #[inline]
     pub(super) fn take() -> Box<Self> {
-        let own = thread::with_belonging(|idle: Option<&IdleInThread>| idle?.0.borrow_mut().pop());
+        let own = thread::with_lazy_local(|idle: Option<&IdleInThread>| idle?.0.borrow_mut().pop());
         let mut lane: Box<Self> = own.unwrap_or_else(Self::take_from_process);
         lane.thread = thread::number();
         lane
@@ -68,7 +68,13 @@ impl Lane {
         }
         let heap: Singleton<Arc<UnmanagedHeap>> = heap();
         let pool = Pool::new(heap.heap());
-        Box::new(Self { pool, thread: 0, next: ptr::null_mut(), links: RaceCheck::default(), heap })
+        Box::new(Self {
+            pool,
+            thread: 0,
+            next: ptr::null_mut(),
+            race_check: RaceCheck::default(),
+            heap,
+        })
     }
 
     /// Resets the lane and makes it idle. If any lane has used the heap since the heap was last trimmed, this
@@ -83,7 +89,7 @@ impl Lane {
         unsafe { self.pool.recycle(FOR_NEXT_POOL) };
         let heap: Singleton<Arc<UnmanagedHeap>> = Clone::clone(&self.heap);
 
-        let unwanted: Option<Box<Self>> = thread::with_belonging(|idle: Option<&IdleInThread>| {
+        let unwanted: Option<Box<Self>> = thread::with_lazy_local(|idle: Option<&IdleInThread>| {
             let Some(idle) = idle else { return Some(self) };
             self.keep_in(&mut idle.0.borrow_mut(), MOST_IDLE_IN_THREAD)
         });

@@ -47,13 +47,13 @@ impl Lanes {
 
     /// The calling thread's pool.
     #[inline(always)]
-    pub(super) fn own(&self) -> &Pool {
-        self.remembered().unwrap_or_else(|| self.find_or_add())
+    pub(super) fn own_pool(&self) -> &Pool {
+        self.cached_pool().unwrap_or_else(|| self.find_or_add())
     }
 
     /// The calling thread's pool, if this is the `SharedPool` that the thread used most recently.
     #[inline(always)]
-    pub(super) fn remembered(&self) -> Option<&Pool> {
+    pub(super) fn cached_pool(&self) -> Option<&Pool> {
         let pool: NonNull<()> = thread::with(|thread| thread.lanes.latest(self.id))?;
         // SAFETY: `find_or_add` stored this thread's lane along with the id. The id is unchanged, so the
         // lane is still in the list, and it stays there while the list is borrowed.
@@ -69,7 +69,7 @@ impl Lanes {
             NonNull::from(&lane.pool).cast()
         });
         thread::with(|thread| thread.lanes.promote(self.id, pool));
-        // SAFETY: as in `remembered`.
+        // SAFETY: as in `cached_pool`.
         unsafe { pool.cast().as_ref() }
     }
 
@@ -81,7 +81,7 @@ impl Lanes {
         // SAFETY: lanes leave the list only through `&mut self`. Another thread's lane is changed only
         // inside the cells of its pool, which this does not read.
         while let Some(lane) = unsafe { next.as_ref() } {
-            lane.links.read();
+            lane.race_check.read();
             if lane.thread == thread {
                 return Some(lane);
             }
@@ -96,7 +96,7 @@ impl Lanes {
         let link = |newest: *mut Lane| -> Option<*mut Lane> {
             // SAFETY: no other thread can see the lane until the exchange succeeds.
             unsafe {
-                (*lane).links.write();
+                (*lane).race_check.write();
                 (*lane).next = newest;
             }
             Some(lane)

@@ -71,7 +71,7 @@ impl SharedPool {
     #[inline(always)]
     #[must_use]
     pub fn pool(&self) -> &Pool {
-        self.0.own()
+        self.0.own_pool()
     }
 
     /// Releases everything that any thread has put in the pool.
@@ -135,7 +135,7 @@ impl SharedPool {
         if const { is_bulky::<T>() } {
             return self.pool().create_boxed(Box::new(value));
         }
-        Pool::create_in(self.0.remembered(), || self.pool(), value)
+        Pool::create_in(self.0.cached_pool(), || self.pool(), value)
     }
 
     /// Creates a counted slice in the calling thread's part of the pool. See [`Pool::create_slice`].

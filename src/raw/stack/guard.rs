@@ -6,14 +6,15 @@ use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr;
 
-use super::link::{self, BuriedLink, Link, Pushed, Target};
+use super::link::{self, BuriedLink, Link, LinkTarget, PushedLink};
 use crate::raw::destroy::{self, Drain};
-use crate::raw::heap::{Keep, LARGEST_SHARED_CHUNK};
+use crate::raw::heap::{KeepLimits, LARGEST_SHARED_CHUNK};
 use crate::raw::pool::{Pool, Walk};
 
 /// The memory that a drained guard's pool keeps for the next guard. It is small, because nothing reclaims it from
 /// an idle thread. The pool's lists keep room for 16 MiB of pages, which is about the most that the heap keeps.
-const FOR_NEXT_GUARD: Keep = Keep { pages: 1, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: 512 };
+const FOR_NEXT_GUARD: KeepLimits =
+    KeepLimits { pages: 1, scratch_bytes: LARGEST_SHARED_CHUNK, list_len: 512 };
 
 /// A [`Pool`] that lasts for a scope. Creating this guard pushes it on the current thread's stack of pools, and
 /// dropping it drains the pool and removes it from the stack.
@@ -32,7 +33,7 @@ const FOR_NEXT_GUARD: Keep = Keep { pages: 1, scratch_bytes: LARGEST_SHARED_CHUN
 /// }
 /// ```
 #[must_use = "the pool drains as soon as this is dropped"]
-pub struct AutoreleasePool(Pushed);
+pub struct AutoreleasePool(PushedLink);
 
 impl UnwindSafe for AutoreleasePool {}
 impl RefUnwindSafe for AutoreleasePool {}
@@ -64,7 +65,7 @@ impl AutoreleasePool {
 
     #[inline(always)]
     fn open(name: Option<Cow<'static, str>>) -> Self {
-        let mut guard = Self(Pushed::new(None));
+        let mut guard = Self(PushedLink::new(None));
         if name.is_some() {
             guard.0.rename(name);
         }
@@ -78,20 +79,20 @@ impl AutoreleasePool {
         if self.arena.is_in_use() || self.scratch.has_chunk() {
             self.drain();
         } else {
-            self.0.link().guards.count_empty_drain();
+            self.0.link().cache.count_empty_drain();
         }
     }
 
     fn drain(&mut self) {
         let link: &Link = self.0.link();
         let pool: &Pool = self;
-        link.guards.made_by.check();
+        link.cache.made_by.check();
 
         // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no `Key` refers to a guard's
         // pool. Each walk runs to its end, so any objects that remain need neither a release nor a destructor.
         let recycle = || unsafe {
             pool.recycle(FOR_NEXT_GUARD);
-            link.guards.count_drain();
+            link.cache.count_drain();
         };
         if pool.arena.unshared_plain_objects(usize::MAX).is_some() {
             return recycle();
@@ -117,7 +118,8 @@ impl AutoreleasePool {
                 return release_all(drain);
             }
             // SAFETY: this call borrows the guard, and `stand_in` drops the `BuriedLink` before the call ends.
-            let stand_in = Pushed::new(Some(Target::Buried(unsafe { BuriedLink::new(&self.0) })));
+            let stand_in =
+                PushedLink::new(Some(LinkTarget::Buried(unsafe { BuriedLink::new(&self.0) })));
             stand_in.link().clearing(|| release_all(drain));
         };
         destroy::resuming_panic(|| Drain::run(|drain| link.clearing(|| on_top(drain))));

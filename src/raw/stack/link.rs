@@ -1,7 +1,7 @@
 //! The links of a thread's stack of pools, and the idle links that the thread keeps for reuse.
 //!
 //! The stack is a doubly linked list, since its links may be removed in any order. Every link is boxed, so
-//! forgetting the `Pushed` that owns a link leaks the link, and never leaves a dangling pointer in the list.
+//! forgetting the `PushedLink` that owns a link leaks the link, and never leaves a dangling pointer in the list.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -14,14 +14,14 @@ use crate::raw::heap::Upkeep;
 use crate::raw::heap::unmanaged::{Excess, UnmanagedHeap};
 use crate::raw::one_copy::CrateCopy;
 use crate::raw::pool::Pool;
-use crate::raw::thread::{self, Belonging};
+use crate::raw::thread::{self, LazyLocal};
 use crate::raw::tracking;
 
 /// How many idle links a thread keeps: one for each level of nesting that is cheap to reopen.
 const MOST_IDLE_LINKS: u32 = 16;
 
 /// Where a link sends the counts that are autoreleased while it is on top.
-pub(super) enum Target {
+pub(super) enum LinkTarget {
     OwnPool,
     /// The pool of a *buried* guard: one that is being drained while other links are above it. A stand-in link with
     /// this target is pushed on top, so that what the destructors autorelease goes to the draining pool. The guard
@@ -36,7 +36,7 @@ pub(super) struct BuriedLink(NonNull<Link>);
 impl BuriedLink {
     /// # Safety
     /// The guard must stay borrowed until the result is dropped.
-    pub(super) unsafe fn new(guard: &Pushed) -> Self {
+    pub(super) unsafe fn new(guard: &PushedLink) -> Self {
         Self(guard.0)
     }
 
@@ -50,9 +50,9 @@ pub(super) struct Link {
     /// The link below this one in the stack or, while this link is idle, the next idle link.
     below: Cell<*const Link>,
     above: Cell<*const Link>,
-    pub(super) target: RefCell<Target>,
+    pub(super) target: RefCell<LinkTarget>,
     pub(super) is_clearing: Cell<bool>,
-    pub(super) guards: Rc<Guards>,
+    pub(super) cache: Rc<LinkCache>,
     /// The guard's pool. It stays empty if the link does not belong to a guard.
     pub(super) pool: Pool,
 }
@@ -61,34 +61,34 @@ impl Link {
     /// Frees the link, and returns the memory that its pool had kept to the heap, subject to the heap's limits.
     #[cold]
     fn free(self: Box<Self>) {
-        let guards: Rc<Guards> = self.guards.clone();
+        let cache: Rc<LinkCache> = self.cache.clone();
         drop(self);
-        guards.count_drain();
+        cache.count_drain();
     }
 }
 
 /// One thread's idle links, and the heap that the pools of all its links share. It outlives the thread's thread-locals
 /// if a guard does.
-pub(super) struct Guards {
+pub(super) struct LinkCache {
     pub(super) made_by: CrateCopy,
     heap: Arc<UnmanagedHeap>,
     /// The head of the list of idle links, which is the link that was popped last. Reusing links in that order
     /// gives each level of nesting its own page back.
     idle: Cell<*const Link>,
     /// How many more links the idle list may take.
-    room: Cell<u32>,
+    vacancies: Cell<u32>,
     upkeep: Cell<Upkeep>,
     /// Whether the heap had any spare pages when it was last trimmed.
     has_spares: Cell<bool>,
 }
 
-impl Guards {
-    fn new(room: u32) -> Rc<Self> {
+impl LinkCache {
+    fn new(vacancies: u32) -> Rc<Self> {
         Rc::new(Self {
             made_by: CrateCopy::this(),
             heap: Arc::default(),
             idle: Cell::new(ptr::null()),
-            room: Cell::new(room),
+            vacancies: Cell::new(vacancies),
             upkeep: Cell::default(),
             has_spares: Cell::new(false),
         })
@@ -99,7 +99,7 @@ impl Guards {
         let link: NonNull<Link> = NonNull::new(self.idle.get().cast_mut())?;
         // SAFETY: the list owns its links.
         self.idle.set(unsafe { link.as_ref() }.below.get());
-        self.room.set(self.room.get() + 1);
+        self.vacancies.set(self.vacancies.get() + 1);
         Some(link)
     }
 
@@ -127,27 +127,27 @@ impl Guards {
     }
 }
 
-/// The thread's own handle to its `Guards`. When the thread exits, this frees the idle links, and stops the cache from
-/// taking more.
-struct OwnGuards(Rc<Guards>);
+/// The thread's own handle to its `LinkCache`. When the thread exits, this frees the idle links, and stops the cache
+/// from taking more.
+struct LinkCacheOwner(Rc<LinkCache>);
 
-impl Default for OwnGuards {
+impl Default for LinkCacheOwner {
     fn default() -> Self {
-        Self(Guards::new(MOST_IDLE_LINKS))
+        Self(LinkCache::new(MOST_IDLE_LINKS))
     }
 }
 
-impl Belonging for OwnGuards {
+impl LazyLocal for LinkCacheOwner {
     const INDEX: usize = 1;
 }
 
-impl Drop for OwnGuards {
+impl Drop for LinkCacheOwner {
     fn drop(&mut self) {
         while let Some(link) = self.0.pop_idle() {
             // SAFETY: the link came from `Box::leak`, and has just left the idle list, which owned it.
             drop(unsafe { Box::from_raw(link.as_ptr()) });
         }
-        self.0.room.set(0);
+        self.0.vacancies.set(0);
     }
 }
 
@@ -180,20 +180,24 @@ pub(super) unsafe fn search<R>(mut ask: impl FnMut(&Link) -> Option<R>) -> Optio
 /// The id of the manager that is nearest the top of the stack.
 fn nearest_manager() -> Option<u64> {
     let manager = |link: &Link| -> Option<u64> {
-        if let Target::Manager(epochs) = &*link.target.borrow() { Some(epochs.id()) } else { None }
+        if let LinkTarget::Manager(epochs) = &*link.target.borrow() {
+            Some(epochs.id())
+        } else {
+            None
+        }
     };
     // SAFETY: `manager` runs no user code.
     unsafe { search(manager) }
 }
 
 /// Owns a link, and keeps it on this thread's stack until dropped. It is not `Send`.
-pub(crate) struct Pushed(NonNull<Link>);
+pub(crate) struct PushedLink(NonNull<Link>);
 
-impl Pushed {
+impl PushedLink {
     /// Pushes a link. If `target` is `None`, the link is a guard's, and autoreleases go to its own pool.
     #[inline(always)]
-    pub(super) fn new(target: Option<Target>) -> Self {
-        let idle = thread::with_belonging(|own: Option<&OwnGuards>| own?.0.pop_idle());
+    pub(super) fn new(target: Option<LinkTarget>) -> Self {
+        let idle = thread::with_lazy_local(|owner: Option<&LinkCacheOwner>| owner?.0.pop_idle());
         let this = Self(idle.unwrap_or_else(Self::allocate));
         let link: &Link = this.link();
         let top: *const Link = top();
@@ -214,16 +218,16 @@ impl Pushed {
 
     #[cold]
     fn allocate() -> NonNull<Link> {
-        let guards: Option<Rc<Guards>> =
-            thread::with_belonging(|own: Option<&OwnGuards>| Some(own?.0.clone()));
-        let guards: Rc<Guards> = guards.unwrap_or_else(|| Guards::new(0));
+        let cache: Option<Rc<LinkCache>> =
+            thread::with_lazy_local(|owner: Option<&LinkCacheOwner>| Some(owner?.0.clone()));
+        let cache: Rc<LinkCache> = cache.unwrap_or_else(|| LinkCache::new(0));
         NonNull::from(Box::leak(Box::new(Link {
             below: Cell::new(ptr::null()),
             above: Cell::new(ptr::null()),
-            target: RefCell::new(Target::OwnPool),
+            target: RefCell::new(LinkTarget::OwnPool),
             is_clearing: Cell::new(false),
-            pool: Pool::new(guards.heap.heap()),
-            guards,
+            pool: Pool::new(cache.heap.heap()),
+            cache,
         })))
     }
 
@@ -241,7 +245,7 @@ impl Pushed {
     }
 }
 
-impl Drop for Pushed {
+impl Drop for PushedLink {
     #[inline]
     fn drop(&mut self) {
         // The name is cleared only now, because destructors may read it during the guard's drain.
@@ -250,7 +254,7 @@ impl Drop for Pushed {
         }
 
         let link: &Link = self.link();
-        link.guards.made_by.check();
+        link.cache.made_by.check();
         let (below, above): (*const Link, *const Link) = (link.below.get(), link.above.get());
         // SAFETY: the neighbours of a link in the stack are valid.
         unsafe {
@@ -265,11 +269,11 @@ impl Drop for Pushed {
         tracking::note_manager(nearest_manager);
 
         // The old target is dropped last, once the link is idle or freed.
-        let _target: Target = link.target.replace(Target::OwnPool);
-        let guards: &Guards = &link.guards;
-        if guards.room.get() > 0 && !link.pool.arena.is_in_use() {
-            guards.room.set(guards.room.get() - 1);
-            link.below.set(guards.idle.replace(self.0.as_ptr()));
+        let _target: LinkTarget = link.target.replace(LinkTarget::OwnPool);
+        let cache: &LinkCache = &link.cache;
+        if cache.vacancies.get() > 0 && !link.pool.arena.is_in_use() {
+            cache.vacancies.set(cache.vacancies.get() - 1);
+            link.below.set(cache.idle.replace(self.0.as_ptr()));
         } else {
             // SAFETY: the link came from `Box::leak`, and nothing points to it any more.
             unsafe { Box::from_raw(self.0.as_ptr()) }.free();

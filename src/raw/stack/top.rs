@@ -4,7 +4,7 @@
 use std::cell::Ref;
 use std::sync::Arc;
 
-use super::link::{self, Link, Pushed, Target};
+use super::link::{self, Link, LinkTarget, PushedLink};
 use crate::raw::epoch::{Afterwards, Epochs};
 use crate::raw::panic::OnExit;
 use crate::raw::pool::{Entry, Pool};
@@ -46,11 +46,11 @@ impl Link {
         in_pool: impl FnOnce(&Pool, A) -> R,
         in_manager: impl FnOnce(&Arc<Epochs>, A) -> R,
     ) -> R {
-        let target: Ref<'_, Target> = self.target.borrow();
+        let target: Ref<'_, LinkTarget> = self.target.borrow();
         match &*target {
-            Target::OwnPool => in_pool(&self.pool, argument),
-            Target::Buried(guard) => in_pool(guard.pool(), argument),
-            Target::Manager(epochs) => in_manager(epochs, argument),
+            LinkTarget::OwnPool => in_pool(&self.pool, argument),
+            LinkTarget::Buried(guard) => in_pool(guard.pool(), argument),
+            LinkTarget::Manager(epochs) => in_manager(epochs, argument),
         }
     }
 
@@ -74,8 +74,8 @@ pub(in crate::raw) fn as_drain<R>(drain: impl FnOnce() -> R) -> R {
 }
 
 /// Pushes a manager on this thread's stack, until the result is dropped.
-pub(crate) fn attach(epochs: &Arc<Epochs>) -> Pushed {
-    Pushed::new(Some(Target::Manager(epochs.clone())))
+pub(crate) fn attach(epochs: &Arc<Epochs>) -> PushedLink {
+    PushedLink::new(Some(LinkTarget::Manager(epochs.clone())))
 }
 
 /// Runs a manager's drain, with that manager on top of the stack.

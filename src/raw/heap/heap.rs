@@ -17,15 +17,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::chunks::{Chunk, Chunks};
 use super::demand::Demand;
-use super::lines::PAGE;
-use super::owner::{AbandonedPageCount, Page};
+use super::lines::PAGE_SIZE;
+use super::page::{AbandonedPageCount, Page};
 use crate::raw::sync::{Mutex, MutexGuard};
 
 /// A page that is not sparse rests for this many drains, so that survivors die and its holes grow.
 const DRAINS_OF_REST: u64 = 8;
 /// When more pages than this are resting, the oldest is woken early. Otherwise frames with many survivors would
 /// need nine times the memory of one frame.
-const MOST_RESTING_PAGES: usize = (16 << 20) / PAGE;
+const MOST_RESTING_PAGES: usize = (16 << 20) / PAGE_SIZE;
 
 /// Each drain sheds the surplus divided by this, so that freeing the pages of a spike does not itself stall a
 /// frame.
@@ -48,7 +48,7 @@ pub(crate) struct Census {
 impl Census {
     /// An upper bound on the size of everything on the shelves, including pages with survivors.
     pub(super) fn shelved_bytes(&self) -> usize {
-        self.spare_bytes + (self.pinned - self.abandoned) * PAGE
+        self.spare_bytes + (self.pinned - self.abandoned) * PAGE_SIZE
     }
 }
 
@@ -62,9 +62,9 @@ impl Shelved {
     }
 
     /// Frees the page if it is empty. Otherwise leaves it in the commons, counted by a heap's `counter`.
-    fn give_up(self, counter: &AbandonedPageCount) {
+    fn free_or_abandon(self, counter: &AbandonedPageCount) {
         // SAFETY: no pool is using the page.
-        unsafe { self.into_page().give_up(Some(counter)) }
+        unsafe { self.into_page().free_or_abandon(Some(counter)) }
     }
 }
 
@@ -79,7 +79,7 @@ impl Deref for Shelved {
 impl Drop for Shelved {
     fn drop(&mut self) {
         // SAFETY: no pool is using the page, and `self.0` is not used again.
-        unsafe { ManuallyDrop::take(&mut self.0).give_up(None) }
+        unsafe { ManuallyDrop::take(&mut self.0).free_or_abandon(None) }
     }
 }
 
@@ -106,7 +106,7 @@ impl Shelves {
     /// fill and does not rest goes to the commons.
     fn shelve(&mut self, page: Shelved, may_rest: bool) {
         if page.is_empty() {
-            if page.size() == PAGE {
+            if page.size() == PAGE_SIZE {
                 self.empty.push(page);
             }
             return;
@@ -119,7 +119,7 @@ impl Shelves {
         } else if page.is_roomy() {
             self.holed.push_back(page);
         } else {
-            page.give_up(&self.abandoned);
+            page.free_or_abandon(&self.abandoned);
         }
     }
 
@@ -149,7 +149,7 @@ impl Shelves {
             pinned: self.holed.len() + self.resting.len() + abandoned,
             abandoned,
             spare: self.empty.len(),
-            spare_bytes: self.empty.len() * PAGE + self.chunks.idle_bytes,
+            spare_bytes: self.empty.len() * PAGE_SIZE + self.chunks.idle_bytes,
         }
     }
 }
@@ -223,7 +223,7 @@ impl Heap {
         to.reserve(most);
         let before: usize = to.len();
         let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
-        let shelved = std::iter::from_fn(|| shelves.take_best(new_size == PAGE));
+        let shelved = std::iter::from_fn(|| shelves.take_best(new_size == PAGE_SIZE));
         to.extend(shelved.take(most).map(Shelved::into_page));
 
         // If the shelves had no page, this counts the page that is adopted or allocated below.
@@ -233,7 +233,7 @@ impl Heap {
 
         if to.len() == before {
             if self.drains_irregularly() {
-                shelves.demand.learn();
+                shelves.demand.extend_lifetime_if_peak_returned();
             }
             drop(shelves);
             to.push(Page::adopt().unwrap_or_else(|| Page::new(new_size)));
@@ -259,7 +259,7 @@ impl Heap {
         let chunks: &mut Chunks = &mut self.shelves.lock().chunks;
         chunks.note_lent(&chunk);
         if self.drains_irregularly() {
-            chunks.demand.learn();
+            chunks.demand.extend_lifetime_if_peak_returned();
         }
         Some(chunk)
     }
@@ -281,10 +281,11 @@ impl Heap {
         shelves.demand.age(drains);
         shelves.demand.note(shelves.lent);
         let idle: usize = shelves.empty.len() + shelves.holed.len();
-        let surplus: usize = (idle + shelves.lent).saturating_sub(shelves.demand.kept());
+        let surplus: usize = (idle + shelves.lent).saturating_sub(shelves.demand.amount_to_keep());
         shelves.to_shed = surplus.div_ceil(SHED_DIVISOR).min(idle);
 
-        let capacity: usize = shelves.demand.room().max(idle.max(shelves.resting.len()) * 3);
+        let capacity: usize =
+            shelves.demand.list_capacity().max(idle.max(shelves.resting.len()) * 3);
         shelves.empty.shrink_to(capacity);
         shelves.holed.shrink_to(capacity);
         shelves.resting.shrink_to(capacity);
@@ -312,7 +313,7 @@ impl Heap {
             return false;
         }
         shelves.wake_oldest();
-        if shelves.holed.is_empty() && shelves.chunks.idle_bytes > shelves.empty.len() * PAGE {
+        if shelves.holed.is_empty() && shelves.chunks.idle_bytes > shelves.empty.len() * PAGE_SIZE {
             Self::shed_chunk(shelves);
         } else {
             Self::shed_page(shelves);
@@ -332,7 +333,7 @@ impl Heap {
         };
         let counter: AbandonedPageCount = shelves.abandoned.clone();
         drop(shelves);
-        page.give_up(&counter);
+        page.free_or_abandon(&counter);
         true
     }
 
