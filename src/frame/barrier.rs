@@ -6,7 +6,7 @@
 //! 2. **Wait** for the holds on frames that are due. Only `end_frame` and `Frame::end` do this.
 //! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
 //! 4. **Drain** the queue, if it is this barrier's [turn](super::turn).
-//! 5. Destroy the `ThreadBound` values that were [sent home](super::mail) to this thread.
+//! 5. Destroy the `ThreadBound` values that were [sent home](super::sent_home) to this thread.
 //! 6. **Report**, and now and then let spare memory [decay](super::decay).
 //!
 //! The steps hand the manager's [`Locks`] from one to the next. A step that waits or runs destructors drops them
@@ -16,20 +16,20 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::budget::{Meter, Progress};
+use super::budget::{DrainProgress, Meter};
 use super::closers::EndCall;
-use super::queue::{Queue, Selection, Wanted};
+use super::inner::{Locks, ManagerInner};
+use super::queue::{BatchQueue, Selection, WantedBatches};
 use super::report::FrameReport;
-use super::service::{Locks, Service};
-use super::turn::{Outcome, Role, Turn};
-use super::worker::Worker;
-use super::{decay, mail, parallel, strays};
+use super::turn::{DrainOutcome, DrainRole, DrainTurn};
+use super::worker::DrainWorker;
+use super::{decay, parallel, sent_home, strays};
 use crate::clock;
 use crate::raw::sync::Ordering;
 use crate::raw::{destroy, stack};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Kind {
+pub(super) enum BarrierKind {
     EndFrame,
     Advance,
     Flush,
@@ -37,24 +37,30 @@ pub(super) enum Kind {
 
 /// Runs a barrier. `Frame::end` passes `end`, and the barrier then closes the open frame only if that is the
 /// frame that was ended.
-pub(super) fn run(service: &Arc<Service>, kind: Kind, end: Option<EndCall>) -> FrameReport {
-    let budget: Option<Duration> = service.settings.drain_budget.filter(|_| kind != Kind::Flush);
+pub(super) fn run(
+    manager: &Arc<ManagerInner>,
+    kind: BarrierKind,
+    end: Option<EndCall>,
+) -> FrameReport {
+    let budget: Option<Duration> =
+        if kind == BarrierKind::Flush { None } else { manager.settings.drain_budget };
     let mut report = FrameReport::default();
     destroy::resuming_panic(|| {
         #[cfg(feature = "tracing")]
         let span = super::spans::enter(|| {
             tracing::info_span!("barrier", ?kind, frame = tracing::field::Empty)
         });
-        Barrier { service, kind, budget, report: &mut report }.run(end);
+        Barrier { manager, kind, budget, report: &mut report }.run(end);
         #[cfg(feature = "tracing")]
         span.record("frame", report.frame);
     });
     report
 }
 
+/// One run of the barrier.
 struct Barrier<'a> {
-    service: &'a Arc<Service>,
-    kind: Kind,
+    manager: &'a Arc<ManagerInner>,
+    kind: BarrierKind,
     budget: Option<Duration>,
     report: &'a mut FrameReport,
 }
@@ -64,7 +70,7 @@ impl<'a> Barrier<'a> {
     fn run(&mut self, end: Option<EndCall>) {
         // A barrier that is called from inside a drain closes and drains nothing. It only returns a report.
         let is_inside_drain: bool = stack::is_draining();
-        let mut locks: Locks<'a> = self.service.lock();
+        let mut locks: Locks<'a> = self.manager.lock();
 
         if !is_inside_drain && end.is_none_or(|end| end.frame == locks.epochs.open_frame()) {
             self.close(&mut locks);
@@ -80,14 +86,14 @@ impl<'a> Barrier<'a> {
             self.report.closed_at = end.and_then(|end| locks.state.closers.location_of(end.frame));
         }
 
-        let mut left_at_home: usize = 0;
-        if !is_inside_drain && mail::is_waiting() {
+        let mut left_in_mailbox: usize = 0;
+        if !is_inside_drain && sent_home::is_waiting() {
             drop(locks);
-            left_at_home = mail::collect(self.service, self.budget, self.report);
-            locks = self.service.lock();
+            left_in_mailbox = sent_home::collect(self.manager, self.budget, self.report);
+            locks = self.manager.lock();
         }
         self.finish(locks);
-        self.report.backlog += left_at_home;
+        self.report.backlog += left_in_mailbox;
     }
 
     #[inline]
@@ -98,7 +104,7 @@ impl<'a> Barrier<'a> {
             strays::move_to(&mut locks.epochs);
         }
         locks.epochs.close_frame();
-        locks.state.deadlines.note_close(&locks.epochs, &self.service.settings);
+        locks.state.deadlines.note_close(&locks.epochs, &self.manager.settings);
     }
 
     /// Waits for the frames that were due when this barrier closed its frame, until each has no hold or is overdue.
@@ -106,7 +112,7 @@ impl<'a> Barrier<'a> {
     #[inline(never)]
     fn wait_for_holds(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let end_of_due: u64 = locks.state.deadlines.first_not_due();
-        while self.kind == Kind::EndFrame
+        while self.kind == BarrierKind::EndFrame
             && let Some((frame, time_left)) =
                 locks.state.deadlines.oldest_not_overdue(&locks.epochs)
             && frame < end_of_due
@@ -114,29 +120,33 @@ impl<'a> Barrier<'a> {
             let start: Duration = clock::now();
             drop(locks.state);
             locks.epochs.wait_for_a_hold_to_end(time_left);
-            locks = self.service.lock();
+            locks = self.manager.lock();
             self.report.wait_time += clock::now().saturating_sub(start);
         }
         locks
     }
 
     /// Waits for other threads' drains until `is_busy` returns false, or for at most `barrier_timeout`.
-    fn wait_for_drains(&mut self, locks: Locks<'a>, is_busy: impl Fn(&Turn) -> bool) -> Locks<'a> {
+    fn wait_for_drains(
+        &mut self,
+        locks: Locks<'a>,
+        is_busy: impl Fn(&DrainTurn) -> bool,
+    ) -> Locks<'a> {
         if !is_busy(&locks.state.turn) {
             return locks;
         }
         let Locks { mut state, epochs } = locks;
         drop(epochs);
 
-        let (start, timeout): (Duration, Duration) =
-            (clock::now(), self.service.settings.barrier_timeout);
+        let start: Duration = clock::now();
+        let timeout: Duration = self.manager.settings.barrier_timeout;
         let mut waited = Duration::ZERO;
         while is_busy(&state.turn) && waited < timeout {
-            state = self.service.drain_ended.wait(state, timeout - waited);
+            state = self.manager.drain_ended.wait(state, timeout - waited);
             waited = clock::now().saturating_sub(start);
         }
         self.report.wait_time += waited;
-        Locks { state, epochs: self.service.epochs.lock() }
+        Locks { state, epochs: self.manager.epochs.lock() }
     }
 
     /// Moves the batches that no hold can reach into the queue.
@@ -165,10 +175,12 @@ impl<'a> Barrier<'a> {
         }
     }
 
+    /// Gathers the ready batches, and drains if there is anything to do. Every kind of barrier but `advance` first
+    /// waits for another thread's turn to end.
     #[inline]
     fn gather_and_drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         self.gather(&mut locks);
-        if self.kind != Kind::Advance && locks.state.turn.is_taken() {
+        if self.kind != BarrierKind::Advance && locks.state.turn.is_taken() {
             locks = self.wait_for_drains(locks, |turn| turn.is_taken());
             self.gather(&mut locks);
         }
@@ -176,13 +188,16 @@ impl<'a> Barrier<'a> {
         let state = &mut *locks.state;
         let found: usize = state.queue.backlog() + self.report.released;
         state.totals.high_water = state.totals.high_water.max(found);
-        self.service.gauge.reset(found);
+        self.manager.gauge.reset(found);
 
-        if state.queue.has_work() || state.turn.is_anyone_draining() || self.kind == Kind::Flush {
+        if state.queue.has_work()
+            || state.turn.is_anyone_draining()
+            || self.kind == BarrierKind::Flush
+        {
             return self.drain(locks);
         }
         if let Some(budget) = self.budget {
-            state.turn.stretch.record(budget, Progress::Cleared(Duration::ZERO));
+            state.turn.stretch.record(budget, DrainProgress::Cleared(Duration::ZERO));
         }
         locks
     }
@@ -192,42 +207,49 @@ impl<'a> Barrier<'a> {
     fn drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let state = &mut *locks.state;
         let Some(role) = state.turn.take_role(&mut state.queue) else { return locks };
-        let is_leader: bool = matches!(role, Role::Leader { .. });
-        let mut worker: Worker =
-            if is_leader { Worker::leading(&mut state.queue) } else { Worker::default() };
+        let is_leader: bool = matches!(role, DrainRole::Leader { .. });
+        let mut worker: DrainWorker =
+            if is_leader { DrainWorker::leading(&mut state.queue) } else { DrainWorker::default() };
         let rewound: usize = self.report.released;
 
-        locks = if is_leader && self.kind == Kind::Flush {
+        locks = if is_leader && self.kind == BarrierKind::Flush {
             self.flush(locks, &mut worker)
         } else {
             self.drain_once(locks, &mut worker, role)
         };
 
         let state = &mut *locks.state;
-        let outcome = Outcome {
+        let outcome = DrainOutcome {
             released: self.report.released - rewound,
             time: self.report.drain_time,
             caught_up: !worker.was_cut_short,
         };
-        state.turn.give_up(role, outcome, &state.queue, &self.service.settings);
-        self.service.drain_ended.notify_all();
+        state.turn.end_role(role, outcome, &state.queue, &self.manager.settings);
+        self.manager.drain_ended.notify_all();
         if is_leader {
             worker.stop_leading(&mut state.queue);
         }
-        if is_leader && self.kind == Kind::EndFrame {
+        if is_leader && self.kind == BarrierKind::EndFrame {
             locks = self.wait_for_assistants(locks);
         }
         locks
     }
 
     /// Drains the batches that are in the queue now, as far as the budget allows.
-    fn drain_once(&mut self, mut locks: Locks<'a>, worker: &mut Worker, role: Role) -> Locks<'a> {
+    fn drain_once(
+        &mut self,
+        mut locks: Locks<'a>,
+        worker: &mut DrainWorker,
+        role: DrainRole,
+    ) -> Locks<'a> {
         let state = &mut *locks.state;
         let allowance = self.budget.map(|budget| state.turn.stretch.allowance(budget));
-        let (wanted, helpers): (Wanted, usize) = match role {
-            Role::Assistant(_) => (Wanted::Excess, 0),
-            Role::Leader { .. } if !self.service.settings.parallel_drain => (Wanted::Any, 0),
-            Role::Leader { .. } => parallel::plan(&mut state.queue, state.turn.time_per_count),
+        let (wanted, helpers): (WantedBatches, usize) = match role {
+            DrainRole::Assistant(_) => (WantedBatches::Excess, 0),
+            DrainRole::Leader { .. } if !self.manager.settings.parallel_drain => {
+                (WantedBatches::Any, 0)
+            }
+            DrainRole::Leader { .. } => parallel::plan(&mut state.queue, state.turn.time_per_count),
         };
 
         let mut selection: Selection = state.queue.select(wanted);
@@ -241,7 +263,7 @@ impl<'a> Barrier<'a> {
     fn release(
         &mut self,
         locks: Locks<'a>,
-        worker: &mut Worker,
+        worker: &mut DrainWorker,
         selection: &mut Selection,
         allowance: Option<Duration>,
         most_helpers: usize,
@@ -253,40 +275,42 @@ impl<'a> Barrier<'a> {
         drop(locks);
 
         let start: Duration = clock::now();
-        let mut helpers: Vec<Worker> = Vec::new();
+        let mut helpers: Vec<DrainWorker> = Vec::new();
         // Even if a tracing subscriber panics, the work is handed back and the turn is given up.
         destroy::catching(|| {
             #[cfg(feature = "tracing")]
             let _span = super::spans::enter(|| tracing::info_span!("drain", pending = _pending));
             let meter = Meter::new(start, allowance);
             if most_helpers == 0 {
-                worker.work(self.service, meter, selection);
+                worker.work(self.manager, meter, selection);
             } else {
-                helpers = parallel::share(self.service, worker, meter, *selection, most_helpers);
+                helpers = parallel::share(self.manager, worker, meter, *selection, most_helpers);
             }
         });
 
-        helpers.iter_mut().chain([&mut *worker]).for_each(Worker::recycle_finished);
+        helpers.iter_mut().for_each(DrainWorker::recycle_finished);
+        worker.recycle_finished();
         self.report.drain_time += clock::now().saturating_sub(start);
 
-        let mut locks: Locks<'a> = self.service.lock();
-        for worker in helpers.iter_mut().chain([worker]) {
-            worker.hand_back(&mut locks, self.report);
+        let mut locks: Locks<'a> = self.manager.lock();
+        for helper in &mut helpers {
+            helper.hand_back(&mut locks, self.report);
         }
+        worker.hand_back(&mut locks, self.report);
         locks
     }
 
     /// Drains in rounds, with no budget. Later rounds take only the batches of frames up to the one that this call
     /// first closed, and those that this thread's destructors filled. So other threads cannot prolong the flush.
-    fn flush(&mut self, mut locks: Locks<'a>, worker: &mut Worker) -> Locks<'a> {
+    fn flush(&mut self, mut locks: Locks<'a>, worker: &mut DrainWorker) -> Locks<'a> {
         let first_frame: u64 = self.report.frame;
-        let mut selection: Selection = locks.state.queue.select(Wanted::Any);
+        let mut selection: Selection = locks.state.queue.select(WantedBatches::Any);
         worker.take_batch(&mut locks.state.queue, &mut selection);
         let mut had_batch = true;
         loop {
             drop(self.release(locks, worker, &mut selection, None, 0));
-            destroy::catching(|| _ = mail::collect(self.service, None, self.report));
-            locks = self.service.lock();
+            destroy::catching(|| _ = sent_home::collect(self.manager, None, self.report));
+            locks = self.manager.lock();
             if locks.epochs.has_own_counts() {
                 self.close(&mut locks);
             }
@@ -298,8 +322,8 @@ impl<'a> Barrier<'a> {
             locks.state.turn.refuses_assistants = false;
 
             self.gather(&mut locks);
-            let queue: &mut Queue = &mut locks.state.queue;
-            selection = queue.select(Wanted::OwnOrUpTo(first_frame));
+            let queue: &mut BatchQueue = &mut locks.state.queue;
+            selection = queue.select(WantedBatches::OwnOrUpTo(first_frame));
             let has_batch: bool = worker.take_batch(queue, &mut selection);
             if had_batch || has_batch {
                 worker.take_cascades(queue);
@@ -322,7 +346,7 @@ impl<'a> Barrier<'a> {
     fn finish(&mut self, mut locks: Locks<'a>) {
         let report: &mut FrameReport = self.report;
         if report.closed {
-            locks = decay::count_barrier(self.service, locks, self.budget, report);
+            locks = decay::count_barrier(self.manager, locks, self.budget, report);
         }
 
         let Locks { state, epochs } = &mut locks;
@@ -337,8 +361,9 @@ impl<'a> Barrier<'a> {
 
         report.stragglers = state.deadlines.stragglers(epochs);
         if let Some(first) = report.stragglers.first()
-            && !mem::replace(&mut state.has_warned_of_straggler, true)
+            && !state.has_warned_of_straggler
         {
+            state.has_warned_of_straggler = true;
             drop(locks);
             log::warn!(
                 "{first}, past the barrier's timeout, and nothing retired since can be released: \
@@ -354,22 +379,24 @@ impl<'a> Barrier<'a> {
 ///
 /// This function opens no tracing span, since it often runs in a thread-local's destructor, where subscribers may
 /// panic.
-pub(super) fn shut_down_if_unused(service: &Service) {
-    let is_unowned = || -> bool { service.handles.load(Ordering::Relaxed) == 0 };
+pub(super) fn shut_down_if_unused(manager: &ManagerInner) {
+    let is_unowned = || -> bool { manager.handles.load(Ordering::Relaxed) == 0 };
     // Shutting down can itself run destructors. `nested` delays their panics until everything else is released.
     destroy::nested(|| {
-        let Some(batches) = service.epochs.shut_down(is_unowned) else { return };
-        let mut state = service.state.lock();
-        batches.into_iter().for_each(|batch| state.queue.add(batch));
+        let Some(batches) = manager.epochs.shut_down(is_unowned) else { return };
+        let mut state = manager.state.lock();
+        for batch in batches {
+            state.queue.add(batch);
+        }
         state.queue.admit_before(u64::MAX);
-        let mut worker = Worker::leading(&mut state.queue);
-        let mut selection: Selection = state.queue.select(Wanted::Any);
+        let mut worker = DrainWorker::leading(&mut state.queue);
+        let mut selection: Selection = state.queue.select(WantedBatches::Any);
         drop(state);
 
-        worker.work(service, Meter::new(Duration::ZERO, None), &mut selection);
+        worker.work(manager, Meter::new(Duration::ZERO, None), &mut selection);
         worker.recycle_finished();
         drop(worker);
-        service.epochs.heap().clear();
-        let _emptied = mem::take(&mut *service.state.lock());
+        manager.epochs.heap().clear();
+        let _emptied = mem::take(&mut *manager.state.lock());
     });
 }

@@ -21,6 +21,7 @@ const LEAST_STRETCH: Duration = Duration::from_micros(16);
 #[derive(Clone, Copy)]
 pub(super) struct Meter {
     deadline: Option<Duration>,
+    /// The longest that a stride should take.
     stride_time: Duration,
     last_reading: Duration,
     stride: usize,
@@ -50,10 +51,11 @@ impl Meter {
     }
 
     fn has_time_at(&mut self, now: Duration) -> bool {
-        let taken: Duration = now.saturating_sub(std::mem::replace(&mut self.last_reading, now));
-        if taken > self.stride_time {
+        let elapsed: Duration = now.saturating_sub(self.last_reading);
+        self.last_reading = now;
+        if elapsed > self.stride_time {
             self.stride = 1;
-        } else if taken <= self.stride_time / 2 {
+        } else if elapsed <= self.stride_time / 2 {
             self.stride = (self.stride * 2).min(LONGEST_STRIDE);
         }
         self.deadline.is_none_or(|deadline| now < deadline)
@@ -69,7 +71,7 @@ pub(super) fn settle_allocator() {
 }
 
 /// How a budgeted drain ended.
-pub(super) enum Progress {
+pub(super) enum DrainProgress {
     /// No work is left. The field is the time that the drain took.
     Cleared(Duration),
     /// Some work is left, but less than before.
@@ -78,10 +80,10 @@ pub(super) enum Progress {
     Losing,
 }
 
-impl Progress {
-    pub(super) fn of(is_any_left: bool, is_gaining: bool, taken: Duration) -> Self {
+impl DrainProgress {
+    pub(super) fn of(is_any_left: bool, is_gaining: bool, elapsed: Duration) -> Self {
         match (is_any_left, is_gaining) {
-            (false, _) => Self::Cleared(taken),
+            (false, _) => Self::Cleared(elapsed),
             (_, true) => Self::Gaining,
             (_, false) => Self::Losing,
         }
@@ -96,26 +98,27 @@ impl Progress {
 /// stretch the budget: each later barrier clears the new garbage first, and then reduces the old backlog.
 #[derive(Default)]
 pub(super) struct Stretch {
-    pub(super) losses: u32,
+    /// Rises by one with each loss, and falls when a drain clears the backlog. The allowance grows with it.
+    pub(super) level: u32,
 }
 
 impl Stretch {
     pub(super) fn allowance(&self, budget: Duration) -> Duration {
         let unit: Duration = (budget / 2).max(LEAST_STRETCH);
-        let growth = 1.125_f64.powf(f64::from(self.losses.saturating_sub(1))) - 1.0;
+        let growth = 1.125_f64.powf(f64::from(self.level.saturating_sub(1))) - 1.0;
         let extra =
             Duration::try_from_secs_f64(unit.as_secs_f64() * growth).unwrap_or(Duration::MAX);
         budget.saturating_add(extra)
     }
 
-    pub(super) fn record(&mut self, budget: Duration, progress: Progress) {
-        self.losses = match progress {
-            Progress::Cleared(taken) if taken <= budget => self.losses / 2,
-            Progress::Cleared(_) => self.losses.saturating_sub(1),
+    pub(super) fn record(&mut self, budget: Duration, progress: DrainProgress) {
+        self.level = match progress {
+            DrainProgress::Cleared(elapsed) if elapsed <= budget => self.level / 2,
+            DrainProgress::Cleared(_) => self.level.saturating_sub(1),
             // With a budget below `LEAST_STRETCH`, a backlog would take too long to clear. So in that case even a
             // gain counts as a loss.
-            Progress::Gaining if budget >= LEAST_STRETCH => self.losses,
-            Progress::Gaining | Progress::Losing => self.losses.saturating_add(1),
+            DrainProgress::Gaining if budget >= LEAST_STRETCH => self.level,
+            DrainProgress::Gaining | DrainProgress::Losing => self.level.saturating_add(1),
         };
     }
 }
@@ -142,9 +145,9 @@ mod tests {
     #[test]
     fn one_teardown_does_not_stretch_the_budget() {
         let mut stretch = Stretch::default();
-        stretch.record(BUDGET, Progress::Losing);
+        stretch.record(BUDGET, DrainProgress::Losing);
         for _ in 0..1000 {
-            stretch.record(BUDGET, Progress::Gaining);
+            stretch.record(BUDGET, DrainProgress::Gaining);
         }
         assert_eq!(stretch.allowance(BUDGET), BUDGET);
     }
@@ -154,12 +157,12 @@ mod tests {
         let mut stretch = Stretch::default();
         for _ in 0..25 {
             let before: Duration = stretch.allowance(BUDGET);
-            stretch.record(BUDGET, Progress::Losing);
+            stretch.record(BUDGET, DrainProgress::Losing);
             assert!(stretch.allowance(BUDGET) <= before + before / 8);
         }
         assert!(stretch.allowance(BUDGET) > BUDGET * 5);
         for _ in 0..5 {
-            stretch.record(BUDGET, Progress::Cleared(Duration::ZERO));
+            stretch.record(BUDGET, DrainProgress::Cleared(Duration::ZERO));
         }
         assert_eq!(stretch.allowance(BUDGET), BUDGET);
     }

@@ -119,10 +119,11 @@ impl PoolManagerBuilder {
     /// # Errors
     /// If the global manager has already been built or used.
     pub fn build_global(self) -> Result<&'static PoolManager, GlobalAlreadySet> {
-        let mut settings: Option<Self> = Some(self);
+        // The closure takes the builder, and runs only if the global manager does not exist yet.
+        let mut builder: Option<Self> = Some(self);
         let manager: &'static PoolManager =
-            GLOBAL.get_or_init(|| settings.take().unwrap_or_default().build());
-        settings.map_or(Ok(manager), |_| Err(GlobalAlreadySet))
+            GLOBAL.get_or_init(|| builder.take().unwrap_or_default().build());
+        if builder.is_none() { Ok(manager) } else { Err(GlobalAlreadySet) }
     }
 }
 

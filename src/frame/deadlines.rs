@@ -20,6 +20,7 @@ pub(super) struct Deadlines {
     /// The frames that were held when they fell due, oldest first, each with the time at which it becomes overdue. An
     /// entry is removed once its frame is found to be overdue or no longer held.
     due: VecDeque<(u64, Duration)>,
+    /// Every frame before this one is due.
     first_not_due: u64,
 }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
-use super::barrier::Kind;
+use super::barrier::BarrierKind;
 use super::closers::EndCall;
 use super::manager::PoolManager;
 use super::report::FrameReport;
@@ -43,7 +43,7 @@ impl PoolManager {
     /// Takes a hold on the open frame. This does not change the thread's stack of guards and attachments.
     #[track_caller]
     pub fn enter(&self) -> Frame {
-        Frame(Hold::enter(self.epochs(), || self.for_holds()))
+        Frame(Hold::enter(self.epochs(), || self.uncounted_handle()))
     }
 }
 
@@ -291,10 +291,10 @@ impl Frame {
     /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
     #[track_caller]
     pub fn end(self) -> FrameReport {
-        let (manager, number): (PoolManager, u64) = (self.manager().clone(), self.number());
+        let manager: PoolManager = self.manager().clone();
+        let call = EndCall { frame: self.number(), location: Location::caller() };
         drop(self);
-        manager
-            .barrier(Kind::EndFrame, Some(EndCall { frame: number, location: Location::caller() }))
+        manager.barrier(BarrierKind::EndFrame, Some(call))
     }
 }
 
@@ -302,7 +302,7 @@ impl Clone for Frame {
     /// Takes another hold on the same frame.
     #[track_caller]
     fn clone(&self) -> Self {
-        Self(self.0.share(|| self.manager().for_holds()))
+        Self(self.0.share(|| self.manager().uncounted_handle()))
     }
 }
 

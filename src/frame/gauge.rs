@@ -13,11 +13,11 @@ use crate::raw::Growth;
 
 /// The gauge warns at this many counts since the last barrier, or at four times the largest drain so far if that is
 /// more. At 64 bytes each, this many objects take 32 MiB, which is far more than a usual frame.
-pub(super) const FLOOD: usize = 1 << 19;
-/// The gauge also warns at this many counts if they have been gathering for `PATIENCE` with no barrier. That is
+pub(super) const FLOOD_COUNTS: usize = 1 << 19;
+/// The gauge also warns at this many counts if they have been gathering for `TRICKLE_TIME` with no barrier. That is
 /// longer than a loading screen's frame.
-const TRICKLE: usize = 1 << 12;
-const PATIENCE: Duration = Duration::from_secs(5);
+const TRICKLE_COUNTS: usize = 1 << 12;
+const TRICKLE_TIME: Duration = Duration::from_secs(5);
 
 /// Each time a pool takes pages, the gauge adds at least this many counts. Otherwise it would miss many threads that
 /// each have a whole page for a few objects.
@@ -27,8 +27,10 @@ const LEAST_COUNTS_PER_PAGE: usize = 150;
 const SCRATCH_BYTES_PER_COUNT: usize = 4096;
 
 #[derive(Default)]
-struct Level {
+struct GaugeLevel {
+    /// The estimated number of counts that were added since the last barrier.
     counts: usize,
+    /// When the first of those counts was added.
     since: Option<Duration>,
     largest_frame: usize,
     has_warned: bool,
@@ -37,13 +39,13 @@ struct Level {
 /// Safety does not depend on the gauge, so it uses std's lock even under loom.
 #[derive(Default)]
 pub(super) struct Gauge {
-    level: Mutex<Level>,
+    level: Mutex<GaugeLevel>,
     /// Whether anything was added since the last barrier. It is only a hint, so it is Relaxed.
     has_risen: AtomicBool,
 }
 
 impl Gauge {
-    fn level(&self) -> MutexGuard<'_, Level> {
+    fn level(&self) -> MutexGuard<'_, GaugeLevel> {
         self.level.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -63,25 +65,29 @@ impl Gauge {
         }
     }
 
+    /// Adds counts at the time `now`. Returns the total if the caller should warn of it.
     fn add_at(&self, counts: usize, now: Duration) -> Option<usize> {
-        let mut level: MutexGuard<'_, Level> = self.level();
+        let mut level: MutexGuard<'_, GaugeLevel> = self.level();
         self.has_risen.store(true, Ordering::Relaxed);
         level.counts = level.counts.saturating_add(counts);
         let waited: Duration = now.saturating_sub(*level.since.get_or_insert(now));
-        let is_flood: bool = level.counts >= FLOOD.max(level.largest_frame.saturating_mul(4));
-        let is_trickle: bool = level.counts >= TRICKLE && waited >= PATIENCE;
-        let warns: bool =
-            (is_flood || is_trickle) && !std::mem::replace(&mut level.has_warned, true);
-        warns.then_some(level.counts)
+        let is_flood: bool =
+            level.counts >= FLOOD_COUNTS.max(level.largest_frame.saturating_mul(4));
+        let is_trickle: bool = level.counts >= TRICKLE_COUNTS && waited >= TRICKLE_TIME;
+        if level.has_warned || !(is_flood || is_trickle) {
+            return None;
+        }
+        level.has_warned = true;
+        Some(level.counts)
     }
 
     /// Resets the gauge after a barrier that found `found` counts to release.
     #[inline]
     pub(super) fn reset(&self, found: usize) {
-        if found < FLOOD / 4 && !self.has_risen.load(Ordering::Relaxed) {
+        if found < FLOOD_COUNTS / 4 && !self.has_risen.load(Ordering::Relaxed) {
             return;
         }
-        let mut level: MutexGuard<'_, Level> = self.level();
+        let mut level: MutexGuard<'_, GaugeLevel> = self.level();
         self.has_risen.store(false, Ordering::Relaxed);
         level.counts = 0;
         level.since = None;
@@ -96,18 +102,18 @@ mod tests {
     #[test]
     fn a_slow_fill_warns_once_and_only_if_no_barrier_ran_meanwhile() {
         let gauge = Gauge::default();
-        assert_eq!(gauge.add_at(TRICKLE, Duration::ZERO), None);
-        gauge.reset(TRICKLE);
-        assert_eq!(gauge.add_at(TRICKLE, PATIENCE), None);
-        assert_eq!(gauge.add_at(1, PATIENCE * 2), Some(TRICKLE + 1));
-        assert_eq!(gauge.add_at(FLOOD, PATIENCE * 3), None);
+        assert_eq!(gauge.add_at(TRICKLE_COUNTS, Duration::ZERO), None);
+        gauge.reset(TRICKLE_COUNTS);
+        assert_eq!(gauge.add_at(TRICKLE_COUNTS, TRICKLE_TIME), None);
+        assert_eq!(gauge.add_at(1, TRICKLE_TIME * 2), Some(TRICKLE_COUNTS + 1));
+        assert_eq!(gauge.add_at(FLOOD_COUNTS, TRICKLE_TIME * 3), None);
     }
 
     #[test]
     fn a_frame_like_earlier_ones_is_no_flood() {
         let gauge = Gauge::default();
-        gauge.reset(FLOOD);
-        assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), None);
-        assert_eq!(gauge.add_at(FLOOD * 2, Duration::ZERO), Some(FLOOD * 4));
+        gauge.reset(FLOOD_COUNTS);
+        assert_eq!(gauge.add_at(FLOOD_COUNTS * 2, Duration::ZERO), None);
+        assert_eq!(gauge.add_at(FLOOD_COUNTS * 2, Duration::ZERO), Some(FLOOD_COUNTS * 4));
     }
 }

@@ -1,13 +1,13 @@
-//! `PoolManager`, the public handle to a manager. The state that all its clones share is in `Service`.
+//! `PoolManager`, the public handle to a manager. The state that all its clones share is in `ManagerInner`.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::barrier::{self, Kind};
+use super::barrier::{self, BarrierKind};
 use super::closers::EndCall;
+use super::inner::{Locks, ManagerInner};
 use super::report::{FrameReport, Totals};
-use super::service::{Locks, Service};
 use super::settings::Settings;
 use super::strays;
 use crate::object::Piecemeal;
@@ -35,9 +35,9 @@ use crate::raw::{Census, Entry, Epochs, KeptMemory, ManagerHandle, Ref, Unshared
 /// }
 /// ```
 pub struct PoolManager {
-    service: Arc<Service>,
-    /// Whether this handle is counted in `Service::handles`. It is false for the handle that `Frame::manager` lends.
-    /// A frame's hold keeps the manager alive instead, so that entering a frame writes to no memory that other
+    inner: Arc<ManagerInner>,
+    /// Whether this handle is counted in `ManagerInner::handles`. It is false for the handle that `Frame::manager`
+    /// lends. A frame's hold keeps the manager alive instead, so that entering a frame writes to no memory that other
     /// threads use.
     is_counted: bool,
 }
@@ -48,25 +48,26 @@ impl RefUnwindSafe for PoolManager {}
 
 impl PoolManager {
     pub(super) fn with_settings(settings: Settings) -> Self {
-        Self::counted(Arc::new(Service::new(settings)))
+        Self::counted(Arc::new(ManagerInner::new(settings)))
     }
 
-    fn counted(service: Arc<Service>) -> Self {
-        service.handles.fetch_add(1, Ordering::Relaxed);
-        Self { service, is_counted: true }
+    fn counted(inner: Arc<ManagerInner>) -> Self {
+        inner.handles.fetch_add(1, Ordering::Relaxed);
+        Self { inner, is_counted: true }
     }
 
-    pub(super) fn for_holds(&self) -> Box<dyn ManagerHandle> {
-        Box::new(Self { service: self.service.clone(), is_counted: false })
+    /// Returns the handle that a thread's holds share. It is not counted in `ManagerInner::handles`.
+    pub(super) fn uncounted_handle(&self) -> Box<dyn ManagerHandle> {
+        Box::new(Self { inner: self.inner.clone(), is_counted: false })
     }
 
     #[inline]
     pub(crate) fn epochs(&self) -> &Arc<Epochs> {
-        &self.service.epochs
+        &self.inner.epochs
     }
 
-    pub(super) fn barrier(&self, kind: Kind, end: Option<EndCall>) -> FrameReport {
-        barrier::run(&self.service, kind, end)
+    pub(super) fn barrier(&self, kind: BarrierKind, end: Option<EndCall>) -> FrameReport {
+        barrier::run(&self.inner, kind, end)
     }
 
     /// Runs the barrier. It closes the open frame, opens the next, and waits for the holds on frames that are due. It
@@ -82,7 +83,7 @@ impl PoolManager {
     /// # Panics
     /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
     pub fn end_frame(&self) -> FrameReport {
-        self.barrier(Kind::EndFrame, None)
+        self.barrier(BarrierKind::EndFrame, None)
     }
 
     /// Runs the barrier without waiting, which suits async code. It drains only the frames before the first held
@@ -96,7 +97,7 @@ impl PoolManager {
     /// # Panics
     /// As for [`Self::end_frame`].
     pub fn advance(&self) -> FrameReport {
-        self.barrier(Kind::Advance, None)
+        self.barrier(BarrierKind::Advance, None)
     }
 
     /// Closes the open frame and drains, ignoring the budget, until everything is either released or kept back by a
@@ -110,7 +111,7 @@ impl PoolManager {
     /// # Panics
     /// As for [`Self::end_frame`].
     pub fn flush(&self) -> FrameReport {
-        self.barrier(Kind::Flush, None)
+        self.barrier(BarrierKind::Flush, None)
     }
 
     /// Gives a count to the manager, to be released at a barrier once the frame that is open now and all earlier
@@ -197,7 +198,7 @@ impl PoolManager {
     /// ```
     #[must_use]
     pub fn is_idle(&self) -> bool {
-        let Locks { state, mut epochs } = self.service.lock();
+        let Locks { state, mut epochs } = self.inner.lock();
         let has_batches: bool = state.queue.has_work() || state.queue.has_blocked();
         !has_batches
             && !strays::exist()
@@ -212,13 +213,13 @@ impl PoolManager {
     /// ```
     #[must_use]
     pub fn drain_budget(&self) -> Option<std::time::Duration> {
-        self.service.settings.drain_budget
+        self.inner.settings.drain_budget
     }
 
     /// Returns the manager's running totals and current state, for example to show in a profiler's overlay.
     #[must_use]
     pub fn totals(&self) -> Totals {
-        let Locks { state, epochs } = self.service.lock();
+        let Locks { state, epochs } = self.inner.lock();
         let idle: KeptMemory = epochs.kept_by_pools();
         let census: Census = self.epochs().heap().census();
         Totals {
@@ -233,6 +234,7 @@ impl PoolManager {
     }
 }
 
+/// Calls its closure when it is dropped.
 struct DeferredCall<F: FnOnce()>(Option<F>);
 
 impl<F: FnOnce()> Drop for DeferredCall<F> {
@@ -245,28 +247,28 @@ impl<F: FnOnce()> Drop for DeferredCall<F> {
 
 impl Clone for PoolManager {
     fn clone(&self) -> Self {
-        Self::counted(self.service.clone())
+        Self::counted(self.inner.clone())
     }
 }
 
 impl Drop for PoolManager {
     fn drop(&mut self) {
-        if self.is_counted && self.service.handles.fetch_sub(1, Ordering::Relaxed) == 1 {
-            barrier::shut_down_if_unused(&self.service);
+        if self.is_counted && self.inner.handles.fetch_sub(1, Ordering::Relaxed) == 1 {
+            barrier::shut_down_if_unused(&self.inner);
         }
     }
 }
 
 impl ManagerHandle for PoolManager {
     fn on_orphaned_hold_ended(&self) {
-        barrier::shut_down_if_unused(&self.service);
+        barrier::shut_down_if_unused(&self.inner);
     }
 }
 
 /// Two handles are equal if they refer to the same manager.
 impl PartialEq for PoolManager {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.service, &other.service)
+        Arc::ptr_eq(&self.inner, &other.inner)
     }
 }
 
@@ -276,7 +278,7 @@ impl fmt::Debug for PoolManager {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("PoolManager")
-            .field("settings", &self.service.settings)
+            .field("settings", &self.inner.settings)
             .field("totals", &self.totals())
             .finish()
     }

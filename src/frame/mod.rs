@@ -8,16 +8,18 @@
 //! | File | Has |
 //! |---|---|
 //! | [`manager`], [`builder`], [`frame`], [`attach`], [`slot`], [`publication`], [`deferred`], [`realtime`], [`report`] | The public types |
-//! | [`service`], [`settings`] | What the handles of one manager share |
+//! | [`inner`], [`settings`] | What the handles of one manager share |
 //! | [`barrier`] | The steps of a barrier |
 //! | [`deadlines`] | When a held frame is due, and when it is overdue |
+//! | [`closers`] | Which call to `Frame::end` closed each held frame |
 //! | [`queue`] | The batches that wait to be released |
 //! | [`turn`] | Which barrier drains, when several run at once |
 //! | [`worker`], [`parallel`], [`budget`] | The drain itself, its helpers on rayon, and its clock |
 //! | [`strays`] | What is autoreleased with no pool at hand |
-//! | [`mail`] | `ThreadBound` values that were sent home |
+//! | [`sent_home`] | `ThreadBound` values that were sent home |
 //! | [`decay`] | Giving spare memory back |
 //! | [`gauge`], [`open_guards`] | The warnings when objects pile up in a manager or a guard |
+//! | `spans` | The spans for the `tracing` feature |
 
 mod attach;
 mod barrier;
@@ -30,7 +32,7 @@ mod deferred;
 #[allow(clippy::module_inception)]
 mod frame;
 mod gauge;
-mod mail;
+mod inner;
 mod manager;
 mod open_guards;
 mod parallel;
@@ -38,7 +40,7 @@ mod publication;
 mod queue;
 mod realtime;
 mod report;
-mod service;
+mod sent_home;
 mod settings;
 mod slot;
 #[cfg(feature = "tracing")]

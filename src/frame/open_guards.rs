@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::gauge::FLOOD;
+use super::gauge::FLOOD_COUNTS;
 use crate::raw::stack;
 
 thread_local! {
@@ -14,11 +14,11 @@ thread_local! {
     static LAST_LEN: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// Warns if `Ref::autorelease` has filled a guard to `FLOOD` counts or more. Its caller may not know that the guard
-/// exists.
+/// Warns if `Ref::autorelease` has filled a guard to `FLOOD_COUNTS` counts or more. Its caller may not know that the
+/// guard exists.
 #[inline]
 pub(super) fn note_autorelease(len: usize) {
-    if len >= FLOOD {
+    if len >= FLOOD_COUNTS {
         warn(len);
     }
 }
@@ -27,7 +27,11 @@ pub(super) fn note_autorelease(len: usize) {
 /// check.
 pub(super) fn inspect() {
     let len: usize = stack::len_of_guards();
-    if len >= FLOOD && LAST_LEN.try_with(|last| last.replace(len) < len).unwrap_or(false) {
+    if len < FLOOD_COUNTS {
+        return;
+    }
+    let has_grown: bool = LAST_LEN.try_with(|last| last.replace(len) < len).unwrap_or(false);
+    if has_grown {
         warn(len);
     }
 }

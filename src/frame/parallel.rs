@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::Meter;
-use super::queue::{Queue, Selection, Wanted};
-use super::service::Service;
-use super::worker::Worker;
+use super::inner::ManagerInner;
+use super::queue::{BatchQueue, Selection, WantedBatches};
+use super::worker::DrainWorker;
 use crate::raw::destroy;
 use crate::raw::panic::Panic;
 use crate::raw::sync::{self, Condvar, Mutex, MutexGuard};
@@ -30,21 +30,23 @@ const WORTHWHILE_TIME: Duration = Duration::from_micros(100);
 const MOST_UNSTARTED_PER_THREAD: usize = 4;
 
 /// Returns the order in which to take batches, and how many helpers are worth waking.
-pub(super) fn plan(queue: &mut Queue, time_per_count: Duration) -> (Wanted, usize) {
+pub(super) fn plan(queue: &mut BatchQueue, time_per_count: Duration) -> (WantedBatches, usize) {
     let lens = queue.lens_to_visit();
     let batches: usize = lens.len();
     let (sum, longest) = lens.fold((0, 0), |(sum, longest), len| (sum + len, len.max(longest)));
+    // The barrier's own thread can release the longest batch, so only the other batches are work for helpers.
     let for_helpers: usize = sum - longest;
     let is_worthwhile: bool = for_helpers >= WORTHWHILE_COUNTS
         || time_per_count.saturating_mul(for_helpers as u32) >= WORTHWHILE_TIME;
-    if is_worthwhile { (Wanted::OwnFirst, batches - 1) } else { (Wanted::Any, 0) }
+    if is_worthwhile { (WantedBatches::OwnFirst, batches - 1) } else { (WantedBatches::Any, 0) }
 }
 
 struct Helpers {
     /// `None` once the job is closed.
-    service: Option<Arc<Service>>,
+    manager: Option<Arc<ManagerInner>>,
+    /// How many helpers have started and not yet finished.
     helping: usize,
-    done: Vec<(Worker, Option<Panic>)>,
+    done: Vec<(DrainWorker, Option<Panic>)>,
 }
 
 struct SharedDrain {
@@ -55,18 +57,18 @@ struct SharedDrain {
 impl SharedDrain {
     fn help(&self, meter: Meter, mut selection: Selection) {
         let mut helpers: MutexGuard<'_, Helpers> = self.helpers.lock();
-        let Some(service) = helpers.service.clone() else { return };
+        let Some(manager) = helpers.manager.clone() else { return };
         helpers.helping += 1;
         drop(helpers);
 
-        let mut worker = Worker::default();
+        let mut worker = DrainWorker::default();
         let panic: Option<Panic> = destroy::returning_panic(|| {
             #[cfg(feature = "tracing")]
             let _span = super::spans::enter(|| tracing::info_span!("drain", helper = true));
-            worker.work(&service, meter, &mut selection);
+            worker.work(&manager, meter, &mut selection);
             destroy::flush_unpins();
         });
-        drop(service);
+        drop(manager);
         let mut helpers: MutexGuard<'_, Helpers> = self.helpers.lock();
         helpers.done.push((worker, panic));
         helpers.helping -= 1;
@@ -74,44 +76,46 @@ impl SharedDrain {
     }
 }
 
-/// Runs [`Worker::work`] with up to `most` helpers. Returns the `Worker` of each helper that took part.
+/// Runs [`DrainWorker::work`] with up to `most` helpers. Returns the `DrainWorker` of each helper that took part.
 pub(super) fn share(
-    service: &Arc<Service>,
-    worker: &mut Worker,
+    manager: &Arc<ManagerInner>,
+    worker: &mut DrainWorker,
     meter: Meter,
     mut selection: Selection,
     most: usize,
-) -> Vec<Worker> {
-    let unstarted: usize = Arc::strong_count(&service.unstarted_helpers) - 1;
+) -> Vec<DrainWorker> {
+    let unstarted: usize = Arc::strong_count(&manager.unstarted_helpers) - 1;
     let room: usize = (sync::worker_count() * MOST_UNSTARTED_PER_THREAD).saturating_sub(unstarted);
-    let helpers = Helpers { service: Some(service.clone()), helping: 0, done: Vec::new() };
+    let helpers = Helpers { manager: Some(manager.clone()), helping: 0, done: Vec::new() };
     let job =
         Arc::new(SharedDrain { helpers: Mutex::new(helpers), helper_done: Condvar::default() });
 
     for _ in 0..sync::worker_count().min(most).min(room) {
-        let (job, ticket): (Arc<SharedDrain>, Arc<()>) =
-            (job.clone(), service.unstarted_helpers.clone());
+        let job: Arc<SharedDrain> = job.clone();
+        let ticket: Arc<()> = manager.unstarted_helpers.clone();
         sync::spawn(move || {
             drop(ticket);
             job.help(meter, selection);
         });
     }
 
-    worker.work(service, meter, &mut selection);
+    worker.work(manager, meter, &mut selection);
 
     let mut helpers: MutexGuard<'_, Helpers> = job.helpers.lock();
-    helpers.service = None;
+    helpers.manager = None;
     while helpers.helping > 0 {
         helpers = job.helper_done.wait(helpers, Duration::MAX);
     }
-    let done: Vec<(Worker, Option<Panic>)> = mem::take(&mut helpers.done);
+    let done: Vec<(DrainWorker, Option<Panic>)> = mem::take(&mut helpers.done);
     drop(helpers);
 
-    let mut workers: Vec<Worker> = Vec::with_capacity(done.len());
+    let mut workers: Vec<DrainWorker> = Vec::with_capacity(done.len());
     for (helper, panic) in done {
         worker.was_cut_short |= helper.was_cut_short;
         workers.push(helper);
-        panic.into_iter().for_each(destroy::keep_panic);
+        if let Some(panic) = panic {
+            destroy::keep_panic(panic);
+        }
     }
     workers
 }

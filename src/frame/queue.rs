@@ -32,7 +32,7 @@ const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
 const MOST_BLOCKED_LOAD: Load =
     Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
 /// The dead queue always keeps this capacity, so that a steady workload does not reallocate it each frame. Its real
-/// peak comes in the middle of a drain, where `Queue` cannot measure it.
+/// peak comes in the middle of a drain, where `BatchQueue` cannot measure it.
 const LEAST_DEAD_CAPACITY: usize = 1024;
 /// How many batches a thread in a parallel drain searches for one that it filled itself. This bounds the time under
 /// the lock.
@@ -61,7 +61,7 @@ impl Load {
     }
 }
 
-pub(super) struct Queued {
+pub(super) struct QueuedBatch {
     /// The batch's place in the order of release, or `u64::MAX` while it is blocked.
     serial: u64,
     pub(super) batch: Batch,
@@ -69,7 +69,7 @@ pub(super) struct Queued {
 
 /// Which of the admitted batches a drain wants.
 #[derive(Clone, Copy)]
-pub(super) enum Wanted {
+pub(super) enum WantedBatches {
     /// All of them, in order.
     Any,
     /// All of them, but the calling thread's first, since those are in its cache.
@@ -84,7 +84,7 @@ pub(super) enum Wanted {
 /// cannot prolong it.
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
-    wanted: Wanted,
+    wanted: WantedBatches,
     /// The selected serial numbers are `from..until`.
     from: u64,
     until: u64,
@@ -98,9 +98,9 @@ impl Selection {
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct BatchQueue {
     /// The admitted batches by serial number, and then the blocked ones by frame.
-    batches: VecDeque<Queued>,
+    batches: VecDeque<QueuedBatch>,
     /// How many batches at the front of `batches` are admitted.
     admitted: usize,
     next_serial: u64,
@@ -108,8 +108,8 @@ pub(super) struct Queue {
     blocked_load: Load,
     /// The counts that have been admitted since the last leader began.
     arrivals: usize,
-    /// The counts that running drains have taken, and have not handed back or reported yet.
-    taken: usize,
+    /// The counts and dead objects that running drains have taken, and have not handed back or reported yet.
+    in_progress: usize,
     /// Objects whose last count is gone, and whose destructors a budget has put off.
     dead: DeadQueue,
     /// An empty list for the leader's finished batches, so that a steady drain does not allocate one.
@@ -118,15 +118,15 @@ pub(super) struct Queue {
     dead_demand: Demand,
 }
 
-impl Queue {
+impl BatchQueue {
     /// Adds a batch to the blocked ones.
     pub(super) fn add(&mut self, batch: Batch) {
         self.blocked_load.add(&batch);
-        let is_ahead = |queued: &Queued| -> bool {
+        let is_ahead = |queued: &QueuedBatch| -> bool {
             queued.serial < u64::MAX || queued.batch.frame() <= batch.frame()
         };
         let index: usize = self.batches.partition_point(is_ahead);
-        self.batches.insert(index, Queued { serial: u64::MAX, batch });
+        self.batches.insert(index, QueuedBatch { serial: u64::MAX, batch });
         self.batch_demand.note(self.batches.len());
     }
 
@@ -135,6 +135,7 @@ impl Queue {
         self.admitted < self.batches.len()
     }
 
+    /// Whether the blocked batches have reached `MOST_BLOCKED_LOAD`.
     pub(super) fn is_overloaded(&self) -> bool {
         self.blocked_load.reaches(MOST_BLOCKED_LOAD)
     }
@@ -160,7 +161,7 @@ impl Queue {
     /// The releases and destructions that are admitted and not yet done.
     #[inline]
     pub(super) fn backlog(&self) -> usize {
-        self.admitted_load.counts + self.taken + self.dead.len()
+        self.admitted_load.counts + self.in_progress + self.dead.len()
     }
 
     /// Whether anything is admitted and not yet done. A batch with no count still has memory to give back.
@@ -179,40 +180,43 @@ impl Queue {
     }
 
     /// Selects from the batches that are admitted now.
-    pub(super) fn select(&self, wanted: Wanted) -> Selection {
+    pub(super) fn select(&self, wanted: WantedBatches) -> Selection {
         let first = self.batches.front().map_or(u64::MAX, |first| first.serial);
         Selection { wanted, from: first.min(self.next_serial), until: self.next_serial }
     }
 
     /// Takes out the selection's next batch.
-    pub(super) fn take(&mut self, selection: &mut Selection) -> Option<Queued> {
+    pub(super) fn take(&mut self, selection: &mut Selection) -> Option<QueuedBatch> {
         let Some(index) = self.find(selection) else {
             selection.from = selection.until;
             return None;
         };
-        let queued: Queued = self.batches.remove(index)?;
-        if !matches!(selection.wanted, Wanted::OwnFirst) {
+        let queued: QueuedBatch = self.batches.remove(index)?;
+        if !matches!(selection.wanted, WantedBatches::OwnFirst) {
             selection.from = queued.serial + 1;
         }
         self.admitted -= 1;
         self.admitted_load.remove(&queued.batch);
-        self.taken += queued.batch.len();
+        self.in_progress += queued.batch.len();
         Some(queued)
     }
 
+    /// Returns the index in `batches` of the selection's next batch.
     fn find(&self, selection: &Selection) -> Option<usize> {
         let first: usize = self.batches.partition_point(|queued| queued.serial < selection.from);
         let mut selected = self.batches.range(first..).take_while(|it| it.serial < selection.until);
-        let is_own = |queued: &Queued| -> bool { queued.batch.thread_number() == thread_number() };
+        let is_own =
+            |queued: &QueuedBatch| -> bool { queued.batch.thread_number() == thread_number() };
+
         let offset: usize = match selection.wanted {
-            Wanted::Excess if !self.needs_assistants() => return None,
-            Wanted::Any | Wanted::Excess => selected.next().map(|_| 0)?,
-            Wanted::OwnFirst => {
+            WantedBatches::Excess if !self.needs_assistants() => return None,
+            WantedBatches::Any | WantedBatches::Excess => selected.next().map(|_| 0)?,
+            WantedBatches::OwnFirst => {
                 let own: Option<usize> =
                     selected.clone().take(MOST_BATCHES_SEARCHED).position(is_own);
                 own.or(selected.next().map(|_| 0))?
             }
-            Wanted::OwnOrUpTo(frame) => {
+            WantedBatches::OwnOrUpTo(frame) => {
                 selected.position(|it| it.batch.frame() <= frame || is_own(it))?
             }
         };
@@ -221,7 +225,7 @@ impl Queue {
 
     /// Takes out the destructions that budgets have put off.
     pub(super) fn take_dead(&mut self) -> DeadQueue {
-        self.taken += self.dead.len();
+        self.in_progress += self.dead.len();
         mem::take(&mut self.dead)
     }
 
@@ -229,10 +233,10 @@ impl Queue {
     pub(super) fn put_back(
         &mut self,
         taken: usize,
-        unfinished: Option<Queued>,
+        unfinished: Option<QueuedBatch>,
         dead: &mut DeadQueue,
     ) {
-        self.taken -= taken;
+        self.in_progress -= taken;
         self.dead.append(dead);
         self.dead_demand.note(self.dead.len());
         if let Some(queued) = unfinished {

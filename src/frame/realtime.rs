@@ -1,4 +1,5 @@
-//! Retiring from a thread that may neither wait nor call the allocator.
+//! `RealtimeHandle`, which retires counts from a thread that may neither wait nor call the allocator. It wraps the
+//! producer's end of a ring buffer, which each barrier empties.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};

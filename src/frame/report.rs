@@ -75,7 +75,9 @@ impl FrameReport {
         if self.pools.is_empty() {
             self.pools = pools;
         } else {
-            pools.into_iter().for_each(|pool| pool.add_to(&mut self.pools));
+            for pool in pools {
+                pool.add_to(&mut self.pools);
+            }
         }
     }
 }
@@ -129,15 +131,13 @@ impl PoolReport {
                     | (PoolSource::Retired, PoolSource::Retired)
             )
         };
+        let mut of_frame = reports.iter_mut().rev().take_while(|other| other.frame == self.frame);
         let is_list: bool = !matches!(self.source, PoolSource::Thread { .. });
-        let mut of_frame =
-            reports.iter_mut().rev().take_while(|other| is_list && other.frame == self.frame);
-        match of_frame.find(is_same) {
-            Some(same) => {
-                same.released += self.released;
-                same.released_bytes = same.released_bytes.saturating_add(self.released_bytes);
-            }
-            None => reports.push(self),
+        if is_list && let Some(same) = of_frame.find(is_same) {
+            same.released += self.released;
+            same.released_bytes = same.released_bytes.saturating_add(self.released_bytes);
+        } else {
+            reports.push(self);
         }
     }
 }

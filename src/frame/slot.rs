@@ -8,7 +8,7 @@ use super::frame::Frame;
 use super::manager::PoolManager;
 use crate::raw::{Borrowed, Ref, Swapped, Versions};
 
-const FULL: &str = "a Slot is never empty";
+const NEVER_EMPTY: &str = "a Slot is never empty";
 
 /// A shared reference that any thread can replace. It is never empty.
 ///
@@ -43,7 +43,7 @@ impl<T: ?Sized> Slot<T> {
     #[must_use]
     #[track_caller]
     pub fn load<'a>(&'a self, frame: &'a Frame) -> Borrowed<'a, T> {
-        self.0.load(&frame.0, |object| object.expect(FULL))
+        self.0.load(&frame.0, |object| object.expect(NEVER_EMPTY))
     }
 
     /// Returns a new count of the newest value. No frame is needed.
@@ -51,7 +51,7 @@ impl<T: ?Sized> Slot<T> {
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load_ref(&self) -> Ref<T> {
-        self.0.load_ref().expect(FULL)
+        self.0.load_ref().expect(NEVER_EMPTY)
     }
 
     /// Replaces the value, and retires the old one. Every frame sees the change at once, even a frame that is under
@@ -74,7 +74,7 @@ impl<T: ?Sized> Slot<T> {
     /// ```
     #[must_use = "`store` does the same without retaining the old value"]
     pub fn swap(&self, object: Ref<T>) -> Ref<T> {
-        self.0.swap(None, Some(object)).previous.expect(FULL)
+        self.0.swap(None, Some(object)).previous.expect(NEVER_EMPTY)
     }
 
     /// Like [`Self::swap`], but only if the newest value is the same object as `current`, by address.
@@ -98,7 +98,7 @@ impl<T: ?Sized> Slot<T> {
     ) -> Result<Ref<T>, CompareAndSwapError<Ref<T>>> {
         let Swapped { previous: newest, refused } =
             self.0.swap(Some(Some(current.into())), Some(new));
-        CompareAndSwapError::check(newest.expect(FULL), refused.flatten())
+        CompareAndSwapError::result_of_swap(newest.expect(NEVER_EMPTY), refused.flatten())
     }
 
     /// Replaces the newest value with the result of calling `make` on it, and returns the value that was replaced.
@@ -190,7 +190,7 @@ impl<T: ?Sized> OptionSlot<T> {
         new: Option<Ref<T>>,
     ) -> Result<Option<Ref<T>>, CompareAndSwapError<Option<Ref<T>>>> {
         let Swapped { previous: newest, refused } = self.0.swap(Some(current), new);
-        CompareAndSwapError::check(newest, refused)
+        CompareAndSwapError::result_of_swap(newest, refused)
     }
 
     /// As [`Slot::update`].
@@ -201,6 +201,7 @@ impl<T: ?Sized> OptionSlot<T> {
     }
 }
 
+/// Repeats a compare-and-swap until it succeeds, each time with the value that the last attempt found.
 fn update<V>(mut seen: V, mut attempt: impl FnMut(&V) -> Result<V, CompareAndSwapError<V>>) -> V {
     loop {
         match attempt(&seen) {
@@ -229,7 +230,8 @@ pub struct CompareAndSwapError<V> {
 }
 
 impl<V> CompareAndSwapError<V> {
-    fn check(current: V, refused: Option<V>) -> Result<V, Self> {
+    /// Turns the outcome of a swap into a result, which is an error if the new value was `refused`.
+    fn result_of_swap(current: V, refused: Option<V>) -> Result<V, Self> {
         match refused {
             None => Ok(current),
             Some(new) => Err(Self { current, new }),

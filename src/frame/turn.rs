@@ -7,14 +7,14 @@
 
 use std::time::Duration;
 
-use super::budget::{Progress, Stretch};
-use super::queue::Queue;
+use super::budget::{DrainProgress, Stretch};
+use super::queue::BatchQueue;
 use super::settings::Settings;
 use crate::raw::sync::unique_id;
 
 /// The right to take batches from the queue.
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(super) enum DrainRole {
     /// `arrived` is the number of counts admitted to the queue since the previous leader began.
     Leader { arrived: usize },
     /// The number identifies the assistant, and is higher than any earlier assistant's.
@@ -22,7 +22,7 @@ pub(super) enum Role {
 }
 
 /// How a barrier's drain went.
-pub(super) struct Outcome {
+pub(super) struct DrainOutcome {
     pub(super) released: usize,
     pub(super) time: Duration,
     /// Whether the drain finished its batches and their cascades.
@@ -30,7 +30,7 @@ pub(super) struct Outcome {
 }
 
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct DrainTurn {
     is_taken: bool,
     /// The numbers of the running assistants, oldest first.
     assistants: Vec<u64>,
@@ -41,7 +41,7 @@ pub(super) struct Turn {
     pub(super) time_per_count: Duration,
 }
 
-impl Turn {
+impl DrainTurn {
     #[inline]
     pub(super) fn is_taken(&self) -> bool {
         self.is_taken
@@ -62,30 +62,33 @@ impl Turn {
 
     /// Makes the caller the leader, or else an assistant. Returns `None` if there is a leader already, and it needs
     /// no assistant or refuses one.
-    pub(super) fn take_role(&mut self, queue: &mut Queue) -> Option<Role> {
+    pub(super) fn take_role(&mut self, queue: &mut BatchQueue) -> Option<DrainRole> {
         if !self.is_taken {
             self.is_taken = true;
-            return Some(Role::Leader { arrived: queue.take_arrivals() });
+            return Some(DrainRole::Leader { arrived: queue.take_arrivals() });
         }
         if self.refuses_assistants || !queue.needs_assistants() {
             return None;
         }
         let number: u64 = unique_id();
         self.assistants.push(number);
-        Some(Role::Assistant(number))
+        Some(DrainRole::Assistant(number))
     }
 
     /// Ends the caller's role. For a leader, also updates `time_per_count` and `stretch` from the drain's outcome.
-    pub(super) fn give_up(
+    pub(super) fn end_role(
         &mut self,
-        role: Role,
-        outcome: Outcome,
-        queue: &Queue,
+        role: DrainRole,
+        outcome: DrainOutcome,
+        queue: &BatchQueue,
         settings: &Settings,
     ) {
         let arrived: usize = match role {
-            Role::Leader { arrived } => arrived,
-            Role::Assistant(number) => return self.assistants.retain(|&other| other != number),
+            DrainRole::Leader { arrived } => arrived,
+            DrainRole::Assistant(number) => {
+                self.assistants.retain(|&other| other != number);
+                return;
+            }
         };
         self.is_taken = false;
 
@@ -96,7 +99,8 @@ impl Turn {
         }
         if let Some(budget) = settings.drain_budget {
             let is_gaining: bool = outcome.caught_up || arrived == 0 || outcome.released > arrived;
-            self.stretch.record(budget, Progress::of(queue.has_work(), is_gaining, outcome.time));
+            self.stretch
+                .record(budget, DrainProgress::of(queue.has_work(), is_gaining, outcome.time));
         }
     }
 }

@@ -5,10 +5,12 @@
 //! drain can stop between any two destructors. The work is done in short runs called **strides**, and the clock is
 //! read after each stride.
 
+use std::ops::ControlFlow;
+
 use super::budget::{self, Meter};
-use super::queue::{Queue, Queued, Selection};
+use super::inner::{Locks, ManagerInner};
+use super::queue::{BatchQueue, QueuedBatch, Selection};
 use super::report::{FrameReport, PoolReport};
-use super::service::{Locks, Service};
 use crate::raw::destroy::{self, DeadQueue, Drain};
 use crate::raw::{Batch, Tally, stack};
 
@@ -21,44 +23,45 @@ const DESTRUCTORS_PER_SETTLING: usize = 1024;
 
 /// One thread's part in a drain.
 #[derive(Default)]
-pub(super) struct Worker {
+pub(super) struct DrainWorker {
     dead: DeadQueue,
-    current: Option<Queued>,
+    current: Option<QueuedBatch>,
     /// What this worker has released from `current`, and not yet reported.
     released: Tally,
     finished: Vec<Batch>,
     reports: Vec<PoolReport>,
     /// How many counts and dead objects this worker has taken from the queue since it last handed back.
-    taken: usize,
+    taken_from_queue: usize,
     /// Whether the budget ran out before this worker finished its batches and their cascades.
     pub(super) was_cut_short: bool,
 }
 
-impl Worker {
+impl DrainWorker {
     /// The leader's worker, which also takes over the cascades that earlier barriers left.
-    pub(super) fn leading(queue: &mut Queue) -> Self {
-        let (dead, finished) = (queue.take_dead(), std::mem::take(&mut queue.spare_list));
-        Self { taken: dead.len(), dead, finished, ..Self::default() }
+    pub(super) fn leading(queue: &mut BatchQueue) -> Self {
+        let dead: DeadQueue = queue.take_dead();
+        let finished: Vec<Batch> = std::mem::take(&mut queue.spare_list);
+        Self { taken_from_queue: dead.len(), dead, finished, ..Self::default() }
     }
 
     /// Takes over the cascades that assistants have left since this worker began.
-    pub(super) fn take_cascades(&mut self, queue: &mut Queue) {
+    pub(super) fn take_cascades(&mut self, queue: &mut BatchQueue) {
         let mut dead: DeadQueue = queue.take_dead();
-        self.taken += dead.len();
+        self.taken_from_queue += dead.len();
         self.dead.append(&mut dead);
     }
 
     /// Returns this worker's lists to the queue, so that the next leader reuses their capacity.
-    pub(super) fn stop_leading(mut self, queue: &mut Queue) {
-        queue.put_back(self.taken, None, &mut self.dead);
+    pub(super) fn stop_leading(mut self, queue: &mut BatchQueue) {
+        queue.put_back(self.taken_from_queue, None, &mut self.dead);
         queue.spare_list = self.finished;
     }
 
     /// Takes a batch from the queue, unless this worker already has one. Returns whether it now has one.
-    pub(super) fn take_batch(&mut self, queue: &mut Queue, selection: &mut Selection) -> bool {
+    pub(super) fn take_batch(&mut self, queue: &mut BatchQueue, selection: &mut Selection) -> bool {
         if self.current.is_none() {
             self.current = queue.take(selection);
-            self.taken += self.current.as_ref().map_or(0, |queued| queued.batch.len());
+            self.taken_from_queue += self.current.as_ref().map_or(0, |queued| queued.batch.len());
         }
         self.current.is_some()
     }
@@ -68,10 +71,10 @@ impl Worker {
     }
 
     /// Releases batches, then the cascades that earlier barriers left, until the meter stops it.
-    pub(super) fn work(&mut self, service: &Service, meter: Meter, selection: &mut Selection) {
+    pub(super) fn work(&mut self, manager: &ManagerInner, meter: Meter, selection: &mut Selection) {
         let mut dead: DeadQueue = std::mem::take(&mut self.dead);
-        self.was_cut_short = !in_strides(service, meter, &mut dead, |drain, most| {
-            self.release_stride(service, selection, drain, most)
+        self.was_cut_short = !in_strides(manager, meter, &mut dead, |drain, most| {
+            self.release_stride(manager, selection, drain, most)
         });
         self.dead = dead;
         self.report_current();
@@ -80,26 +83,30 @@ impl Worker {
     /// Releases up to `most` counts from one batch. Returns false if no batch was left.
     fn release_stride(
         &mut self,
-        service: &Service,
+        manager: &ManagerInner,
         selection: &mut Selection,
         drain: &Drain,
         most: usize,
     ) -> bool {
         if self.current.is_none() && !selection.is_spent() {
-            self.take_batch(&mut service.state.lock().queue, selection);
+            self.take_batch(&mut manager.state.lock().queue, selection);
         }
-        let Some(Queued { batch, .. }) = &mut self.current else { return false };
+        let Some(QueuedBatch { batch, .. }) = &mut self.current else { return false };
         self.released += batch.release(drain, most);
         if batch.len() == 0 {
             self.report_current();
-            self.finished.extend(self.current.take().map(|queued| queued.batch));
+            if let Some(queued) = self.current.take() {
+                self.finished.push(queued.batch);
+            }
         }
         true
     }
 
     fn report_current(&mut self) {
         let released: Tally = std::mem::take(&mut self.released);
-        if let Some(Queued { batch, .. }) = self.current.as_ref().filter(|_| released.objects > 0) {
+        if released.objects > 0
+            && let Some(QueuedBatch { batch, .. }) = &self.current
+        {
             PoolReport::new(batch.frame(), batch.source(), released).add_to(&mut self.reports);
         }
     }
@@ -114,9 +121,11 @@ impl Worker {
     /// Returns finished batches to the manager and unfinished work to the queue, and adds this worker's figures to
     /// `report`.
     pub(super) fn hand_back(&mut self, locks: &mut Locks<'_>, report: &mut FrameReport) {
-        self.finished.drain(..).for_each(|batch| locks.epochs.reuse(batch));
-        let taken: usize = std::mem::take(&mut self.taken);
-        locks.state.queue.put_back(taken, self.current.take(), &mut self.dead);
+        for batch in self.finished.drain(..) {
+            locks.epochs.reuse(batch);
+        }
+        let taken_from_queue: usize = std::mem::take(&mut self.taken_from_queue);
+        locks.state.queue.put_back(taken_from_queue, self.current.take(), &mut self.dead);
         report.add_pools(std::mem::take(&mut self.reports));
     }
 }
@@ -126,42 +135,58 @@ impl Worker {
 ///
 /// Returns true if the strides and their own cascades were finished, even if older objects remain in `dead`.
 pub(super) fn in_strides(
-    service: &Service,
+    manager: &ManagerInner,
     mut meter: Meter,
     dead: &mut DeadQueue,
     mut stride: impl FnMut(&Drain, usize) -> bool,
 ) -> bool {
-    let (is_bounded, left_over): (bool, usize) = (meter.is_bounded(), dead.len());
-    let (mut caught_up, mut destroyed): (bool, usize) = (false, 0);
+    let is_bounded: bool = meter.is_bounded();
+    let left_over: usize = dead.len();
+    let mut caught_up = false;
+    let mut destroyed: usize = 0;
 
-    // Destroys queued objects until only `floor` are left, for at most `strides` strides. Returns `None` if the time
+    // Destroys queued objects until only `floor` are left, for at most `strides` strides. Returns `Break` if the time
     // is up.
-    let mut destroy_down_to = |floor: usize, strides: usize, meter: &mut Meter| -> Option<()> {
-        for _ in (0..strides).take_while(|_| destroy::queued() > floor) {
-            for _ in (0..meter.stride()).take_while(|_| destroy::queued() > floor) {
-                destroy::destroy_next_queued();
-                destroyed += 1;
-                if destroyed.is_multiple_of(DESTRUCTORS_PER_SETTLING) {
-                    budget::settle_allocator();
+    let mut destroy_down_to =
+        |floor: usize, strides: usize, meter: &mut Meter| -> ControlFlow<()> {
+            for _ in 0..strides {
+                if destroy::queued() <= floor {
+                    break;
+                }
+                for _ in 0..meter.stride() {
+                    if destroy::queued() <= floor {
+                        break;
+                    }
+                    destroy::destroy_next_queued();
+                    destroyed += 1;
+                    if destroyed.is_multiple_of(DESTRUCTORS_PER_SETTLING) {
+                        budget::settle_allocator();
+                    }
+                }
+                if !meter.has_time() {
+                    return ControlFlow::Break(());
                 }
             }
-            meter.has_time().then_some(())?;
-        }
-        Some(())
-    };
+            ControlFlow::Continue(())
+        };
 
     Drain::run(|drain| {
-        stack::draining(&service.epochs, || {
+        stack::draining(&manager.epochs, || {
             if !is_bounded {
                 while stride(drain, usize::MAX) {}
                 caught_up = true;
-                return dead.for_each(drop);
+                // Iterating over the queue destroys its objects.
+                dead.for_each(drop);
+                return;
             }
-            dead.collecting(|| -> Option<()> {
+
+            let _ = dead.collecting(|| -> ControlFlow<()> {
                 // Alternate between releasing counts and destroying cascades. Otherwise a few large cascades could
                 // delay a stream of cheap counts, which would look like garbage outrunning the budget.
                 while destroy::keeping_order(|| stride(drain, meter.stride())) {
-                    meter.has_time().then_some(())?;
+                    if !meter.has_time() {
+                        return ControlFlow::Break(());
+                    }
                     destroy_down_to(left_over, CASCADE_STRIDES, &mut meter)?;
                 }
                 destroy_down_to(left_over, usize::MAX, &mut meter)?;

@@ -1,4 +1,4 @@
-//! `Service`, the state that all the handles of one manager share, and the two locks that protect it.
+//! `ManagerInner`, the state that all the handles of one manager share, and the two locks that protect it.
 
 use std::sync::Arc;
 
@@ -7,19 +7,19 @@ use crossbeam_utils::CachePadded;
 use super::closers::Closers;
 use super::deadlines::Deadlines;
 use super::gauge::Gauge;
-use super::queue::Queue;
+use super::queue::BatchQueue;
 use super::report::Totals;
 use super::settings::Settings;
-use super::turn::Turn;
+use super::turn::DrainTurn;
 use crate::raw::sync::{AtomicUsize, Condvar, Mutex, MutexGuard};
 use crate::raw::{Epochs, LockedEpochs, Upkeep};
 
 /// The state that a manager's barriers share. Memory safety does not depend on any of it.
 #[derive(Default)]
 pub(super) struct BarrierState {
-    pub(super) queue: Queue,
+    pub(super) queue: BatchQueue,
     pub(super) deadlines: Deadlines,
-    pub(super) turn: Turn,
+    pub(super) turn: DrainTurn,
     pub(super) totals: Totals,
     pub(super) upkeep: Upkeep,
     /// The size of the heap's spare memory, as of the last upkeep.
@@ -29,7 +29,7 @@ pub(super) struct BarrierState {
 }
 
 /// One manager: the [`Epochs`] that decide what is safe to release, and the state that decides when.
-pub(super) struct Service {
+pub(super) struct ManagerInner {
     pub(super) epochs: Arc<Epochs>,
     pub(super) settings: Settings,
     /// How many `PoolManager` handles keep the manager alive. Relaxed is enough: the decision to shut down reads this
@@ -51,7 +51,7 @@ pub(super) struct Locks<'a> {
     pub(super) epochs: LockedEpochs<'a>,
 }
 
-impl Service {
+impl ManagerInner {
     pub(super) fn new(settings: Settings) -> Self {
         let gauge: Arc<Gauge> = Arc::default();
         let listener: Arc<Gauge> = gauge.clone();

@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
-use super::budget::{Meter, Progress, Stretch};
+use super::budget::{DrainProgress, Meter, Stretch};
+use super::inner::ManagerInner;
 use super::report::FrameReport;
-use super::service::Service;
 use super::worker;
 use crate::clock;
 use crate::raw::destroy::DeadQueue;
@@ -24,7 +24,7 @@ pub(super) fn is_waiting() -> bool {
 /// Destroys the values that were sent home to this thread, as far as the rest of `budget` allows. Returns how many it
 /// had to leave.
 pub(super) fn collect(
-    service: &Service,
+    manager: &ManagerInner,
     budget: Option<Duration>,
     report: &mut FrameReport,
 ) -> usize {
@@ -33,31 +33,32 @@ pub(super) fn collect(
         return 0;
     }
 
-    let (start, mut stretch): (Duration, Stretch) =
-        (clock::now(), Stretch { losses: before.stretch_level });
+    let start: Duration = clock::now();
+    let mut stretch = Stretch { level: before.stretch_level };
     let allowance: Option<Duration> = budget.map(|budget| stretch.allowance(budget));
     let meter = Meter::new(start, allowance.map(|all| all.saturating_sub(report.drain_time)));
 
-    let (mut dead, mut destroyed): (DeadQueue, usize) = Default::default();
-    worker::in_strides(service, meter, &mut dead, |_, stride| {
+    let mut dead = DeadQueue::default();
+    let mut destroyed: usize = 0;
+    worker::in_strides(manager, meter, &mut dead, |_, stride| {
         let most: usize = if destroyed == 0 { stride.max(LEAST_COLLECTED) } else { stride };
-        let now: usize = thread_bound::destroy_sent_home(most.min(waiting - destroyed));
-        destroyed += now;
-        now > 0
+        let in_stride: usize = thread_bound::destroy_sent_home(most.min(waiting - destroyed));
+        destroyed += in_stride;
+        in_stride > 0
     });
     if dead.len() > 0 {
-        service.state.lock().queue.put_back(0, None, &mut dead);
+        manager.state.lock().queue.put_back(0, None, &mut dead);
     }
 
-    let (left, taken): (usize, Duration) =
-        (waiting - destroyed, clock::now().saturating_sub(start));
+    let left: usize = waiting - destroyed;
+    let elapsed: Duration = clock::now().saturating_sub(start);
     if let Some(budget) = budget {
-        stretch.record(budget, Progress::of(left > 0, left < before.len, taken));
-        thread_bound::store_backlog(MailboxBacklog { len: left, stretch_level: stretch.losses });
+        stretch.record(budget, DrainProgress::of(left > 0, left < before.len, elapsed));
+        thread_bound::store_backlog(MailboxBacklog { len: left, stretch_level: stretch.level });
     }
 
     report.collected_thread_bound += destroyed;
-    report.drain_time += taken;
+    report.drain_time += elapsed;
     report.stretched |= allowance > budget;
     left
 }
