@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedL
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock, RwLock, TryLockError, TryLockResult};
 
-use super::holds::{Holdings, Holds, Link};
+use super::holds::{HeldBy, Holdings, Holds};
 use crate::frame::{OptionSlot, Slot};
 use crate::raw::{MappedRef, Ref, Weak, inspect, panic};
 
@@ -16,7 +16,7 @@ impl<T: ?Sized> Holds for Ref<T> {
 
 impl<U: ?Sized> Holds for MappedRef<U> {
     fn visit_holdings(&self, holdings: &mut Holdings) {
-        holdings.found.push((inspect::note_whole_shared(self), Link::Count));
+        holdings.found.push((inspect::note_whole_shared(self), HeldBy::Count));
     }
 }
 
@@ -29,7 +29,7 @@ macro_rules! slots {
     ($($slot:ident),*) => {$(
         impl<T: ?Sized> Holds for $slot<T> {
             fn visit_holdings(&self, holdings: &mut Holdings) {
-                holdings.found.push((self.newest_address(), Link::Slot(std::ptr::from_ref(self).addr())));
+                holdings.found.push((self.newest_address(), HeldBy::Slot(std::ptr::from_ref(self).addr())));
             }
         }
     )*};

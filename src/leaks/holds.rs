@@ -45,7 +45,8 @@ pub trait Holds {
 
 /// How an object is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Link {
+pub(super) enum HeldBy {
+    /// By a strong count that the holder owns.
     Count,
     /// By the slot at this address, which several holders may share.
     Slot(usize),
@@ -65,21 +66,23 @@ pub(super) enum Link {
 /// }
 /// ```
 pub struct Holdings {
-    pub(super) found: Vec<(usize, Link)>,
-    pub(super) types: BTreeMap<TypeId, Known>,
+    pub(super) found: Vec<(usize, HeldBy)>,
+    pub(super) types: BTreeMap<TypeId, RegisteredType>,
 }
 
 impl Holdings {
     /// Records that the value being visited owns this count.
     pub fn add<T: ?Sized>(&mut self, object: &Ref<T>) {
-        self.found.push((inspect::note_shared_address(Ref::borrowed(object)), Link::Count));
+        self.found.push((inspect::note_shared_address(Ref::borrowed(object)), HeldBy::Count));
     }
 
     /// Adds what `part` holds if its type is [registered](register), and otherwise does nothing. This is for generic
     /// types that cannot require their type parameters to implement [`Holds`].
     pub fn add_if_registered(&mut self, part: &dyn Any) {
-        if let Some(tell) = self.types.get(&part.type_id()).and_then(|known| known.as_part) {
-            tell(part, self);
+        if let Some(visit) =
+            self.types.get(&part.type_id()).and_then(|registered| registered.as_part)
+        {
+            visit(part, self);
         }
     }
 }
@@ -91,46 +94,48 @@ impl fmt::Debug for Holdings {
 }
 
 /// Asks the object at an address what it holds.
-pub(super) type Ask = fn(usize, &mut Holdings);
+pub(super) type VisitObject = fn(usize, &mut Holdings);
 
 /// What has been registered for one type: how to visit a whole object of it, how to visit it as a part of another
 /// value, and whether reports hide it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Known {
-    pub(super) as_object: Option<Ask>,
+pub(super) struct RegisteredType {
+    pub(super) as_object: Option<VisitObject>,
     as_part: Option<fn(&dyn Any, &mut Holdings)>,
     pub(super) is_hidden: bool,
 }
 
-static TYPES: RwLock<BTreeMap<TypeId, Known>> = RwLock::new(BTreeMap::new());
+static TYPES: RwLock<BTreeMap<TypeId, RegisteredType>> = RwLock::new(BTreeMap::new());
 
-pub(super) fn known_types() -> BTreeMap<TypeId, Known> {
+pub(super) fn registered_types() -> BTreeMap<TypeId, RegisteredType> {
     TYPES.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-fn learn<T: ?Sized + 'static>(change: impl FnOnce(&mut Known)) {
-    change(
-        TYPES.write().unwrap_or_else(PoisonError::into_inner).entry(TypeId::of::<T>()).or_default(),
-    );
+/// Changes what is registered for `T`, starting from an empty entry if it has none.
+fn update_registration<T: ?Sized + 'static>(change: impl FnOnce(&mut RegisteredType)) {
+    let mut types = TYPES.write().unwrap_or_else(PoisonError::into_inner);
+    change(types.entry(TypeId::of::<T>()).or_default());
 }
 
 /// Registers a type, so that every later report asks its objects what they hold. That includes objects made before
 /// this call, and values of the type that are a `Node`'s data. `Node` and `LoadedFolder` register themselves.
 pub fn register<T: Holds + Send + Sync + 'static>() {
-    learn::<T>(|known| {
-        known.as_object = Some(|address, holdings| {
+    update_registration::<T>(|registered| {
+        registered.as_object = Some(|address, holdings| {
             inspect::inspect(address, |it: &T| it.visit_holdings(holdings))
         });
-        known.as_part = Some(|part, holdings| {
-            part.downcast_ref::<T>().into_iter().for_each(|it| it.visit_holdings(holdings))
+        registered.as_part = Some(|part, holdings| {
+            if let Some(part) = part.downcast_ref::<T>() {
+                part.visit_holdings(holdings);
+            }
         });
     });
 }
 
 /// Like [`register`], but for objects of type `[T]`.
 pub fn register_slice<T: Holds + Send + Sync + 'static>() {
-    learn::<[T]>(|known| {
-        known.as_object = Some(|address, holdings| {
+    update_registration::<[T]>(|registered| {
+        registered.as_object = Some(|address, holdings| {
             inspect::inspect_slice(address, |it: &[T]| it.visit_holdings(holdings))
         });
     });
@@ -140,13 +145,13 @@ pub fn register_slice<T: Holds + Send + Sync + 'static>() {
 #[must_use]
 pub fn is_registered<T: ?Sized + 'static>() -> bool {
     let types = TYPES.read().unwrap_or_else(PoisonError::into_inner);
-    types.get(&TypeId::of::<T>()).is_some_and(|known| known.as_object.is_some())
+    types.get(&TypeId::of::<T>()).is_some_and(|registered| registered.as_object.is_some())
 }
 
 /// Leaves objects of this type out of every later report. This is for a library's internal objects, such as a node's
 /// list of children. Their owner should report what they hold as its own holdings.
 pub fn hide<T: ?Sized + 'static>() {
-    learn::<T>(|known| known.is_hidden = true);
+    update_registration::<T>(|registered| registered.is_hidden = true);
 }
 
 /// Records on whose behalf an object was made: the call at `location`, for `manager`. Reports show the object with

@@ -54,6 +54,7 @@ pub struct LeakReport {
     graph: DiGraph<Caption, Unlabelled>,
 }
 
+/// The text of one node in the DOT output.
 #[derive(Clone, Debug)]
 struct Caption {
     type_name: &'static str,
@@ -65,9 +66,14 @@ struct Caption {
 impl fmt::Display for Caption {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", self.type_name)?;
-        self.label.iter().try_for_each(|label| write!(formatter, " {label:?}"))?;
+        if let Some(label) = &self.label {
+            write!(formatter, " {label:?}")?;
+        }
         write!(formatter, "\n{}", self.location)?;
-        if self.outside > 0 { write!(formatter, "\n{} outside", self.outside) } else { Ok(()) }
+        if self.outside > 0 {
+            write!(formatter, "\n{} outside", self.outside)?;
+        }
+        Ok(())
     }
 }
 
@@ -83,14 +89,18 @@ impl fmt::Display for Unlabelled {
 impl LeakReport {
     pub(super) fn of(is_covered: impl Fn(&Birth) -> bool) -> Self {
         let graph: Graph = graph::survey(is_covered);
-        let (roots, mut objects): (Vec<LeakRoot>, Vec<LiveObject>) =
-            (roots::find(&graph), Vec::new());
+        let roots: Vec<LeakRoot> = roots::find(&graph);
+
+        // Move the covered objects out of the graph, and leave a caption at every node.
+        let mut objects: Vec<LiveObject> = Vec::new();
         let graph: DiGraph<Caption, Unlabelled> = graph.map_owned(
-            |_, member| {
-                let LiveObject { type_name, location, outside, .. } = member.object;
+            |_, node| {
+                let LiveObject { type_name, location, outside, .. } = node.object;
                 let caption =
-                    Caption { type_name, label: member.object.label.clone(), location, outside };
-                objects.extend(member.is_covered.then_some(member.object));
+                    Caption { type_name, label: node.object.label.clone(), location, outside };
+                if node.is_covered {
+                    objects.push(node.object);
+                }
                 caption
             },
             |_, ()| Unlabelled,
@@ -188,9 +198,9 @@ impl fmt::Display for LeakReport {
 /// length.
 fn write_roots(roots: &[LeakRoot], formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut alike: BTreeMap<(&Location<'_>, usize), Vec<&LeakRoot>> = BTreeMap::new();
-    roots.iter().for_each(|root| {
-        alike.entry((root.object.location, root.cycle.len())).or_default().push(root)
-    });
+    for root in roots {
+        alike.entry((root.object.location, root.cycle.len())).or_default().push(root);
+    }
     let kept = |roots: &[&LeakRoot]| -> usize { roots.iter().map(|root| root.kept_count).sum() };
     let mut groups: Vec<Vec<&LeakRoot>> = alike.into_values().collect();
     groups.sort_by_cached_key(|roots| Reverse(kept(roots)));

@@ -1,7 +1,11 @@
 //! Finds the roots of a leak report: objects that are held from outside the graph, and cycles that nothing else
 //! holds.
+//!
+//! The graph is split into strongly connected components, and each component gives at most one root. A search from
+//! each root then counts the objects that the root keeps alive.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use petgraph::Direction;
@@ -45,19 +49,27 @@ fn is_held_from_outside(GraphNode { object, held_slots, .. }: &GraphNode) -> boo
     object.outside + object.pool_entries > 0 || object.in_slots > *held_slots
 }
 
-/// Returns a shortest cycle through `start`, or an empty list if there is none. `groups` gives each node's strongly
-/// connected component.
-fn way_round(graph: &Graph, groups: &[usize], start: NodeIndex) -> Vec<NodeIndex> {
-    let (mut came_from, mut rest): (HashMap<NodeIndex, NodeIndex>, VecDeque<NodeIndex>) =
-        (HashMap::new(), VecDeque::from([start]));
-    while let Some(holder) = rest.pop_front() {
-        for held in graph.neighbors(holder).filter(|it| groups[it.index()] == groups[start.index()])
-        {
+/// Returns a shortest cycle through `start`, or an empty list if there is none. `component_of` gives each node's
+/// strongly connected component.
+fn shortest_cycle(graph: &Graph, component_of: &[usize], start: NodeIndex) -> Vec<NodeIndex> {
+    // A breadth-first search, within the component of `start`.
+    let mut came_from: HashMap<NodeIndex, NodeIndex> = HashMap::new();
+    let mut unvisited = VecDeque::from([start]);
+    let is_in_component =
+        |node: &NodeIndex| component_of[node.index()] == component_of[start.index()];
+
+    while let Some(holder) = unvisited.pop_front() {
+        for held in graph.neighbors(holder).filter(is_in_component) {
             if held == start {
-                let back = std::iter::successors(Some(holder), |it| came_from.get(it).copied());
-                return Vec::from_iter(back).into_iter().rev().collect();
+                let back = std::iter::successors(Some(holder), |node| came_from.get(node).copied());
+                let mut cycle: Vec<NodeIndex> = back.collect();
+                cycle.reverse();
+                return cycle;
             }
-            came_from.entry(held).or_insert_with(|| (rest.push_back(held), holder).1);
+            if let Entry::Vacant(entry) = came_from.entry(held) {
+                entry.insert(holder);
+                unvisited.push_back(held);
+            }
         }
     }
     Vec::new()
@@ -67,29 +79,32 @@ fn way_round(graph: &Graph, groups: &[usize], start: NodeIndex) -> Vec<NodeIndex
 pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
     // Kosaraju's algorithm is used because, unlike petgraph's Tarjan, it does not recurse. A component comes before
     // the components that hold it.
-    let sets: Vec<Vec<NodeIndex>> = kosaraju_scc(graph);
-    let mut groups: Vec<usize> = vec![0; graph.node_count()];
-    for (group, set) in sets.iter().enumerate() {
-        set.iter().for_each(|index| groups[index.index()] = group);
+    let components: Vec<Vec<NodeIndex>> = kosaraju_scc(graph);
+    let mut component_of: Vec<usize> = vec![0; graph.node_count()];
+    for (number, component) in components.iter().enumerate() {
+        for node in component {
+            component_of[node.index()] = number;
+        }
     }
 
-    let (mut anchored, mut adrift): (Vec<NodeIndex>, Vec<NodeIndex>) = Default::default();
-    for (group, set) in sets.iter().enumerate().rev() {
-        let earliest =
-            |index: &NodeIndex| (graph[*index].object.location, graph[*index].object.address);
+    // Choose a root for each component that is held from outside, or that no other component holds.
+    let mut held_roots: Vec<NodeIndex> = Vec::new();
+    let mut unheld_roots: Vec<NodeIndex> = Vec::new();
+    let source_order =
+        |node: &NodeIndex| (graph[*node].object.location, graph[*node].object.address);
+    for (number, component) in components.iter().enumerate().rev() {
+        let held = component.iter().copied().filter(|&node| is_held_from_outside(&graph[node]));
+        if let Some(root) = held.min_by_key(source_order) {
+            held_roots.push(root);
+            continue;
+        }
+
         let mut holders =
-            set.iter().flat_map(|it| graph.neighbors_directed(*it, Direction::Incoming));
-        match set
-            .iter()
-            .copied()
-            .filter(|it| is_held_from_outside(&graph[*it]))
-            .min_by_key(earliest)
+            component.iter().flat_map(|&node| graph.neighbors_directed(node, Direction::Incoming));
+        if holders.all(|holder| component_of[holder.index()] == number)
+            && let Some(root) = component.iter().copied().min_by_key(source_order)
         {
-            Some(held) => anchored.push(held),
-            None if holders.all(|it| groups[it.index()] == group) => {
-                adrift.extend(set.iter().copied().min_by_key(earliest))
-            }
-            None => {}
+            unheld_roots.push(root);
         }
     }
 
@@ -102,13 +117,14 @@ pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
         LeakRoot {
             kept_count: kept.count(),
             object: graph[index].object.clone(),
-            cycle: way_round(graph, &groups, index)
+            cycle: shortest_cycle(graph, &component_of, index)
                 .into_iter()
                 .map(|it| graph[it].object.clone())
                 .collect(),
         }
     };
-    let mut roots: Vec<LeakRoot> = anchored.into_iter().rev().chain(adrift).map(describe).collect();
+    let mut roots: Vec<LeakRoot> =
+        held_roots.into_iter().rev().chain(unheld_roots).map(describe).collect();
     roots.sort_by_key(|root| Reverse(root.kept_count));
     roots
 }
