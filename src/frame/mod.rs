@@ -7,7 +7,8 @@
 //!
 //! | File | Has |
 //! |---|---|
-//! | [`manager`], [`builder`], [`frame`], [`attach`], [`slot`], [`publication`], [`deferred`], [`realtime`], [`report`] | The public types |
+//! | [`manager`], [`builder`], [`frame`], [`attach`], [`report`] | The public types for managers and frames |
+//! | [`slot`], [`publication`], [`deferred`], [`realtime`] | The public types that retire values |
 //! | [`inner`], [`settings`] | What the handles of one manager share |
 //! | [`barrier`] | The steps of a barrier |
 //! | [`deadlines`] | When a held frame is due, and when it is overdue |

@@ -141,7 +141,11 @@ macro_rules! conversions {
 }
 
 conversions! {
-    [T: Send + Sync] value: T => T = if const { is_bulky::<T>() } { Self::from_box(Box::new(value)) } else { Self::new(value) };
+    [T: Send + Sync] value: T => T = if const { is_bulky::<T>() } {
+        Self::from_box(Box::new(value))
+    } else {
+        Self::new(value)
+    };
     [T: Send + Sync] value: Box<T> => T = Self::from_box(value);
     [T: Send + Sync] items: Box<[T]> => [T] = Self::from(items.into_vec());
     [T: Send + Sync, const N: usize] items: [T; N] => [T] = Self::from_iter(items);

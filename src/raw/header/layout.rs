@@ -1,4 +1,4 @@
-//! The size and alignment of an object.
+//! `ObjectLayout`: the size and alignment of a whole object, which are derived from those of its value.
 
 use std::alloc::Layout;
 

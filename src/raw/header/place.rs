@@ -1,4 +1,4 @@
-//! How an object finds its page.
+//! `Place`: the spare bits of an object's header, from which the object finds the start of its page.
 
 /// Where an object is stored: in a block of its own, or in a particular page.
 ///

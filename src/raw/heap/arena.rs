@@ -195,9 +195,9 @@ impl Arena {
     unsafe fn claim_further_on(&self, claim: Claim) -> Option<(NonNull<u8>, Place)> {
         loop {
             match self.leave_hole() {
-                LeftHole::Moved => {}
-                LeftHole::TooWasteful => return None,
-                LeftHole::OutOfPages => self.draw(claim.size + claim.align),
+                LeaveOutcome::Moved => {}
+                LeaveOutcome::TooWasteful => return None,
+                LeaveOutcome::OutOfPages => self.draw(claim.size + claim.align),
             }
             // SAFETY: the callee's requirements are part of this function's contract.
             if let Some(claimed) = unsafe { self.try_claim(&claim) } {
@@ -208,7 +208,7 @@ impl Arena {
 
     /// Moves the cursor to the next hole, either in the current page or in the next page in reserve.
     #[inline]
-    fn leave_hole(&self) -> LeftHole {
+    fn leave_hole(&self) -> LeaveOutcome {
         let pages: &mut Pages = &mut self.pages.borrow_mut();
         let cursor: *mut u8 = self.cursor.get();
         let limit: *mut u8 = self.limit.get();
@@ -218,7 +218,7 @@ impl Arena {
         if let Some(page) = pages.all[..pages.used].last().filter(|page| page.has_holes()) {
             waste += 2 * (limit.addr() - cursor.addr()) as isize;
             if waste > 0 {
-                return LeftHole::TooWasteful;
+                return LeaveOutcome::TooWasteful;
             }
             if let Some(hole) = page.hole_after(limit) {
                 let skipped: usize = hole.start.addr() - cursor.addr();
@@ -228,13 +228,13 @@ impl Arena {
                 self.size_correction.set(self.size_correction.get().wrapping_sub(skipped));
                 // SAFETY: the hole is further on in the open page.
                 pages.waste = waste - unsafe { self.enter_hole(hole) };
-                return LeftHole::Moved;
+                return LeaveOutcome::Moved;
             }
         }
 
         // Otherwise close the open span, and open the next page.
         if pages.used == pages.all.len() {
-            return LeftHole::OutOfPages;
+            return LeaveOutcome::OutOfPages;
         }
 
         let span: Span = self.open_span();
@@ -245,7 +245,7 @@ impl Arena {
         pages.waste = waste;
         // SAFETY: this pool has not filled the next page yet, and the last pool that filled it has been recycled.
         unsafe { self.open_next_page(pages) };
-        LeftHole::Moved
+        LeaveOutcome::Moved
     }
 
     /// Opens the first page in reserve, and begins a new span in it.
@@ -504,7 +504,7 @@ impl Arena {
 }
 
 /// The result of [`Arena::leave_hole`].
-enum LeftHole {
+enum LeaveOutcome {
     Moved,
     TooWasteful,
     OutOfPages,

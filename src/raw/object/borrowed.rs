@@ -1,4 +1,4 @@
-//! `Borrowed`: an object lent by whoever owns a count of it.
+//! `Borrowed`: a pointer that owns no count. Its lifetime ties it to the pool, slot or `Ref` that does own one.
 
 use std::marker::PhantomData;
 use std::ops::Deref;

@@ -1,4 +1,5 @@
-//! An object with one owner, whose value need only be `Send`.
+//! `Unshared`: an object with one owner, whose value need only be `Send`. It wraps a `Ref` that is never cloned, so the
+//! value is shared between threads only if it is `Sync`.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};

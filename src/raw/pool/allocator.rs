@@ -1,4 +1,5 @@
-//! A pool's scratch memory, as an allocator for collections.
+//! A pool's scratch memory, as an allocator for collections. One macro implements `allocator_api2`'s trait for both
+//! `&Pool` and `&SharedPool`, by forwarding to the calling thread's `Scratch`.
 
 use super::pool::Pool;
 
