@@ -11,7 +11,7 @@ use image::{ImageFormat, RgbImage};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{draw, ebbpool, folder_of_pngs, load, paths};
+use crate::{ebbpool, folder_of_pngs, load, paths};
 
 /// A running program, which is killed when this is dropped.
 struct Watching {
@@ -154,7 +154,7 @@ fn a_folder_that_comes_while_events_are_lost_is_found_and_then_watched() {
     for name in ["a.png", "b.png"].iter().cycle().take(2 * room.trim().parse::<usize>().unwrap()) {
         fs::File::open(folder.path().join(name)).unwrap();
     }
-    draw(folder.path().join("late/c.png"), ImageFormat::Png);
+    crate::draw(folder.path().join("late/c.png"), ImageFormat::Png);
     watching.signal("CONT");
 
     while watching.next() != "added late/c.png" {}
