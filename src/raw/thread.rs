@@ -194,7 +194,7 @@ pub(super) fn with_lazy_local<L: LazyLocal, R>(work: impl FnOnce(Option<&L>) -> 
         assert!(*kind == TypeId::of::<L>());
         ptr::from_ref::<dyn Any>(&**value).cast()
     };
-    // SAFETY: `find` has checked that the value is a `L`. The reference lasts only for this call, as it would
+    // SAFETY: `find` has checked that the value is an `L`. The reference lasts only for this call, as it would
     // inside `try_with`. Calling `work` from one place lets it be inlined.
     work(LAZY_LOCALS.try_with(find).ok().map(|local| unsafe { &*local }))
 }
