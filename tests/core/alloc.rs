@@ -15,10 +15,12 @@ fn values_may_form_cycles_and_point_at_counted_objects() {
         next: Cell<Option<&'a Room<'a>>>,
     }
 
-    let (mut pool, graveyard) = (AutoreleasePool::new(), Graveyard::default());
+    let mut pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
     let room =
         |id| &*pool.alloc(Room { lamp: pool.create(graveyard.probe(id)), next: None.into() });
-    let (hall, cellar) = (room(1), room(2));
+    let hall = room(1);
+    let cellar = room(2);
     hall.next.set(Some(cellar));
     cellar.next.set(Some(hall));
 
@@ -31,6 +33,7 @@ fn values_may_form_cycles_and_point_at_counted_objects() {
 
 #[test]
 fn every_worker_builds_into_one_frame_and_their_values_point_at_each_other() {
+    /// A number, and the two sums that are added to it, if any.
     struct Sum<'a>(u64, Option<[&'a Sum<'a>; 2]>);
 
     fn total(sum: &Sum<'_>) -> u64 {
@@ -38,6 +41,7 @@ fn every_worker_builds_into_one_frame_and_their_values_point_at_each_other() {
     }
 
     let manager = PoolManager::new();
+
     for _ in 0..size(5, 2) {
         let frame = manager.enter();
         let leaves = Vec::from_par_iter(
@@ -45,6 +49,8 @@ fn every_worker_builds_into_one_frame_and_their_values_point_at_each_other() {
         );
         let pair = |(&left, &right)| &*frame.alloc(Sum(1, Some([left, right])));
         let pairs = Vec::from_par_iter(leaves.par_iter().zip(leaves.par_iter().rev()).map(pair));
+
+        // Each pair adds 1 to two leaves from opposite ends, so its total is the number of leaves.
         assert!(pairs.iter().all(|pair| total(pair) == size(500, 20)));
         assert_eq!(frame.end().released, 0);
     }
@@ -73,6 +79,7 @@ fn lying(len: usize, claimed: usize) -> impl Iterator<Item = usize> {
 fn a_slice_has_all_its_items_though_its_iterator_lies_and_uses_the_pool() {
     let pool = AutoreleasePool::new();
     let mut made = Vec::new();
+
     for len in [0, 1, 5, size(300, 30)] {
         for claimed in [0, 1, 5, size(300, 30), 1000] {
             made.push((len, pool.alloc_slice(lying(len, claimed).map(|n| &*pool.alloc(n)))));
@@ -89,14 +96,21 @@ fn values_of_any_alignment_keep_their_bytes() {
     struct Aligned<const N: usize>([u8; N]);
 
     let pool = AutoreleasePool::new();
-    let round = |n: u8| {
+    let mut made = Vec::new();
+    for n in 0..size(40_u8, 6) {
         let text = pool.alloc_fmt(format_args!("{n:0width$}", width = usize::from(n) * 9));
-        (pool.alloc(n), pool.alloc(Aligned([n])), pool.alloc(Aligned([])), text)
-    };
-    for (n, (byte, aligned, empty, text)) in (0..).zip(Vec::from_iter((0..size(40, 6)).map(round)))
-    {
-        assert_eq!((*byte, *aligned, text.parse()), (n, Aligned([n]), Ok(n)));
-        assert!(std::ptr::from_mut(aligned).is_aligned() && std::ptr::from_mut(empty).is_aligned());
+        let byte = pool.alloc(n);
+        let aligned = pool.alloc(Aligned([n]));
+        let empty = pool.alloc(Aligned([]));
+        made.push((n, text, byte, aligned, empty));
+    }
+
+    for (n, text, byte, aligned, empty) in made {
+        assert_eq!(*byte, n);
+        assert_eq!(*aligned, Aligned([n]));
+        assert_eq!(text.parse(), Ok(n));
+        assert!(std::ptr::from_mut(aligned).is_aligned());
+        assert!(std::ptr::from_mut(empty).is_aligned());
     }
 }
 
@@ -113,13 +127,15 @@ fn a_builder_or_a_formatter_may_use_the_pool_or_panic() {
 
     let pool = AutoreleasePool::new();
     let outer = pool.alloc_with(|| (&*pool.alloc(1), 2));
-    assert!(
-        catch_unwind(|| *pool.alloc_with(|| -> u8 { std::panic::resume_unwind(Box::new(())) }))
-            .is_err()
-    );
+    let panicking = || -> u8 { std::panic::resume_unwind(Box::new(())) };
+
+    assert!(catch_unwind(|| *pool.alloc_with(panicking)).is_err());
+
     let nested = Nested(&pool, Cell::new(""));
     let text = pool.alloc_fmt(format_args!("<{nested}>"));
     let after = pool.alloc_slice_copy(&[7_u8; 200]);
-    assert_eq!((*outer, nested.1.get(), &*after), ((&1, 2), "inner", &[7; 200][..]));
+    assert_eq!(*outer, (&1, 2));
+    assert_eq!(nested.1.get(), "inner");
+    assert_eq!(&*after, &[7; 200][..]);
     assert_eq!(*text, format!("<{}>", "x".repeat(100)));
 }

@@ -3,38 +3,42 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use ebbpool::{
-    AutoreleasePool, Deferred, Frame, OptionSlot, Piecemeal, PoolManager, Ref, stack, unsize,
-};
+use ebbpool::{AutoreleasePool, Deferred, OptionSlot, Piecemeal, PoolManager, Ref, stack, unsize};
 
-use crate::support::{
-    Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message, size,
-};
+use crate::support::{Graveyard, OnDrop, budgeted, on_drop, on_small_stack, panic_message, size};
 
 #[test]
 fn a_panicking_destructor_stops_no_guard_and_the_first_panic_resumes() {
-    let (mut pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let mut pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
+
     pool.create(graveyard.bomb(1));
     pool.create(graveyard.bomb(2));
     pool.create(graveyard.probe(3));
     assert_eq!(panic_message(|| pool.clear()), "bomb 1");
-    assert_eq!((graveyard.ids(), pool.len()), (vec![1, 2, 3], 0));
+    assert_eq!(graveyard.ids(), [1, 2, 3]);
+    assert_eq!(pool.len(), 0);
+
     pool.create(graveyard.bomb(4));
     assert_eq!(panic_message(|| drop(pool)), "bomb 4");
-    assert_eq!((graveyard.ids(), stack::depth()), (vec![1, 2, 3, 4], 0));
+    assert_eq!(graveyard.ids(), [1, 2, 3, 4]);
+    assert_eq!(stack::depth(), 0);
 }
 
 #[test]
 fn a_panicking_destructor_stops_no_barrier_and_the_manager_stays_usable() {
     for manager in [PoolManager::new(), budgeted(Duration::MAX)] {
         let graveyard = Graveyard::default();
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
+
         frame.create(graveyard.bomb(1));
         frame.create(graveyard.probe(2));
         manager.retire(Ref::new(graveyard.bomb(3)));
         assert_eq!(panic_message(|| frame.end()), "bomb 1");
+
         manager.enter().create(graveyard.probe(4));
         assert_eq!(manager.end_frame().released, 1);
+
         manager.retire(Ref::new(graveyard.bomb(5)));
         assert_eq!(panic_message(|| drop(manager)), "bomb 5");
         assert_eq!(graveyard.ids(), [1, 2, 3, 4, 5]);
@@ -44,11 +48,11 @@ fn a_panicking_destructor_stops_no_barrier_and_the_manager_stays_usable() {
 #[test]
 fn parents_and_children_may_panic_in_either_order() {
     let graveyard = Graveyard::default();
-    let parent_first: Ref<(OnDrop, Ref<OnDrop>)> =
-        Ref::new((graveyard.bomb(1), Ref::new(graveyard.bomb(2))));
+    let parent_first = Ref::new((graveyard.bomb(1), Ref::new(graveyard.bomb(2))));
+
     assert_eq!(panic_message(|| drop(parent_first)), "bomb 1");
-    let child_first: Ref<(Ref<OnDrop>, OnDrop)> =
-        Ref::new((Ref::new(graveyard.bomb(3)), graveyard.bomb(4)));
+
+    let child_first = Ref::new((Ref::new(graveyard.bomb(3)), graveyard.bomb(4)));
     assert_eq!(panic_message(|| drop(child_first)), "bomb 3");
     assert_eq!(graveyard.ids(), [1, 2, 3, 4]);
 }
@@ -60,18 +64,23 @@ fn a_guard_that_drains_while_its_thread_unwinds_adds_no_panic() {
         pool.create(graveyard.bomb(1));
         panic!("the work failed");
     };
+
     assert_eq!(panic_message(|| AutoreleasePool::scope(work)), "the work failed");
+
     drop(Ref::new(graveyard.probe(2)));
     assert_eq!(graveyard.ids(), [1, 2]);
 }
 
 #[test]
 fn a_later_panic_whose_payload_panics_too_is_contained() {
-    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
-    let payload: OnDrop = on_drop(|| std::panic::resume_unwind(Box::new(())));
+    let pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
+    let payload = on_drop(|| std::panic::resume_unwind(Box::new(())));
+
     pool.create(graveyard.bomb(1));
     pool.create(on_drop(move || std::panic::resume_unwind(Box::new(payload))));
     pool.create(graveyard.probe(2));
+
     assert_eq!(panic_message(|| drop(pool)), "bomb 1");
     assert_eq!(graveyard.ids(), [1, 2]);
 }
@@ -79,11 +88,14 @@ fn a_later_panic_whose_payload_panics_too_is_contained() {
 #[test]
 fn a_later_panic_in_a_notice_whose_payload_panics_too_is_forgotten() {
     let root = ebbpool::scene::Node::new(0);
-    (1..4).for_each(|id| root.add_child(&ebbpool::scene::Node::new(id)).unwrap());
+    for id in 1..4 {
+        root.add_child(&ebbpool::scene::Node::new(id)).unwrap();
+    }
     let notice = |node: &ebbpool::scene::Node<u32>, _| match *node.data() {
         0 => panic!("the first"),
         _ => std::panic::resume_unwind(Box::new(on_drop(|| panic!("the payload's")))),
     };
+
     assert_eq!(panic_message(|| root.enter(notice)), "the first");
     assert!(root.children().all(|child| child.is_running()));
 }
@@ -93,6 +105,7 @@ fn an_item_that_panics_does_not_end_its_piecemeal_collection() {
     let graveyard = Graveyard::default();
     let items: Piecemeal<Vec<OnDrop>> =
         Piecemeal::new((1..4).map(|id| graveyard.bomb(id)).collect());
+
     assert_eq!(panic_message(|| drop(items)), "bomb 1");
     assert_eq!(graveyard.ids(), [1, 2, 3]);
 }
@@ -121,10 +134,13 @@ fn destroy_chain<T: Send + Sync + 'static>(len: usize, wrap: fn(Link) -> T, end:
 #[test]
 fn a_million_links_die_on_a_64_kib_stack() {
     struct Node(#[expect(dead_code)] Option<Ref<Node>>);
+
     on_small_stack(|| {
         let tail = Ref::new(Node(None));
         let weak = Ref::downgrade(&tail);
-        drop((0..size(1_000_000, 100)).fold(tail, |next, _| Ref::new(Node(Some(next)))));
+        let head = (0..size(1_000_000, 100)).fold(tail, |next, _| Ref::new(Node(Some(next))));
+
+        drop(head);
         assert_eq!(weak.strong_count(), 0);
     });
 }
@@ -136,7 +152,7 @@ fn a_chain_dies_in_bounded_stack_whoever_releases_its_head() {
         |head| _ = AutoreleasePool::new().autorelease(head),
         |head| PoolManager::new().retire(head),
         |head| {
-            let manager: PoolManager = budgeted(Duration::from_millis(1));
+            let manager = budgeted(Duration::from_millis(1));
             manager.retire(head);
             while manager.end_frame().backlog > 0 {}
         },
@@ -149,6 +165,7 @@ fn a_chain_dies_in_bounded_stack_whoever_releases_its_head() {
 #[test]
 fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
     const LEN: usize = size(3000, 30);
+
     destroy_chain(LEN, |next| on_drop(move || _ = AutoreleasePool::new().autorelease(next)), drop);
     destroy_chain(LEN, |next| Ref::<[Link]>::from([next]), drop);
     destroy_chain(LEN, |next| Piecemeal::new(vec![next]), drop);
@@ -162,7 +179,7 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
     destroy_chain(LEN, in_manager, drop);
     let by_barrier = |next: Link| -> OnDrop {
         on_drop(move || {
-            let manager: PoolManager = budgeted(Duration::MAX);
+            let manager = budgeted(Duration::MAX);
             manager.retire(next);
             manager.end_frame();
         })
@@ -173,22 +190,27 @@ fn a_chain_dies_in_bounded_stack_whatever_holds_its_links() {
 #[test]
 fn a_chain_of_managers_that_each_have_a_backlog_dies_in_bounded_stack() {
     let graveyard = Graveyard::default();
-    let link = |next: Option<PoolManager>, id: u32| -> Option<PoolManager> {
-        let manager: PoolManager = budgeted(Duration::ZERO);
-        manager.retire(Ref::new(Ref::new((next, graveyard.probe(id)))));
+    let mut head = None;
+
+    for id in 0..size(1000, 30) {
+        let manager = budgeted(Duration::ZERO);
+        manager.retire(Ref::new(Ref::new((head, graveyard.probe(id)))));
         assert_eq!(manager.end_frame().backlog, 1);
-        Some(manager)
-    };
-    let head: Option<PoolManager> = (0..size(1000, 30)).fold(None, link);
+
+        head = Some(manager);
+    }
     on_small_stack(|| drop(head));
+
     assert_eq!(graveyard.count(), size(1000, 30));
 }
 
 #[test]
 fn a_guard_inside_a_destructor_resumes_its_own_panic_there() {
     let graveyard = Graveyard::default();
-    let (bomb, (sender, caught)) = (graveyard.bomb(1), std::sync::mpsc::channel::<String>());
+    let bomb = graveyard.bomb(1);
+    let (sender, caught) = std::sync::mpsc::channel::<String>();
     let guarded = move || panic_message(|| _ = AutoreleasePool::new().create(bomb));
+
     drop(Ref::new(on_drop(move || sender.send(guarded()).unwrap())));
     assert_eq!(caught.recv().unwrap(), "bomb 1");
 }
@@ -198,7 +220,7 @@ fn a_guard_at_any_depth_of_a_chain_drains_what_its_destructors_autorelease() {
     let link = |next: Link| -> (OnDrop, Link) {
         let guarded = || {
             let graveyard = Graveyard::default();
-            let leaf: Ref<Probe> = Ref::new(graveyard.probe(1));
+            let leaf = Ref::new(graveyard.probe(1));
             AutoreleasePool::new().create(on_drop(move || Ref::autorelease(leaf)));
             assert_eq!(graveyard.ids(), [1]);
         };
@@ -209,12 +231,15 @@ fn a_guard_at_any_depth_of_a_chain_drains_what_its_destructors_autorelease() {
 
 #[test]
 fn the_first_panic_resumes_though_a_later_one_unwinds_through_a_guard() {
-    let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+    let pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
+
     pool.create(graveyard.bomb(1));
     pool.create(on_drop(|| {
         let inner = AutoreleasePool::new();
         inner.create(0);
         panic!("the second");
     }));
+
     assert_eq!(panic_message(|| drop(pool)), "bomb 1");
 }

@@ -14,7 +14,7 @@ thread_local! {
 
 fn suspend() {
     let yielder = RUNNING.take();
-    // SAFETY: it is null, or that of the fiber that is running.
+    // SAFETY: `yielder` is null, or belongs to the fiber that is running.
     if let Some(running) = unsafe { yielder.as_ref() } {
         running.suspend(());
         RUNNING.set(yielder);
@@ -44,7 +44,8 @@ fn fibers_that_suspend_in_any_destructor_may_finish_in_any_order() {
         |value| in_barrier(budgeted(Duration::MAX), value),
         |value| in_barrier(PoolManager::new(), value),
         |value| {
-            let (buried, _top) = (AutoreleasePool::new(), AutoreleasePool::new());
+            let buried = AutoreleasePool::new();
+            let _top = AutoreleasePool::new();
             buried.create(value);
             drop(buried);
         },
@@ -57,11 +58,22 @@ fn fibers_that_suspend_in_any_destructor_may_finish_in_any_order() {
         },
     ];
     let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
-    for choice in 0..routes.len().pow(3) {
+    // Every way to choose a route for each of three fibers.
+    let mut choices = Vec::new();
+    for third in 0..routes.len() {
+        for second in 0..routes.len() {
+            for first in 0..routes.len() {
+                choices.push([first, second, third]);
+            }
+        }
+    }
+
+    for choice in choices {
         for order in orders {
             let graveyard = Graveyard::default();
-            let mut fibers = [1, 6, 36].map(|digit| {
-                let (route, value) = (routes[choice / digit % 6], sleeper(&graveyard));
+            let mut fibers = choice.map(|index| {
+                let route = routes[index];
+                let value = sleeper(&graveyard);
                 let mut fiber = Coroutine::new(move |yielder, ()| {
                     RUNNING.set(yielder);
                     route(value);
@@ -70,6 +82,7 @@ fn fibers_that_suspend_in_any_destructor_may_finish_in_any_order() {
                 fiber.resume(());
                 Some(fiber)
             });
+
             for index in order {
                 let mut fiber = fibers[index].take().unwrap();
                 while !fiber.done() {
@@ -78,9 +91,12 @@ fn fibers_that_suspend_in_any_destructor_may_finish_in_any_order() {
                 drop(fiber);
                 drop(Ref::new(graveyard.probe(2)));
             }
-            assert_eq!((graveyard.count(), stack::depth()), (9, 0), "{choice} {order:?}");
+            // Two probes died in each fiber, and one after it.
+            assert_eq!(graveyard.count(), 9, "{choice:?} {order:?}");
+            assert_eq!(stack::depth(), 0, "{choice:?} {order:?}");
+
             drop(Ref::new(graveyard.probe(3)));
-            assert_eq!(graveyard.count(), 10, "{choice} {order:?}");
+            assert_eq!(graveyard.count(), 10, "{choice:?} {order:?}");
         }
     }
 }

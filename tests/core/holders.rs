@@ -10,6 +10,7 @@ use ebbpool::{PoolManager, Ref, Slot};
 
 use crate::support::{on_small_stack, size};
 
+/// An object that holds any number of other knots.
 #[derive(Default)]
 struct Knot(Mutex<Vec<Ref<Knot>>>);
 
@@ -26,8 +27,10 @@ fn knot(held: impl IntoIterator<Item = Ref<Knot>>) -> Ref<Knot> {
 }
 
 #[test]
-fn each_count_is_told_by_where_it_is_and_the_outside_ones_by_their_lines() {
-    let (manager, checkpoint, object) = (PoolManager::new(), LeakCheckpoint::new(), knot([]));
+fn a_report_says_where_each_count_is_held_and_gives_the_lines_of_outside_ones() {
+    let manager = PoolManager::new();
+    let checkpoint = LeakCheckpoint::new();
+    let object = knot([]);
     let frame = manager.enter();
     frame.autorelease(object.clone());
     let slots = [(); 3].map(|()| Slot::new(&manager, object.clone()));
@@ -35,52 +38,53 @@ fn each_count_is_told_by_where_it_is_and_the_outside_ones_by_their_lines() {
     slots[0].store(object.clone());
     let _holder = knot([(); 4].map(|()| object.clone()));
     let (_kept, line) = (slots[1].load_ref(), line!());
-    let find = || {
-        checkpoint
-            .report()
-            .objects()
-            .find(|it| it.address == Ref::as_ptr(&object).addr())
-            .cloned()
-            .unwrap()
-    };
-    let counts = || {
-        (
-            find().pool_entries,
-            find().retired,
-            find().in_slots,
-            find().held_by_objects,
-            find().outside,
-        )
-    };
-    assert_eq!(counts(), (3, 2, 3, 4, 2));
+    let address = Ref::as_ptr(&object).addr();
+    let find = || checkpoint.report().objects().find(|it| it.address == address).cloned().unwrap();
+
+    assert_eq!(find().pool_entries, 3, "one autoreleased count, and the two retired ones");
+    assert_eq!(find().retired, 2, "one by `retire`, and one by `store`");
+    assert_eq!(find().in_slots, 3);
+    assert_eq!(find().held_by_objects, 4);
+    assert_eq!(find().outside, 2, "`object` and `_kept`");
     assert!(find().to_string().contains(&format!("lately retained at {}:{line}:", file!())));
-    assert!(
-        find().retained_at.len() == 4 && find().retained_at.iter().all(|it| it.file() == file!())
-    );
+    assert_eq!(find().retained_at.len(), 4);
+    assert!(find().retained_at.iter().all(|it| it.file() == file!()));
+
     drop(slots);
     frame.end();
-    assert_eq!(counts(), (0, 0, 0, 4, 2));
+    assert_eq!(find().pool_entries, 0);
+    assert_eq!(find().retired, 0);
+    assert_eq!(find().in_slots, 0);
+    assert_eq!(find().held_by_objects, 4);
+    assert_eq!(find().outside, 2);
 }
 
 #[test]
 fn a_report_names_the_cycle_and_not_all_that_hangs_from_it() {
+    const LEAVES: usize = size(5308, 40);
+
     let checkpoint = LeakCheckpoint::new();
-    let (first, line) = (knot([]), line!());
-    let second = knot((0..size(5308, 40)).map(|_| knot([])).chain([first.clone()]));
+    let (first, first_line) = (knot([]), line!());
+    let leaves = (0..LEAVES).map(|_| knot([]));
+    let (second, second_line) = (knot(leaves.chain([first.clone()])), line!());
     first.0.lock().unwrap().push(second);
     let weak = Ref::downgrade(&first);
     drop(first);
+
     let report = checkpoint.report();
-    let (text, cycle) = (report.to_string(), &report.roots()[0].cycle);
-    assert!(
-        text.contains(&format!("\n1 cycle of 2 objects keeps {} alive\n", size("5,310", "42")))
-            && text.lines().count() == 5,
-        "{text}"
-    );
-    assert_eq!(Vec::from_iter(cycle.iter().map(|it| it.location.line())), [line, line + 1]);
+    let text = report.to_string();
+    let headline = format!("\n1 cycle of 2 objects keeps {} alive\n", size("5,310", "42"));
+    assert!(text.contains(&headline), "{text}");
+    assert_eq!(text.lines().count(), 5, "{text}");
+    let lines = Vec::from_iter(report.roots()[0].cycle.iter().map(|it| it.location.line()));
+    assert_eq!(lines, [first_line, second_line]);
+
+    // The graph has an edge to each leaf, and the two edges of the cycle.
     let mut dot = Vec::new();
     report.write_dot(&mut dot).unwrap();
-    assert_eq!(String::from_utf8(dot).unwrap().matches(" -> ").count(), size(5310, 42));
+    assert_eq!(String::from_utf8(dot).unwrap().matches(" -> ").count(), LEAVES + 2);
+
+    // Break the cycle, so that the test leaks nothing.
     drop(std::mem::take(&mut *weak.upgrade().unwrap().0.lock().unwrap()));
 }
 
@@ -95,17 +99,19 @@ fn a_holder_from_before_the_checkpoint_is_the_root_and_a_slot_in_it_is_followed(
     }
 
     leaks::register::<Cache>();
-    let (manager, _other) = (PoolManager::new(), knot([knot([])]));
+    let manager = PoolManager::new();
+    let _other = knot([knot([])]);
     let cache = Ref::new(Cache(Slot::new(&manager, knot([]))));
     let mut level = LeakCheckpoint::new();
     cache.0.store(knot([knot([])]));
     level.end();
-    let (_later, report) = (knot([]), level.report());
+    let _later = knot([]);
+    let report = level.report();
     let [root] = report.roots() else { panic!("{report}") };
-    assert_eq!(
-        (root.object.address, root.kept_count, report.len()),
-        (Ref::as_ptr(&cache).addr(), 2, 2)
-    );
+
+    assert_eq!(root.object.address, Ref::as_ptr(&cache).addr());
+    assert_eq!(root.kept_count, 2);
+    assert_eq!(report.len(), 2);
 }
 
 #[test]
@@ -113,31 +119,34 @@ fn nodes_are_reported_with_the_users_lines_and_nothing_else_and_their_data_is_as
     leaks::register::<Option<Ref<Knot>>>();
     leaks::register::<Node<Option<Ref<Knot>>>>();
     let manager = PoolManager::new();
-    let (checkpoint, frame) = (LeakCheckpoint::new().including(&manager), manager.enter());
+    let checkpoint = LeakCheckpoint::new().including(&manager);
+    let frame = manager.enter();
     let build = || {
         let root = Node::create(frame.pool(), None::<Ref<Knot>>).retain();
         root.enter(|_, _| ());
         for _ in 0..100 {
-            root.add_child(&Node::create(
-                frame.pool(),
-                Some(frame.create(Knot::default()).retain()),
-            ))
-            .unwrap();
+            let data = Some(frame.create(Knot::default()).retain());
+            root.add_child(&Node::create(frame.pool(), data)).unwrap();
         }
         root
     };
     let _root = thread::scope(|scope| scope.spawn(build).join().unwrap());
     frame.end();
     let report = checkpoint.report();
+
     assert!(report.objects().all(|object| object.location.file() == file!()), "{report}");
-    assert_eq!((report.len(), report.roots().len()), (201, 1));
+    assert_eq!(report.len(), 201, "the root, its 100 children, and a knot for each child");
+    assert_eq!(report.roots().len(), 1);
 }
 
 #[test]
 fn a_value_that_is_lent_mutably_is_not_read_until_a_pointer_to_it_is_used() {
-    let (checkpoint, mut object) = (LeakCheckpoint::new(), knot([knot([])]));
+    let checkpoint = LeakCheckpoint::new();
+    let mut object = knot([knot([])]);
     let lent = Ref::get_mut(&mut object).unwrap();
+
     assert_eq!(checkpoint.report().roots().len(), 2);
+
     lent.0.get_mut().unwrap().push(knot([]));
     let _holder = knot([object]);
     assert_eq!(checkpoint.report().roots()[0].kept_count, 4);
@@ -149,7 +158,9 @@ fn a_wrong_or_panicking_implementation_only_makes_the_report_wrong() {
 
     impl Holds for Liar {
         fn visit_holdings(&self, holdings: &mut Holdings) {
-            (0..9).for_each(|_| holdings.add(&self.0));
+            for _ in 0..9 {
+                holdings.add(&self.0);
+            }
             holdings.add(&Ref::new(0));
             std::panic::resume_unwind(Box::new(()));
         }
@@ -158,6 +169,7 @@ fn a_wrong_or_panicking_implementation_only_makes_the_report_wrong() {
     leaks::register::<Mutex<Liar>>();
     let checkpoint = LeakCheckpoint::new();
     let liar = Ref::new(Mutex::new(Liar(knot([]))));
+
     assert_eq!(checkpoint.report().objects().map(|it| it.held_by_objects).sum::<usize>(), 9);
     assert!(!liar.is_poisoned());
 }
@@ -171,12 +183,16 @@ fn reports_never_disturb_the_threads_that_change_and_destroy_objects() {
                 drop(LeakCheckpoint::new().report());
             }
         });
-        let changed = (0..size(20_000, 50)).filter(|_| {
+        // Failures are counted rather than asserted, since a panic here would leave the reporter running.
+        let mut changed = 0;
+        for _ in 0..size(20_000, 50) {
             let mut object = knot([knot([])]);
-            Ref::get_mut(&mut object).map(|it| it.0 = Mutex::default()).is_some()
-                && Ref::try_unwrap(object).is_ok()
-        });
-        let changed = changed.count();
+            let Some(value) = Ref::get_mut(&mut object) else { continue };
+            value.0 = Mutex::default();
+            if Ref::try_unwrap(object).is_ok() {
+                changed += 1;
+            }
+        }
         is_over.store(true, Ordering::Relaxed);
         assert_eq!(changed, size(20_000, 50));
     });
@@ -187,11 +203,15 @@ fn a_long_ring_is_reported_on_a_small_stack() {
     on_small_stack(|| {
         let len =
             std::env::var("EBBPOOL_RING").map_or(size(20_000, 50), |len| len.parse().unwrap());
-        let (checkpoint, first) = (LeakCheckpoint::new(), knot([]));
+        let checkpoint = LeakCheckpoint::new();
+        let first = knot([]);
         let last = (1..len).fold(first.clone(), |held, _| knot([held]));
+
         first.0.lock().unwrap().push(last);
         let report = checkpoint.report();
-        assert_eq!((report.roots()[0].cycle.len(), report.to_string().lines().count()), (len, 15));
+        assert_eq!(report.roots()[0].cycle.len(), len);
+        assert_eq!(report.to_string().lines().count(), 15);
+
         drop(std::mem::take(&mut *first.0.lock().unwrap()));
     });
 }

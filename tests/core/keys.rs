@@ -1,7 +1,7 @@
 //! Keys.
 
 use std::sync::{OnceLock, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use ebbpool::{Frame, Key, PoolManager, Ref};
 
@@ -9,13 +9,17 @@ use crate::support::{Graveyard, Probe, size};
 
 #[test]
 fn only_a_hold_on_its_own_frame_opens_a_key() {
-    let (manager, other): (PoolManager, PoolManager) = Default::default();
-    let frame: Frame = manager.enter();
+    let manager = PoolManager::new();
+    let other = PoolManager::new();
+    let frame = manager.enter();
     let key: Key<u8> = frame.insert(7);
+
     assert_eq!(manager.enter().get(key).as_deref(), Some(&7));
     assert!(other.enter().get(key).is_none());
+
     frame.end();
     assert!(manager.enter().get(key).is_none());
+
     drop(manager);
     assert!(PoolManager::new().enter().get(key).is_none());
 }
@@ -25,7 +29,7 @@ fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
     let manager = PoolManager::new();
     let textures: Vec<Ref<usize>> = (0..256).map(Ref::new).collect();
     for _ in 0..3 {
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
         for texture in textures.iter().cycle().take(size(5000, 600)) {
             assert_eq!(*frame.get(frame.key(Ref::borrowed(texture))).unwrap(), **texture);
         }
@@ -36,10 +40,12 @@ fn hot_objects_are_retained_once_a_frame_however_often_they_are_keyed() {
 
 #[test]
 fn a_key_keeps_its_object_however_many_others_are_keyed() {
-    let (frame, graveyard): (Frame, Graveyard) = (PoolManager::new().enter(), Graveyard::default());
+    let frame = PoolManager::new().enter();
+    let graveyard = Graveyard::default();
     let keys: Vec<Key<Probe>> = (0..size(2000, 300))
         .map(|id| frame.key(Ref::borrowed(&Ref::new(graveyard.probe(id)))))
         .collect();
+
     assert!(keys.iter().zip(0..).all(|(&key, id)| frame.get(key).unwrap().id == id));
     assert_eq!(graveyard.count(), 0);
 }
@@ -47,12 +53,16 @@ fn a_key_keeps_its_object_however_many_others_are_keyed() {
 #[test]
 fn a_cycle_of_keys_does_not_leak() {
     struct Joint(OnceLock<Key<Joint>>, #[expect(dead_code)] Probe);
-    let (manager, graveyard): (PoolManager, Graveyard) = Default::default();
-    let frame: Frame = manager.enter();
-    let first: Key<Joint> = frame.insert(Joint(OnceLock::new(), graveyard.probe(1)));
-    let second: Key<Joint> = frame.insert(Joint(first.into(), graveyard.probe(2)));
+
+    let manager = PoolManager::new();
+    let graveyard = Graveyard::default();
+    let frame = manager.enter();
+    let first = frame.insert(Joint(OnceLock::new(), graveyard.probe(1)));
+    let second = frame.insert(Joint(first.into(), graveyard.probe(2)));
+
     frame.get(first).unwrap().0.set(second).unwrap();
     frame.end();
+
     assert_eq!(graveyard.ids(), [1, 2]);
 }
 
@@ -60,14 +70,16 @@ fn a_cycle_of_keys_does_not_leak() {
 fn a_draw_list_crosses_to_a_render_thread_beside_its_frame() {
     let manager = PoolManager::builder().max_held_frames(2).build();
     let (sender, lists) = mpsc::channel::<(Frame, Key<u64>)>();
-    let renderer: JoinHandle<u64> =
+    let renderer: thread::JoinHandle<u64> =
         thread::spawn(move || lists.iter().map(|(frame, key)| *frame.get(key).unwrap()).sum());
     let frames = size(100, 8);
+
     for _ in 0..frames {
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
         sender.send((frame.clone(), frame.insert(frame.number()))).unwrap();
         frame.end();
     }
     drop(sender);
+
     assert_eq!(renderer.join().unwrap(), (frames - 1) * frames / 2);
 }

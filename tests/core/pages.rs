@@ -54,9 +54,11 @@ fn make(pool: &Pool, random: &mut fastrand::Rng, byte: u8, keeps: bool) -> Optio
             _ => Kept::Sized(object.retain()),
         })
     }
-    // Walks are needed only where there are destructors, so some pools must have none.
-    let route = random.u8(u8::from(byte.is_multiple_of(2))..12);
-    match random.u8(u8::from(byte.is_multiple_of(2)) * 3..40) {
+    // Walks are needed only where there are destructors, so some pools must have none. An even byte leaves out
+    // route 0, which is `Ref::new_in`, and the first three shapes.
+    let (first_route, first_shape) = if byte.is_multiple_of(2) { (1, 3) } else { (0, 0) };
+    let route = random.u8(first_route..12);
+    match random.u8(first_shape..40) {
         0 => sized(pool, vec![byte; 3], route, keeps),
         1 => sized(pool, [byte; 5000], route, keeps),
         2 => sized(pool, By512([byte]), route, keeps),
@@ -79,12 +81,16 @@ fn survivors_of_every_shape_stay_whole_while_their_pages_are_filled_again() {
     let mut random = fastrand::Rng::with_seed(7);
     let managers = [PoolManager::new(), budgeted(Duration::ZERO)];
     let mut kept: Vec<(Kept, u8)> = Vec::new();
+
     for round in 0..size(600, 14) {
-        let (byte, rarity) = (round as u8, random.choice([2, 10, 100, 10_000]).unwrap());
+        let byte = round as u8;
+        let rarity = random.choice([2, 10, 100, 10_000]).unwrap();
         let mut fill = |pool: &Pool| {
             for _ in 0..random.usize(..size(400, 30)) {
                 let keeps = random.u32(..rarity) == 0;
-                kept.extend(make(pool, &mut random, byte, keeps).map(|object| (object, byte)));
+                if let Some(object) = make(pool, &mut random, byte, keeps) {
+                    kept.push((object, byte));
+                }
             }
         };
         match round % 7 {
@@ -96,15 +102,26 @@ fn survivors_of_every_shape_stay_whole_while_their_pages_are_filled_again() {
                 frame.end();
             }
         }
+        // Check and drop about one survivor in twelve.
         for (object, byte) in kept.extract_if(.., |_| random.u8(..12) == 0) {
-            assert!(match object {
-                Kept::Sized(object) => object.is_all(byte) && Ref::weak_count(&object) == 0,
-                Kept::Bytes(bytes) => bytes.is_all(byte) && Ref::strong_count(&bytes) <= 2,
-                Kept::Weak(weak) => weak.upgrade().is_none_or(|object| object.is_all(byte)),
-            });
+            match object {
+                Kept::Sized(object) => {
+                    assert!(object.is_all(byte));
+                    assert_eq!(Ref::weak_count(&object), 0);
+                }
+                Kept::Bytes(bytes) => {
+                    assert!(bytes.is_all(byte));
+                    assert!(Ref::strong_count(&bytes) <= 2);
+                }
+                Kept::Weak(weak) => {
+                    assert!(weak.upgrade().is_none_or(|object| object.is_all(byte)))
+                }
+            }
         }
     }
-    managers.iter().for_each(|manager| _ = manager.flush());
+    for manager in &managers {
+        manager.flush();
+    }
     for (object, _) in kept {
         match object {
             Kept::Sized(object) => assert_eq!(Ref::strong_count(&object), 1),
@@ -118,10 +135,16 @@ fn survivors_of_every_shape_stay_whole_while_their_pages_are_filled_again() {
 fn a_plain_value_dies_in_its_turn() {
     // With the fillers, each plain value is in a page that has no destructor.
     for fillers in [0, size(3000, 40)] {
-        let (pool, (sender, seen)) = (AutoreleasePool::new(), mpsc::channel());
-        let fill = || (0..fillers).for_each(|n| _ = pool.create([n; 4]));
+        let pool = AutoreleasePool::new();
+        let (sender, seen) = mpsc::channel();
+        let fill = || {
+            for n in 0..fillers {
+                pool.create([n; 4]);
+            }
+        };
         let (tell, told) = mpsc::channel::<[Weak<u8>; 2]>();
         let before = Borrowed::downgrade(pool.create(1));
+
         fill();
         pool.create(on_drop(move || {
             sender.send(told.recv().unwrap().map(|weak| weak.strong_count())).unwrap();
@@ -130,7 +153,9 @@ fn a_plain_value_dies_in_its_turn() {
         let after = Borrowed::downgrade(pool.create(2));
         tell.send([before, after.clone()]).unwrap();
         drop(pool);
-        assert_eq!((seen.recv().unwrap(), after.strong_count()), ([0, 1], 0));
+
+        assert_eq!(seen.recv().unwrap(), [0, 1], "the destructor runs between the two deaths");
+        assert_eq!(after.strong_count(), 0);
     }
 }
 
@@ -146,15 +171,27 @@ fn a_survivor_that_is_shared_again_leaves_no_mark_on_what_takes_its_place() {
         // A drain that took any of these words for a header would follow a null table.
         let kept = pool.create([0_u64; 100]).retain();
         pool.clear();
-        assert_eq!((*kept, Ref::strong_count(&kept)), ([0; 100], 1));
+        assert_eq!(*kept, [0; 100]);
+        assert_eq!(Ref::strong_count(&kept), 1);
     }
 }
 
 #[test]
 fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
     const ROUNDS: usize = size(500, 20);
-    let walked = Ref::new(());
-    let reports = [false, true].map(|is_walked| {
+    // The sizes of the objects, with their headers and padding.
+    const BYTE_SIZE: usize = 24;
+    const BY_64_SIZE: usize = 576;
+    const SLICE_SIZE: usize = 64;
+    const EMPTY_STRING_SIZE: usize = 24;
+    const UNIT_SIZE: usize = 16;
+
+    let string_bytes: usize =
+        (0..ROUNDS).map(|len| EMPTY_STRING_SIZE + len.next_multiple_of(8)).sum();
+    let created_bytes = ROUNDS * (BYTE_SIZE + BY_64_SIZE + SLICE_SIZE) + string_bytes;
+    let unit = Ref::new(());
+
+    for is_walked in [false, true] {
         let frame = PoolManager::new().enter();
         for len in 0..ROUNDS {
             frame.create(1_u8);
@@ -162,7 +199,7 @@ fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
             frame.create_str(&"x".repeat(len));
             frame.create_slice([By16([0; 20])]);
             if is_walked {
-                frame.autorelease(walked.clone());
+                frame.autorelease(unit.clone());
             } else {
                 // A slice whose iterator panics leaves a gap, which counts for nothing.
                 _ = std::panic::catch_unwind(|| {
@@ -171,18 +208,25 @@ fn counts_and_sizes_are_the_same_whether_or_not_a_pool_is_walked() {
             }
         }
         assert_eq!(frame.pool().dump().lines().count(), frame.pool().len() + 1);
-        let (report, records) = (frame.end(), if is_walked { ROUNDS } else { 0 });
-        (report.released - records, report.released_bytes - records * 16)
-    });
-    let strings: usize = (0..ROUNDS).map(|len| 24 + len.next_multiple_of(8)).sum();
-    assert_eq!(reports, [(4 * ROUNDS, ROUNDS * (24 + 576 + 64) + strings); 2]);
+
+        let report = frame.end();
+        let autoreleased = if is_walked { ROUNDS } else { 0 };
+        assert_eq!(report.released, 4 * ROUNDS + autoreleased);
+        assert_eq!(report.released_bytes, created_bytes + autoreleased * UNIT_SIZE);
+    }
 }
 
 #[test]
 fn a_slice_is_released_after_what_its_iterator_pooled() {
-    let (pool, graveyard) = (AutoreleasePool::new(), Graveyard::default());
-    pool.create_slice((0..2).map(|id| graveyard.probe(pool.create(graveyard.probe(id)).id + 2)));
+    let pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
+
+    pool.create_slice((0..2).map(|id| {
+        let pooled = pool.create(graveyard.probe(id));
+        graveyard.probe(pooled.id + 2)
+    }));
     drop(pool);
+
     assert_eq!(graveyard.ids(), [0, 1, 2, 3]);
 }
 
@@ -190,6 +234,7 @@ fn a_slice_is_released_after_what_its_iterator_pooled() {
 fn a_destructor_finds_its_own_strong_count_at_zero_by_every_route() {
     /// It is told its own address, since `&mut self` gives no right to read the header before the value.
     struct Watcher(mpsc::Sender<usize>, AtomicPtr<Watcher>);
+
     impl Drop for Watcher {
         fn drop(&mut self) {
             // SAFETY: a `Borrowed` is one pointer to the value, and only the count is read.
@@ -198,14 +243,17 @@ fn a_destructor_finds_its_own_strong_count_at_zero_by_every_route() {
             self.0.send(Borrowed::strong_count(this)).unwrap();
         }
     }
+
     fn locate(object: Borrowed<'_, Watcher>) {
         object.1.store(Borrowed::as_ptr(object).cast_mut(), Ordering::Relaxed);
     }
+
     fn located(value: Watcher) -> Ref<Watcher> {
         let object = Ref::new(value);
         locate(Ref::borrowed(&object));
         object
     }
+
     let routes: [fn(Watcher); 5] = [
         |value| drop(located(value)),
         |value| locate(AutoreleasePool::new().create(value)),
@@ -214,7 +262,10 @@ fn a_destructor_finds_its_own_strong_count_at_zero_by_every_route() {
         |value| PoolManager::new().retire(located(value)),
     ];
     let (sender, counts) = mpsc::channel();
-    routes.iter().for_each(|route| route(Watcher(sender.clone(), AtomicPtr::default())));
+
+    for route in &routes {
+        route(Watcher(sender.clone(), AtomicPtr::default()));
+    }
     assert_eq!(Vec::from_iter(counts.try_iter()), [0; 5]);
 }
 
@@ -229,8 +280,10 @@ fn a_ref_crosses_a_c_boundary_as_one_pointer() {
 
 #[test]
 fn objects_that_fit_no_hole_are_still_the_pools_and_die_in_order() {
-    let (mut pool, graveyard) = (AutoreleasePool::new(), Graveyard::default());
     const LARGE: usize = size(3000, 230);
+
+    let mut pool = AutoreleasePool::new();
+    let graveyard = Graveyard::default();
     // A survivor in every few lines leaves no hole that the later objects fit.
     let mut survivors = Vec::new();
     for _ in 0..4 {
@@ -243,10 +296,13 @@ fn objects_that_fit_no_hole_are_still_the_pools_and_die_in_order() {
 
     let objects =
         Vec::from_iter((0..50).map(|id| pool.create((graveyard.probe(id), [9_u8; LARGE]))));
-    let (kept, text) = (objects[20].retain(), pool.create_str(&"x".repeat(LARGE)).retain());
-    assert!(pool.len() == 51 && objects.iter().all(|&object| pool.contains(object)));
+    let kept = objects[20].retain();
+    let text = pool.create_str(&"x".repeat(LARGE)).retain();
+    assert_eq!(pool.len(), 51);
+    assert!(objects.iter().all(|&object| pool.contains(object)));
     pool.clear();
     assert!(graveyard.ids().into_iter().eq((0..50).filter(|&id| id != 20)));
-    assert_eq!((kept.1, Ref::strong_count(&text)), ([9; LARGE], 1));
+    assert_eq!(kept.1, [9; LARGE]);
+    assert_eq!(Ref::strong_count(&text), 1);
     assert!(survivors.iter().all(|survivor| **survivor == 1));
 }

@@ -40,25 +40,32 @@ fn the_newest_block_grows_and_shrinks_in_place_though_objects_are_made_meanwhile
     pool.clear();
     let mut list = List::with_capacity_in(1, &*pool);
     let start = list.as_ptr();
-    (0..size(16_000_u64, 200)).for_each(|n| list.push(*pool.create(n)));
+    for n in 0..size(16_000_u64, 200) {
+        list.push(*pool.create(n));
+    }
     assert_eq!(list.as_ptr(), start);
+
     list.truncate(3);
     list.shrink_to_fit();
     let next = List::<u64, _>::with_capacity_in(1, &*pool);
-    assert_eq!(
-        (list.as_ptr(), next.as_ptr(), &*list),
-        (start, start.wrapping_add(3), &[0, 1, 2][..])
-    );
+    assert_eq!(list.as_ptr(), start);
+    assert_eq!(next.as_ptr(), start.wrapping_add(3));
+    assert_eq!(*list, [0, 1, 2]);
 }
 
 #[test]
 fn a_clear_or_a_barrier_takes_back_even_what_was_forgotten() {
     let leak = |pool: &Pool| List::<u8, _>::with_capacity_in(100_000, pool).leak().as_ptr();
-    let (mut pool, manager) = (AutoreleasePool::new(), PoolManager::new());
-    let first = (leak(&pool), leak(manager.enter().pool()));
+    let mut pool = AutoreleasePool::new();
+    let manager = PoolManager::new();
+    let in_guard = leak(&pool);
+    let in_frame = leak(manager.enter().pool());
+
     pool.clear();
     manager.end_frame();
-    assert_eq!((leak(&pool), leak(manager.enter().pool())), first);
+
+    assert_eq!(leak(&pool), in_guard);
+    assert_eq!(leak(manager.enter().pool()), in_frame);
 }
 
 #[test]
@@ -66,6 +73,7 @@ fn a_held_frame_keeps_its_scratch_while_later_frames_use_theirs() {
     let manager = crate::support::impatient();
     let held = manager.enter();
     let list = ebbpool::allocator_api2::vec![in held.pool(); 7_u8; size(50_000, 600)];
+
     for _ in 0..size(40, 4) {
         manager.end_frame();
         drop(ebbpool::allocator_api2::vec![in manager.enter().pool(); 9_u8; size(50_000, 600)]);
@@ -76,12 +84,16 @@ fn a_held_frame_keeps_its_scratch_while_later_frames_use_theirs() {
 #[test]
 fn the_items_of_a_list_move_into_a_shared_slice_and_die_once() {
     for len in [0, 3, size(3000, 40)] {
-        let (pool, graveyard): (AutoreleasePool, Graveyard) = Default::default();
+        let pool = AutoreleasePool::new();
+        let graveyard = Graveyard::default();
         let mut list = List::new_in(&*pool);
+
         list.extend((0..len).map(|id| graveyard.probe(id)));
         let kept = pool.create_slice(list).retain();
         drop(pool);
-        assert!(graveyard.count() == 0 && kept.iter().map(|probe| probe.id).eq(0..len));
+        assert_eq!(graveyard.count(), 0);
+        assert!(kept.iter().map(|probe| probe.id).eq(0..len));
+
         drop(kept);
         assert!(graveyard.ids().into_iter().eq(0..len));
     }
@@ -92,30 +104,41 @@ fn the_items_of_a_list_move_into_a_shared_slice_and_die_once() {
 fn a_request_that_cannot_be_met_is_an_error_that_loses_nothing() {
     let pool = AutoreleasePool::new();
     let mut list = ebbpool::allocator_api2::vec::Vec::new_in(&*pool);
+
     list.extend([1_u8, 2]);
     for more in [isize::MAX as usize - 2, isize::MAX as usize - 5000, 1 << 60] {
         assert!(list.try_reserve_exact(more).is_err());
     }
+
     list.push(3);
     assert_eq!(list, [1, 2, 3]);
 }
 
 #[test]
 fn random_blocks_are_aligned_keep_their_bytes_and_never_overlap() {
-    let (mut random, mut guard) = (fastrand::Rng::with_seed(12), AutoreleasePool::new());
+    let mut random = fastrand::Rng::with_seed(12);
+    let mut guard = AutoreleasePool::new();
     for _ in 0..size(200, 3) {
         let pool: &Pool = &guard;
         let mut blocks: Vec<(NonNull<u8>, Layout, u8)> = Vec::new();
+
         for byte in 1..=random.u8(1..size(200, 40)) {
+            // The random shifts make small lengths and alignments the most common.
             let len = random.usize(0..size(1 << 17, 1 << 12)) >> random.u32(0..18);
-            let new =
-                Layout::from_size_align(len, 1 << (random.u32(0..14) >> random.u32(0..4))).unwrap();
-            let place = blocks.len().checked_sub(random.usize(1..4)).filter(|_| random.bool());
+            let align_log2 = random.u32(0..14) >> random.u32(0..4);
+            let new = Layout::from_size_align(len, 1 << align_log2).unwrap();
+
+            // Half of the time, free or resize one of the three newest blocks instead of allocating.
+            let place = match blocks.len().checked_sub(random.usize(1..4)) {
+                Some(recent) if random.bool() => Some(recent),
+                _ => None,
+            };
+
             // SAFETY: each block is the pool's, and is used with its own layout until it is given up.
             unsafe {
                 let bytes = |block, len| NonNull::<[u8]>::slice_from_raw_parts(block, len).as_mut();
                 let block: NonNull<u8> = if let Some(place) = place {
-                    let (block, old, was) = blocks.remove(place);
+                    let (block, old, old_byte) = blocks.remove(place);
                     if random.u8(0..3) == 0 {
                         pool.deallocate(block, old);
                         continue;
@@ -124,7 +147,8 @@ fn random_blocks_are_aligned_keep_their_bytes_and_never_overlap() {
                         if len >= old.size() { <&Pool>::grow_zeroed } else { <&Pool>::shrink };
                     let block = resize(&pool, block, old, new).unwrap().cast();
                     let (kept, added) = bytes(block, len).split_at(old.size().min(len));
-                    assert!(*kept == vec![was; kept.len()] && *added == vec![0; added.len()]);
+                    assert!(*kept == vec![old_byte; kept.len()]);
+                    assert!(*added == vec![0; added.len()]);
                     block
                 } else {
                     pool.allocate(new).unwrap().cast()
@@ -135,7 +159,7 @@ fn random_blocks_are_aligned_keep_their_bytes_and_never_overlap() {
             }
         }
         for (block, layout, byte) in blocks {
-            // SAFETY: it is still allocated, and was filled.
+            // SAFETY: the block is still allocated, and was filled.
             let bytes = unsafe { NonNull::slice_from_raw_parts(block, layout.size()).as_ref() };
             assert!(*bytes == vec![byte; layout.size()]);
         }

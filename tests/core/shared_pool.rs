@@ -1,5 +1,6 @@
 //! A pool that is owned, and that any thread can fill.
 
+use std::cell::Cell;
 use std::thread;
 use std::time::Duration;
 
@@ -7,12 +8,13 @@ use ebbpool::{Borrowed, PoolManager, Ref, SharedPool, Slot, stack};
 use yoke::{Yoke, Yokeable};
 
 use crate::support::{
-    Graveyard, Probe, budgeted, on_drop, on_small_stack, panic_message, patient, size,
+    Graveyard, OnDrop, Probe, budgeted, on_drop, on_small_stack, panic_message, patient, size,
 };
 
 #[test]
-fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
-    let (mut pool, graveyard) = (SharedPool::new(), Graveyard::default());
+fn each_threads_objects_die_in_order_when_the_pool_is_cleared_or_dropped() {
+    let mut pool = SharedPool::new();
+    let graveyard = Graveyard::default();
     let fill = |pool: &SharedPool| {
         thread::scope(|scope| {
             for first in [0, 1000, 2000] {
@@ -29,8 +31,10 @@ fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
             }
         });
     };
+
     fill(&pool);
     assert_eq!(graveyard.count(), 0, "the threads have exited, but the pool has not drained");
+
     pool.clear();
     for first in [0, 1000, 2000] {
         let own = graveyard.ids().into_iter().filter(|id| id / 1000 == first / 1000);
@@ -38,15 +42,20 @@ fn each_threads_objects_die_in_order_when_it_is_cleared_or_dropped() {
     }
     fill(&pool);
     drop(pool);
-    assert_eq!(graveyard.count(), size(1800, 120));
+    assert_eq!(graveyard.count(), 2 * 3 * size(300, 20), "two fills, by three threads each");
 }
 
 #[test]
-fn it_is_on_no_stack_and_delays_no_barrier() {
-    let (manager, graveyard) = (patient(), Graveyard::default());
-    let (frame, pool) = (manager.enter(), SharedPool::new());
+fn a_shared_pool_is_on_no_stack_and_delays_no_barrier() {
+    let manager = patient();
+    let graveyard = Graveyard::default();
+    let frame = manager.enter();
+    let pool = SharedPool::new();
     let probe = pool.create(graveyard.probe(1));
-    assert_eq!((stack::depth(), frame.end().released, probe.id), (0, 0, 1));
+
+    assert_eq!(stack::depth(), 0);
+    assert_eq!(frame.end().released, 0);
+    assert_eq!(probe.id, 1);
     assert_eq!(graveyard.count(), 0);
 }
 
@@ -57,37 +66,47 @@ fn pools_that_take_turns_on_a_thread_keep_their_own_values() {
         // A cleared pool must not find its old lane, which another pool may have by now.
         let (cleared, others) = pools.split_first_mut().unwrap();
         let kept = Vec::from_iter(others.iter().map(|pool| pool.alloc([round; 4])));
+
         cleared.alloc([0; 4]);
         cleared.clear();
         let value = cleared.alloc([round; 4]);
-        (0..2).for_each(|_| _ = SharedPool::new().alloc([0; 8]));
+        for _ in 0..2 {
+            SharedPool::new().alloc([0; 8]);
+        }
         assert!(kept.into_iter().chain([value]).all(|value| *value == [round; 4]));
+
         pools.rotate_left(1);
     }
 }
 
 #[test]
-fn a_retained_object_outlives_it_whichever_thread_made_the_object() {
+fn a_retained_object_outlives_the_pool_whichever_thread_made_the_object() {
     let pool = SharedPool::new();
     let theirs = thread::scope(|scope| scope.spawn(|| pool.create_str("theirs")).join().unwrap());
     let kept = [theirs.retain(), pool.create_fmt(format_args!("our{}", 's')).retain()];
+
     drop(pool);
-    (0..10).for_each(|_| _ = SharedPool::new().create([0_u8; 500]));
-    assert_eq!(
-        kept.each_ref().map(|text| (&**text, Ref::strong_count(text))),
-        [("theirs", 1), ("ours", 1)]
-    );
+    for _ in 0..10 {
+        SharedPool::new().create([0_u8; 500]);
+    }
+
+    assert_eq!(kept.each_ref().map(|text| &**text), ["theirs", "ours"]);
+    assert_eq!(kept.each_ref().map(Ref::strong_count), [1, 1]);
 }
 
 #[test]
 fn a_retired_pool_drains_in_order_under_the_budget() {
-    let (manager, graveyard, pool) =
-        (budgeted(Duration::ZERO), Graveyard::default(), SharedPool::new());
+    let manager = budgeted(Duration::ZERO);
+    let graveyard = Graveyard::default();
+    let pool = SharedPool::new();
+
     for id in (0..size(1000, 120)).step_by(2) {
         pool.create((graveyard.probe(id), Ref::new(graveyard.probe(id + 1))));
     }
     manager.retire(Ref::new(pool));
-    assert!(manager.end_frame().backlog > 0 && graveyard.count() < 100);
+    assert!(manager.end_frame().backlog > 0);
+    assert!(graveyard.count() < 100);
+
     while manager.end_frame().backlog > 0 {}
     assert!(graveyard.ids().into_iter().eq(0..size(1000, 120)));
 }
@@ -104,8 +123,12 @@ fn a_panicking_destructor_does_not_stop_its_drain() {
         },
     ];
     for drain in drains {
-        let (pool, graveyard) = (SharedPool::new(), Graveyard::default());
-        (0..3).for_each(|id| _ = pool.create(graveyard.bomb(id)));
+        let pool = SharedPool::new();
+        let graveyard = Graveyard::default();
+
+        for id in 0..3 {
+            pool.create(graveyard.bomb(id));
+        }
         assert_eq!(panic_message(|| drain(pool)), "bomb 0");
         assert_eq!(graveyard.ids(), [0, 1, 2]);
     }
@@ -113,10 +136,13 @@ fn a_panicking_destructor_does_not_stop_its_drain() {
 
 #[test]
 fn a_barrier_inside_its_drain_returns_at_once() {
-    let (pool, manager) = (SharedPool::new(), PoolManager::new());
+    let pool = SharedPool::new();
+    let manager = PoolManager::new();
     let inner = manager.clone();
+
     pool.create(on_drop(move || _ = inner.end_frame()));
     drop(pool);
+
     assert_eq!(manager.enter().number(), 0);
 }
 
@@ -124,22 +150,25 @@ fn a_barrier_inside_its_drain_returns_at_once() {
 fn a_chain_of_pools_that_own_each_other_dies_in_bounded_stack_space() {
     let graveyard = Graveyard::default();
     let last = graveyard.probe(1);
+
     on_small_stack(move || {
-        let first = SharedPool::new();
-        first.create(last);
-        let wrap = |inner, _| {
+        let mut head = SharedPool::new();
+        head.create(last);
+        for _ in 0..size(2000, 20) {
             let outer = SharedPool::new();
-            outer.create(inner);
-            outer
-        };
-        drop((0..size(2000, 20)).fold(first, wrap));
+            outer.create(head);
+            head = outer;
+        }
+        drop(head);
     });
     assert_eq!(graveyard.count(), 1);
 }
 
 #[test]
-fn it_works_in_the_destructor_of_a_thread_local() {
-    thread_local!(static AT_EXIT: std::cell::Cell<Option<crate::support::OnDrop>> = const { std::cell::Cell::new(None) });
+fn a_shared_pool_works_in_the_destructor_of_a_thread_local() {
+    thread_local! {
+        static AT_EXIT: Cell<Option<OnDrop>> = const { Cell::new(None) };
+    }
 
     let graveyard = Graveyard::default();
     let [early, late] = [1, 2].map(|id| graveyard.probe(id));
@@ -150,6 +179,7 @@ fn it_works_in_the_destructor_of_a_thread_local() {
         pool.create(early);
         AT_EXIT.set(Some(on_drop(move || assert_eq!(pool.alloc(pool.create(late)).id, 2))));
     };
+
     thread::spawn(work).join().unwrap();
     assert_eq!(graveyard.sorted_ids(), [1, 2]);
 }
@@ -176,7 +206,8 @@ fn with_self_cell_or_yoke_a_structure_goes_in_a_slot_and_dies_when_it_is_replace
     );
     type Yoked = Yoke<Menu<'static>, Box<SharedPool>>;
 
-    let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
+    let manager = PoolManager::new();
+    let graveyard = Graveyard::default();
     let both = |id| -> Ref<(InCell, Yoked)> {
         let in_cell = InCell::new(SharedPool::new(), |pool| menu(pool, graveyard.probe(id)));
         let yoked =
@@ -212,6 +243,7 @@ fn a_task_keeps_values_lists_and_maps_across_awaits_and_threads() {
         list.into_iter().copied().eq(id..id + 60) && map.values().all(|value| **value == id)
     };
     let tasks = Vec::from_iter((0..size(50, 2)).map(|id| runtime.spawn(request(id))));
+
     assert!(tasks.into_iter().all(|task| runtime.block_on(task).unwrap()));
 }
 
@@ -221,6 +253,7 @@ fn a_list_grows_and_is_freed_on_other_threads_without_harm_to_their_values() {
     let pool = SharedPool::new();
     let mut list = ebbpool::allocator_api2::vec![in &pool; 1_u64; 1];
     let mut values = Vec::new();
+
     for round in 0..8 {
         let grow = || {
             values.push(&*pool.alloc(round));
@@ -229,6 +262,6 @@ fn a_list_grows_and_is_freed_on_other_threads_without_harm_to_their_values() {
         };
         thread::scope(|scope| _ = scope.spawn(grow));
     }
-    assert_eq!(list.into_iter().sum::<u64>(), 256);
+    assert_eq!(list.into_iter().sum::<u64>(), 256, "the list doubled eight times");
     assert!(values.into_iter().copied().eq(0..8));
 }

@@ -14,18 +14,28 @@ fn elsewhere<R: Send>(work: impl FnOnce() -> R + Send) -> R {
 
 #[test]
 fn what_threads_retire_goes_in_each_ones_order_and_is_reported_as_one_pool() {
-    let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
+    let manager = PoolManager::new();
+    let graveyard = Graveyard::default();
+    // Retires two probes and autoreleases one object. Returns how many autoreleases the manager then has.
     let give = |first: u32| {
         let _attached = manager.attach();
-        (first..first + 2).for_each(|id| manager.retire(Ref::new(graveyard.probe(id))));
+        for id in first..first + 2 {
+            manager.retire(Ref::new(graveyard.probe(id)));
+        }
         Ref::autorelease(Ref::new(0));
         stack::entries()[0].len
     };
-    assert_eq!([elsewhere(|| give(0)), give(2), elsewhere(|| give(4))], [1, 2, 3]);
+
+    assert_eq!(elsewhere(|| give(0)), 1);
+    assert_eq!(give(2), 2);
+    assert_eq!(elsewhere(|| give(4)), 3);
+
     let report = manager.end_frame();
-    let pools =
-        report.pools.iter().map(|it| (matches!(it.source, PoolSource::Retired), it.released));
-    assert_eq!(Vec::from_iter(pools), [(false, 3), (true, 6)]);
+    let [autoreleased, retired] = &report.pools[..] else { panic!("{report:?}") };
+    assert!(!matches!(autoreleased.source, PoolSource::Retired));
+    assert_eq!(autoreleased.released, 3);
+    assert!(matches!(retired.source, PoolSource::Retired));
+    assert_eq!(retired.released, 6);
     assert_eq!(graveyard.ids(), [0, 1, 2, 3, 4, 5]);
 }
 
@@ -33,19 +43,23 @@ fn what_threads_retire_goes_in_each_ones_order_and_is_reported_as_one_pool() {
 fn a_thread_keeps_its_order_in_more_managers_than_it_remembers() {
     let worlds: [(PoolManager, Graveyard); 20] = Default::default();
     let holds = worlds.each_ref().map(|(manager, _)| manager.enter());
+
     for id in 0..3 {
-        worlds
-            .iter()
-            .for_each(|(manager, graveyard)| manager.retire(Ref::new(graveyard.probe(id))));
+        for (manager, graveyard) in &worlds {
+            manager.retire(Ref::new(graveyard.probe(id)));
+        }
     }
     for (hold, (_, graveyard)) in holds.into_iter().zip(&worlds) {
-        assert_eq!((hold.end().released, graveyard.ids()), (3, vec![0, 1, 2]));
+        assert_eq!(hold.end().released, 3);
+        assert_eq!(graveyard.ids(), [0, 1, 2]);
     }
 }
 
 #[test]
 fn a_handle_from_a_frame_keeps_a_manager_that_had_only_holds() {
-    let (frame, graveyard) = (PoolManager::new().enter(), Graveyard::default());
+    let frame = PoolManager::new().enter();
+    let graveyard = Graveyard::default();
+
     frame.create(graveyard.probe(1));
     let second = elsewhere(|| frame.manager().enter());
     drop(frame);
@@ -53,6 +67,7 @@ fn a_handle_from_a_frame_keeps_a_manager_that_had_only_holds() {
     drop(second);
     manager.enter().create(graveyard.probe(2));
     assert_eq!(graveyard.count(), 0);
+
     let last = manager.enter();
     drop(manager);
     elsewhere(|| drop(last));
@@ -61,43 +76,64 @@ fn a_handle_from_a_frame_keeps_a_manager_that_had_only_holds() {
 
 #[test]
 fn a_deferred_call_runs_in_its_turn_among_what_is_retired() {
-    let (manager, graveyard) = (impatient(), Graveyard::default());
-    let (held, second) = (manager.enter(), graveyard.probe(2));
+    let manager = impatient();
+    let graveyard = Graveyard::default();
+    let held = manager.enter();
+    let second = graveyard.probe(2);
+
     manager.retire(Ref::new(graveyard.probe(1)));
     manager.defer(move || drop(second));
     manager.defer(|| panic!("deferred"));
     manager.retire(Ref::new(graveyard.probe(3)));
-    assert_eq!((manager.flush().held_back, graveyard.count()), (4, 0));
+    assert_eq!(manager.flush().held_back, 4);
+    assert_eq!(graveyard.count(), 0);
+
     drop(held);
     assert_eq!(panic_message(|| manager.end_frame()), "deferred");
+
     let (sender, ran) = mpsc::channel();
     manager.defer(move || sender.send(()).unwrap());
     drop(manager);
-    assert_eq!((graveyard.ids(), ran.try_recv()), (vec![1, 2, 3], Ok(())));
+    assert_eq!(graveyard.ids(), [1, 2, 3]);
+    assert_eq!(ran.try_recv(), Ok(()));
 }
 
 #[test]
 fn advance_assists_a_running_drain_only_once_garbage_piles_up_and_the_backlog_is_true() {
-    let (manager, object, batch) = (PoolManager::new(), Ref::new(0), size(1500, 15));
-    let ((began, has_begun), (finish, may_finish)) = (mpsc::channel(), mpsc::channel::<()>());
-    manager.retire(Ref::new(on_drop(move || _ = (began.send(()), may_finish.recv()))));
+    let manager = PoolManager::new();
+    let object = Ref::new(0);
+    let batch = size(1500, 15);
+    let (began, has_begun) = mpsc::channel();
+    let (finish, may_finish) = mpsc::channel::<()>();
+    let stalls_the_drain = on_drop(move || {
+        _ = began.send(());
+        _ = may_finish.recv();
+    });
+    manager.retire(Ref::new(stalls_the_drain));
+
     thread::scope(|scope| {
         scope.spawn(|| manager.advance());
         has_begun.recv().unwrap();
-        let round = |_| {
-            (0..batch).for_each(|_| manager.retire(object.clone()));
+
+        let mut released = Vec::new();
+        let mut backlogs = Vec::new();
+        for _ in 0..4 {
+            for _ in 0..batch {
+                manager.retire(object.clone());
+            }
             let report = manager.advance();
-            (report.released, report.backlog)
-        };
-        let rounds = Vec::from_iter((0..4).map(round));
+            released.push(report.released);
+            backlogs.push(report.backlog);
+        }
         drop(finish);
-        assert_eq!(
-            rounds,
-            [(0, 1), (0, 2), (batch, 2), (batch, 2)]
-                .map(|(released, waiting)| (released, waiting * batch + 1))
-        );
+
+        // Three batches are enough for `advance` to assist. Each backlog includes the stalled object.
+        assert_eq!(released, [0, 0, batch, batch]);
+        assert_eq!(backlogs, [batch + 1, 2 * batch + 1, 2 * batch + 1, 2 * batch + 1]);
     });
-    assert_eq!((manager.totals().backlog, manager.end_frame().released), (2 * batch, 2 * batch));
+
+    assert_eq!(manager.totals().backlog, 2 * batch);
+    assert_eq!(manager.end_frame().released, 2 * batch);
 }
 
 #[test]
@@ -107,47 +143,64 @@ fn pools_pass_a_due_frame_once_they_pile_up_but_never_one_that_is_not_due() {
             .max_held_frames(max_held_frames)
             .barrier_timeout(Duration::MAX)
             .build();
-        let (held, graveyard) = (manager.enter(), Graveyard::default());
+        let held = manager.enter();
+        let graveyard = Graveyard::default();
+
         held.create(graveyard.probe(1));
         manager.advance();
         manager.retire(Ref::new(graveyard.probe(2)));
-        let round = |_| {
+        let run_frame = || {
             let frame = manager.enter();
-            (0..size(40_000, 200)).for_each(|n| _ = frame.create(n));
+            for n in 0..size(40_000, 200) {
+                frame.create(n);
+            }
             drop(frame);
             manager.advance().released
         };
-        assert_eq!((Vec::from_iter((0..2).map(round)), graveyard.count()), (vec![0, passed], 0));
+
+        assert_eq!(run_frame(), 0);
+        assert_eq!(run_frame(), passed);
+        assert_eq!(graveyard.count(), 0);
     }
 }
 
 #[test]
 fn a_budget_covers_what_is_sent_home_and_the_report_counts_it() {
-    let (manager, graveyard) = (budgeted(Duration::from_millis(1)), Graveyard::default());
+    const SENT_HOME: usize = size(2000, 400);
+    // A barrier destroys this many values whatever its budget. Here they take longer than the whole budget.
+    const LEAST_COLLECTED: usize = 128;
+
+    let manager = budgeted(Duration::from_millis(1));
+    let graveyard = Graveyard::default();
     let slow = |id| {
         let probe = graveyard.probe(id);
         ThreadBound::new((on_drop(|| spin(Duration::from_micros(10))), probe))
     };
-    let values = Vec::from_iter((0..size(2000, 400)).map(slow));
+    let values = Vec::from_iter((0..SENT_HOME as u32).map(slow));
     elsewhere(|| drop(values));
+
     for _ in 0..3 {
         let before = graveyard.count();
         let report = manager.end_frame();
-        assert_eq!((report.collected_thread_bound, graveyard.count() - before), (128, 128));
-        assert_eq!((report.backlog, report.released), (size(2000, 400) - graveyard.count(), 0));
-        assert!(report.drain_time >= Duration::from_millis(1) && !report.stretched);
+
+        assert_eq!(report.collected_thread_bound, LEAST_COLLECTED);
+        assert_eq!(graveyard.count() - before, LEAST_COLLECTED);
+        assert_eq!(report.backlog, SENT_HOME - graveyard.count());
+        assert_eq!(report.released, 0);
+        assert!(report.drain_time >= Duration::from_millis(1));
+        assert!(!report.stretched);
     }
-    assert_eq!(
-        (collect_thread_bound(), manager.end_frame().backlog),
-        (size(2000, 400) - 3 * 128, 0)
-    );
-    assert_eq!(graveyard.ids(), Vec::from_iter(0..size(2000, 400)));
+
+    assert_eq!(collect_thread_bound(), SENT_HOME - 3 * LEAST_COLLECTED);
+    assert_eq!(manager.end_frame().backlog, 0);
+    assert_eq!(graveyard.ids(), Vec::from_iter(0..SENT_HOME as u32));
 }
 
 #[test]
 fn the_budget_for_what_is_sent_home_stretches_when_it_is_outrun() {
     let manager = budgeted(Duration::from_micros(100));
     let mut backlogs = vec![0];
+
     while backlogs.len() < 2 || backlogs[backlogs.len() - 1] > backlogs[backlogs.len() - 2] {
         assert!(backlogs.len() < 150, "it keeps growing: {backlogs:?}");
         let slow = |_| ThreadBound::new(on_drop(|| spin(Duration::from_micros(2))));
@@ -156,20 +209,28 @@ fn the_budget_for_what_is_sent_home_stretches_when_it_is_outrun() {
         backlogs.push(manager.end_frame().backlog);
     }
     assert!(backlogs.len() > 5, "{backlogs:?}");
+
     collect_thread_bound();
 }
 
 #[test]
 fn a_realtime_handle_takes_exactly_its_capacity_between_barriers() {
-    let (manager, graveyard) = (patient(), Graveyard::default());
+    let manager = patient();
+    let graveyard = Graveyard::default();
     for capacity in [0, 1, 5] {
         let mut handle = manager.realtime(capacity);
         for _ in 0..3 {
             let before = graveyard.count();
-            let offer = |id| handle.try_retire(Ref::new(graveyard.probe(id))).err();
-            let refused = Vec::from_iter((0..7).filter_map(offer));
+            let mut refused = Vec::new();
+            for id in 0..7 {
+                if let Err(object) = handle.try_retire(Ref::new(graveyard.probe(id))) {
+                    refused.push(object);
+                }
+            }
+
             assert!(refused.iter().map(|object| object.id).eq(capacity as u32..7));
-            assert_eq!((graveyard.count(), manager.advance().released), (before, capacity));
+            assert_eq!(graveyard.count(), before);
+            assert_eq!(manager.advance().released, capacity);
             assert!(graveyard.ids()[before..].iter().copied().eq(0..capacity as u32));
         }
     }
@@ -177,44 +238,57 @@ fn a_realtime_handle_takes_exactly_its_capacity_between_barriers() {
 
 #[test]
 fn what_a_realtime_handle_retires_waits_for_frames_and_outlasts_the_handle_or_the_manager() {
-    let (manager, graveyard) = (impatient(), Graveyard::default());
+    let manager = impatient();
+    let graveyard = Graveyard::default();
     let [mut first, mut second] = [2, 2].map(|capacity| manager.realtime(capacity));
     let held = manager.enter();
+
     first.try_retire(Ref::new(graveyard.probe(1))).unwrap();
     drop(first);
-    assert_eq!((manager.flush().held_back, graveyard.count()), (1, 0));
+    assert_eq!(manager.flush().held_back, 1);
+    assert_eq!(graveyard.count(), 0);
+
     drop(held);
-    assert_eq!((manager.flush().released, graveyard.count()), (1, 1));
+    assert_eq!(manager.flush().released, 1);
+    assert_eq!(graveyard.count(), 1);
+
     second.try_retire(Ref::new(graveyard.probe(2))).unwrap();
     drop(manager);
     second.try_retire(Ref::new(graveyard.probe(3))).unwrap();
     assert_eq!(graveyard.ids(), [1, 2]);
+
     drop(second);
     assert_eq!(graveyard.ids(), [1, 2, 3]);
 }
 
 #[test]
 fn a_flush_destroys_the_cascades_that_an_assistants_budget_put_off() {
-    let (manager, graveyard) = (budgeted(Duration::ZERO), Graveyard::default());
-    let (assistant, families) = (manager.clone(), size(5000, 50));
+    let manager = budgeted(Duration::ZERO);
+    let graveyard = Graveyard::default();
+    let assistant = manager.clone();
+    let families = size(5000, 50);
     // The flush's first destructor has another thread run a barrier, which assists with the second batch.
     let calls_assistant = on_drop(move || drop(elsewhere(|| assistant.advance())));
     elsewhere(|| manager.retire(Ref::new(calls_assistant)));
     elsewhere(|| {
         for _ in 0..families {
-            manager
-                .retire(Ref::new(Vec::from_iter((0..20).map(|id| Ref::new(graveyard.probe(id))))));
+            let family = Vec::from_iter((0..20).map(|id| Ref::new(graveyard.probe(id))));
+            manager.retire(Ref::new(family));
         }
     });
 
-    assert_eq!((manager.flush().backlog, graveyard.count()), (0, families * 20));
+    assert_eq!(manager.flush().backlog, 0);
+    assert_eq!(graveyard.count(), families * 20);
 }
 
 #[test]
 fn a_flush_goes_back_for_a_batch_that_an_assistant_took_and_returned() {
-    let (manager, graveyard) = (budgeted(Duration::ZERO), Graveyard::default());
-    let [(start, started), (take, taken), (pass, passed), (leave, left)] =
-        [(); 4].map(|()| mpsc::channel());
+    let manager = budgeted(Duration::ZERO);
+    let graveyard = Graveyard::default();
+    let (start, started) = mpsc::channel();
+    let (take, taken) = mpsc::channel();
+    let (pass, passed) = mpsc::channel();
+    let (leave, left) = mpsc::channel();
     let tells_and_waits = |tell: mpsc::Sender<()>, wait: mpsc::Receiver<()>| {
         Ref::new(on_drop(move || {
             tell.send(()).unwrap();
@@ -227,7 +301,9 @@ fn a_flush_goes_back_for_a_batch_that_an_assistant_took_and_returned() {
     elsewhere(|| manager.retire(tells_and_waits(start, taken)));
     elsewhere(|| {
         manager.retire(tells_and_waits(take, passed));
-        (0..count).for_each(|_| manager.retire(Ref::new(graveyard.probe(0))));
+        for _ in 0..count {
+            manager.retire(Ref::new(graveyard.probe(0)));
+        }
     });
     elsewhere(|| manager.retire(tells_and_waits(pass, left)));
     let own = manager.clone();
@@ -237,7 +313,8 @@ fn a_flush_goes_back_for_a_batch_that_an_assistant_took_and_returned() {
         leave.send(()).unwrap();
     });
 
-    assert_eq!((manager.flush().backlog, graveyard.count()), (0, count));
+    assert_eq!(manager.flush().backlog, 0);
+    assert_eq!(graveyard.count(), count);
     assistant.join().unwrap();
 }
 
@@ -247,7 +324,9 @@ fn a_holder_learns_who_closed_its_frame_after_later_frames_have_ended() {
     let frame = manager.enter();
     let late = frame.clone();
     let (_, line) = (frame.end(), line!());
-    (0..10).for_each(|_| drop(manager.enter().end()));
+    for _ in 0..10 {
+        manager.enter().end();
+    }
 
     assert_eq!(late.end().closed_at.map(|location| location.line()), Some(line));
 }
