@@ -6,7 +6,7 @@ use ebbpool::{AutoreleasePool, PoolManager, Ref};
 
 use crate::{KIB, MIB, bytes, calls_of, on_new_thread, peak_of, turn};
 
-/// Makes so many objects of `8 * N + 16` bytes, and then drops them all.
+/// Makes `count` objects of `8 * N + 16` bytes, and then drops them all.
 fn churn<const N: usize>(count: usize, list: &mut Vec<Ref<[usize; N]>>) {
     list.extend((0..count).map(|n| Ref::new([n; N])));
     list.clear();
@@ -16,7 +16,8 @@ fn churn<const N: usize>(count: usize, list: &mut Vec<Ref<[usize; N]>>) {
 fn steady_churn_of_plain_refs_makes_no_allocator_call() {
     let _turn = turn();
     on_new_thread(|| {
-        let (manager, mut list) = (PoolManager::new(), Vec::new());
+        let manager = PoolManager::new();
+        let mut list = Vec::new();
         for round in 0..200 {
             let calls = calls_of(|| churn::<6>(50_000, &mut list));
             assert!(round < 5 || calls == 0, "{calls} calls in round {round}");
@@ -39,12 +40,17 @@ fn a_spike_that_comes_once_leaves_no_blocks() {
 fn repeated_spikes_leave_at_most_9_mib_until_barriers_free_that_too() {
     let _turn = turn();
     on_new_thread(|| {
-        let (manager, before) = (PoolManager::new(), bytes());
-        (0..4).for_each(|_| churn::<6>(400_000, &mut Vec::new()));
+        let manager = PoolManager::new();
+        let before = bytes();
+        for _ in 0..4 {
+            churn::<6>(400_000, &mut Vec::new());
+        }
         let kept = bytes() - before;
         assert!((8 * MIB..9 * MIB + 200 * KIB).contains(&kept), "{} KiB", kept / KIB);
 
-        (0..400).for_each(|_| _ = manager.end_frame());
+        for _ in 0..400 {
+            manager.end_frame();
+        }
         assert!(bytes() - before < 32 * KIB, "{} KiB", (bytes() - before) / KIB);
     });
 }
@@ -53,9 +59,14 @@ fn repeated_spikes_leave_at_most_9_mib_until_barriers_free_that_too() {
 fn the_kept_blocks_follow_the_sizes_in_use_though_no_barrier_runs() {
     let _turn = turn();
     on_new_thread(|| {
-        (0..4).for_each(|_| churn::<6>(200_000, &mut Vec::new()));
+        for _ in 0..4 {
+            churn::<6>(200_000, &mut Vec::new());
+        }
         let mut list = Vec::new();
-        (0..20).for_each(|_| churn::<30>(20_000, &mut list));
+
+        for _ in 0..20 {
+            churn::<30>(20_000, &mut list);
+        }
         assert_eq!(calls_of(|| churn::<30>(20_000, &mut list)), 0);
     });
 }
@@ -64,7 +75,12 @@ fn the_kept_blocks_follow_the_sizes_in_use_though_no_barrier_runs() {
 fn a_thread_that_exits_leaves_no_blocks() {
     let _turn = turn();
     let before = bytes();
-    on_new_thread(|| (0..4).for_each(|_| churn::<6>(100_000, &mut Vec::new())));
+
+    on_new_thread(|| {
+        for _ in 0..4 {
+            churn::<6>(100_000, &mut Vec::new());
+        }
+    });
     assert!(bytes() - before < 4 * KIB, "{} bytes", bytes() - before);
 }
 
@@ -79,11 +95,13 @@ fn blocks_return_from_the_thread_that_drops_them_to_the_thread_that_makes_them()
             to_maker.send(list).unwrap();
         }
     });
+
     on_new_thread(move || {
         let mut list = Vec::new();
         for round in 0..30 {
             let calls = calls_of(|| list.extend((0..12_800).map(|n| Ref::new([n; 6]))));
             assert!(round < 10 || calls == 0, "{calls} calls in round {round}");
+
             to_dropper.send(list).unwrap();
             list = emptied.recv().unwrap();
         }
@@ -95,6 +113,11 @@ fn blocks_return_from_the_thread_that_drops_them_to_the_thread_that_makes_them()
 fn what_new_in_frees_is_reused_before_its_pool_drains() {
     let _turn = turn();
     let pool = AutoreleasePool::new();
-    let peak = peak_of(|| (0..1_000_000).for_each(|n| drop(Ref::new_in([n; 6], &pool))));
+    let peak = peak_of(|| {
+        for n in 0..1_000_000 {
+            drop(Ref::new_in([n; 6], &pool));
+        }
+    });
+
     assert!(peak < 16 * KIB, "{peak} bytes");
 }

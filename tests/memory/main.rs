@@ -29,7 +29,9 @@ fn turn() -> MutexGuard<'static, ()> {
     // Any manager's barriers free what earlier tests left for reuse. That must not count as this test's calls.
     on_new_thread(|| {
         let manager = ebbpool::PoolManager::new();
-        (0..1000).for_each(|_| drop(manager.end_frame()));
+        for _ in 0..1000 {
+            drop(manager.end_frame());
+        }
     });
     turn
 }
@@ -40,14 +42,14 @@ fn bytes() -> isize {
 
 /// The allocator calls that `work` makes on this thread.
 fn calls_of(work: impl FnOnce()) -> usize {
-    let before: usize = counting::OWN_CALLS.get();
+    let before = counting::OWN_CALLS.get();
     work();
     counting::OWN_CALLS.get() - before
 }
 
 /// How far the bytes in use rose while `work` ran.
 fn peak_of(work: impl FnOnce()) -> isize {
-    let before: isize = bytes();
+    let before = bytes();
     counting::PEAK_BYTES.store(before, Relaxed);
     work();
     counting::PEAK_BYTES.load(Relaxed) - before

@@ -9,7 +9,8 @@ use crate::counting::CALLS;
 use crate::{MIB, bytes, calls_of, on_new_thread, peak_of, turn};
 
 fn work(pool: &Pool) {
-    let (mut list, mut map) = (List::new_in(pool), hashbrown::HashMap::new_in(pool));
+    let mut list = List::new_in(pool);
+    let mut map = hashbrown::HashMap::new_in(pool);
     for n in 0..20_000_u64 {
         list.push([n; 2]);
         map.entry(n % 700).or_insert_with(|| List::new_in(pool)).push(n);
@@ -35,11 +36,23 @@ fn twenty_frames_of_lists_and_maps_make_few_allocator_calls_and_later_ones_none(
             }
         };
         let first = calls_of(|| frames(20));
+
         assert!(first < 100, "{first} calls");
+
         frames(20);
         assert_eq!(calls_of(|| frames(60)), 0);
     }
-    let guards = |count| (0..count).for_each(|_| AutoreleasePool::scope(work));
+}
+
+#[test]
+fn guards_with_lists_and_maps_come_to_make_no_allocator_call() {
+    let _turn = turn();
+    let guards = |count| {
+        for _ in 0..count {
+            AutoreleasePool::scope(work);
+        }
+    };
+
     guards(40);
     assert_eq!(calls_of(|| guards(60)), 0);
 }
@@ -58,8 +71,10 @@ fn scratch_passes_between_threads_that_come_and_go() {
         CALLS.load(Relaxed) - before
     };
     let for_threads_alone = frames(|_| ());
+
     frames(work);
     let calls = frames(work);
+
     assert!(calls < for_threads_alone + 40, "{calls} against {for_threads_alone}");
 }
 
@@ -67,16 +82,19 @@ fn scratch_passes_between_threads_that_come_and_go() {
 fn a_spike_of_scratch_is_reported_as_spare_and_then_given_back() {
     let _turn = turn();
     for calm in [work as fn(&Pool), |_| ()] {
-        let (before, manager) = (bytes(), PoolManager::new());
+        let before = bytes();
+        let manager = PoolManager::new();
+
         spike(manager.enter().pool());
         AutoreleasePool::scope(spike);
         assert!(manager.end_frame().spare_bytes >= 64 << 20);
+
         for _ in 0..100 {
             calm(manager.enter().pool());
             manager.end_frame();
             AutoreleasePool::scope(calm);
         }
-        assert!(bytes() - before < 12 << 20, "{} bytes", bytes() - before);
+        assert!(bytes() - before < 12 * MIB, "{} bytes", bytes() - before);
         assert!(manager.totals().spare_bytes < 6 << 20);
     }
 }
@@ -87,13 +105,16 @@ fn a_large_guard_among_small_ones_keeps_its_scratch() {
     let rounds = |count| {
         for _ in 0..count {
             AutoreleasePool::scope(work);
-            (0..200).for_each(|_| {
-                AutoreleasePool::scope(|pool| drop(ebbpool::allocator_api2::vec![in pool; 1; 1]))
-            });
+            for _ in 0..200 {
+                AutoreleasePool::scope(|pool| drop(ebbpool::allocator_api2::vec![in pool; 1; 1]));
+            }
         }
     };
     std::thread::scope(|scope| {
-        _ = scope.spawn(|| (rounds(12), assert_eq!(calls_of(|| rounds(10)), 0)))
+        scope.spawn(|| {
+            rounds(12);
+            assert_eq!(calls_of(|| rounds(10)), 0);
+        });
     });
 }
 
@@ -108,11 +129,13 @@ fn a_small_list_after_a_huge_one_asks_for_little_more() {
     assert!(peak < 65 * MIB, "{} MiB", peak / MIB);
 }
 
-/// Fills so many lists to 40 MB in all, by turns.
+/// Fills `lists` lists to 40 MB in all, by turns.
 fn grow_by_turns<A: ebbpool::allocator_api2::alloc::Allocator + Copy>(lists: usize, allocator: A) {
     let mut lists = Vec::from_iter((0..lists).map(|_| List::new_in(allocator)));
     for _ in 0..40_000 / lists.len() {
-        lists.iter_mut().for_each(|list| list.push([0_u8; 1000]));
+        for list in lists.iter_mut() {
+            list.push([0_u8; 1000]);
+        }
     }
 }
 
@@ -129,6 +152,7 @@ fn growing_lists_take_at_most_three_times_what_they_take_from_the_allocator() {
                 manager.end_frame();
             }
         };
+
         for ours in [peak_of(|| on_new_thread(in_guard)), peak_of(in_frames)] {
             assert!(ours <= 3 * theirs, "{lists} lists: {ours} against {theirs}");
         }
@@ -143,9 +167,14 @@ fn a_chunk_of_any_size_is_reused_by_the_next_pool_that_needs_one() {
         let round = || {
             drop(List::<u8, _>::with_capacity_in(size, manager.enter().pool()));
             // The second barrier finds the pool unused, and gives its chunk to the heap.
-            (0..2).for_each(|_| _ = manager.end_frame());
+            for _ in 0..2 {
+                manager.end_frame();
+            }
         };
-        (0..5).for_each(|_| round());
+
+        for _ in 0..5 {
+            round();
+        }
         assert_eq!(calls_of(round), 0, "{size} bytes");
     }
 }

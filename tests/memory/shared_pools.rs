@@ -23,10 +23,14 @@ fn ten_thousand_pools_of_three_objects_take_under_8_kib_each_though_large_pages_
         let before = bytes();
         let waiting = Vec::from_iter((0..10_000).map(|n| {
             // A large request now and then leaves pages of the full size in the heap.
-            (0..usize::from(n % 50 == 0)).for_each(|_| drop(filled(10_000)));
+            if n % 50 == 0 {
+                drop(filled(10_000));
+            }
             filled(3)
         }));
+
         assert!(bytes() - before < 10_000 * 7 * KIB, "{} each", (bytes() - before) / 10_000);
+
         drop(waiting);
     });
 }
@@ -43,12 +47,11 @@ fn a_steady_stream_of_pools_makes_no_allocator_call() {
                     pools.truncate(in_flight);
                 }
             };
+
             stream(8 * in_flight + 20);
-            assert_eq!(
-                calls_of(|| stream(2 * in_flight + 30)),
-                0,
-                "{in_flight} of {values} values"
-            );
+            let calls = calls_of(|| stream(2 * in_flight + 30));
+
+            assert_eq!(calls, 0, "{in_flight} of {values} values");
         });
     }
 }
@@ -64,6 +67,7 @@ fn pools_that_another_thread_drops_are_reused_too() {
             to_maker.send(()).unwrap();
         }
     });
+
     for round in 0..60 {
         let mut pool = None;
         let calls = calls_of(|| pool = Some(filled(5000)));
@@ -78,13 +82,20 @@ fn pools_that_another_thread_drops_are_reused_too() {
 #[test]
 fn a_huge_pool_gives_its_memory_back_step_by_step_under_a_budget() {
     let _turn = turn();
-    let (manager, before) = (PoolManager::builder().drain_budget(Duration::ZERO).build(), bytes());
+    let manager = PoolManager::builder().drain_budget(Duration::ZERO).build();
+    let before = bytes();
     let pool = SharedPool::new();
-    (0..100_000).for_each(|_| _ = pool.alloc([0_u8; 1000]));
+
+    for _ in 0..100_000 {
+        pool.alloc([0_u8; 1000]);
+    }
     manager.retire(Ref::new(pool));
     manager.end_frame();
     assert!(bytes() - before > 80 * MIB);
-    (0..3000).for_each(|_| _ = manager.end_frame());
+
+    for _ in 0..3000 {
+        manager.end_frame();
+    }
     assert!(bytes() - before < MIB, "{} KiB", (bytes() - before) / KIB);
 }
 
@@ -92,7 +103,13 @@ fn a_huge_pool_gives_its_memory_back_step_by_step_under_a_budget() {
 fn small_pools_that_a_destructor_makes_under_a_budget_do_not_pile_up() {
     let _turn = turn();
     let manager = PoolManager::builder().drain_budget(Duration::from_secs(60)).build();
-    manager.defer(|| (0..10_000).for_each(|_| _ = SharedPool::new().alloc([1_u8; 12_000])));
+
+    manager.defer(|| {
+        for _ in 0..10_000 {
+            SharedPool::new().alloc([1_u8; 12_000]);
+        }
+    });
     let peak = peak_of(|| _ = manager.end_frame());
+
     assert!(peak < MIB, "{} KiB", peak / KIB);
 }

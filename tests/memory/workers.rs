@@ -21,32 +21,40 @@ impl Drop for Costly {
 #[test]
 fn draining_keeps_up_with_eight_threads_that_never_wait() {
     let _turn = turn();
-    let (manager, before, peak) = (PoolManager::new(), bytes(), AtomicIsize::new(0));
+    let manager = PoolManager::new();
+    let before = bytes();
+    let peak = AtomicIsize::new(0);
     let work = || -> usize {
-        let round = |_| {
+        let mut released = 0;
+        for _ in 0..500 {
             let frame = manager.enter();
-            (0..1000).for_each(|n| _ = frame.create((Costly(n), [n; 5])));
+            for n in 0..1000 {
+                frame.create((Costly(n), [n; 5]));
+            }
             drop(frame);
             peak.fetch_max(bytes() - before, Relaxed);
-            manager.advance().released
-        };
-        (0..500).map(round).sum()
+            released += manager.advance().released;
+        }
+        released
     };
     let shares: [usize; 8] =
         thread::scope(|scope| [(); 8].map(|()| scope.spawn(work)).map(|it| it.join().unwrap()));
+
     // They made 256 MB in all.
-    assert!(peak.load(Relaxed) < 32 << 20, "{} MiB at the peak", peak.load(Relaxed) >> 20);
+    assert!(peak.load(Relaxed) < 32 * MIB, "{} MiB at the peak", peak.load(Relaxed) / MIB);
     assert!(shares.iter().all(|&share| share < 1_500_000), "{shares:?}");
+
     let totals = manager.totals();
     assert_eq!(totals.released, shares.iter().sum::<usize>() as u64);
-    assert_eq!(totals.released + manager.flush().released as u64, 4_000_000);
+    assert_eq!(totals.released + manager.flush().released as u64, 8 * 500 * 1000);
 }
 
 #[test]
 fn a_realtime_thread_makes_no_allocator_call_even_at_its_first() {
     let _turn = turn();
     let manager = PoolManager::new();
-    let (mut handle, mut clips) = (manager.realtime(10), Vec::from_iter((0..12).map(Ref::new)));
+    let mut handle = manager.realtime(10);
+    let mut clips = Vec::from_iter((0..12).map(Ref::new));
     let mix = move || {
         calls_of(|| {
             while let Some(clip) = clips.pop() {
@@ -56,7 +64,9 @@ fn a_realtime_thread_makes_no_allocator_call_even_at_its_first() {
             }
         })
     };
-    assert_eq!((thread::spawn(mix).join().unwrap(), manager.end_frame().released), (0, 10));
+
+    assert_eq!(thread::spawn(mix).join().unwrap(), 0);
+    assert_eq!(manager.end_frame().released, 10);
 }
 
 #[test]
@@ -65,6 +75,7 @@ fn readers_that_exit_leave_nothing_though_no_barrier_runs() {
     let manager = PoolManager::new();
     let slot = ebbpool::Slot::new(&manager, Ref::new(0));
     let before = bytes();
+
     for _ in 0..1000 {
         let read = || (slot.load_ref(), manager.enter().number());
         std::thread::scope(|scope| scope.spawn(read).join().unwrap());
@@ -77,6 +88,7 @@ fn pools_with_no_count_do_not_pile_up_under_a_budget() {
     let _turn = turn();
     let manager = PoolManager::builder().drain_budget(Duration::ZERO).build();
     let slot = ebbpool::OptionSlot::<u8>::new(&manager, None);
+
     for _ in 0..2000 {
         let frame = manager.enter();
         let _ = frame.create_mut(1_u8);
@@ -111,12 +123,14 @@ fn small_frames_behind_a_held_one_keep_a_few_mib() {
         let manager = PoolManager::builder().barrier_timeout(Duration::MAX).build();
         let _slow = manager.enter();
         let peak = peak_of_small_frames(&manager, fill);
+
         assert!(peak < 6 * MIB, "{} MiB", peak / MIB);
     }
 }
 
 #[test]
 fn small_frames_behind_a_stalled_drain_keep_a_few_mib() {
+    /// Meets the test as its destructor begins, and again before its destructor ends.
     struct Stall(Arc<Barrier>);
 
     impl Drop for Stall {
@@ -127,8 +141,10 @@ fn small_frames_behind_a_stalled_drain_keep_a_few_mib() {
     }
 
     let _turn = turn();
+
     for fill in SMALL_FRAMES {
-        let (manager, meeting) = (PoolManager::new(), Arc::new(Barrier::new(2)));
+        let manager = PoolManager::new();
+        let meeting = Arc::new(Barrier::new(2));
         manager.retire(Ref::new(Stall(meeting.clone())));
         let peak = thread::scope(|scope| {
             scope.spawn(|| manager.advance());
