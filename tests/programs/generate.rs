@@ -19,19 +19,23 @@ const ROUTES: [Route; 7] = [
 ];
 
 pub fn step(random: &mut Rng, model: &mut Model, thread: usize) -> Step {
-    std::iter::repeat_with(|| try_step(random, model, thread)).flatten().next().unwrap()
+    loop {
+        if let Some(step) = try_step(random, model, thread) {
+            return step;
+        }
+    }
 }
 
+/// Draws a step. Returns `None` if the step needs something that the program does not have.
 fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> {
     let stack: &[Sink] = &model.stacks[thread];
-    let [object, weak, hold, member]: [Option<usize>; 4] =
+    let [object, weak, hold, member] =
         [model.refs.len(), model.weaks.len(), model.holds.len(), stack.len()]
             .map(|len| random.choice(0..len));
     // Only a recent key is likely to be of a frame that is still held.
-    let key: Option<usize> = random.choice(model.keys.len().saturating_sub(3)..model.keys.len());
-    let guard: Option<usize> = member.filter(|&member| matches!(stack[member], Sink::Guard(_)));
-    let place: Option<Place> =
-        if random.bool() { guard.map(Place::Guard) } else { hold.map(Place::Frame) };
+    let key = random.choice(model.keys.len().saturating_sub(3)..model.keys.len());
+    let guard = member.filter(|&member| matches!(stack[member], Sink::Guard(_)));
+    let place = if random.bool() { guard.map(Place::Guard) } else { hold.map(Place::Frame) };
     let slot = random.usize(..SLOTS);
     Some(match random.u32(..64) {
         0..4 => Step::New(plan(random, model, 0)),
@@ -77,21 +81,26 @@ fn try_step(random: &mut Rng, model: &mut Model, thread: usize) -> Option<Step> 
 
 fn ballast(random: &mut Rng, model: &mut Model, largest: usize) -> (Id, usize, Keep) {
     model.counts.push(0);
-    let keep: u32 = random.u32(..12);
-    let keep: Keep = [Keep::Strong, Keep::Weak].get(keep as usize).copied().unwrap_or(Keep::No);
+    let keep = match random.u32(..12) {
+        0 => Keep::Strong,
+        1 => Keep::Weak,
+        _ => Keep::No,
+    };
     (model.counts.len() - 1, random.usize(..largest), keep)
 }
 
 /// Chains stay short, and heirs are never shared. Otherwise where a destructor runs would depend on
 /// what is not promised: the depth limit, and the order of one frame's pools.
 fn plan(random: &mut Rng, model: &mut Model, generation: u32) -> Plan {
-    let id: Id = model.counts.len();
+    let id = model.counts.len();
     model.counts.push(0);
     let last_act: LastAct<Box<Plan>> = match random.u32(..10) {
         0 => LastAct::Panic,
         1 if generation == 0 => LastAct::Advance,
         2..5 if generation < 2 => {
-            let route: Route = ROUTES[random.usize(..if generation == 0 { 7 } else { 5 })];
+            // An heir does not use the last two routes, `NewGuard` and `NewHold`.
+            let routes = if generation == 0 { ROUTES.len() } else { ROUTES.len() - 2 };
+            let route = ROUTES[random.usize(..routes)];
             LastAct::Hand(route, Box::new(plan(random, model, generation + 1)))
         }
         _ => LastAct::Nothing,
@@ -107,7 +116,7 @@ pub fn winding_down(model: &Model) -> Option<(usize, Step)> {
     if let Some(thread) = (0..THREADS).find(|&thread| !model.stacks[thread].is_empty()) {
         return Some((thread, Step::Exit));
     }
-    let step: Step = if !model.holds.is_empty() {
+    let step = if !model.holds.is_empty() {
         Step::LetGo(0)
     } else if !model.ballast.is_empty() {
         Step::DropBallast(0)

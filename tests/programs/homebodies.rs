@@ -9,7 +9,8 @@ use std::thread;
 
 use ebbpool::{PoolManager, Ref, ThreadBound, leaked_thread_bound};
 
-/// Each value has a clone of one, and so does its heir.
+/// Has a clone of one `Arc`, and its heir has a clone of another. So the `Arc`s count the values and heirs that
+/// are alive.
 struct Homebody {
     _alive: Arc<()>,
     heir: Option<Ref<Arc<()>>>,
@@ -17,19 +18,25 @@ struct Homebody {
 
 impl Drop for Homebody {
     fn drop(&mut self) {
-        self.heir.take().into_iter().for_each(Ref::autorelease);
+        if let Some(heir) = self.heir.take() {
+            Ref::autorelease(heir);
+        }
     }
 }
 
 #[test]
 fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_manager() {
-    let (mut all_leaked, mut all_in_global) = (0, 0);
+    let mut all_leaked = 0;
+    let mut all_in_global = 0;
+
     for seed in 0..crate::support::size(200, 8) {
-        let (manager, values, heirs): (PoolManager, Arc<()>, Arc<()>) = Default::default();
+        let manager = PoolManager::new();
+        let values = Arc::new(());
+        let heirs = Arc::new(());
         let leaked_before = leaked_thread_bound();
         let live = |number: u64| {
-            let (mut random, _attached) =
-                (fastrand::Rng::with_seed(seed * 3 + number), manager.attach());
+            let mut random = fastrand::Rng::with_seed(seed * 3 + number);
+            let _attached = manager.attach();
             for _ in 0..random.u32(1..40) {
                 let heir = Some(Ref::new(heirs.clone()));
                 let bound = ThreadBound::new(Homebody { _alive: values.clone(), heir });
@@ -42,19 +49,19 @@ fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_m
                 }
             }
         };
+
         // A scope by itself does not wait for its threads' locals to be destroyed. A join does.
         thread::scope(|scope| {
             [0, 1, 2].map(|it| scope.spawn(move || live(it))).map(|it| it.join().unwrap())
         });
         manager.flush();
-        let (leaked, in_global) =
-            (leaked_thread_bound() - leaked_before, PoolManager::global().flush().released);
-        assert_eq!(
-            [&values, &heirs].map(|it| Arc::strong_count(it) - 1),
-            [leaked; 2],
-            "seed {seed}"
-        );
-        (all_leaked, all_in_global) = (all_leaked + leaked, all_in_global + in_global);
+        let leaked = leaked_thread_bound() - leaked_before;
+        let in_global = PoolManager::global().flush().released;
+        assert_eq!(Arc::strong_count(&values) - 1, leaked, "seed {seed}");
+        assert_eq!(Arc::strong_count(&heirs) - 1, leaked, "seed {seed}");
+
+        all_leaked += leaked;
+        all_in_global += in_global;
     }
     assert!((all_leaked > 0 && all_in_global > 0) || crate::support::IS_SMALL);
 }

@@ -15,7 +15,7 @@ use std::mem::{Discriminant, discriminant};
 
 use model::Model;
 use real::Real;
-use step::{Outcome, Step, THREADS};
+use step::{Step, THREADS};
 use support::size;
 
 const STEPS: usize = size(250, 100);
@@ -25,12 +25,14 @@ fn random_programs_behave_as_the_model_does() {
     let programs: u64 =
         std::env::var("EBBPOOL_PROGRAMS").map_or(size(150, 6), |n| n.parse().unwrap());
     let mut kinds_run: HashSet<Discriminant<Step>> = HashSet::new();
+
     for seed in 0..programs {
         let mut random = fastrand::Rng::with_seed(seed);
-        let max_held_frames: u64 = seed % 3;
-        let (mut model, mut real): (Model, Real) =
-            (Model::new(max_held_frames), Real::new(max_held_frames));
+        let max_held_frames = seed % 3;
+        let mut model = Model::new(max_held_frames);
+        let mut real = Real::new(max_held_frames);
         let mut program: Vec<(usize, Step)> = Vec::new();
+
         loop {
             let (thread, step): (usize, Step) = if program.len() < STEPS {
                 let thread = random.usize(..THREADS);
@@ -42,7 +44,7 @@ fn random_programs_behave_as_the_model_does() {
             };
             kinds_run.insert(discriminant(&step));
             program.push((thread, step.clone()));
-            let expected: Outcome = model.run(thread, &step);
+            let expected = model.run(thread, &step);
             assert_eq!(real.run(thread, step), expected, "seed {seed}, after {program:?}");
         }
         assert!(model.counts.iter().all(|&count| count == 0), "seed {seed} leaks");

@@ -48,10 +48,10 @@ impl Model {
     }
 
     pub fn run(&mut self, thread: usize, step: &Step) -> Outcome {
-        let report: Option<Report> = self.apply(thread, step);
-        let mut outcome: Outcome = mem::take(&mut self.outcome);
+        let report = self.apply(thread, step);
+        let mut outcome = mem::take(&mut self.outcome);
         outcome.died.sort_unstable();
-        outcome.report = report.filter(|_| !outcome.panicked);
+        outcome.report = if outcome.panicked { None } else { report };
         outcome.refs = self.refs.iter().map(|&id| (id, self.counts[id])).collect();
         outcome.ballast = self.ballast.iter().map(|&(id, _)| self.counts[id]).collect();
         for sink in &self.stacks[thread] {
@@ -63,14 +63,14 @@ impl Model {
     }
 
     fn apply(&mut self, thread: usize, step: &Step) -> Option<Report> {
-        let top: Sink = self.stacks[thread].last().copied().unwrap_or(Sink::Manager);
+        let top = self.stacks[thread].last().copied().unwrap_or(Sink::Manager);
         match *step {
             Step::New(ref plan) | Step::NewIn(_, ref plan) => {
-                let id: Id = self.make(plan);
+                let id = self.make(plan);
                 self.refs.push(id);
             }
             Step::Create { place, ref plan, retains } => {
-                let id: Id = self.make(plan);
+                let id = self.make(plan);
                 self.pool(thread, place, id);
                 self.keep(retains.then_some(id));
             }
@@ -78,11 +78,13 @@ impl Model {
                 for &(id, _, keep) in values {
                     self.counts[id] = 1 + usize::from(keep == Keep::Strong);
                     self.pool(thread, place, id);
-                    self.ballast.extend((keep != Keep::No).then_some((id, keep)));
+                    if keep != Keep::No {
+                        self.ballast.push((id, keep));
+                    }
                 }
             }
             Step::DropBallast(index) => {
-                let (id, keep): (Id, Keep) = self.ballast.remove(index);
+                let (id, keep) = self.ballast.remove(index);
                 self.counts[id] -= usize::from(keep == Keep::Strong);
             }
             Step::RetireInRealTime(object) => {
@@ -94,16 +96,16 @@ impl Model {
             }
             Step::Retain(object) => self.keep(Some(self.refs[object])),
             Step::GiveUp(object, route) => {
-                let id: Id = self.refs.remove(object);
+                let id = self.refs.remove(object);
                 self.hand(route, id, Setting { top, is_draining: false });
             }
             Step::AutoreleaseInto(object, place) => {
-                let id: Id = self.refs.remove(object);
+                let id = self.refs.remove(object);
                 self.pool(thread, place, id);
             }
             Step::Downgrade(object) => self.weaks.push(self.refs[object]),
             Step::UpgradeOnce(weak) => {
-                let id: Id = self.weaks.remove(weak);
+                let id = self.weaks.remove(weak);
                 self.keep((self.counts[id] > 0).then_some(id));
             }
             Step::PushGuard => {
@@ -113,7 +115,7 @@ impl Model {
             Step::Attach => self.stacks[thread].push(Sink::Manager),
             Step::Clear(member) => self.drain(self.stacks[thread][member]),
             Step::Pop(member) => {
-                let sink: Sink = self.stacks[thread].remove(member);
+                let sink = self.stacks[thread].remove(member);
                 self.drain(sink);
             }
             Step::Enter => {
@@ -123,18 +125,18 @@ impl Model {
             Step::CloneHold(hold) => self.holds.push(self.holds[hold]),
             Step::LetGo(hold) => _ = self.holds.remove(hold),
             Step::End(hold) => {
-                let frame: u64 = self.holds.remove(hold);
+                let frame = self.holds.remove(hold);
                 return Some(if frame == self.open { self.barrier() } else { self.report(frame) });
             }
             Step::EndFrame | Step::Advance => return Some(self.barrier()),
             Step::Flush => return Some(self.flush()),
             Step::Insert { hold, ref plan } => {
-                let entry: (u64, Id) = (self.holds[hold], self.make(plan));
+                let entry = (self.holds[hold], self.make(plan));
                 self.pooled.push(entry);
                 self.keys.push(entry);
             }
             Step::Key { hold, object } => {
-                let entry: (u64, Id) = (self.holds[hold], self.refs[object]);
+                let entry = (self.holds[hold], self.refs[object]);
                 if self.keyed[thread].insert(entry) {
                     self.retain(entry.1);
                     self.pooled.push(entry);
@@ -142,7 +144,7 @@ impl Model {
                 self.keys.push(entry);
             }
             Step::Open { hold, key } => {
-                let (frame, id): (u64, Id) = self.keys[key];
+                let (frame, id) = self.keys[key];
                 self.keep((frame == self.holds[hold]).then_some(id));
             }
             Step::Store { slot, object } => self.store(slot, object, 0),
@@ -154,7 +156,9 @@ impl Model {
             Step::Load { slot, hold } => self.keep(self.seen(slot, self.holds[hold])),
             Step::LoadRef(slot) => self.keep(self.seen(slot, u64::MAX)),
             Step::Exit => {
-                mem::take(&mut self.stacks[thread]).into_iter().for_each(|sink| self.drain(sink));
+                for sink in mem::take(&mut self.stacks[thread]) {
+                    self.drain(sink);
+                }
                 self.keyed[thread].clear();
             }
         }
@@ -162,7 +166,7 @@ impl Model {
     }
 
     fn make(&mut self, plan: &Plan) -> Id {
-        let last_act: LastAct<Id> = plan.last_act.map(|heir| self.make(heir));
+        let last_act = plan.last_act.map(|heir| self.make(heir));
         let children: Vec<Id> =
             plan.children.iter().map(|&child| self.retain(self.refs[child])).collect();
         self.last_acts.insert(plan.id, last_act);
@@ -176,8 +180,10 @@ impl Model {
     }
 
     fn keep(&mut self, id: Option<Id>) {
-        let id: Option<Id> = id.map(|id| self.retain(id));
-        self.refs.extend(id);
+        if let Some(id) = id {
+            self.retain(id);
+            self.refs.push(id);
+        }
     }
 
     fn pool(&mut self, thread: usize, place: Place, id: Id) {
@@ -240,8 +246,10 @@ impl Model {
     }
 
     fn store(&mut self, slot: usize, object: Option<usize>, first_frame: u64) {
-        self.retired.extend(self.seen(slot, u64::MAX).map(|old| (self.open, old)));
-        let id: Option<Id> = object.map(|object| self.retain(self.refs[object]));
+        if let Some(old) = self.seen(slot, u64::MAX) {
+            self.retired.push((self.open, old));
+        }
+        let id = object.map(|object| self.retain(self.refs[object]));
         self.slots[slot].push((first_frame, id));
     }
 
@@ -256,8 +264,11 @@ impl Model {
     }
 
     fn barrier(&mut self) -> Report {
-        (self.open, self.was_entered) = (self.open + 1, false);
-        let (pooled_before, retired_before) = (self.oldest_held(true), self.oldest_held(false));
+        self.open += 1;
+        self.was_entered = false;
+
+        let pooled_before = self.oldest_held(true);
+        let retired_before = self.oldest_held(false);
         let is_free =
             |(frame, _): &mut (u64, Id)| *frame < pooled_before && !self.holds.contains(frame);
         let mut due: Vec<(u64, Id)> = self.pooled.extract_if(.., is_free).collect();
@@ -269,9 +280,9 @@ impl Model {
     }
 
     fn flush(&mut self) -> Report {
-        let mut report: Report = self.barrier();
+        let mut report = self.barrier();
         while self.pooled.iter().chain(&self.retired).any(|&(frame, _)| frame == self.open) {
-            let next: Report = self.barrier();
+            let next = self.barrier();
             report = Report { released: report.released + next.released, ..next };
         }
         report

@@ -55,13 +55,18 @@ fn count_if_whole(weak: &Weak<[u8]>, byte: u8) -> usize {
 
 /// `None` if a destructor panicked as it was planned to.
 fn survive<R>(work: impl FnOnce() -> R) -> Option<R> {
-    let caught: thread::Result<R> = panic::catch_unwind(AssertUnwindSafe(work));
-    caught.map_err(|payload| assert!(payload.is::<Planned>())).ok()
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => Some(result),
+        Err(payload) => {
+            assert!(payload.is::<Planned>());
+            None
+        }
+    }
 }
 
 impl Lists {
     fn run(&mut self, stack: &mut Vec<Member>, step: &Step) -> Outcome {
-        let result: Option<Option<FrameReport>> = survive(|| self.apply(stack, step));
+        let result = survive(|| self.apply(stack, step));
         let mut died: Vec<usize> = std::mem::take(&mut self.world.died.lock().unwrap());
         died.sort_unstable();
         Outcome {
@@ -86,13 +91,14 @@ impl Lists {
 
     fn apply(&mut self, stack: &mut Vec<Member>, step: &Step) -> Option<FrameReport> {
         let Self { refs, weaks, ballast, realtime, holds, keys, slots, world } = self;
-        let manager: &PoolManager = &world.manager;
+        let manager = &world.manager;
         match *step {
             Step::New(ref plan) => refs.push(Ref::new(Thing::new(plan, refs, world))),
             Step::Create { place, ref plan, retains } => {
-                let made: Borrowed<'_, Thing> =
-                    pool(place, stack, holds).create(Thing::new(plan, refs, world));
-                refs.extend(retains.then(|| made.retain()));
+                let made = pool(place, stack, holds).create(Thing::new(plan, refs, world));
+                if retains {
+                    refs.push(made.retain());
+                }
             }
             Step::NewIn(place, ref plan) => {
                 refs.push(Ref::new_in(Thing::new(plan, refs, world), pool(place, stack, holds)));
@@ -171,11 +177,11 @@ struct Actor {
 
 impl Actor {
     fn spawn(lists: &Arc<Mutex<Lists>>) -> Self {
-        let (steps, inbox): (Sender<Step>, Receiver<Step>) = mpsc::channel();
-        let (outbox, outcomes): (Sender<Outcome>, Receiver<Outcome>) = mpsc::channel();
-        let lists: Arc<Mutex<Lists>> = lists.clone();
-        let thread: JoinHandle<()> = thread::spawn(move || {
-            let _instead_of_the_global: Attachment = lists.lock().unwrap().world.manager.attach();
+        let (steps, inbox) = mpsc::channel();
+        let (outbox, outcomes) = mpsc::channel();
+        let lists = lists.clone();
+        let thread = thread::spawn(move || {
+            let _instead_of_the_global = lists.lock().unwrap().world.manager.attach();
             let mut stack: Vec<Member> = Vec::new();
             for step in inbox {
                 outbox.send(lists.lock().unwrap().run(&mut stack, &step)).unwrap();
@@ -215,9 +221,9 @@ impl Real {
     }
 
     pub fn run(&mut self, thread: usize, step: Step) -> Outcome {
-        let exits: bool = matches!(step, Step::Exit);
+        let exits = matches!(step, Step::Exit);
         self.actors[thread].steps.send(step).unwrap();
-        let outcome: Outcome = self.actors[thread].outcomes.recv().unwrap();
+        let outcome = self.actors[thread].outcomes.recv().unwrap();
         if exits {
             std::mem::replace(&mut self.actors[thread], Actor::spawn(&self.lists)).join();
         }
