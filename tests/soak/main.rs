@@ -21,11 +21,14 @@ const MOST_KEPT_BYTES: isize = 2 << 20;
 
 /// Replaces each thread as it exits. Returns samples of the bytes allocated, and how many ran.
 fn keep_threads_running(length: Duration) -> (Vec<isize>, u64) {
-    let (start, mut started): (Instant, u64) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut started: u64 = 0;
     let mut threads: Vec<JoinHandle<()>> = Vec::new();
     let mut samples: Vec<isize> = Vec::with_capacity(length.as_secs() as usize * 20 + 1);
     while start.elapsed() < length {
-        threads.extract_if(.., |thread| thread.is_finished()).for_each(|done| done.join().unwrap());
+        for done in threads.extract_if(.., |thread| thread.is_finished()) {
+            done.join().unwrap();
+        }
         threads.resize_with(THREADS, || {
             started += 1;
             thread::spawn(move || work::live(started))
@@ -33,15 +36,21 @@ fn keep_threads_running(length: Duration) -> (Vec<isize>, u64) {
         thread::sleep(Duration::from_millis(50));
         samples.push(BYTES.load(Relaxed));
     }
-    threads.into_iter().for_each(|thread| thread.join().unwrap());
+    for thread in threads {
+        thread.join().unwrap();
+    }
     (samples, started)
 }
 
 /// Empties the managers, and lets their spare pages decay.
 fn settle() {
     for _ in 0..300 {
-        WORLDS.iter().for_each(mortal::World::empty);
-        WORLDS.iter().for_each(|world| survive(|| _ = world.manager.flush()));
+        for world in WORLDS.iter() {
+            world.empty();
+        }
+        for world in WORLDS.iter() {
+            survive(|| _ = world.manager.flush());
+        }
     }
 }
 
@@ -54,14 +63,15 @@ fn each_object_dies_once_and_memory_stays_flat() {
     let seconds: u64 = std::env::var("EBBPOOL_SOAK_SECONDS").map_or(2, |n| n.parse().unwrap());
     let length = Duration::from_secs(seconds);
     settle();
-    let before: isize = BYTES.load(Relaxed);
-    let (samples, threads): (Vec<isize>, u64) = keep_threads_running(length);
+    let before = BYTES.load(Relaxed);
+    let (samples, threads) = keep_threads_running(length);
     let quarters: Vec<isize> = samples.chunks(samples.len().div_ceil(4)).map(median).collect();
-    let peak: isize = samples.into_iter().max().unwrap();
+    let peak = samples.into_iter().max().unwrap();
     settle();
-    let kept: isize = BYTES.load(Relaxed) - before;
+    let kept = BYTES.load(Relaxed) - before;
 
-    let (born, panics): ((u64, u64), u64) = (BORN.read(), PANICS.load(Relaxed));
+    let born = BORN.read();
+    let panics = PANICS.load(Relaxed);
     println!("{} objects on {threads} threads, and {panics} panics", born.0);
     println!("bytes: {quarters:?} by quarter, {peak} at the peak, {kept} kept at the end");
     assert!(panics > 0, "no destructor panicked");

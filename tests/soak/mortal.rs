@@ -6,8 +6,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use ebbpool::{
-    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, PoolManagerBuilder, Ref, SharedPool,
-    Slot, ThreadBound, Weak,
+    AutoreleasePool, Frame, Key, OptionSlot, PoolManager, Ref, SharedPool, Slot, ThreadBound, Weak,
 };
 use gettid::gettid;
 
@@ -58,7 +57,8 @@ pub struct World {
 impl World {
     fn new(manager: PoolManager) -> Self {
         let slot = || -> OptionSlot<Mortal> { OptionSlot::new(&manager, None) };
-        let (hot, pair) = (slot(), [slot(), slot()]);
+        let hot = slot();
+        let pair = [slot(), slot()];
         Self {
             updates: Slot::new(&manager, Ref::new(0)),
             shared: Slot::new(&manager, Ref::default()),
@@ -73,7 +73,9 @@ impl World {
     }
 
     pub fn empty(&self) {
-        self.pair.iter().chain([&self.hot]).for_each(|slot| slot.store(None));
+        for slot in self.pair.iter().chain([&self.hot]) {
+            slot.store(None);
+        }
         self.shared.store(Ref::default());
         *self.ballast.lock().unwrap() = Vec::new();
         *self.blocks.lock().unwrap() = (0, Vec::new());
@@ -83,9 +85,9 @@ impl World {
 }
 
 pub static WORLDS: LazyLock<[World; 3]> = LazyLock::new(|| {
-    let settings: PoolManagerBuilder = PoolManager::builder();
-    let global: PoolManager = settings.clone().build_global().unwrap().clone();
-    let budgeted: PoolManager =
+    let settings = PoolManager::builder();
+    let global = settings.clone().build_global().unwrap().clone();
+    let budgeted =
         settings.clone().drain_budget(Duration::from_micros(50)).max_held_frames(2).build();
     [global, budgeted, settings.parallel_drain(true).build()].map(World::new)
 });
@@ -150,7 +152,8 @@ impl Drop for Mortal {
         self.seal = 0;
         std::hint::black_box(&self.seal);
         let mut random = fastrand::Rng::with_seed(self.id);
-        let (world, heir_id): (&World, u64) = (&WORLDS[random.usize(..3)], random.u64(..));
+        let world = &WORLDS[random.usize(..3)];
+        let heir_id = random.u64(..);
         let heir = || -> Ref<Self> { Ref::new(Self::new(heir_id, None)) };
         match random.u32(..256) {
             0 => panic::resume_unwind(Box::new(Planned)),

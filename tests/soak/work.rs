@@ -4,10 +4,7 @@ use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ebbpool::{
-    Attachment, AutoreleasePool, Borrowed, Deferred, Frame, Key, Pool, Publication, RealtimeHandle,
-    Ref, SharedPool, Weak,
-};
+use ebbpool::{AutoreleasePool, Borrowed, Deferred, Pool, Publication, RealtimeHandle, Ref, Weak};
 use fastrand::Rng;
 
 use crate::mortal::{DrawList, Mortal, UPDATES, WORLDS, World, require, survive};
@@ -56,8 +53,8 @@ fn mortal(random: &mut Rng) -> Mortal {
 fn fill<'a>(pool: &'a Pool, random: &mut Rng) -> Borrowed<'a, Mortal> {
     let mut made: Vec<(Borrowed<'a, Mortal>, u64)> = Vec::new();
     for _ in 0..random.u32(1..60) {
-        let (id, child): (u64, Option<Ref<Mortal>>) =
-            (random.u64(..), random.bool().then(|| Ref::new_in(mortal(random), pool)));
+        let id = random.u64(..);
+        let child = random.bool().then(|| Ref::new_in(mortal(random), pool));
         made.push((pool.create(Mortal::new(id, child)), id));
     }
     pool.create_slice((0..random.u32(..4)).map(|_| Ref::new(mortal(random))));
@@ -75,7 +72,7 @@ fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
     let made: [Borrowed<'_, [u8]>; 8] = std::array::from_fn(|_| make());
     // This often fits no hole, and overflows into a block.
     pool.create((mortal(random), [byte; 3500]));
-    let kept: Borrowed<'_, [u8]> = random.choice(made).unwrap();
+    let kept = random.choice(made).unwrap();
     let mut ballast = world.ballast.lock().unwrap();
     ballast.push((byte, Borrowed::downgrade(kept), random.bool().then(|| kept.retain())));
     if ballast.len() > 200 {
@@ -88,7 +85,8 @@ fn leave_ballast(pool: &Pool, world: &World, random: &mut Rng) {
 
 /// Makes enough blocks of one size to fill free lists, and swaps them for those that another thread made.
 fn trade_blocks(world: &World, random: &mut Rng) {
-    let (byte, len): (u8, usize) = (random.u8(..), random.choice([8, 200, 3000]).unwrap());
+    let byte = random.u8(..);
+    let len: usize = random.choice([8, 200, 3000]).unwrap();
     let made: Vec<Ref<[u8]>> = (0..random.u32(..100)).map(|_| vec![byte; len].into()).collect();
     let (byte, theirs) = std::mem::replace(&mut *world.blocks.lock().unwrap(), (byte, made));
     let is_whole = |block: &Ref<[u8]>| block.first() == Some(&byte) && block.last() == Some(&byte);
@@ -110,6 +108,7 @@ impl Worker {
     }
 
     fn keep(&mut self, object: Ref<Mortal>) {
+        // Reading the id checks that the object is alive.
         object.id();
         self.kept.push(object);
         if self.kept.len() > 16 {
@@ -118,12 +117,12 @@ impl Worker {
     }
 
     fn act(&mut self) {
-        let world: &World = &WORLDS[self.random.usize(..WORLDS.len())];
+        let world = &WORLDS[self.random.usize(..WORLDS.len())];
         match self.random.u32(..27) {
             0..6 => self.run_frame(world),
             6..9 => {
                 let guard = AutoreleasePool::new();
-                let object: Ref<Mortal> = fill(&guard, &mut self.random).retain();
+                let object = fill(&guard, &mut self.random).retain();
                 self.keep(object);
                 self.guards.push(guard);
                 if self.guards.len() > 3 {
@@ -132,21 +131,30 @@ impl Worker {
             }
             9 => Ref::autorelease(self.object()),
             10 => {
-                let _attached: Attachment = world.manager.attach();
+                let _attached = world.manager.attach();
                 Ref::autorelease(self.object());
             }
             11 => world.hot.store(Some(self.object())),
             12 => {
-                let (mut both, object) = (Publication::new(&world.manager), self.object());
-                world.pair.iter().for_each(|slot| both.store_option(slot, Some(object.clone())));
+                let mut both = Publication::new(&world.manager);
+                let object = self.object();
+                for slot in &world.pair {
+                    both.store_option(slot, Some(object.clone()));
+                }
                 both.commit();
             }
-            13 => world.hot.load_ref().into_iter().for_each(|object| self.keep(object)),
+            13 => {
+                if let Some(object) = world.hot.load_ref() {
+                    self.keep(object);
+                }
+            }
             14 => {
-                let object: Ref<Mortal> = self.object();
+                let object = self.object();
                 let other: Weak<Mortal> =
                     std::mem::replace(&mut world.watched.lock().unwrap(), Ref::downgrade(&object));
-                other.upgrade().into_iter().for_each(|object| self.keep(object));
+                if let Some(object) = other.upgrade() {
+                    self.keep(object);
+                }
             }
             15 => {
                 let link = |child, _| Some(Ref::new(Mortal::new(self.random.u64(..), child)));
@@ -159,14 +167,20 @@ impl Worker {
                 world.updates.update(|old| Ref::new(old + 1));
                 UPDATES.fetch_add(1, Relaxed);
             }
-            20 => world.hot.swap(Some(self.object())).into_iter().for_each(|old| self.keep(old)),
+            20 => {
+                if let Some(old) = world.hot.swap(Some(self.object())) {
+                    self.keep(old);
+                }
+            }
             21 => {
-                let object: Ref<Mortal> = self.object();
+                let object = self.object();
                 world.manager.defer(move || _ = object.id());
             }
             22 => {
-                let object: Ref<Mortal> = self.object();
-                self.realtime.try_retire(object).unwrap_or_else(|refused| self.keep(refused));
+                let object = self.object();
+                if let Err(refused) = self.realtime.try_retire(object) {
+                    self.keep(refused);
+                }
             }
             23 if self.random.bool() => {
                 leave_ballast(world.manager.enter().pool(), world, &mut self.random)
@@ -181,7 +195,7 @@ impl Worker {
 
     /// Fills the world's shared pool, and sometimes replaces it. Its last user or a barrier then drains it.
     fn use_shared_pool(&mut self, world: &World) {
-        let shared: Ref<SharedPool> = world.shared.load_ref();
+        let shared = world.shared.load_ref();
         let object: &Borrowed<'_, Mortal> = shared.alloc(fill(shared.pool(), &mut self.random));
         self.keep(object.retain());
         if self.random.u32(..8) == 0 {
@@ -190,20 +204,21 @@ impl Worker {
     }
 
     fn run_frame(&mut self, world: &World) {
-        let frame: Frame = world.manager.enter();
+        let frame = world.manager.enter();
         let id_of = |object: Borrowed<'_, Mortal>| -> u64 { object.id() };
-        let lent: [Option<Borrowed<'_, Mortal>>; 3] = [
+        let lent = [
             world.hot.load(&frame),
             world.pair[0].load(&frame),
             Some(fill(frame.pool(), &mut self.random)),
         ];
-        let ids: [Option<u64>; 3] = lent.map(|object| object.map(id_of));
+        let ids = lent.map(|object| object.map(id_of));
+        // Now and then, hold the frame for longer than the barrier's timeout.
         if self.random.u32(..100_000) == 0 {
             std::thread::sleep(Duration::from_millis(1100));
         }
-        let object: Ref<Mortal> = self.object();
-        let key: Key<Mortal> = frame.key(Ref::borrowed(&object));
-        let list: DrawList = (frame.clone(), key, object.id());
+        let object = self.object();
+        let key = frame.key(Ref::borrowed(&object));
+        let list = (frame.clone(), key, object.id());
         drop(object);
         let earlier: Option<DrawList> = std::mem::replace(
             &mut world.in_flight.lock().unwrap(),
