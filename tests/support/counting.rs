@@ -8,7 +8,7 @@ pub static CALLS: AtomicUsize = AtomicUsize::new(0);
 pub static BYTES: AtomicIsize = AtomicIsize::new(0);
 /// The highest that `BYTES` has been since a test reset this.
 pub static PEAK_BYTES: AtomicIsize = AtomicIsize::new(0);
-/// The same, for the alignment of blocks that have the size of a page.
+/// The largest alignment of any block with the size of a page, since a test reset this.
 pub static LARGEST_ALIGN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -18,7 +18,8 @@ thread_local! {
 
 fn count(bytes: isize) {
     CALLS.fetch_add(1, Relaxed);
-    PEAK_BYTES.fetch_max(BYTES.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+    let in_use = BYTES.fetch_add(bytes, Relaxed) + bytes;
+    PEAK_BYTES.fetch_max(in_use, Relaxed);
     let _ = OWN_CALLS.try_with(|calls| calls.set(calls.get() + 1));
 }
 
@@ -31,13 +32,13 @@ unsafe impl GlobalAlloc for Counting {
         if layout.size() == 32 << 10 {
             LARGEST_ALIGN.fetch_max(layout.align(), Relaxed);
         }
-        // SAFETY: the caller's.
+        // SAFETY: the system's allocator has the same contract as this function.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(-(layout.size() as isize));
-        // SAFETY: the caller's.
+        // SAFETY: the system's allocator has the same contract as this function.
         unsafe { System.dealloc(block, layout) }
     }
 }

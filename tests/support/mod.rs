@@ -31,7 +31,7 @@ impl Graveyard {
     }
 
     pub fn sorted_ids(&self) -> Vec<u32> {
-        let mut ids: Vec<u32> = self.ids();
+        let mut ids = self.ids();
         ids.sort_unstable();
         ids
     }
@@ -42,7 +42,7 @@ impl Graveyard {
 
     /// Dies like a probe, and then panics with its id.
     pub fn bomb(&self, id: u32) -> OnDrop {
-        let probe: Probe = self.probe(id);
+        let probe = self.probe(id);
         on_drop(move || {
             drop(probe);
             panic::resume_unwind(Box::new(format!("bomb {id}")));
@@ -119,6 +119,6 @@ pub fn wait_until(mut is_done: impl FnMut() -> bool) {
 
 /// Runs `work` on a stack of 64 KiB. AddressSanitizer's frames are several times as large.
 pub fn on_small_stack(work: impl FnOnce() + Send + 'static) {
-    let size: usize = if cfg!(ebbpool_asan) { 256 << 10 } else { 64 << 10 };
+    let size = if cfg!(ebbpool_asan) { 256 << 10 } else { 64 << 10 };
     std::thread::Builder::new().stack_size(size).spawn(work).unwrap().join().unwrap();
 }

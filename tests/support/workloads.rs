@@ -39,6 +39,7 @@ fn in_a_cache(random: &mut Rng) -> f64 {
 }
 
 fn log_normal(random: &mut Rng) -> f64 {
+    // The sum of twelve uniform draws, less six, is close to a standard normal one.
     let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
     (4.0 + 2.5 * normal).exp()
 }
@@ -114,10 +115,10 @@ impl Workload {
     /// Runs on a new thread. Returns the bytes in use at the end, and the number of strings then alive.
     fn run(&self, place: Place, bytes_in_use: fn() -> isize) -> (isize, usize) {
         let run = || {
-            let text: String = "x".repeat(4096);
+            let text = "x".repeat(4096);
             let mut survivors = BinaryHeap::<Survivor>::with_capacity(MOST_SURVIVORS);
             let mut random = Rng::with_seed(19);
-            let before: isize = bytes_in_use();
+            let before = bytes_in_use();
 
             let manager = PoolManager::new();
             for frame in 0..self.frames {
@@ -151,13 +152,13 @@ impl Workload {
         survivors: &mut BinaryHeap<Survivor>,
     ) {
         for number in 1..=self.strings {
-            let is_kept: bool = number % self.kept_one_in == 0;
+            let is_kept = number % self.kept_one_in == 0;
             let text: &str = &text[..(self.length)(random, is_kept)];
             let pooled = pool.map(|pool| pool.create_str(text));
             if is_kept {
                 let death = frame.saturating_add((self.lifetime)(random) as usize);
-                let by_ref: Option<Ref<str>> = pooled.map(|pooled| pooled.retain());
-                let by_arc: Option<Arc<str>> = pool.is_none().then(|| text.into());
+                let by_ref = pooled.map(|pooled| pooled.retain());
+                let by_arc = if pool.is_none() { Some(Arc::from(text)) } else { None };
                 survivors.push((std::cmp::Reverse(death), by_ref, by_arc));
             }
         }
