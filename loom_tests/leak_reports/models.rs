@@ -37,7 +37,8 @@ fn beside_a_report(work: fn()) {
     builder.check(move || {
         let reporter = thread::spawn(|| LeakReport::all().len());
         work();
-        assert!(reporter.join().unwrap() <= 1 && LeakReport::all().is_empty());
+        assert!(reporter.join().unwrap() <= 1);
+        assert!(LeakReport::all().is_empty());
     });
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use ebbpool_loom::{Attachment, Borrowed, Deferred, Frame, FrameReport, Key, PoolManager, Ref};
-use loom::thread::{self, JoinHandle};
+use ebbpool_loom::{Deferred, Frame, PoolManager, Ref};
+use loom::thread;
 
-use crate::witness::{Deaths, Witness, model};
+use crate::witness::{Deaths, model};
 
 /// Runs `here` and `there` on two threads. Then a flush must leave `objects` dead.
 pub fn race(
@@ -15,9 +15,12 @@ pub fn race(
     there: fn(&PoolManager, &Deaths),
 ) {
     model(move || {
-        let (manager, deaths): (PoolManager, Deaths) = (build(), Deaths::default());
-        let theirs: (PoolManager, Deaths) = (manager.clone(), deaths.clone());
-        let thread: JoinHandle<()> = thread::spawn(move || there(&theirs.0, &theirs.1));
+        let manager = build();
+        let deaths = Deaths::default();
+        let their_manager = manager.clone();
+        let their_deaths = deaths.clone();
+
+        let thread = thread::spawn(move || there(&their_manager, &their_deaths));
         here(&manager, &deaths);
         thread.join().unwrap();
         manager.flush();
@@ -35,7 +38,7 @@ fn end_frame(manager: &PoolManager, _: &Deaths) {
 }
 
 fn use_frame(frame: &Frame, deaths: &Deaths) {
-    let object: Borrowed<'_, Witness> = frame.create(deaths.witness(1));
+    let object = frame.create(deaths.witness(1));
     assert_eq!(object.read(), 1);
 }
 
@@ -44,7 +47,7 @@ fn enter_and_create(manager: &PoolManager, deaths: &Deaths) {
 }
 
 fn create_and_end(manager: &PoolManager, deaths: &Deaths) {
-    let frame: Frame = manager.enter();
+    let frame = manager.enter();
     use_frame(&frame, deaths);
     frame.end();
 }
@@ -52,8 +55,8 @@ fn create_and_end(manager: &PoolManager, deaths: &Deaths) {
 #[test]
 fn autorelease_against_the_barrier() {
     race(PoolManager::new, 1, end_frame, |manager, deaths| {
-        let _attached: Attachment = manager.attach();
-        let object: Ref<Witness> = Ref::new(deaths.witness(1));
+        let _attached = manager.attach();
+        let object = Ref::new(deaths.witness(1));
         Ref::autorelease(object.clone());
         assert_eq!(object.read(), 1);
     });
@@ -91,6 +94,7 @@ fn two_barriers_each_return_with_what_came_before_them_dead() {
         manager.end_frame();
         assert_eq!(own.count(), 1);
     }
+
     race(PoolManager::new, 0, retire_and_end, retire_and_end);
 }
 
@@ -105,11 +109,12 @@ fn flush_against_the_barrier() {
 #[test]
 fn a_deferred_drop_against_the_barrier() {
     race(PoolManager::new, 1, end_frame, |manager, deaths| {
-        let frame: Frame = manager.enter();
-        let mut value: Deferred<Witness> = Deferred::new(manager, deaths.witness(1));
+        let frame = manager.enter();
+        let mut value = Deferred::new(manager, deaths.witness(1));
         value.write(2);
         drop(value);
-        assert_eq!((manager.totals().released, deaths.count()), (0, 0));
+        assert_eq!(manager.totals().released, 0);
+        assert_eq!(deaths.count(), 0);
         drop(frame);
     });
 }
@@ -118,16 +123,19 @@ fn a_deferred_drop_against_the_barrier() {
 fn one_of_two_holds_runs_the_barrier_and_drains_both_pools() {
     model(|| {
         let deaths = Deaths::default();
-        let frame: Frame = PoolManager::new().enter();
-        let theirs: (Frame, Deaths) = (frame.clone(), deaths.clone());
-        let thread: JoinHandle<FrameReport> = thread::spawn(move || {
-            use_frame(&theirs.0, &theirs.1);
-            theirs.0.end()
+        let frame = PoolManager::new().enter();
+        let their_frame = frame.clone();
+        let their_deaths = deaths.clone();
+        let thread = thread::spawn(move || {
+            use_frame(&their_frame, &their_deaths);
+            their_frame.end()
         });
+
         use_frame(&frame, &deaths);
-        let mut outcomes: [(bool, usize); 2] =
+        let mut outcomes =
             [frame.end(), thread.join().unwrap()].map(|report| (report.closed, report.released));
         outcomes.sort_unstable();
+
         assert_eq!(outcomes, [(false, 0), (true, 2)]);
     });
 }
@@ -137,12 +145,15 @@ fn a_key_crosses_to_a_thread_that_is_frames_behind() {
     model(|| {
         let manager = PoolManager::builder().max_held_frames(1).build();
         let deaths = Deaths::default();
-        let frame: Frame = manager.enter();
-        let key: Key<Witness> = frame.key(Ref::borrowed(&Ref::new(deaths.witness(1))));
-        let held: Frame = frame.clone();
-        let renderer: JoinHandle<u32> = thread::spawn(move || held.get(key).unwrap().read());
+        let frame = manager.enter();
+        let key = frame.key(Ref::borrowed(&Ref::new(deaths.witness(1))));
+        let held = frame.clone();
+        let renderer = thread::spawn(move || held.get(key).unwrap().read());
+
         frame.end();
         manager.end_frame();
-        assert_eq!((deaths.count(), renderer.join().unwrap()), (1, 1));
+
+        assert_eq!(deaths.count(), 1);
+        assert_eq!(renderer.join().unwrap(), 1);
     });
 }

@@ -15,7 +15,9 @@ struct Large(Option<Arc<Witness>>, #[expect(dead_code)] [u8; 4096]);
 
 impl Drop for Large {
     fn drop(&mut self) {
-        self.0.iter().for_each(|witness| _ = witness.read());
+        if let Some(witness) = &self.0 {
+            witness.read();
+        }
     }
 }
 
@@ -26,10 +28,12 @@ fn large(witness: Option<Arc<Witness>>) -> Ref<Large> {
 #[test]
 fn a_block_passes_through_the_depot_only_after_its_destructor() {
     let reuses: Arc<AtomicUsize> = Arc::default();
-    let counted: Arc<AtomicUsize> = reuses.clone();
+    let counted = reuses.clone();
+
     model(move || {
         let mut witness = Arc::new(Deaths::default().witness(1));
-        let (watched, other) = (large(Some(witness.clone())), large(None));
+        let watched = large(Some(witness.clone()));
+        let other = large(None);
         let address = Ref::as_ptr(&watched).addr();
         // The depot takes a block only after it has turned one away and then been asked for one.
         drop([large(None), large(None)]);

@@ -1,6 +1,6 @@
 //! Strong and weak counts.
 
-use ebbpool_loom::{AutoreleasePool, Ref, Weak};
+use ebbpool_loom::{AutoreleasePool, Ref};
 use loom::thread::{self, JoinHandle};
 
 use crate::witness::{Deaths, Witness, model};
@@ -9,9 +9,9 @@ use crate::witness::{Deaths, Witness, model};
 fn race_owners(here: fn(Ref<Witness>), there: fn(Ref<Witness>)) {
     model(move || {
         let deaths = Deaths::default();
-        let object: Ref<Witness> = Ref::new(deaths.witness(1));
-        let other: Ref<Witness> = object.clone();
-        let thread: JoinHandle<()> = thread::spawn(move || there(other));
+        let object = Ref::new(deaths.witness(1));
+        let other = object.clone();
+        let thread = thread::spawn(move || there(other));
         here(object);
         thread.join().unwrap();
         assert_eq!(deaths.count(), 1);
@@ -22,9 +22,9 @@ fn race_owners(here: fn(Ref<Witness>), there: fn(Ref<Witness>)) {
 fn race_upgrade(here: fn(Ref<Witness>)) {
     model(move || {
         let deaths = Deaths::default();
-        let object: Ref<Witness> = Ref::new(deaths.witness(1));
-        let weak: Weak<Witness> = Ref::downgrade(&object);
-        let thread: JoinHandle<()> = thread::spawn(move || {
+        let object = Ref::new(deaths.witness(1));
+        let weak = Ref::downgrade(&object);
+        let thread = thread::spawn(move || {
             if let Some(object) = weak.upgrade() {
                 assert_eq!(object.read(), 1);
             }
@@ -83,7 +83,7 @@ fn try_unwrap_against_a_release() {
 #[test]
 fn get_mut_against_a_count_that_turns_weak_and_back() {
     race_owners(write_if_unique, |object| {
-        let weak: Weak<Witness> = Ref::downgrade(&object);
+        let weak = Ref::downgrade(&object);
         drop(object);
         if let Some(object) = weak.upgrade() {
             drop(weak);
@@ -124,9 +124,10 @@ fn a_drain_against_upgrade() {
 #[test]
 fn exactly_one_of_two_into_inners_gets_the_value() {
     model(|| {
-        let object: Ref<Witness> = Ref::new(Deaths::default().witness(1));
-        let other: Ref<Witness> = object.clone();
-        let thread: JoinHandle<bool> = thread::spawn(move || Ref::into_inner(other).is_some());
+        let object = Ref::new(Deaths::default().witness(1));
+        let other = object.clone();
+        let thread = thread::spawn(move || Ref::into_inner(other).is_some());
+
         assert_ne!(Ref::into_inner(object).is_some(), thread.join().unwrap());
     });
 }
@@ -137,12 +138,14 @@ fn a_cyclic_object_is_whole_when_it_first_upgrades() {
         let deaths = Deaths::default();
         let mut reader: Option<JoinHandle<()>> = None;
         let object = Ref::new_cyclic(|weak| {
-            let weak: Weak<Witness> = weak.clone();
+            let weak = weak.clone();
             reader = Some(thread::spawn(move || weak.upgrade().map_or((), read)));
             deaths.witness(1)
         });
+
         drop(object);
         reader.unwrap().join().unwrap();
+
         assert_eq!(deaths.count(), 1);
     });
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ebbpool_loom::{Attachment, Deferred, Frame, FrameReport, PoolManager, Ref};
-use loom::thread::{self, JoinHandle};
+use ebbpool_loom::{Deferred, PoolManager, Ref};
+use loom::thread;
 
 use crate::barrier::race;
 use crate::witness::{Deaths, Witness, model};
@@ -12,13 +12,13 @@ type Link<Next> = Ref<(Witness, Next)>;
 
 /// Three links, which is more than a drain under loom destroys by recursion.
 fn chain(deaths: &Deaths) -> Link<Link<Ref<Witness>>> {
-    let tail: Ref<Witness> = Ref::new(deaths.witness(3));
+    let tail = Ref::new(deaths.witness(3));
     Ref::new((deaths.witness(1), Ref::new((deaths.witness(2), tail))))
 }
 
 /// Leaves two batches in the open frame.
 fn fill(manager: &PoolManager, deaths: &Deaths) {
-    let _attached: Attachment = manager.attach();
+    let _attached = manager.attach();
     Ref::autorelease(chain(deaths));
     manager.retire(chain(deaths));
 }
@@ -29,6 +29,7 @@ fn a_backlog_passes_from_one_threads_barrier_to_anothers() {
         manager.retire(chain(deaths));
         manager.advance();
     }
+
     let build = || PoolManager::builder().drain_budget(Duration::ZERO).build();
     race(build, 6, retire_and_advance, retire_and_advance);
 }
@@ -38,9 +39,13 @@ fn a_parallel_drain_is_over_when_the_barrier_returns() {
     model(|| {
         let manager = PoolManager::builder().parallel_drain(true).build();
         let deaths = Deaths::default();
+
         fill(&manager, &deaths);
-        let report: FrameReport = manager.end_frame();
-        assert_eq!((report.released, report.backlog, deaths.count()), (2, 0, 6));
+        let report = manager.end_frame();
+
+        assert_eq!(report.released, 2);
+        assert_eq!(report.backlog, 0);
+        assert_eq!(deaths.count(), 6);
     });
 }
 
@@ -50,8 +55,10 @@ fn a_parallel_drain_under_a_budget_keeps_what_its_helper_left() {
         let manager =
             PoolManager::builder().parallel_drain(true).drain_budget(Duration::ZERO).build();
         let deaths = Deaths::default();
+
         fill(&manager, &deaths);
         assert_eq!(manager.end_frame().backlog, 2);
+
         manager.flush();
         assert_eq!(deaths.count(), 6);
     });
@@ -60,13 +67,16 @@ fn a_parallel_drain_under_a_budget_keeps_what_its_helper_left() {
 #[test]
 fn a_deferred_drop_against_the_end_of_its_manager() {
     model(|| {
-        let (manager, deaths): (PoolManager, Deaths) = Default::default();
-        let value: Deferred<Witness> = Deferred::new(&manager, deaths.witness(1));
+        let manager = PoolManager::new();
+        let deaths = Deaths::default();
+        let value = Deferred::new(&manager, deaths.witness(1));
         // Keeps the manager's shared state, whose own drop would release a value left behind.
         let _survivor = Deferred::new(&manager, ());
-        let thread: JoinHandle<()> = thread::spawn(move || assert_eq!(value.read(), 1));
+        let thread = thread::spawn(move || assert_eq!(value.read(), 1));
+
         drop(manager);
         thread.join().unwrap();
+
         assert_eq!(deaths.count(), 1);
     });
 }
@@ -75,12 +85,15 @@ fn a_deferred_drop_against_the_end_of_its_manager() {
 fn whichever_handle_goes_last_releases_every_pool() {
     model(|| {
         let deaths = Deaths::default();
-        let frame: Frame = PoolManager::new().enter();
-        let theirs: (Frame, Deaths) = (frame.clone(), deaths.clone());
-        let thread: JoinHandle<u32> =
-            thread::spawn(move || theirs.0.create(theirs.1.witness(1)).read());
+        let frame = PoolManager::new().enter();
+        let their_frame = frame.clone();
+        let their_deaths = deaths.clone();
+        let thread = thread::spawn(move || their_frame.create(their_deaths.witness(1)).read());
+
         assert_eq!(frame.create(deaths.witness(2)).read(), 2);
+
         drop(frame);
-        assert_eq!((thread.join().unwrap(), deaths.count()), (1, 2));
+        assert_eq!(thread.join().unwrap(), 1);
+        assert_eq!(deaths.count(), 2);
     });
 }

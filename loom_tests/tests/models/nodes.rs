@@ -2,24 +2,25 @@
 
 use ebbpool_loom::Ref;
 use ebbpool_loom::scene::Node;
-use loom::thread::{self, JoinHandle};
+use loom::thread;
 
 use crate::witness::{Deaths, Witness, model};
 
 type Nodes = [Ref<Node<Witness>>];
 
-/// Runs two changes at once, of which exactly one must succeed. A cycle would leak its nodes.
+/// Joins four nodes by `links`, each of which is a parent's index and a child's. Then runs two changes at once, of
+/// which exactly one must succeed. A cycle would leak its nodes.
 fn race(links: &'static [(usize, usize)], here: fn(&Nodes) -> bool, there: fn(&Nodes) -> bool) {
     model(move || {
         let deaths = Deaths::default();
         let nodes: Vec<Ref<Node<Witness>>> =
             (0..4).map(|id| Node::new(deaths.witness(id))).collect();
-        links
-            .iter()
-            .try_for_each(|&(parent, child)| nodes[parent].add_child(&nodes[child]))
-            .unwrap();
-        let copy: Vec<Ref<Node<Witness>>> = nodes.clone();
-        let thread: JoinHandle<(bool, Vec<_>)> = thread::spawn(move || (there(&copy), copy));
+        for &(parent, child) in links {
+            nodes[parent].add_child(&nodes[child]).unwrap();
+        }
+
+        let copy = nodes.clone();
+        let thread = thread::spawn(move || (there(&copy), copy));
         assert_ne!(here(&nodes), thread.join().unwrap().0);
         drop(nodes);
         assert_eq!(deaths.count(), 4);
@@ -59,23 +60,27 @@ fn a_child_leaves_its_parent_as_the_parent_removes_it() {
 #[test]
 fn a_node_that_joins_a_tree_as_it_exits_is_not_left_running() {
     model(|| {
-        let [root, child]: [Ref<Node<()>>; 2] = [(); 2].map(Node::new);
+        let [root, child] = [(); 2].map(Node::new);
         root.enter(|_, _| ());
-        let other: Ref<Node<()>> = root.clone();
-        let thread: JoinHandle<bool> = thread::spawn(move || other.exit());
+        let other = root.clone();
+        let thread = thread::spawn(move || other.exit());
         root.add_child(&child).unwrap();
-        assert!(thread.join().unwrap() && !child.is_running());
+
+        assert!(thread.join().unwrap());
+        assert!(!child.is_running());
     });
 }
 
 #[test]
 fn a_node_that_joins_a_tree_as_it_enters_is_running() {
     model(|| {
-        let [root, child]: [Ref<Node<()>>; 2] = [(); 2].map(Node::new);
-        let other: Ref<Node<()>> = root.clone();
-        let thread: JoinHandle<bool> = thread::spawn(move || other.enter(|_, _| ()));
+        let [root, child] = [(); 2].map(Node::new);
+        let other = root.clone();
+        let thread = thread::spawn(move || other.enter(|_, _| ()));
+
         root.add_child(&child).unwrap();
-        assert!(thread.join().unwrap() && child.is_running());
+        assert!(thread.join().unwrap());
+        assert!(child.is_running());
     });
 }
 
@@ -83,12 +88,14 @@ fn a_node_that_joins_a_tree_as_it_enters_is_running() {
 fn a_traversal_against_a_removal() {
     model(|| {
         let deaths = Deaths::default();
-        let root: Ref<Node<Witness>> = Node::new(deaths.witness(1));
+        let root = Node::new(deaths.witness(1));
+
         root.add_child(&Node::new(deaths.witness(1))).unwrap();
-        let other: Ref<Node<Witness>> = root.clone();
-        let thread: JoinHandle<()> = thread::spawn(move || other.remove_all_children());
+        let other = root.clone();
+        let thread = thread::spawn(move || other.remove_all_children());
         root.visit(|node| assert_eq!(node.data().read(), 1));
         thread.join().unwrap();
+
         assert_eq!(deaths.count(), 1);
     });
 }

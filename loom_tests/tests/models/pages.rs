@@ -28,14 +28,14 @@ fn race_reuse<Kept>(
     Kept: 'static,
 {
     let reuses: Arc<AtomicUsize> = Arc::default();
-    let counted: Arc<AtomicUsize> = reuses.clone();
+    let counted = reuses.clone();
     model(move || {
-        let mut witness: Arc<Witness> = Arc::new(Deaths::default().witness(1));
+        let mut witness = Arc::new(Deaths::default().witness(1));
         let mut pool = AutoreleasePool::new();
-        let object: Ref<LastReader> = pool.create(LastReader(witness.clone())).retain();
-        let address: usize = Ref::as_ptr(&object).addr();
-        let mut kept: Kept = prepare(&mut pool, &object);
-        let thread: JoinHandle<()> = thread::spawn(move || drop(object));
+        let object = pool.create(LastReader(witness.clone())).retain();
+        let address = Ref::as_ptr(&object).addr();
+        let mut kept = prepare(&mut pool, &object);
+        let thread = thread::spawn(move || drop(object));
         meanwhile(&mut pool, &mut kept);
         if Borrowed::as_ptr(pool.create(0_usize)).addr() == address {
             counted.fetch_add(1, Ordering::Relaxed);
@@ -62,7 +62,9 @@ fn a_line_is_filled_again_as_its_survivor_dies() {
     let pin_another_line_and_rest = |pool: &mut AutoreleasePool, _: &Ref<LastReader>| -> Ref<u8> {
         pool.create([0_u8; 200]);
         let other: Ref<u8> = pool.create(0).retain();
-        (0..20).for_each(|_| pool.clear());
+        for _ in 0..20 {
+            pool.clear();
+        }
         other
     };
     race_reuse(pin_another_line_and_rest, |_, _| ());
@@ -82,8 +84,8 @@ fn the_last_weak_pointer_frees_its_place_only_after_the_destructor() {
 
 /// A survivor whose page is yet to be drained, and the frame that is all that keeps its manager.
 fn pooled_survivor(deaths: &Deaths) -> (Frame, Ref<Witness>) {
-    let frame: Frame = PoolManager::new().enter();
-    let survivor: Ref<Witness> = frame.create(deaths.witness(1)).retain();
+    let frame = PoolManager::new().enter();
+    let survivor = frame.create(deaths.witness(1)).retain();
     (frame, survivor)
 }
 
@@ -95,10 +97,12 @@ fn read_elsewhere(object: Ref<Witness>) -> JoinHandle<()> {
 fn a_page_is_left_as_its_survivor_dies() {
     model(|| {
         let deaths = Deaths::default();
-        let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
-        let thread: JoinHandle<()> = read_elsewhere(survivor);
+        let (frame, survivor) = pooled_survivor(&deaths);
+        let thread = read_elsewhere(survivor);
+
         drop(frame);
         thread.join().unwrap();
+
         assert_eq!(deaths.count(), 1);
     });
 }
@@ -107,12 +111,14 @@ fn a_page_is_left_as_its_survivor_dies() {
 fn the_last_of_two_survivors_frees_their_page() {
     model(|| {
         let deaths = Deaths::default();
-        let (frame, first): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
-        let second: Ref<Witness> = frame.create(deaths.witness(1)).retain();
+        let (frame, first) = pooled_survivor(&deaths);
+        let second = frame.create(deaths.witness(1)).retain();
+
         drop(frame);
-        let thread: JoinHandle<()> = read_elsewhere(first);
+        let thread = read_elsewhere(first);
         drop(second);
         thread.join().unwrap();
+
         assert_eq!(deaths.count(), 2);
     });
 }
@@ -121,10 +127,12 @@ fn the_last_of_two_survivors_frees_their_page() {
 fn a_page_is_adopted_as_its_last_survivor_dies() {
     model(|| {
         let deaths = Deaths::default();
-        let thread: JoinHandle<()> = read_elsewhere(pooled_survivor(&deaths).1);
-        let (frame, survivor): (Frame, Ref<Witness>) = pooled_survivor(&deaths);
+        let thread = read_elsewhere(pooled_survivor(&deaths).1);
+        let (frame, survivor) = pooled_survivor(&deaths);
+
         drop(frame);
         assert_eq!(survivor.read(), 1);
+
         thread.join().unwrap();
         assert_eq!(deaths.count(), 1);
     });
@@ -133,16 +141,24 @@ fn a_page_is_adopted_as_its_last_survivor_dies() {
 #[test]
 fn a_survivor_dies_before_its_pin_has_reached_the_page() {
     model(|| {
-        let (mut pool, deaths): (AutoreleasePool, Deaths) = Default::default();
-        let thread: JoinHandle<()> = read_elsewhere(pool.create(deaths.witness(1)).retain());
+        let mut pool = AutoreleasePool::new();
+        let deaths = Deaths::default();
+        let thread = read_elsewhere(pool.create(deaths.witness(1)).retain());
+
         pool.create([0_u8; 100]);
         let neighbour: Ref<[u8; 8]> = pool.create([7; 8]).retain();
         for _ in 0..2 {
-            (0..20).for_each(|_| pool.clear());
-            (0..3).for_each(|_| _ = pool.create([0_u8; 100]));
+            for _ in 0..20 {
+                pool.clear();
+            }
+            for _ in 0..3 {
+                pool.create([0_u8; 100]);
+            }
         }
         thread.join().unwrap();
-        assert_eq!((*neighbour, deaths.count()), ([7; 8], 1));
+
+        assert_eq!(*neighbour, [7; 8]);
+        assert_eq!(deaths.count(), 1);
     });
 }
 
@@ -150,14 +166,15 @@ fn a_survivor_dies_before_its_pin_has_reached_the_page() {
 fn two_threads_are_the_first_to_share_plain_neighbours() {
     model(|| {
         let manager = PoolManager::new();
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
         let keys: [ebbpool_loom::Key<u8>; 2] = [1, 2].map(|number| frame.insert(number));
-        let theirs: Frame = frame.clone();
-        let thread: JoinHandle<Ref<u8>> =
-            thread::spawn(move || theirs.get(keys[0]).unwrap().retain());
-        let ours: Weak<u8> = Borrowed::downgrade(frame.get(keys[1]).unwrap());
+        let theirs = frame.clone();
+        let thread = thread::spawn(move || theirs.get(keys[0]).unwrap().retain());
+        let ours = Borrowed::downgrade(frame.get(keys[1]).unwrap());
+
         assert_eq!(frame.end().released, 2);
-        assert_eq!((Ref::strong_count(&thread.join().unwrap()), ours.strong_count()), (1, 0));
+        assert_eq!(Ref::strong_count(&thread.join().unwrap()), 1);
+        assert_eq!(ours.strong_count(), 0);
     });
 }
 
@@ -175,6 +192,7 @@ fn a_survivor_is_shared_again_while_the_rest_of_its_page_is_filled_and_drained()
         let neighbour = pool.create(8_u8).retain();
         pool.clear();
         let survivor = thread.join().unwrap();
+
         assert_eq!([&survivor, &neighbour].map(Ref::strong_count), [1, 1]);
     });
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ebbpool_loom::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Slot};
+use ebbpool_loom::{OptionSlot, PoolManager, Publication, Ref, Slot};
 use loom::thread::{self, JoinHandle};
 
 use crate::barrier::impatient;
@@ -20,9 +20,8 @@ struct World {
 impl World {
     fn new(manager: PoolManager) -> Arc<Self> {
         let deaths = Deaths::default();
-        let slots: [Slot<Witness>; 2] =
-            [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
-        let wide: OptionSlot<[Witness]> = OptionSlot::new(&manager, None);
+        let slots = [0, 0].map(|number| Slot::new(&manager, Ref::new(deaths.witness(number))));
+        let wide = OptionSlot::new(&manager, None);
         Arc::new(Self { manager, deaths, slots, wide })
     }
 
@@ -41,24 +40,27 @@ impl World {
 /// Runs the first of `threads` here and the others beside it. They must make `objects` in all.
 fn race(build: fn() -> PoolManager, objects: usize, threads: &'static [fn(&World)]) {
     model(move || {
-        let world: Arc<World> = World::new(build());
-        let deaths: Deaths = world.deaths.clone();
+        let world = World::new(build());
+        let deaths = world.deaths.clone();
         let spawn = |&work: &fn(&World)| -> JoinHandle<()> {
-            let world: Arc<World> = world.clone();
+            let world = world.clone();
             thread::spawn(move || work(&world))
         };
         let others: Vec<JoinHandle<()>> = threads[1..].iter().map(spawn).collect();
         threads[0](&world);
-        others.into_iter().for_each(|other| other.join().unwrap());
+        for other in others {
+            other.join().unwrap();
+        }
         drop(world);
+        // The world began with an object in each of its two slots.
         assert_eq!(deaths.count(), objects + 2);
     });
 }
 
 fn read_twice(world: &World) {
-    let frame: Frame = world.manager.enter();
-    let first: Borrowed<'_, Witness> = world.slots[0].load(&frame);
-    let second: u32 = world.slots[0].load(&frame).read();
+    let frame = world.manager.enter();
+    let first = world.slots[0].load(&frame);
+    let second = world.slots[0].load(&frame).read();
     assert!(first.read() == 0 || second != 0, "the slot went back in time");
 }
 
@@ -68,7 +70,7 @@ fn store_and_advance(world: &World) {
 }
 
 fn read_both(world: &World) {
-    let frame: Frame = world.manager.enter();
+    let frame = world.manager.enter();
     let seen: [u32; 3] = [0, 1, 0].map(|index| world.slots[index].load(&frame).read());
     assert_eq!(seen, [seen[0]; 3], "a frame saw a mix");
 }
@@ -110,7 +112,7 @@ fn a_wide_slot_is_filled_and_emptied_under_a_reader() {
         1,
         &[
             |world| {
-                let frame: Frame = world.manager.enter();
+                let frame = world.manager.enter();
                 assert!(world.wide.load(&frame).is_none_or(|slice| slice[0].read() == 1));
             },
             |world| {
@@ -155,12 +157,16 @@ fn a_store_is_not_unseen_when_a_publication_follows_it() {
 #[test]
 fn a_store_and_a_load_against_the_end_of_the_manager() {
     model(|| {
-        let (manager, deaths): (PoolManager, Deaths) = Default::default();
-        let slot: Arc<Slot<Witness>> = Arc::new(Slot::new(&manager, Ref::new(deaths.witness(0))));
-        let theirs: (Arc<Slot<Witness>>, Witness) = (slot.clone(), deaths.witness(1));
-        let writer: JoinHandle<()> = thread::spawn(move || theirs.0.store(Ref::new(theirs.1)));
+        let manager = PoolManager::new();
+        let deaths = Deaths::default();
+        let slot = Arc::new(Slot::new(&manager, Ref::new(deaths.witness(0))));
+        let their_slot = slot.clone();
+        let new_value = deaths.witness(1);
+        let writer = thread::spawn(move || their_slot.store(Ref::new(new_value)));
+
         drop(manager);
         assert!(slot.load_ref().read() < 2);
+
         writer.join().unwrap();
         assert_eq!(deaths.count(), 1);
     });
@@ -171,13 +177,15 @@ fn a_store_does_not_show_an_earlier_frame_the_publication_that_it_overrides() {
     model(|| {
         let manager = PoolManager::new();
         let slot: Arc<Slot<u32>> = Arc::new(Slot::new(&manager, Ref::new(0)));
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
         let mut publication = Publication::new(&manager);
+
         publication.store(&slot, Ref::new(1));
         publication.commit();
-        let theirs: Arc<Slot<u32>> = slot.clone();
-        let reader: JoinHandle<u32> = thread::spawn(move || *theirs.load(&frame));
+        let theirs = slot.clone();
+        let reader = thread::spawn(move || *theirs.load(&frame));
         slot.store(Ref::new(2));
+
         assert_ne!(reader.join().unwrap(), 1);
     });
 }
@@ -189,14 +197,18 @@ fn load_ref_sees_all_of_a_publication_once_it_has_seen_any() {
         let seen: [u32; 3] = [1, 0, 1].map(|index| world.slots[index].load_ref().read());
         assert!(seen[1] <= seen[2], "load_ref saw half of a publication");
     }
+
     race(PoolManager::new, 2, &[read_in_order, |world| world.publish(1)]);
 }
 
 #[test]
 fn load_ref_from_a_seat_against_a_store_and_the_release_that_follows() {
     fn load_twice(world: &World) {
-        (0..2).for_each(|_| _ = world.slots[0].load_ref().read());
+        for _ in 0..2 {
+            world.slots[0].load_ref().read();
+        }
     }
+
     race(PoolManager::new, 1, &[load_twice, store_and_advance]);
 }
 
@@ -206,12 +218,15 @@ fn two_updates_lose_nothing() {
         world.slots[0].update(|old| world.object(old.read() + 1));
         world.manager.advance();
     }
+
     model(|| {
-        let world: Arc<World> = World::new(PoolManager::new());
-        let theirs: Arc<World> = world.clone();
-        let thread: JoinHandle<()> = thread::spawn(move || add_one(&theirs));
+        let world = World::new(PoolManager::new());
+        let theirs = world.clone();
+        let thread = thread::spawn(move || add_one(&theirs));
+
         add_one(&world);
         thread.join().unwrap();
+
         assert_eq!(world.slots[0].load_ref().read(), 2);
     });
 }
@@ -222,6 +237,7 @@ fn the_barriers_own_thread_enters_the_next_frame_as_a_publication_is_made() {
         world.manager.enter().end();
         read_both(world);
     }
+
     race(PoolManager::new, 2, &[end_and_read, |world| world.publish(1)]);
 }
 
@@ -237,7 +253,10 @@ fn a_refused_swap_sees_all_of_a_publication_once_it_has_seen_any() {
             assert!(*theirs[1].load_ref() >= first);
         });
         let mut publication = Publication::new(&manager);
-        slots.iter().for_each(|slot| publication.store(slot, Ref::new(1)));
+
+        for slot in slots.iter() {
+            publication.store(slot, Ref::new(1));
+        }
         publication.commit();
         reader.join().unwrap();
     });
@@ -248,8 +267,10 @@ fn a_store_that_load_ref_has_seen_is_seen_by_the_next_load() {
     model(|| {
         let manager = PoolManager::new();
         let slot = std::sync::Arc::new(Slot::new(&manager, Ref::new(0)));
-        let (frame, theirs) = (manager.enter(), slot.clone());
+        let frame = manager.enter();
+        let theirs = slot.clone();
         let reader = thread::spawn(move || assert!(*theirs.load_ref() <= *theirs.load(&frame)));
+
         slot.store(Ref::new(1));
         reader.join().unwrap();
     });

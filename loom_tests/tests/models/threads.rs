@@ -3,11 +3,9 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ebbpool_loom::{
-    Frame, PoolManager, Ref, ThreadBound, collect_thread_bound, leaked_thread_bound,
-};
+use ebbpool_loom::{PoolManager, Ref, ThreadBound, collect_thread_bound, leaked_thread_bound};
 use loom::sync::mpsc;
-use loom::thread::{self, JoinHandle, ThreadId};
+use loom::thread::{self, ThreadId};
 
 use crate::witness::{Deaths, Witness, model};
 
@@ -28,14 +26,18 @@ loom::thread_local! {
 #[test]
 fn a_threads_exit_against_the_barrier() {
     model(|| {
-        let (manager, deaths): (PoolManager, Deaths) = Default::default();
-        let (frame, theirs): (Frame, Deaths) = (manager.enter(), deaths.clone());
+        let manager = PoolManager::new();
+        let deaths = Deaths::default();
+        let frame = manager.enter();
+        let theirs = deaths.clone();
+
         thread::spawn(move || {
             frame.create(theirs.witness(1));
             let last_words = move || assert_eq!(frame.create(theirs.witness(2)).read(), 2);
             AT_EXIT.with(|at_exit| at_exit.0.replace(Some(Box::new(last_words))));
         });
-        assert_eq!((manager.end_frame().released, deaths.count()), (2, 2));
+        assert_eq!(manager.end_frame().released, 2);
+        assert_eq!(deaths.count(), 2);
     });
 }
 
@@ -43,11 +45,13 @@ fn a_threads_exit_against_the_barrier() {
 fn the_global_manager_takes_what_a_finished_thread_autoreleased() {
     model(|| {
         let deaths = Deaths::default();
-        let object: Ref<Witness> = Ref::new(deaths.witness(1));
-        let thread: JoinHandle<()> = thread::spawn(move || Ref::autorelease(object));
-        let early: usize = PoolManager::global().end_frame().released;
+        let object = Ref::new(deaths.witness(1));
+        let thread = thread::spawn(move || Ref::autorelease(object));
+        let early = PoolManager::global().end_frame().released;
+
         thread.join().unwrap();
-        assert_eq!((early + PoolManager::global().end_frame().released, deaths.count()), (1, 1));
+        assert_eq!(early + PoolManager::global().end_frame().released, 1);
+        assert_eq!(deaths.count(), 1);
     });
 }
 
@@ -55,7 +59,8 @@ struct Homebody(Witness, ThreadId);
 
 impl Drop for Homebody {
     fn drop(&mut self) {
-        assert_eq!((self.0.read(), thread::current().id()), (1, self.1));
+        assert_eq!(self.0.read(), 1);
+        assert_eq!(thread::current().id(), self.1);
     }
 }
 
@@ -64,10 +69,12 @@ fn a_value_sent_home_against_its_collection() {
     model(|| {
         let deaths = Deaths::default();
         let bound = ThreadBound::new(Homebody(deaths.witness(1), thread::current().id()));
-        let thread: JoinHandle<()> = thread::spawn(move || assert!(bound.get().is_none()));
-        let early: usize = collect_thread_bound();
+        let thread = thread::spawn(move || assert!(bound.get().is_none()));
+        let early = collect_thread_bound();
+
         thread.join().unwrap();
-        assert_eq!((early + collect_thread_bound(), deaths.count()), (1, 1));
+        assert_eq!(early + collect_thread_bound(), 1);
+        assert_eq!(deaths.count(), 1);
     });
 }
 
@@ -86,13 +93,18 @@ impl Drop for Leakable {
 fn a_value_sent_home_against_its_threads_exit_dies_or_is_counted() {
     static RUNS: AtomicUsize = AtomicUsize::new(0);
     static DEATHS: AtomicUsize = AtomicUsize::new(0);
+
     model(|| {
         RUNS.fetch_add(1, Ordering::Relaxed);
         let (send, receive) = mpsc::channel::<ThreadBound<Leakable>>();
+
         thread::spawn(move || send.send(ThreadBound::new(Leakable(&DEATHS))).unwrap());
         drop(receive.recv().unwrap());
     });
-    let (died, leaked): (usize, usize) = (DEATHS.load(Ordering::Relaxed), leaked_thread_bound());
-    assert!(died > 0 && leaked > 0, "both orders must be explored");
+    let died = DEATHS.load(Ordering::Relaxed);
+    let leaked = leaked_thread_bound();
+
+    assert!(died > 0, "both orders must be explored");
+    assert!(leaked > 0, "both orders must be explored");
     assert_eq!(died + leaked, RUNS.load(Ordering::Relaxed));
 }
