@@ -34,7 +34,8 @@ impl Loader for Length {
 
 #[test]
 fn a_wait_for_a_stage_whose_thread_is_blocked_warns_and_names_that_thread() {
-    let ((relay, messages), (send_stage, stages)) = (mpsc::channel(), mpsc::channel());
+    let (relay, messages) = mpsc::channel();
+    let (send_stage, stages) = mpsc::channel();
     log::set_logger(Box::leak(Box::new(Relay(Mutex::new(relay))))).unwrap();
     log::set_max_level(log::LevelFilter::Warn);
     // The home thread runs no stage. It exits once it has seen the warning, which ends the wait.
@@ -50,7 +51,8 @@ fn a_wait_for_a_stage_whose_thread_is_blocked_warns_and_names_that_thread() {
     assert!(assets.load::<u32>("hero.raw").wait().is_err());
 
     let warning = home.unwrap().join().unwrap().unwrap();
-    assert!(warning.contains("hero.raw") && warning.contains("renderer"), "{warning}");
+    assert!(warning.contains("hero.raw"), "{warning}");
+    assert!(warning.contains("renderer"), "{warning}");
 }
 
 #[cfg(target_os = "linux")]
@@ -74,5 +76,7 @@ fn the_child_of_a_fork_can_drop_the_service() {
 
     let mut status = -1;
     // SAFETY: `status` is a valid place for the result.
-    assert_eq!((unsafe { waitpid(child, &mut status, 0) }, status), (child, 0));
+    let exited = unsafe { waitpid(child, &mut status, 0) };
+    assert_eq!(exited, child);
+    assert_eq!(status, 0);
 }

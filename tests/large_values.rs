@@ -12,7 +12,7 @@ use ebbpool::{AutoreleasePool, Deferred, PoolManager, Ref, SharedPool};
 
 const SIZE: usize = 256 << 10;
 
-/// Runs `make` on a stack with room for so many copies of the value.
+/// Runs `make` on a stack with room for `copies` copies of the value.
 fn with_room_for(copies: usize, make: fn() -> u8) {
     let thread = std::thread::Builder::new().stack_size(copies * SIZE + SIZE / 2).spawn(make);
     assert_eq!(thread.unwrap().join().unwrap(), 7);
@@ -39,7 +39,9 @@ fn two_copies_on_the_stack_are_enough_as_they_are_for_arc() {
         || SharedPool::new().create([7; SIZE])[9],
         || Deferred::new(&PoolManager::new(), [7; SIZE])[9],
     ];
-    ways.into_iter().for_each(|make| with_room_for(2, make));
+    for make in ways {
+        with_room_for(2, make);
+    }
 
     // A node is a struct around the value, which costs one more copy with `Arc` too.
     with_room_for(3, || Node::new([7; SIZE]).data()[9]);

@@ -41,9 +41,15 @@ fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
     ];
     for route in routes {
         let manager = PoolManager::new();
-        let (frame, _attached, object) = (manager.enter(), manager.attach(), Ref::new(0));
-        let warnings: Vec<String> =
-            warnings_of(|| (0..700_000).for_each(|_| route(&manager, &frame, object.clone())));
+        let frame = manager.enter();
+        let _attached = manager.attach();
+        let object = Ref::new(0);
+        let warnings = warnings_of(|| {
+            for _ in 0..700_000 {
+                route(&manager, &frame, object.clone());
+            }
+        });
+
         assert!(matches!(&warnings[..], [only] if only.contains("end_frame")), "{warnings:?}");
     }
 }
@@ -51,22 +57,36 @@ fn a_manager_that_fills_with_no_barrier_warns_once_and_names_the_cure() {
 #[test]
 fn many_threads_with_a_few_objects_each_fill_a_manager_too() {
     let manager = PoolManager::new();
-    let frame: Frame = manager.enter();
-    let work = || warnings_of(|| (0..140).for_each(|n| _ = frame.create(n)));
-    let one_thread =
-        |_: u32| -> usize { thread::scope(|scope| scope.spawn(work).join().unwrap().len()) };
-    assert_eq!((0..4000).map(one_thread).sum::<usize>(), 1);
+    let frame = manager.enter();
+    let work = || {
+        warnings_of(|| {
+            for n in 0..140 {
+                frame.create(n);
+            }
+        })
+    };
+
+    let mut warnings = 0;
+    for _ in 0..4000 {
+        warnings += thread::scope(|scope| scope.spawn(work).join().unwrap().len());
+    }
+
+    assert_eq!(warnings, 1);
 }
 
 #[test]
 fn a_manager_whose_barrier_runs_does_not_warn() {
-    let (manager, object): (PoolManager, Ref<u8>) = Default::default();
+    let manager = PoolManager::new();
+    let object = Ref::<u8>::default();
     let frames = || {
         for _ in 0..300 {
-            (0..2048).for_each(|_| manager.retire(object.clone()));
+            for _ in 0..2048 {
+                manager.retire(object.clone());
+            }
             manager.end_frame();
         }
     };
+
     assert_eq!(warnings_of(frames), [""; 0]);
 }
 
@@ -74,7 +94,8 @@ fn a_manager_whose_barrier_runs_does_not_warn() {
 fn a_guard_around_a_frame_loop_warns_once_but_a_large_one_that_does_not_grow_does_not() {
     let run = |each_frame: fn(&ebbpool::Pool, u32)| {
         let frames = move || {
-            let (manager, guard) = (PoolManager::new(), ebbpool::AutoreleasePool::new());
+            let manager = PoolManager::new();
+            let guard = ebbpool::AutoreleasePool::new();
             for frame in 0..60 {
                 each_frame(&guard, frame);
                 manager.end_frame();
@@ -82,13 +103,27 @@ fn a_guard_around_a_frame_loop_warns_once_but_a_large_one_that_does_not_grow_doe
         };
         thread::spawn(move || warnings_of(frames)).join().unwrap()
     };
-    let autoreleasing = run(|_, _| (0..15_000).for_each(|n| Ref::autorelease(Ref::new(n))));
-    let creating = run(|guard, _| (0..15_000).for_each(|n| _ = guard.create(n)));
+    let autoreleasing = run(|_, _| {
+        for n in 0..15_000 {
+            Ref::autorelease(Ref::new(n));
+        }
+    });
+    let creating = run(|guard, _| {
+        for n in 0..15_000 {
+            guard.create(n);
+        }
+    });
+
     for warnings in [autoreleasing, creating] {
         assert!(matches!(&warnings[..], [only] if only.contains("`clear`")), "{warnings:?}");
     }
+
     let loading_once = run(|guard, frame| {
-        (0..if frame == 0 { 600_000 } else { 0 }).for_each(|n| _ = guard.create(n))
+        if frame == 0 {
+            for n in 0..600_000 {
+                guard.create(n);
+            }
+        }
     });
     assert_eq!(loading_once, [""; 0]);
 }
@@ -96,9 +131,14 @@ fn a_guard_around_a_frame_loop_warns_once_but_a_large_one_that_does_not_grow_doe
 #[test]
 fn a_straggler_warns_once_with_its_line_and_the_cure() {
     let manager = PoolManager::builder().barrier_timeout(Duration::ZERO).build();
-    let (_held, line): (Frame, u32) = (manager.enter(), line!());
-    let warnings: Vec<String> = warnings_of(|| (0..3).for_each(|_| _ = manager.end_frame()));
+    let (_held, line) = (manager.enter(), line!());
+    let warnings = warnings_of(|| {
+        for _ in 0..3 {
+            manager.end_frame();
+        }
+    });
     let parts: [&str; 2] = [&format!("{}:{line}", file!()), "max_held_frames"];
+
     assert!(
         matches!(&warnings[..], [only] if parts.iter().all(|part| only.contains(part))),
         "{warnings:?}"
@@ -113,9 +153,15 @@ fn values_that_pile_up_for_their_thread_warn_once_and_name_the_cure() {
         assert_eq!(ebbpool::collect_thread_bound(), usize::from(count));
         warnings
     };
-    let warnings: [Vec<String>; 3] = [4095, 5000, 5000].map(send_home);
-    assert_eq!(warnings.each_ref().map(Vec::len), [0, 1, 0]);
-    assert!(["`u16`", "collect_thread_bound"].iter().all(|part| warnings[1][0].contains(part)));
+    let under_the_limit = send_home(4095);
+    let over_the_limit = send_home(5000);
+    let over_it_again = send_home(5000);
+
+    assert_eq!(under_the_limit.len(), 0);
+    assert_eq!(over_the_limit.len(), 1);
+    assert_eq!(over_it_again.len(), 0);
+    assert!(over_the_limit[0].contains("`u16`"));
+    assert!(over_the_limit[0].contains("collect_thread_bound"));
 }
 
 /// The only test here that uses the global manager.
@@ -123,14 +169,16 @@ fn values_that_pile_up_for_their_thread_warn_once_and_name_the_cure() {
 fn the_global_manager_is_built_once_and_takes_what_an_empty_stack_cannot() {
     let built = PoolManager::builder().build_global().unwrap();
     assert_eq!(built, PoolManager::global());
-    assert!(
-        PoolManager::builder().build_global().unwrap_err().to_string().contains("already exists")
-    );
+
+    let refused = PoolManager::builder().build_global().unwrap_err();
+    assert!(refused.to_string().contains("already exists"));
+
     let object: Ref<u8> = Ref::new(0);
-    let count: Ref<u8> = object.clone();
+    let count = object.clone();
     thread::spawn(move || Ref::autorelease(count)).join().unwrap();
     assert!(stack::contains(Ref::borrowed(&object)));
-    assert_eq!((built.end_frame().released, Ref::strong_count(&object)), (1, 1));
+    assert_eq!(built.end_frame().released, 1);
+    assert_eq!(Ref::strong_count(&object), 1);
 }
 
 #[cfg(feature = "tracing")]
@@ -138,7 +186,7 @@ mod spans {
     use std::panic::{self, AssertUnwindSafe};
     use std::sync::mpsc;
 
-    use ebbpool::{Frame, PoolManager, Ref};
+    use ebbpool::{PoolManager, Ref};
     use tracing::span::{Attributes, Id, Record};
 
     struct Subscriber<F>(F);
@@ -161,7 +209,7 @@ mod spans {
     fn end_traced(manager: &PoolManager, on_span: impl Fn(&'static str) + Send + Sync + 'static) {
         // With one subscriber, tracing would cache another test thread's lack of interest.
         let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
-        let frame: Frame = manager.enter();
+        let frame = manager.enter();
         manager.retire(Ref::new(0));
         tracing::subscriber::with_default(Subscriber(on_span), || frame.end());
     }
@@ -178,15 +226,18 @@ mod spans {
     #[test]
     fn a_manager_in_a_thread_local_drains_under_the_registry_as_its_thread_exits() {
         struct FlushAtExit(PoolManager);
+
         impl Drop for FlushAtExit {
             fn drop(&mut self) {
                 self.0.flush();
             }
         }
+
         thread_local! {
             static WORLD: PoolManager = PoolManager::new();
             static FLUSHED: FlushAtExit = FlushAtExit(PoolManager::new());
         }
+
         tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
         let object = Ref::new(0);
         let theirs = object.clone();
@@ -197,6 +248,7 @@ mod spans {
             }
         };
         std::thread::spawn(work).join().unwrap();
+
         assert_eq!(Ref::strong_count(&object), 1);
     }
 
@@ -205,6 +257,7 @@ mod spans {
         for fatal in ["barrier", "drain"] {
             let manager = PoolManager::new();
             let end = || end_traced(&manager, move |name| assert_ne!(name, fatal));
+
             assert!(panic::catch_unwind(AssertUnwindSafe(end)).is_err());
             assert_eq!(manager.end_frame().released, 1);
         }
@@ -220,7 +273,12 @@ fn a_render_thread_that_ends_a_directors_frame_is_named_once() {
         thread::spawn(move || end(frame)).join().unwrap();
     };
     let mut director = ebbpool::director::Director::builder(&manager).each_frame(render).build();
-    let warnings = warnings_of(|| (0..3).for_each(|_| _ = director.tick()));
+    let warnings = warnings_of(|| {
+        for _ in 0..3 {
+            director.tick();
+        }
+    });
+
     assert!(
         matches!(&warnings[..], [only] if only.contains(&format!("{}:{line}:", file!()))),
         "{warnings:?}"

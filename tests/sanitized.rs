@@ -15,7 +15,9 @@ use support::Graveyard;
 
 #[test]
 fn a_use_after_free_inside_a_page_is_caught() {
+    // The test runs itself in a child process for each case, which this variable names.
     const CASE: &str = "EBBPOOL_PLANTED_FAULT";
+
     if let Ok(case) = std::env::var(CASE) {
         let mut pool = AutoreleasePool::new();
         if case == "scratch" {
@@ -23,45 +25,58 @@ fn a_use_after_free_inside_a_page_is_caught() {
             text.push('a');
             let stale = std::mem::ManuallyDrop::new(text).as_ptr();
             pool.clear();
-            // SAFETY: it is not; this is a planted fault.
+            // SAFETY: this read is not safe. It is a planted fault.
             return assert_eq!(unsafe { stale.read_volatile() }, b'a');
         }
         let neighbour = pool.create(0_u64).retain();
-        (0..20).for_each(|n| _ = pool.create([n; 9]));
+        for n in 0..20 {
+            pool.create([n; 9]);
+        }
         let object = pool.create(7_u64);
-        let (stale, survivor) =
-            (Borrowed::as_ptr(object), (case != "pooled").then(|| object.retain()));
+        let stale = Borrowed::as_ptr(object);
+        let survivor = if case == "pooled" { None } else { Some(object.retain()) };
         pool.clear();
-        let _kept = survivor.filter(|_| case == "alive");
-        // SAFETY: only in the last case. The others are the planted faults.
+        if case != "alive" {
+            drop(survivor);
+        }
+        // SAFETY: the read is valid only in the case "alive". The other cases are the planted faults.
         return assert_eq!(unsafe { stale.read_volatile() } + *neighbour, 7);
     }
+
     for (case, is_caught) in
         [("pooled", true), ("survivor", true), ("scratch", true), ("alive", false)]
     {
         let mut child = Command::new(std::env::current_exe().unwrap());
         let output = child.arg("inside_a_page").env(CASE, case).output().unwrap();
         let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-poison");
-        assert_eq!((is_reported, output.status.success()), (is_caught, !is_caught), "{case}");
+        assert_eq!(is_reported, is_caught, "{case}");
+        assert_eq!(output.status.success(), !is_caught, "{case}");
     }
 }
 
 #[test]
 fn a_use_after_free_is_caught_in_a_block_that_is_kept_or_reused() {
+    // The test runs itself in a child process for each case, which this variable names.
     const CASE: &str = "EBBPOOL_PLANTED_FAULT";
+
     if let Ok(case) = std::env::var(CASE) {
         let object = Ref::new(7_u64);
         let stale = Ref::as_ptr(&object);
-        let _kept = (case == "alive").then_some(object);
-        let _successor = (case == "reused").then(|| Ref::new(7_u64));
-        // SAFETY: only if it is alive. The other cases are the planted faults.
+        if case != "alive" {
+            drop(object);
+        }
+        let _successor = if case == "reused" { Some(Ref::new(7_u64)) } else { None };
+        // SAFETY: the read is valid only in the case "alive". The other cases are the planted faults.
         return assert_eq!(unsafe { stale.read_volatile() }, 7);
     }
+
     for (case, is_caught) in [("kept", true), ("reused", true), ("alive", false)] {
         let mut child = Command::new(std::env::current_exe().unwrap());
         let output = child.arg("kept_or_reused").env(CASE, case).output().unwrap();
         let is_reported = String::from_utf8_lossy(&output.stderr).contains("use-after-");
-        assert_eq!((is_reported, output.status.success()), (is_caught, !is_caught), "{case}");
+
+        assert_eq!(is_reported, is_caught, "{case}");
+        assert_eq!(output.status.success(), !is_caught, "{case}");
     }
 }
 
@@ -107,14 +122,26 @@ fn fail_each_allocation(case: impl Fn(&dyn Fn(&mut dyn FnMut()))) {
 }
 
 /// A failure may leak. It must not free what is in use, nor destroy anything twice.
+///
+/// Each step has "forgotten" in its name too, since that word is how `.ci/lsan.supp` allows a leak.
 #[test]
 fn an_allocation_that_unwinds_leaves_things_whole_or_forgotten() {
+    make_mut_leaves_things_whole_or_forgotten();
+    a_write_to_a_slot_leaves_things_whole_or_forgotten();
+    filling_a_frame_leaves_things_whole_or_forgotten();
+    sending_a_value_home_leaves_things_whole_or_forgotten();
+}
+
+fn make_mut_leaves_things_whole_or_forgotten() {
     fail_each_allocation(|failing| {
         let mut text = Ref::new(String::from("whole"));
         let _weak = Ref::downgrade(&text);
         failing(&mut || _ = Ref::make_mut(&mut text));
         assert_eq!(*text, "whole");
     });
+}
+
+fn a_write_to_a_slot_leaves_things_whole_or_forgotten() {
     let writes: [fn(&PoolManager, &Slot<String>); 3] = [
         |_, slot| slot.store(Ref::default()),
         |_, slot| _ = slot.update(|_| Ref::default()),
@@ -127,19 +154,31 @@ fn an_allocation_that_unwinds_leaves_things_whole_or_forgotten() {
     for write in writes {
         fail_each_allocation(|failing| {
             let manager = PoolManager::new();
-            let (slot, frame) = (Slot::new(&manager, Ref::new("whole".into())), manager.enter());
+            let slot = Slot::new(&manager, Ref::new("whole".into()));
+            let frame = manager.enter();
             let seen = slot.load(&frame);
             failing(&mut || write(&manager, &slot));
-            assert_eq!((&**seen, slot.load_ref().len() % 5), ("whole", 0));
+            assert_eq!(&**seen, "whole");
+            assert!(
+                matches!(slot.load_ref().as_str(), "whole" | ""),
+                "it has the old value or the new one"
+            );
         });
     }
+}
+
+fn filling_a_frame_leaves_things_whole_or_forgotten() {
     fail_each_allocation(|failing| {
-        let (manager, graveyard) = (PoolManager::new(), Graveyard::default());
-        let (mut probes, mut kept) = (Vec::from_iter((0..6).map(|id| graveyard.probe(id))), None);
+        let manager = PoolManager::new();
+        let graveyard = Graveyard::default();
+        let mut probes = Vec::from_iter((0..6).map(|id| graveyard.probe(id)));
+        let mut kept = None;
         failing(&mut || {
-            let (frame, mut next) = (manager.enter(), || probes.pop().unwrap());
+            let frame = manager.enter();
+            let mut next = || probes.pop().unwrap();
             kept = Some(frame.create(next()).retain());
             frame.create((next(), [0_u8; 5000]));
+            // The filter hides the iterator's length.
             frame.create_slice([next()].into_iter().filter(|_| true));
             frame.create(Ref::new_in((next(), [0_u8; 4000]), frame.pool()));
             let _ = frame.key(Ref::borrowed(&Ref::new(next())));
@@ -147,19 +186,24 @@ fn an_allocation_that_unwinds_leaves_things_whole_or_forgotten() {
         });
         manager.flush();
         assert!(kept.is_none_or(|kept| kept.id == 5));
-        assert!(graveyard.sorted_ids().is_sorted_by(|a, b| a < b));
+        assert!(graveyard.sorted_ids().is_sorted_by(|a, b| a < b), "a probe died twice");
     });
+}
+
+fn sending_a_value_home_leaves_things_whole_or_forgotten() {
     fail_each_allocation(|failing| {
         let graveyard = Graveyard::default();
         let (sender, bound) = std::sync::mpsc::channel();
         let (done, is_done) = std::sync::mpsc::channel::<()>();
         let probe = graveyard.probe(1);
-        let home =
-            std::thread::spawn(move || (sender.send(ThreadBound::new(probe)).ok(), is_done.recv()));
+        let home = std::thread::spawn(move || {
+            _ = sender.send(ThreadBound::new(probe));
+            is_done.recv()
+        });
         let mut bound = bound.recv().ok();
         failing(&mut || bound = None);
         assert_eq!(graveyard.count(), 0, "it died away from home");
         drop(done);
-        home.join().unwrap().1.unwrap_err();
+        home.join().unwrap().unwrap_err();
     });
 }

@@ -24,6 +24,7 @@ impl log::Log for Warnings {
 #[test]
 fn a_mounted_mod_that_covers_nothing_because_of_its_top_folder_says_so_once() {
     static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
+
     log::set_logger(&WARNINGS).unwrap();
     log::set_max_level(log::LevelFilter::Warn);
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
