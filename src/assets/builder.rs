@@ -7,7 +7,7 @@ use std::{fmt, io};
 use super::context::LoadContext;
 use super::error::BoxError;
 use super::home::{HomeStage, Stages};
-use super::loader::{Closure, Loader, Loaders};
+use super::loader::{FnLoader, Loader, Loaders};
 use super::service::{Assets, Service};
 use super::shared::{Limits, Shared};
 use super::source::{Folder, Mounts, Source};
@@ -118,7 +118,7 @@ impl AssetsBuilder {
         extensions: &[&str],
         load: impl Fn(Vec<u8>, &LoadContext<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.loader(Closure { extensions: extensions.iter().map(|&it| it.into()).collect(), load })
+        self.loader(FnLoader { extensions: extensions.iter().map(|&it| it.into()).collect(), load })
     }
 
     /// Sets the number of worker threads. The default, 0, lets rayon choose: one per core, unless
@@ -172,7 +172,9 @@ impl AssetsBuilder {
     /// # Errors
     /// If the system refuses to start a thread, or a folder cannot be watched.
     pub fn build(self) -> io::Result<Assets> {
-        let (manager, limits, loaders) = (self.manager, self.limits, Arc::new(self.loaders));
+        let manager: PoolManager = self.manager;
+        let limits: Limits = self.limits;
+        let loaders = Arc::new(self.loaders);
         let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let mounts = Mounts::new(self.source.clone());
             let state = State::new(&manager, mounts, limits.memory_budget, shared.clone());

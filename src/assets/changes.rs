@@ -8,6 +8,7 @@ use super::context::FolderRecipe;
 use super::events::Event;
 use super::guarded::lock;
 use super::job;
+use super::listing::FileFilter;
 use super::loader::Loaders;
 use super::path_index::PathIndex;
 use super::paths::possible_files;
@@ -15,8 +16,9 @@ use super::shared::Shared;
 use super::source::{MountId, Mounts, Source};
 use super::state::{FileList, LoadedListing, State};
 
+/// The parts of the service that are needed to turn a change into a reload.
 #[derive(Clone, Copy)]
-pub(super) struct Changes<'a> {
+pub(super) struct Reloader<'a> {
     pub(super) shared: &'a Shared,
     pub(super) loaders: &'a Loaders,
 }
@@ -25,10 +27,10 @@ fn recipe_of(folder: &LoadedListing) -> &FolderRecipe {
     folder.settings.get().expect("only a folder has a listing")
 }
 
-impl Changes<'_> {
+impl Reloader<'_> {
     fn relist(self, source: &dyn Source, folder: &LoadedListing) -> FileList {
         let files =
-            job::list(self.shared, self.loaders, source, &folder.path, &recipe_of(folder).listing);
+            job::list(self.shared, self.loaders, source, &folder.path, &recipe_of(folder).filter);
         files.ok().map(Arc::from)
     }
 
@@ -40,13 +42,11 @@ impl Changes<'_> {
         folder: &LoadedListing,
         path: &PathBuf,
     ) -> bool {
-        let (Some(files), listing) = (&folder.files, &recipe_of(folder).listing) else {
-            return true;
-        };
-        let endings: &[String] =
-            self.loaders.folder_endings(listing.asset_type).unwrap_or_default();
+        let filter: &FileFilter = &recipe_of(folder).filter;
+        let Some(files) = &folder.files else { return true };
+        let endings: &[String] = self.loaders.folder_endings(filter.asset_type).unwrap_or_default();
         let is_as_known: bool =
-            files.binary_search(path).is_ok() == listing.takes(path, &folder.path, endings);
+            files.binary_search(path).is_ok() == filter.takes(path, &folder.path, endings);
         !(is_as_known
             && path.starts_with(&folder.path)
             && source.size(path).is_ok()
@@ -69,14 +69,19 @@ impl Changes<'_> {
             folders.iter().map(|folder| self.relist(&*source, folder)).collect();
 
         self.shared.change(|state| {
-            events.into_iter().for_each(|event| state.announce(event));
+            for event in events {
+                state.announce(event);
+            }
             for (folder, files) in folders.iter().zip(&relisted) {
                 state.reloads.request_if_relisted(folder.id, files);
             }
-            paths.iter().for_each(|path| state.reloads.request(path));
+            for path in paths {
+                state.reloads.request(path);
+            }
         });
     }
 
+    /// Returns an index of the paths in use. The last index is reused if no path has been added since.
     fn path_index(self) -> Arc<PathIndex> {
         let known: Option<Arc<PathIndex>> = lock(&self.shared.path_index).clone();
         let (version, paths) = self.shared.read(|state| {
@@ -106,18 +111,22 @@ impl Changes<'_> {
                 folders.iter().map(|folder| self.relist(&*new.source, folder)).collect();
 
             let is_done: bool = self.shared.change(|state| {
+                // If another thread has mounted or unmounted a layer meanwhile, start again.
                 if !Arc::ptr_eq(&state.mounts, &old) {
                     return false;
                 }
                 state.mounts = new.clone();
-                served.into_iter().for_each(|path| state.reloads.request(path));
+                for path in served {
+                    state.reloads.request(path);
+                }
                 request_latecomers(state, &index);
                 for folder in state.listings_near(&everything) {
-                    let place = folders.binary_search_by_key(&folder.id, |known| known.id);
-                    state.reloads.request_if_relisted(
-                        folder.id,
-                        place.map_or(&None, |place| &relisted[place]),
-                    );
+                    let files: &FileList =
+                        match folders.binary_search_by_key(&folder.id, |known| known.id) {
+                            Ok(position) => &relisted[position],
+                            Err(_) => &None,
+                        };
+                    state.reloads.request_if_relisted(folder.id, files);
                 }
                 // An open reload could otherwise publish a part of the change by itself.
                 state.open_reload();
@@ -135,9 +144,9 @@ impl Changes<'_> {
 fn request_latecomers(state: &mut State, index: &PathIndex) {
     if state.paths_version != index.version {
         for path in state.paths_in_use() {
-            possible_files(&path)
-                .filter(|file| !index.contains(file))
-                .for_each(|file| state.reloads.request(file));
+            for file in possible_files(&path).filter(|file| !index.contains(file)) {
+                state.reloads.request(file);
+            }
         }
     }
 }

@@ -14,22 +14,23 @@ use super::dependency::Dependency;
 use super::entry::{AnyEntry, Entry, Value};
 use super::error::{LoadError, LoadErrorKind};
 use super::handle::Handle;
-use super::home::Loaded;
-use super::listing::{Listing, LoadFolderOptions};
+use super::home::LoaderProduct;
+use super::listing::{FileFilter, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
 use super::paths::path_within_source;
-use super::reading::File;
+use super::reading::SourceFile;
 use super::settings::Settings;
-use super::shared::{Host, Shared, Signal};
+use super::shared::{LoadHost, Shared, Signal};
 use super::source::Source;
 use super::state::{Id, Job, State, Wanted};
 use crate::{Pool, Ref};
 
 /// One asset that a loader has made: the file's own, or a sub-asset.
 pub(super) struct Output {
+    /// The record that gets this asset.
     pub(super) receiver: Id,
     pub(super) path: Arc<Path>,
-    pub(super) loaded: Loaded,
+    pub(super) loaded: LoaderProduct,
     pub(super) bytes: u64,
     /// The loader did not read the load's settings, so this asset's home stage must.
     pub(super) must_read_settings: bool,
@@ -38,7 +39,7 @@ pub(super) struct Output {
 /// The settings of a loaded folder's record. A folder has no loader, so these say how to list it and load its
 /// files.
 pub(super) struct FolderRecipe {
-    pub(super) listing: Listing,
+    pub(super) filter: FileFilter,
     pub(super) load: fn(&LoadContext<'_>, &[PathBuf]) -> Result<Value, LoadError>,
 }
 
@@ -48,20 +49,20 @@ impl FolderRecipe {
         crate::leaks::register::<LoadedFolder<T>>();
         let load = |context: &LoadContext<'_>, files: &[PathBuf]| {
             let recipe: &Self = context.settings().expect("these are a folder's settings");
-            let settings: &Settings = &recipe.listing.options.settings;
+            let settings: &Settings = &recipe.filter.options.settings;
             let take =
                 |path: &PathBuf| context.ask::<T>(Ok(path.clone()), settings.clone()).into_handle();
             let files: Vec<Handle<T>> = files.iter().map(take).collect::<Result<_, _>>()?;
             context.set_size(size_of_val(&*files) as u64);
             Ok(Box::new(Ref::new(LoadedFolder { path: context.job.path.clone(), files })) as Value)
         };
-        Settings::new(Self { listing: Listing { options, asset_type: TypeId::of::<T>() }, load })
+        Settings::new(Self { filter: FileFilter { options, asset_type: TypeId::of::<T>() }, load })
     }
 }
 
 impl PartialEq for FolderRecipe {
     fn eq(&self, other: &Self) -> bool {
-        self.listing == other.listing
+        self.filter == other.filter
     }
 }
 
@@ -93,15 +94,17 @@ pub(super) const LARGEST_SIZE: u64 = 1 << 40;
 /// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
 pub struct LoadContext<'a> {
-    host: &'a dyn Host,
+    host: &'a dyn LoadHost,
     job: &'a Job,
     /// The job's own path, unless the job is for a sub-asset.
     file: &'a Arc<Path>,
     pool: &'a Pool,
+    /// The size that the loader gave to `set_size`.
     stated_size: Cell<Option<u64>>,
     /// The file's size, less that of its sub-assets.
     default_size: Cell<u64>,
     has_read_settings: Cell<bool>,
+    /// The dependencies that the loader has asked for. Its worker may run them while it waits for another.
     asked: RefCell<Vec<Id>>,
     sub_assets: RefCell<BTreeMap<Id, Output>>,
     has_sub_asset: Cell<bool>,
@@ -112,7 +115,7 @@ pub struct LoadContext<'a> {
 
 impl<'a> LoadContext<'a> {
     pub(super) fn new(
-        host: &'a dyn Host,
+        host: &'a dyn LoadHost,
         job: &'a Job,
         file: &'a Arc<Path>,
         pool: &'a Pool,
@@ -149,12 +152,12 @@ impl<'a> LoadContext<'a> {
     pub(super) fn into_outputs(
         self,
         receiver: Option<Id>,
-        loaded: Loaded,
+        loaded: LoaderProduct,
     ) -> Result<Vec<Output>, LoadError> {
         // A stage may be what reads the settings.
         let may_be_read: bool = self.has_read_settings.get() || self.has_staged_sub_asset.get();
         let unread: Option<&str> = self.job.settings.type_name().filter(|_| !may_be_read);
-        if let (Some(type_name), Loaded::Asset(_)) = (unread, &loaded) {
+        if let (Some(type_name), LoaderProduct::Asset(_)) = (unread, &loaded) {
             return Err(LoadError::new(self.file, LoadErrorKind::UnusedSettings { type_name }));
         }
 
@@ -235,14 +238,17 @@ impl<'a> LoadContext<'a> {
         path: Result<PathBuf, LoadError>,
         settings: Settings,
     ) -> Dependency<'_, T> {
-        let (shared, line): (&Shared, _) = (self.host.shared(), Location::caller());
+        let shared: &Shared = self.host.shared();
+        let line = Location::caller();
         let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path.and_then(|path| {
             shared.change_for(&path, settings, |state, settings| {
                 let wanted = Wanted { path: &path, settings, line };
                 state.add_dependency(self.job, wanted, shared.limits.max_dependency_depth)
             })
         });
-        self.asked.borrow_mut().extend(asked.iter().map(|(id, _)| id));
+        if let Ok((id, _)) = &asked {
+            self.asked.borrow_mut().push(*id);
+        }
         Dependency { host: self.host, job: self.job, others: &self.asked, asked }
     }
 
@@ -291,10 +297,12 @@ impl<'a> LoadContext<'a> {
             state.mounts.source.clone()
         });
 
-        let file = File { shared, source: &*source, path: &path };
+        let file = SourceFile { shared, source: &*source, path: &path };
         let size: u64 = file.size()?;
         self.reserve(size)?;
-        file.read(size).inspect(|bytes| self.add_to_checksum(bytes))
+        let bytes: Vec<u8> = file.read(size)?;
+        self.add_to_checksum(&bytes);
+        Ok(bytes)
     }
 
     /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
@@ -334,7 +342,7 @@ impl<'a> LoadContext<'a> {
         asset: T,
         bytes: u64,
     ) -> Result<Handle<T>, LoadError> {
-        self.add_output(label, Loaded::Asset(Box::new(Ref::new(asset))), bytes)
+        self.add_output(label, LoaderProduct::Asset(Box::new(Ref::new(asset))), bytes)
     }
 
     /// Like [`add_sub_asset`](Self::add_sub_asset), but for a part that a [`HomeStage`](super::HomeStage) must
@@ -353,7 +361,8 @@ impl<'a> LoadContext<'a> {
         bytes: u64,
     ) -> Result<Handle<T>, LoadError> {
         let loaded = self.host.shared().stages.send_home::<D, T>(decoded);
-        let loaded: Loaded = loaded.map_err(|kind| LoadError::new(&self.path_of(label), kind))?;
+        let loaded: LoaderProduct =
+            loaded.map_err(|kind| LoadError::new(&self.path_of(label), kind))?;
         self.has_staged_sub_asset.set(true);
         self.add_output(label, loaded, bytes)
     }
@@ -370,16 +379,13 @@ impl<'a> LoadContext<'a> {
     fn add_output<T: Send + Sync + 'static>(
         &self,
         label: &str,
-        loaded: Loaded,
+        loaded: LoaderProduct,
         bytes: u64,
     ) -> Result<Handle<T>, LoadError> {
         let literal: PathBuf = self.path_of(label);
         let path: PathBuf = path_within_source(&literal)?;
-        if !path
-            .as_os_str()
-            .as_encoded_bytes()
-            .starts_with(self.path_of("").as_os_str().as_encoded_bytes())
-        {
+        let prefix: PathBuf = self.path_of("");
+        if !path.as_os_str().as_encoded_bytes().starts_with(prefix.as_os_str().as_encoded_bytes()) {
             return Err(LoadError::new(&literal, LoadErrorKind::OutsideSource));
         }
 
@@ -390,8 +396,8 @@ impl<'a> LoadContext<'a> {
         self.has_sub_asset.set(true);
         let bytes: u64 = bytes.min(LARGEST_SIZE);
         self.default_size.set(self.default_size.get().saturating_sub(bytes));
-        let (path, handle) =
-            (entry.path().clone(), Handle::new(shared, Some(receiver), entry, true));
+        let path: Arc<Path> = entry.path().clone();
+        let handle = Handle::new(shared, Some(receiver), entry, true);
         if needs_value {
             let output = Output { receiver, path, loaded, bytes, must_read_settings: false };
             let _earlier: Option<Output> = self.sub_assets.borrow_mut().insert(receiver, output);
@@ -408,21 +414,22 @@ impl<'a> LoadContext<'a> {
     /// # Errors
     /// [`Cancelled`](super::LoadErrorKind::Cancelled), if the result is no longer wanted. Return it with `?`.
     pub fn reserve(&self, bytes: u64) -> Result<(), LoadError> {
-        let (shared, job, bytes): (&Shared, &Job, u64) =
-            (self.host.shared(), self.job, bytes.min(LARGEST_SIZE));
+        let shared: &Shared = self.host.shared();
+        let job: &Job = self.job;
+        let bytes: u64 = bytes.min(LARGEST_SIZE);
         let must_queue: bool = bytes > 0 && shared.limits.memory_budget.is_some();
         let must_wait = |state: &State| {
-            must_queue && !state.budget.may_pass(job.age) && !state.is_unwanted(job.id)
+            must_queue && !state.budget.may_pass(job.started_at) && !state.is_unwanted(job.id)
         };
         let try_reserve = |state: &mut State, is_in_line: bool| -> Option<Result<(), LoadError>> {
             if must_queue && !is_in_line {
-                state.budget.join_line(job.age, bytes);
+                state.budget.join_line(job.started_at, bytes);
             }
             if must_wait(state) {
                 return None;
             }
             if must_queue {
-                state.budget.leave_line(job.age);
+                state.budget.leave_line(job.started_at);
             }
             state.reserve(job.id, bytes);
             Some(state.check_wanted(job.id))
@@ -434,7 +441,7 @@ impl<'a> LoadContext<'a> {
                 return result;
             }
             is_in_line = true;
-            self.host.sleep_while(Signal::Progress, &must_wait);
+            self.host.sleep_while(Signal::Unblocked, &must_wait);
         }
     }
 
@@ -444,6 +451,7 @@ impl<'a> LoadContext<'a> {
         self.stated_size.set(Some(bytes.min(LARGEST_SIZE)));
     }
 
+    /// Takes the default size from the file's bytes, and adds them to the checksum.
     pub(super) fn note_file(&self, bytes: &[u8]) {
         self.default_size.set((bytes.len() as u64).min(LARGEST_SIZE));
         self.add_to_checksum(bytes);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::entry::{AnyEntry, Entry};
 use super::error::LoadError;
 use super::handle::Handle;
-use super::shared::{Host, Shared, Signal};
-use super::state::{Id, Job, Step};
+use super::shared::{LoadHost, Shared, Signal};
+use super::state::{Id, Job, WaitStep};
 use crate::Ref;
 
 /// An asset that a loader has asked for.
@@ -32,7 +32,7 @@ use crate::Ref;
 /// ```
 #[must_use = "a dependency that is neither waited for nor made a handle is cancelled when the loader returns"]
 pub struct Dependency<'a, T: 'static> {
-    pub(super) host: &'a dyn Host,
+    pub(super) host: &'a dyn LoadHost,
     pub(super) job: &'a Job,
     /// The loader's other dependencies. While it waits for this one, the worker may load those.
     pub(super) others: &'a RefCell<Vec<Id>>,
@@ -51,17 +51,18 @@ impl<T: Send + Sync> Dependency<'_, T> {
         let Self { host, job, others, .. } = self;
         let mut was_asleep = false;
         loop {
-            let step: Step<T> = host.shared().change(|state| {
+            let step: WaitStep<T> = host.shared().change(|state| {
                 state.budget.active_workers += usize::from(was_asleep);
-                let step: Step<T> = state.step(job, (id, &entry), &mut others.borrow_mut());
-                was_asleep = matches!(step, Step::Sleep);
+                let step: WaitStep<T> =
+                    state.next_wait_step(job, (id, &entry), &mut others.borrow_mut());
+                was_asleep = matches!(step, WaitStep::Sleep);
                 state.budget.active_workers -= usize::from(was_asleep);
                 step
             });
             match step {
-                Step::Return(result) => return result,
-                Step::Run(nested) => host.run(nested),
-                Step::Sleep => host.sleep_while(Signal::Progress, &|state| {
+                WaitStep::Return(result) => return result,
+                WaitStep::Run(nested) => host.run(nested),
+                WaitStep::Sleep => host.sleep_while(Signal::Unblocked, &|state| {
                     state.must_sleep_for(id) && !state.is_unwanted(job.id)
                 }),
             }

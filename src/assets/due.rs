@@ -16,7 +16,7 @@ pub(super) trait Recipient: Send + Sync {
     fn abandon(&self);
 }
 
-type Queue = VecDeque<(Weak<dyn Recipient>, InFlight)>;
+type CallbackQueue = VecDeque<(Weak<dyn Recipient>, InFlight)>;
 
 /// One item per due callback.
 ///
@@ -24,9 +24,9 @@ type Queue = VecDeque<(Weak<dyn Recipient>, InFlight)>;
 /// milliseconds. So workers add to one queue, and a frame moves all of that to a second queue in one step.
 #[derive(Default)]
 pub(super) struct DueCallbacks {
-    incoming: Mutex<Queue>,
+    incoming: Mutex<CallbackQueue>,
     /// The items that an update has taken, and has not had time for yet. Lock this before `incoming`.
-    taken: Mutex<Queue>,
+    taken: Mutex<CallbackQueue>,
 }
 
 impl DueCallbacks {
@@ -36,16 +36,18 @@ impl DueCallbacks {
 
     /// Takes the incoming items, and returns how many items are now waiting.
     fn take_incoming(&self) -> usize {
-        let mut taken: MutexGuard<'_, Queue> = lock(&self.taken);
+        let mut taken: MutexGuard<'_, CallbackQueue> = lock(&self.taken);
         taken.append(&mut lock(&self.incoming));
         taken.len()
     }
 
     /// Runs the callbacks that are due now, checking `has_time` only after each one. Returns how many ran.
     pub(super) fn deliver(&self, frame: &Frame, has_time: impl Fn() -> bool) -> usize {
-        let (waiting, mut delivered): (usize, usize) = (self.take_incoming(), 0);
-        for (recipient, token) in std::iter::from_fn(|| lock(&self.taken).pop_front()).take(waiting)
-        {
+        let waiting: usize = self.take_incoming();
+        let mut delivered: usize = 0;
+        for _ in 0..waiting {
+            // The lock is released at the end of this statement, before the callback runs.
+            let Some((recipient, token)) = lock(&self.taken).pop_front() else { break };
             match recipient.upgrade().map(|recipient| recipient.call_next(frame)) {
                 Some(false) => {
                     self.push(recipient, token);
@@ -65,6 +67,10 @@ impl DueCallbacks {
 impl Drop for DueCallbacks {
     fn drop(&mut self) {
         self.take_incoming();
-        lock(&self.taken).iter().filter_map(|due| due.0.upgrade()).for_each(|it| it.abandon());
+        for (recipient, _) in lock(&self.taken).iter() {
+            if let Some(recipient) = recipient.upgrade() {
+                recipient.abandon();
+            }
+        }
     }
 }

@@ -64,7 +64,7 @@ impl Status {
     }
 
     /// Sets the outcome, and returns a closure that notifies the listeners and wakers. The closure runs user code.
-    pub(super) fn settle(
+    pub(super) fn set_outcome(
         &mut self,
         outcome: Result<(), LoadError>,
         token: InFlight,
@@ -73,9 +73,13 @@ impl Status {
         let old: Self = mem::replace(self, Self { outcome: Some(outcome), ..Self::default() });
         move || {
             let Self { listeners, wakers, outcome: _outcome } = old;
-            listeners.into_iter().for_each(|listener| listener(is_ready, token.clone()));
+            for listener in listeners {
+                listener(is_ready, token.clone());
+            }
             // One executor's panic must not keep the others' tasks asleep.
-            wakers.into_values().for_each(|waker| _ = catching(|| waker.wake()));
+            for waker in wakers.into_values() {
+                _ = catching(|| waker.wake());
+            }
         }
     }
 }
@@ -163,8 +167,9 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     fn retire_value(&self);
     /// Leaves the value to be destroyed wherever the entry is dropped.
     fn die_in_place(&self);
+    /// Clones the `Ref` inside `value`.
     fn retain(&self, value: &Value) -> Value;
-    /// Has leak reports name the value by its path, and by the line that asked for it.
+    /// Makes leak reports name the value by its path, and by the source line that requested it.
     #[cfg(feature = "leak-detection")]
     fn set_origin(
         &self,

@@ -171,11 +171,15 @@ impl fmt::Display for LoadError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         // `Debug` escapes the control characters that a file name may hold.
         write!(formatter, "cannot load {:?}", self.path())?;
-        self.chain[1..].iter().try_for_each(|link| write!(formatter, ", which needs {link:?}"))?;
+        for link in &self.chain[1..] {
+            write!(formatter, ", which needs {link:?}")?;
+        }
         write!(formatter, ": {}", self.kind)?;
-        self.looked_in.iter().enumerate().try_for_each(|(index, place)| {
-            write!(formatter, "{} {place:?}", if index == 0 { "; looked in" } else { " and" })
-        })
+        for (index, place) in self.looked_in.iter().enumerate() {
+            let lead: &str = if index == 0 { "; looked in" } else { " and" };
+            write!(formatter, "{lead} {place:?}")?;
+        }
+        Ok(())
     }
 }
 

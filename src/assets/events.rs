@@ -58,7 +58,7 @@ pub enum Event {
 }
 
 /// An event, and the generation that a frame must see to be told of it.
-type Dated = (u64, Event);
+type DatedEvent = (u64, Event);
 
 /// Yields each [`Event`] in the first frame that sees the change that the event reports. Created by
 /// [`Assets::event_reader`](super::Assets::event_reader).
@@ -87,8 +87,9 @@ type Dated = (u64, Event);
 /// # Ok::<(), ebbpool::assets::BoxError>(())
 /// ```
 pub struct EventReader {
-    events: Receiver<Dated>,
-    too_early: Option<Dated>,
+    events: Receiver<DatedEvent>,
+    /// An event that has been received, but whose change the last frame did not see.
+    too_early: Option<DatedEvent>,
     generations: Arc<Generations>,
 }
 
@@ -101,7 +102,9 @@ impl EventReader {
     pub fn read<'a>(&'a mut self, frame: &Frame) -> impl Iterator<Item = Event> + use<'a> {
         let seen: u64 = self.generations.seen_by(frame);
         std::iter::from_fn(move || {
-            self.too_early = self.too_early.take().or_else(|| self.events.try_recv().ok());
+            if self.too_early.is_none() {
+                self.too_early = self.events.try_recv().ok();
+            }
             self.too_early.take_if(|(generation, _)| *generation <= seen).map(|(_, event)| event)
         })
     }
@@ -116,7 +119,7 @@ impl fmt::Debug for EventReader {
 #[derive(Default)]
 pub(super) struct Subscribers {
     channels: Vec<Sender<Event>>,
-    readers: Vec<Sender<Dated>>,
+    readers: Vec<Sender<DatedEvent>>,
 }
 
 impl Subscribers {
@@ -127,7 +130,7 @@ impl Subscribers {
     }
 
     pub(super) fn add_reader(&mut self, generations: Arc<Generations>) -> EventReader {
-        let (sender, events): (Sender<Dated>, Receiver<Dated>) = mpsc::channel();
+        let (sender, events): (Sender<DatedEvent>, Receiver<DatedEvent>) = mpsc::channel();
         self.readers.push(sender);
         EventReader { events, too_early: None, generations }
     }

@@ -13,7 +13,7 @@ use super::progress::{Progress, SharedProgress};
 use super::reports::LoadState;
 use super::shared::Shared;
 use super::state::Id;
-use super::waiting::{Ending, Waiter};
+use super::waiting::{WaitEnd, Waiter};
 
 /// Tracks loads of any types together, such as for a loading screen. The group keeps a clone of each handle.
 ///
@@ -118,8 +118,8 @@ impl Group {
     /// call.
     pub fn wait(&self) -> Progress {
         for request in &self.requests {
-            let ending: Option<Ending> = Waiter::new(request).block(Duration::MAX);
-            assert!(ending != Some(Ending::Refused), "{}", LoadErrorKind::WaitInsideLoad);
+            let ending: Option<WaitEnd> = Waiter::new(request).block(Duration::MAX);
+            assert!(ending != Some(WaitEnd::Refused), "{}", LoadErrorKind::WaitInsideLoad);
         }
         // A load's outcome is set a moment before it is counted.
         while !self.progress().is_done() {

@@ -1,4 +1,7 @@
 //! `Handle`, through which the program follows a load and reads the asset.
+//!
+//! A handle reads the asset from its `Entry`. It also shares a `Request` with its clones. The request holds their
+//! callbacks, and counts as one use of the asset's record until it is dropped.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -67,14 +70,18 @@ impl Recipient for Request {
             _ => return false,
         };
         let callback: Option<Callback> = lock(&self.callbacks).pop_front();
-        callback.into_iter().for_each(|callback| callback(frame, error.clone()));
+        if let Some(callback) = callback {
+            callback(frame, error.clone());
+        }
         true
     }
 
     /// A callback may hold its own handle, which would be a cycle unless the callbacks are dropped here.
     fn abandon(&self) {
         let callbacks: VecDeque<Callback> = mem::take(&mut lock(&self.callbacks));
-        callbacks.into_iter().for_each(|callback| _ = catching(|| drop(callback)));
+        for callback in callbacks {
+            _ = catching(|| drop(callback));
+        }
     }
 }
 
@@ -123,8 +130,14 @@ impl<T: Send + Sync> Handle<T> {
         entry: Arc<Entry<T>>,
         is_lent: bool,
     ) -> Self {
-        let (shared, (was_cloned, callbacks)) = (Arc::downgrade(shared), Default::default());
-        let request = Request { entry: entry.clone(), shared, id, is_lent, was_cloned, callbacks };
+        let request = Request {
+            entry: entry.clone(),
+            shared: Arc::downgrade(shared),
+            id,
+            is_lent,
+            was_cloned: AtomicBool::new(false),
+            callbacks: Mutex::default(),
+        };
         Self { entry, request: Arc::new(request) }
     }
 
@@ -198,13 +211,21 @@ impl<T: Send + Sync> Handle<T> {
     ) -> Self {
         let entry: Arc<Entry<T>> = self.entry.clone();
         lock(&self.request.callbacks).push_back(Box::new(move |frame, error| {
-            callback(error.map_or_else(|| Ok(entry.get(frame).expect("it was seen")), Err));
+            callback(match error {
+                Some(error) => Err(error),
+                None => Ok(entry.get(frame).expect("it was seen")),
+            });
         }));
-        let (request, shared): (Weak<Request>, Weak<Shared>) =
-            (Arc::downgrade(&self.request), self.request.shared.clone());
+
+        let request: Weak<Request> = Arc::downgrade(&self.request);
+        let shared: Weak<Shared> = self.request.shared.clone();
         self.request.listen(Box::new(move |_, token| match shared.upgrade() {
             Some(shared) => shared.due.push(request, token),
-            None => request.upgrade().into_iter().for_each(|request| request.abandon()),
+            None => {
+                if let Some(request) = request.upgrade() {
+                    request.abandon();
+                }
+            }
         }));
         self
     }

@@ -23,12 +23,13 @@ use super::settings::Settings;
 use crate::{Ref, ThreadBound};
 
 /// A thread that waits for a load logs a warning if a home thread has left its errands unattended for this long.
-const PATIENCE: Duration = Duration::from_secs(2);
+const NEGLECT_LIMIT: Duration = Duration::from_secs(2);
 
+/// A stage bound to one asset's decoded data. Calling it on the home thread makes the asset.
 pub(super) type LastStage = Box<dyn FnOnce(&StageContext) -> Result<Value, BoxError> + Send>;
 
 /// What a loader has made for one asset.
-pub(super) enum Loaded {
+pub(super) enum LoaderProduct {
     Asset(Value),
     ForHome(Arc<Home>, LastStage),
 }
@@ -39,8 +40,9 @@ pub(super) type Errand = Box<dyn FnOnce(bool) + Send>;
 type OnDue = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
-struct Queue {
+struct ErrandQueue {
     errands: BTreeMap<(Reverse<Priority>, u64), Errand>,
+    /// How many errands have been pushed. It orders the errands that have the same priority.
     arrivals: u64,
     /// The wakers of the home thread's own waits for loads. They are woken to run each errand that arrives.
     wakers: BTreeMap<u64, Waker>,
@@ -54,35 +56,42 @@ struct Queue {
 /// The loads that wait for one stage. It has a lock of its own, so that a frame does not wait for the workers.
 pub(super) struct Home {
     thread: Thread,
-    queue: Mutex<Queue>,
+    queue: Mutex<ErrandQueue>,
 }
 
 /// The cleanup that a home thread does when it exits.
-struct Duties {
+struct ExitDuties {
     homes: Vec<Weak<Home>>,
     last_calls: Vec<Box<dyn FnOnce()>>,
 }
 
 thread_local! {
-    static DUTIES: RefCell<Duties> = const { RefCell::new(Duties { homes: Vec::new(), last_calls: Vec::new() }) };
+    static EXIT_DUTIES: RefCell<ExitDuties> =
+        const { RefCell::new(ExitDuties { homes: Vec::new(), last_calls: Vec::new() }) };
     static IS_IN_STAGE: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Drop for Duties {
+impl Drop for ExitDuties {
     fn drop(&mut self) {
         for home in self.homes.iter().filter_map(Weak::upgrade) {
             lock(&home.queue).is_thread_gone = true;
-            std::iter::from_fn(|| home.pop()).for_each(|errand| _ = catching(|| errand(false)));
+            while let Some(errand) = home.pop() {
+                _ = catching(|| errand(false));
+            }
         }
-        self.last_calls.drain(..).for_each(|call| _ = catching(call));
+        for call in self.last_calls.drain(..) {
+            _ = catching(call);
+        }
     }
 }
 
 /// Runs `call` when this thread exits, or immediately if it is already exiting.
 pub(super) fn at_thread_exit(call: impl FnOnce() + 'static) {
     let mut call: Option<Box<dyn FnOnce()>> = Some(Box::new(call));
-    _ = DUTIES.try_with(|duties| duties.borrow_mut().last_calls.extend(call.take()));
-    call.into_iter().for_each(|call| call());
+    _ = EXIT_DUTIES.try_with(|duties| duties.borrow_mut().last_calls.extend(call.take()));
+    if let Some(call) = call {
+        call();
+    }
 }
 
 /// Whether this thread is running a stage.
@@ -93,7 +102,7 @@ pub(super) fn is_in_stage() -> bool {
 impl Home {
     fn of_this_thread() -> Arc<Self> {
         let home = Arc::new(Self { thread: thread::current(), queue: Mutex::default() });
-        let listed = DUTIES.try_with(|duties| {
+        let listed = EXIT_DUTIES.try_with(|duties| {
             let homes: &mut Vec<Weak<Self>> = &mut duties.borrow_mut().homes;
             homes.retain(|other| other.strong_count() > 0);
             homes.push(Arc::downgrade(&home));
@@ -107,27 +116,30 @@ impl Home {
     }
 
     pub(super) fn push(&self, priority: Priority, errand: Errand) {
-        let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
+        let mut queue: MutexGuard<'_, ErrandQueue> = lock(&self.queue);
         if queue.is_thread_gone {
             drop(queue);
-            return errand(false);
+            errand(false);
+            return;
         }
         let was_empty: bool = queue.errands.is_empty();
         queue.arrivals += 1;
-        let turn: (Reverse<Priority>, u64) = (Reverse(priority), queue.arrivals);
-        queue.errands.insert(turn, errand);
+        let key: (Reverse<Priority>, u64) = (Reverse(priority), queue.arrivals);
+        queue.errands.insert(key, errand);
         queue.neglected_since.get_or_insert_with(Instant::now);
         let wakers: BTreeMap<u64, Waker> = mem::take(&mut queue.wakers);
         drop(queue);
 
-        wakers.into_values().for_each(|waker| _ = catching(|| waker.wake()));
+        for waker in wakers.into_values() {
+            _ = catching(|| waker.wake());
+        }
         if was_empty {
             self.call_if_due();
         }
     }
 
     fn pop(&self) -> Option<Errand> {
-        let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
+        let mut queue: MutexGuard<'_, ErrandQueue> = lock(&self.queue);
         let (_, errand) = queue.errands.pop_first()?;
         queue.neglected_since = (!queue.errands.is_empty()).then(Instant::now);
         Some(errand)
@@ -135,17 +147,22 @@ impl Home {
 
     /// Calls the program's `on_due`, if an errand waits.
     fn call_if_due(&self) {
-        let queue: MutexGuard<'_, Queue> = lock(&self.queue);
-        let on_due: Option<OnDue> = queue.on_due.clone().filter(|_| !queue.errands.is_empty());
+        let queue: MutexGuard<'_, ErrandQueue> = lock(&self.queue);
+        let on_due: Option<OnDue> =
+            if queue.errands.is_empty() { None } else { queue.on_due.clone() };
         drop(queue);
-        on_due.into_iter().for_each(|on_due| _ = catching(&*on_due));
+        if let Some(on_due) = on_due {
+            _ = catching(&*on_due);
+        }
     }
 
     /// Sets or clears the waker of `waiter`, which is woken when the next errand arrives.
     fn set_waker(&self, waiter: u64, waker: Option<Waker>) {
-        let mut queue: MutexGuard<'_, Queue> = lock(&self.queue);
+        let mut queue: MutexGuard<'_, ErrandQueue> = lock(&self.queue);
         let old: Option<Waker> = queue.wakers.remove(&waiter);
-        queue.wakers.extend(waker.map(|waker| (waiter, waker)));
+        if let Some(waker) = waker {
+            queue.wakers.insert(waiter, waker);
+        }
         drop(queue);
         drop(old);
     }
@@ -170,7 +187,7 @@ impl Stages {
     pub(super) fn send_home<D: Send + 'static, T: Send + Sync + 'static>(
         &self,
         decoded: D,
-    ) -> Result<Loaded, LoadErrorKind> {
+    ) -> Result<LoaderProduct, LoadErrorKind> {
         let stage = self.by_type.get(&TypeId::of::<HomeStage<D, T>>());
         let stage: Option<Arc<HomeStage<D, T>>> =
             stage.and_then(|stage| stage.clone().downcast().ok());
@@ -178,6 +195,7 @@ impl Stages {
         Ok(stage.ok_or(missing)?.send_home(decoded))
     }
 
+    /// The homes of the stages that belong to this thread.
     fn here(&self) -> impl Iterator<Item = &Home> {
         self.homes.iter().map(|home| &**home).filter(|home| home.is_here())
     }
@@ -192,8 +210,11 @@ impl Stages {
         if IS_IN_STAGE.replace(true) {
             return 0;
         }
-        let ran: usize =
-            self.here().filter_map(Home::pop).map(|errand| _ = catching(|| errand(true))).count();
+        let mut ran: usize = 0;
+        for errand in self.here().filter_map(Home::pop) {
+            _ = catching(|| errand(true));
+            ran += 1;
+        }
         IS_IN_STAGE.set(false);
         ran
     }
@@ -215,14 +236,15 @@ impl Stages {
     /// Warns, once for each stage, if a thread waits for a load while a home thread is not running its stages.
     pub(super) fn warn_of_neglect(&self, awaited: &Path) {
         for home in &self.homes {
-            let mut queue: MutexGuard<'_, Queue> = lock(&home.queue);
+            let mut queue: MutexGuard<'_, ErrandQueue> = lock(&home.queue);
             let is_neglected: bool =
-                queue.neglected_since.is_some_and(|since| since.elapsed() >= PATIENCE);
+                queue.neglected_since.is_some_and(|since| since.elapsed() >= NEGLECT_LIMIT);
             if is_neglected && !mem::replace(&mut queue.has_warned, true) {
                 drop(queue);
                 log::warn!(
-                    "the wait for {awaited:?} may never end: a home stage has been due for {PATIENCE:?} on the thread {:?}, \
-                     which is not running it. That thread must call `Assets::run_stages`, and `HomeStage::on_due` can wake it",
+                    "the wait for {awaited:?} may never end: a home stage has been due for {NEGLECT_LIMIT:?} on the \
+                     thread {:?}, which is not running it. That thread must call `Assets::run_stages`, and \
+                     `HomeStage::on_due` can wake it",
                     home.thread.name().unwrap_or("with no name")
                 );
             }
@@ -365,14 +387,14 @@ impl<D, T> HomeStage<D, T> {
 }
 
 impl<D: Send, T: Send + Sync> HomeStage<D, T> {
-    pub(super) fn send_home(self: &Arc<Self>, decoded: D) -> Loaded {
+    pub(super) fn send_home(self: &Arc<Self>, decoded: D) -> LoaderProduct {
         let stage: Arc<Self> = self.clone();
         let finish = move |context: &StageContext| -> Result<Value, BoxError> {
             let finish: &Finish<D, T> =
                 stage.finish.get().expect("only its home thread runs an errand");
             Ok(Box::new(Ref::new(finish(decoded, context)?)))
         };
-        Loaded::ForHome(self.home.clone(), Box::new(finish))
+        LoaderProduct::ForHome(self.home.clone(), Box::new(finish))
     }
 }
 

@@ -9,24 +9,26 @@ use std::sync::{Arc, Weak};
 use super::context::{FolderRecipe, LoadContext, Output};
 use super::error::{LoadError, LoadErrorKind};
 use super::guarded::{catching, lock};
-use super::home::{Errand, LastStage, Loaded, StageContext};
-use super::listing::Listing;
+use super::home::{Errand, LastStage, LoaderProduct, StageContext};
+use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::File;
+use super::reading::SourceFile;
 use super::settings::Settings;
-use super::shared::{Host, Shared};
+use super::shared::{LoadHost, Shared};
 use super::source::{Source, has_file, is_absent};
-use super::state::{Decoder, Id, Job, Made};
+use super::state::{Id, Job, SizedValue, WhoDecodes};
 use crate::AutoreleasePool;
 
 /// How much of a file [`Loader::inspect`](super::Loader::inspect) is shown.
 const HEAD_BYTES: u64 = 64 << 10;
 
 /// Runs the job, and hands its results to the state or to their home stages.
-pub(super) fn run(host: &dyn Host, loaders: &Loaders, job: Job) {
-    let result = guarding(&job.path, || load(host, loaders, &job));
-    let (id, settings, shared) = (job.id, job.settings.clone(), host.shared());
+pub(super) fn run(host: &dyn LoadHost, loaders: &Loaders, job: Job) {
+    let result = catching_for_load(&job.path, || load(host, loaders, &job));
+    let id: Id = job.id;
+    let settings: Settings = job.settings.clone();
+    let shared: &Arc<Shared> = host.shared();
     _ = catching(|| drop(job));
 
     match result {
@@ -38,17 +40,25 @@ pub(super) fn run(host: &dyn Host, loaders: &Loaders, job: Job) {
     _ = catching(|| drop(settings));
 }
 
-fn guarding<R>(path: &Path, work: impl FnOnce() -> Result<R, LoadError>) -> Result<R, LoadError> {
+/// Runs `work`, and turns a panic into a `LoadError` for `path`.
+fn catching_for_load<R>(
+    path: &Path,
+    work: impl FnOnce() -> Result<R, LoadError>,
+) -> Result<R, LoadError> {
     catching(work).unwrap_or_else(|text| Err(LoadError::new(path, LoadErrorKind::Panicked(text))))
 }
 
+/// Gives the finished outputs to the state, and sends the others to their home stages. The run finishes now if no
+/// output needs a stage.
 fn hand_over(shared: &Arc<Shared>, id: Id, settings: &Settings, outputs: Vec<Output>) {
     let mut errands = Vec::new();
     let priority = shared.change(|state| {
         for Output { receiver, path, loaded, bytes, must_read_settings } in outputs {
             match loaded {
-                Loaded::Asset(value) => state.set_result(id, receiver, Ok(Made { value, bytes })),
-                Loaded::ForHome(home, stage) => {
+                LoaderProduct::Asset(value) => {
+                    state.set_result(id, receiver, Ok(SizedValue { value, bytes }))
+                }
+                LoaderProduct::ForHome(home, stage) => {
                     let context = StageContext::new(path, settings.clone(), must_read_settings);
                     let errand =
                         errand(Arc::downgrade(shared), (id, receiver), stage, context, bytes);
@@ -62,7 +72,9 @@ fn hand_over(shared: &Arc<Shared>, id: Id, settings: &Settings, outputs: Vec<Out
         }
         Some(state.send_home(id, errands.len()))
     });
-    errands.into_iter().for_each(|(home, errand)| home.push(priority.unwrap_or_default(), errand));
+    for (home, errand) in errands {
+        home.push(priority.unwrap_or_default(), errand);
+    }
 }
 
 /// Returns the closure that a home thread calls to finish one of a run's results.
@@ -76,7 +88,7 @@ fn errand(
     Box::new(move |is_at_home| {
         let Some(shared) = shared.upgrade() else { return };
         let path: &Path = context.path();
-        let result: Result<Made, LoadError> = guarding(path, || {
+        let result: Result<SizedValue, LoadError> = catching_for_load(path, || {
             shared.change(|state| state.check_wanted(id))?;
             if !is_at_home {
                 return Err(LoadError::new(path, LoadErrorKind::HomeThreadGone));
@@ -86,7 +98,7 @@ fn errand(
                 Some(type_name) => {
                     Err(LoadError::new(path, LoadErrorKind::UnusedSettings { type_name }))
                 }
-                None => Ok(Made { value, bytes }),
+                None => Ok(SizedValue { value, bytes }),
             }
         });
         shared.change(|state| state.finish_stage(id, receiver, result));
@@ -94,13 +106,18 @@ fn errand(
 }
 
 /// Returns all that the loader made, or `None` if another run is decoding the same file.
-fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<Option<Vec<Output>>, LoadError> {
+fn load(
+    host: &dyn LoadHost,
+    loaders: &Loaders,
+    job: &Job,
+) -> Result<Option<Vec<Output>>, LoadError> {
     #[cfg(feature = "tracing")]
     let _span = tracing::info_span!("load", path = %job.path.display()).entered();
-    let (shared, pool): (&Shared, _) = (host.shared(), AutoreleasePool::named("asset load"));
+    let shared: &Shared = host.shared();
+    let pool = AutoreleasePool::named("asset load");
     if let Some(recipe) = job.settings.get::<FolderRecipe>() {
         let context = LoadContext::new(host, job, &job.path, &pool);
-        let loaded: Loaded = load_folder(shared, loaders, job, recipe, &context)?;
+        let loaded: LoaderProduct = load_folder(shared, loaders, job, recipe, &context)?;
         return context.into_outputs(Some(job.id), loaded).map(Some);
     }
 
@@ -114,15 +131,15 @@ fn load(host: &dyn Host, loaders: &Loaders, job: &Job) -> Result<Option<Vec<Outp
             return Err(no_loader(job));
         }
         match shared.change(|state| state.lead_or_follow(job.id, &file, &types))? {
-            Decoder::ThisJob(chosen) => file_type = chosen,
-            Decoder::Another => return Ok(None),
+            WhoDecodes::ThisJob(chosen) => file_type = chosen,
+            WhoDecodes::Another => return Ok(None),
         }
     }
 
     let loader: &dyn AnyLoader = loaders.find(file_type, &file).ok_or_else(|| no_loader(job))?;
     let context = LoadContext::new(host, job, &file, &pool);
-    let loaded: Loaded =
-        load_file(File { shared, source: &*job.source, path: &file }, loader, &context)?;
+    let loaded: LoaderProduct =
+        load_file(SourceFile { shared, source: &*job.source, path: &file }, loader, &context)?;
     let receiver: Option<Id> = if is_sub_asset || context.has_sub_asset() {
         let checksum: u32 = context.checksum();
         shared.change(|state| state.end_decoding(job.id, checksum))
@@ -155,10 +172,10 @@ fn no_loader(job: &Job) -> LoadError {
 }
 
 fn load_file(
-    file: File<'_>,
+    file: SourceFile<'_>,
     loader: &dyn AnyLoader,
     context: &LoadContext<'_>,
-) -> Result<Loaded, LoadError> {
+) -> Result<LoaderProduct, LoadError> {
     let size: u64 = file.size()?;
     if size > HEAD_BYTES {
         // The file is closed again afterwards, since the wait for room may be long.
@@ -178,8 +195,11 @@ fn load_folder(
     job: &Job,
     recipe: &FolderRecipe,
     context: &LoadContext<'_>,
-) -> Result<Loaded, LoadError> {
-    loaders.folder_endings(recipe.listing.asset_type).ok_or_else(|| no_loader(job))?;
+) -> Result<LoaderProduct, LoadError> {
+    if loaders.folder_endings(recipe.filter.asset_type).is_none() {
+        return Err(no_loader(job));
+    }
+
     // Until the folder has been listed, any change nearby reloads it. A mount since the job began did not know of
     // this folder, so fetch the current source rather than use the job's.
     let source: Arc<dyn Source> = shared.change(|state| {
@@ -187,14 +207,14 @@ fn load_folder(
         state.mounts.source.clone()
     });
 
-    let folder = File { shared, source: &*source, path: &job.path };
-    let files: Arc<[PathBuf]> = match list(shared, loaders, &*source, &job.path, &recipe.listing) {
+    let folder = SourceFile { shared, source: &*source, path: &job.path };
+    let files: Arc<[PathBuf]> = match list(shared, loaders, &*source, &job.path, &recipe.filter) {
         // A folder that was there and has gone has no files.
         Err(error) if is_absent(&error) && job.has_value => Arc::new([]),
         listed => listed.map_err(|error| folder.error(error, LoadErrorKind::List))?.into(),
     };
     shared.change(|state| state.reloads.note_listing(job.id, Some(files.clone())));
-    (recipe.load)(context, &files).map(Loaded::Asset)
+    (recipe.load)(context, &files).map(LoaderProduct::Asset)
 }
 
 /// Lists a folder's files, except for new files that are still being written.
@@ -203,10 +223,10 @@ pub(super) fn list(
     loaders: &Loaders,
     source: &dyn Source,
     folder: &Path,
-    listing: &Listing,
+    filter: &FileFilter,
 ) -> io::Result<Vec<PathBuf>> {
-    let endings: &[String] = loaders.folder_endings(listing.asset_type).unwrap_or_default();
-    let mut files: Vec<PathBuf> = listing.files(source, folder, endings)?;
+    let endings: &[String] = loaders.folder_endings(filter.asset_type).unwrap_or_default();
+    let mut files: Vec<PathBuf> = filter.files(source, folder, endings)?;
     let being_written: Arc<BTreeMap<PathBuf, bool>> = lock(&shared.being_written).clone();
     // A file that is new in its own layer may override a file that has already loaded, and must then stay listed.
     files.retain(|path| {

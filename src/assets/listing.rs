@@ -87,12 +87,12 @@ impl fmt::Debug for LoadFolderOptions {
 
 /// The options and asset type that decide which files a folder's listing has.
 #[derive(PartialEq)]
-pub(super) struct Listing {
+pub(super) struct FileFilter {
     pub(super) options: LoadFolderOptions,
     pub(super) asset_type: TypeId,
 }
 
-impl Listing {
+impl FileFilter {
     /// Returns whether the listing of `folder` would include a file at `path`.
     pub(super) fn takes(&self, path: &Path, folder: &Path, usual_endings: &[String]) -> bool {
         let LoadFolderOptions { is_recursive, endings, .. } = &self.options;

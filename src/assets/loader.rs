@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::context::LoadContext;
 use super::error::BoxError;
-use super::home::{HomeStage, Loaded};
+use super::home::{HomeStage, LoaderProduct};
 use super::listing::{endings, longest_ending};
 use crate::Ref;
 
@@ -80,12 +80,12 @@ pub trait Loader: Send + Sync + 'static {
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Self::Asset, BoxError>;
 }
 
-pub(super) struct Closure<F> {
+pub(super) struct FnLoader<F> {
     pub(super) extensions: Vec<String>,
     pub(super) load: F,
 }
 
-impl<T, F> Loader for Closure<F>
+impl<T, F> Loader for FnLoader<F>
 where
     T: Send + Sync + 'static,
     F: Fn(Vec<u8>, &LoadContext<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
@@ -104,27 +104,31 @@ where
 /// A [`Loader`] of any type.
 pub(super) trait AnyLoader: Send + Sync {
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError>;
-    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError>;
+    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<LoaderProduct, BoxError>;
 }
 
 /// A loader, and the function that wraps its result as a finished asset or as work for a home stage.
-struct Then<L, F>(L, F);
+struct WrappedLoader<L, F> {
+    loader: L,
+    wrap: F,
+}
 
-impl<L: Loader, F> AnyLoader for Then<L, F>
+impl<L: Loader, F> AnyLoader for WrappedLoader<L, F>
 where
-    F: Fn(L::Asset) -> Loaded + Send + Sync,
+    F: Fn(L::Asset) -> LoaderProduct + Send + Sync,
 {
     fn inspect(&self, head: &[u8]) -> Result<(), BoxError> {
-        self.0.inspect(head)
+        self.loader.inspect(head)
     }
 
-    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Loaded, BoxError> {
-        Ok(self.1(self.0.load(bytes, context)?))
+    fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<LoaderProduct, BoxError> {
+        let asset: L::Asset = self.loader.load(bytes, context)?;
+        Ok((self.wrap)(asset))
     }
 }
 
 #[derive(Default)]
-struct OfOneType {
+struct LoadersOfType {
     /// Each loader, with the endings that it accepts.
     loaders: Vec<(Vec<String>, Box<dyn AnyLoader>)>,
     folder_endings: Vec<String>,
@@ -132,14 +136,16 @@ struct OfOneType {
 
 #[derive(Default)]
 pub(super) struct Loaders {
-    by_type: HashMap<TypeId, OfOneType>,
+    by_type: HashMap<TypeId, LoadersOfType>,
     /// The type and the endings of each loader that the program added, in order.
     added: Vec<(TypeId, Vec<String>)>,
 }
 
 impl Loaders {
     pub(super) fn insert<L: Loader>(&mut self, loader: L) {
-        self.insert_as::<L::Asset, L>(loader, |asset| Loaded::Asset(Box::new(Ref::new(asset))));
+        self.insert_as::<L::Asset, L>(loader, |asset| {
+            LoaderProduct::Asset(Box::new(Ref::new(asset)))
+        });
     }
 
     pub(super) fn insert_staged<L: Loader, T: Send + Sync + 'static>(
@@ -172,12 +178,14 @@ impl Loaders {
     fn insert_as<T: 'static, L: Loader>(
         &mut self,
         loader: L,
-        then: impl Fn(L::Asset) -> Loaded + Send + Sync + 'static,
+        wrap: impl Fn(L::Asset) -> LoaderProduct + Send + Sync + 'static,
     ) {
         self.added.push((TypeId::of::<T>(), endings(&loader.extensions())));
-        let known: &mut OfOneType = self.by_type.entry(TypeId::of::<T>()).or_default();
+        let known: &mut LoadersOfType = self.by_type.entry(TypeId::of::<T>()).or_default();
         known.folder_endings.extend(endings(&loader.folder_extensions()));
-        known.loaders.push((endings(&loader.extensions()), Box::new(Then(loader, then))));
+        known
+            .loaders
+            .push((endings(&loader.extensions()), Box::new(WrappedLoader { loader, wrap })));
     }
 
     /// Returns the loader with the longest ending that matches `path`. In a tie, the most recently added wins.
@@ -188,7 +196,7 @@ impl Loaders {
         fits.max_by_key(|(length, _)| *length).map(|(_, loader)| loader)
     }
 
-    /// `None` if no loader makes this type.
+    /// Returns the endings that select a folder's files of this type, or `None` if no loader makes the type.
     pub(super) fn folder_endings(&self, asset_type: TypeId) -> Option<&[String]> {
         Some(&self.by_type.get(&asset_type)?.folder_endings)
     }

@@ -1,4 +1,4 @@
-//! Paths within a source.
+//! Normalises and compares paths within a source. Everything here works on names alone, and never reads the disk.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;

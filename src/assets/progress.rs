@@ -51,55 +51,64 @@ impl Progress {
             return 1.0;
         }
         let fraction: f32 = match self.dependencies {
-            0 => self.over() as f32 / self.total as f32,
+            0 => self.finished_loads() as f32 / self.total as f32,
             _ => self.share as f32 / WHOLE as f32,
         };
         fraction.min(1.0_f32.next_down())
     }
 
-    fn over(&self) -> u64 {
+    fn finished_loads(&self) -> u64 {
         (self.ready + self.failed + self.dependencies_done) as u64
     }
 
-    fn known(&self) -> u64 {
+    fn known_loads(&self) -> u64 {
         (self.total + self.dependencies) as u64
     }
 
+    /// The ratio of finished to known loads, out of [`WHOLE`].
     fn plain_share(&self) -> u64 {
-        WHOLE / self.known().max(1) * self.over()
+        WHOLE / self.known_loads().max(1) * self.finished_loads()
     }
 
     pub(super) fn add_load(&mut self) {
         self.total += 1;
-        self.share -= self.share / self.known();
+        self.share -= self.share / self.known_loads();
     }
 
     pub(super) fn end_load(&mut self, is_ready: bool) {
-        *(if is_ready { &mut self.ready } else { &mut self.failed }) += 1;
-        self.step();
+        if is_ready {
+            self.ready += 1;
+        } else {
+            self.failed += 1;
+        }
+        self.advance_share();
     }
 
-    fn step(&mut self) {
-        if self.dependencies > 0 {
-            let (plain, steps_left): (u64, u64) =
-                (self.plain_share(), self.known() - self.over() + 1);
-            self.share = match plain > self.share {
-                true => plain,
-                false => self.share + (WHOLE - self.share) / steps_left,
-            };
+    /// Raises `share` after a load or a dependency has finished. It moves up to the plain ratio if that is higher.
+    /// Otherwise it covers an equal part of the remaining distance.
+    fn advance_share(&mut self) {
+        if self.dependencies == 0 {
+            return;
+        }
+        let plain: u64 = self.plain_share();
+        let steps_left: u64 = self.known_loads() - self.finished_loads() + 1;
+        if plain > self.share {
+            self.share = plain;
+        } else {
+            self.share += (WHOLE - self.share) / steps_left;
         }
     }
 }
 
 pub(super) type SharedProgress = Arc<Mutex<Progress>>;
 
-/// A record's part in one group's progress. A dependency counts as done once this is dropped.
-pub(super) struct ProgressShare {
+/// Counts one record in one group's progress. A dependency counts as done once its token is dropped.
+pub(super) struct ProgressToken {
     pub(super) progress: SharedProgress,
     is_dependency: bool,
 }
 
-impl ProgressShare {
+impl ProgressToken {
     pub(super) fn new(progress: &SharedProgress, is_dependency: bool) -> Self {
         if is_dependency {
             let progress: &mut Progress = &mut lock(progress);
@@ -110,12 +119,12 @@ impl ProgressShare {
     }
 }
 
-impl Drop for ProgressShare {
+impl Drop for ProgressToken {
     fn drop(&mut self) {
         if self.is_dependency {
             let progress: &mut Progress = &mut lock(&self.progress);
             progress.dependencies_done += 1;
-            progress.step();
+            progress.advance_share();
         }
     }
 }

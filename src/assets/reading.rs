@@ -15,13 +15,13 @@ const MOST_REREADS: usize = 30;
 
 /// One file of a source.
 #[derive(Clone, Copy)]
-pub(super) struct File<'a> {
+pub(super) struct SourceFile<'a> {
     pub(super) shared: &'a Shared,
     pub(super) source: &'a dyn Source,
     pub(super) path: &'a Path,
 }
 
-impl File<'_> {
+impl SourceFile<'_> {
     /// The error of a failed call to the source. For a missing file, it says where the source looked.
     pub(super) fn error(self, error: io::Error, kind: fn(io::Error) -> LoadErrorKind) -> LoadError {
         let places: Vec<PathBuf> =
@@ -30,12 +30,11 @@ impl File<'_> {
     }
 
     fn check_size(self, size: u64) -> Result<u64, LoadError> {
-        match self.shared.limits.max_file_size {
-            limit if size > limit => {
-                Err(LoadError::new(self.path, LoadErrorKind::TooLarge { limit }))
-            }
-            _ => Ok(size),
+        let limit: u64 = self.shared.limits.max_file_size;
+        if size > limit {
+            return Err(LoadError::new(self.path, LoadErrorKind::TooLarge { limit }));
         }
+        Ok(size)
     }
 
     pub(super) fn size(self) -> Result<u64, LoadError> {
@@ -43,7 +42,7 @@ impl File<'_> {
         self.check_size(size.map_err(|error| self.error(error, LoadErrorKind::Read))?)
     }
 
-    /// Reads up to `most` bytes.
+    /// Reads up to `most` bytes, into a buffer that starts with room for `expected` bytes.
     pub(super) fn read_start(self, expected: u64, most: u64) -> Result<Vec<u8>, LoadError> {
         let mut bytes: Vec<u8> = Vec::new();
         let room = bytes.try_reserve_exact(usize::try_from(expected).unwrap_or(usize::MAX));
@@ -62,7 +61,8 @@ impl File<'_> {
         if lock(&self.shared.being_written).contains_key(self.path) {
             for _ in 0..MOST_REREADS {
                 thread::sleep(REREAD_GAP);
-                if std::mem::replace(&mut bytes, read_all()?) == bytes && !bytes.is_empty() {
+                let previous: Vec<u8> = std::mem::replace(&mut bytes, read_all()?);
+                if previous == bytes && !bytes.is_empty() {
                     break;
                 }
             }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::changes::Changes;
+use super::changes::Reloader;
 use super::context::{FolderRecipe, LARGEST_SIZE};
 use super::entry::{AnyEntry, Entry};
 use super::error::LoadError;
@@ -27,7 +27,7 @@ use super::reports::{AssetInfo, MemoryUse};
 use super::settings::Settings;
 use super::shared::Shared;
 use super::source::{MountId, Source};
-use super::state::{Id, Made, State, Wanted};
+use super::state::{Id, SizedValue, State, Wanted};
 use super::workers::Workers;
 use crate::{Frame, PoolManager, Ref, collect_thread_bound};
 
@@ -71,7 +71,8 @@ impl Drop for Service {
             // This is the child of a fork. It has none of the threads, and any of them may have held a lock.
             #[cfg(feature = "watch")]
             std::mem::forget(watcher);
-            return self.workers.forget();
+            self.workers.forget();
+            return;
         }
         #[cfg(feature = "watch")]
         drop(watcher);
@@ -83,7 +84,9 @@ impl Drop for Service {
             let cached = Arc::new(Mutex::new(self.shared.read(State::detach_cache)));
             let left = Arc::downgrade(&cached);
             at_thread_exit(move || {
-                drop(left.upgrade().map(|left| std::mem::take(&mut *lock(&left))))
+                // The entries are dropped after their lock is released.
+                let entries = left.upgrade().map(|left| std::mem::take(&mut *lock(&left)));
+                drop(entries);
             });
             self.manager.retire_each(std::iter::from_fn(move || lock(&cached).pop()));
         }
@@ -264,11 +267,11 @@ impl Assets {
         bytes: u64,
     ) -> Result<Handle<T>, LoadError> {
         let path: PathBuf = self.0.shared.resolve(path.as_ref())?;
-        let made = Made { value: Box::new(Ref::new(asset)), bytes: bytes.min(LARGEST_SIZE) };
+        let made = SizedValue { value: Box::new(Ref::new(asset)), bytes: bytes.min(LARGEST_SIZE) };
         let wanted =
             Wanted { path: &path, settings: &Settings::default(), line: Location::caller() };
         let (id, entry): (Id, Arc<Entry<T>>) = self.0.shared.change(|state| {
-            state.forget_if_unused::<T>(&path);
+            state.give_up_value_if_unused::<T>(&path);
             let (id, entry) = state.request(wanted, Priority::NORMAL);
             state.insert(id, made);
             (id, entry)
@@ -300,7 +303,8 @@ impl Assets {
             *frame.manager() == self.0.manager,
             "this Assets was updated with a Frame of another PoolManager"
         );
-        let (shared, timer): (&Shared, _) = (&self.0.shared, Timer::start(self.0.callback_budget));
+        let shared: &Shared = &self.0.shared;
+        let timer = Timer::start(self.0.callback_budget);
         shared.change_if_free(|state| state.review_refs(REVIEWS_PER_FRAME));
         self.run_stages_within(&timer);
         shared.due.deliver(frame, || timer.has_time())
@@ -365,12 +369,12 @@ impl Assets {
         let literal: PathBuf = path_within_source(path.as_ref())?;
         let paths: Vec<PathBuf> =
             as_on_windows(path.as_ref()).into_iter().chain([literal]).collect();
-        self.changes().reload(&paths, &paths, Vec::new());
+        self.reloader().reload(&paths, &paths, Vec::new());
         Ok(())
     }
 
-    fn changes(&self) -> Changes<'_> {
-        Changes { shared: &self.0.shared, loaders: &self.0.loaders }
+    fn reloader(&self) -> Reloader<'_> {
+        Reloader { shared: &self.0.shared, loaders: &self.0.loaders }
     }
 
     /// Adds `source` as a [layer](super::Layers) on top of the service's source. Every asset whose file the layer
@@ -399,12 +403,13 @@ impl Assets {
     /// # Errors
     /// If the service watches files, and a folder of `source` cannot be watched. Nothing is mounted in that case.
     pub fn mount(&self, source: impl Source) -> io::Result<MountId> {
-        let (id, layer): (MountId, Arc<dyn Source>) = (MountId::unique(), Arc::new(source));
+        let id = MountId::unique();
+        let layer: Arc<dyn Source> = Arc::new(source);
         #[cfg(feature = "watch")]
         if let Some(watcher) = &self.0.watcher {
             watcher.add(Some(id), layer.watch_roots())?;
         }
-        self.changes().remount(id, Some(&layer));
+        self.reloader().remount(id, Some(&layer));
         Ok(id)
     }
 
@@ -416,7 +421,7 @@ impl Assets {
         if let Some(watcher) = &self.0.watcher {
             watcher.remove(layer);
         }
-        self.changes().remount(layer, None)
+        self.reloader().remount(layer, None)
     }
 
     /// Returns a reader of future events, which yields each event in the first frame that sees the change.

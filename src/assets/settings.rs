@@ -37,7 +37,7 @@ impl Settings {
         (self.0.as_deref()? as &dyn Any).downcast_ref()
     }
 
-    /// `None` if there are no settings.
+    /// Returns the name of the settings' type, or `None` if there are no settings.
     pub(super) fn type_name(&self) -> Option<&'static str> {
         self.0.as_deref().map(AnySettings::type_name)
     }
@@ -75,11 +75,13 @@ impl SettingsInUse {
     pub(super) fn add(&mut self, path: &Path, settings: &Settings) {
         if settings.0.is_some() {
             let of_file = self.0.entry(file_of(path).into()).or_default();
-            of_file.entry(settings.address()).or_insert_with(|| (settings.clone(), 0)).1 += 1;
+            let (_, records) =
+                of_file.entry(settings.address()).or_insert_with(|| (settings.clone(), 0));
+            *records += 1;
         }
     }
 
-    /// The caller still has `settings`, so this runs no destructor of the user's.
+    /// Counts one record fewer for `settings`. The caller still has a clone of them, so no user destructor runs.
     pub(super) fn remove(&mut self, path: &Path, settings: &Settings) {
         if let Some(of_file) = self.0.get_mut(file_of(path))
             && let Some((_, records)) = of_file.get_mut(&settings.address())

@@ -30,11 +30,11 @@ pub(super) enum Signal {
     /// The queue has a load, or assets have been destroyed.
     Work,
     /// A run has ended or is no longer wanted, or the memory budget has room.
-    Progress,
+    Unblocked,
 }
 
 /// The operations that a load needs from the worker that runs it.
-pub(super) trait Host: Sync {
+pub(super) trait LoadHost: Sync {
     fn shared(&self) -> &Arc<Shared>;
     fn sleep_while(&self, signal: Signal, must_wait: &(dyn Fn(&State) -> bool + Sync));
     fn run(&self, job: Job);
@@ -62,8 +62,15 @@ impl Relock for Shared {
 
 impl Shared {
     pub(super) fn new(state: State, limits: Limits, stages: Stages) -> Self {
-        let (due, being_written, path_index, signals) = Default::default();
-        Self { state: Mutex::new(state), limits, due, stages, being_written, path_index, signals }
+        Self {
+            state: Mutex::new(state),
+            limits,
+            due: DueCallbacks::default(),
+            stages,
+            being_written: Mutex::default(),
+            path_index: Mutex::default(),
+            signals: Default::default(),
+        }
     }
 
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf, LoadError> {
@@ -121,28 +128,31 @@ impl Shared {
         mut state: MutexGuard<'_, State>,
         change: impl FnOnce(&mut State) -> R,
     ) -> R {
-        let death_rounds: u64 = state.death_rounds;
+        let destruction_round: u64 = state.destruction_round;
         let result: R = change(&mut state);
         state.advance();
 
         let [idle, blocked]: [usize; 2] = state.sleepers;
-        let (has_work, has_deaths) = (state.has_work(), state.death_rounds != death_rounds);
+        let has_work: bool = state.has_work();
+        let has_destroyed_assets: bool = state.destruction_round != destruction_round;
         let must_wake_blocked: bool =
             mem::take(&mut state.must_wake_blocked) || state.budget.first_may_pass();
         let after_unlock: Vec<AfterUnlock> = mem::take(&mut state.after_unlock);
         drop(state);
 
-        if idle > 0 && has_deaths {
+        if idle > 0 && has_destroyed_assets {
             self.signals[Signal::Work as usize].notify_all();
         } else if idle > 0 && has_work {
             // The woken worker makes a change of its own, which wakes the next worker if there is more work.
             self.signals[Signal::Work as usize].notify_one();
         }
         if blocked > 0 && must_wake_blocked {
-            self.signals[Signal::Progress as usize].notify_all();
+            self.signals[Signal::Unblocked as usize].notify_all();
         }
-        // The panic hook has shown any panic here, and it is no fault of this thread's.
-        after_unlock.into_iter().for_each(|work| _ = catching(work));
+        // A panic in this work is ignored. The panic hook has reported it, and this thread's caller did not cause it.
+        for work in after_unlock {
+            _ = catching(work);
+        }
         result
     }
 
@@ -150,6 +160,7 @@ impl Shared {
         let mut state: MutexGuard<'_, State> = lock(&self.state);
         state.sleepers[signal as usize] += 1;
         let woken = self.signals[signal as usize].wait_while(state, |state| must_wait(state));
-        woken.unwrap_or_else(PoisonError::into_inner).sleepers[signal as usize] -= 1;
+        let mut state: MutexGuard<'_, State> = woken.unwrap_or_else(PoisonError::into_inner);
+        state.sleepers[signal as usize] -= 1;
     }
 }

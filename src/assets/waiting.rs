@@ -14,13 +14,13 @@ use super::error::{LoadError, LoadErrorKind};
 use super::handle::{Handle, Request};
 use super::home::is_in_stage;
 use super::shared::Shared;
-use super::state::{State, Waiting};
+use super::state::{State, WaitToken};
 use crate::Ref;
 
 /// One wait for a load. It registers a waker with the asset's entry, and removes the waker when dropped.
 pub(super) struct Waiter {
     request: Arc<Request>,
-    waiting: Option<Waiting>,
+    token: Option<WaitToken>,
 }
 
 struct Unpark(Thread);
@@ -46,7 +46,7 @@ pub(super) fn become_worker_of(shared: &Arc<Shared>) {
 
 /// How a wait ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum WaitEnd {
     LoadIsOver,
     /// The wait was refused, because this thread is running a loader or a stage that may have to return before the
     /// load can finish.
@@ -55,32 +55,32 @@ pub(super) enum Ending {
 
 impl Waiter {
     pub(super) fn new(request: &Arc<Request>) -> Self {
-        Self { request: request.clone(), waiting: None }
+        Self { request: request.clone(), token: None }
     }
 
     /// Returns `None` if the wait goes on. `waker` will then be woken.
-    fn poll(&mut self, waker: &Waker) -> Option<Ending> {
+    fn poll(&mut self, waker: &Waker) -> Option<WaitEnd> {
         if self.request.entry.status().outcome.is_some() {
             self.leave();
-            return Some(Ending::LoadIsOver);
+            return Some(WaitEnd::LoadIsOver);
         }
         if is_in_stage() || WORKS_FOR.get() == self.request.shared.as_ptr().addr() {
-            return Some(Ending::Refused);
+            return Some(WaitEnd::Refused);
         }
 
         if let Some(shared) = self.request.shared.upgrade() {
-            let waiting: &Waiting =
-                self.waiting.get_or_insert_with(|| shared.change(State::begin_waiting));
+            let token: &WaitToken =
+                self.token.get_or_insert_with(|| shared.change(State::begin_waiting));
             // The load may need a stage whose home is this very thread. One errand is run for each poll, so that a
             // timeout holds and an executor's other tasks get their turns.
-            shared.stages.wake_for_errands(waiting.number, waker);
+            shared.stages.wake_for_errands(token.number, waker);
             if shared.stages.run_one_each() > 0 {
                 waker.wake_by_ref();
             }
         }
 
         let waker: Waker = waker.clone();
-        let Some(waiting) = &self.waiting else {
+        let Some(token) = &self.token else {
             // The service is being dropped, and is about to cancel the load.
             waker.wake();
             return None;
@@ -88,31 +88,33 @@ impl Waiter {
 
         let mut status: MutexGuard<'_, Status> = self.request.entry.status();
         let is_over: bool = status.outcome.is_some();
-        let replaced: Option<Waker> = status.wakers.insert(waiting.number, waker);
+        let replaced: Option<Waker> = status.wakers.insert(token.number, waker);
         drop(status);
         drop(replaced);
-        is_over.then_some(Ending::LoadIsOver)
+        is_over.then_some(WaitEnd::LoadIsOver)
     }
 
+    /// Removes this wait's wakers, and drops its token.
     fn leave(&mut self) {
-        let Some(waiting) = self.waiting.take() else { return };
-        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&waiting.number);
+        let Some(token) = self.token.take() else { return };
+        let waker: Option<Waker> = self.request.entry.status().wakers.remove(&token.number);
         drop(waker);
         if let Some(shared) = self.request.shared.upgrade() {
-            shared.stages.forget_waiter(waiting.number);
+            shared.stages.forget_waiter(token.number);
             shared.stages.call_if_due();
         }
     }
 
-    /// Returns `None` if the time runs out.
-    pub(super) fn block(mut self, timeout: Duration) -> Option<Ending> {
-        let (start, waker): (Instant, Waker) =
-            (Instant::now(), Arc::new(Unpark(thread::current())).into());
+    /// Parks this thread until the wait ends. Returns `None` if the time runs out first.
+    pub(super) fn block(mut self, timeout: Duration) -> Option<WaitEnd> {
+        let start = Instant::now();
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
         loop {
             if let Some(ending) = self.poll(&waker) {
                 return Some(ending);
             }
-            thread::park_timeout(timeout.checked_sub(start.elapsed())?.min(NEGLECT_CHECK_PERIOD));
+            let time_left: Duration = timeout.checked_sub(start.elapsed())?;
+            thread::park_timeout(time_left.min(NEGLECT_CHECK_PERIOD));
             if start.elapsed() >= NEGLECT_CHECK_PERIOD
                 && let Some(shared) = self.request.shared.upgrade()
             {
@@ -207,8 +209,8 @@ impl<T: Send + Sync> Handle<T> {
     }
 
     #[cfg_attr(feature = "leak-detection", track_caller)]
-    fn result(&self, ending: Ending) -> Result<Ref<T>, LoadError> {
-        if ending == Ending::Refused {
+    fn result(&self, ending: WaitEnd) -> Result<Ref<T>, LoadError> {
+        if ending == WaitEnd::Refused {
             return Err(LoadError::new(self.path(), LoadErrorKind::WaitInsideLoad));
         }
         self.entry.result(&self.request.entry.status()).expect("the load is over")

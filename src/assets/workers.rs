@@ -19,7 +19,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::guarded::catching;
 use super::job;
 use super::loader::Loaders;
-use super::shared::{Host, Shared, Signal};
+use super::shared::{LoadHost, Shared, Signal};
 use super::state::{Job, State};
 use super::waiting::become_worker_of;
 use crate::{collect_thread_bound, remaining_thread_bound};
@@ -46,7 +46,7 @@ struct Worker {
     stand_ins: ThreadPool,
 }
 
-impl Host for Worker {
+impl LoadHost for Worker {
     fn shared(&self) -> &Arc<Shared> {
         &self.shared
     }
@@ -63,15 +63,15 @@ impl Host for Worker {
 impl Worker {
     fn serve(&self) {
         become_worker_of(&self.shared);
-        let (mut death_rounds, mut was_loading): (u64, bool) = (0, false);
+        let mut seen_round: u64 = 0;
+        let mut was_loading = false;
         loop {
             let task: Task = self.shared.change(|state| {
                 state.budget.active_workers -= usize::from(was_loading);
                 let task: Task = if state.is_closed {
                     Task::Stop
-                } else if std::mem::replace(&mut death_rounds, state.death_rounds)
-                    != state.death_rounds
-                {
+                } else if seen_round != state.destruction_round {
+                    seen_round = state.destruction_round;
                     Task::DestroyThreadBound
                 } else {
                     state.claim_next().map_or(Task::Sleep, Task::Load)
@@ -84,7 +84,7 @@ impl Worker {
                 Task::Load(job) => self.run(job),
                 Task::DestroyThreadBound => _ = catching(collect_thread_bound),
                 Task::Sleep => self.sleep_while(Signal::Work, &|state| {
-                    !state.has_work() && state.death_rounds == death_rounds
+                    !state.has_work() && state.destruction_round == seen_round
                 }),
                 Task::Stop => return,
             }
@@ -130,7 +130,7 @@ impl Workers {
             loaders: loaders.clone(),
             stand_ins: workers.spawn("wait", 256 << 10)?,
         };
-        // No loader runs until each thread has its long job, so none steals that inside a `join`.
+        // No loader runs until each thread has its long job, so no thread can steal a long job inside a `join`.
         let all_started = Barrier::new(workers.count);
         pool.spawn_broadcast(move |_| {
             all_started.wait();

@@ -14,13 +14,13 @@ pub(super) const BYTES_PER_PIXEL: u64 = 4;
 pub(super) const DEFAULT_LIMIT: u64 = 1 << 30;
 
 /// An image file that is complete and within the size limit. Its pixels have not been decoded yet.
-pub(super) struct Opened<'a> {
+pub(super) struct OpenedImage<'a> {
     bytes: &'a [u8],
     format: ImageFormat,
     decoder: Box<dyn ImageDecoder + 'a>,
 }
 
-impl<'a> Opened<'a> {
+impl<'a> OpenedImage<'a> {
     pub(super) fn new(bytes: &'a [u8], limit: u64) -> Result<Self, ImageError> {
         let format: ImageFormat = format_of(bytes)?;
         match read_header(bytes, format, limit) {
@@ -44,7 +44,7 @@ impl<'a> Opened<'a> {
     pub(super) fn read(mut self, is_upright: bool) -> Result<RgbaImage, ImageError> {
         // Damaged metadata is no reason to lose the pixels.
         let orientation: Option<Orientation> =
-            is_upright.then(|| self.decoder.orientation().ok()).flatten();
+            if is_upright { self.decoder.orientation().ok() } else { None };
         let mut image: DynamicImage = match self.format {
             ImageFormat::Jpeg => jpeg::decode(self.bytes)?,
             _ => DynamicImage::from_decoder(self.decoder).map_err(decoder_error)?,

@@ -1,6 +1,6 @@
 //! The loader of images, and its settings.
 
-use super::decode::{DEFAULT_LIMIT, Opened, check_head};
+use super::decode::{DEFAULT_LIMIT, OpenedImage, check_head};
 use super::pixels::Image;
 use crate::assets::context::LoadContext;
 use crate::assets::error::BoxError;
@@ -94,7 +94,7 @@ impl Loader for ImageLoader {
 
     fn load(&self, bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Image, BoxError> {
         let settings: &ImageSettings = context.settings().unwrap_or(&self.settings);
-        let opened = Opened::new(&bytes, self.limit)?;
+        let opened = OpenedImage::new(&bytes, self.limit)?;
         let turned: u64 = if settings.is_upright { opened.size() } else { 0 };
         context.reserve(opened.size().saturating_add(opened.working_size().max(turned)))?;
         context.set_size(opened.size());

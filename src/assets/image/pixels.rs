@@ -4,7 +4,7 @@ use std::fmt;
 
 use image::RgbaImage;
 
-use super::decode::{BYTES_PER_PIXEL, DEFAULT_LIMIT, Opened};
+use super::decode::{BYTES_PER_PIXEL, DEFAULT_LIMIT, OpenedImage};
 use super::error::ImageError;
 
 /// A decoded image: 8-bit RGBA, with straight alpha.
@@ -33,7 +33,7 @@ impl Image {
     /// # Errors
     /// If the file is empty, cut off or damaged, or if its header gives a size over 1 GiB as RGBA8.
     pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
-        Opened::new(bytes, DEFAULT_LIMIT)?.read(false).map(Self::from_rgba)
+        OpenedImage::new(bytes, DEFAULT_LIMIT)?.read(false).map(Self::from_rgba)
     }
 
     /// Creates an image from [pixels](Self::pixels), for a loader of another format. Returns `None`

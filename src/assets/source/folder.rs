@@ -1,4 +1,4 @@
-//! Files on disk.
+//! `Folder`, the source for files on disk. A process-wide count of permits limits how many files loads keep open.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
@@ -15,25 +15,28 @@ use crate::assets::paths::{is_hidden, path_within_source};
 /// The limit on files open for loads. A process may have few descriptors, and more parallel reads
 /// gain little.
 const MOST_OPEN_FILES: usize = 32;
-static OPEN_FILES: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+static OPEN_FILES: Mutex<usize> = Mutex::new(0);
+static PERMIT_RETURNED: Condvar = Condvar::new();
 
 /// The right to have one file open. All `Folder`s share `MOST_OPEN_FILES` permits.
 struct Permit;
 
 impl Permit {
     fn take() -> Self {
-        let free = OPEN_FILES.1.wait_while(lock(&OPEN_FILES.0), |open| *open == MOST_OPEN_FILES);
-        *free.unwrap_or_else(PoisonError::into_inner) += 1;
+        let mut open = PERMIT_RETURNED
+            .wait_while(lock(&OPEN_FILES), |open| *open == MOST_OPEN_FILES)
+            .unwrap_or_else(PoisonError::into_inner);
+        *open += 1;
         Self
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut open = lock(&OPEN_FILES.0);
+        let mut open = lock(&OPEN_FILES);
         // A wake-up is a system call, and no thread waits unless every permit was taken.
         if *open == MOST_OPEN_FILES {
-            OPEN_FILES.1.notify_all();
+            PERMIT_RETURNED.notify_all();
         }
         *open -= 1;
     }

@@ -1,4 +1,4 @@
-//! Sources on top of one another.
+//! `Layers`, which stacks sources. A read asks them from the top down, and a listing merges them all.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -86,7 +86,8 @@ impl Source for Layers {
 
     fn list(&self, folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
         let mut merged: Option<BTreeSet<PathBuf>> = None;
-        let (mut failures, mut near_miss) = (Vec::new(), None);
+        let mut failures: Vec<io::Error> = Vec::new();
+        let mut near_miss: Option<io::Error> = None;
         for source in &self.0 {
             match source.list(folder, recursive) {
                 Ok(files) => merged.get_or_insert_default().extend(files),

@@ -1,4 +1,4 @@
-//! Files that are in memory already.
+//! `Embedded` and `Memory`, the sources whose files are already in memory. Each is a map from path to bytes.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -79,7 +79,8 @@ impl Memory {
 
     /// Adds or replaces the file at this relative path.
     pub fn insert(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
-        let (path, bytes): (PathBuf, Arc<[u8]>) = (key(path), bytes.as_ref().into());
+        let path: PathBuf = key(path);
+        let bytes: Arc<[u8]> = bytes.as_ref().into();
         lock(&self.0).insert(path, bytes);
     }
 

@@ -1,4 +1,7 @@
-//! Where files come from.
+//! The sources that files are read from.
+//!
+//! `interface` defines the `Source` trait. `folder`, `memory` and `zip` implement it for places that hold files.
+//! `layers`, `prefixed` and `subfolder` wrap other sources. `mounts` holds the layers of a running service.
 
 mod folder;
 mod interface;

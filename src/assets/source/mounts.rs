@@ -45,7 +45,8 @@ impl Mounts {
 
     /// Returns a copy with `layer` added under this id, or with that id's layer removed if it is `None`.
     pub(in crate::assets) fn with(&self, id: MountId, layer: Option<Arc<dyn Source>>) -> Self {
-        let (mut ids, mut layers) = (self.ids.clone(), self.layers.0.clone());
+        let mut ids: Vec<MountId> = self.ids.clone();
+        let mut layers: Vec<Arc<dyn Source>> = self.layers.0.clone();
         let index = ids.partition_point(|other| other.0 < id.0);
         if self.layer(id).is_some() {
             ids.remove(index);

@@ -8,7 +8,7 @@ trait ReadSeek: Read + Seek + Send {}
 
 impl<R: Read + Seek + Send> ReadSeek for R {}
 
-enum Reader {
+enum StreamReader {
     Seekable(Box<dyn ReadSeek>),
     Sequential(Box<dyn Read + Send>),
 }
@@ -33,7 +33,7 @@ enum Reader {
 /// ```
 pub struct FileStream {
     /// The mutex is here only to make the stream `Sync`, which audio decoders require.
-    reader: Mutex<Reader>,
+    reader: Mutex<StreamReader>,
     size: u64,
 }
 
@@ -41,20 +41,23 @@ impl FileStream {
     /// Wraps a reader that can seek. `size` is the file's length in bytes.
     #[must_use]
     pub fn seekable(reader: impl Read + Seek + Send + 'static, size: u64) -> Self {
-        Self { reader: Mutex::new(Reader::Seekable(Box::new(reader))), size }
+        Self { reader: Mutex::new(StreamReader::Seekable(Box::new(reader))), size }
     }
 
     /// Wraps a reader that can only go from start to end. `size` is the file's length in bytes.
     #[must_use]
     pub fn sequential(reader: impl Read + Send + 'static, size: u64) -> Self {
-        Self { reader: Mutex::new(Reader::Sequential(Box::new(reader))), size }
+        Self { reader: Mutex::new(StreamReader::Sequential(Box::new(reader))), size }
     }
 
     /// Returns whether the stream can seek. Of the built-in sources' files, only a compressed entry
     /// of a zip archive cannot.
     #[must_use]
     pub fn is_seekable(&self) -> bool {
-        matches!(*self.reader.lock().unwrap_or_else(PoisonError::into_inner), Reader::Seekable(_))
+        matches!(
+            *self.reader.lock().unwrap_or_else(PoisonError::into_inner),
+            StreamReader::Seekable(_)
+        )
     }
 
     /// The length in bytes that the file had when it was opened.
@@ -63,7 +66,7 @@ impl FileStream {
         self.size
     }
 
-    fn reader(&mut self) -> &mut Reader {
+    fn reader(&mut self) -> &mut StreamReader {
         self.reader.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -71,8 +74,8 @@ impl FileStream {
 impl Read for FileStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.reader() {
-            Reader::Seekable(reader) => reader.read(buffer),
-            Reader::Sequential(reader) => reader.read(buffer),
+            StreamReader::Seekable(reader) => reader.read(buffer),
+            StreamReader::Sequential(reader) => reader.read(buffer),
         }
     }
 }
@@ -80,8 +83,8 @@ impl Read for FileStream {
 impl Seek for FileStream {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         match self.reader() {
-            Reader::Seekable(reader) => reader.seek(target),
-            Reader::Sequential(_) => Err(io::Error::new(
+            StreamReader::Seekable(reader) => reader.seek(target),
+            StreamReader::Sequential(_) => Err(io::Error::new(
                 io::ErrorKind::Unsupported,
                 "this stream cannot seek; in a zip archive, store the file without compression",
             )),

@@ -15,7 +15,7 @@ pub(in crate::assets) struct Budget {
     pub(super) settling: u64,
     /// The number of loads that wait for a home thread. They will make room when they finish.
     pub(super) at_home: usize,
-    /// The bytes that each waiting load needs, keyed by its `Job::age`, so that the oldest is first.
+    /// The bytes that each waiting load needs, keyed by its `Job::started_at`, so that the oldest is first.
     line: BTreeMap<u64, u64>,
     /// The number of workers that have a load and are not blocked.
     pub(in crate::assets) active_workers: usize,
@@ -25,38 +25,48 @@ pub(in crate::assets) struct Budget {
 
 impl Budget {
     pub(super) fn new(limit: Option<u64>) -> Self {
-        let line: BTreeMap<u64, u64> = BTreeMap::new();
-        Self { limit, reserved: 0, settling: 0, line, active_workers: 0, at_home: 0, waiters: 0 }
+        Self {
+            limit,
+            reserved: 0,
+            settling: 0,
+            line: BTreeMap::new(),
+            active_workers: 0,
+            at_home: 0,
+            waiters: 0,
+        }
     }
 
     pub(super) fn in_flight(&self) -> u64 {
         self.reserved + self.settling
     }
 
-    pub(in crate::assets) fn join_line(&mut self, age: u64, bytes: u64) {
-        self.line.insert(age, bytes);
+    pub(in crate::assets) fn join_line(&mut self, started_at: u64, bytes: u64) {
+        self.line.insert(started_at, bytes);
         self.active_workers -= 1;
     }
 
-    pub(in crate::assets) fn leave_line(&mut self, age: u64) {
-        self.line.remove(&age);
+    pub(in crate::assets) fn leave_line(&mut self, started_at: u64) {
+        self.line.remove(&started_at);
         self.active_workers += 1;
     }
 
-    /// Whether the load with this `age` may leave the line and reserve its bytes.
-    pub(in crate::assets) fn may_pass(&self, age: u64) -> bool {
+    /// Whether the load that began at `started_at` may leave the line and reserve its bytes.
+    pub(in crate::assets) fn may_pass(&self, started_at: u64) -> bool {
         let Some(limit) = self.limit else { return true };
-        let Some((_, bytes)) = self.line.first_key_value().filter(|first| *first.0 == age) else {
+        let Some((&oldest, &bytes)) = self.line.first_key_value() else { return false };
+        if oldest != started_at {
             return false;
-        };
-        // The waiter may be the thread that would run the barrier. So while there is one, ignore the settling
-        // bytes.
+        }
+
+        // A waiter may be the thread that would run the barrier. So ignore the settling bytes while there is a
+        // waiter.
         let settling: u64 = if self.waiters > 0 { 0 } else { self.settling };
-        self.reserved + settling + bytes <= limit
-            || (self.active_workers + self.at_home == 0 && settling == 0)
+        let fits = self.reserved + settling + bytes <= limit;
+        let nothing_can_make_room = self.active_workers + self.at_home == 0 && settling == 0;
+        fits || nothing_can_make_room
     }
 
     pub(in crate::assets) fn first_may_pass(&self) -> bool {
-        self.line.keys().next().is_some_and(|&age| self.may_pass(age))
+        self.line.keys().next().is_some_and(|&started_at| self.may_pass(started_at))
     }
 }

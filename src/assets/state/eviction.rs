@@ -12,6 +12,7 @@ use std::sync::Weak;
 use super::record::{Id, Phase, Record};
 use super::table::{Aftermath, Relock, State, relock};
 use crate::assets::entry::InFlight;
+use crate::assets::error::LoadError;
 use crate::assets::paths::match_key;
 
 /// The number of records for one path above which cached ones are evicted. Settings can only be compared for
@@ -20,13 +21,21 @@ use crate::assets::paths::match_key;
 const MOST_CACHED_VARIANTS: usize = 64;
 
 impl State {
+    /// Condemns every record that is cached or that only a `Ref` holds. Returns how many were evicted at once.
     pub(in crate::assets) fn remove_unused(&mut self) -> usize {
         let before: usize = self.cache.evictions;
-        let all = self.cache.unused.values().chain(&self.cache.held_by_ref);
-        Vec::from_iter(all.copied()).into_iter().for_each(|id| self.condemn(id));
-        self.aftermath.has_unloaded =
-            self.cache.held_by_ref.len() + self.cache.held_by_retired.len() > 0;
-        mem::take(&mut self.cache.held_by_retired).into_iter().for_each(|id| self.condemn_part(id));
+        let candidates: Vec<Id> =
+            self.cache.unused.values().chain(&self.cache.held_by_ref).copied().collect();
+        for id in candidates {
+            self.condemn(id);
+        }
+
+        self.aftermath.may_unload_more =
+            !self.cache.held_by_ref.is_empty() || !self.cache.held_by_retired.is_empty();
+        for id in mem::take(&mut self.cache.held_by_retired) {
+            self.condemn_part(id);
+        }
+
         self.review_refs(usize::MAX);
         self.advance();
         self.cache.evictions - before
@@ -43,10 +52,10 @@ impl State {
     /// Condemns a part of an asset that is being evicted, unless the program or a live dependent also uses the
     /// part.
     fn condemn_part(&mut self, id: Id) {
-        let has_no_other_use = |it: &Record| {
-            it.uses == it.caching.lent_handles + usize::from(it.caching.is_held_by_ref)
-        };
-        if self.records.get(&id).is_some_and(|record| has_no_other_use(record)) {
+        let Some(record) = self.records.get(&id) else { return };
+        let internal_uses =
+            record.caching.lent_handles + usize::from(record.caching.is_held_by_ref);
+        if record.uses == internal_uses {
             self.condemn(id);
         }
     }
@@ -59,12 +68,8 @@ impl State {
         };
         // If a dependent is cached or retired, any `Ref` to this value most likely belongs to that dependent.
         let has_dependents: bool = !record.links.dependents.is_empty()
-            || record.caching.orphaned_in == Some(self.death_rounds);
-        let (is_outdated, may_stay): (bool, bool) = (
-            record.caching.is_outdated,
-            !(record.caching.must_go || record.caching.is_uncacheable),
-        );
-        if is_outdated || !may_stay {
+            || record.caching.lost_dependent_in_round == Some(self.destruction_round);
+        if record.caching.is_outdated || record.caching.must_go || record.caching.is_uncacheable {
             self.evict(id);
         } else if !has_dependents {
             self.hold_if_retained(id);
@@ -122,11 +127,16 @@ impl State {
         let is_done = |id: &Id| matches!(self.records[id].phase, Phase::Done);
         let dependents =
             |id: Id| self.records[&id].links.dependents.iter().copied().filter(is_done);
-        let mut above: Vec<Id> = Vec::from_iter(Self::reachable(dependents(id), dependents));
-        above.sort_by_key(|id| self.records[id].cached_since());
-        above.into_iter().chain([id]).for_each(|id| self.evict_alone(id));
+        let mut all_dependents: Vec<Id> =
+            Vec::from_iter(Self::reachable(dependents(id), dependents));
+        all_dependents.sort_by_key(|id| self.records[id].cached_since());
+        for dependent in all_dependents {
+            self.evict_alone(dependent);
+        }
+        self.evict_alone(id);
     }
 
+    /// Evicts one record, if it is still cached and no `Ref` holds its value.
     fn evict_alone(&mut self, id: Id) {
         if !self.records[&id].is_cached() || self.hold_if_retained(id) {
             return;
@@ -134,14 +144,16 @@ impl State {
         let record: &Record = &self.records[&id];
         if record.caching.must_go {
             let parts = record.links.dependencies.keys().chain(&record.links.published_held);
-            Vec::from_iter(parts.copied()).into_iter().for_each(|part| self.condemn_part(part));
+            for part in Vec::from_iter(parts.copied()) {
+                self.condemn_part(part);
+            }
         }
         self.cache.evictions += 1;
-        self.forget(id);
+        self.give_up_value(id);
     }
 
     /// Gives up an unused record's value. The asset is loaded again if it is requested later.
-    pub(super) fn forget(&mut self, id: Id) {
+    pub(super) fn give_up_value(&mut self, id: Id) {
         let record: &mut Record = self.records.get_mut(&id).expect("it is unused, and not gone");
         // With no dependents, the record is removed before the lock is released, so its entry will be dropped.
         if record.caching.must_go
@@ -151,23 +163,25 @@ impl State {
             record.entry.die_in_place();
         } else {
             record.entry.retire_value();
-            self.aftermath.has_unloaded |= record.caching.must_go;
+            self.aftermath.may_unload_more |= record.caching.must_go;
         }
         self.aftermath.has_retired = true;
 
         record.links.inside_kept_value.clear();
         self.cache.held_by_retired.append(&mut record.links.published_held);
-        (record.phase, record.generation, record.caching.is_outdated) =
-            (Phase::Pending, self.generation, false);
-        let (bytes, outcome) =
-            (record.bytes.take().unwrap_or(0), record.entry.status().outcome.take());
+        record.phase = Phase::Pending;
+        record.generation = self.generation;
+        record.caching.is_outdated = false;
+
+        let bytes: u64 = record.bytes.take().unwrap_or(0);
+        let outcome: Option<Result<(), LoadError>> = record.entry.status().outcome.take();
         self.cache.loaded_bytes -= bytes;
-        let token: InFlight = self.settle_at_barrier(bytes);
+        let token: InFlight = self.keep_in_flight(bytes);
         self.drop_later((outcome, token));
 
         self.keep_edges(id, |_| false);
         self.watches.remove(id);
-        self.place(id);
+        self.update_place(id);
     }
 
     /// Schedules the work that must follow the destruction of the values retired during this hold of the lock.
@@ -175,20 +189,22 @@ impl State {
     /// The work is wrapped in an iterator and passed to `retire_each`. The drain reaches that iterator just after
     /// it has destroyed the values retired before it, and everything that is destroyed with them.
     pub(super) fn follow_up_at_barrier(&mut self) {
-        let Aftermath { has_retired, has_unloaded, .. } = mem::take(&mut self.aftermath);
-        if has_unloaded {
+        let Aftermath { has_retired, may_unload_more, .. } = mem::take(&mut self.aftermath);
+        if may_unload_more {
             let service: Weak<dyn Relock> = self.service.clone();
             let next_link = move || relock(&service, Self::unload_next_link)?.then_some(());
             self.manager.retire_each(std::iter::from_fn(next_link));
         } else if has_retired {
             let service: Weak<dyn Relock> = self.service.clone();
-            self.manager
-                .retire_each(std::iter::once_with(move || relock(&service, Self::note_deaths)));
+            self.manager.retire_each(std::iter::once_with(move || {
+                relock(&service, Self::note_destroyed_assets)
+            }));
         }
     }
 
-    fn note_deaths(&mut self) {
-        self.death_rounds += 1;
+    /// Notes that a drain has destroyed some retired assets.
+    fn note_destroyed_assets(&mut self) {
+        self.destruction_round += 1;
         self.cache.held_by_retired.clear();
     }
 
@@ -196,7 +212,7 @@ impl State {
     /// any.
     fn unload_next_link(&mut self) -> bool {
         let before: usize = self.cache.evictions;
-        self.note_deaths();
+        self.note_destroyed_assets();
         self.aftermath.is_in_destructor = true;
         self.review_refs(usize::MAX);
         self.advance();

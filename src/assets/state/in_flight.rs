@@ -20,13 +20,13 @@ impl Drop for Settling {
 
 /// Counts a thread or task that is waiting for a load. The budget must know, because that waiter may be the one
 /// that would have run the barrier.
-pub(in crate::assets) struct Waiting {
+pub(in crate::assets) struct WaitToken {
     service: Weak<dyn Relock>,
     /// A unique number, which is the key of this waiter's wakers.
     pub(in crate::assets) number: u64,
 }
 
-impl Drop for Waiting {
+impl Drop for WaitToken {
     fn drop(&mut self) {
         relock(&self.service, |state| state.budget.waiters -= 1);
     }
@@ -34,8 +34,10 @@ impl Drop for Waiting {
 
 impl State {
     /// Keeps `bytes` in flight until the next barrier has passed and the returned token has been dropped.
-    pub(super) fn settle_at_barrier(&mut self, bytes: u64) -> InFlight {
-        self.budget.limit.filter(|_| bytes > 0)?;
+    pub(super) fn keep_in_flight(&mut self, bytes: u64) -> InFlight {
+        if self.budget.limit.is_none() || bytes == 0 {
+            return None;
+        }
         self.budget.settling += bytes;
         let token = Arc::new(Settling { service: self.service.clone(), bytes });
         let until_barrier: Arc<Settling> = token.clone();
@@ -43,8 +45,8 @@ impl State {
         Some(token)
     }
 
-    pub(in crate::assets) fn begin_waiting(&mut self) -> Waiting {
+    pub(in crate::assets) fn begin_waiting(&mut self) -> WaitToken {
         self.budget.waiters += 1;
-        Waiting { service: self.service.clone(), number: self.tick() }
+        WaitToken { service: self.service.clone(), number: self.tick() }
     }
 }

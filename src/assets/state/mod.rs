@@ -29,17 +29,18 @@
 //!
 //! # From a saved file to a new value
 //!
-//! [`reload`] describes the steps in order. It uses [`watches`] to find the assets that read the file or failed
-//! because of it, and [`rings`] to refuse cycles.
+//! [`reload`] describes the steps in order. It uses [`path_watches`] to find the assets that read the file or
+//! failed because of it, and [`rings`] to refuse cycles.
 
 mod budget;
 mod cache;
 mod eviction;
 mod in_flight;
+mod path_watches;
 mod publish;
 mod record;
 mod reload;
-mod reloads;
+mod reload_data;
 mod requests;
 mod rings;
 mod runs;
@@ -47,13 +48,12 @@ mod sub_assets;
 mod table;
 mod uses;
 mod waits;
-mod watches;
 
-pub(super) use self::in_flight::Waiting;
-pub(super) use self::record::{Id, Made};
-pub(super) use self::reloads::{FileList, LoadedListing};
+pub(super) use self::in_flight::WaitToken;
+pub(super) use self::record::{Id, SizedValue};
+pub(super) use self::reload_data::{FileList, LoadedListing};
 pub(super) use self::requests::Wanted;
 pub(super) use self::runs::Job;
-pub(super) use self::sub_assets::Decoder;
+pub(super) use self::sub_assets::WhoDecodes;
 pub(super) use self::table::{AfterUnlock, Relock, State};
-pub(super) use self::waits::Step;
+pub(super) use self::waits::WaitStep;

@@ -1,8 +1,7 @@
 //! Publishes results to the handles, and sends events.
 //!
 //! A reload is visible only to frames that are first entered after it is published. Each published reload has a
-//! number, its **generation**, and each frame sees one generation. A generation is **settled** once every held
-//! frame sees it.
+//! number, its **generation**, and each frame sees one generation.
 //!
 //! A first load is normally visible to every frame at once. There are two exceptions, both of which keep a frame
 //! from seeing old and new values side by side. The load is hidden from a frame if one of its dependencies has a
@@ -12,10 +11,10 @@
 use std::mem;
 use std::sync::{Arc, MutexGuard, Weak};
 
-use super::record::{Id, Made, Phase, Record};
+use super::record::{Id, Phase, Record, SizedValue};
 use super::table::{Relock, State, relock};
 use crate::Publication;
-use crate::assets::entry::{AnyEntry, InFlight, Status};
+use crate::assets::entry::{AnyEntry, Generations, InFlight, Status};
 use crate::assets::error::LoadError;
 use crate::assets::events::Event;
 
@@ -29,14 +28,14 @@ impl State {
     }
 
     /// Publishes the result of a load that is not part of a reload.
-    pub(super) fn publish_first(&mut self, id: Id, result: Result<Made, LoadError>) {
+    pub(super) fn publish_first(&mut self, id: Id, result: Result<SizedValue, LoadError>) {
         let record: &Record = &self.records[&id];
         let consumed = record.links.dependencies.iter().filter(|(_, edge)| edge.is_consumed);
         let parts = consumed.map(|(id, _)| id).chain(&record.links.held);
         let generations = parts.filter_map(|id| Some(self.records.get(id)?.generation));
         let generation = generations.fold(record.generation, u64::max);
         let first_generation: u64 =
-            if generation > self.settled_generation { generation } else { 0 };
+            if generation > self.generation_seen_by_all { generation } else { 0 };
 
         let entry: Arc<dyn AnyEntry> = record.entry.clone();
         let mut status: MutexGuard<'_, Status> = entry.status();
@@ -44,13 +43,14 @@ impl State {
             entry.store_first(made.value, first_generation);
             made.bytes
         });
-        self.settle(id, &mut status, size, generation);
+        self.apply_outcome(id, &mut status, size, generation);
     }
 
     /// Publishes the results of a reload as one new generation, so that each frame sees all of them or none.
-    pub(super) fn publish_together(&mut self, results: Vec<(Id, Result<Made, LoadError>)>) {
+    pub(super) fn publish_together(&mut self, results: Vec<(Id, Result<SizedValue, LoadError>)>) {
         self.generation += 1;
-        let (generation, generations) = (self.generation, self.generations.clone());
+        let generation: u64 = self.generation;
+        let generations: Arc<Generations> = self.generations.clone();
         let entries: Vec<Arc<dyn AnyEntry>> =
             results.iter().map(|(id, _)| self.records[id].entry.clone()).collect();
         let mut statuses: Vec<MutexGuard<'_, Status>> =
@@ -62,10 +62,13 @@ impl State {
         let mut events: Vec<Event> = Vec::new();
         for (((id, result), entry), status) in results.into_iter().zip(&entries).zip(&statuses) {
             let record: &Record = &self.records[&id];
-            events.extend(status.outcome.is_some().then(|| match &result {
-                Ok(_) => record.reloaded(),
-                Err(error) => Event::ReloadFailed { error: error.clone() },
-            }));
+            // A member that is loading for the first time sends no event.
+            if status.outcome.is_some() {
+                events.push(match &result {
+                    Ok(_) => record.reloaded_event(),
+                    Err(error) => Event::ReloadFailed { error: error.clone() },
+                });
+            }
             // Remember the old value only if no dependent can be its holder. A dependent's `Ref` is dropped along
             // with the dependent's own old value.
             if record.links.dependents.is_empty() && record.inserted.is_none() {
@@ -78,31 +81,35 @@ impl State {
             sizes.push((id, size));
         }
 
-        events.iter().for_each(|event| self.subscribers.tell_readers(event, generation));
+        for event in &events {
+            self.subscribers.tell_readers(event, generation);
+        }
         publication.commit();
         for ((id, size), status) in sizes.into_iter().zip(&mut statuses) {
-            self.settle(id, status, size, generation);
+            self.apply_outcome(id, status, size, generation);
         }
         drop(statuses);
 
-        events.iter().for_each(|event| self.subscribers.tell_channels(event));
+        for event in &events {
+            self.subscribers.tell_channels(event);
+        }
         self.drop_later(events);
         self.aftermath.has_retired = true;
-        self.note_when_settled(generation);
+        self.note_when_seen_by_all(generation);
     }
 
-    /// Arranges to advance `settled_generation` once the frames that are older than `generation` have ended.
-    fn note_when_settled(&self, generation: u64) {
+    /// Arranges to advance `generation_seen_by_all` once the frames that are older than `generation` have ended.
+    fn note_when_seen_by_all(&self, generation: u64) {
         let service: Weak<dyn Relock> = self.service.clone();
         let note = move |state: &mut Self| {
-            state.settled_generation = state.settled_generation.max(generation);
+            state.generation_seen_by_all = state.generation_seen_by_all.max(generation);
             state.lately_removed.retain(|_, removed_in| *removed_in > generation);
         };
         self.manager.defer(move || _ = relock(&service, note));
     }
 
     /// Sets the outcome of a published result, and updates the record's edges, size and place to match.
-    fn settle(
+    fn apply_outcome(
         &mut self,
         id: Id,
         status: &mut Status,
@@ -110,8 +117,9 @@ impl State {
         generation: u64,
     ) {
         let bytes: Option<u64> = size.as_ref().ok().copied();
-        let token: InFlight = self.settle_at_barrier(bytes.unwrap_or(0));
-        self.after_unlock.push(Box::new(status.settle(size.map(|_| ()), token)));
+        let token: InFlight = self.keep_in_flight(bytes.unwrap_or(0));
+        let notify = status.set_outcome(size.map(|_| ()), token);
+        self.after_unlock.push(Box::new(notify));
 
         if bytes.is_some() {
             self.adopt_edges(id);
@@ -120,22 +128,21 @@ impl State {
             self.keep_edges(id, |_| false);
         }
 
-        let is_uncacheable: bool = self.records[&id]
-            .links
-            .dependencies
-            .keys()
-            .any(|id| self.records[id].caching.is_uncacheable);
+        let mut dependencies = self.records[&id].links.dependencies.keys();
+        let has_uncacheable_dependency =
+            dependencies.any(|id| self.records[id].caching.is_uncacheable);
         let record: &mut Record = self.record(id);
-        (record.phase, record.generation, record.caching.is_outdated) =
-            (Phase::Done, generation, false);
-        record.caching.is_uncacheable = is_uncacheable || !record.links.held.is_empty();
+        record.phase = Phase::Done;
+        record.generation = generation;
+        record.caching.is_outdated = false;
+        record.caching.is_uncacheable = has_uncacheable_dependency || !record.links.held.is_empty();
         record.links.published_held =
-            record.links.held.iter().copied().filter(|_| bytes.is_some()).collect();
+            if bytes.is_some() { record.links.held.clone() } else { Vec::new() };
         record.links.inside_kept_value.clear();
-        record.shares.clear();
+        record.progress_tokens.clear();
 
         let old: u64 = mem::replace(&mut record.bytes, bytes).unwrap_or(0);
         self.cache.loaded_bytes = self.cache.loaded_bytes - old + bytes.unwrap_or(0);
-        self.place(id);
+        self.update_place(id);
     }
 }

@@ -10,7 +10,7 @@ use crate::assets::entry::{AnyEntry, Value};
 use crate::assets::error::LoadError;
 use crate::assets::events::Event;
 use crate::assets::priority::Priority;
-use crate::assets::progress::ProgressShare;
+use crate::assets::progress::ProgressToken;
 use crate::assets::settings::Settings;
 
 /// Identifies a record. Ids are never reused.
@@ -18,7 +18,7 @@ use crate::assets::settings::Settings;
 pub(in crate::assets) struct Id(pub(super) u64);
 
 /// A value that a loader made or the program inserted, with its size.
-pub(in crate::assets) struct Made {
+pub(in crate::assets) struct SizedValue {
     pub(in crate::assets) value: Value,
     pub(in crate::assets) bytes: u64,
 }
@@ -40,7 +40,7 @@ pub(super) enum Place {
     Cache { since: u64, bytes: u64 },
 }
 
-/// One call of a loader, from the claim until its result is published, staged or thrown away.
+/// One call of a loader, from the claim until its result is published, held back for a reload, or thrown away.
 #[derive(Default)]
 pub(super) struct Run {
     /// The record that this run is waiting for.
@@ -55,7 +55,8 @@ pub(super) struct Run {
     pub(super) has_met_limit: bool,
     /// How many home stages must still run before the results are complete.
     pub(super) stages_left: usize,
-    pub(super) result: Option<Result<Made, LoadError>>,
+    /// The result for the run's own record, once the loader or its home stage has supplied one.
+    pub(super) result: Option<Result<SizedValue, LoadError>>,
     pub(super) parked: Option<Parked>,
     /// The paths of the dependencies that the loader asked for. If the run fails, a change to any of them retries
     /// it.
@@ -94,7 +95,7 @@ pub(super) struct Family {
     /// The type of the file's own asset.
     pub(super) file_type: TypeId,
     /// Each follower, with the result that the loader has given for it so far.
-    pub(super) followers: BTreeMap<Id, Option<Result<Made, LoadError>>>,
+    pub(super) followers: BTreeMap<Id, Option<Result<SizedValue, LoadError>>>,
     /// The sub-assets that already had values when the loader added them. Their new values were dropped.
     pub(super) skipped: BTreeSet<(Arc<Path>, TypeId)>,
     /// How many uses the followers have added to the leader, to keep its run from being cancelled.
@@ -120,7 +121,7 @@ pub(super) struct Parked {
     pub(super) untried: Vec<Id>,
 }
 
-/// Whether a record still needs a run, has one under way, or has a published or staged result.
+/// Whether a record still needs a run, has one under way, or has a result that is published or held back.
 pub(super) enum Phase {
     Pending,
     Running(Box<Run>),
@@ -133,13 +134,13 @@ pub(super) enum Phase {
 pub(super) struct Edge {
     /// Whether the published value was made from this dependency.
     pub(super) is_published: bool,
-    /// Whether the current run, or the staged result, has used this dependency.
+    /// Whether the current run, or the reload result, has used this dependency.
     pub(super) is_consumed: bool,
 }
 
 /// How a record is connected to others.
 #[derive(Default)]
-pub(super) struct Links {
+pub(super) struct RecordLinks {
     pub(super) dependencies: BTreeMap<Id, Edge>,
     pub(super) dependents: BTreeSet<Id>,
     /// The records that the last run took handles to. `published_held` is the same list for the published value. A
@@ -160,9 +161,9 @@ pub(super) struct Caching {
     pub(super) lent_handles: usize,
     /// Whether one of the record's uses stands for a `Ref` to its value.
     pub(super) is_held_by_ref: bool,
-    /// The [round](super::State::death_rounds) in which the record last lost a dependent. During that round the
+    /// The [round](super::State::destruction_round) in which the record last lost a dependent. During that round the
     /// dependent's value may still be alive, and hold a `Ref` to this one.
-    pub(super) orphaned_in: Option<u64>,
+    pub(super) lost_dependent_in_round: Option<u64>,
     /// Whether the asset holds handles, directly or through a dependency. Caching it would keep other assets in
     /// use.
     pub(super) is_uncacheable: bool,
@@ -181,6 +182,7 @@ pub(super) struct Depth {
     pub(super) refusal: Option<(usize, LoadError)>,
 }
 
+/// Everything that the service knows about one combination of a path, a type and settings.
 pub(super) struct Record {
     pub(super) entry: Arc<dyn AnyEntry>,
     pub(super) asset_type: TypeId,
@@ -189,12 +191,13 @@ pub(super) struct Record {
     #[cfg(feature = "leak-detection")]
     pub(super) line: &'static std::panic::Location<'static>,
     /// The value that the program has inserted in place of the file.
-    pub(super) inserted: Option<Made>,
+    pub(super) inserted: Option<SizedValue>,
     /// Whether the path is known to name a part of a file.
     pub(super) is_sub_asset: bool,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
 
+    /// The number of reasons to keep the asset loaded. The [parent module](super) lists them.
     pub(super) uses: usize,
     pub(super) phase: Phase,
     pub(super) place: Place,
@@ -202,17 +205,17 @@ pub(super) struct Record {
     /// Whether a loader has asked for this record, which puts it ahead of others with the same priority.
     pub(super) is_requested_by_loader: bool,
     pub(super) depth: Depth,
-    pub(super) links: Links,
+    pub(super) links: RecordLinks,
     pub(super) caching: Caching,
     /// The groups that wait for this record's first load, keyed by the address of each group's progress.
-    pub(super) shares: BTreeMap<usize, ProgressShare>,
+    pub(super) progress_tokens: BTreeMap<usize, ProgressToken>,
 
     /// The size of the published value, if there is one.
     pub(super) bytes: Option<u64>,
     /// A frame that sees an older [generation](super::publish) than this may have seen another value for the asset.
     pub(super) generation: u64,
     /// The record's result in the open reload. Only loaders see it until the reload closes.
-    pub(super) staged: Option<Result<Made, LoadError>>,
+    pub(super) reload_result: Option<Result<SizedValue, LoadError>>,
 }
 
 impl Record {
@@ -232,12 +235,12 @@ impl Record {
             priority: Priority(i32::MIN),
             is_requested_by_loader: false,
             depth: Depth { least: usize::MAX, refusal: None },
-            links: Links::default(),
+            links: RecordLinks::default(),
             caching: Caching::default(),
-            shares: BTreeMap::new(),
+            progress_tokens: BTreeMap::new(),
             bytes: None,
             generation: 0,
-            staged: None,
+            reload_result: None,
         }
     }
 
@@ -255,7 +258,7 @@ impl Record {
         self.links.dependencies.keys().chain(&self.links.held).copied()
     }
 
-    pub(super) fn reloaded(&self) -> Event {
+    pub(super) fn reloaded_event(&self) -> Event {
         Event::Reloaded { path: self.path().into(), type_name: self.entry.type_name() }
     }
 

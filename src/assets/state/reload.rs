@@ -1,15 +1,15 @@
 //! Reloads, which change an asset and all its dependents in one frame. These are the steps after a file is saved:
 //!
-//! 1. The watcher or `Assets::reload` puts the file's path among the [changes](super::reloads) that wait.
+//! 1. The watcher or `Assets::reload` puts the file's path among the [changes](super::reload_data) that wait.
 //! 2. One reload is open at a time. When none is, [`State::open_reload`] finds the records that the changes
 //!    touch, and all their dependents. Those that are in use become the reload's **members**, and are queued.
-//! 3. Each member runs again, and [**stages**](State::stage) its result. Only loaders see a staged result, and a
-//!    load that uses one becomes a member too.
-//! 4. When every member has staged a result, [`State::close_reload`] publishes them together.
+//! 3. Each member runs again. Its [**reload result**](State::set_reload_result) is held back: only loaders see it,
+//!    and a load that uses it becomes a member too.
+//! 4. When every member has a reload result, [`State::close_reload`] publishes them together.
 //!
 //! If a member fails and already has a value, it keeps that value. So does each member that depends on it, because
 //! the dependent's loader is given the failure. The other members get their new values. A failed member
-//! [watches](super::watches) everything that it asked for, and runs again when any of that changes.
+//! [watches](super::path_watches) everything that it asked for, and runs again when any of that changes.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -17,8 +17,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::record::{Id, Made, Phase, Record};
-use super::reloads::LoadedListing;
+use super::record::{Id, Phase, Record, SizedValue};
+use super::reload_data::LoadedListing;
 use super::table::State;
 use crate::assets::error::LoadError;
 use crate::assets::events::Event;
@@ -43,19 +43,21 @@ impl State {
 
         let mut members: Vec<Id> = Vec::new();
         for id in affected {
-            self.unstage(id);
+            self.discard_reload_result(id);
             if let Some(refusal) = self.record(id).depth.refusal.take() {
                 self.drop_later(refusal);
             }
             let record: &mut Record = self.record(id);
             match (&record.phase, record.uses) {
                 (Phase::Pending, _) if record.is_queued() => {}
-                (Phase::Pending, _) => self.place(id),
+                (Phase::Pending, _) => self.update_place(id),
                 (Phase::Running(_), uses) => {
                     self.make_stale(id);
-                    members.extend((uses > 0).then_some(id));
+                    if uses > 0 {
+                        members.push(id);
+                    }
                 }
-                (Phase::Done, 0) => self.forget(id),
+                (Phase::Done, 0) => self.give_up_value(id),
                 (Phase::Done, 1..) => {
                     record.phase = Phase::Pending;
                     members.push(id);
@@ -70,7 +72,7 @@ impl State {
         }
         for id in members {
             self.join_reload(id);
-            self.place(id);
+            self.update_place(id);
         }
         self.must_wake_blocked = true;
     }
@@ -103,38 +105,42 @@ impl State {
         self.records[&id].inserted.is_none() && !self.reloads.listings.contains_key(&id)
     }
 
+    /// Makes `id` a member of the open reload, if it is not one yet. All members then share the highest priority.
     pub(super) fn join_reload(&mut self, id: Id) {
-        if self.reloads.members.insert(id) {
-            self.add_use(id);
-            let record: &mut Record = self.record(id);
-            record.depth.least = 0;
-            let own: Priority = record.priority;
-            for member in self.reloads.raise_with(id, own).into_iter().chain([id]) {
-                self.raise_priority(member, self.reloads.priority);
-            }
+        if !self.reloads.members.insert(id) {
+            return;
         }
+        self.add_use(id);
+        let record: &mut Record = self.record(id);
+        record.depth.least = 0;
+
+        let own_priority: Priority = record.priority;
+        for member in self.reloads.raise_with(id, own_priority) {
+            self.raise_priority(member, self.reloads.priority);
+        }
+        self.raise_priority(id, self.reloads.priority);
     }
 
     /// Stores a member's result until every member has one.
-    pub(super) fn stage(&mut self, id: Id, result: Result<Made, LoadError>) {
+    pub(super) fn set_reload_result(&mut self, id: Id, result: Result<SizedValue, LoadError>) {
         let record: &mut Record = self.record(id);
         record.phase = Phase::Done;
-        record.staged = Some(result);
-        self.reloads.staged += 1;
-        self.place(id);
+        record.reload_result = Some(result);
+        self.reloads.finished_members += 1;
+        self.update_place(id);
         self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
     }
 
-    /// Throws a staged result away, if there is one.
-    pub(super) fn unstage(&mut self, id: Id) {
-        if let Some(result) = self.record(id).staged.take() {
-            self.reloads.staged -= 1;
+    /// Throws the record's reload result away, if it has one.
+    pub(super) fn discard_reload_result(&mut self, id: Id) {
+        if let Some(result) = self.record(id).reload_result.take() {
+            self.reloads.finished_members -= 1;
             self.discard(id, result);
             self.restore_edges(id);
         }
     }
 
-    /// Publishes every staged result, except for the failures of members that have a value to keep.
+    /// Publishes every reload result, except for the failures of members that have a value to keep.
     pub(super) fn close_reload(&mut self) {
         self.must_wake_blocked = true;
         self.refuse_rings();
@@ -144,12 +150,12 @@ impl State {
 
         self.retry_readers_of_mended_handles();
         let members: BTreeSet<Id> = mem::take(&mut self.reloads.members);
-        self.reloads.staged = 0;
-        let mut results: Vec<(Id, Result<Made, LoadError>)> = Vec::new();
+        self.reloads.finished_members = 0;
+        let mut results: Vec<(Id, Result<SizedValue, LoadError>)> = Vec::new();
         let mut failures: Vec<(Id, LoadError)> = Vec::new();
         for &id in &members {
             let record: &mut Record = self.record(id);
-            match record.staged.take().expect("every member has staged a result") {
+            match record.reload_result.take().expect("every member has a reload result") {
                 Err(error) if record.has_value() => {
                     record.caching.is_outdated = true;
                     self.restore_edges(id);
@@ -161,7 +167,9 @@ impl State {
         if !results.is_empty() {
             self.publish_together(results);
         }
-        members.into_iter().for_each(|id| self.remove_use(id));
+        for id in members {
+            self.remove_use(id);
+        }
 
         // Do not report a failure if only the old values of other members were using the asset.
         for (id, error) in failures {
@@ -174,19 +182,23 @@ impl State {
     }
 
     /// Retries, in the next reload, each failed member that watches a held asset which this reload fixes. Its
-    /// loader may have failed because that asset's handle had no value, and a handle does not show staged values.
+    /// loader may have failed because that asset's handle had no value, and a handle shows no reload results.
     fn retry_readers_of_mended_handles(&mut self) {
         let is_mended = |record: &&Record| -> bool {
             let had_failed: bool = record.has_outcome() && !record.has_value();
-            matches!(record.staged, Some(Ok(_))) && record.caching.lent_handles > 0 && had_failed
+            matches!(record.reload_result, Some(Ok(_)))
+                && record.caching.lent_handles > 0
+                && had_failed
         };
         let members = self.reloads.members.iter().map(|id| &*self.records[id]);
         let mut watchers: Vec<Id> = members
             .filter(is_mended)
             .flat_map(|record| self.watches.touched_by(&key_of(record.path())))
             .collect();
-        watchers.retain(|id| matches!(self.records[id].staged, Some(Err(_))));
-        watchers.into_iter().for_each(|id| self.reloads.request_record(id));
+        watchers.retain(|id| matches!(self.records[id].reload_result, Some(Err(_))));
+        for id in watchers {
+            self.reloads.request_record(id);
+        }
     }
 
     /// The loaded folders that are above or below any of these paths.
@@ -202,8 +214,12 @@ impl State {
             let record: &Record = &self.records[&id];
             // A folder that already waits for a reload will be listed then.
             if !self.reloads.changed_records.contains(&id) && is_near(key_of(record.path())) {
-                let (path, settings) = (record.entry.path().clone(), record.settings.clone());
-                near.push(LoadedListing { id, path, settings, files: files.clone() });
+                near.push(LoadedListing {
+                    id,
+                    path: record.entry.path().clone(),
+                    settings: record.settings.clone(),
+                    files: files.clone(),
+                });
             }
         }
         near

@@ -9,13 +9,13 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Caching, Id, Made, Phase, Record};
-use super::table::State;
+use super::record::{Caching, Id, Phase, Record, SizedValue};
+use super::table::{State, WorkList};
 use crate::assets::entry::Entry;
 use crate::assets::error::LoadError;
 use crate::assets::paths::match_key;
 use crate::assets::priority::Priority;
-use crate::assets::progress::{ProgressShare, SharedProgress};
+use crate::assets::progress::{ProgressToken, SharedProgress};
 use crate::assets::settings::Settings;
 
 /// An asset that the program or a loader asks for.
@@ -55,7 +55,7 @@ impl State {
     }
 
     /// Returns the record of this asset, creating it if necessary. The caller must add a use to it.
-    pub(super) fn find<T: Send + Sync + 'static>(
+    pub(super) fn find_or_create<T: Send + Sync + 'static>(
         &mut self,
         wanted: Wanted<'_>,
     ) -> (Id, Arc<Entry<T>>) {
@@ -67,7 +67,8 @@ impl State {
             return (id, entry.downcast().expect("its type was checked"));
         }
 
-        let (id, key): (Id, Cow<'_, OsStr>) = (Id(self.tick()), match_key(path));
+        let id = Id(self.tick());
+        let key: Cow<'_, OsStr> = match_key(path);
         let entry: Arc<Entry<T>> = Entry::new(&self.manager, &self.generations, path.into());
         let mut record = Box::new(Record::new(entry.clone(), TypeId::of::<T>(), settings.clone()));
         #[cfg(feature = "leak-detection")]
@@ -88,7 +89,7 @@ impl State {
         wanted: Wanted<'_>,
         priority: Priority,
     ) -> (Id, Arc<Entry<T>>) {
-        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
         self.raise_priority(id, priority);
         self.want_at_depth(id, 0);
         self.add_use(id);
@@ -102,7 +103,7 @@ impl State {
         if record.depth.refusal.is_some() && record.refusal_at(depth).is_none() {
             match record.phase {
                 Phase::Done => self.reloads.request_record(id),
-                _ => self.place(id),
+                _ => self.update_place(id),
             }
         }
     }
@@ -117,7 +118,9 @@ impl State {
     ) {
         let caching: &mut Caching = &mut self.record(id).caching;
         caching.lent_handles -= usize::from(is_lent);
-        self.aftermath.is_in_destructor |= caching.must_go && may_die_here();
+        if caching.must_go && may_die_here() {
+            self.aftermath.is_in_destructor = true;
+        }
         self.remove_use(id);
     }
 
@@ -135,25 +138,25 @@ impl State {
 
     /// Evicts a value that is about to be replaced, if nothing uses it. This avoids a reload, which would have to
     /// wait for any reload that is already open.
-    pub(in crate::assets) fn forget_if_unused<T: 'static>(&mut self, path: &Path) {
+    pub(in crate::assets) fn give_up_value_if_unused<T: 'static>(&mut self, path: &Path) {
         if let Some(id) = self.lookup(path, TypeId::of::<T>(), &Settings::default())
             && self.records[&id].is_cached()
             && self.records[&id].links.dependents.is_empty()
             && !self.hold_if_retained(id)
         {
-            self.forget(id);
+            self.give_up_value(id);
         }
     }
 
     /// Puts a value in place of the record's file. An inserted value counts as a use.
-    pub(in crate::assets) fn insert(&mut self, id: Id, made: Made) {
+    pub(in crate::assets) fn insert(&mut self, id: Id, made: SizedValue) {
         match self.record(id).inserted.replace(made) {
             Some(old) => self.discard(id, Ok(old)),
             None => self.add_use(id),
         }
         match self.record(id).phase {
             Phase::Pending => {
-                self.place(id);
+                self.update_place(id);
                 // A load that failed because this asset was missing has no edge to it, so find it by its watch.
                 let key: OsString = match_key(self.records[&id].path()).into_owned();
                 for watcher in self.watches.touched_by(key.as_ref()) {
@@ -172,7 +175,7 @@ impl State {
         self.discard(id, Ok(old));
         self.reloads.request_record(id);
         self.remove_use(id);
-        self.forget_if_unused::<T>(path);
+        self.give_up_value_if_unused::<T>(path);
         true
     }
 
@@ -181,21 +184,24 @@ impl State {
         self.count_in_progress(id, progress, false);
     }
 
+    /// Gives a token for `progress` to `id` and to its direct and indirect parts. The search stops at any record
+    /// that already has an outcome or such a token. `is_dependency` describes `id`; its parts are always
+    /// dependencies.
     pub(super) fn count_in_progress(
         &mut self,
         id: Id,
         progress: &SharedProgress,
         is_dependency: bool,
     ) {
-        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
-        while let Some(other) = next.take().or_else(|| rest.pop()) {
-            if let Some(record) =
-                self.records.get_mut(&other).filter(|record| !record.has_outcome())
-                && let btree_map::Entry::Vacant(place) =
-                    record.shares.entry(Arc::as_ptr(progress).addr())
+        let key: usize = Arc::as_ptr(progress).addr();
+        let mut work = WorkList::new(id);
+        while let Some(other) = work.pop() {
+            let Some(record) = self.records.get_mut(&other) else { continue };
+            if !record.has_outcome()
+                && let btree_map::Entry::Vacant(vacancy) = record.progress_tokens.entry(key)
             {
-                place.insert(ProgressShare::new(progress, is_dependency || other != id));
-                rest.extend(record.parts());
+                vacancy.insert(ProgressToken::new(progress, is_dependency || other != id));
+                work.extend(record.parts());
             }
         }
     }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::record::{Edge, Id, Links, Phase, Record};
+use super::record::{Edge, Id, Phase, Record, RecordLinks};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
@@ -15,8 +15,8 @@ impl State {
     /// Returns the records that `id` will keep in use once the open reload is published.
     fn will_hold(&self, id: Id) -> impl Iterator<Item = Id> {
         let record: &Record = &self.records[&id];
-        let is_new: bool = matches!(record.staged, Some(Ok(_)));
-        let Links { dependencies, held, published_held, .. } = &record.links;
+        let is_new: bool = matches!(record.reload_result, Some(Ok(_)));
+        let RecordLinks { dependencies, held, published_held, .. } = &record.links;
         let is_kept = move |edge: &Edge| if is_new { edge.is_consumed } else { edge.is_published };
         let values = dependencies.iter().filter(move |(_, edge)| is_kept(edge)).map(|(id, _)| id);
         let handles: &[Id] = if is_new { held } else { published_held };
@@ -28,7 +28,7 @@ impl State {
     fn note_kept_values(&mut self) {
         let is_newly_kept = |id: &Id| -> bool {
             let record: &Record = &self.records[id];
-            let has_failed: bool = matches!(record.staged, Some(Err(_)));
+            let has_failed: bool = matches!(record.reload_result, Some(Err(_)));
             has_failed && record.has_value() && !record.caching.is_outdated
         };
         for id in Vec::from_iter(self.reloads.members.iter().copied().filter(is_newly_kept)) {
@@ -38,7 +38,7 @@ impl State {
             };
             let mut inside: BTreeSet<Id> = Self::reachable(values_in(id), values_in);
             for part in inside.clone() {
-                let links: &Links = &self.records[&part].links;
+                let links: &RecordLinks = &self.records[&part].links;
                 inside.extend(links.published_held.iter().chain(&links.inside_kept_value));
             }
             self.record(id).links.inside_kept_value = inside;
@@ -51,10 +51,13 @@ impl State {
         let all: BTreeSet<Id> =
             Self::reachable(self.reloads.members.iter().copied(), |id| self.will_hold(id));
         let mut holders: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-        all.iter().for_each(|&id| {
-            self.will_hold(id).for_each(|it| holders.entry(it).or_default().push(id))
-        });
+        for &id in &all {
+            for held in self.will_hold(id) {
+                holders.entry(held).or_default().push(id);
+            }
+        }
 
+        // For each record that remains, the number of remaining records that it holds.
         let mut left: BTreeMap<Id, usize> =
             all.iter().map(|&id| (id, self.will_hold(id).count())).collect();
         let mut ends: Vec<Id> = all.into_iter().filter(|id| left[id] == 0).collect();
@@ -62,7 +65,9 @@ impl State {
             left.remove(&end);
             for holder in holders.remove(&end).unwrap_or_default() {
                 left.entry(holder).and_modify(|count| *count -= 1);
-                ends.extend((left[&holder] == 0).then_some(holder));
+                if left[&holder] == 0 {
+                    ends.push(holder);
+                }
             }
         }
         left.into_keys().collect()
@@ -72,13 +77,13 @@ impl State {
     /// value.
     pub(super) fn is_made_from_itself(&self, id: Id) -> bool {
         let record: &Record = &self.records[&id];
-        let parts = record.parts().filter(|it| self.records.contains_key(it));
-        record
+        let has_published_dependent = record
             .links
             .dependents
             .iter()
-            .any(|other| self.records[other].links.dependencies[&id].is_published)
-            && Self::reachable(parts, |it| self.will_hold(it)).contains(&id)
+            .any(|other| self.records[other].links.dependencies[&id].is_published);
+        let parts = record.parts().filter(|part| self.records.contains_key(part));
+        has_published_dependent && Self::reachable(parts, |part| self.will_hold(part)).contains(&id)
     }
 
     /// Fails each member whose new value would hold itself.
@@ -87,14 +92,15 @@ impl State {
             self.note_kept_values();
             let suspects: BTreeSet<Id> = self.leading_to_rings();
             let next = |id: Id| self.will_hold(id).filter(|other| suspects.contains(other));
-            let is_new = |id: &Id| matches!(self.records[id].staged, Some(Ok(_)));
-            let with_all_held = suspects
-                .iter()
-                .copied()
-                .filter(is_new)
-                .map(|id| (id, Self::reachable(next(id), next)));
-            let rings: Vec<(Id, BTreeSet<Id>)> =
-                with_all_held.filter(|(id, held)| held.contains(id)).collect();
+            let mut rings: Vec<(Id, BTreeSet<Id>)> = Vec::new();
+            for &id in &suspects {
+                if matches!(self.records[&id].reload_result, Some(Ok(_))) {
+                    let held: BTreeSet<Id> = Self::reachable(next(id), next);
+                    if held.contains(&id) {
+                        rings.push((id, held));
+                    }
+                }
+            }
             if rings.is_empty() {
                 return;
             }
@@ -105,26 +111,27 @@ impl State {
                 let record: &mut Record = self.record(*id);
                 let chain: Vec<PathBuf> = vec![record.path().into(); 2];
                 let failure = Err(LoadError::with_chain(chain, LoadErrorKind::Cycle));
-                let made = record.staged.replace(failure).expect("it had staged a value");
+                let made = record.reload_result.replace(failure).expect("it had a reload result");
                 self.discard(*id, made);
             }
             self.rerun_consumers(rings.into_iter().map(|(id, _)| id));
         }
     }
 
-    /// Reruns each member whose staged value was made from a result that has now been refused.
+    /// Reruns each member whose new value was made from a result that has now been refused.
     fn rerun_consumers(&mut self, refused: impl Iterator<Item = Id>) {
         let records = &self.records;
         let consumers = |id: Id| {
             records[&id].links.dependents.iter().copied().filter(move |other| {
                 let other: &Record = &records[other];
-                other.links.dependencies[&id].is_consumed && matches!(other.staged, Some(Ok(_)))
+                other.links.dependencies[&id].is_consumed
+                    && matches!(other.reload_result, Some(Ok(_)))
             })
         };
         for id in Self::reachable(refused.flat_map(consumers), consumers) {
             self.record(id).phase = Phase::Pending;
-            self.unstage(id);
-            self.place(id);
+            self.discard_reload_result(id);
+            self.update_place(id);
         }
     }
 }

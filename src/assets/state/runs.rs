@@ -2,14 +2,14 @@
 //!
 //! A run does not always end when its loader returns. Its results may first need home stages. Then, if the loader
 //! took handles, the run is **parked** until each of those assets has loaded or failed. Neither wait occupies a
-//! worker. Finally the run is **concluded**: each result is published, staged for the open reload, or thrown away.
+//! worker. Finally the run is **concluded**: each result is published, held back for the open reload, or thrown away.
 
 use std::any::TypeId;
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Id, Made, Parked, Phase, Record, Role, Run};
+use super::record::{Id, Parked, Phase, Record, Role, Run, SizedValue};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 use crate::assets::priority::Priority;
@@ -24,22 +24,24 @@ pub(in crate::assets) struct Job {
     pub(in crate::assets) type_name: &'static str,
     pub(in crate::assets) settings: Settings,
     pub(in crate::assets) source: Arc<dyn Source>,
+    /// Whether the record had a published value when the job was claimed.
     pub(in crate::assets) has_value: bool,
     /// Whether a sub-asset of this file may be decoding it already.
     pub(in crate::assets) may_follow: bool,
     pub(in crate::assets) depth: usize,
     /// The tick at which the worker began this job, or began the outermost job that this one is nested in.
-    pub(in crate::assets) age: u64,
+    pub(in crate::assets) started_at: u64,
 }
 
 impl State {
     pub(in crate::assets) fn claim_next(&mut self) -> Option<Job> {
         let id: Id = *self.queue.values().next()?;
-        let (depth, age): (usize, u64) = (self.record(id).depth.least, self.tick());
-        Some(self.claim(id, depth, age))
+        let depth: usize = self.record(id).depth.least;
+        let started_at: u64 = self.tick();
+        Some(self.claim(id, depth, started_at))
     }
 
-    pub(super) fn claim(&mut self, id: Id, depth: usize, age: u64) -> Job {
+    pub(super) fn claim(&mut self, id: Id, depth: usize, started_at: u64) -> Job {
         self.begin_run(id, depth);
         let record: &Record = &self.records[&id];
         Job {
@@ -52,7 +54,7 @@ impl State {
             has_value: record.bytes.is_some(),
             may_follow: !self.decoders.is_empty(),
             depth,
-            age,
+            started_at,
         }
     }
 
@@ -61,7 +63,7 @@ impl State {
         record.phase = Phase::Running(Box::new(Run { depth, ..Run::default() }));
         record.is_requested_by_loader = false;
         record.links.held.clear();
-        self.place(id);
+        self.update_place(id);
     }
 
     pub(in crate::assets) fn is_unwanted(&self, id: Id) -> bool {
@@ -96,7 +98,7 @@ impl State {
             && let Some(refusal) = record.depth.refusal.take()
         {
             self.drop_later(refusal);
-            self.place(id);
+            self.update_place(id);
         }
     }
 
@@ -105,7 +107,7 @@ impl State {
         &mut self,
         id: Id,
         receiver: Id,
-        result: Result<Made, LoadError>,
+        result: Result<SizedValue, LoadError>,
     ) {
         let run: &mut Run = self.record(id).run_mut();
         let replaced = match &mut run.role {
@@ -128,11 +130,12 @@ impl State {
         record.priority
     }
 
+    /// Stores the result of one of the run's home stages, and finishes the run if that stage was the last.
     pub(in crate::assets) fn finish_stage(
         &mut self,
         id: Id,
         receiver: Id,
-        result: Result<Made, LoadError>,
+        result: Result<SizedValue, LoadError>,
     ) {
         self.set_result(id, receiver, result);
         let run: &mut Run = self.record(id).run_mut();
@@ -149,8 +152,9 @@ impl State {
         let record: &mut Record = self.record(id);
         let reserved: u64 = mem::take(&mut record.run_mut().reserved);
         if outcome.is_ok() && !record.links.held.is_empty() {
-            let (awaited, untried) = (record.links.held.clone(), record.links.held.clone());
-            record.run_mut().parked = Some(Parked { awaited, untried });
+            let held: &Vec<Id> = &record.links.held;
+            let parked = Parked { awaited: held.clone(), untried: held.clone() };
+            record.run_mut().parked = Some(parked);
             self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
             self.resumable.push(id);
         } else {
@@ -164,8 +168,8 @@ impl State {
     pub(super) fn resume(&mut self, id: Id) {
         let Some(record) = self.records.get_mut(&id) else { return };
         match (&mut record.phase, &record.inserted) {
-            (Phase::Pending, Some(Made { value, bytes })) => {
-                let made = Made { value: record.entry.retain(value), bytes: *bytes };
+            (Phase::Pending, Some(SizedValue { value, bytes })) => {
+                let made = SizedValue { value: record.entry.retain(value), bytes: *bytes };
                 self.begin_run(id, 0);
                 self.conclude_with(id, Ok(made));
             }
@@ -199,7 +203,7 @@ impl State {
         while let Some(&next) = awaited.last() {
             match self.records.get(&next).filter(|it| it.uses > 0 && !it.has_outcome()) {
                 // The held asset's first value is published with the open reload, so its holder's must be too.
-                Some(record) if record.staged.is_some() => self.join_reload(id),
+                Some(record) if record.reload_result.is_some() => self.join_reload(id),
                 Some(_) if self.records[&id].will_give_result_to(id, next) => {}
                 // Two runs of one file each hold handles to the other's sub-assets. That is not a real cycle.
                 Some(_)
@@ -219,7 +223,9 @@ impl State {
     fn conclude(&mut self, id: Id, mut outcome: Result<(), LoadError>) {
         let record: &mut Record = self.record(id);
         let broken_dependency: Option<LoadError> = record.run_mut().broken_dependency.take();
-        if let Some(error) = broken_dependency.as_ref().filter(|_| outcome.is_ok()) {
+        if outcome.is_ok()
+            && let Some(error) = &broken_dependency
+        {
             outcome = Err(LoadError::from_loader(record.path(), error.clone().into()));
         }
 
@@ -243,8 +249,8 @@ impl State {
         }
     }
 
-    /// Ends one record's run: its result is published, staged for the open reload, or thrown away.
-    pub(super) fn conclude_with(&mut self, id: Id, result: Result<Made, LoadError>) {
+    /// Ends one record's run: its result is published, held back for the open reload, or thrown away.
+    pub(super) fn conclude_with(&mut self, id: Id, result: Result<SizedValue, LoadError>) {
         self.must_wake_blocked = true;
         #[cfg(feature = "leak-detection")]
         if let (Ok(made), record) = (&result, &self.records[&id]) {
@@ -256,30 +262,33 @@ impl State {
 
         // A failure at the depth limit is hidden from requests at a smaller depth. But a handle must get an
         // outcome, even a handle that a loader took at this same depth.
-        let is_for_its_depth: bool = run.has_met_limit && run.depth > 0 && !run.is_stale;
-        let refusal: Option<&LoadError> = result.as_ref().err().filter(|_| is_for_its_depth);
-        let is_only_for_askers: bool = refusal.is_some()
+        let is_limited_by_depth: bool = run.has_met_limit && run.depth > 0 && !run.is_stale;
+        let refusal: Option<(usize, LoadError)> = match &result {
+            Err(error) if is_limited_by_depth => Some((run.depth, error.clone())),
+            _ => None,
+        };
+        let is_only_for_waiting_loaders: bool = refusal.is_some()
             && (record.depth.least < run.depth || record.caching.lent_handles == 0);
-        let refusal: Option<(usize, LoadError)> = refusal.map(|error| (run.depth, error.clone()));
         if let Some(earlier) = mem::replace(&mut record.depth.refusal, refusal) {
             self.drop_later(earlier);
         }
 
         if run.is_stale {
             self.discard(id, result);
-            self.place(id);
-            return self.restore_edges(id);
+            self.update_place(id);
+            self.restore_edges(id);
+            return;
         }
 
         self.renew_watches(id, run, result.is_err());
-        if is_only_for_askers {
+        if is_only_for_waiting_loaders {
             self.discard(id, result);
-            self.place(id);
+            self.update_place(id);
             // Keep the edges, because a change further down may shorten the chain.
             self.keep_edges(id, |edge| edge.is_consumed || edge.is_published);
         } else if self.reloads.includes(id) || (result.is_ok() && self.is_made_from_itself(id)) {
             self.join_reload(id);
-            self.stage(id, result);
+            self.set_reload_result(id, result);
         } else {
             self.publish_first(id, result);
         }
@@ -296,11 +305,14 @@ impl State {
         }
     }
 
-    pub(super) fn discard(&mut self, id: Id, result: Result<Made, LoadError>) {
+    /// Gives up a result that will not be published, without running user code under the lock.
+    pub(super) fn discard(&mut self, id: Id, result: Result<SizedValue, LoadError>) {
         match result {
-            Ok(made) => self.records[&id].entry.discard(made.value, &self.manager),
-            Err(error) => return self.drop_later(error),
+            Ok(made) => {
+                self.records[&id].entry.discard(made.value, &self.manager);
+                self.aftermath.has_retired = true;
+            }
+            Err(error) => self.drop_later(error),
         }
-        self.aftermath.has_retired = true;
     }
 }

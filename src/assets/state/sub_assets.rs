@@ -11,12 +11,13 @@
 //! bytes that it was made from. If a run's checksum differs from a sibling's, the whole family is reloaded.
 
 use std::any::TypeId;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Decoding, Edge, Family, Id, Made, Phase, Record, Role, Run};
+use super::record::{Decoding, Edge, Family, Id, Phase, Record, Role, Run, SizedValue};
 use super::requests::Wanted;
 use super::table::State;
 use crate::assets::entry::Entry;
@@ -25,7 +26,7 @@ use crate::assets::paths::match_key;
 use crate::assets::settings::Settings;
 
 /// Which run decodes a file.
-pub(in crate::assets) enum Decoder {
+pub(in crate::assets) enum WhoDecodes {
     /// The job that asked decodes the file, with the loader for this type.
     ThisJob(TypeId),
     /// Another run decodes the file, and the job that asked has nothing more to do.
@@ -41,14 +42,18 @@ impl State {
         id: Id,
         file: &Arc<Path>,
         types: &[TypeId],
-    ) -> Result<Decoder, LoadError> {
+    ) -> Result<WhoDecodes, LoadError> {
         let settings: Settings = self.records[&id].settings.clone();
-        let known = self.records[&id].decoding.as_ref().map(|decoding| [decoding.file_type]);
-        let types: &[TypeId] =
-            known.as_ref().filter(|[it]| types.contains(it)).map_or(types, |it| it);
-        let loaded_as =
-            |&file_type: &TypeId| Some((file_type, Some(self.lookup(file, file_type, &settings)?)));
-        let (file_type, file_record) = types.iter().find_map(loaded_as).unwrap_or((types[0], None));
+        let types: &[TypeId] = match &self.records[&id].decoding {
+            Some(decoding) if types.contains(&decoding.file_type) => &[decoding.file_type],
+            _ => types,
+        };
+        let with_record =
+            |&file_type: &TypeId| Some((file_type, self.lookup(file, file_type, &settings)?));
+        let (file_type, file_record) = match types.iter().find_map(with_record) {
+            Some((file_type, file_record)) => (file_type, Some(file_record)),
+            None => (types[0], None),
+        };
         let is_sub_asset: bool = file_record != Some(id);
         self.record(id).is_sub_asset = is_sub_asset;
 
@@ -57,36 +62,34 @@ impl State {
             let run: Option<&Run> = self.records[other].run();
             *other != id && run.is_some_and(|run| !run.is_stale && run.role.may_take_followers())
         };
-        let Some(leader) =
-            self.decoders.get(&key).copied().into_iter().chain(file_record).find(can_lead)
-        else {
+        let candidates: [Option<Id>; 2] = [self.decoders.get(&key).copied(), file_record];
+        let Some(leader) = candidates.into_iter().flatten().find(can_lead) else {
             if is_sub_asset {
-                self.family(id, file, file_type);
+                self.family_led_by(id, file, file_type);
                 self.decoders.insert(key, id);
             }
-            return Ok(Decoder::ThisJob(file_type));
+            return Ok(WhoDecodes::ThisJob(file_type));
         };
 
         if let Some(cycle) = self.find_cycle(id, leader) {
             return Err(cycle);
         }
-        self.family(leader, file, file_type).lent_uses += 1;
+        self.family_led_by(leader, file, file_type).lent_uses += 1;
         self.add_use(leader);
         self.raise_priority(leader, self.records[&id].priority);
         self.follow(id, leader);
-        Ok(Decoder::Another)
+        Ok(WhoDecodes::Another)
     }
 
     /// Returns the family that a running record leads, creating the family if necessary.
-    fn family(&mut self, leader: Id, file: &Arc<Path>, file_type: TypeId) -> &mut Family {
+    fn family_led_by(&mut self, leader: Id, file: &Arc<Path>, file_type: TypeId) -> &mut Family {
         let role: &mut Role = &mut self.record(leader).run_mut().role;
         if matches!(role, Role::Alone) {
-            let (followers, skipped) = Default::default();
             *role = Role::Leader(Box::new(Family {
                 file: file.clone(),
                 file_type,
-                followers,
-                skipped,
+                followers: BTreeMap::new(),
+                skipped: BTreeSet::new(),
                 lent_uses: 0,
                 checksum: None,
             }));
@@ -128,13 +131,15 @@ impl State {
         file: &Arc<Path>,
         wanted: Wanted<'_>,
     ) -> (Id, Arc<Entry<T>>, bool) {
-        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
         self.record(id).is_sub_asset = true;
-        self.family(leader, file, self.records[&leader].asset_type);
+        self.family_led_by(leader, file, self.records[&leader].asset_type);
         let needs_value: bool = self.enlist(id, leader);
         if !needs_value {
             let path: Arc<Path> = wanted.path.into();
-            self.family(leader, file, TypeId::of::<T>()).skipped.insert((path, TypeId::of::<T>()));
+            self.family_led_by(leader, file, TypeId::of::<T>())
+                .skipped
+                .insert((path, TypeId::of::<T>()));
         }
         self.want_at_depth(id, self.records[&leader].depth.least);
         self.lend_handle(leader, id);
@@ -167,7 +172,8 @@ impl State {
     pub(super) fn conclude_family(&mut self, leader: Id, outcome: &Result<(), LoadError>) {
         self.enlist_missing(leader);
         let record: &mut Record = self.record(leader);
-        let (settings, held) = (record.settings.clone(), mem::take(&mut record.links.held));
+        let settings: Settings = record.settings.clone();
+        let held: Vec<Id> = mem::take(&mut record.links.held);
         let run: &mut Run = record.run_mut();
         let Role::Leader(mut family) = mem::take(&mut run.role) else { unreachable!("it leads") };
         family.followers.insert(leader, run.result.take());
@@ -176,13 +182,16 @@ impl State {
         if self.decoders.get(&key) == Some(&leader) {
             self.decoders.remove(&key);
         }
+
         // The handles that the loader took belong to the file's own asset. That asset is concluded last, so that
         // its sub-assets are ready by the time it is.
         let file_record: Option<Id> = self.lookup(&family.file, family.file_type, &settings);
         let decoding: Option<Arc<Decoding>> = self.decoding_of(&family, &held);
         let mut results = Vec::from_iter(mem::take(&mut family.followers));
         results.sort_by_key(|&(id, _)| Some(id) == file_record);
-        if let Some(&(id, _)) = results.last().filter(|&&(id, _)| Some(id) == file_record) {
+        if let Some(&(id, _)) = results.last()
+            && Some(id) == file_record
+        {
             self.record(id).links.held = held;
         }
 
@@ -190,14 +199,16 @@ impl State {
         let has_file_changed: bool = self.align_with_siblings(leader, &members, &family);
         self.share_inputs(leader, &members);
         for (id, made) in results {
-            let result: Result<Made, LoadError> = self.result_for(id, made, outcome, &family);
+            let result: Result<SizedValue, LoadError> = self.result_for(id, made, outcome, &family);
             let record: &mut Record = self.record(id);
             if (decoding.is_some() || outcome.is_ok()) && !record.run_mut().is_stale {
                 record.decoding.clone_from(&decoding);
             }
             self.conclude_with(id, result);
         }
-        (0..family.lent_uses).for_each(|_| self.remove_use(leader));
+        for _ in 0..family.lent_uses {
+            self.remove_use(leader);
+        }
 
         if has_file_changed {
             self.reloads.request(&family.file);
@@ -205,7 +216,8 @@ impl State {
         }
     }
 
-    /// Returns `None` if the loader failed, or if it ran for the file's own asset and added no sub-asset.
+    /// Returns what the family's members must remember of this run. Returns `None` if the loader failed, or if it
+    /// ran for the file's own asset and added no sub-asset.
     fn decoding_of(&self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
         let is_of_another_file = |id: &Id| -> bool {
             let is_skipped =
@@ -234,11 +246,12 @@ impl State {
             let is_same_loader: bool = old.file == family.file && old.file_type == family.file_type;
             is_same_loader && family.checksum.is_some_and(|new| new != old.checksum)
         };
-        // A reload would not change a sibling that the program inserted, or one that has just failed in the open reload.
+        // A reload would not change a sibling that the program inserted, or one that has just failed in the open
+        // reload.
         let differs = |record: &Record| -> bool {
             matches!(record.phase, Phase::Done)
                 && record.inserted.is_none()
-                && record.staged.as_ref().map_or(record.has_value(), Result::is_ok)
+                && record.reload_result.as_ref().map_or(record.has_value(), Result::is_ok)
                 && record.decoding.as_deref().is_some_and(is_of_other_bytes)
         };
         let has_changed: bool = siblings.iter().any(|id| differs(&self.records[id]));
@@ -250,7 +263,9 @@ impl State {
             removed.take_while(|(it, _)| it.as_encoded_bytes().starts_with(key.as_encoded_bytes()));
         let generations = siblings.iter().map(|id| self.records[id].generation);
         let generation: u64 = generations.chain(removed.map(|(_, it)| *it)).max().unwrap_or(0);
-        members.iter().for_each(|&id| self.record(id).generation = generation);
+        for &id in members {
+            self.record(id).generation = generation;
+        }
 
         let run: &mut Run = self.record(leader).run_mut();
         run.is_stale |= has_changed;
@@ -282,7 +297,8 @@ impl State {
     fn share_inputs(&mut self, leader: Id, members: &[Id]) {
         let record: &Record = &self.records[&leader];
         let run: &Run = record.run().expect("it is running");
-        let (watched, asked_for) = (run.watched.clone(), run.asked_for.clone());
+        let watched: Vec<Arc<Path>> = run.watched.clone();
+        let asked_for: Vec<Arc<Path>> = run.asked_for.clone();
         let must_run_again: bool = run.is_stale || (run.has_met_limit && run.depth > 0);
         let is_stale: bool = run.is_stale;
         let edges = record.links.dependencies.iter();
@@ -315,10 +331,10 @@ impl State {
     fn result_for(
         &mut self,
         id: Id,
-        made: Option<Result<Made, LoadError>>,
+        made: Option<Result<SizedValue, LoadError>>,
         outcome: &Result<(), LoadError>,
         family: &Family,
-    ) -> Result<Made, LoadError> {
+    ) -> Result<SizedValue, LoadError> {
         let record: &mut Record = self.record(id);
         let path: Arc<Path> = record.entry.path().clone();
         match (outcome, made) {

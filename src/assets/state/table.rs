@@ -9,9 +9,9 @@ use std::sync::{Arc, Weak};
 
 use super::budget::Budget;
 use super::cache::Cache;
+use super::path_watches::PathWatches;
 use super::record::{Id, QueueKey, Record};
-use super::reloads::Reloads;
-use super::watches::Watches;
+use super::reload_data::Reloads;
 use crate::PoolManager;
 use crate::assets::entry::{AnyEntry, Generations};
 use crate::assets::error::{LoadError, LoadErrorKind};
@@ -43,9 +43,30 @@ pub(super) struct Aftermath {
     /// Whether a value has been retired or otherwise given up.
     pub(super) has_retired: bool,
     /// Whether `remove_unused` may have more to evict, once the retired values have been destroyed.
-    pub(super) has_unloaded: bool,
+    pub(super) may_unload_more: bool,
     /// Whether the lock was taken inside a destructor. If so, an asset marked `must_go` can be destroyed in place.
     pub(super) is_in_destructor: bool,
+}
+
+/// A stack of records that a traversal has yet to visit. The first is stored inline, so a traversal that visits
+/// only one record does not allocate.
+pub(super) struct WorkList {
+    first: Option<Id>,
+    rest: Vec<Id>,
+}
+
+impl WorkList {
+    pub(super) fn new(first: Id) -> Self {
+        Self { first: Some(first), rest: Vec::new() }
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Id> {
+        self.first.take().or_else(|| self.rest.pop())
+    }
+
+    pub(super) fn extend(&mut self, ids: impl IntoIterator<Item = Id>) {
+        self.rest.extend(ids);
+    }
 }
 
 pub(in crate::assets) struct State {
@@ -55,7 +76,7 @@ pub(in crate::assets) struct State {
     /// components.
     pub(super) by_path: BTreeMap<OsString, Vec<Id>>,
     pub(in crate::assets) settings: SettingsInUse,
-    pub(super) watches: Watches,
+    pub(super) watches: PathWatches,
     /// Incremented whenever a new record or watch may have added a path to `paths_in_use`.
     pub(in crate::assets) paths_version: u64,
     /// The sub-asset whose run is decoding each file. The key is the file's path, its type and its settings'
@@ -64,7 +85,7 @@ pub(in crate::assets) struct State {
     pub(super) queue: BTreeMap<QueueKey, Id>,
     /// Records whose runs may go on with no worker: parked ones, and those with an inserted value.
     pub(super) resumable: Vec<Id>,
-    /// Records that may no longer be needed. `advance` removes those that are not.
+    /// Records that may no longer be needed. `advance` removes the ones that are removable.
     pub(super) maybe_removable: Vec<Id>,
     pub(super) cache: Cache,
     pub(in crate::assets) budget: Budget,
@@ -72,9 +93,10 @@ pub(in crate::assets) struct State {
     pub(in crate::assets) subscribers: Subscribers,
     pub(in crate::assets) mounts: Arc<Mounts>,
     pub(in crate::assets) generations: Arc<Generations>,
-    /// How many reloads have been published. `settled_generation` is how many of those every held frame sees.
+    /// How many reloads have been published.
     pub(super) generation: u64,
-    pub(super) settled_generation: u64,
+    /// How many of the published reloads every held frame sees.
+    pub(super) generation_seen_by_all: u64,
     /// For each path whose record was removed while older frames were held, the generation at its removal.
     pub(super) lately_removed: BTreeMap<OsString, u64>,
     /// A counter that supplies ids, and the sequence numbers that order the queue, the cache and the budget's line.
@@ -82,11 +104,11 @@ pub(in crate::assets) struct State {
     pub(in crate::assets) is_closed: bool,
     /// How many threads are asleep on each `Signal`.
     pub(in crate::assets) sleepers: [usize; 2],
-    /// Set when a run has ended or is no longer wanted, so that the threads asleep on `Signal::Progress` are woken.
+    /// Set when a run has ended or is no longer wanted, so that the threads asleep on `Signal::Unblocked` are woken.
     pub(in crate::assets) must_wake_blocked: bool,
     /// Incremented after retired assets have been destroyed. Each worker then looks for its own `ThreadBound`
     /// values.
-    pub(in crate::assets) death_rounds: u64,
+    pub(in crate::assets) destruction_round: u64,
     pub(in crate::assets) after_unlock: Vec<AfterUnlock>,
     pub(super) aftermath: Aftermath,
     pub(super) service: Weak<dyn Relock>,
@@ -104,7 +126,7 @@ impl State {
             records: BTreeMap::new(),
             by_path: BTreeMap::new(),
             settings: SettingsInUse::default(),
-            watches: Watches::default(),
+            watches: PathWatches::default(),
             paths_version: 0,
             decoders: BTreeMap::new(),
             queue: BTreeMap::new(),
@@ -117,13 +139,13 @@ impl State {
             mounts: Arc::new(mounts),
             generations: Arc::new(Generations::new(manager)),
             generation: 0,
-            settled_generation: 0,
+            generation_seen_by_all: 0,
             lately_removed: BTreeMap::new(),
             clock: 0,
             is_closed: false,
             sleepers: [0; 2],
             must_wake_blocked: false,
-            death_rounds: 0,
+            destruction_round: 0,
             after_unlock: Vec::new(),
             aftermath: Aftermath::default(),
             service,
@@ -150,8 +172,8 @@ impl State {
         start: impl IntoIterator<Item = Id>,
         next: impl Fn(Id) -> I,
     ) -> BTreeSet<Id> {
-        let (mut found, mut rest): (BTreeSet<Id>, Vec<Id>) =
-            (BTreeSet::new(), Vec::from_iter(start));
+        let mut found: BTreeSet<Id> = BTreeSet::new();
+        let mut rest: Vec<Id> = Vec::from_iter(start);
         while let Some(id) = rest.pop() {
             if found.insert(id) {
                 rest.extend(next(id));
@@ -194,8 +216,12 @@ impl State {
 
     /// Returns the entries of the cached assets, each set to destroy its value wherever the entry is last dropped.
     pub(in crate::assets) fn detach_cache(&self) -> Vec<Arc<dyn AnyEntry>> {
-        let entries = self.cache.unused.values().map(|id| self.records[id].entry.clone());
-        entries.inspect(|entry| entry.die_in_place()).collect()
+        let entries: Vec<Arc<dyn AnyEntry>> =
+            self.cache.unused.values().map(|id| self.records[id].entry.clone()).collect();
+        for entry in &entries {
+            entry.die_in_place();
+        }
+        entries
     }
 
     /// Carries out the consequences of a change. It loops, because each step may create work for the others.
@@ -214,9 +240,10 @@ impl State {
             } else if let Some(id) = self.maybe_removable.pop() {
                 self.remove_if_unneeded(id);
             } else {
-                return self.follow_up_at_barrier();
+                break;
             }
         }
+        self.follow_up_at_barrier();
     }
 
     fn remove_if_unneeded(&mut self, id: Id) {
@@ -237,7 +264,7 @@ impl State {
             self.by_path.remove(&key);
         }
 
-        if self.settled_generation < self.generation {
+        if self.generation_seen_by_all < self.generation {
             self.lately_removed.insert(key, self.generation);
         }
         self.drop_later(record);
@@ -268,10 +295,13 @@ impl Drop for State {
         for record in self.records.values().filter(|record| record.uses > 0) {
             if !record.has_outcome() {
                 let error = LoadError::new(record.path(), LoadErrorKind::Cancelled);
-                self.after_unlock.push(Box::new(record.entry.status().settle(Err(error), None)));
+                self.after_unlock
+                    .push(Box::new(record.entry.status().set_outcome(Err(error), None)));
             }
         }
         // Run these only after every load has an outcome, because the user code in them may wait for any load.
-        self.after_unlock.drain(..).for_each(|announce| _ = catching(announce));
+        for work in self.after_unlock.drain(..) {
+            _ = catching(work);
+        }
     }
 }

@@ -7,30 +7,30 @@ use std::cmp::Reverse;
 use std::mem;
 
 use super::record::{Edge, Id, Phase, Place, QueueKey, Record};
-use super::table::State;
+use super::table::{State, WorkList};
 use crate::assets::priority::Priority;
 
 impl State {
     pub(super) fn add_use(&mut self, id: Id) {
-        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
-        while let Some(id) = next.take().or_else(|| rest.pop()) {
+        let mut work = WorkList::new(id);
+        while let Some(id) = work.pop() {
             let record: &mut Record = self.record(id);
             record.uses += 1;
             if record.uses == 1 {
-                rest.extend(record.links.dependencies.keys());
-                self.place(id);
+                work.extend(record.links.dependencies.keys().copied());
+                self.update_place(id);
             }
         }
     }
 
     /// Removes one use. A dependent becomes unused before its dependencies do, so it is also evicted before them.
     pub(super) fn remove_use(&mut self, id: Id) {
-        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
-        while let Some(id) = next.take().or_else(|| rest.pop()) {
+        let mut work = WorkList::new(id);
+        while let Some(id) = work.pop() {
             let record: &mut Record = self.record(id);
             record.uses -= 1;
             if record.uses == 0 {
-                rest.extend(record.links.dependencies.keys());
+                work.extend(record.links.dependencies.keys().copied());
                 if let Phase::Running(run) = &mut record.phase {
                     // The dependencies that the run has consumed may now be evicted, and a change to their files
                     // would then not reach this run.
@@ -38,28 +38,30 @@ impl State {
                     self.must_wake_blocked = true;
                     self.resumable.push(id);
                 }
-                self.place(id);
+                self.update_place(id);
             }
         }
     }
 
     /// Raises the priority of a record, and of everything that it waits for.
     pub(in crate::assets) fn raise_priority(&mut self, id: Id, priority: Priority) {
-        let (mut next, mut rest): (Option<Id>, Vec<Id>) = (Some(id), Vec::new());
-        while let Some(id) = next.take().or_else(|| rest.pop()) {
-            if let Some(record) = self.records.get_mut(&id).filter(|it| it.priority < priority) {
+        let mut work = WorkList::new(id);
+        while let Some(id) = work.pop() {
+            if let Some(record) = self.records.get_mut(&id)
+                && record.priority < priority
+            {
                 record.priority = priority;
-                rest.extend(record.parts());
+                work.extend(record.parts());
                 if record.is_queued() {
-                    self.place(id);
+                    self.update_place(id);
                 }
-                rest.extend(self.reloads.raise_with(id, priority));
+                work.extend(self.reloads.raise_with(id, priority));
             }
         }
     }
 
     /// Moves a record to the queue, the cache or neither, according to its phase, uses and value.
-    pub(super) fn place(&mut self, id: Id) {
+    pub(super) fn update_place(&mut self, id: Id) {
         let now: u64 = self.tick();
         let is_reloading: bool = self.reloads.includes(id);
         let record: &mut Record = self.records.get_mut(&id).expect("only a live record is placed");
@@ -93,7 +95,8 @@ impl State {
         match new {
             Place::Queue(key) => _ = self.queue.insert(key, id),
             Place::Cache { since, bytes } => self.cache.insert(since, bytes, id),
-            Place::Nowhere => self.maybe_removable.extend(is_removable.then_some(id)),
+            Place::Nowhere if is_removable => self.maybe_removable.push(id),
+            Place::Nowhere => {}
         }
     }
 
@@ -110,18 +113,21 @@ impl State {
     /// Removes the record's edges for which `keep` returns false. `keep` may modify the others.
     pub(super) fn keep_edges(&mut self, id: Id, keep: impl Fn(&mut Edge) -> bool) {
         let record: &mut Record = self.record(id);
-        let (was_in_use, mut lost): (bool, Vec<Id>) = (record.uses > 0, Vec::new());
+        let was_in_use: bool = record.uses > 0;
+        let mut lost: Vec<Id> = Vec::new();
         record.links.dependencies.retain(|&dependency, edge| {
             let is_kept: bool = keep(edge);
-            lost.extend((!is_kept).then_some(dependency));
+            if !is_kept {
+                lost.push(dependency);
+            }
             is_kept
         });
 
         for dependency in lost {
-            let round: u64 = self.death_rounds;
+            let round: u64 = self.destruction_round;
             let record: &mut Record = self.record(dependency);
             record.links.dependents.remove(&id);
-            record.caching.orphaned_in = Some(round);
+            record.caching.lost_dependent_in_round = Some(round);
             self.maybe_removable.push(dependency);
             if was_in_use {
                 self.remove_use(dependency);

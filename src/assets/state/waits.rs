@@ -1,8 +1,8 @@
 //! A loader's dependencies: requesting them, and waiting for them without deadlock.
 //!
-//! A waiting loader calls `State::step` in a loop. If no worker has started the dependency, the waiting worker runs
-//! it. Each run records what it is `waiting_on`, and these links form a **wait chain**. A wait that would close the
-//! chain into a loop fails with `Cycle`.
+//! A waiting loader calls `State::next_wait_step` in a loop. If no worker has started the dependency, the waiting
+//! worker runs it. Each run records what it is `waiting_on`, and these links form a **wait chain**. A wait that
+//! would close the chain into a loop fails with `Cycle`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,13 +18,15 @@ use crate::assets::priority::Priority;
 use crate::assets::progress::SharedProgress;
 
 /// What a loader that needs a dependency must do next.
-pub(in crate::assets) enum Step<T: 'static> {
+pub(in crate::assets) enum WaitStep<T: 'static> {
     Return(Result<Ref<T>, LoadError>),
     Run(Job),
     Sleep,
 }
 
 impl State {
+    /// Finds or creates the record that `job`'s loader asks for, and adds an edge to it. The dependency inherits
+    /// the job's priority and groups. Fails if the job's depth has reached `limit`.
     pub(in crate::assets) fn add_dependency<T: Send + Sync + 'static>(
         &mut self,
         job: &Job,
@@ -35,7 +37,7 @@ impl State {
             self.record(job.id).run_mut().has_met_limit = true;
             return Err(LoadError::new(wanted.path, LoadErrorKind::TooDeep { limit }));
         }
-        let (id, entry): (Id, Arc<Entry<T>>) = self.find(wanted);
+        let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
         self.record(job.id).run_mut().asked_for.push(entry.path().clone());
         // No line of user code requests a folder's files, so attribute them to the line that requested the folder.
         #[cfg(feature = "leak-detection")]
@@ -44,17 +46,19 @@ impl State {
         }
 
         let owner: &Record = &self.records[&job.id];
-        let groups = owner.shares.values().map(|share| share.progress.clone());
-        let (priority, groups): (Priority, Vec<SharedProgress>) =
-            (owner.priority, groups.collect());
-        groups.iter().for_each(|progress| self.count_in_progress(id, progress, true));
+        let priority: Priority = owner.priority;
+        let groups: Vec<SharedProgress> =
+            owner.progress_tokens.values().map(|token| token.progress.clone()).collect();
+        for progress in &groups {
+            self.count_in_progress(id, progress, true);
+        }
 
         self.raise_priority(id, priority);
         self.want_at_depth(id, job.depth + 1);
         let record: &mut Record = self.record(id);
         if matches!(record.phase, Phase::Pending) {
             record.is_requested_by_loader = true;
-            self.place(id);
+            self.update_place(id);
         }
         self.add_edge(job.id, id);
         Ok((id, entry))
@@ -83,24 +87,24 @@ impl State {
     /// A dependency that is not running is run by the job that needs it, so no load waits for a free worker. If the
     /// dependency is running elsewhere, the job looks for other work before it sleeps: one of the `others` that it
     /// has asked for, or a record that the dependency is waiting for.
-    pub(in crate::assets) fn step<T: Send + Sync + 'static>(
+    pub(in crate::assets) fn next_wait_step<T: Send + Sync + 'static>(
         &mut self,
         job: &Job,
         (id, entry): (Id, &Entry<T>),
         others: &mut Vec<Id>,
-    ) -> Step<T> {
+    ) -> WaitStep<T> {
         self.record(job.id).run_mut().waiting_on = None;
         if let Err(error) = self.check_wanted(job.id) {
-            return Step::Return(Err(error));
+            return WaitStep::Return(Err(error));
         }
 
         let depth: usize = job.depth + 1;
         let next: Id = match self.record(id).phase {
-            Phase::Done => return Step::Return(self.consume(job.id, id, entry)),
+            Phase::Done => return WaitStep::Return(self.consume(job.id, id, entry)),
             Phase::Pending => id,
             Phase::Running(_) => {
                 if let Some(error) = self.find_cycle(job.id, id) {
-                    return Step::Return(Err(error));
+                    return WaitStep::Return(Err(error));
                 }
                 let own: Option<Id> = self.pop_runnable(others, depth);
                 own.or_else(|| self.runnable_behind(id, depth)).unwrap_or(id)
@@ -109,15 +113,20 @@ impl State {
 
         let record: &Record = &self.records[&next];
         let must_sleep: bool = record.run().is_some();
-        if let Some(error) = record.refusal_at(depth).filter(|_| !must_sleep).cloned() {
+        if !must_sleep && let Some(error) = record.refusal_at(depth).cloned() {
             self.mark_consumed(job.id, id);
             self.record(job.id).run_mut().has_met_limit = true;
-            return Step::Return(Err(error));
+            return WaitStep::Return(Err(error));
         }
         self.record(job.id).run_mut().waiting_on = Some(next);
-        if must_sleep { Step::Sleep } else { Step::Run(self.claim(next, depth, job.age)) }
+        if must_sleep {
+            WaitStep::Sleep
+        } else {
+            WaitStep::Run(self.claim(next, depth, job.started_at))
+        }
     }
 
+    /// Pops `ids` until it finds a queued record that may run at `depth`, and returns that record.
     fn pop_runnable(&self, ids: &mut Vec<Id>, depth: usize) -> Option<Id> {
         let is_runnable =
             |record: &Record| record.is_queued() && record.refusal_at(depth).is_none();
@@ -148,8 +157,8 @@ impl State {
         self.record(id).links.dependencies.entry(dependency).or_default().is_consumed = true;
     }
 
-    /// Returns a finished dependency's result to the run of `id`. If the result is staged, `id` joins the open
-    /// reload.
+    /// Returns a finished dependency's result to the run of `id`. If that is a reload result, `id` joins the
+    /// open reload.
     fn consume<T: Send + Sync>(
         &mut self,
         id: Id,
@@ -158,9 +167,9 @@ impl State {
     ) -> Result<Ref<T>, LoadError> {
         self.mark_consumed(id, dependency);
         let published = || entry.result(&entry.status()).expect("it is done, and has an outcome");
-        let (has_value, record): (bool, &Record) =
-            (self.records[&id].has_value(), &self.records[&dependency]);
-        let result: Result<Ref<T>, LoadError> = match &record.staged {
+        let has_value: bool = self.records[&id].has_value();
+        let record: &Record = &self.records[&dependency];
+        let result: Result<Ref<T>, LoadError> = match &record.reload_result {
             None => return published(),
             Some(Ok(made)) => Ok(made.value.downcast_ref().cloned().expect("it is of this type")),
             Some(Err(error)) if !record.has_value() => Err(error.clone()),
@@ -189,10 +198,14 @@ impl State {
         if links.iter().any(is_stale) {
             // Stop every run in the chain. Otherwise the run above would restart this one, which would meet the
             // same stale run again.
-            links.iter().for_each(|&link| self.make_stale(link));
+            for &link in &links {
+                self.make_stale(link);
+            }
         }
         // The edge that would close the cycle is not kept, so use watches to let a change reach this record.
-        self.paths_behind(links.into_iter()).into_iter().for_each(|path| self.watch(id, path));
+        for path in self.paths_behind(links.into_iter()) {
+            self.watch(id, path);
+        }
         Some(LoadError::with_chain(chain, LoadErrorKind::Cycle))
     }
 

@@ -11,16 +11,16 @@ use super::writers::open_for_writing;
 /// How long a closed file must go without changes before it is reloaded.
 const QUIET: Duration = Duration::from_millis(50);
 /// Whether the system sends an event when a writer closes a file.
-const TELLS_OF_CLOSE: bool = cfg!(any(target_os = "linux", target_os = "android"));
+const HAS_CLOSE_EVENTS: bool = cfg!(any(target_os = "linux", target_os = "android"));
 /// Replaces `QUIET` for a file that may still be open for writing.
-const QUIET_WHILE_OPEN: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 1000 } else { 200 });
+const QUIET_WHILE_OPEN: Duration = Duration::from_millis(if HAS_CLOSE_EVENTS { 1000 } else { 200 });
 /// Replaces `QUIET` for a file that a process is known to have open for writing.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 /// A file that is saved continuously is reloaded at this interval. The interval is longer without
 /// close events, because such a file then looks the same as a slow export.
-const LONGEST_WAIT: Duration = Duration::from_millis(if TELLS_OF_CLOSE { 500 } else { 5000 });
+const LONGEST_WAIT: Duration = Duration::from_millis(if HAS_CLOSE_EVENTS { 500 } else { 5000 });
 
-struct Change {
+struct PendingChange {
     /// Where the changes happened. Several layers can have a file with the same path.
     on_disk: BTreeSet<PathBuf>,
     is_folder: bool,
@@ -29,39 +29,40 @@ struct Change {
     /// A writer may still have the file open.
     is_open: bool,
     /// The time of the oldest write that has not been reported. `None` if all have been.
-    first: Option<Instant>,
+    first_unreported: Option<Instant>,
     /// The time of the latest write.
-    last: Instant,
-    /// `last`, or a later time at which a process was seen to have the file open.
-    last_sign: Instant,
+    last_write: Instant,
+    /// `last_write`, or a later time at which a process was seen to have the file open.
+    last_seen_open: Instant,
 }
 
-impl Change {
+impl PendingChange {
     fn is_quiet(&self, now: Instant) -> bool {
-        match self.is_open {
-            true => now - self.last_sign >= QUIET_WHILE_OPEN,
-            false => now - self.last >= QUIET,
+        if self.is_open {
+            now - self.last_seen_open >= QUIET_WHILE_OPEN
+        } else {
+            now - self.last_write >= QUIET
         }
     }
 
     /// Returns whether to reload the file now: it is quiet, or a finished save has waited too long.
     fn is_due(&self, now: Instant) -> bool {
-        let may_hurry = !(self.is_open && TELLS_OF_CLOSE);
-        self.first
+        let may_hurry = !(self.is_open && HAS_CLOSE_EVENTS);
+        self.first_unreported
             .is_some_and(|first| self.is_quiet(now) || (may_hurry && now - first >= LONGEST_WAIT))
     }
 }
 
 /// The changes that are ready to be reported to the service.
 #[derive(Default)]
-pub(super) struct Due {
+pub(super) struct DueChanges {
     pub(super) files: Vec<PathBuf>,
     /// The files, and also the folders that were added or removed.
     pub(super) all: Vec<PathBuf>,
 }
 
 #[derive(Default)]
-pub(super) struct Pending(BTreeMap<PathBuf, Change>);
+pub(super) struct Pending(BTreeMap<PathBuf, PendingChange>);
 
 impl Pending {
     pub(super) fn is_empty(&self) -> bool {
@@ -71,27 +72,28 @@ impl Pending {
     /// Records a change. `is_open` is what an event for this exact path implied about its writer.
     pub(super) fn note(&mut self, difference: Difference, on_disk: PathBuf, is_open: Option<bool>) {
         let Difference { path, before, now: stamp } = difference;
-        let (now, is_folder) =
-            (Instant::now(), stamp.into_iter().chain(before).all(|it| it.is_folder));
+        let now = Instant::now();
+        let is_folder = [stamp, before].iter().flatten().all(|stamp| stamp.is_folder);
         // A file in a new folder may have been opened before the folder was watched.
         let is_fresh = stamp.is_some_and(|stamp| stamp.age() < QUIET_WHILE_OPEN);
-        let change: &mut Change = self.0.entry(path).or_insert(Change {
+        let change: &mut PendingChange = self.0.entry(path).or_insert(PendingChange {
             on_disk: BTreeSet::new(),
             is_folder,
             is_new: before.is_none(),
             is_open: is_fresh,
-            first: None,
-            last: now,
-            last_sign: now,
+            first_unreported: None,
+            last_write: now,
+            last_seen_open: now,
         });
         // Without close events, a rename is no evidence that the writer has finished.
-        let is_open = is_open.filter(|&is_open| is_open || TELLS_OF_CLOSE);
+        let is_open = is_open.filter(|&is_open| is_open || HAS_CLOSE_EVENTS);
         change.on_disk.insert(on_disk);
         change.is_folder &= is_folder;
         change.is_open = is_open.unwrap_or(change.is_open || (is_fresh && before.is_none()))
             && stamp.is_some_and(|stamp| !stamp.is_folder);
-        change.first.get_or_insert(now);
-        (change.last, change.last_sign) = (now, now);
+        change.first_unreported.get_or_insert(now);
+        change.last_write = now;
+        change.last_seen_open = now;
     }
 
     /// Each file that is being held back, and whether it is new.
@@ -100,20 +102,20 @@ impl Pending {
         files.map(|(path, change)| (path.clone(), change.is_new)).collect()
     }
 
-    pub(super) fn take_due(&mut self) -> Due {
+    pub(super) fn take_due(&mut self) -> DueChanges {
         // All steps use the same time. Otherwise a file could become due during the search for
         // writers, and be reported without having been part of that search.
         let now = Instant::now();
         self.wait_for_known_writers(now);
 
-        let mut due = Due::default();
+        let mut due = DueChanges::default();
         self.0.retain(|path, change| {
             if change.is_folder {
                 return true;
             }
             let is_quiet = change.is_quiet(now);
             if change.is_due(now) {
-                change.first = None;
+                change.first_unreported = None;
                 change.is_new = false;
                 due.files.push(path.clone());
             }
@@ -121,15 +123,17 @@ impl Pending {
         });
 
         // A folder is reported only after everything inside it.
-        let is_settled = |(path, change): &(&PathBuf, &Change)| {
+        let is_settled = |(path, change): &(&PathBuf, &PendingChange)| {
             let after: (Bound<&Path>, Bound<&Path>) = (Bound::Excluded(path), Bound::Unbounded);
-            let next: Option<(&PathBuf, &Change)> = self.0.range::<Path, _>(after).next();
+            let next: Option<(&PathBuf, &PendingChange)> = self.0.range::<Path, _>(after).next();
             change.is_folder
                 && change.is_quiet(now)
                 && !next.is_some_and(|next| next.0.starts_with(path))
         };
         due.all = self.0.iter().filter(is_settled).map(|(path, _)| path.clone()).collect();
-        due.all.iter().for_each(|folder| _ = self.0.remove(folder));
+        for folder in &due.all {
+            self.0.remove(folder);
+        }
         due.all.extend_from_slice(&due.files);
         due
     }
@@ -139,10 +143,10 @@ impl Pending {
     /// Every due file is checked, whatever its events said. A close event may come from another
     /// process than the writer, such as `touch`, and a rename says nothing about the writer.
     fn wait_for_known_writers(&mut self, now: Instant) {
-        let may_wait = |change: &&mut Change| {
-            !change.is_folder && change.is_due(now) && now - change.last < LONGEST_QUIET
+        let may_wait = |change: &&mut PendingChange| {
+            !change.is_folder && change.is_due(now) && now - change.last_write < LONGEST_QUIET
         };
-        let mut due: Vec<(Vec<PathBuf>, &mut Change)> = Vec::new();
+        let mut due: Vec<(Vec<PathBuf>, &mut PendingChange)> = Vec::new();
         for change in self.0.values_mut().filter(may_wait) {
             let real_paths = change.on_disk.iter().filter_map(|path| path.canonicalize().ok());
             due.push((real_paths.collect(), change));
@@ -151,7 +155,8 @@ impl Pending {
         let open = open_for_writing(&due.iter().flat_map(|(paths, _)| paths).cloned().collect());
         for (paths, change) in due {
             if paths.iter().any(|path| open.contains(path)) {
-                (change.is_open, change.last_sign) = (true, now);
+                change.is_open = true;
+                change.last_seen_open = now;
             }
         }
     }

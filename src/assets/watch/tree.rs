@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::watches::{IS_FOR_EACH_FOLDER, Watches};
+use super::os_watches::{NEEDS_WATCH_PER_FOLDER, OsWatches};
 use crate::assets::paths::join;
 use crate::assets::source::{MountId, Stamp, WatchRoot};
 
@@ -33,11 +33,12 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    /// The root need not exist. The periodic scan finds it when it appears.
+    /// Reads the stamps under a root, and watches it. The root need not exist.
+    /// The periodic scan finds it when it appears.
     pub(super) fn new(
         layer: Option<MountId>,
         WatchRoot { folder, prefix }: WatchRoot,
-        watches: &mut Watches,
+        watches: &mut OsWatches,
     ) -> io::Result<Self> {
         let root = match fs::read_dir(&folder) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
@@ -47,13 +48,20 @@ impl Tree {
         let root = root.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot watch the folder {folder:?}: {error}"))
         })?;
-        let (stamps, targets, names, last_patrolled) = Default::default();
-        let mut tree = Self { layer, root, prefix, stamps, targets, names, last_patrolled };
+        let mut tree = Self {
+            layer,
+            root,
+            prefix,
+            stamps: BTreeMap::new(),
+            targets: BTreeMap::new(),
+            names: BTreeMap::new(),
+            last_patrolled: PathBuf::new(),
+        };
         tree.examine(Path::new(""), true, watches);
         Ok(tree)
     }
 
-    /// Does not use `Path::join`, which adds a separator for the empty path and so would follow a link.
+    /// Joins `path` to the root. `Path::join` would add a separator for the empty path, and so follow a link.
     pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
         self.root.iter().chain(path).collect()
     }
@@ -68,17 +76,13 @@ impl Tree {
 
     /// Every path in this tree that leads to the given real path.
     pub(super) fn names_of(&self, real: &Path) -> Vec<PathBuf> {
-        let through = |above: &Path| -> Option<Vec<PathBuf>> {
-            let rest: &Path = real.strip_prefix(above).ok()?;
-            Some(
-                self.names
-                    .get(above)?
-                    .iter()
-                    .map(|name| name.iter().chain(rest).collect())
-                    .collect(),
-            )
-        };
-        real.ancestors().filter_map(through).flatten().collect()
+        let mut paths: Vec<PathBuf> = Vec::new();
+        for above in real.ancestors() {
+            if let (Ok(rest), Some(names)) = (real.strip_prefix(above), self.names.get(above)) {
+                paths.extend(names.iter().map(|name| name.iter().chain(rest).collect()));
+            }
+        }
+        paths
     }
 
     pub(super) fn needs_watch(&self, real: &Path) -> bool {
@@ -112,13 +116,13 @@ impl Tree {
         &mut self,
         start: &Path,
         is_thorough: bool,
-        watches: &mut Watches,
+        watches: &mut OsWatches,
     ) -> Vec<Difference> {
         let mut differences = Vec::new();
         let mut rest = vec![(start.to_owned(), is_thorough)];
         while let Some((path, is_thorough)) = rest.pop() {
-            let (on_disk, before): (PathBuf, Option<Stamp>) =
-                (self.on_disk(&path), self.stamp(&path));
+            let on_disk: PathBuf = self.on_disk(&path);
+            let before: Option<Stamp> = self.stamp(&path);
             let now: Option<Stamp> = Stamp::of(&on_disk);
             if now == before && !is_thorough {
                 continue;
@@ -130,22 +134,24 @@ impl Tree {
 
             let folder_of =
                 |stamp: Option<Stamp>| stamp.filter(|it| it.is_folder).map(|it| it.identity);
-            let is_other_folder = folder_of(now) != folder_of(before);
+            let folder_now = folder_of(now);
+            let folder_before = folder_of(before);
+            let is_other_folder = folder_now != folder_before;
             let is_entered = self.follow(&path, now, is_other_folder, watches);
-            if folder_of(now).or(folder_of(before)).is_some() {
+            if folder_now.is_some() || folder_before.is_some() {
                 let known = self.below(&path).filter(|below| below.parent() == Some(&path));
                 let mut children: BTreeSet<PathBuf> = known.cloned().collect();
                 // `follow` has set the watch, so a file too new for this listing causes an event.
-                let listed = is_entered.then(|| fs::read_dir(&on_disk).ok()).flatten();
-                children.extend(
-                    listed.into_iter().flatten().flatten().map(|it| path.join(it.file_name())),
-                );
-                rest.extend(
-                    children.into_iter().map(|child| (child, is_thorough || is_other_folder)),
-                );
+                if is_entered && let Ok(listed) = fs::read_dir(&on_disk) {
+                    children.extend(listed.flatten().map(|entry| path.join(entry.file_name())));
+                }
+                for child in children {
+                    rest.push((child, is_thorough || is_other_folder));
+                }
             }
 
-            if now != before && folder_of(now).and(folder_of(before)).is_none() {
+            let is_still_folder = folder_now.is_some() && folder_before.is_some();
+            if now != before && !is_still_folder {
                 differences.push(Difference { path, before, now });
             }
         }
@@ -159,19 +165,23 @@ impl Tree {
         path: &Path,
         stamp: Option<Stamp>,
         is_new: bool,
-        watches: &mut Watches,
+        watches: &mut OsWatches,
     ) -> bool {
-        let (is_folder, is_link) =
-            stamp.map_or((false, false), |stamp| (stamp.is_folder, stamp.is_link));
-        let is_way_in = is_link || path.as_os_str().is_empty();
-        let needs_target = is_way_in || (is_folder && IS_FOR_EACH_FOLDER);
+        let is_folder = stamp.is_some_and(|stamp| stamp.is_folder);
+        let is_link = stamp.is_some_and(|stamp| stamp.is_link);
+        let is_root_or_link = is_link || path.as_os_str().is_empty();
+        let needs_real_path = is_root_or_link || (is_folder && NEEDS_WATCH_PER_FOLDER);
         let real: Option<PathBuf> =
-            needs_target.then(|| self.on_disk(path).canonicalize().ok()).flatten();
-        let has_moved = self.set_target(path, real.as_deref().filter(|_| is_way_in));
+            if needs_real_path { self.on_disk(path).canonicalize().ok() } else { None };
+        let target: Option<&Path> = if is_root_or_link { real.as_deref() } else { None };
+        let has_moved = self.set_target(path, target);
         let Some(real) = real else { return is_folder };
-        if IS_FOR_EACH_FOLDER || is_new || has_moved {
-            watches.renew(real.parent().filter(|_| !is_folder).unwrap_or(&real));
+
+        if NEEDS_WATCH_PER_FOLDER || is_new || has_moved {
+            let folder: &Path = if is_folder { &real } else { real.parent().unwrap_or(&real) };
+            watches.renew(folder);
         }
+
         let leads_back =
             |above: &Path| self.on_disk(above).canonicalize().is_ok_and(|it| it == real);
         is_folder && !(is_link && path.ancestors().skip(1).any(leads_back))
@@ -183,9 +193,12 @@ impl Tree {
             return false;
         }
         if let Some(old) = self.targets.remove(path)
-            && self.names.get_mut(&old).is_some_and(|names| names.remove(path) && names.is_empty())
+            && let Some(names) = self.names.get_mut(&old)
         {
-            self.names.remove(&old);
+            let was_listed = names.remove(path);
+            if was_listed && names.is_empty() {
+                self.names.remove(&old);
+            }
         }
         if let Some(real) = real {
             self.targets.insert(path.into(), real.into());

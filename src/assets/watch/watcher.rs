@@ -1,4 +1,5 @@
-//! The watcher's thread, which joins the system's events, the trees and the service.
+//! The watcher's thread. In a loop, it gathers the system's events, checks the trees for changes, and asks the
+//! service to reload the files that are due.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,10 +11,10 @@ use std::{io, thread};
 use notify::EventKind;
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
 
-use super::pending::{Due, Pending};
+use super::os_watches::{Message, OsWatches};
+use super::pending::{DueChanges, Pending};
 use super::tree::{Difference, Tree};
-use super::watches::{Message, Watches};
-use crate::assets::changes::Changes;
+use crate::assets::changes::Reloader;
 use crate::assets::events::Event;
 use crate::assets::guarded::{catching, lock};
 use crate::assets::loader::Loaders;
@@ -21,9 +22,9 @@ use crate::assets::shared::Shared;
 use crate::assets::source::{MountId, WatchRoot};
 
 /// Events are gathered for this long, so that many writes to a file cost one check.
-const GATHER: Duration = Duration::from_millis(10);
+const GATHER_TIME: Duration = Duration::from_millis(10);
 /// The interval between patrols, which check paths that no event has named.
-const PATROL: Duration = Duration::from_millis(250);
+const PATROL_INTERVAL: Duration = Duration::from_millis(250);
 /// How many paths of each tree one patrol checks.
 const PATROLLED_PATHS: usize = 256;
 
@@ -67,22 +68,28 @@ impl Hints {
     }
 }
 
-struct Disk {
-    watches: Watches,
+/// The watcher's state, which its thread shares with `mount` and `unmount`.
+struct WatcherState {
+    watches: OsWatches,
     trees: Vec<Tree>,
     pending: Pending,
 }
 
-impl Disk {
+impl WatcherState {
     /// Checks the hinted paths, patrols if asked to, and records the changes in `pending`. Returns
     /// whether it found any.
-    fn look(&mut self, hints: Hints, is_patrol: bool) -> bool {
-        let (mut is_different, mut has_lost_folder) = (false, false);
+    fn find_changes(&mut self, hints: Hints, is_patrol: bool) -> bool {
+        let mut is_different = false;
+        let mut has_lost_folder = false;
         for tree in &mut self.trees {
             // Under Wine a removed folder stays until its watch is closed, and no event reports it.
-            if let Some(root) = tree.real_root_if_empty().filter(|_| cfg!(windows) && is_patrol) {
+            if cfg!(windows)
+                && is_patrol
+                && let Some(root) = tree.real_root_if_empty()
+            {
                 self.watches.renew(root);
             }
+
             let hinted = hints.paths.iter().flat_map(|(real, hint)| {
                 tree.names_of(real).into_iter().map(move |path| (path, *hint))
             });
@@ -90,14 +97,16 @@ impl Disk {
             if hints.were_events_lost {
                 places.push((PathBuf::new(), Hint { is_replaced: true, ..Hint::default() }));
             } else if is_patrol {
-                places.extend(
-                    tree.patrol(PATROLLED_PATHS).into_iter().map(|it| (it, Hint::default())),
-                );
+                for path in tree.patrol(PATROLLED_PATHS) {
+                    places.push((path, Hint::default()));
+                }
             }
+
             // Children first, so that each file is found with its own hint.
             for (path, hint) in places.into_iter().rev() {
                 for mut difference in differences(tree, &path, hint, &mut self.watches) {
-                    let is_open: Option<bool> = hint.is_open.filter(|_| difference.path == path);
+                    let is_open: Option<bool> =
+                        if difference.path == path { hint.is_open } else { None };
                     let on_disk: PathBuf = tree.on_disk(&difference.path);
                     has_lost_folder |=
                         difference.before.is_some_and(|it| it.is_folder || it.is_link);
@@ -119,7 +128,13 @@ impl Disk {
     }
 }
 
-fn differences(tree: &mut Tree, path: &Path, hint: Hint, watches: &mut Watches) -> Vec<Difference> {
+/// Examines `path`. A file that an event reported as written counts as changed, even if its stamp is the same.
+fn differences(
+    tree: &mut Tree,
+    path: &Path,
+    hint: Hint,
+    watches: &mut OsWatches,
+) -> Vec<Difference> {
     let before = tree.stamp(path);
     let mut found: Vec<Difference> = tree.examine(path, hint.is_replaced, watches);
     if found.is_empty() && hint.is_written && before.is_some_and(|stamp| !stamp.is_folder) {
@@ -129,7 +144,7 @@ fn differences(tree: &mut Tree, path: &Path, hint: Hint, watches: &mut Watches) 
 }
 
 /// Dropping the watcher closes its channel of events, which ends its thread.
-pub(in crate::assets) struct Watcher(Arc<Mutex<Disk>>);
+pub(in crate::assets) struct Watcher(Arc<Mutex<WatcherState>>);
 
 impl Watcher {
     pub(in crate::assets) fn start(
@@ -138,13 +153,16 @@ impl Watcher {
         roots: Vec<impl Into<WatchRoot>>,
     ) -> io::Result<Self> {
         let (sender, events): (Sender<Message>, Receiver<Message>) = mpsc::channel();
-        let disk =
-            Disk { watches: Watches::new(sender)?, trees: Vec::new(), pending: Pending::default() };
-        let watcher = Self(Arc::new(Mutex::new(disk)));
+        let state = WatcherState {
+            watches: OsWatches::new(sender)?,
+            trees: Vec::new(),
+            pending: Pending::default(),
+        };
+        let watcher = Self(Arc::new(Mutex::new(state)));
         watcher.add(None, roots)?;
         let thread = WatchThread {
             events,
-            disk: Arc::downgrade(&watcher.0),
+            state: Arc::downgrade(&watcher.0),
             shared: Arc::downgrade(shared),
             loaders: Arc::downgrade(loaders),
         };
@@ -157,86 +175,97 @@ impl Watcher {
         layer: Option<MountId>,
         roots: Vec<impl Into<WatchRoot>>,
     ) -> io::Result<()> {
-        let disk: &mut Disk = &mut lock(&self.0);
-        let trees = roots.into_iter().map(|root| Tree::new(layer, root.into(), &mut disk.watches));
+        let state: &mut WatcherState = &mut lock(&self.0);
+        let trees = roots.into_iter().map(|root| Tree::new(layer, root.into(), &mut state.watches));
         let trees: io::Result<Vec<Tree>> = trees.collect();
-        let trees: Vec<Tree> = trees.inspect_err(|_| disk.drop_needless_watches())?;
-        disk.trees.extend(trees);
+        let trees: Vec<Tree> = trees.inspect_err(|_| state.drop_needless_watches())?;
+        state.trees.extend(trees);
         Ok(())
     }
 
     pub(in crate::assets) fn remove(&self, layer: MountId) {
-        let mut disk = lock(&self.0);
-        disk.trees.retain(|tree| tree.layer != Some(layer));
-        disk.drop_needless_watches();
+        let mut state = lock(&self.0);
+        state.trees.retain(|tree| tree.layer != Some(layer));
+        state.drop_needless_watches();
     }
 }
 
 /// Holds only weak references, so that a sleeping thread does not keep the service alive.
 struct WatchThread {
     events: Receiver<Message>,
-    disk: Weak<Mutex<Disk>>,
+    state: Weak<Mutex<WatcherState>>,
     shared: Weak<Shared>,
     loaders: Weak<Loaders>,
 }
 
 impl WatchThread {
+    /// Runs until the watcher or the service has been dropped, and then returns `None`.
     fn run(&self) -> Option<()> {
-        let (mut is_idle, mut patrolled) = (true, Instant::now());
+        let mut is_idle = true;
+        let mut patrolled = Instant::now();
         // Rescanning a huge tree causes enough events to overflow the queue, which asks for another
         // rescan. To break that loop, overflows are ignored for a while after a rescan finds nothing.
-        let mut last_vain_look: Option<Instant> = None;
+        let mut last_fruitless_rescan: Option<Instant> = None;
         loop {
-            let mut hints: Hints = self.gather(if is_idle { PATROL } else { GATHER })?;
-            hints.were_events_lost &= last_vain_look.is_none_or(|time| time.elapsed() > 4 * PATROL);
-            let (is_patrol, is_full) = (patrolled.elapsed() >= PATROL, hints.were_events_lost);
+            let mut hints: Hints =
+                self.gather(if is_idle { PATROL_INTERVAL } else { GATHER_TIME })?;
+            hints.were_events_lost &=
+                last_fruitless_rescan.is_none_or(|time| time.elapsed() > 4 * PATROL_INTERVAL);
+            let is_rescan: bool = hints.were_events_lost;
+            let is_patrol = patrolled.elapsed() >= PATROL_INTERVAL;
             if is_patrol {
                 patrolled = Instant::now();
             }
 
-            let (disk, shared): (Arc<Mutex<Disk>>, Arc<Shared>) =
-                (self.disk.upgrade()?, self.shared.upgrade()?);
-            let mut disk = lock(&disk);
-            if !disk.look(hints, is_patrol) && is_full {
-                last_vain_look = Some(Instant::now());
+            let state: Arc<Mutex<WatcherState>> = self.state.upgrade()?;
+            let shared: Arc<Shared> = self.shared.upgrade()?;
+            let mut state = lock(&state);
+            let has_found_changes = state.find_changes(hints, is_patrol);
+            if is_rescan && !has_found_changes {
+                last_fruitless_rescan = Some(Instant::now());
             }
-            let due: Due = disk.pending.take_due();
-            *lock(&shared.being_written) = Arc::new(disk.pending.files());
-            is_idle = disk.pending.is_empty();
-            drop(disk);
+            let due: DueChanges = state.pending.take_due();
+            *lock(&shared.being_written) = Arc::new(state.pending.files());
+            is_idle = state.pending.is_empty();
+            drop(state);
 
             if !due.all.is_empty() {
                 let loaders: Arc<Loaders> = self.loaders.upgrade()?;
                 // A panic in a source's `list` must not end this thread.
-                _ = catching(|| pass_on(Changes { shared: &shared, loaders: &loaders }, due));
+                _ = catching(|| {
+                    request_reload(Reloader { shared: &shared, loaders: &loaders }, due)
+                });
             }
         }
     }
 
-    /// Waits up to `patience` for an event, and then gathers more for `GATHER`. Returns `None` once
+    /// Waits up to `patience` for an event, and then gathers more for `GATHER_TIME`. Returns `None` once
     /// the watcher has been dropped.
     fn gather(&self, patience: Duration) -> Option<Hints> {
-        let (mut hints, mut end) = (Hints::default(), Instant::now() + patience);
+        let mut hints = Hints::default();
+        let mut end = Instant::now() + patience;
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             match self.events.recv_timeout(left) {
                 Ok(Ok(event)) => hints.note(event),
-                Ok(Err(error)) => lock(&*self.disk.upgrade()?).watches.warn(&error),
+                Ok(Err(error)) => lock(&*self.state.upgrade()?).watches.warn(&error),
                 Err(RecvTimeoutError::Timeout) => break,
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
             if !hints.paths.is_empty() {
-                end = end.min(Instant::now() + GATHER);
+                end = end.min(Instant::now() + GATHER_TIME);
             }
         }
         // A long scan leaves a backlog. A file must not seem quiet while its events are queued.
-        self.events.try_iter().take(1 << 20).flatten().for_each(|event| hints.note(event));
+        for event in self.events.try_iter().take(1 << 20).flatten() {
+            hints.note(event);
+        }
         Some(hints)
     }
 }
 
-fn pass_on(changes: Changes<'_>, due: Due) {
+fn request_reload(reloader: Reloader<'_>, due: DueChanges) {
     let events = due.all.iter().map(|path| Event::Changed { path: path.clone() });
-    changes.reload(&due.files, &due.all, events.collect());
+    reloader.reload(&due.files, &due.all, events.collect());
 }
 
 #[cfg(test)]
@@ -252,14 +281,14 @@ mod tests {
         fs::write(path("saved"), "").and(fs::write(path("removed"), "")).unwrap();
         fs::File::open(folder.path()).and_then(|it| it.set_modified(std::time::UNIX_EPOCH)).ok();
         let (sender, events) = mpsc::channel();
-        let mut watches = Watches::without_events(sender);
+        let mut watches = OsWatches::without_events(sender);
         let tree = Tree::new(None, folder.path().to_owned().into(), &mut watches).unwrap();
-        let mut disk = Disk { watches, trees: vec![tree], pending: Pending::default() };
+        let mut state = WatcherState { watches, trees: vec![tree], pending: Pending::default() };
 
         fs::write(path("saved"), "more").and(fs::write(path("new"), "")).unwrap();
         fs::remove_file(path("removed")).unwrap();
-        disk.look(Hints::default(), true);
-        assert!(disk.pending.files().keys().eq(["new", "removed", "saved"].map(Path::new)));
+        state.find_changes(Hints::default(), true);
+        assert!(state.pending.files().keys().eq(["new", "removed", "saved"].map(Path::new)));
         // A closed channel would end the watcher's thread.
         assert_eq!(events.try_recv().unwrap_err(), mpsc::TryRecvError::Empty);
     }

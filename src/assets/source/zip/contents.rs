@@ -14,9 +14,9 @@ use unicode_normalization::UnicodeNormalization;
 use zip::{CompressionMethod, SUPPORTED_COMPRESSION_METHODS, ZipArchive};
 
 use super::directory::open_archive;
-use super::entry::{Checked, inflates_past};
+use super::entry::{CheckedReader, inflates_past};
 use super::names::decode_names;
-use super::storage::{Reader, Window};
+use super::storage::{BufferedWindow, Window};
 use crate::assets::paths::{fold_spelling, is_hidden, is_listed_in, join, path_within_source};
 use crate::assets::source::interface::{NearMiss, no_such_folder, not_found};
 use crate::assets::source::stream::FileStream;
@@ -26,18 +26,18 @@ const APPLE_ATTRIBUTES: &str = "__MACOSX";
 
 /// A file in the archive.
 #[derive(Clone, Copy)]
-pub(super) struct Member {
+pub(super) struct ArchivedFile {
     index: usize,
     pub(super) size: u64,
 }
 
-pub(super) struct Contents {
+pub(super) struct ArchiveContents {
     pub(super) bytes: Window,
-    archive: ZipArchive<Reader>,
-    pub(super) members: HashMap<PathBuf, Member>,
+    archive: ZipArchive<BufferedWindow>,
+    pub(super) members: HashMap<PathBuf, ArchivedFile>,
     /// The members' paths by their folded spelling. It is built for the first listing or miss.
     by_folded_path: OnceLock<FoldedPaths>,
-    /// The folded paths of the folders that have an entry. An empty folder exists only by that.
+    /// The folded paths of the folders that have an entry. Nothing else shows that an empty folder exists.
     folders: BTreeSet<PathBuf>,
     /// The folder at the archive's root, if there is exactly one.
     top_folder: Option<PathBuf>,
@@ -48,11 +48,12 @@ pub(super) struct Contents {
 /// The keys are bytes, which compare much faster than paths.
 type FoldedPaths = BTreeMap<String, Vec<PathBuf>>;
 
-impl Contents {
+impl ArchiveContents {
     pub(super) fn new(bytes: Window, code_page: Option<&'static Encoding>) -> io::Result<Self> {
         let archive = open_archive(bytes.clone())?;
         let mut members = HashMap::with_capacity(archive.len());
-        let (mut folders, mut refused) = (BTreeSet::new(), Vec::new());
+        let mut folders: BTreeSet<PathBuf> = BTreeSet::new();
+        let mut refused: Vec<String> = Vec::new();
         for (index, name) in decode_names(&archive, code_page)?.into_iter().enumerate() {
             let entry = archive.by_index_data(index)?;
             let text = name.replace('\\', "/");
@@ -62,7 +63,7 @@ impl Contents {
                 Ok(_) if entry.is_symlink() => {}
                 Ok(path) if path.starts_with(APPLE_ATTRIBUTES) => {}
                 Ok(path) if !has_drive => {
-                    members.insert(path, Member { index, size: entry.size() });
+                    members.insert(path, ArchivedFile { index, size: entry.size() });
                 }
                 _ => refused.push(name),
             }
@@ -95,7 +96,7 @@ impl Contents {
     }
 
     /// Finds the member with this path, or else the only one that has it in another case.
-    pub(super) fn find(&self, path: &Path) -> io::Result<Member> {
+    pub(super) fn find(&self, path: &Path) -> io::Result<ArchivedFile> {
         if let Some(member) = self.members.get(&*composed(path)) {
             return Ok(*member);
         }
@@ -160,7 +161,7 @@ impl Contents {
 
     pub(super) fn read_into(
         &self,
-        member: Member,
+        member: ArchivedFile,
         limit: u64,
         bytes: &mut Vec<u8>,
     ) -> io::Result<()> {
@@ -176,7 +177,7 @@ impl Contents {
         Ok(())
     }
 
-    pub(super) fn open_stream(&self, member: Member) -> io::Result<FileStream> {
+    pub(super) fn open_stream(&self, member: ArchivedFile) -> io::Result<FileStream> {
         let mut archive = self.archive.clone();
         // This also refuses an entry that is encrypted.
         let file = archive.by_index(member.index)?;
@@ -185,7 +186,7 @@ impl Contents {
         let (size, crc32) = (member.size, file.crc32());
         let inflated: Box<dyn Read + Send> = match file.compression() {
             CompressionMethod::STORE => {
-                return Ok(FileStream::seekable(Checked::new(data, size, crc32), size));
+                return Ok(FileStream::seekable(CheckedReader::new(data, size, crc32), size));
             }
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(data)),
             CompressionMethod::DEFLATE64 => Box::new(Deflate64Decoder::new(data)),
@@ -196,7 +197,7 @@ impl Contents {
                 Box::new(io::Cursor::new(bytes))
             }
         };
-        Ok(FileStream::sequential(Checked::new(inflated, size, crc32), size))
+        Ok(FileStream::sequential(CheckedReader::new(inflated, size, crc32), size))
     }
 }
 
@@ -209,7 +210,8 @@ fn name_if_unsupported(method: CompressionMethod) -> Option<io::Error> {
     (!is_supported).then(|| io::Error::new(io::ErrorKind::Unsupported, message))
 }
 
-/// Files beside the folder, such as a readme, do not count, and nor do hidden folders.
+/// Returns the folder at the archive's root, if there is exactly one. Files beside the folder, such as a readme, do
+/// not count, and nor do hidden folders.
 fn only_top_folder<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Option<PathBuf> {
     let tops = files.filter_map(|file| file.parent()?.iter().next());
     let mut tops = tops.filter(|name| !is_hidden(name));

@@ -5,21 +5,23 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use zip::ZipArchive;
 use zip::read::{ArchiveOffset, Config};
 
-use super::storage::{Reader, Window};
+use super::storage::{BufferedWindow, Window};
 
 /// Opens the archive with all its entries.
 ///
 /// Without the zip64 extension, an archive states its number of entries in 16 bits. Some macOS tools
 /// let that number wrap around, and the `zip` crate would stop after that many. Such an archive is
 /// parsed again, with end records that give the true number.
-pub(super) fn open_archive(bytes: Window) -> io::Result<ZipArchive<Reader>> {
-    let archive = ZipArchive::new(Reader::new(bytes.clone()))?;
-    let (mut offset, mut start) = (archive.offset(), archive.central_directory_start());
+pub(super) fn open_archive(bytes: Window) -> io::Result<ZipArchive<BufferedWindow>> {
+    let archive = ZipArchive::new(BufferedWindow::new(bytes.clone()))?;
+    let mut offset: u64 = archive.offset();
+    let mut start: u64 = archive.central_directory_start();
     if archive.is_empty() {
         // The count may have wrapped to exactly zero. The `zip` crate then places the directory at
         // the end record, without subtracting the directory's size.
         let size = stated_directory_size(&bytes, start).unwrap_or(0);
-        (offset, start) = (offset.saturating_sub(size), start.saturating_sub(size));
+        offset = offset.saturating_sub(size);
+        start = start.saturating_sub(size);
     }
     let (count, end) = count_entries(bytes.clone(), start)?;
     if count <= u64::from(u16::MAX) || count == archive.len() as u64 {
@@ -28,7 +30,7 @@ pub(super) fn open_archive(bytes: Window) -> io::Result<ZipArchive<Reader>> {
 
     let records = zip64_end_records(count, start.saturating_sub(offset), end - start);
     let config = Config { archive_offset: ArchiveOffset::Known(offset) };
-    Ok(ZipArchive::with_config(config, Reader::new(bytes.with_ending(end, records)))?)
+    Ok(ZipArchive::with_config(config, BufferedWindow::new(bytes.with_ending(end, records)))?)
 }
 
 /// Reads the directory's size from the classic end record, if one begins at `record`.
@@ -46,7 +48,8 @@ fn count_entries(mut bytes: Window, start: u64) -> io::Result<(u64, u64)> {
 
     bytes.seek(SeekFrom::Start(start))?;
     let mut reader = BufReader::new(bytes);
-    let (mut count, mut end) = (0, start);
+    let mut count: u64 = 0;
+    let mut end: u64 = start;
     let mut header = [0; HEADER_BYTES];
     loop {
         match reader.read_exact(&mut header) {

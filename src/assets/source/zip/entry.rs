@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use flate2::Crc;
 
 /// Checks the bytes of an entry against the size and checksum that the archive states for it.
-pub(super) struct Checked<R> {
+pub(super) struct CheckedReader<R> {
     reader: R,
     size: u64,
     crc32: u32,
@@ -14,13 +14,13 @@ pub(super) struct Checked<R> {
     running: Option<Crc>,
 }
 
-impl<R> Checked<R> {
+impl<R> CheckedReader<R> {
     pub(super) fn new(reader: R, size: u64, crc32: u32) -> Self {
         Self { reader, size, crc32, position: 0, running: Some(Crc::new()) }
     }
 }
 
-impl<R: Read> Read for Checked<R> {
+impl<R: Read> Read for CheckedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if buffer.is_empty() {
             return Ok(0);
@@ -46,7 +46,7 @@ impl<R: Read> Read for Checked<R> {
     }
 }
 
-impl<R: Seek> Seek for Checked<R> {
+impl<R: Seek> Seek for CheckedReader<R> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         let position = self.reader.seek(target)?;
         if position != self.position {

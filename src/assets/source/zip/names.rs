@@ -5,7 +5,7 @@ use std::io;
 use encoding_rs::Encoding;
 use zip::ZipArchive;
 
-use super::storage::Reader;
+use super::storage::BufferedWindow;
 
 /// The bit of an entry's flags that marks its name as UTF-8.
 const UTF8_FLAG: u16 = 1 << 11;
@@ -17,7 +17,7 @@ const FULL_WIDTH_BACKSLASH: char = '\u{FF3C}';
 /// A name is UTF-8, or else in the code page of the system that wrote it, which the archive does not
 /// state. `code_page` is the one that the program has named. The format's default is code page 437.
 pub(super) fn decode_names(
-    archive: &ZipArchive<Reader>,
+    archive: &ZipArchive<BufferedWindow>,
     code_page: Option<&'static Encoding>,
 ) -> io::Result<Vec<String>> {
     // macOS and Info-ZIP write UTF-8 without always marking it. But a name in a code page can be valid

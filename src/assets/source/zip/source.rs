@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use encoding_rs::Encoding;
 
-use super::contents::{Contents, Member};
+use super::contents::{ArchiveContents, ArchivedFile};
 use super::storage::{Storage, Window};
 use crate::assets::guarded::lock;
 use crate::assets::source::interface::Source;
@@ -46,16 +46,16 @@ pub struct Zip {
     /// The archive's absolute path, unless it is in memory.
     location: Option<PathBuf>,
     code_page: Option<&'static Encoding>,
-    latest: Arc<Mutex<Version>>,
+    latest: Arc<Mutex<ArchiveVersion>>,
     refused: Arc<[String]>,
 }
 
 /// The archive as it was last seen.
 #[derive(Clone)]
-struct Version {
+struct ArchiveVersion {
     stamp: Option<Stamp>,
     /// The contents of the last version that could be opened.
-    contents: Arc<Contents>,
+    contents: Arc<ArchiveContents>,
     /// Why the file with this stamp could not be opened. The old contents then still decide which
     /// paths the archive has, so that a half-copied mod does not fail the loads from other layers.
     failure: Option<Arc<io::Error>>,
@@ -84,7 +84,8 @@ impl Zip {
     /// If the bytes are not a zip archive.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> io::Result<Self> {
         let len = bytes.as_ref().len() as u64;
-        let contents = Contents::new(Window::new(Storage::Memory(Box::new(bytes)), len), None)?;
+        let contents =
+            ArchiveContents::new(Window::new(Storage::Memory(Box::new(bytes)), len), None)?;
         Ok(Self::new(contents, None, None, None))
     }
 
@@ -114,18 +115,18 @@ impl Zip {
         }
         let version = self.current();
         self.check_opened(&version)?;
-        let contents = Contents::new(version.contents.bytes.clone(), code_page)?;
+        let contents = ArchiveContents::new(version.contents.bytes.clone(), code_page)?;
         Ok(Self::new(contents, version.stamp, self.location, code_page))
     }
 
     fn new(
-        contents: Contents,
+        contents: ArchiveContents,
         stamp: Option<Stamp>,
         location: Option<PathBuf>,
         code_page: Option<&'static Encoding>,
     ) -> Self {
         let refused = contents.refused.as_slice().into();
-        let version = Version { stamp, contents: Arc::new(contents), failure: None };
+        let version = ArchiveVersion { stamp, contents: Arc::new(contents), failure: None };
         Self { location, code_page, latest: Arc::new(Mutex::new(version)), refused }
     }
 
@@ -138,7 +139,7 @@ impl Zip {
 
     /// Returns the archive, after opening it again if the file has changed. If the file has only been
     /// removed, the open one stays in use.
-    fn current(&self) -> Version {
+    fn current(&self) -> ArchiveVersion {
         let stamp = self.location.as_deref().and_then(Stamp::of);
         let mut latest = lock(&self.latest);
         if let Some(path) = &self.location
@@ -147,14 +148,17 @@ impl Zip {
         {
             latest.stamp = stamp;
             match open_file(path, self.code_page) {
-                Ok(contents) => (latest.contents, latest.failure) = (Arc::new(contents), None),
+                Ok(contents) => {
+                    latest.contents = Arc::new(contents);
+                    latest.failure = None;
+                }
                 Err(error) => latest.failure = Some(Arc::new(error)),
             }
         }
         latest.clone()
     }
 
-    fn check_opened(&self, version: &Version) -> io::Result<()> {
+    fn check_opened(&self, version: &ArchiveVersion) -> io::Result<()> {
         match &version.failure {
             Some(cause) => Err(self.changed("and cannot be opened again", cause)),
             None => Ok(()),
@@ -170,7 +174,7 @@ impl Zip {
     fn read_member<R>(
         &self,
         path: &Path,
-        read: impl FnOnce(&Contents, Member) -> io::Result<R>,
+        read: impl FnOnce(&ArchiveContents, ArchivedFile) -> io::Result<R>,
     ) -> io::Result<R> {
         let version = self.current();
         let member = version.contents.find(path)?;
@@ -182,14 +186,14 @@ impl Zip {
     }
 }
 
-fn open_file(path: &Path, code_page: Option<&'static Encoding>) -> io::Result<Contents> {
+fn open_file(path: &Path, code_page: Option<&'static Encoding>) -> io::Result<ArchiveContents> {
     // Opening a FIFO would block.
     if !path.metadata()?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
     }
     let file = File::open(path)?;
     let len = file.metadata()?.len();
-    Contents::new(Window::new(Storage::File(file), len), code_page)
+    ArchiveContents::new(Window::new(Storage::File(file), len), code_page)
 }
 
 impl Source for Zip {
@@ -203,7 +207,7 @@ impl Source for Zip {
 
     /// A stored file can seek. A compressed one cannot, and is inflated as it is read.
     fn open_stream(&self, path: &Path) -> io::Result<FileStream> {
-        self.read_member(path, Contents::open_stream)
+        self.read_member(path, ArchiveContents::open_stream)
     }
 
     fn read_into(&self, path: &Path, limit: u64, bytes: &mut Vec<u8>) -> io::Result<()> {

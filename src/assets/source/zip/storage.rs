@@ -90,27 +90,27 @@ impl Seek for Window {
 }
 
 /// A buffered window that can be cloned, as `ZipArchive` requires. A clone has its own buffer.
-pub(super) struct Reader(BufReader<Window>);
+pub(super) struct BufferedWindow(BufReader<Window>);
 
-impl Reader {
+impl BufferedWindow {
     pub(super) fn new(bytes: Window) -> Self {
         Self(BufReader::new(bytes))
     }
 }
 
-impl Clone for Reader {
+impl Clone for BufferedWindow {
     fn clone(&self) -> Self {
         Self::new(self.0.get_ref().clone())
     }
 }
 
-impl Read for Reader {
+impl Read for BufferedWindow {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
     }
 }
 
-impl Seek for Reader {
+impl Seek for BufferedWindow {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         // `BufReader::seek` discards the buffer, so short moves use `seek_relative`, which keeps it.
         let here = self.0.stream_position()?;

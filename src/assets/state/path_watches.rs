@@ -12,7 +12,7 @@ use super::record::Id;
 use crate::assets::paths::{match_key, possible_files};
 
 #[derive(Default)]
-pub(super) struct Watches {
+pub(super) struct PathWatches {
     by_record: BTreeMap<Id, BTreeSet<Arc<Path>>>,
     /// The same watches, ordered by each path's `match_key`.
     by_path: BTreeSet<(PathBuf, Id)>,
@@ -22,7 +22,7 @@ fn keys_of(path: &Path) -> impl Iterator<Item = PathBuf> {
     possible_files(path).map(|file| match_key(file).into_owned().into())
 }
 
-impl Watches {
+impl PathWatches {
     pub(super) fn add(&mut self, id: Id, paths: impl IntoIterator<Item = Arc<Path>>) {
         for path in paths {
             self.by_path.extend(keys_of(&path).map(|key| (key, id)));
@@ -32,7 +32,9 @@ impl Watches {
 
     pub(super) fn remove(&mut self, id: Id) {
         for path in self.by_record.remove(&id).unwrap_or_default() {
-            keys_of(&path).for_each(|key| _ = self.by_path.remove(&(key, id)));
+            for key in keys_of(&path) {
+                self.by_path.remove(&(key, id));
+            }
         }
     }
 

@@ -11,11 +11,12 @@ use notify::{NullWatcher, RecommendedWatcher, RecursiveMode, Watcher, WatcherKin
 ///
 /// notify can add the watches of subfolders itself, but it registers them under the names of links.
 /// Removing a link would then end the watch on its target.
-pub(super) const IS_FOR_EACH_FOLDER: bool = cfg!(any(target_os = "linux", target_os = "android"));
+pub(super) const NEEDS_WATCH_PER_FOLDER: bool =
+    cfg!(any(target_os = "linux", target_os = "android"));
 
 pub(super) type Message = notify::Result<notify::Event>;
 
-pub(super) struct Watches {
+pub(super) struct OsWatches {
     watcher: Box<dyn Watcher + Send>,
     /// Keeps the channel open even if `watcher` sends nothing. Closing it ends the watcher's thread.
     _events: Sender<Message>,
@@ -23,7 +24,7 @@ pub(super) struct Watches {
     has_warned: bool,
 }
 
-impl Watches {
+impl OsWatches {
     pub(super) fn new(events: Sender<Message>) -> io::Result<Self> {
         // kqueue, on iOS and the BSDs, needs an open descriptor for every watched file, so a large
         // folder would use up the process's supply. notify's polling would only repeat our own scan.
@@ -43,7 +44,7 @@ impl Watches {
     /// Watches a folder, even if its path is already watched: it may be a new folder with the old name.
     pub(super) fn renew(&mut self, folder: &Path) {
         let mut mode = RecursiveMode::NonRecursive;
-        if !IS_FOR_EACH_FOLDER {
+        if !NEEDS_WATCH_PER_FOLDER {
             if folder.ancestors().skip(1).any(|above| self.folders.contains(above)) {
                 return;
             }

@@ -30,8 +30,8 @@ pub(in crate::assets) struct Reloads {
     pub(super) changed_records: BTreeSet<Id>,
     /// The records in the open reload. Membership is one of a record's uses.
     pub(super) members: BTreeSet<Id>,
-    /// How many members have staged a result.
-    pub(super) staged: usize,
+    /// How many members have a reload result.
+    pub(super) finished_members: usize,
     /// The priority of the most urgent member. All members share it, because that member must wait for the others.
     pub(super) priority: Priority,
     /// Each loaded folder, with the files that its last run found.
@@ -72,10 +72,12 @@ impl Reloads {
         self.listings.insert(id, files);
     }
 
+    /// Whether a reload is open, and all its members have their results.
     pub(super) fn is_complete(&self) -> bool {
-        self.staged > 0 && self.staged == self.members.len()
+        self.finished_members > 0 && self.finished_members == self.members.len()
     }
 
+    /// Whether changes are waiting, and no reload is open.
     pub(super) fn may_open(&self) -> bool {
         self.members.is_empty()
             && !(self.changed_paths.is_empty() && self.changed_records.is_empty())
