@@ -1,4 +1,4 @@
-//! A director's settings.
+//! `DirectorBuilder`, which collects a director's settings.
 
 use std::fmt;
 use std::time::Duration;

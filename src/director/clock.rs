@@ -1,4 +1,4 @@
-//! Where a director gets its time.
+//! The `Clock` trait, through which a director reads the time and sleeps, and its two implementations.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;

@@ -32,13 +32,20 @@ pub(super) enum Departure {
 /// to cover the scenes' objects, and for a second to cover whatever those objects' destructors retire.
 const MARKERS_PER_WAITER: u8 = 2;
 
+/// A waiter whose scenes have been dropped.
+struct PendingWaiter {
+    marker: Marker,
+    /// How many markers must still pass, including `marker`.
+    markers_left: u8,
+    function: Box<Posted>,
+}
+
 /// Scenes and waiters are not `Send`, so they cannot be retired. Each waits here until a marker that was retired in its
 /// place has passed.
 #[derive(Default)]
 pub(super) struct Departures {
     in_order: VecDeque<(Marker, Departure)>,
-    /// Waiters whose scenes have been dropped, each with the number of markers that it must still wait for.
-    waiters: VecDeque<(Marker, u8, Box<Posted>)>,
+    waiters: VecDeque<PendingWaiter>,
 }
 
 impl Departures {
@@ -48,14 +55,15 @@ impl Departures {
 
     /// Drops the scenes that no held frame can still be drawing. Call this after each barrier.
     pub(super) fn advance(&mut self, manager: &PoolManager, report: &FrameReport) {
-        for (marker, left, _) in &mut self.waiters {
-            if *left > 0 && marker.has_passed() && report.backlog == 0 {
-                *left -= 1;
-                if *left > 0 {
-                    *marker = Marker::retire(manager);
+        for waiter in &mut self.waiters {
+            if waiter.markers_left > 0 && waiter.marker.has_passed() && report.backlog == 0 {
+                waiter.markers_left -= 1;
+                if waiter.markers_left > 0 {
+                    waiter.marker = Marker::retire(manager);
                 }
             }
         }
+
         while self.in_order.front().is_some_and(|(marker, _)| marker.has_passed()) {
             match self.in_order.pop_front().expect("it was just seen").1 {
                 // Dismantling keeps the scene's objects alive past its destructor, which hangs a destructor that
@@ -65,19 +73,29 @@ impl Departures {
                 }
                 Departure::Scene(scene) => drop(scene),
                 Departure::Waiter(function) => {
-                    self.waiters.push_back((Marker::retire(manager), MARKERS_PER_WAITER, function));
+                    self.waiters.push_back(PendingWaiter {
+                        marker: Marker::retire(manager),
+                        markers_left: MARKERS_PER_WAITER,
+                        function,
+                    });
                 }
             }
         }
     }
 
+    /// Takes the oldest waiter's function, if all its markers have passed.
     pub(super) fn next_ready(&mut self) -> Option<Box<Posted>> {
-        self.waiters.front().filter(|(_, left, _)| *left == 0)?;
-        self.waiters.pop_front().map(|(.., function)| function)
+        if self.waiters.front()?.markers_left > 0 {
+            return None;
+        }
+        self.waiters.pop_front().map(|waiter| waiter.function)
     }
 
+    /// Takes the next scene or waiter, whether or not its marker has passed.
     pub(super) fn take_any(&mut self) -> Option<Departure> {
-        let next: Option<Departure> = self.in_order.pop_front().map(|(_, departure)| departure);
-        next.or_else(|| self.waiters.pop_front().map(|(.., function)| Departure::Waiter(function)))
+        match self.in_order.pop_front() {
+            Some((_, departure)) => Some(departure),
+            None => self.waiters.pop_front().map(|waiter| Departure::Waiter(waiter.function)),
+        }
     }
 }

@@ -26,7 +26,7 @@ pub(super) enum Switch<S: ?Sized + 'static, P: ?Sized + 'static> {
     RunWith(Parcel<S>),
     Replace(Parcel<S>),
     Push(Parcel<S>),
-    /// It may carry a result for the scene beneath.
+    /// Pops the top scene, with an optional result for the scene beneath.
     Pop(Option<Parcel<dyn Any>>),
     PopToRoot,
     /// Leaves the stack as it is. The function waits for the scenes that earlier switches removed to be gone.
@@ -47,7 +47,7 @@ pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
     pub(super) pause: Pause,
     pub(super) is_stopped: bool,
     /// A pause or a stop has ended since the last update.
-    pub(super) has_rested: bool,
+    pub(super) must_restart_timer: bool,
     pub(super) must_end: bool,
     pub(super) has_ended: bool,
 }
@@ -55,42 +55,46 @@ pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
 impl<S: ?Sized, P: ?Sized> Requests<S, P> {
     pub(super) fn set_pause(&mut self, pause: Pause) {
         let old: Pause = std::mem::replace(&mut self.pause, pause);
-        self.has_rested |= old == Pause::All && pause != Pause::All;
+        self.must_restart_timer |= old == Pause::All && pause != Pause::All;
         if pause != old && pause != Pause::None {
             Interruptions::record();
         }
     }
 }
 
-pub(super) struct Inbox<S: ?Sized + 'static, P: ?Sized + 'static>(Mutex<Requests<S, P>>, Condvar);
+pub(super) struct Inbox<S: ?Sized + 'static, P: ?Sized + 'static> {
+    requests: Mutex<Requests<S, P>>,
+    /// Wakes a stopped director when it is started or asked to end.
+    wake_up: Condvar,
+}
 
 impl<S: ?Sized, P: ?Sized> Inbox<S, P> {
     pub(super) fn new(interval: Duration) -> Self {
-        let (posted, switches, is_stopped, has_rested, must_end, has_ended) = Default::default();
         let requests = Requests {
-            posted,
-            switches,
+            posted: VecDeque::new(),
+            switches: VecDeque::new(),
             interval,
             pause: Pause::None,
-            is_stopped,
-            has_rested,
-            must_end,
-            has_ended,
+            is_stopped: false,
+            must_restart_timer: false,
+            must_end: false,
+            has_ended: false,
         };
-        Self(Mutex::new(requests), Condvar::new())
+        Self { requests: Mutex::new(requests), wake_up: Condvar::new() }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Requests<S, P>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn wait_while_stopped(&self, most: Duration) {
-        drop(self.1.wait_timeout_while(self.lock(), most, |it| it.is_stopped && !it.must_end));
+        let must_wait = |requests: &mut Requests<S, P>| requests.is_stopped && !requests.must_end;
+        drop(self.wake_up.wait_timeout_while(self.lock(), most, must_wait));
     }
 
     pub(super) fn wake(&self, change: impl FnOnce(&mut Requests<S, P>)) {
         change(&mut self.lock());
-        self.1.notify_all();
+        self.wake_up.notify_all();
     }
 
     /// Appends `item` to a list. If the director has ended, `item` is dropped instead, after the lock is released.

@@ -9,10 +9,10 @@ use super::builder::DirectorBuilder;
 use super::inbox::{Inbox, Pause, Requests};
 use super::scene::{Context, DirectorHandle, LocalHandle};
 use super::stack::SceneStack;
-use super::steps::{self, Steps};
+use super::steps::{self, UpdateTimer};
 use crate::plumbing::clock;
 use crate::plumbing::panic::FirstPanic;
-use crate::scene::{Scheduler, Step};
+use crate::scene::{RunArguments, Scheduler};
 use crate::{Frame, FrameReport, PoolManager};
 
 /// A long interval is slept in parts of this length, so that a request to end is noticed promptly.
@@ -65,7 +65,7 @@ pub struct Director {
     pub(super) handle: DirectorHandle,
     scenes: SceneStack,
     scheduler: Scheduler,
-    steps: Steps,
+    update_timer: UpdateTimer,
     last_report: Option<FrameReport>,
     /// Set during each update. If it is still set between loops, the last update panicked.
     is_updating: bool,
@@ -81,7 +81,7 @@ macro_rules! context {
             handle: &$director.handle,
             scheduler: &$director.scheduler,
             last_report: $director.last_report.as_ref(),
-            interpolation: $director.steps.interpolation(),
+            interpolation: $director.update_timer.interpolation(),
             exit_reason: None,
             scene_jobs: None,
             is_on_top: false,
@@ -98,7 +98,7 @@ impl DirectorBuilder {
             handle: DirectorHandle(Arc::new(Inbox::new(self.interval))),
             scenes: SceneStack::default(),
             scheduler: Scheduler::new(),
-            steps: Steps::new(self.fixed_step, self.max_delta),
+            update_timer: UpdateTimer::new(self.fixed_step, self.max_delta),
             last_report: None,
             is_updating: false,
             has_warned_of_early_end: false,
@@ -197,6 +197,7 @@ impl Director {
             }
             return Tick::Stopped;
         }
+
         let start: Duration = self.settings.clock.now();
         let _attached = self.manager().attach();
         let frame: Frame = self.manager().enter();
@@ -205,6 +206,7 @@ impl Director {
         self.switch_and_draw(&frame);
         self.scenes.drop_ended_jobs();
         self.scheduler.drop_ended();
+
         let report: FrameReport = frame.end();
         self.warn_of_early_end(&report);
         self.last_report = Some(report.clone());
@@ -231,12 +233,17 @@ impl Director {
     fn run_posted(&mut self, frame: &Frame) {
         let context = context!(self, frame);
         let waiting = self.handle.0.lock().posted.len();
-        let next = || self.handle.0.lock().posted.pop_front();
-        std::iter::from_fn(next).take(waiting).for_each(|function| function.open()(&context));
+        for _ in 0..waiting {
+            // The lock is released at the end of this statement, before the function runs.
+            let Some(function) = self.handle.0.lock().posted.pop_front() else { break };
+            function.open()(&context);
+        }
         while let Some(function) = self.scenes.departures.next_ready() {
             function(&context);
         }
-        self.settings.each_frame.iter_mut().for_each(|hook| hook(&context));
+        for hook in &mut self.settings.each_frame {
+            hook(&context);
+        }
     }
 
     fn update(&mut self, frame: &Frame, now: Duration) {
@@ -244,11 +251,11 @@ impl Director {
         if pause == Pause::All {
             return;
         }
-        if mem::take(&mut self.handle.0.lock().has_rested) {
-            self.steps.restart();
+        if mem::take(&mut self.handle.0.lock().must_restart_timer) {
+            self.update_timer.restart();
         }
-        let (updates, delta): (u32, Duration) = self.steps.take(now);
-        self.scenes.interpolate(self.steps.interpolation(), pause);
+        let (updates, delta): (u32, Duration) = self.update_timer.take(now);
+        self.scenes.interpolate(self.update_timer.interpolation(), pause);
 
         let switches = self.handle.0.lock().switches.len();
         // The last update panicked. If it panicked again, the loop would never reach the switch that removes the scene.
@@ -257,9 +264,9 @@ impl Director {
         }
         for _ in 0..updates {
             self.is_updating = true;
-            let step = Step::new(frame, delta);
-            self.scenes.update(&context!(self, frame), step, pause);
-            self.run_scheduler(step);
+            let arguments = RunArguments::new(frame, delta);
+            self.scenes.update(&context!(self, frame), arguments, pause);
+            self.run_scheduler(arguments);
             self.is_updating = false;
             // Stop catching up after a request. A scene that has asked to be popped would ask again, and pop the scene
             // beneath it too.
@@ -270,12 +277,13 @@ impl Director {
         }
     }
 
-    fn run_scheduler(&self, step: Step<'_>) {
+    fn run_scheduler(&self, arguments: RunArguments<'_>) {
         let pause = self.handle.0.lock().pause;
         if pause != Pause::All {
-            self.scheduler
-                .restrict_to((pause == Pause::ExceptTop).then(|| self.scenes.top_number()));
-            self.scheduler.run_step(step);
+            let only_owner: Option<u64> =
+                (pause == Pause::ExceptTop).then(|| self.scenes.top_number());
+            self.scheduler.restrict_to(only_owner);
+            self.scheduler.run_with(arguments);
         }
     }
 
@@ -287,12 +295,14 @@ impl Director {
         if !self.scenes.is_settled() {
             let start: Duration = self.settings.clock.now();
             self.scenes.settle(&context!(self, frame));
-            self.steps.skip(self.settings.clock.now().saturating_sub(start));
+            self.update_timer.skip(self.settings.clock.now().saturating_sub(start));
         }
 
         let context = context!(self, frame);
         self.scenes.draw(&context);
-        self.settings.after_draw.iter_mut().for_each(|hook| hook(&context));
+        for hook in &mut self.settings.after_draw {
+            hook(&context);
+        }
     }
 
     /// Ends the director. Each step runs even if an earlier one panics, and the first panic then resumes.
@@ -303,16 +313,23 @@ impl Director {
         let manager = self.manager().clone();
         let _attached = manager.attach();
         let mut panic = FirstPanic::default();
+
         self.scenes.clear();
         // If a hook panics, the next attempt continues with the hook after it.
         while !self.scenes.is_settled() {
             panic.catching(|| self.scenes.settle(&context!(self, &manager.enter())));
         }
         panic.catching(|| self.scheduler.cancel_all());
+
         let posted = mem::take(&mut self.handle.0.lock().posted);
-        posted.into_iter().for_each(|function| _ = panic.catching(|| drop(function)));
+        for function in posted {
+            panic.catching(|| drop(function));
+        }
         let switches = mem::take(&mut self.handle.0.lock().switches);
-        switches.into_iter().for_each(|switch| _ = panic.catching(|| drop(switch)));
+        for switch in switches {
+            panic.catching(|| drop(switch));
+        }
+
         wait_for_frames_in_flight(&manager, &mut panic);
         // Scenes are dropped even if frames are still held, since a scene may be what holds a frame or keeps the
         // manager alive.

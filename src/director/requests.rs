@@ -116,7 +116,7 @@ macro_rules! requests {
             /// Ends a stop. The next delta is zero.
             #[doc(alias = "startAnimation")]
             pub fn start(&self) {
-                self.requests().wake(|inbox| inbox.has_rested |= std::mem::take(&mut inbox.is_stopped));
+                self.requests().wake(|inbox| inbox.must_restart_timer |= std::mem::take(&mut inbox.is_stopped));
             }
 
             /// Ends the director in place of its next loop, even if it is stopped. The running scenes exit, every scene

@@ -201,10 +201,10 @@ impl DueJob<'_> {
     /// Calls the job with `scene`, and returns `true`. If the job takes a scene of another type, or has already been
     /// called, this does nothing and returns `false`.
     pub fn call<S: Scene + ?Sized>(&mut self, scene: &mut S) -> bool {
-        let Some(work) = self.job.work.downcast_mut::<JobFor<S>>().filter(|_| !self.was_called)
-        else {
+        if self.was_called {
             return false;
-        };
+        }
+        let Some(work) = self.job.work.downcast_mut::<JobFor<S>>() else { return false };
         self.was_called = true;
         work(scene, self.context, self.turn);
         true

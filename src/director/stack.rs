@@ -8,10 +8,10 @@ use std::mem;
 use super::departures::{Departure, Departures};
 use super::inbox::{Parcel, Pause, Switch};
 use super::scene::{self, Context, ExitReason, Posted, Scene};
-use crate::scene::{Scheduler, Step, Turn};
+use crate::scene::{RunArguments, Scheduler, Turn};
 
 /// A scene, and what the stack keeps for it.
-struct Placed {
+struct StackedScene {
     scene: Box<dyn Scene>,
     /// Identifies the scene as the owner of the jobs that it adds to the director's scheduler. It is never zero.
     number: u64,
@@ -29,7 +29,7 @@ struct Placed {
     results: VecDeque<Box<dyn Any>>,
 }
 
-impl Placed {
+impl StackedScene {
     fn new(scene: Box<dyn Scene>, number: u64) -> Self {
         Self {
             scene,
@@ -74,14 +74,18 @@ impl Placed {
         self.is_running && (pause == Pause::None || (pause == Pause::ExceptTop && self.is_on_top))
     }
 
-    fn run_jobs(&mut self, context: &Context<'_>, step: Step<'_>) {
+    fn run_jobs(&mut self, context: &Context<'_>, arguments: RunArguments<'_>) {
         self.call(context, |scene, context| {
             let scene = RefCell::new(scene);
             let host = |job: &mut dyn Any, turn: &Turn<'_>| {
                 scene::call_job(&mut **scene.borrow_mut(), job, context, turn);
             };
             let time_scale: f64 = context.scheduler.time_scale();
-            context.scene_scheduler().run_step(Step { time_scale, host: Some(&host), ..step });
+            context.scene_scheduler().run_with(RunArguments {
+                time_scale,
+                host: Some(&host),
+                ..arguments
+            });
         });
     }
 }
@@ -90,9 +94,9 @@ impl Placed {
 /// requires. If a hook panics, the stack stays consistent, and the next `settle` continues after that hook.
 #[derive(Default)]
 pub(super) struct SceneStack {
-    scenes: Vec<Placed>,
+    scenes: Vec<StackedScene>,
     /// Scenes that are off the stack and not yet retired. `waiters` are the functions that wait for them to be gone.
-    removed: VecDeque<Placed>,
+    removed: VecDeque<StackedScene>,
     waiters: Vec<Box<Posted>>,
     pub(super) departures: Departures,
     is_changed: bool,
@@ -104,49 +108,56 @@ pub(super) struct SceneStack {
 impl SceneStack {
     /// The index of the highest scene for which `reaches` is false, or else 0. Every scene above it reaches down to it.
     fn lowest(&self, reaches: fn(&dyn Scene) -> bool) -> usize {
-        self.scenes.iter().rposition(|placed| !reaches(&*placed.scene)).unwrap_or(0)
+        self.scenes.iter().rposition(|stacked| !reaches(&*stacked.scene)).unwrap_or(0)
     }
 
     /// The number of the top scene. With no scene, it is a number that owns no jobs.
     pub(super) fn top_number(&self) -> u64 {
-        self.scenes.last().map_or(0, |placed| placed.number)
+        self.scenes.last().map_or(0, |stacked| stacked.number)
     }
 
     /// Brings each scene's interpolation up to date, unless that scene is standing still.
     pub(super) fn interpolate(&mut self, interpolation: f32, pause: Pause) {
-        for placed in self.scenes.iter_mut().skip(self.first_running) {
-            placed.is_advancing &= placed.is_updated_during(pause);
-            if placed.is_advancing {
-                placed.interpolation = interpolation;
+        for stacked in self.scenes.iter_mut().skip(self.first_running) {
+            stacked.is_advancing &= stacked.is_updated_during(pause);
+            if stacked.is_advancing {
+                stacked.interpolation = interpolation;
             }
         }
     }
 
     /// Updates each scene that `pause` allows, from the lowest up. A scene's jobs run right after its update.
-    pub(super) fn update(&mut self, context: &Context<'_>, step: Step<'_>, pause: Pause) {
+    pub(super) fn update(
+        &mut self,
+        context: &Context<'_>,
+        arguments: RunArguments<'_>,
+        pause: Pause,
+    ) {
         let running = self.scenes.iter_mut().skip(self.first_running);
-        for placed in running.filter(|placed| placed.is_updated_during(pause)) {
-            placed.is_advancing = true;
-            placed.interpolation = context.interpolation;
-            placed.call(context, |scene, context| scene.update(context, step.delta));
+        for stacked in running.filter(|stacked| stacked.is_updated_during(pause)) {
+            stacked.is_advancing = true;
+            stacked.interpolation = context.interpolation;
+            stacked.call(context, |scene, context| scene.update(context, arguments.delta));
 
             // The update may have asked for a pause.
             let pause = context.handle.0.lock().pause;
-            if placed.is_updated_during(pause) {
-                placed.run_jobs(context, step);
+            if stacked.is_updated_during(pause) {
+                stacked.run_jobs(context, arguments);
             }
         }
     }
 
     pub(super) fn draw(&mut self, context: &Context<'_>) {
         let first: usize = self.lowest(Scene::draws_below);
-        for placed in self.scenes[first..].iter_mut().filter(|placed| placed.has_entered) {
-            placed.call(context, |scene, context| scene.draw(context));
+        for stacked in self.scenes[first..].iter_mut().filter(|stacked| stacked.has_entered) {
+            stacked.call(context, |scene, context| scene.draw(context));
         }
     }
 
     pub(super) fn drop_ended_jobs(&self) {
-        self.scenes.iter().for_each(|placed| placed.jobs.drop_ended());
+        for stacked in &self.scenes {
+            stacked.jobs.drop_ended();
+        }
     }
 
     /// Keeps the lowest `len` scenes, takes the rest off the stack, and then pushes `new`.
@@ -157,7 +168,7 @@ impl SceneStack {
         self.removed.extend(self.scenes.drain(len.min(self.scenes.len())..).rev());
         if let Some(scene) = new {
             self.last_number += 1;
-            self.scenes.push(Placed::new(scene, self.last_number));
+            self.scenes.push(StackedScene::new(scene, self.last_number));
         }
         if let Some(top) = self.scenes.last_mut() {
             top.is_on_top = true;
@@ -168,6 +179,7 @@ impl SceneStack {
     /// Changes the stack without calling any hook. Returns whether the changes removed the last scene.
     pub(super) fn apply(&mut self, switches: VecDeque<Switch<dyn Scene, Posted>>) -> bool {
         let mut had_scenes = false;
+        // Results with no scene beneath to receive them. They are dropped after every switch has been applied.
         let mut unreceived: Vec<Box<dyn Any>> = Vec::new();
         for switch in switches {
             let len = self.scenes.len();
@@ -177,11 +189,11 @@ impl SceneStack {
                 Switch::Replace(scene) => (len.saturating_sub(1), Some(scene)),
                 Switch::Push(scene) => (len, Some(scene)),
                 Switch::Pop(result) => {
-                    match len.checked_sub(2) {
-                        Some(beneath) => {
-                            self.scenes[beneath].results.extend(result.map(Parcel::open))
+                    if let Some(result) = result {
+                        match len.checked_sub(2) {
+                            Some(beneath) => self.scenes[beneath].results.push_back(result.open()),
+                            None => unreceived.push(result.open()),
                         }
-                        None => unreceived.extend(result.map(Parcel::open)),
                     }
                     (len.saturating_sub(1), None)
                 }
@@ -205,7 +217,7 @@ impl SceneStack {
             && self.first_running == self.lowest(Scene::updates_below)
             && self.scenes[self.lowest(Scene::draws_below)..]
                 .iter()
-                .all(|placed| placed.has_entered)
+                .all(|stacked| stacked.has_entered)
     }
 
     /// Calls `exit` on the scenes that no longer run, from the top down. Then calls `enter` on those that now run, from
@@ -218,27 +230,31 @@ impl SceneStack {
                 old.call(context, |scene, context| scene.cleanup(context));
             }
             old.jobs.cancel_all();
-            let old: Placed = self.removed.pop_front().expect("it was just seen");
+            let old: StackedScene = self.removed.pop_front().expect("it was just seen");
             self.departures.add(Departure::Scene(old.scene), context.frame().manager());
         }
         for waiter in self.waiters.drain(..) {
             self.departures.add(Departure::Waiter(waiter), context.frame().manager());
         }
-        let (first_running, first_drawn): (usize, usize) =
-            (self.lowest(Scene::updates_below), self.lowest(Scene::draws_below));
-        let (covered, running): (&mut [Placed], &mut [Placed]) =
+
+        let first_running: usize = self.lowest(Scene::updates_below);
+        let first_drawn: usize = self.lowest(Scene::draws_below);
+        let (covered, running): (&mut [StackedScene], &mut [StackedScene]) =
             self.scenes.split_at_mut(first_running);
-        covered.iter_mut().rev().for_each(|placed| placed.exit(context, ExitReason::Covered));
-        // No scene is drawn before it has entered, even if it was covered from the start.
-        for placed in covered.iter_mut().skip(first_drawn).filter(|placed| !placed.has_entered) {
-            placed.enter(context);
-            placed.exit(context, ExitReason::Covered);
+        for stacked in covered.iter_mut().rev() {
+            stacked.exit(context, ExitReason::Covered);
         }
+        // No scene is drawn before it has entered, even if it was covered from the start.
+        for stacked in covered.iter_mut().skip(first_drawn).filter(|stacked| !stacked.has_entered) {
+            stacked.enter(context);
+            stacked.exit(context, ExitReason::Covered);
+        }
+
         self.first_running = first_running;
-        for placed in running {
-            placed.enter(context);
-            while let Some(result) = placed.results.pop_front() {
-                placed.call(context, |scene, context| scene.receive(context, result));
+        for stacked in running {
+            stacked.enter(context);
+            while let Some(result) = stacked.results.pop_front() {
+                stacked.call(context, |scene, context| scene.receive(context, result));
             }
         }
         self.is_changed = false;

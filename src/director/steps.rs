@@ -1,4 +1,7 @@
 //! Turns the time between loops into updates.
+//!
+//! Without a fixed step, each loop has one update, whose delta is the time since the last loop. With a fixed step,
+//! the time accumulates, and each update uses one step of it.
 
 use std::time::Duration;
 
@@ -12,9 +15,10 @@ pub(super) struct FixedStep {
 /// covers the usual error of a sleep or of a display's timing.
 const JITTER_DIVISOR: i128 = 8;
 
-pub(super) struct Steps {
+pub(super) struct UpdateTimer {
     fixed: Option<FixedStep>,
     max_delta: Duration,
+    /// The moment from which the next delta is measured. `None` makes that delta zero.
     last: Option<Duration>,
     /// Nanoseconds that have passed and have not been played. This is between zero and one step, give or take the
     /// jitter that is tolerated.
@@ -31,7 +35,7 @@ fn nanos(time: Duration) -> i128 {
     time.as_nanos() as i128
 }
 
-impl Steps {
+impl UpdateTimer {
     pub(super) fn new(fixed: Option<FixedStep>, max_delta: Duration) -> Self {
         Self { fixed, max_delta, last: None, owed: 0 }
     }
@@ -50,14 +54,17 @@ impl Steps {
 
     /// How many updates are due, and the delta of each.
     pub(super) fn take(&mut self, now: Duration) -> (u32, Duration) {
-        let delta: Duration =
-            now.saturating_sub(self.last.replace(now).unwrap_or(now)).min(self.max_delta);
+        let last: Duration = self.last.replace(now).unwrap_or(now);
+        let delta: Duration = now.saturating_sub(last).min(self.max_delta);
         let Some(FixedStep { step, most_per_loop }) = self.fixed else {
             return (1, delta);
         };
 
-        let (length, passed): (i128, i128) = (nanos(step), nanos(delta));
-        let (owed, jitter): (i128, i128) = (self.owed + passed, length / JITTER_DIVISOR);
+        let length: i128 = nanos(step);
+        let passed: i128 = nanos(delta);
+        let owed: i128 = self.owed + passed;
+        let jitter: i128 = length / JITTER_DIVISOR;
+
         // If the loop took about a whole number of steps, it gets that many updates, so long as the error that has
         // built up stays small. Rounding down instead would give 0 or 2 updates whenever jitter crossed a step's edge.
         let nearest: i128 = (passed + length / 2) / length;

@@ -22,7 +22,7 @@ use crate::plumbing::sync::{AtomicU32, Ordering};
 /// The fields of a node that are read without its lock. Each is either only a hint or is written under a lock, so every
 /// access is Relaxed.
 #[derive(Default)]
-pub(super) struct Links {
+pub(super) struct NodeLinks {
     /// Goes up whenever the node gains or loses a parent.
     pub(super) version: AtomicU32,
     /// The node's index in its parent's list. The parent's lock guards it.
@@ -33,7 +33,7 @@ pub(super) struct Links {
     pub(super) z_order: AtomicI32,
 }
 
-impl Links {
+impl NodeLinks {
     #[inline]
     fn version_and_z_order(&self) -> (u32, i32) {
         (self.version.load(Ordering::Relaxed), self.z_order.load(Ordering::Relaxed))
@@ -47,8 +47,9 @@ const INSERTION_COST: u32 = 32;
 /// without counting it as waste.
 const SHORT_RUN: u32 = 8;
 
-pub(super) trait Member: Send + Sync + 'static {
-    fn links(&self) -> &Links;
+/// A node, as far as its parent's list needs to know it.
+pub(super) trait HasLinks: Send + Sync + 'static {
+    fn links(&self) -> &NodeLinks;
 }
 
 pub(super) struct Child<N: Send + Sync + 'static> {
@@ -58,7 +59,7 @@ pub(super) struct Child<N: Send + Sync + 'static> {
     version: u32,
 }
 
-impl<N: Member> Child<N> {
+impl<N: HasLinks> Child<N> {
     #[inline]
     fn new(node: Ref<N>) -> Self {
         let (version, z_order): (u32, i32) = node.links().version_and_z_order();
@@ -80,6 +81,7 @@ impl<N: Send + Sync> Clone for Child<N> {
 /// A retained copy of the array, and the range of it that may hold children.
 pub(super) type Snapshot<N> = (Places<Child<N>>, Range<u32>);
 
+/// The list of a node that has, or has had, more than one child.
 pub(super) struct Several<N: Send + Sync + 'static> {
     places: Places<Child<N>>,
     /// Every child is within this range, and its first and last places hold children.
@@ -93,7 +95,7 @@ pub(super) struct Several<N: Send + Sync + 'static> {
     wasted_steps: u32,
 }
 
-impl<N: Member> Several<N> {
+impl<N: HasLinks> Several<N> {
     fn of(children: impl IntoIterator<Item = Child<N>>) -> Self {
         let mut list = Self {
             places: Places::EMPTY,
@@ -103,7 +105,9 @@ impl<N: Member> Several<N> {
             highest_z_order: i32::MIN,
             wasted_steps: 0,
         };
-        children.into_iter().for_each(|child| list.push(child));
+        for child in children {
+            list.push(child);
+        }
         list
     }
 
@@ -169,7 +173,8 @@ impl<N: Member> Several<N> {
     /// Moves the children to the front of the array, and frees the part that is left empty.
     #[inline(never)]
     fn close_gaps(&mut self) {
-        let (mut next, mut sorted_end): (u32, u32) = (0, 0);
+        let mut next: u32 = 0;
+        let mut sorted_end: u32 = 0;
         for place in self.filled.clone() {
             if let Some(child) = self.places.get_mut(place as usize).take() {
                 self.put(next, child);
@@ -178,7 +183,9 @@ impl<N: Member> Several<N> {
             }
         }
         self.places.truncate(next as usize);
-        (self.filled, self.sorted_end, self.wasted_steps) = (0..next, sorted_end, 0);
+        self.filled = 0..next;
+        self.sorted_end = sorted_end;
+        self.wasted_steps = 0;
     }
 
     #[cold]
@@ -209,7 +216,8 @@ impl<N: Member> Several<N> {
         let is_wasteful = self.wasted_steps > self.len;
         if !is_wasteful && (place == self.filled.end || self.get(place).is_none()) {
             self.filled.end = self.filled.end.max(place + 1);
-            return self.put(place, child);
+            self.put(place, child);
+            return;
         }
 
         let nearby = if is_wasteful { None } else { self.window_with_room(place) };
@@ -220,10 +228,14 @@ impl<N: Member> Several<N> {
             // The list is rebuilt two thirds full. The array grows one place at a time.
             window = 0..self.len + self.len / 2;
             *self = Self { len: self.len, highest_z_order: self.highest_z_order, ..Self::of([]) };
-            window.clone().for_each(|place| _ = self.places.get_mut(place as usize));
+            for place in window.clone() {
+                self.places.get_mut(place as usize);
+            }
         }
 
-        let (width, count) = (window.len() as u64, children.len() as u64);
+        // Spread the children evenly over the window.
+        let width = window.len() as u64;
+        let count = children.len() as u64;
         for (index, child) in (0..).zip(children) {
             self.put(window.start + (index * width / count) as u32, child);
         }
@@ -269,7 +281,7 @@ pub(super) enum ChildList<N: Send + Sync + 'static> {
     Several(Box<Several<N>>),
 }
 
-impl<N: Member> ChildList<N> {
+impl<N: HasLinks> ChildList<N> {
     #[inline]
     pub(super) fn len(&self) -> u32 {
         match self {
@@ -307,6 +319,7 @@ impl<N: Member> ChildList<N> {
         }
     }
 
+    /// Returns the only child, if there is exactly one and its z-order is not negative.
     #[inline(always)]
     pub(super) fn only_child_in_front(&self) -> Option<Child<N>> {
         let Self::One(only) = self else { return None };
@@ -353,10 +366,10 @@ mod tests {
     thread_local!(static VISITS: Cell<u32> = const { Cell::new(0) });
 
     /// Counts the uses of its links. Each move of a child is one.
-    struct Counted(Links);
+    struct Counted(NodeLinks);
 
-    impl Member for Counted {
-        fn links(&self) -> &Links {
+    impl HasLinks for Counted {
+        fn links(&self) -> &NodeLinks {
             VISITS.set(VISITS.get() + 1);
             &self.0
         }
@@ -371,7 +384,7 @@ mod tests {
             let mut list = ChildList::Empty;
             VISITS.set(0);
             for n in 0..10_000 {
-                let links = Links { z_order: z_order(n).into(), ..Links::default() };
+                let links = NodeLinks { z_order: z_order(n).into(), ..NodeLinks::default() };
                 list.push(Ref::new(Counted(links)));
                 list.snapshot();
             }

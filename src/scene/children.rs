@@ -86,10 +86,9 @@ impl<T: Send + Sync> Children<T> {
     /// Splits off the later half of the remaining children.
     pub(super) fn split(&mut self) -> Self {
         let middle = self.range.start + self.remaining() as u32 / 2;
-        Self {
-            places: self.places.clone(),
-            range: middle..std::mem::replace(&mut self.range.end, middle),
-        }
+        let later = Self { places: self.places.clone(), range: middle..self.range.end };
+        self.range.end = middle;
+        later
     }
 }
 

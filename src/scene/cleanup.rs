@@ -1,4 +1,4 @@
-//! Removing a node for good.
+//! Removes a node for good. Unlike a plain removal, this also ends the jobs of the node and its descendants.
 
 use super::lifecycle::Notifier;
 use super::node::Node;
@@ -31,10 +31,9 @@ impl<T: Send + Sync> Node<T> {
     pub fn cleanup(&self) {
         let stage: Option<Stage<Self>> = self.state.lock().presence.live_stage().cloned();
         self.end_each(|node, was_running| {
-            stage
-                .iter()
-                .filter(|_| was_running)
-                .for_each(|it| (it.observer)(node, Lifecycle::Cleanup));
+            if was_running && let Some(stage) = &stage {
+                (stage.observer)(node, Lifecycle::Cleanup);
+            }
         });
     }
 
@@ -46,27 +45,39 @@ impl<T: Send + Sync> Node<T> {
         self.end_each(|node, _| finish(node));
     }
 
-    /// `finish` is also told whether the node was running.
+    /// Removes this node. Then, for it and each descendant, ends the jobs and calls `finish` with the node and
+    /// whether it was running.
     fn end_each(&self, mut finish: impl FnMut(&Self, bool)) {
         // The descendants are listed first, so that none is missed if a callback removes it.
-        let (was_running, mut below): (bool, Vec<(Ref<Self>, bool)>) =
-            (self.is_running(), Vec::new());
-        _ = self.find(|node| (below.push((node.to_ref(), node.is_running())), false).1);
+        let was_running: bool = self.is_running();
+        let mut descendants: Vec<(Ref<Self>, bool)> = Vec::new();
+        _ = self.find(|node| {
+            descendants.push((node.to_ref(), node.is_running()));
+            false
+        });
+
         Notifier::run(|notifier| {
-            notifier.catching(|| _ = self.remove_from_parent() || self.exit());
-            // A descendant that a callback has moved to a running tree is not cleaned up.
-            let is_lost = |node: &Self| node.state.lock().presence.live_stage().is_none();
-            let lost =
-                below.iter().filter(|(node, _)| is_lost(node)).map(|(node, ran)| (&**node, *ran));
-            for (node, was_running) in [(self, was_running)].into_iter().chain(lost) {
-                node.state
-                    .lock()
-                    .extras
-                    .iter_mut()
-                    .for_each(|extras| extras.ties = Ties::default());
+            notifier.catching(|| {
+                if !self.remove_from_parent() {
+                    self.exit();
+                }
+            });
+
+            let mut end = |node: &Self, was_running: bool| {
+                if let Some(extras) = &mut node.state.lock().extras {
+                    extras.ties = Ties::default();
+                }
                 notifier.catching(|| finish(node, was_running));
+            };
+            end(self, was_running);
+            for (node, was_running) in &descendants {
+                // A descendant that a callback has moved to a running tree is not cleaned up.
+                let is_in_running_tree = node.state.lock().presence.live_stage().is_some();
+                if !is_in_running_tree {
+                    end(node, *was_running);
+                }
             }
-            notifier.catching(|| drop(below));
+            notifier.catching(|| drop(descendants));
         });
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::children::Children;
 use super::node::Node;
-use super::presence::{Lifecycle, Run, Stage};
+use super::presence::{Lifecycle, Stage, StageData};
 use crate::plumbing::panic::FirstPanic;
 
 /// Sends notifications. If an observer or a destructor panics, the panic resumes after all have been sent.
@@ -36,10 +36,10 @@ impl Notifier {
     /// Gives `child` the stage of `parent`, if `parent` is still its parent. Returns whether the child's stage changed.
     pub(super) fn pass_down<T: Send + Sync>(&mut self, parent: &Node<T>, child: &Node<T>) -> bool {
         let mut old: Option<Stage<Node<T>>> = None;
-        let [above, mut below] = Node::lock_both(parent, child);
-        let is_change =
-            below.parent.ptr_eq(&parent.me) && below.presence.follow(&above.presence, &mut old);
-        drop((above, below));
+        let [parent_state, mut child_state] = Node::lock_both(parent, child);
+        let is_change = child_state.parent.ptr_eq(&parent.me)
+            && child_state.presence.follow(&parent_state.presence, &mut old);
+        drop((parent_state, child_state));
         self.catching(|| drop(old));
         is_change
     }
@@ -73,7 +73,9 @@ impl Notifier {
         }
         while let Some((stage, event)) = state.presence.next_notice() {
             state.presence.is_notifying = true;
-            state.extras.iter().for_each(|extras| extras.ties.post());
+            if let Some(extras) = &state.extras {
+                extras.ties.post();
+            }
             drop(state);
             self.catching(move || (stage.observer)(node, event));
             state = node.state.lock();
@@ -121,7 +123,10 @@ impl<T: Send + Sync> Node<T> {
     /// # Ok::<(), ebbpool::scene::AddChildError>(())
     /// ```
     pub fn enter(&self, observer: impl Fn(&Self, Lifecycle) + Send + Sync + 'static) -> bool {
-        self.set_stage(Some(Arc::new(Run { root: self.to_weak(), observer: Box::new(observer) })))
+        self.set_stage(Some(Arc::new(StageData {
+            root: self.to_weak(),
+            observer: Box::new(observer),
+        })))
     }
 
     /// Undoes [`enter`](Self::enter). Each node of the tree exits, children before their parent.

@@ -13,7 +13,7 @@ use std::{error, fmt, mem, ptr};
 use super::child_list::ChildList;
 use super::children::Children;
 use super::lifecycle::Notifier;
-use super::node::{MOVED_OUT, Node, State};
+use super::node::{MOVED_OUT, Node, NodeState};
 use super::presence::Stage;
 use crate::plumbing::sync::{MODELLED, Mutex, MutexGuard, Ordering, global_cell};
 use crate::{Ref, Weak};
@@ -83,12 +83,15 @@ impl<T: Send + Sync> Graft<'_, T> {
                 Attempt::Linked { changed_stage } => break changed_stage,
                 Attempt::Refused(error) => return Err(error),
                 Attempt::NeedsSearch => {
-                    grafting.get_or_insert_with(|| GRAFTING.get_or_init(|| Mutex::new(())).lock());
-                    searched = Some(self.search()?);
+                    if grafting.is_none() {
+                        grafting = Some(GRAFTING.get_or_init(|| Mutex::new(())).lock());
+                    }
+                    searched = Some(self.search_for_cycle()?);
                 }
             }
         };
         drop(grafting);
+
         if changed_stage {
             // All of the subtree leaves its old stage before any of it enters the new one.
             Notifier::run(|notifier| {
@@ -107,11 +110,12 @@ impl<T: Send + Sync> Graft<'_, T> {
     ///
     /// If the child were an ancestor `n` steps above the parent, it would have at least `n` descendants. So each step
     /// up is paired with a step through the child's subtree, and the search stops when either runs out.
-    fn search(&mut self) -> Result<u32, AddChildError> {
+    fn search_for_cycle(&mut self) -> Result<u32, AddChildError> {
         let state = self.parent.state.lock();
         let version: u32 = self.parent.links.version.load(Ordering::Relaxed);
         let mut next: Option<Ref<Node<T>>> = state.parent.upgrade();
         drop(state);
+
         let mut list = self.kept_lists.len();
         if next.is_some() {
             self.kept_lists.push(self.child.children());
@@ -131,8 +135,8 @@ impl<T: Send + Sync> Graft<'_, T> {
     /// Steps past one more of the child's descendants, breadth first. Returns `false` if none is left.
     fn step_down(&mut self, list: &mut usize) -> bool {
         while let Some(children) = self.kept_lists.get_mut(*list) {
-            if let Some(below) = children.next_node().map(Node::children) {
-                self.kept_lists.push(below);
+            if let Some(grandchildren) = children.next_node().map(Node::children) {
+                self.kept_lists.push(grandchildren);
                 return true;
             }
             *list += 1;
@@ -140,22 +144,24 @@ impl<T: Send + Sync> Graft<'_, T> {
         false
     }
 
+    /// Tries to link the child to the parent. `searched` is the parent's version at the last search for a cycle, if
+    /// there has been one.
     fn attempt(&mut self, count: &mut Option<Ref<Node<T>>>, searched: Option<u32>) -> Attempt {
         let (parent, child) = (self.parent, self.child);
-        let is_cleared = |below: &State<T>| -> bool {
-            below.children.len() == 0
+        let is_free_of_cycle = |child_state: &NodeState<T>| -> bool {
+            child_state.children.len() == 0
                 || searched == Some(parent.links.version.load(Ordering::Relaxed))
         };
         loop {
-            let [mut above, mut below] = Node::lock_both(parent, child);
-            let Some(old) = below.parent.upgrade() else {
-                return if is_cleared(&below) {
-                    self.link(&mut above, &mut below, count)
+            let [mut parent_state, mut child_state] = Node::lock_both(parent, child);
+            let Some(old) = child_state.parent.upgrade() else {
+                return if is_free_of_cycle(&child_state) {
+                    self.link(&mut parent_state, &mut child_state, count)
                 } else {
                     Attempt::NeedsSearch
                 };
             };
-            drop((above, below));
+            drop((parent_state, child_state));
             self.kept_nodes.push(old.clone());
             if !self.may_move {
                 return Attempt::Refused(AddChildError::HasParent);
@@ -163,15 +169,16 @@ impl<T: Send + Sync> Graft<'_, T> {
             if ptr::eq(&*old, parent) {
                 return Attempt::Linked { changed_stage: false };
             }
-            let [mut above, mut below, mut before] = Node::lock_all([parent, child, &old]);
-            if !is_cleared(&below) {
+            let [mut parent_state, mut child_state, mut old_parent_state] =
+                Node::lock_all([parent, child, &old]);
+            if !is_free_of_cycle(&child_state) {
                 return Attempt::NeedsSearch;
             }
-            if below.parent.ptr_eq(&old.me) {
-                self.kept_nodes.push(old.unlink(&mut before, child, &mut below));
-                let attempt: Attempt = self.link(&mut above, &mut below, count);
+            if child_state.parent.ptr_eq(&old.me) {
+                self.kept_nodes.push(old.unlink(&mut old_parent_state, child, &mut child_state));
+                let attempt: Attempt = self.link(&mut parent_state, &mut child_state, count);
                 if self.kept_stage.is_some() {
-                    old.see_off(&mut below);
+                    old.note_as_former_parent(&mut child_state);
                 }
                 return attempt;
             }
@@ -180,14 +187,18 @@ impl<T: Send + Sync> Graft<'_, T> {
 
     fn link(
         &mut self,
-        above: &mut State<T>,
-        below: &mut State<T>,
+        parent_state: &mut NodeState<T>,
+        child_state: &mut NodeState<T>,
         count: &mut Option<Ref<Node<T>>>,
     ) -> Attempt {
-        self.parent.link(above, (count.take().expect("a graft links once"), below), self.z_order);
-        let changed_stage: bool = below.presence.differs_from(&above.presence);
+        self.parent.link(
+            parent_state,
+            (count.take().expect("a graft links once"), child_state),
+            self.z_order,
+        );
+        let changed_stage: bool = child_state.presence.differs_from(&parent_state.presence);
         if changed_stage {
-            self.kept_stage = below.presence.wanted.take();
+            self.kept_stage = child_state.presence.wanted.take();
         }
         Attempt::Linked { changed_stage }
     }
@@ -239,30 +250,37 @@ impl<T: Send + Sync> Node<T> {
         // A child could not reach a parent that was moved out of its `Ref`, and so could be given a second parent.
         assert!(self.me.strong_count() > 0, "{MOVED_OUT}");
         let count: Ref<Self> = child.me.upgrade().expect(MOVED_OUT);
-        let [mut above, mut below] = Self::lock_both(self, child);
+        let [mut parent_state, mut child_state] = Self::lock_both(self, child);
         // The usual case needs no cycle check and no notification.
-        if below.children.len() == 0
-            && below.parent.strong_count() == 0
-            && !below.presence.differs_from(&above.presence)
+        if child_state.children.len() == 0
+            && child_state.parent.strong_count() == 0
+            && !child_state.presence.differs_from(&parent_state.presence)
         {
-            self.link(&mut above, (count, &mut below), z_order);
+            self.link(&mut parent_state, (count, &mut child_state), z_order);
             return Ok(());
         }
-        drop((above, below));
-        let (kept_nodes, kept_lists) = (Vec::new(), Vec::new());
-        Graft { parent: self, child, z_order, may_move, kept_nodes, kept_lists, kept_stage: None }
-            .run(count)
+        drop((parent_state, child_state));
+        let graft = Graft {
+            parent: self,
+            child,
+            z_order,
+            may_move,
+            kept_nodes: Vec::new(),
+            kept_lists: Vec::new(),
+            kept_stage: None,
+        };
+        graft.run(count)
     }
 
     #[inline(always)]
     fn link(
         &self,
-        state: &mut State<T>,
-        (child, below): (Ref<Self>, &mut State<T>),
+        state: &mut NodeState<T>,
+        (child, child_state): (Ref<Self>, &mut NodeState<T>),
         z_order: Option<i32>,
     ) {
-        child.set_parent(below, self.me.clone());
-        below.forget_former_parent();
+        child.set_parent(child_state, self.me.clone());
+        child_state.forget_former_parent();
         if let Some(z_order) = z_order {
             child.links.z_order.store(z_order, Ordering::Relaxed);
         }
@@ -272,22 +290,26 @@ impl<T: Send + Sync> Node<T> {
 
     /// Records this node as the child's former parent, so that `parent` still returns it during the child's `Exit`
     /// event.
-    fn see_off(&self, below: &mut State<T>) {
-        if below.presence.has_entered() {
-            below.extras_mut().former_parent = self.me.clone();
+    fn note_as_former_parent(&self, child_state: &mut NodeState<T>) {
+        if child_state.presence.has_entered() {
+            child_state.extras_mut().former_parent = self.me.clone();
         }
     }
 
     #[inline]
-    fn set_parent(&self, state: &mut State<T>, parent: Weak<Self>) {
+    fn set_parent(&self, state: &mut NodeState<T>, parent: Weak<Self>) {
         state.parent = parent;
-        self.links
-            .version
-            .store(self.links.version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+        let version: u32 = self.links.version.load(Ordering::Relaxed);
+        self.links.version.store(version.wrapping_add(1), Ordering::Relaxed);
     }
 
-    fn unlink(&self, state: &mut State<T>, child: &Self, below: &mut State<T>) -> Ref<Self> {
-        child.set_parent(below, Weak::new());
+    fn unlink(
+        &self,
+        state: &mut NodeState<T>,
+        child: &Self,
+        child_state: &mut NodeState<T>,
+    ) -> Ref<Self> {
+        child.set_parent(child_state, Weak::new());
         let count: Ref<Self> = state.children.remove(child);
         self.links.child_count.store(state.children.len(), Ordering::Relaxed);
         count
@@ -306,10 +328,10 @@ impl<T: Send + Sync> Node<T> {
         if ptr::eq(self, child) {
             return false;
         }
-        let [state, below] = Self::lock_both(self, child);
-        let is_child = below.parent.ptr_eq(&self.me);
+        let [state, child_state] = Self::lock_both(self, child);
+        let is_child = child_state.parent.ptr_eq(&self.me);
         if is_child {
-            self.remove_locked(child, [state, below], notifier);
+            self.remove_locked(child, [state, child_state], notifier);
         }
         is_child
     }
@@ -319,15 +341,15 @@ impl<T: Send + Sync> Node<T> {
     fn remove_locked(
         &self,
         child: &Self,
-        [mut state, mut below]: [MutexGuard<'_, State<T>>; 2],
+        [mut state, mut child_state]: [MutexGuard<'_, NodeState<T>>; 2],
         notifier: &mut Notifier,
     ) {
-        let _count: Ref<Self> = self.unlink(&mut state, child, &mut below);
-        let left: Option<Stage<Node<T>>> = below.presence.wanted.take();
+        let _count: Ref<Self> = self.unlink(&mut state, child, &mut child_state);
+        let left: Option<Stage<Node<T>>> = child_state.presence.wanted.take();
         if left.is_some() {
-            self.see_off(&mut below);
+            self.note_as_former_parent(&mut child_state);
         }
-        drop((state, below));
+        drop((state, child_state));
         if left.is_some() {
             notifier.spread(child);
         }
@@ -336,15 +358,17 @@ impl<T: Send + Sync> Node<T> {
     /// Removes this node from its parent. Returns `false` if it has none.
     pub fn remove_from_parent(&self) -> bool {
         loop {
-            let below = self.state.lock();
-            let Some(parent) = below.parent.upgrade() else { return false };
+            let child_state = self.state.lock();
+            let Some(parent) = child_state.parent.upgrade() else { return false };
             // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock.
             // loom can block a thread in `try_lock`, and would report a deadlock, so its models take the other path.
-            if !MODELLED && let Some(above) = parent.state.try_lock() {
-                Notifier::run(|notifier| parent.remove_locked(self, [above, below], notifier));
+            if !MODELLED && let Some(parent_state) = parent.state.try_lock() {
+                Notifier::run(|notifier| {
+                    parent.remove_locked(self, [parent_state, child_state], notifier)
+                });
                 return true;
             }
-            drop(below);
+            drop(child_state);
             if parent.remove_child(self) {
                 return true;
             }
@@ -356,10 +380,15 @@ impl<T: Send + Sync> Node<T> {
     pub fn remove_all_children(&self) {
         // If this node was moved out of its `Ref`, its children may have other parents by now.
         if self.me.strong_count() == 0 {
-            return Notifier::run(|notifier| {
-                self.children().for_each(|child| _ = self.remove_with(&child, notifier))
+            Notifier::run(|notifier| {
+                for child in self.children() {
+                    self.remove_with(&child, notifier);
+                }
             });
+            return;
         }
+
+        // Unlink the children under this one lock, up to the first that needs a notification or a wait.
         let mut state = self.state.lock();
         let (places, range) = state.children.snapshot();
         let children = range.filter_map(|place| Some(&places.get(place as usize)?.node));
@@ -368,16 +397,23 @@ impl<T: Send + Sync> Node<T> {
             // The snapshot has the counts now, and releases them in order.
             drop(mem::replace(&mut state.children, ChildList::Empty));
             self.links.child_count.store(0, Ordering::Relaxed);
-            return drop(state);
+            drop(state);
+            return;
         }
+
+        // Remove the remaining children one at a time, and release all the children in order.
         let children: Vec<Ref<Self>> = children.cloned().collect();
         drop(places);
-        children[..unlinked].iter().for_each(|child| drop(state.children.remove(child)));
+        for child in &children[..unlinked] {
+            drop(state.children.remove(child));
+        }
         self.links.child_count.store(state.children.len(), Ordering::Relaxed);
         drop(state);
         Notifier::run(|notifier| {
             for (index, child) in children.into_iter().enumerate() {
-                _ = index >= unlinked && self.remove_with(&child, notifier);
+                if index >= unlinked {
+                    self.remove_with(&child, notifier);
+                }
                 notifier.catching(|| drop(child));
             }
         });
@@ -387,9 +423,12 @@ impl<T: Send + Sync> Node<T> {
     /// would need a notification or a wait for this node's lock.
     #[inline]
     fn leave_quietly(&self) -> bool {
-        let state: Option<MutexGuard<'_, State<T>>> = self.state.try_lock();
-        let quiet = state.filter(|state| state.presence.wanted.is_none());
-        quiet.map(|mut state| self.set_parent(&mut state, Weak::new())).is_some()
+        let Some(mut state) = self.state.try_lock() else { return false };
+        if state.presence.wanted.is_some() {
+            return false;
+        }
+        self.set_parent(&mut state, Weak::new());
+        true
     }
 
     /// Sets this node's z-order. If the value changes, the node goes last among the siblings that have the new z-order.
@@ -397,14 +436,15 @@ impl<T: Send + Sync> Node<T> {
         loop {
             let state = self.state.lock();
             let Some(parent) = state.parent.upgrade() else {
-                return self.links.z_order.store(z_order, Ordering::Relaxed);
+                self.links.z_order.store(z_order, Ordering::Relaxed);
+                return;
             };
             drop(state);
-            let [mut above, state] = Self::lock_both(&parent, self);
+            let [mut parent_state, state] = Self::lock_both(&parent, self);
             if state.parent.ptr_eq(&parent.me) {
                 if self.links.z_order.swap(z_order, Ordering::Relaxed) != z_order {
-                    let count: Ref<Self> = above.children.remove(self);
-                    above.children.push(count);
+                    let count: Ref<Self> = parent_state.children.remove(self);
+                    parent_state.children.push(count);
                 }
                 return;
             }

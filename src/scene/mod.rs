@@ -43,5 +43,5 @@ pub use children::Children;
 pub use links::AddChildError;
 pub use node::Node;
 pub use presence::Lifecycle;
-pub(crate) use scheduler::{Interruptions, Step};
+pub(crate) use scheduler::{Interruptions, RunArguments};
 pub use scheduler::{JobHandle, Schedule, Scheduler, Turn};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::child_list::{ChildList, Links, Member};
+use super::child_list::{ChildList, HasLinks, NodeLinks};
 use super::presence::Presence;
 use super::ties::Ties;
 use crate::plumbing::sync::{Mutex, MutexGuard, Ordering};
@@ -22,18 +22,22 @@ pub(super) struct Extras<T: Send + Sync + 'static> {
 
 /// The fields that a node's lock guards. Changing a link takes the locks of both the parent and the child.
 #[repr(C)] // See `Node`.
-pub(super) struct State<T: Send + Sync + 'static> {
+pub(super) struct NodeState<T: Send + Sync + 'static> {
     pub(super) children: ChildList<Node<T>>,
     pub(super) parent: Weak<Node<T>>,
     pub(super) presence: Presence<Node<T>>,
     pub(super) extras: Option<Box<Extras<T>>>,
 }
 
-impl<T: Send + Sync> State<T> {
+impl<T: Send + Sync> NodeState<T> {
     pub(super) fn extras_mut(&mut self) -> &mut Extras<T> {
         self.extras.get_or_insert_with(|| {
-            let (name, tag, ties, former_parent) = Default::default();
-            Box::new(Extras { name, tag, ties, former_parent })
+            Box::new(Extras {
+                name: None,
+                tag: None,
+                ties: Ties::default(),
+                former_parent: Weak::new(),
+            })
         })
     }
 
@@ -64,14 +68,14 @@ impl<T: Send + Sync> State<T> {
 #[repr(C)] // What a traversal reads stays together, and so takes fewer cache lines.
 pub struct Node<T: Send + Sync + 'static> {
     data: T,
-    pub(super) links: Links,
-    pub(super) state: Mutex<State<T>>,
+    pub(super) links: NodeLinks,
+    pub(super) state: Mutex<NodeState<T>>,
     pub(super) me: Weak<Self>,
 }
 
-impl<T: Send + Sync> Member for Node<T> {
+impl<T: Send + Sync> HasLinks for Node<T> {
     #[inline]
-    fn links(&self) -> &Links {
+    fn links(&self) -> &NodeLinks {
         &self.links
     }
 }
@@ -86,7 +90,7 @@ impl<T: Send + Sync> Node<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(data: T) -> Ref<Self> {
         if const { Self::IS_BULKY } {
-            let node = Self::boxed(data, Links::default(), Self::first_state(), Weak::new());
+            let node = Self::boxed(data, NodeLinks::default(), Self::first_state(), Weak::new());
             return Ref::new_cyclic(|me| node.unbox(me));
         }
         Ref::new_cyclic(|me| Self::unlinked(data, me))
@@ -98,7 +102,7 @@ impl<T: Send + Sync> Node<T> {
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn create(pool: &Pool, data: T) -> Borrowed<'_, Self> {
         if const { Self::IS_BULKY } {
-            let node = Self::boxed(data, Links::default(), Self::first_state(), Weak::new());
+            let node = Self::boxed(data, NodeLinks::default(), Self::first_state(), Weak::new());
             return pool.autorelease(Ref::new_cyclic_in(|me| node.unbox(me), pool));
         }
         pool.autorelease(Ref::new_cyclic_in(|me| Self::unlinked(data, me), pool))
@@ -109,12 +113,12 @@ impl<T: Send + Sync> Node<T> {
 
     #[inline]
     fn unlinked(data: T, me: &Weak<Self>) -> Self {
-        Self { data, links: Links::default(), state: Self::first_state(), me: me.clone() }
+        Self { data, links: NodeLinks::default(), state: Self::first_state(), me: me.clone() }
     }
 
     /// This takes every field as an argument, because calling a function here would put one more copy of the data on
     /// the stack.
-    fn boxed(data: T, links: Links, state: Mutex<State<T>>, me: Weak<Self>) -> Box<Self> {
+    fn boxed(data: T, links: NodeLinks, state: Mutex<NodeState<T>>, me: Weak<Self>) -> Box<Self> {
         Box::new(Self { data, links, state, me })
     }
 
@@ -125,10 +129,10 @@ impl<T: Send + Sync> Node<T> {
     }
 
     #[inline]
-    fn first_state() -> Mutex<State<T>> {
+    fn first_state() -> Mutex<NodeState<T>> {
         #[cfg(feature = "leak-detection")]
         Self::tell_leak_reports();
-        Mutex::new(State {
+        Mutex::new(NodeState {
             children: ChildList::Empty,
             parent: Weak::new(),
             presence: Presence::new(),
@@ -215,7 +219,7 @@ impl<T: Send + Sync> Node<T> {
 
     /// A faster [`Self::lock_all`] for two nodes.
     #[inline]
-    pub(super) fn lock_both<'a>(a: &'a Self, b: &'a Self) -> [MutexGuard<'a, State<T>>; 2] {
+    pub(super) fn lock_both<'a>(a: &'a Self, b: &'a Self) -> [MutexGuard<'a, NodeState<T>>; 2] {
         if a.state.rank() < b.state.rank() {
             [a.state.lock(), b.state.lock()]
         } else {
@@ -225,10 +229,10 @@ impl<T: Send + Sync> Node<T> {
     }
 
     /// Locks distinct nodes in one fixed order, so that no two callers can deadlock.
-    pub(super) fn lock_all<const N: usize>(nodes: [&Self; N]) -> [MutexGuard<'_, State<T>>; N] {
+    pub(super) fn lock_all<const N: usize>(nodes: [&Self; N]) -> [MutexGuard<'_, NodeState<T>>; N] {
         let mut order: [usize; N] = std::array::from_fn(|index| index);
         order.sort_unstable_by_key(|&index| nodes[index].state.rank());
-        let mut locks: [Option<MutexGuard<'_, State<T>>>; N] = [const { None }; N];
+        let mut locks: [Option<MutexGuard<'_, NodeState<T>>>; N] = [const { None }; N];
         for index in order {
             locks[index] = Some(nodes[index].state.lock());
         }

@@ -48,8 +48,8 @@ impl<E: Clone + Send + Sync> Places<E> {
                 Self::One(place) => return place,
                 Self::Leaf(places) => return &mut Ref::make_mut(places)[index % WIDTH],
                 Self::Branch(shift, parts) => {
-                    let (parts, at): (&mut Vec<Self>, usize) =
-                        (Ref::make_mut(parts), (index >> *shift) % WIDTH);
+                    let parts: &mut Vec<Self> = Ref::make_mut(parts);
+                    let at: usize = (index >> *shift) % WIDTH;
                     if at == parts.len() {
                         parts.push(Self::blank(*shift));
                     }
@@ -102,9 +102,10 @@ impl<E: Clone + Send + Sync> Places<E> {
 
     #[cold]
     fn widen(&mut self) {
-        let (reach, mut old): (usize, Self) = (self.reach(), mem::replace(self, Self::EMPTY));
+        let reach: usize = self.reach();
+        let mut old: Self = mem::replace(self, Self::EMPTY);
         *self = if reach < WIDTH {
-            let moved = |index: usize| (index < reach).then(|| old.get_mut(index).take()).flatten();
+            let moved = |index: usize| if index < reach { old.get_mut(index).take() } else { None };
             Self::Leaf(Ref::from_iter((0..reach * 4).map(moved)))
         } else {
             Self::Branch(reach.ilog2(), Ref::new(vec![old]))

@@ -35,7 +35,7 @@ pub enum Lifecycle {
 }
 
 /// The record of one call to `Node::enter`. It stops counting as live once its root has been destroyed.
-pub(super) struct Run<N: 'static> {
+pub(super) struct StageData<N: 'static> {
     pub(super) root: Weak<N>,
     pub(super) observer: Observer<N>,
 }
@@ -43,7 +43,7 @@ pub(super) struct Run<N: 'static> {
 type Observer<N> = Box<dyn Fn(&N, Lifecycle) + Send + Sync>;
 
 /// The observer is boxed inside the `Arc` to keep this pointer thin, since each node stores two.
-pub(super) type Stage<N> = Arc<Run<N>>;
+pub(super) type Stage<N> = Arc<StageData<N>>;
 
 #[inline]
 fn if_live<N>(stage: &Option<Stage<N>>) -> Option<&Stage<N>> {
@@ -94,6 +94,7 @@ impl<N> Presence<N> {
         !is_same(self.wanted.as_ref(), parent.live_stage())
     }
 
+    /// Moves `told` one step towards `wanted`, and returns the event to send for that step, with its stage.
     pub(super) fn next_notice(&mut self) -> Option<(Stage<N>, Lifecycle)> {
         if is_same(self.told.as_ref(), self.wanted.as_ref()) {
             return None;

@@ -15,7 +15,7 @@ type Level<T, S> = (Children<T>, S);
 /// Visits the next node of the deepest level, and adds its children as a new level. Returns `None` when no level is
 /// left.
 #[inline]
-fn step<T: Send + Sync, S, B>(
+fn visit_next<T: Send + Sync, S, B>(
     levels: &mut VecDeque<Level<T, S>>,
     mut visit: impl FnMut(&Node<T>, &S) -> ControlFlow<B, Option<S>>,
 ) -> Option<ControlFlow<B>> {
@@ -37,34 +37,35 @@ fn step<T: Send + Sync, S, B>(
     Some(ControlFlow::Continue(()))
 }
 
+/// Visits `first` and everything below it, and spawns parts of that work for other threads to take.
 fn share_levels<'s, T: Send + Sync, S: Clone + Send + 's>(
     scope: &rayon::Scope<'s>,
     first: Level<T, S>,
-    has_gift: &'s AtomicBool,
+    has_unclaimed_task: &'s AtomicBool,
     visit: &'s (impl Fn(&Node<T>, &S) -> Option<S> + Sync),
 ) {
     let mut levels = VecDeque::from([first]);
     loop {
-        // A *gift* is work that is spawned for another thread. One is made only when the last has been picked up, and
-        // it comes from the level nearest the root. The flag is only a hint, so it is Relaxed.
-        if !has_gift.load(Ordering::Relaxed) {
+        // Spawn work for another thread only when the last such task has been picked up. Take the work from the level
+        // nearest the root. The flag is only a hint, so it is Relaxed.
+        if !has_unclaimed_task.load(Ordering::Relaxed) {
             let depth = levels.len();
-            let gift: Option<Level<T, S>> = match levels.front_mut() {
+            let shared_level: Option<Level<T, S>> = match levels.front_mut() {
                 Some((children, state)) if children.remaining() > 1 => {
                     Some((children.split(), state.clone()))
                 }
                 _ if depth > 1 => levels.pop_front(),
                 _ => None,
             };
-            if let Some(gift) = gift {
-                has_gift.store(true, Ordering::Relaxed);
+            if let Some(shared_level) = shared_level {
+                has_unclaimed_task.store(true, Ordering::Relaxed);
                 scope.spawn(move |scope| {
-                    has_gift.store(false, Ordering::Relaxed);
-                    share_levels(scope, gift, has_gift, visit);
+                    has_unclaimed_task.store(false, Ordering::Relaxed);
+                    share_levels(scope, shared_level, has_unclaimed_task, visit);
                 });
             }
         }
-        if step(&mut levels, |node, state| ControlFlow::<(), _>::Continue(visit(node, state)))
+        if visit_next(&mut levels, |node, state| ControlFlow::<(), _>::Continue(visit(node, state)))
             .is_none()
         {
             return;
@@ -112,7 +113,8 @@ impl<T: Send + Sync> Node<T> {
         // For each level above the current one: the remaining siblings, their parent's state, and whether that parent
         // is yet to be drawn. While a parent is yet to be drawn, the level that contains it stays on the path.
         let mut path: Vec<(Children<T>, S, bool)> = Vec::new();
-        let (mut children, mut owes_parent): (Children<T>, bool) = (self.children(), true);
+        let mut children: Children<T> = self.children();
+        let mut owes_parent = true;
         loop {
             if let Some(node) = children.next_below(if owes_parent { 0 } else { i64::MAX }) {
                 let Some(own) = enter(node, &state) else { continue };
@@ -134,10 +136,10 @@ impl<T: Send + Sync> Node<T> {
                 if !is_behind {
                     draw(node, &own);
                 }
-                let (above, its_state): (Children<T>, S) =
-                    (mem::replace(&mut children, below), mem::replace(&mut state, own));
+                let above: Children<T> = mem::replace(&mut children, below);
+                let state_above: S = mem::replace(&mut state, own);
                 if is_behind || owes_parent || above.remaining() > 0 {
-                    path.push((above, its_state, owes_parent));
+                    path.push((above, state_above, owes_parent));
                 }
                 owes_parent = is_behind;
             } else if owes_parent {
@@ -172,8 +174,10 @@ impl<T: Send + Sync> Node<T> {
     pub fn walk<S>(&self, state: S, mut visit: impl FnMut(&Self, &S) -> Option<S>) {
         let mut levels: VecDeque<Level<T, S>> =
             visit(self, &state).map(|state| (self.children(), state)).into_iter().collect();
-        while step(&mut levels, |node, state| ControlFlow::<(), _>::Continue(visit(node, state)))
-            .is_some()
+        while visit_next(&mut levels, |node, state| {
+            ControlFlow::<(), _>::Continue(visit(node, state))
+        })
+        .is_some()
         {}
     }
 
@@ -185,8 +189,10 @@ impl<T: Send + Sync> Node<T> {
         visit: impl Fn(&Self, &S) -> Option<S> + Sync,
     ) {
         if let Some(state) = visit(self, &state) {
-            let has_gift = AtomicBool::new(false);
-            rayon::scope(|scope| share_levels(scope, (self.children(), state), &has_gift, &visit));
+            let has_unclaimed_task = AtomicBool::new(false);
+            rayon::scope(|scope| {
+                share_levels(scope, (self.children(), state), &has_unclaimed_task, &visit)
+            });
         }
     }
 
@@ -210,6 +216,6 @@ impl<T: Send + Sync> Node<T> {
                 ControlFlow::Continue(Some(()))
             }
         };
-        std::iter::from_fn(|| step(&mut levels, &mut test)).find_map(ControlFlow::break_value)
+        std::iter::from_fn(|| visit_next(&mut levels, &mut test)).find_map(ControlFlow::break_value)
     }
 }

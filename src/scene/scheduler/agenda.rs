@@ -25,7 +25,7 @@ pub(super) enum Standing {
 }
 
 /// A job. `B` is the part that the agenda does not look at.
-pub(super) struct Item<B> {
+pub(super) struct AgendaItem<B> {
     pub(super) number: u64,
     /// The schedule that the job was added with. `interval` overrides its interval.
     pub(super) schedule: Schedule,
@@ -41,7 +41,7 @@ pub(super) struct Item<B> {
 /// Orders timers by due time, then by priority, then by age.
 type TimerKey = (Nanos, i32, u64);
 
-impl<B> Item<B> {
+impl<B> AgendaItem<B> {
     pub(super) fn standing(&self) -> Standing {
         self.standing.get()
     }
@@ -61,15 +61,15 @@ struct Timeline<B> {
     now: Nanos,
     /// What `now` was when the current run began.
     before: Nanos,
-    timers: BTreeMap<TimerKey, Rc<Item<B>>>,
+    timers: BTreeMap<TimerKey, Rc<AgendaItem<B>>>,
 }
 
 pub(super) struct Agenda<B> {
     /// Every job that has not ended, by its number.
-    pub(super) items: BTreeMap<u64, Rc<Item<B>>>,
+    pub(super) items: BTreeMap<u64, Rc<AgendaItem<B>>>,
     /// Scaled time, and then unscaled time.
     timelines: [Timeline<B>; 2],
-    each_frame: Vec<Rc<Item<B>>>,
+    each_frame: Vec<Rc<AgendaItem<B>>>,
     is_list_stale: bool,
     last_number: u64,
 }
@@ -90,8 +90,8 @@ impl<B> Agenda<B> {
         self.last_number
     }
 
-    pub(super) fn add(&mut self, number: u64, schedule: Schedule, body: B) -> Rc<Item<B>> {
-        let item = Rc::new(Item {
+    pub(super) fn add(&mut self, number: u64, schedule: Schedule, body: B) -> Rc<AgendaItem<B>> {
+        let item = Rc::new(AgendaItem {
             number,
             schedule,
             interval: Cell::new(schedule.interval),
@@ -105,7 +105,7 @@ impl<B> Agenda<B> {
     }
 
     /// The time on this job's clock.
-    pub(super) fn now(&self, item: &Item<B>) -> Nanos {
+    pub(super) fn now(&self, item: &AgendaItem<B>) -> Nanos {
         self.timelines[item.timeline()].now
     }
 
@@ -118,7 +118,7 @@ impl<B> Agenda<B> {
     }
 
     /// Changes a job's standing, and moves the job to the collection that matches.
-    pub(super) fn set(&mut self, item: &Rc<Item<B>>, standing: Standing) {
+    pub(super) fn set(&mut self, item: &Rc<AgendaItem<B>>, standing: Standing) {
         let timers = &mut self.timelines[item.timeline()].timers;
         match item.standing.replace(standing) {
             Standing::Due(due) => _ = timers.remove(&item.key(due)),
@@ -137,9 +137,9 @@ impl<B> Agenda<B> {
     }
 
     /// Starts or stops a job's clock.
-    pub(super) fn set_going(&mut self, item: &Rc<Item<B>>, is_going: bool) {
+    pub(super) fn set_clock_running(&mut self, item: &Rc<AgendaItem<B>>, is_clock_running: bool) {
         let now: Nanos = self.now(item);
-        let standing = match (item.standing(), is_going) {
+        let standing = match (item.standing(), is_clock_running) {
             (Standing::Still(0), true) if item.interval.get().is_zero() => Standing::EveryFrame,
             (Standing::Still(left), true) => Standing::Due(now.saturating_add(left)),
             (Standing::Due(due), false) => Standing::Still(due.saturating_sub(now)),
@@ -153,12 +153,18 @@ impl<B> Agenda<B> {
     ///
     /// A timer that is in its call may be catching up, and keeps its exact times. Any other timer is not moved
     /// into the past, where it would owe a burst of calls.
-    pub(super) fn set_interval(&mut self, item: &Rc<Item<B>>, new: Duration, is_in_call: bool) {
+    pub(super) fn set_interval(
+        &mut self,
+        item: &Rc<AgendaItem<B>>,
+        new: Duration,
+        is_in_call: bool,
+    ) {
         let old: Nanos = item.interval.replace(new).as_nanos();
         if item.is_delayed.get() {
             return;
         }
-        let (now, new): (Nanos, Nanos) = (self.now(item), new.as_nanos());
+        let now: Nanos = self.now(item);
+        let new: Nanos = new.as_nanos();
         let moved = |time: Nanos| time.saturating_add(new).saturating_sub(old);
         let standing = match item.standing() {
             Standing::Ended => return,
@@ -184,14 +190,14 @@ impl<B> Agenda<B> {
         self.each_frame.len()
     }
 
-    pub(super) fn each_frame(&self, index: usize) -> Rc<Item<B>> {
+    pub(super) fn each_frame(&self, index: usize) -> Rc<AgendaItem<B>> {
         self.each_frame[index].clone()
     }
 
     /// Takes out the timer that fell due first. The caller must [set](Self::set) its standing again.
     ///
     /// With `only_overdue`, it takes only a timer that was already due when this run began.
-    pub(super) fn pop_due(&mut self, only_overdue: bool) -> Option<Rc<Item<B>>> {
+    pub(super) fn pop_due(&mut self, only_overdue: bool) -> Option<Rc<AgendaItem<B>>> {
         let first_due = |timeline: &Timeline<B>| -> Option<(f64, i32, u64)> {
             let (&(due, priority, number), _) = timeline.timers.first_key_value()?;
             let limit: Nanos = if only_overdue { timeline.before } else { timeline.now };
@@ -203,7 +209,8 @@ impl<B> Agenda<B> {
         let index: usize = match self.timelines.each_ref().map(first_due) {
             [None, None] => return None,
             [Some(scaled), Some(unscaled)] => usize::from(unscaled < scaled),
-            [scaled, _] => usize::from(scaled.is_none()),
+            [Some(_), None] => 0,
+            [None, Some(_)] => 1,
         };
         self.timelines[index].timers.pop_first().map(|(_, item)| item)
     }

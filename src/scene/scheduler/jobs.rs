@@ -1,4 +1,4 @@
-//! `Scheduler`: its jobs, and their handles.
+//! `Scheduler` and `JobHandle`, which add, pause and cancel jobs. `run` has the code that calls them.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::agenda::{Agenda, Item, Nanos, Standing};
+use super::agenda::{Agenda, AgendaItem, Nanos, Standing};
 use super::schedule::Schedule;
+use crate::Frame;
 use crate::plumbing::panic::{FirstPanic, OnExit};
 use crate::scene::node::Node;
 use crate::scene::ties::{Mailbox, Tie};
-use crate::{Frame, Ref};
 
 /// A job's closure. Given a turn, it calls the job. Given `None`, it only checks whether it could. It returns `false`
 /// if the job's node is not running.
@@ -23,9 +23,9 @@ pub(super) type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
 
 /// Calls a hosted job. Such a job is a value that only the caller of the run knows how to call, because the job needs
 /// an argument that the caller has borrowed. A director uses this to give a scene's jobs their scene.
-pub(crate) type Host<'a> = &'a dyn Fn(&mut dyn Any, &Turn<'_>);
+pub(crate) type HostedJobCaller<'a> = &'a dyn Fn(&mut dyn Any, &Turn<'_>);
 
-pub(super) struct Body {
+pub(super) struct JobBody {
     /// `None` while the job is being called, and after it has ended.
     pub(super) work: Cell<Option<Work>>,
     pub(super) tie: Option<Arc<Tie>>,
@@ -37,15 +37,16 @@ pub(super) struct Body {
     pub(super) last_run: Cell<(u64, u32)>,
 }
 
-pub(super) type Job = Rc<Item<Body>>;
+pub(super) type JobRef = Rc<AgendaItem<JobBody>>;
 
-pub(super) fn is_cut(job: &Job) -> bool {
+/// Whether the job belongs to a node that has been cleaned up or destroyed.
+pub(super) fn is_cut(job: &JobRef) -> bool {
     job.body.tie.as_ref().is_some_and(|tie| tie.is_cut.load(Ordering::Relaxed))
 }
 
 /// The agenda is never borrowed while a job is called or dropped, since either may use the scheduler.
-pub(super) struct Inner {
-    agenda: RefCell<Agenda<Body>>,
+pub(super) struct SchedulerState {
+    agenda: RefCell<Agenda<JobBody>>,
     /// The jobs to check before the next run: those that are new or resumed, or whose node has changed.
     pub(super) mailbox: Arc<Mailbox>,
     time_scale: Cell<f64>,
@@ -57,8 +58,8 @@ pub(super) struct Inner {
     pub(super) is_running: Cell<bool>,
 }
 
-impl Inner {
-    pub(super) fn end(&self, job: &Job) -> bool {
+impl SchedulerState {
+    pub(super) fn end(&self, job: &JobRef) -> bool {
         let was_scheduled = job.standing() != Standing::Ended;
         self.agenda.borrow_mut().set(job, Standing::Ended);
         drop(job.body.work.take());
@@ -88,7 +89,7 @@ impl Inner {
 /// }
 /// assert_eq!(shots.get(), 2);
 /// ```
-pub struct Scheduler(pub(super) Rc<Inner>);
+pub struct Scheduler(pub(super) Rc<SchedulerState>);
 
 // A job's panic is caught, and resumes only once the run is over.
 impl UnwindSafe for Scheduler {}
@@ -109,10 +110,10 @@ impl RefUnwindSafe for Scheduler {}
 /// ```
 pub struct Turn<'a> {
     pub(super) scheduler: &'a Scheduler,
-    pub(super) job: &'a Job,
+    pub(super) job: &'a JobRef,
     pub(super) frame: &'a Frame,
     pub(super) delta: Duration,
-    pub(super) host: Option<Host<'a>>,
+    pub(super) host: Option<HostedJobCaller<'a>>,
 }
 
 impl<'a> Turn<'a> {
@@ -155,8 +156,8 @@ impl<'a> Turn<'a> {
 /// ```
 #[derive(Clone)]
 pub struct JobHandle {
-    job: Job,
-    scheduler: Weak<Inner>,
+    job: JobRef,
+    scheduler: Weak<SchedulerState>,
 }
 
 impl JobHandle {
@@ -171,13 +172,14 @@ impl JobHandle {
     pub fn pause(&self) {
         self.job.body.is_paused.set(true);
         if let Some(scheduler) = self.scheduler.upgrade() {
-            scheduler.agenda.borrow_mut().set_going(&self.job, false);
+            scheduler.agenda.borrow_mut().set_clock_running(&self.job, false);
         }
     }
 
     /// Undoes [`pause`](Self::pause), from the next run on.
     pub fn resume(&self) {
-        if let Some(scheduler) = self.scheduler.upgrade().filter(|_| self.job.body.is_paused.take())
+        if let Some(scheduler) = self.scheduler.upgrade()
+            && self.job.body.is_paused.take()
         {
             scheduler.mailbox.lock().push(self.job.number);
         }
@@ -213,7 +215,10 @@ impl JobHandle {
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
         const SECOND: Nanos = 1_000_000_000;
-        let scheduler: Rc<Inner> = self.scheduler.upgrade().filter(|_| self.is_scheduled())?;
+        let scheduler: Rc<SchedulerState> = self.scheduler.upgrade()?;
+        if !self.is_scheduled() {
+            return None;
+        }
         let left: Nanos = match self.job.standing() {
             Standing::Still(left) => left,
             Standing::Due(due) => due.saturating_sub(scheduler.agenda.borrow().now(&self.job)),
@@ -271,7 +276,7 @@ impl Scheduler {
     /// A scheduler with no jobs.
     #[must_use]
     pub fn new() -> Self {
-        Self(Rc::new(Inner {
+        Self(Rc::new(SchedulerState {
             agenda: RefCell::new(Agenda::new()),
             mailbox: Arc::default(),
             time_scale: Cell::new(1.0),
@@ -286,7 +291,12 @@ impl Scheduler {
     #[doc(alias = "schedule")]
     pub fn add(&self, schedule: Schedule, mut job: impl FnMut(&Turn<'_>) + 'static) -> JobHandle {
         let number: u64 = self.agenda().next_number();
-        let work = move |turn: Option<&Turn<'_>>| (turn.map(&mut job), true).1;
+        let work = move |turn: Option<&Turn<'_>>| -> bool {
+            if let Some(turn) = turn {
+                job(turn);
+            }
+            true
+        };
         self.insert(number, schedule, Box::new(work), None)
     }
 
@@ -316,18 +326,28 @@ impl Scheduler {
         schedule: Schedule,
         mut job: impl FnMut(&Node<T>, &Turn<'_>) + 'static,
     ) -> JobHandle {
-        let (number, target) = (self.agenda().next_number(), node.to_weak());
-        let (is_posted, is_cut): (AtomicBool, AtomicBool) = Default::default();
-        let tie = Arc::new(Tie { job: number, mailbox: self.0.mailbox.clone(), is_posted, is_cut });
+        let number: u64 = self.agenda().next_number();
+        let target = node.to_weak();
+        let tie = Arc::new(Tie {
+            job: number,
+            mailbox: self.0.mailbox.clone(),
+            is_posted: AtomicBool::new(false),
+            is_cut: AtomicBool::new(false),
+        });
         node.state.lock().extras_mut().ties.add(&tie);
         let work = move |turn: Option<&Turn<'_>>| -> bool {
-            let node: Option<Ref<Node<T>>> = target.upgrade().filter(|node| node.is_running());
-            node.map(|node| turn.map(|turn| job(&node, turn))).is_some()
+            let Some(node) = target.upgrade().filter(|node| node.is_running()) else {
+                return false;
+            };
+            if let Some(turn) = turn {
+                job(&node, turn);
+            }
+            true
         };
         self.insert(number, schedule, Box::new(work), Some(tie))
     }
 
-    /// Adds a job that the [`Host`] of each run calls.
+    /// Adds a job that the [`HostedJobCaller`] of each run calls.
     pub(crate) fn add_hosted(&self, schedule: Schedule, mut job: impl Any) -> JobHandle {
         self.add(schedule, move |turn| {
             let host = turn.host.expect("only the director can run a scene's scheduler");
@@ -356,7 +376,7 @@ impl Scheduler {
         work: Work,
         tie: Option<Arc<Tie>>,
     ) -> JobHandle {
-        let body = Body {
+        let body = JobBody {
             work: Cell::new(Some(work)),
             tie,
             owner: self.0.owner.get(),
@@ -364,7 +384,7 @@ impl Scheduler {
             calls: Cell::new(0),
             last_run: Cell::new((0, 0)),
         };
-        let job: Job = self.agenda().add(number, schedule, body);
+        let job: JobRef = self.agenda().add(number, schedule, body);
         self.0.mailbox.lock().push(number);
         if schedule.times == Some(0) {
             self.0.end(&job);
@@ -372,11 +392,11 @@ impl Scheduler {
         self.handle(job)
     }
 
-    pub(super) fn agenda(&self) -> RefMut<'_, Agenda<Body>> {
+    pub(super) fn agenda(&self) -> RefMut<'_, Agenda<JobBody>> {
         self.0.agenda.borrow_mut()
     }
 
-    fn handle(&self, job: Job) -> JobHandle {
+    fn handle(&self, job: JobRef) -> JobHandle {
         JobHandle { job, scheduler: Rc::downgrade(&self.0) }
     }
 
@@ -404,9 +424,11 @@ impl Scheduler {
     /// Cancels every job that the scheduler has now.
     #[doc(alias = "unscheduleAll")]
     pub fn cancel_all(&self) {
-        let all: Vec<Job> = self.agenda().items.values().cloned().collect();
+        let all: Vec<JobRef> = self.agenda().items.values().cloned().collect();
         let mut panic = FirstPanic::default();
-        all.iter().for_each(|job| _ = panic.catching(|| self.0.end(job)));
+        for job in &all {
+            panic.catching(|| self.0.end(job));
+        }
         panic.resume();
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::agenda::{Nanos, Standing};
 use super::interruptions::Interruptions;
-use super::jobs::{Host, Job, Scheduler, Turn, is_cut};
+use super::jobs::{HostedJobCaller, JobRef, Scheduler, Turn, is_cut};
 use crate::Frame;
 use crate::plumbing::panic::FirstPanic;
 use crate::scene::ties::Mailbox;
@@ -16,17 +16,17 @@ const MOST_CALLS_PER_RUN: u32 = 100;
 
 /// The arguments of one run. A director fills in more of them than [`Scheduler::run`] does.
 #[derive(Clone, Copy)]
-pub(crate) struct Step<'a> {
+pub(crate) struct RunArguments<'a> {
     pub(crate) frame: &'a Frame,
     pub(crate) delta: Duration,
-    /// It multiplies the scheduler's own time scale.
+    /// A factor that multiplies the scheduler's own time scale.
     pub(crate) time_scale: f64,
-    /// The count when the update that this run belongs to began.
+    /// The count of interruptions when the update that this run belongs to began.
     pub(crate) interruptions: Interruptions,
-    pub(crate) host: Option<Host<'a>>,
+    pub(crate) host: Option<HostedJobCaller<'a>>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> RunArguments<'a> {
     pub(crate) fn new(frame: &'a Frame, delta: Duration) -> Self {
         Self { frame, delta, time_scale: 1.0, interruptions: Interruptions::so_far(), host: None }
     }
@@ -45,33 +45,35 @@ impl Scheduler {
     /// counts as one of the job's calls, and the job stays scheduled.
     #[doc(alias = "update")]
     pub fn run(&self, frame: &Frame, delta: Duration) {
-        self.run_step(Step::new(frame, delta));
+        self.run_with(RunArguments::new(frame, delta));
     }
 
-    pub(crate) fn run_step(&self, step: Step<'_>) {
-        let scaled: Duration = match self.time_scale() * step.time_scale {
-            1.0 => step.delta,
-            scale => Duration::try_from_secs_f64(step.delta.as_secs_f64() * scale)
+    pub(crate) fn run_with(&self, arguments: RunArguments<'_>) {
+        let scaled: Duration = match self.time_scale() * arguments.time_scale {
+            1.0 => arguments.delta,
+            scale => Duration::try_from_secs_f64(arguments.delta.as_secs_f64() * scale)
                 .unwrap_or(Duration::MAX),
         };
-        self.begin(|run| run.call_all(&step, [scaled, step.delta]));
+        self.with_run(|run| run.call_all(&arguments, [scaled, arguments.delta]));
     }
 
     /// Drops the closures of the jobs whose nodes have been cleaned up or destroyed. It calls no job.
     ///
     /// Every run begins by doing this, so you need it only while there are no runs, as in a pause.
     pub fn drop_ended(&self) {
-        self.begin(|_| ());
+        self.with_run(|_| ());
     }
 
-    fn begin(&self, then: impl FnOnce(&mut Run<'_>)) {
+    /// Reads the mailbox, calls `then`, and resumes the first panic. Does nothing if a run is already under way.
+    fn with_run(&self, then: impl FnOnce(&mut SchedulerRun<'_>)) {
         if self.0.is_running.replace(true) {
             return;
         }
         self.0.runs.set(self.0.runs.get() + 1);
         let owner: Option<u64> = self.0.owner.get();
 
-        let mut run = Run { scheduler: self, panic: FirstPanic::default(), absent: Vec::new() };
+        let mut run =
+            SchedulerRun { scheduler: self, panic: FirstPanic::default(), absent: Vec::new() };
         run.read_mail();
         then(&mut run);
 
@@ -82,15 +84,15 @@ impl Scheduler {
 }
 
 /// The state of one call to [`Scheduler::run`].
-struct Run<'a> {
+struct SchedulerRun<'a> {
     scheduler: &'a Scheduler,
     panic: FirstPanic,
     /// Jobs that missed their turn because their node was not running. A later job may put the node back, so they
     /// are tried again before the run ends.
-    absent: Vec<Job>,
+    absent: Vec<JobRef>,
 }
 
-impl Run<'_> {
+impl SchedulerRun<'_> {
     /// Starts, stops or ends each job that is in the mailbox.
     fn read_mail(&mut self) {
         let mailbox: &Mailbox = &self.scheduler.0.mailbox;
@@ -102,29 +104,29 @@ impl Run<'_> {
                 let _locked = mailbox.lock();
                 tie.is_posted.store(false, Ordering::Relaxed);
             }
-            let is_going = self.call(&job, None)
+            let is_clock_running = self.call(&job, None)
                 && !job.body.is_paused.get()
                 && (only_owner.is_none() || only_owner == job.body.owner);
-            self.scheduler.agenda().set_going(&job, is_going);
+            self.scheduler.agenda().set_clock_running(&job, is_clock_running);
         }
     }
 
     /// `deltas` are the scaled and the unscaled length of the run.
-    fn call_all(&mut self, step: &Step<'_>, deltas: [Duration; 2]) {
+    fn call_all(&mut self, arguments: &RunArguments<'_>, deltas: [Duration; 2]) {
         self.scheduler.agenda().advance(deltas);
         let count: usize = self.scheduler.agenda().tidy_each_frame();
         for index in 0..count {
-            let job: Job = self.scheduler.agenda().each_frame(index);
-            self.give_turn(job, step, deltas);
+            let job: JobRef = self.scheduler.agenda().each_frame(index);
+            self.give_turn(job, arguments, deltas);
         }
 
         loop {
-            while let Some(job) = self.next_timer(step) {
-                self.give_turn(job, step, deltas);
+            while let Some(job) = self.next_timer(arguments) {
+                self.give_turn(job, arguments, deltas);
             }
             let mut was_any_called = false;
             for job in mem::take(&mut self.absent) {
-                was_any_called |= self.give_turn(job, step, deltas);
+                was_any_called |= self.give_turn(job, arguments, deltas);
             }
             if !was_any_called {
                 break;
@@ -132,23 +134,29 @@ impl Run<'_> {
         }
 
         for job in mem::take(&mut self.absent) {
-            self.scheduler.agenda().set_going(&job, false);
+            self.scheduler.agenda().set_clock_running(&job, false);
         }
     }
 
-    /// After an interruption, only timers that have already waited a run are called. So none can starve.
-    fn next_timer(&self, step: &Step<'_>) -> Option<Job> {
-        self.scheduler.agenda().pop_due(step.interruptions.have_grown())
+    /// Takes the next timer that is due. After an interruption, it takes only timers that were due before this run,
+    /// which keeps them from starving.
+    fn next_timer(&self, arguments: &RunArguments<'_>) -> Option<JobRef> {
+        self.scheduler.agenda().pop_due(arguments.interruptions.have_grown())
     }
 
     /// Calls the job if it is due and can be called. Returns whether it was called.
     #[inline]
-    fn give_turn(&mut self, job: Job, step: &Step<'_>, deltas: [Duration; 2]) -> bool {
+    fn give_turn(
+        &mut self,
+        job: JobRef,
+        arguments: &RunArguments<'_>,
+        deltas: [Duration; 2],
+    ) -> bool {
         let was_called = match job.standing() {
             Standing::Still(_) | Standing::Ended => false,
-            Standing::Due(due) => self.call_timer(&job, step, due),
+            Standing::Due(due) => self.call_timer(&job, arguments, due),
             Standing::EveryFrame => {
-                let was_called = self.call_with(&job, step, deltas[job.timeline()]);
+                let was_called = self.call_with(&job, arguments, deltas[job.timeline()]);
                 if !was_called {
                     self.absent.push(job.clone());
                 }
@@ -164,7 +172,7 @@ impl Run<'_> {
         was_called
     }
 
-    fn call_timer(&mut self, job: &Job, step: &Step<'_>, due: Nanos) -> bool {
+    fn call_timer(&mut self, job: &JobRef, arguments: &RunArguments<'_>, due: Nanos) -> bool {
         // An earlier job of this run may have changed this one's interval.
         if due > self.scheduler.agenda().now(job) {
             return false;
@@ -181,7 +189,7 @@ impl Run<'_> {
         let delta: Duration = if was_delayed { job.schedule.delay } else { job.interval.get() };
 
         let interruptions = Interruptions::so_far();
-        let was_called = self.call_with(job, step, delta);
+        let was_called = self.call_with(job, arguments, delta);
         if !was_called && job.standing() != Standing::Ended {
             // Another thread has just removed the job's node, and the call is still owed.
             job.is_delayed.set(was_delayed);
@@ -193,7 +201,7 @@ impl Run<'_> {
     }
 
     /// The standing that a timer has after the call that was due at `due`.
-    fn standing_after_call(&self, job: &Job, due: Nanos) -> Standing {
+    fn standing_after_call(&self, job: &JobRef, due: Nanos) -> Standing {
         let run: u64 = self.scheduler.0.runs.get();
         let (last_run, calls): (u64, u32) = job.body.last_run.get();
         let calls: u32 = if last_run == run { calls + 1 } else { 1 };
@@ -207,9 +215,10 @@ impl Run<'_> {
     }
 
     /// Moves a timer that is due to its first call in the future, by whole intervals.
-    fn skip_missed_calls(&self, job: &Job) {
+    fn skip_missed_calls(&self, job: &JobRef) {
         let mut agenda = self.scheduler.agenda();
-        let (now, interval): (Nanos, Nanos) = (agenda.now(job), job.interval.get().as_nanos());
+        let now: Nanos = agenda.now(job);
+        let interval: Nanos = job.interval.get().as_nanos();
         if let Standing::Due(due) = job.standing()
             && let Some(late) = now.checked_sub(due)
         {
@@ -218,18 +227,21 @@ impl Run<'_> {
     }
 
     #[inline]
-    fn call_with(&mut self, job: &Job, step: &Step<'_>, delta: Duration) -> bool {
+    fn call_with(&mut self, job: &JobRef, arguments: &RunArguments<'_>, delta: Duration) -> bool {
         let scheduler: &Scheduler = self.scheduler;
         // The jobs that this job adds have the same owner.
         scheduler.0.owner.set(job.body.owner);
-        self.call(job, Some(&Turn { scheduler, job, frame: step.frame, delta, host: step.host }))
+        self.call(
+            job,
+            Some(&Turn { scheduler, job, frame: arguments.frame, delta, host: arguments.host }),
+        )
     }
 
     /// Calls the job and returns whether it could. With `None`, it only finds out whether it could.
     ///
     /// A job whose node has been cleaned up or destroyed is ended here.
     #[inline]
-    fn call(&mut self, job: &Job, turn: Option<&Turn<'_>>) -> bool {
+    fn call(&mut self, job: &JobRef, turn: Option<&Turn<'_>>) -> bool {
         if is_cut(job) {
             self.panic.catching(|| self.scheduler.0.end(job));
         }
