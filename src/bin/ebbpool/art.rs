@@ -1,4 +1,4 @@
-//! Where the images are.
+//! The folder or archive that the images are loaded from.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -8,23 +8,30 @@ use ebbpool::assets::Assets;
 use ebbpool::{Frame, PoolManager};
 
 /// The limit on loads that are requested but not yet delivered. It bounds the queue for a huge folder.
-const WINDOW: usize = 8192;
+const MOST_UNDELIVERED: usize = 8192;
 
 pub struct FrameLoop<'a> {
     manager: &'a PoolManager,
     assets: &'a Assets,
     interval: Duration,
     /// Whether each asset is unloaded as soon as its handle is dropped.
-    streams: bool,
+    is_streaming: bool,
     next_frame: Instant,
     /// The time of each frame: its work and its barrier.
     pub times: Vec<Duration>,
 }
 
 impl<'a> FrameLoop<'a> {
-    pub fn new(manager: &'a PoolManager, assets: &'a Assets, fps: u32, streams: bool) -> Self {
+    pub fn new(manager: &'a PoolManager, assets: &'a Assets, fps: u32, is_streaming: bool) -> Self {
         let interval = Duration::from_secs(1) / fps;
-        Self { manager, assets, interval, streams, next_frame: Instant::now(), times: Vec::new() }
+        Self {
+            manager,
+            assets,
+            interval,
+            is_streaming,
+            next_frame: Instant::now(),
+            times: Vec::new(),
+        }
     }
 
     /// Waits for the next frame and runs it. Returns how many callbacks it delivered.
@@ -39,7 +46,7 @@ impl<'a> FrameLoop<'a> {
         let started = Instant::now();
         let frame: Frame = self.manager.enter();
         let delivered: usize = self.assets.update(&frame);
-        if self.streams {
+        if self.is_streaming {
             self.assets.remove_unused();
         }
         frame.end();
@@ -50,19 +57,20 @@ impl<'a> FrameLoop<'a> {
     /// Calls `request` on another thread for each of `0..count`. Each call must add one callback.
     ///
     /// Meanwhile it runs frames until all the callbacks have run. After each frame it passes the
-    /// number that have run to `go_on`, and stops early if that returns false.
+    /// number that have run to `should_continue`, and stops early if that returns false.
     pub fn load_all(
         &mut self,
         count: usize,
         request: impl Fn(usize) + Sync,
-        mut go_on: impl FnMut(usize) -> bool,
+        mut should_continue: impl FnMut(usize) -> bool,
     ) {
         // Relaxed ordering is enough: `unpark` makes each store visible to the feeder.
-        let (seen, is_over): (AtomicUsize, AtomicBool) = Default::default();
+        let seen = AtomicUsize::new(0);
+        let is_over = AtomicBool::new(false);
         thread::scope(|scope| {
             let feeder: ScopedJoinHandle<'_, ()> = scope.spawn(|| {
                 for index in 0..count {
-                    while index >= seen.load(Ordering::Relaxed) + WINDOW {
+                    while index >= seen.load(Ordering::Relaxed) + MOST_UNDELIVERED {
                         if is_over.load(Ordering::Relaxed) {
                             return;
                         }
@@ -74,7 +82,7 @@ impl<'a> FrameLoop<'a> {
             while !is_over.load(Ordering::Relaxed) {
                 let total: usize = seen.load(Ordering::Relaxed) + self.step();
                 seen.store(total, Ordering::Relaxed);
-                is_over.store(!go_on(total) || total == count, Ordering::Relaxed);
+                is_over.store(!should_continue(total) || total == count, Ordering::Relaxed);
                 feeder.thread().unpark();
             }
         });

@@ -8,54 +8,58 @@ use ebbpool::assets::{Assets, Handle};
 
 use crate::picture::{Picture, Summary};
 
-pub type Outcome = Result<Summary, String>;
+pub type LoadResult = Result<Summary, String>;
 
 /// A file's result, as a frame saw it. The handle is `None` under `--memory-budget`, to unload the image.
-type Sighting = (PathBuf, Outcome, Option<Handle<Picture>>);
+type Sighting = (PathBuf, LoadResult, Option<Handle<Picture>>);
 
 /// Requests files. Each request leads to exactly one callback.
 pub struct Requester {
     assets: Assets,
-    streams: bool,
+    is_streaming: bool,
     sightings: Sender<Sighting>,
 }
 
 impl Requester {
     pub fn request(&self, path: &Path) {
         let handle: Handle<Picture> = self.assets.load(path);
-        let (own, path): (Handle<Picture>, PathBuf) = (handle.clone(), path.to_owned());
-        let (streams, sightings): (bool, Sender<Sighting>) = (self.streams, self.sightings.clone());
+        let own: Handle<Picture> = handle.clone();
+        let path: PathBuf = path.to_owned();
+        let is_streaming: bool = self.is_streaming;
+        let sightings: Sender<Sighting> = self.sightings.clone();
         // The callback owns a handle, so that the load is not cancelled.
         _ = handle.on_loaded(move |result| {
-            let outcome: Outcome = match result {
+            let outcome: LoadResult = match result {
                 Ok(picture) => Ok(picture.summary.clone()),
                 Err(error) => Err(error.kind().to_string()),
             };
-            _ = sightings.send((path, outcome, (!streams).then_some(own)));
+            _ = sightings.send((path, outcome, (!is_streaming).then_some(own)));
         });
     }
 }
 
 pub struct Gallery {
-    pub outcomes: BTreeMap<PathBuf, Outcome>,
+    pub outcomes: BTreeMap<PathBuf, LoadResult>,
     pub handles: BTreeMap<PathBuf, Handle<Picture>>,
     sightings: Receiver<Sighting>,
 }
 
 impl Gallery {
-    pub fn new(assets: &Assets, streams: bool) -> (Self, Requester) {
+    pub fn new(assets: &Assets, is_streaming: bool) -> (Self, Requester) {
         let (sender, sightings): (Sender<Sighting>, Receiver<Sighting>) = mpsc::channel();
         (
             Self { outcomes: BTreeMap::new(), handles: BTreeMap::new(), sightings },
-            Requester { assets: assets.clone(), streams, sightings: sender },
+            Requester { assets: assets.clone(), is_streaming, sightings: sender },
         )
     }
 
-    /// Records the results that have arrived. Calls `tell` with each, and with whether its file is new.
-    pub fn collect(&mut self, mut tell: impl FnMut(&Path, &Outcome, bool)) {
+    /// Records the results that have arrived. Calls `on_result` with each, and with whether its file is new.
+    pub fn collect(&mut self, mut on_result: impl FnMut(&Path, &LoadResult, bool)) {
         for (path, outcome, handle) in self.sightings.try_iter() {
-            tell(&path, &outcome, !self.outcomes.contains_key(&path));
-            self.handles.extend(handle.map(|handle| (path.clone(), handle)));
+            on_result(&path, &outcome, !self.outcomes.contains_key(&path));
+            if let Some(handle) = handle {
+                self.handles.insert(path.clone(), handle);
+            }
             self.outcomes.insert(path, outcome);
         }
     }

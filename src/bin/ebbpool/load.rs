@@ -14,11 +14,11 @@ use crate::gallery::{Gallery, Requester};
 use crate::picture::PictureLoader;
 use crate::report::{FrameTimes, Report, milliseconds};
 use crate::walk::Listing;
-use crate::watch::{Lines, Watch};
+use crate::watch::{ChangePrinter, Watch};
 use crate::{interrupt, sheet};
 
 /// The time budget in each frame for the callbacks, and separately for the drain.
-fn frame_share(arguments: &LoadArguments) -> Duration {
+fn frame_budget(arguments: &LoadArguments) -> Duration {
     (Duration::from_secs(1) / arguments.fps / 20).max(Duration::from_micros(500))
 }
 
@@ -26,7 +26,7 @@ fn builder(manager: &PoolManager, art: &Art, arguments: &LoadArguments) -> Asset
     let builder: AssetsBuilder = art
         .serve(Assets::builder(manager))
         .threads(arguments.threads.map_or(0, usize::from))
-        .callback_budget(frame_share(arguments))
+        .callback_budget(frame_budget(arguments))
         .watch(arguments.watch);
     match arguments.memory_budget {
         Some(budget) => builder.memory_budget(budget.as_u64()),
@@ -36,8 +36,8 @@ fn builder(manager: &PoolManager, art: &Art, arguments: &LoadArguments) -> Asset
 
 pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     let started = Instant::now();
-    let manager = PoolManager::builder().drain_budget(frame_share(arguments)).build();
-    let streams: bool = arguments.memory_budget.is_some();
+    let manager = PoolManager::builder().drain_budget(frame_budget(arguments)).build();
+    let is_streaming: bool = arguments.memory_budget.is_some();
     let Listing { images, unreadable, skipped } = art.list()?;
     let decoder =
         ImageLoader::new().default_settings(ImageSettings::new().upright(arguments.upright));
@@ -46,10 +46,11 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     let assets: Assets = builder(&manager, art, arguments)
         .loader(PictureLoader { decoder, thumbnail_side })
         .build()?;
-    let (threads, events) = (assets.threads(), assets.subscribe());
+    let threads: usize = assets.threads();
+    let events = assets.subscribe();
 
-    let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, streams);
-    let mut frames = FrameLoop::new(&manager, &assets, arguments.fps, streams);
+    let (mut gallery, requester): (Gallery, Requester) = Gallery::new(&assets, is_streaming);
+    let mut frames = FrameLoop::new(&manager, &assets, arguments.fps, is_streaming);
     // indicatif draws on standard error, and only if that is a terminal.
     let progress = ProgressBar::new(images.len() as u64);
     frames.load_all(
@@ -62,17 +63,20 @@ pub fn load_all(art: &Art, arguments: &LoadArguments) -> io::Result<Report> {
     );
     let load_time: Duration = started.elapsed();
     progress.finish_and_clear();
+
     gallery.outcomes.extend(unreadable.into_iter().map(|(path, cause)| (path, Err(cause))));
     gallery.collect(|_, _, _| ());
     if let Art::Folder(dir) = art
         && arguments.watch
         && !interrupt::is_raised()
     {
-        let lines = Lines { to_stderr: arguments.json };
-        Watch { dir, events, gallery: &mut gallery, requester: &requester, lines }.run(&mut frames);
+        let printer = ChangePrinter { to_stderr: arguments.json };
+        Watch { dir, events, gallery: &mut gallery, requester: &requester, printer }
+            .run(&mut frames);
     }
 
-    let (frames, unloading) = (FrameTimes::of(frames.times), Instant::now());
+    let frames = FrameTimes::of(frames.times);
+    let unloading = Instant::now();
     drop((requester, assets, gallery.handles));
     manager.flush();
     let mut report = Report {

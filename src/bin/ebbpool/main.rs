@@ -68,25 +68,27 @@ fn wrong_call(message: &str) -> ExitCode {
 }
 
 fn load_and_print(art: Option<Art>, arguments: &LoadArguments) -> io::Result<ExitCode> {
-    interrupt::catch().map_err(doing("catch Ctrl-C"))?;
+    interrupt::catch().map_err(failed_to("catch Ctrl-C"))?;
     let sample_folder: TempDir;
     let art: Art = match art {
         Some(art) => art,
         None => {
-            sample_folder = sample_art::draw(SAMPLE_FILES).map_err(doing("draw the sample art"))?;
+            sample_folder =
+                sample_art::draw(SAMPLE_FILES).map_err(failed_to("draw the sample art"))?;
             Art::Folder(sample_folder.path().into())
         }
     };
-    let writing = |path: &Path| doing(format!("write {}", path.display()));
+    let writing = |path: &Path| failed_to(format!("write {}", path.display()));
     let trace: Option<(Trace, &Path)> = match arguments.trace.as_deref() {
         Some(path) => Some((Trace::start(path).map_err(writing(path))?, path)),
         None => None,
     };
-    let report: Report = load::load_all(&art, arguments).map_err(doing("start the service"))?;
+    let report: Report = load::load_all(&art, arguments).map_err(failed_to("start the service"))?;
+
     let text: String =
         if arguments.json { output::json(&report)? } else { output::summary(&report) };
     // Each output is attempted, even if an earlier one failed.
-    let printed: io::Result<()> = output::print(&text).map_err(doing("write the report"));
+    let printed: io::Result<()> = output::print(&text).map_err(failed_to("write the report"));
     let traced = trace.map_or(Ok(()), |(trace, path)| trace.finish().map_err(writing(path)));
     if let Some(path) = &arguments.sheet {
         let thumbnails: Vec<&RgbaImage> =
@@ -94,12 +96,14 @@ fn load_and_print(art: Option<Art>, arguments: &LoadArguments) -> io::Result<Exi
         sheet::write(path, &thumbnails, report.thumbnail_side).map_err(writing(path))?;
     }
     printed.and(traced)?;
+
     if interrupt::is_raised() && !arguments.watch {
         return Ok(ExitCode::from(interrupt::STATUS));
     }
     Ok(if report.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn doing(step: impl std::fmt::Display) -> impl FnOnce(io::Error) -> io::Error {
+/// Returns a function that puts "cannot `step`" in front of an error's message.
+fn failed_to(step: impl std::fmt::Display) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {step}: {error}"))
 }

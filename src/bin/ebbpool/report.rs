@@ -9,7 +9,7 @@ use std::time::Duration;
 use image::RgbaImage;
 use serde::Serialize;
 
-use crate::gallery::Outcome;
+use crate::gallery::LoadResult;
 use crate::picture::Summary;
 
 #[derive(Debug, Default, Serialize)]
@@ -52,7 +52,7 @@ pub struct FrameTimes {
 }
 
 impl Report {
-    pub fn list(&mut self, outcomes: impl IntoIterator<Item = (PathBuf, Outcome)>) {
+    pub fn list(&mut self, outcomes: impl IntoIterator<Item = (PathBuf, LoadResult)>) {
         for (path, outcome) in outcomes {
             let path: String = portable_path(&path);
             match outcome {

@@ -15,12 +15,15 @@ pub struct Trace {
 
 /// tracing-chrome panics if a write fails, so this writer reports success and sends its first error
 /// down a channel.
-struct Forgiving(File, Option<Sender<io::Error>>);
+struct TraceFile {
+    file: File,
+    errors: Option<Sender<io::Error>>,
+}
 
-impl Write for Forgiving {
+impl Write for TraceFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let Err(error) = self.0.write_all(bytes)
-            && let Some(errors) = self.1.take()
+        if let Err(error) = self.file.write_all(bytes)
+            && let Some(errors) = self.errors.take()
         {
             _ = errors.send(error);
         }
@@ -36,7 +39,8 @@ impl Trace {
     pub fn start(path: &Path) -> io::Result<Self> {
         let (sender, errors): (Sender<io::Error>, Receiver<io::Error>) = mpsc::channel();
         let builder = ChromeLayerBuilder::new().include_args(true).include_locations(false);
-        let (layer, writing) = builder.writer(Forgiving(File::create(path)?, Some(sender))).build();
+        let file = TraceFile { file: File::create(path)?, errors: Some(sender) };
+        let (layer, writing) = builder.writer(file).build();
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
             .map_err(io::Error::other)?;
         // The first thread to record anything gets the id 0, which Perfetto merges with another

@@ -31,8 +31,11 @@ impl Listing {
 
 pub fn find_images_in_archive(archive: &Zip) -> io::Result<Listing> {
     let mut listing = Listing::default();
-    let files = archive.list(Path::new(""), true)?.into_iter();
-    files.filter(|path| !path.ancestors().any(is_hidden)).for_each(|path| listing.add_file(path));
+    for path in archive.list(Path::new(""), true)? {
+        if !path.ancestors().any(is_hidden) {
+            listing.add_file(path);
+        }
+    }
     let refusal = |name: &String| (name.into(), "the name leaves the archive's root".to_owned());
     listing.unreadable.extend(archive.refused_names().iter().map(refusal));
     Ok(listing)

@@ -7,19 +7,19 @@ use std::sync::mpsc::Receiver;
 use ebbpool::assets::Event;
 
 use crate::frame_loop::FrameLoop;
-use crate::gallery::{Gallery, Outcome, Requester};
+use crate::gallery::{Gallery, LoadResult, Requester};
 use crate::report::portable_path;
 use crate::walk::{self, Listing};
 use crate::{interrupt, output};
 
 /// With `--json` the lines go to standard error, since standard output is the report alone.
 #[derive(Clone, Copy)]
-pub struct Lines {
+pub struct ChangePrinter {
     pub to_stderr: bool,
 }
 
-impl Lines {
-    fn say(self, line: &str) {
+impl ChangePrinter {
+    fn print_line(self, line: &str) {
         if self.to_stderr {
             output::complain(line);
         } else if output::print_line(line).is_err() {
@@ -28,9 +28,9 @@ impl Lines {
         }
     }
 
-    fn tell(self, path: &Path, outcome: &Outcome, is_new: bool) {
+    fn print_result(self, path: &Path, outcome: &LoadResult, is_new: bool) {
         let path: String = portable_path(path);
-        self.say(&match outcome {
+        self.print_line(&match outcome {
             Ok(_) if is_new => format!("added {path}"),
             Ok(_) => format!("reloaded {path}"),
             Err(cause) => format!("failed {path}: {cause}"),
@@ -43,20 +43,27 @@ pub struct Watch<'a> {
     pub events: Receiver<Event>,
     pub gallery: &'a mut Gallery,
     pub requester: &'a Requester,
-    pub lines: Lines,
+    pub printer: ChangePrinter,
 }
 
 impl Watch<'_> {
     pub fn run(mut self, frames: &mut FrameLoop<'_>) {
-        let failures = self.gallery.outcomes.iter().filter(|(_, outcome)| outcome.is_err());
-        failures.for_each(|(path, outcome)| self.lines.tell(path, outcome, true));
+        for (path, outcome) in &self.gallery.outcomes {
+            if outcome.is_err() {
+                self.printer.print_result(path, outcome, true);
+            }
+        }
+
         // A file may have come between the first walk and the start of the watcher.
         let mut unseen: usize = self.rescan(&BTreeSet::new());
-        self.lines
-            .say(&format!("watching {} for changes; press Ctrl-C to stop", self.dir.display()));
+        self.printer.print_line(&format!(
+            "watching {} for changes; press Ctrl-C to stop",
+            self.dir.display()
+        ));
         while !interrupt::is_raised() {
             unseen -= frames.step();
-            self.gallery.collect(|path, outcome, is_new| self.lines.tell(path, outcome, is_new));
+            self.gallery
+                .collect(|path, outcome, is_new| self.printer.print_result(path, outcome, is_new));
             // New events wait until the earlier loads finish, so that the gallery is up to date.
             if unseen == 0 {
                 unseen = self.follow_events();
@@ -91,8 +98,8 @@ impl Watch<'_> {
         requested
     }
 
-    fn record(&mut self, path: PathBuf, outcome: Outcome) {
-        self.lines.tell(&path, &outcome, false);
+    fn record(&mut self, path: PathBuf, outcome: LoadResult) {
+        self.printer.print_result(&path, &outcome, false);
         self.gallery.outcomes.insert(path, outcome);
     }
 
@@ -106,10 +113,11 @@ impl Watch<'_> {
         self.gallery.outcomes.retain(|path, _| {
             if !present.contains(path) {
                 self.gallery.handles.remove(path);
-                self.lines.say(&format!("removed {}", portable_path(path)));
+                self.printer.print_line(&format!("removed {}", portable_path(path)));
             }
             present.contains(path)
         });
+
         let Gallery { outcomes, handles, .. } = &*self.gallery;
         // A new file may still be being written, so it waits for its own event, if it will have one.
         let is_missed = |path: &PathBuf| {
@@ -118,11 +126,13 @@ impl Watch<'_> {
         let is_due =
             |path: &PathBuf| (has_changed(path) || is_missed(path)) && !handles.contains_key(path);
         let due: Vec<&PathBuf> = images.iter().filter(|path| is_due(path)).collect();
-        due.iter().for_each(|path| self.requester.request(path));
+        for path in &due {
+            self.requester.request(path);
+        }
         let failures: Vec<_> = unreadable.iter().filter(|(path, _)| is_due(path)).collect();
-        failures
-            .into_iter()
-            .for_each(|(path, cause)| self.record(path.clone(), Err(cause.clone())));
+        for (path, cause) in failures {
+            self.record(path.clone(), Err(cause.clone()));
+        }
         due.len()
     }
 }
