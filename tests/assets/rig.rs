@@ -25,7 +25,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// | `=path` | Copies the dependency's text, and keeps no part |
 /// | `&path` | Keeps a handle |
 /// | `read:path` | Reads that file, and puts its text |
-/// | `part:label` | Adds a sub-asset, which has the same text as the file, but no parts or handles |
+/// | `part:label` | Adds a sub-asset, which has the same text and handles as the file, but no parts |
 /// | `gate:name` | Blocks until the test opens that gate |
 /// | `size:n` | Reserves `n` bytes, and sets the asset's size to `n` |
 /// | `fail` | Returns an error |
@@ -99,7 +99,7 @@ impl Script {
             _probe: self.graveyard.probe(0),
         };
         for label in labels {
-            _ = context.add_sub_asset(label, doc(Vec::new(), Vec::new()), 100)?;
+            _ = context.add_sub_asset(label, doc(Vec::new(), handles.clone()), 100)?;
         }
         Ok(doc(parts, handles))
     }

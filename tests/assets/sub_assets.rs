@@ -191,8 +191,6 @@ fn parts_of_other_files_and_of_other_loaders_are_not_siblings() {
 fn a_group_of_one_part_learns_of_the_failed_handles_that_its_loader_took() {
     let rig = Rig::new(1, &[("ship", "&missing part:hull")]);
     let mut group = Group::new();
-    // The scripted part drops its handles, so the test keeps this one in its place.
-    let _missing = rig.load("missing");
 
     group.add(&rig.load("ship#hull"));
 
@@ -247,4 +245,25 @@ fn a_file_reloads_around_a_part_that_the_program_has_replaced() {
     rig.save("ship", "2 part:hull part:mast");
     becomes(&mast, "2");
     assert_eq!(text(&hull), "made");
+}
+
+#[test]
+fn an_edit_that_closes_a_cycle_of_handles_through_sub_assets_fails_and_leaks_nothing() {
+    let rig = Rig::new(1, &[("a", "&b#y part:x"), ("b", "old part:y")]);
+    let x = rig.load("a#x");
+    let y = rig.load("b#y");
+    text(&x);
+    let events = rig.assets.subscribe();
+
+    // The new `b#y` would hold `a#x`, which holds `b#y`.
+    rig.save("b", "new &a#x part:y");
+    assert_eq!(next_events(&events, 1), ["failed b#y"]);
+    assert_eq!(text(&y), "old");
+
+    // Breaking the cycle at its other end lets the edit through.
+    rig.save("a", "part:x");
+    becomes(&y, "new &a#x");
+
+    drop((x, y));
+    rig.unload_until(|| rig.listed().is_empty());
 }

@@ -167,6 +167,7 @@ impl State {
         }
         self.aftermath.has_retired = true;
 
+        record.published_decoding = None;
         record.links.inside_kept_value.clear();
         self.cache.held_by_retired.append(&mut record.links.published_held);
         record.phase = Phase::Pending;

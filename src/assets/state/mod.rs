@@ -35,6 +35,7 @@
 mod budget;
 mod cache;
 mod eviction;
+mod holding_graph;
 mod in_flight;
 mod path_watches;
 mod publish;

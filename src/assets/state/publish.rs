@@ -138,6 +138,7 @@ impl State {
         record.caching.is_uncacheable = has_uncacheable_dependency || !record.links.held.is_empty();
         record.links.published_held =
             if bytes.is_some() { record.links.held.clone() } else { Vec::new() };
+        record.published_decoding = if bytes.is_some() { record.decoding.clone() } else { None };
         record.links.inside_kept_value.clear();
         record.progress_tokens.clear();
 

@@ -106,6 +106,8 @@ pub(super) struct Family {
 
 /// What the members of a family remember of the call of the loader that made them.
 pub(super) struct Decoding {
+    /// Identifies this call in a [holding graph](super::holding_graph). No record has the same id.
+    pub(super) id: Id,
     pub(super) file: Arc<Path>,
     /// The type of the file's own asset, which chooses the loader.
     pub(super) file_type: TypeId,
@@ -196,6 +198,9 @@ pub(super) struct Record {
     pub(super) is_sub_asset: bool,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
+    /// The call that made the published value. It differs from `decoding` until a reload is published, and after a
+    /// reload has been refused.
+    pub(super) published_decoding: Option<Arc<Decoding>>,
 
     /// The number of reasons to keep the asset loaded. The [parent module](super) lists them.
     pub(super) uses: usize,
@@ -229,6 +234,7 @@ impl Record {
             inserted: None,
             is_sub_asset: false,
             decoding: None,
+            published_decoding: None,
             uses: 0,
             phase: Phase::Pending,
             place: Place::Nowhere,

@@ -9,6 +9,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::holding_graph::{Held, HoldingGraph};
 use super::record::{Caching, Id, Phase, Record, SizedValue};
 use super::table::{State, WorkList};
 use crate::assets::entry::Entry;
@@ -126,14 +127,12 @@ impl State {
 
     /// Returns the errors of every other record that these records depend on or hold, directly or indirectly.
     pub(in crate::assets) fn failures_behind(&self, ids: &BTreeSet<Id>) -> Vec<LoadError> {
-        let parts_of = |id: Id| {
-            let record: &Record = &self.records[&id];
-            let of_its_file = record.decoding.iter().flat_map(|it| &it.other_handles).copied();
-            record.parts().chain(of_its_file).filter(|id| self.records.contains_key(id))
-        };
-        let parts: BTreeSet<Id> = Self::reachable(ids.iter().copied(), parts_of);
-        let failure = |id: &Id| self.records[id].entry.status().outcome.clone()?.err();
-        parts.difference(ids).filter_map(failure).collect()
+        let graph: HoldingGraph = self.holding_graph(ids.iter().copied(), |record| Held {
+            records: record.parts().collect(),
+            decoding: record.decoding.as_deref(),
+        });
+        let failure = |id: &Id| self.records.get(id)?.entry.status().outcome.clone()?.err();
+        graph.keys().filter(|id| !ids.contains(id)).filter_map(failure).collect()
     }
 
     /// Evicts a value that is about to be replaced, if nothing uses it. This avoids a reload, which would have to

@@ -7,23 +7,54 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use super::holding_graph::{Held, HoldingGraph};
 use super::record::{Edge, Id, Phase, Record, RecordLinks};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
 
-impl State {
-    /// Returns the records that `id` will keep in use once the open reload is published.
-    fn will_hold(&self, id: Id) -> impl Iterator<Item = Id> {
-        let record: &Record = &self.records[&id];
-        let is_new: bool = matches!(record.reload_result, Some(Ok(_)));
-        let RecordLinks { dependencies, held, published_held, .. } = &record.links;
-        let is_kept = move |edge: &Edge| if is_new { edge.is_consumed } else { edge.is_published };
-        let values = dependencies.iter().filter(move |(_, edge)| is_kept(edge)).map(|(id, _)| id);
-        let handles: &[Id] = if is_new { held } else { published_held };
-        let old_parts = record.links.inside_kept_value.iter().filter(move |_| !is_new);
-        values.chain(handles).chain(old_parts).copied().filter(|id| self.records.contains_key(id))
+/// Returns what a record will keep in use once the open reload is published.
+fn will_hold(record: &Record) -> Held<'_> {
+    let links: &RecordLinks = &record.links;
+    let is_new: bool = matches!(record.reload_result, Some(Ok(_)));
+    let is_kept = |edge: &Edge| if is_new { edge.is_consumed } else { edge.is_published };
+    let values = links.dependencies.iter().filter(|(_, edge)| is_kept(edge)).map(|(id, _)| id);
+
+    if is_new {
+        let records: Vec<Id> = values.chain(&links.held).copied().collect();
+        Held { records, decoding: record.decoding.as_deref() }
+    } else {
+        let handles = links.published_held.iter().chain(&links.inside_kept_value);
+        let records: Vec<Id> = values.chain(handles).copied().collect();
+        Held { records, decoding: record.published_decoding.as_deref() }
+    }
+}
+
+/// Returns the nodes that lead to a cycle. It repeatedly removes the nodes that hold nothing, as a topological sort
+/// does, and returns those that remain.
+fn leading_to_rings(graph: &HoldingGraph) -> BTreeSet<Id> {
+    let mut holders: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
+    for (&id, held) in graph {
+        for &other in held {
+            holders.entry(other).or_default().push(id);
+        }
     }
 
+    // For each node that remains, the number of remaining nodes that it holds.
+    let mut left: BTreeMap<Id, usize> = graph.iter().map(|(&id, held)| (id, held.len())).collect();
+    let mut ends: Vec<Id> = graph.keys().copied().filter(|id| left[id] == 0).collect();
+    while let Some(end) = ends.pop() {
+        left.remove(&end);
+        for holder in holders.remove(&end).unwrap_or_default() {
+            left.entry(holder).and_modify(|count| *count -= 1);
+            if left[&holder] == 0 {
+                ends.push(holder);
+            }
+        }
+    }
+    left.into_keys().collect()
+}
+
+impl State {
     /// Fills in `inside_kept_value` for each member that has failed, while the edges still describe its value.
     fn note_kept_values(&mut self) {
         let is_newly_kept = |id: &Id| -> bool {
@@ -37,40 +68,18 @@ impl State {
                 edges.filter(|(_, edge)| edge.is_published).map(|(id, _)| *id)
             };
             let mut inside: BTreeSet<Id> = Self::reachable(values_in(id), values_in);
+            let mut seen_decodings: BTreeSet<Id> = BTreeSet::new();
             for part in inside.clone() {
-                let links: &RecordLinks = &self.records[&part].links;
+                let Record { links, published_decoding, .. } = &*self.records[&part];
                 inside.extend(links.published_held.iter().chain(&links.inside_kept_value));
+                if let Some(decoding) = published_decoding
+                    && seen_decodings.insert(decoding.id)
+                {
+                    inside.extend(&decoding.other_handles);
+                }
             }
             self.record(id).links.inside_kept_value = inside;
         }
-    }
-
-    /// Returns the records that lead to a cycle, among the members and everything that they will hold. It
-    /// repeatedly removes the records that hold nothing, as a topological sort does, and returns those that remain.
-    fn leading_to_rings(&self) -> BTreeSet<Id> {
-        let all: BTreeSet<Id> =
-            Self::reachable(self.reloads.members.iter().copied(), |id| self.will_hold(id));
-        let mut holders: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-        for &id in &all {
-            for held in self.will_hold(id) {
-                holders.entry(held).or_default().push(id);
-            }
-        }
-
-        // For each record that remains, the number of remaining records that it holds.
-        let mut left: BTreeMap<Id, usize> =
-            all.iter().map(|&id| (id, self.will_hold(id).count())).collect();
-        let mut ends: Vec<Id> = all.into_iter().filter(|id| left[id] == 0).collect();
-        while let Some(end) = ends.pop() {
-            left.remove(&end);
-            for holder in holders.remove(&end).unwrap_or_default() {
-                left.entry(holder).and_modify(|count| *count -= 1);
-                if left[&holder] == 0 {
-                    ends.push(holder);
-                }
-            }
-        }
-        left.into_keys().collect()
     }
 
     /// Whether a first load has used, directly or indirectly, an asset that was made from this record's earlier
@@ -83,19 +92,22 @@ impl State {
             .iter()
             .any(|other| self.records[other].links.dependencies[&id].is_published);
         let parts = record.parts().filter(|part| self.records.contains_key(part));
-        has_published_dependent && Self::reachable(parts, |part| self.will_hold(part)).contains(&id)
+        has_published_dependent && self.holding_graph(parts, will_hold).contains_key(&id)
     }
 
     /// Fails each member whose new value would hold itself.
     pub(super) fn refuse_rings(&mut self) {
         while self.reloads.is_complete() {
             self.note_kept_values();
-            let suspects: BTreeSet<Id> = self.leading_to_rings();
-            let next = |id: Id| self.will_hold(id).filter(|other| suspects.contains(other));
+            let graph: HoldingGraph =
+                self.holding_graph(self.reloads.members.iter().copied(), will_hold);
+            let suspects: BTreeSet<Id> = leading_to_rings(&graph);
+            let next = |id: Id| graph[&id].iter().copied().filter(|other| suspects.contains(other));
             let mut rings: Vec<(Id, BTreeSet<Id>)> = Vec::new();
-            for &id in &suspects {
+            for &id in suspects.intersection(&self.reloads.members) {
                 if matches!(self.records[&id].reload_result, Some(Ok(_))) {
-                    let held: BTreeSet<Id> = Self::reachable(next(id), next);
+                    let mut held: BTreeSet<Id> = Self::reachable(next(id), next);
+                    held.retain(|node| self.records.contains_key(node));
                     if held.contains(&id) {
                         rings.push((id, held));
                     }

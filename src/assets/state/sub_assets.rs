@@ -218,7 +218,8 @@ impl State {
 
     /// Returns what the family's members must remember of this run. Returns `None` if the loader failed, or if it
     /// ran for the file's own asset and added no sub-asset.
-    fn decoding_of(&self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
+    fn decoding_of(&mut self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
+        let id = Id(self.tick());
         let is_of_another_file = |id: &Id| -> bool {
             let is_skipped =
                 |it: &Record| family.skipped.contains(&(it.entry.path().clone(), it.asset_type));
@@ -226,6 +227,7 @@ impl State {
                 && !self.records.get(id).is_some_and(|it| is_skipped(it))
         };
         Some(Arc::new(Decoding {
+            id,
             file: family.file.clone(),
             file_type: family.file_type,
             checksum: family.checksum?,
