@@ -6,28 +6,38 @@
 //!
 //! An **object** is a header followed by a value. The header points to a table that describes the value's type, and
 //! holds the strong and weak reference counts in one atomic word. To own "a count" of an object is to own one such
-//! reference. `Ref::new` gives an object its own allocation, a **block**. The thread that frees the object keeps
-//! the block for the next object of that size.
+//! reference. An object is **unique** while it has one strong count and no `Weak`, and is **shared** once it gains
+//! another count of either kind. `Ref::new` gives an object its own allocation, a **block**. The thread that frees the
+//! object keeps the block for the next object of that size.
 //!
-//! A **pool** creates objects by bumping a cursor through **pages**, and owns the first count of each object. When
-//! a pool is handed a count of an existing object, it writes one word to the page, a **record**. So the pool needs
-//! no separate list: its pages are a first-in, first-out log of its counts. The part of one page that a pool has
-//! filled is a **span**.
+//! A **pool** holds counts that are to be released together. It creates objects by bumping a cursor through **pages**
+//! of up to 32 KiB, and owns the first count of each object. When a pool is handed a count of an existing object, it
+//! writes one word to its current page, a **record** that points to the object. So the pool needs no separate list: its
+//! pages are a first-in, first-out log of its counts. The part of one page that a pool has filled is a **span**.
 //!
-//! A **drain** releases a pool's counts by walking its spans. An object with no other reference is destroyed in
-//! place, with no atomic read-modify-write. An object with no destructor is **plain**, and a span that holds only
-//! plain objects is not walked at all. Instead, the first thread to share a plain object sets the object's
-//! **mark**, a bit in the page's header, and the drain visits only the marked objects.
+//! A **drain** releases a pool's counts by walking its spans, which means reading their objects and records in order. A
+//! unique object is destroyed in place, with no atomic read-modify-write. An object with no destructor is **plain**,
+//! and a span that holds only plain objects, and no records, is not walked at all. Instead, the first thread to share a
+//! plain object sets the object's **mark**, a bit at the start of the page, and the drain visits only the marked
+//! objects.
 //!
-//! An object that still has other references at the drain is a **survivor**. A page is divided into **lines**, and
-//! the drain **pins** the lines that a survivor touches before it releases the pool's count. Whichever thread later
-//! frees the survivor unpins them. After the drain, the pages are filled again. A page with no pins is reused
-//! whole. In any other page, the pool fills each **hole**, or run of unpinned lines. An object that fits no hole
-//! **overflows** into a block. A pinned page that its owner does not want goes to the **commons**, where it stays
-//! until another owner adopts it or its last survivor is freed.
+//! An object that still has other references at the drain, strong or weak, is a **survivor**. A survivor never moves. A
+//! page is divided into **lines** of 128 bytes, and the drain **pins** the lines that a survivor touches before it
+//! releases the pool's count. Whichever thread later frees the survivor unpins those lines.
 //!
-//! A pool also lends **scratch** memory, for collections and for the values of `alloc`. Scratch memory is cut from
-//! **chunks**, which hold no objects, and the drain reclaims all of it at once.
+//! After the drain, the pool is **recycled**: it keeps some of its pages to fill again, and returns the rest to its
+//! **heap**, a store of idle pages that several pools use. A page with no pins is reused whole. In any other page, a
+//! pool fills each **hole**, or run of unpinned lines. If an object does not fit the current hole, and moving on to the
+//! next would waste too much room, the object **overflows**: it gets a block, and the page gets a record. A value that
+//! is too large for a page always gets a block.
+//!
+//! A page's **owner** is the pool or heap that has the page. A pinned page that its heap does not want goes to the
+//! process-wide **commons**, where it has no owner. It stays there until a pool adopts it, or until a thread frees its
+//! last survivor, and so frees the page.
+//!
+//! A pool also lends **scratch** memory, for collections and for the values of `Pool::alloc`. Scratch memory is cut
+//! from **chunks**, which are allocations that hold no objects. Recycling the pool reclaims all of its scratch memory
+//! at once.
 //!
 //! A **guard** is an `AutoreleasePool`, which drains its pool when it is dropped. A **manager** has one open
 //! **frame**, with a pool for each thread. A **hold** on a frame keeps the frame's pools from being drained. A
