@@ -1,8 +1,9 @@
 //! An object's two counts, in one atomic word.
 //!
 //! The high half is the strong count. The low half is the weak count, plus one implicit weak count that the strong
-//! references share until the value is destroyed. So a single load can prove that there is no other reference to
-//! the object. With two separate atomics, that proof would need a write.
+//! references share until the value is destroyed. An object is **unique** if it has one strong count and only the
+//! implicit weak count. Both counts are in one word so that a single load can prove an object unique. With two separate
+//! atomics, that proof would need a write.
 
 use crate::raw::sync::{AtomicU64, Ordering};
 
@@ -39,7 +40,8 @@ impl Counts {
         Self(AtomicU64::new(UNIQUE))
     }
 
-    /// The counts of an *unborn* object, whose value is still being built: one weak count and no strong count.
+    /// The counts of an *unborn* object, whose value is still being built, as in `Ref::new_cyclic`: one weak count and
+    /// no strong count.
     pub(in crate::raw) fn unborn() -> Self {
         Self(AtomicU64::new(WEAK))
     }
@@ -59,6 +61,7 @@ impl Counts {
         strong_of(self.0.load(Ordering::Relaxed)) as usize
     }
 
+    /// The number of weak counts, without the implicit one. It is 0 if the strong count is 0.
     pub(in crate::raw) fn weak(&self) -> usize {
         let word: u64 = self.0.load(Ordering::Relaxed);
         match strong_of(word) {

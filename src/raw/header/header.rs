@@ -10,7 +10,8 @@ use super::place::Place;
 const _: () =
     assert!(size_of::<Header>() == HEADER_SIZE && align_of::<TypeTable>() == Place::LIMIT);
 
-/// The two words before a value. The table pointer comes first, so that a walk of a page can read it as a `Word`.
+/// The two words before a value. The table pointer comes first, because a drain reads the first word of each item in a
+/// page to learn what the item is. See `Word`.
 #[repr(C, align(8))]
 pub(in crate::raw) struct Header {
     pub(in crate::raw) table_and_place: TableAndPlace,
@@ -29,7 +30,8 @@ impl Header {
 #[repr(transparent)]
 pub(in crate::raw) struct HeaderPtr(pub(in crate::raw) NonNull<Header>);
 
-// SAFETY: every managed value is Send and Sync, and the header is an atomic and a constant.
+// SAFETY: every object's value is Send and Sync. The counts are atomic, and the table pointer does not change while the
+// object is shared.
 unsafe impl Send for HeaderPtr {}
 
 impl HeaderPtr {
@@ -99,12 +101,18 @@ impl HeaderPtr {
 /// address free for a [`Place`].
 #[repr(align(512))]
 pub(in crate::raw) struct TypeTable {
-    /// Whether the value has no destructor. A drain can skip such an object unless it is marked as shared.
+    /// Whether the value has no destructor. A drain can skip such an object unless it is marked as shared. This is
+    /// always false with the `leak-detection` feature, since the leak registry must be told of each object that dies.
     pub(in crate::raw) is_plain: bool,
     /// The object's layout and [size](ObjectLayout::size), or `None` for a slice or a string.
     pub(in crate::raw) fixed: Option<(ObjectLayout, usize)>,
+    /// Returns the object's layout. For a slice or a string, it reads the length word.
     pub(in crate::raw) layout: unsafe fn(HeaderPtr) -> ObjectLayout,
+    /// Drops the value of an object whose last strong count has been released. Then frees the object's memory, unless a
+    /// `Weak` still points to it.
     pub(in crate::raw) destroy: unsafe fn(HeaderPtr),
+    /// Destroys a unique object in a span, and the unique objects of the same type that directly follow it. The
+    /// arguments are the first object, the end of the span, and the most objects to destroy.
     pub(in crate::raw) destroy_run: unsafe fn(HeaderPtr, *mut u8, usize) -> DestroyedRun,
     pub(in crate::raw) type_id: fn() -> TypeId,
     pub(in crate::raw) type_name: fn() -> &'static str,

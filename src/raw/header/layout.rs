@@ -40,12 +40,14 @@ impl ObjectLayout {
         self.prefix + HEADER_SIZE + self.value_size
     }
 
-    /// The object's size in a block of its own. Reports use this size even for an object in a page.
+    /// The object's size in a block of its own, including any padding before it. The byte totals that a drain reports
+    /// use this size even for an object in a page.
     #[inline(always)]
     pub(in crate::raw) const fn size(self) -> usize {
         self.value_offset() + self.value_size
     }
 
+    /// The offset of the value in a block of its own.
     #[inline(always)]
     pub(super) const fn value_offset(self) -> usize {
         (self.prefix + HEADER_SIZE + self.align - 1) & !(self.align - 1)

@@ -1,8 +1,15 @@
 //! The object header: the two words before each value.
 //!
 //! The first word points to the **table** that describes the value's type. Its spare low bits hold the object's
-//! **place**, which says whether the object is in a page, and where that page starts. The second word holds the
-//! strong and weak counts.
+//! **place**, which says whether the object is in a page and, if so, how to find the start of that page. The second
+//! word holds the strong and weak counts. A slice or a string also has a length word before its header.
+//!
+//! ```text
+//! ┌─ ─ ─ ─ ┬─────────────────┬────────┬───────────┐
+//! │ length │ table and place │ counts │   value   │
+//! └─ ─ ─ ─ ┴─────────────────┴────────┴───────────┘
+//!          ▲ `HeaderPtr`              ▲ `Ref<T>`, `Weak<T>`, `Borrowed<T>`
+//! ```
 //!
 //! Typed pointers point to the value, so that they coerce like any raw pointer. Pools store the header's address
 //! instead, which is one word for every type.

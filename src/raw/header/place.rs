@@ -2,13 +2,16 @@
 
 /// Where an object is stored: in a block of its own, or in a particular page.
 ///
-/// If pages were aligned to their size, masking an object's address would give its page. But most allocators waste
-/// up to the size of a large allocation to align it that way. So a page is aligned to only 256 bytes, and each of
-/// its objects records bits 8 to 14 of the page's address. An object is less than 32 KiB past the start of its
-/// page, and only one aligned address in that range has those bits.
+/// If pages were aligned to their size, masking an object's address would give its page. But most allocators waste up
+/// to the size of a large allocation to align it that way. So a page is aligned to only 256 bytes, and each of its
+/// objects stores bits 8 to 14 of the page's address. The page starts less than 32 KiB before the object, and only one
+/// multiple of 256 in that range has those bits.
 ///
-/// Bit 0 of a place is always clear, which distinguishes a header from the other words of a page. Bit 1 is set if
-/// the object is in a page, and bits 2 to 8 then hold the recorded bits of the page's address.
+/// For example, the objects of a page at `0x1_2300` store the bits of `0x2300`. An object at `0x1_8040` is then
+/// `(0x1_8040 - 0x2300) % 0x8000`, or `0x5d40`, bytes into its page.
+///
+/// Bit 0 of a place is always clear, which distinguishes a header from the other words of a page (see `Word`). Bit 1 is
+/// set if the object is in a page, and bits 2 to 8 then hold the stored bits of the page's address.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Place(pub(super) usize);
 

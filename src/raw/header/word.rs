@@ -1,8 +1,13 @@
 //! The tagged words that let a drain walk a page without a separate list of its contents.
 //!
-//! Each item in a page starts with a word that says what the item is: an object's header, a **record** of an
-//! autoreleased count, or a **skip** over bytes that the drain must ignore. The length word before the header of a
-//! slice or a string reads as a skip of one word.
+//! Each item in a page starts with a word whose low bits say what the item is:
+//!
+//! | Low bits | Item | The word holds |
+//! |---|---|---|
+//! | `xx0` | An object | The first word of the object's header |
+//! | `001` | A **record**: a count that the pool holds of an existing object | The address of that object's header |
+//! | `011` | A **skip**: bytes that the drain must ignore, such as padding or survivors | The number of bytes |
+//! | `111` | The length word before the header of a slice or a string | The length. It reads as a skip of one word |
 
 use std::ptr::{self, NonNull};
 
@@ -16,7 +21,7 @@ const SKIP_TAG: usize = 0b011;
 const LENGTH_TAG: usize = 0b111;
 
 pub(in crate::raw) enum Word {
-    /// The header of an object that was created in the pool, which owns its first count.
+    /// The header of an object that the pool created here. The pool owns the object's first count.
     Object(HeaderPtr),
     /// A count that the pool holds of an object stored elsewhere.
     Record(HeaderPtr),
