@@ -14,8 +14,8 @@ use super::stock::Stock;
 use crate::raw::poison;
 use crate::raw::sync::{self, Mutex, Singleton, local, singleton};
 
-/// The most bytes in a thread's stock. It is about the size of a core's own cache. Beyond that, a block is just as
-/// useful to any other thread.
+/// The most bytes in a thread's stock. It is about the size of a core's own cache. Further blocks would not stay in
+/// that cache, so they are just as useful to any other thread.
 const THREAD_LIMIT: usize = if sync::SMALL { 8 << 10 } else { 1 << 20 };
 /// The most bytes in the depot. It is enough to create and drop about 100,000 small objects per frame.
 const DEPOT_LIMIT: usize = 8 << 20;
@@ -81,8 +81,8 @@ fn allocate_uncached(layout: Layout) -> NonNull<u8> {
     NonNull::new(unsafe { sync::alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }
 
-/// Counts barriers towards the next review of this thread's stock and of the depot.
-/// Returns whether either may now have a surplus.
+/// Counts barriers towards the next review of this thread's stock and of the depot. A review lowers a stock's quotas,
+/// as `stock` describes. Returns whether either may now have a surplus: more bundles of a class than its quota.
 pub(crate) fn count_barriers(barriers: u32) -> bool {
     let stock_has_surplus =
         CACHE.try_with(|cache| cache.stock.borrow_mut().count_barriers(barriers));
@@ -103,7 +103,9 @@ struct PerClass {
     free: FreeList,
     /// How many more blocks `free` can take before it is a full bundle.
     vacancies: Cell<u32>,
-    /// How many more blocks to take from the allocator before looking for a bundle again.
+    /// How many more blocks to take from the allocator, while `free` is empty, before looking for a bundle again. After
+    /// a search finds no bundle, a bundle's worth of blocks comes from the allocator. So the depot is not locked for
+    /// each block, and a quota grows by at most one bundle for each bundle that was missing.
     misses_left: Cell<u32>,
 }
 
@@ -111,7 +113,7 @@ struct BlockCache {
     /// Indexed by class. Each list holds only blocks of its own class.
     classes: [PerClass; Class::COUNT],
     stock: RefCell<Stock<THREAD_LIMIT>>,
-    /// Set once this thread has used the depot.
+    /// Set once this thread has used the depot. Only such a thread empties the depot when it exits.
     depot: OnceCell<Singleton<Depot>>,
 }
 
@@ -208,7 +210,8 @@ impl Drop for BlockCache {
             drop(unsafe { per_class.free.take_bundle(Class::at(index)) });
         }
         // Empty the depot too. It may have been holding its blocks for this thread, and if no barrier runs, nothing
-        // else would free them. Other threads refill it within two rounds of their work.
+        // else would free them. This also resets the depot's quotas. Other threads refill the depot within two rounds
+        // of creating and dropping objects: it refuses the first round's bundles, and so keeps the second's.
         if let Some(depot) = self.depot.get() {
             let emptied: Stock<DEPOT_LIMIT> = mem::take(&mut depot.lock());
             drop(emptied);

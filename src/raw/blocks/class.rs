@@ -11,7 +11,7 @@ const EXACT_STEP: usize = 8;
 const LARGEST_EXACT: usize = 512;
 const CLASSES_PER_DOUBLING: usize = 8;
 /// The size of the largest class, which holds a 4 KiB value with its header. That is the largest value that
-/// `create` promises to make with no allocator call.
+/// `Pool::create` promises to make with no allocator call, and such a value needs a block if it overflows from a page.
 const LARGEST_BLOCK: usize = 4608;
 /// The smallest size that is reused. Under loom, only the largest class is reused, and each of its bundles is a
 /// single block. So a model that tests the depot can reach it in a few steps, and the depot's lock does not order
@@ -22,6 +22,8 @@ const NATURAL_ALIGN: usize = 2 * size_of::<usize>();
 /// A full free list holds as many blocks as fit in this size, and at least one.
 const BUNDLE_BYTES: usize = if sync::SMALL { 256 } else { 4096 };
 
+/// A size class. The field numbers the classes from the 8-byte class upwards. `index` numbers them from `FIRST`, the
+/// smallest class that is reused, and so differs from the field only under loom.
 #[derive(Clone, Copy)]
 pub(super) struct Class(usize);
 

@@ -10,8 +10,9 @@ use crate::raw::{poison, sync};
 /// The first word of an unused block: the next block in its list.
 type NextBlock = Option<NonNull<u8>>;
 
-/// How many *waypoints* a bundle has: evenly spaced blocks, from all of which [`Bundle::fetch`] follows the list at
-/// once. A core can wait for about ten cache misses at a time.
+/// The most *waypoints* that a bundle has. Waypoints are evenly spaced blocks of the bundle's list. They split the list
+/// into parts that [`Bundle::fetch`] follows side by side: a list of 64 blocks has waypoints at blocks 0, 8, 16 and so
+/// on. A core can wait for about ten cache misses at a time.
 const WAYPOINTS: usize = 8;
 
 /// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
@@ -62,7 +63,8 @@ impl FreeList {
 pub(super) struct Bundle {
     blocks: FreeList,
     class: Class,
-    /// Evenly spaced blocks of the list, once [`Self::mark_waypoints`] has run. The list does not change after that.
+    /// Evenly spaced blocks of the list, once [`Self::mark_waypoints`] has run. Unused entries are `None`. A waypoint
+    /// is never stale when it is read, because blocks leave a bundle only when the bundle is consumed or dropped.
     waypoints: [NextBlock; WAYPOINTS],
 }
 
@@ -78,7 +80,8 @@ impl Bundle {
         (self.class.bundle_len() as usize).div_ceil(WAYPOINTS)
     }
 
-    /// Prepares the bundle for [`Self::fetch`]. Call this while its blocks are still in the cache.
+    /// Finds the waypoints for [`Self::fetch`]. This reads the whole list, so call it while the blocks are still in the
+    /// processor's cache.
     pub(super) fn mark_waypoints(&mut self) {
         // SAFETY: the bundle owns every block of its list, and `push` wrote each link.
         let next = |block: &NonNull<u8>| unsafe { block.cast::<NextBlock>().read() };
@@ -89,7 +92,8 @@ impl Bundle {
         }
     }
 
-    /// Brings the blocks into this core's cache.
+    /// Brings the first cache line of each block into this core's cache. It does nothing if the bundle has no
+    /// waypoints.
     ///
     /// A list that another core has written costs one cache miss for each block, and each miss must end before the
     /// next address is known. Following the list from every waypoint at once lets those misses overlap.
@@ -98,8 +102,9 @@ impl Bundle {
         for _ in 0..self.blocks_per_waypoint() {
             for cursor in &mut cursors {
                 let Some(link) = cursor.map(NonNull::cast::<NextBlock>) else { continue };
-                // SAFETY: each waypoint is a block of the list, which the bundle owns. Writing the link back changes
-                // nothing, but makes the cache line writable for the object that comes next.
+                // SAFETY: each cursor starts at a waypoint and follows links that `push` wrote, so it points to a block
+                // of the list, which the bundle owns. Writing the link back changes nothing, but makes the cache line
+                // writable for the object that will use the block.
                 unsafe {
                     *cursor = link.read();
                     link.write_volatile(*cursor);

@@ -1,13 +1,17 @@
 //! A **stock** is a bounded store of bundles. It keeps only as many of each size class as the program reuses.
 //!
-//! Each class has a **quota** of bundles, which starts at zero. The quota grows when the stock cannot supply a
-//! bundle after it has refused to keep one, since keeping that bundle would have helped. So a spike that happens
-//! once leaves nothing behind, and a thread that only drops objects keeps nothing.
+//! Each class has a **quota**, the most bundles of that class that the stock keeps. The quota starts at zero, and grows
+//! when the stock cannot supply a bundle after it has refused to keep one, since keeping that bundle would have helped.
+//! So a spike that happens once leaves nothing behind, and a thread that only drops objects stocks nothing.
 //!
-//! A **review** lowers each quota to the number of bundles that were in use since the previous review: the
-//! difference between the most and the fewest that were held. Reviews are triggered by barriers, and by bundles
-//! that are offered when the stock is full. So the space goes to the sizes that are in use, even in a program that
-//! has no frames.
+//! For example, suppose that each frame needs 10 bundles of one class, and then frees them. The stock refuses all 10 in
+//! the first frame. In the second frame it fails to supply 10, which raises the quota to 10, so it keeps them when they
+//! are freed. From the third frame on, the stock supplies all 10.
+//!
+//! A **review** lowers each quota to the number of bundles that were in use since the previous review: the difference
+//! between the most and the fewest that were held. Bundles beyond the new quota are the **surplus**, which is freed
+//! later. Reviews are triggered by barriers, and by bundles that are within their quota but would exceed the stock's
+//! limit in bytes. So the space goes to the sizes that are in use, even in a program that has no frames.
 
 use super::class::Class;
 use super::list::Bundle;
@@ -36,7 +40,8 @@ impl ClassBin {
 pub(super) struct Stock<const LIMIT: usize> {
     bins: [ClassBin; Class::COUNT],
     bytes: usize,
-    /// A review is due when this reaches `LIMIT`.
+    /// A review is due when this reaches `LIMIT`. A barrier adds `LIMIT / BARRIERS_PER_QUOTA_REVIEW`, and a bundle that
+    /// finds no room within `LIMIT` adds its size.
     review_progress: usize,
     /// Whether any bin may hold more than its quota.
     has_surplus: bool,
