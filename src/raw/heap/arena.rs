@@ -4,13 +4,20 @@
 //! moves through each page once, from hole to hole. When it leaves a hole, it writes a **skip**: a word that leads
 //! a drain past the survivors to the next hole. The last word of every hole is reserved for that skip.
 //!
-//! The arena **draws** pages from its heap several at a time, and **opens** each when the cursor reaches it. The
-//! span that the cursor is in is the **open span**.
+//! The arena **draws** pages from its heap several at a time, and keeps them in **reserve**. It **opens** each page
+//! when the cursor reaches it. The span that the cursor is in is the **open span**, and the spans before it are
+//! **closed**. After a drain, the arena is **recycled**: it keeps some pages, returns the others to the heap, and
+//! starts again.
 //!
-//! If an object does not fit in the rest of a hole, that space is wasted until the next drain. If large objects
-//! could pass over any number of small holes, the pool would keep asking for new pages, and each new page would
-//! gain survivors. So the arena may waste only as many bytes as it has filled. Beyond that it refuses the claim,
-//! and the object **overflows** into a block of its own.
+//! If an object does not fit in the rest of a hole, and the cursor moves on, that space is wasted until the next drain.
+//! If large objects could pass over any number of small holes, the pool would keep asking for new pages, and each new
+//! page would gain survivors. So in pages that have survivors, the arena may waste only as many bytes as it has filled.
+//! Beyond that it refuses the claim and leaves the cursor in the hole. The object then **overflows**: the pool gives it
+//! a block of its own, and writes a one-word record in the hole. A page with no survivors never causes a refusal.
+//!
+//! For example, suppose that a pool starts in a hole of one line, which has 120 usable bytes, and creates 200-byte
+//! objects. Moving on would waste 120 bytes with none filled, so the first object overflows. After eight objects have
+//! overflowed, their records fill 64 bytes and 56 are left. The ninth object may then move on to the next hole.
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::mem;
@@ -46,7 +53,7 @@ pub(in crate::raw) struct KeepLimits {
     pub(in crate::raw) pages: usize,
     /// The largest size of the one scratch chunk that the pool may keep.
     pub(in crate::raw) scratch_bytes: usize,
-    /// The capacity of its lists of pages and spans.
+    /// The largest capacity of the pool's lists of pages, spans and chunks.
     pub(in crate::raw) list_len: usize,
 }
 
@@ -86,12 +93,14 @@ struct Pages {
     /// The first `used` pages have been opened, and the cursor is in the last of those. The rest are in reserve.
     all: Vec<Page>,
     used: usize,
-    /// Twice the bytes wasted in holes, minus the size of all holes entered. This is negative while more bytes have
-    /// been filled than wasted.
+    /// Twice the bytes wasted in holes, minus the size of all holes entered. Once the cursor leaves a hole, each byte
+    /// of the hole is either wasted or filled, so this is then the bytes wasted minus the bytes filled. The cursor may
+    /// not leave a hole if that would make this positive. Pages with no survivors are not counted.
     waste: isize,
     spans: Spans,
     /// The arena's `len` when it last drew pages, or `None` if it has drawn none since it was recycled.
     len_at_last_draw: Option<usize>,
+    /// The recent peak of `used`, which sets the capacity of the lists.
     demand: Demand,
 }
 
@@ -105,7 +114,8 @@ pub(in crate::raw) struct Arena {
     weight: Cell<u64>,
     /// The place of the objects in `page`.
     place: Cell<Place>,
-    /// Adding this to the open span's length in bytes, wrapping, gives the total size of its objects.
+    /// Adding this to the open span's length in bytes, wrapping, gives `Span::bytes`. It subtracts the skips, and adds
+    /// each claim's `extra_bytes`.
     size_correction: Cell<usize>,
     start: Cell<*mut u8>,
     page: Cell<PagePtr>,
@@ -113,6 +123,7 @@ pub(in crate::raw) struct Arena {
     cursor_at_recycle: Cell<*mut u8>,
     pages: RefCell<Pages>,
     heap: Arc<Heap>,
+    /// Lets loom check that only one thread at a time uses the arena.
     one_thread: RaceCheck,
 }
 
@@ -152,7 +163,8 @@ impl Arena {
             return None;
         }
 
-        // A page that has rested in the heap is no longer cached, and a retain would wait for each write to it.
+        // A page that has rested in the heap is no longer in the processor's cache. Without a prefetch, retaining a new
+        // object would stall, because its atomic operation waits for the earlier writes to the page.
         prefetch(at.wrapping_add(WRITE_AHEAD));
         let mut line: usize = CACHE_LINE;
         while line < claim.size.min(MOST_PREFETCHED) {
@@ -178,7 +190,8 @@ impl Arena {
     }
 
     /// Like [`Self::try_claim`], but moves on to later holes and pages if necessary. Returns `None` if moving would
-    /// waste too much, which never happens for a claim of one word. It may call the user's logger before claiming.
+    /// waste too much. That never happens for a claim of one word, which leaves a hole only when the hole is full.
+    /// Drawing pages reports growth, so this may call the user's logger before claiming.
     ///
     /// # Safety
     /// As for `try_claim`. The claim must also fit an empty page of the full size.
@@ -277,7 +290,8 @@ impl Arena {
         (self.limit.get().addr() - hole.start.addr()) as isize
     }
 
-    /// Adds pages from the heap to the reserve. No page is opened, so the cursor and the spans do not change.
+    /// Adds pages from the heap to the reserve, for a claim of up to `needed` bytes. No page is opened, so the cursor
+    /// and the spans do not change.
     fn draw(&self, needed: usize) {
         let len: usize = self.len();
         let len_at_last_draw: usize =
@@ -420,8 +434,8 @@ impl Arena {
     /// [sparse](Page::is_sparse). All other pages go to the heap.
     ///
     /// # Safety
-    /// Any counts that the arena still holds must be of unshared plain objects. The pins of all other objects must
-    /// have been flushed. No claimed memory may be used again, except for pinned objects.
+    /// Any counts that the arena still holds must be of unshared plain objects. The pins of all other objects must have
+    /// been added to their pages' totals. No claimed memory may be used again, except for pinned objects.
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, limits: KeepLimits) -> KeptMemory {
         self.one_thread.write();
@@ -431,7 +445,9 @@ impl Arena {
             return kept;
         }
 
-        // The fast path is for a pool that has stayed within one page, and may keep that page.
+        // The fast path is for a pool that has stayed within one page, and may keep that page. The pool must have drawn
+        // no page since it was last recycled, and its recent peak must be at most one page, so that its lists need no
+        // shrinking.
         if let [only] = &pages.all[..]
             && limits.pages > 0
             && pages.len_at_last_draw.is_none()
@@ -453,7 +469,7 @@ impl Arena {
             self.limit.set(ptr::null_mut());
             self.begin_span();
         } else {
-            // SAFETY: none of this pool's counts needs the page any more, and the page's pins have been flushed.
+            // SAFETY: none of this pool's counts needs the page any more, and all of the page's pins have been added.
             unsafe { self.open_next_page(pages) };
         }
         self.cursor_at_recycle.set(self.cursor.get());
@@ -471,8 +487,9 @@ impl Arena {
         pages.spans.list.clear();
         pages.spans.len = 0;
 
-        // The pages that were filled last are the most likely to be cached, so they are refilled first. But after a
-        // spike the pool keeps its oldest pages, since keeping the newest would stop the allocator from shrinking.
+        // The pages that were filled last are the most likely to be in the processor's cache, so reverse the list to
+        // refill them first. But if the pool used more pages than it may keep, its oldest pages stay at the front. The
+        // newest were allocated last, and keeping them would stop the allocator from shrinking after a spike.
         let oldest: usize = if pages.used > limits.pages { limits.pages } else { 0 };
         pages.all[oldest..pages.used].reverse();
 

@@ -14,7 +14,8 @@ use crate::raw::{poison, sync};
 
 /// The size of a pool's first chunk. It is small so that a `SharedPool` with a few values is cheap.
 pub(super) const SMALLEST_CHUNK: usize = if sync::SMALL { 256 } else { 1 << 10 };
-/// A chunk's room is rounded up by at most an eighth, so that there are few sizes to search.
+/// A chunk's size is rounded up to one of this many sizes per doubling, and to a multiple of `SMALLEST_CHUNK`, so that
+/// there are few sizes to search. From 8 KiB up, rounding adds at most an eighth.
 const SIZES_PER_DOUBLING: usize = 8;
 pub(super) const CHUNK_ALIGN: usize = 16;
 
@@ -34,7 +35,8 @@ impl Chunk {
     /// Allocates a chunk with at least `room` usable bytes. Returns `None` if the allocation fails.
     pub(super) fn new(room: usize) -> Option<Self> {
         let room: usize = Self::rounded(room)?;
-        // The extra word means that no block ends where another chunk begins.
+        // `Scratch` recognises its newest allocation because that allocation ends at the cursor. The extra word means
+        // that no allocation ends where another chunk begins, and so none is mistaken for that chunk's newest.
         let layout = Layout::from_size_align(room.checked_add(Word::SIZE)?, CHUNK_ALIGN).ok()?;
         // SAFETY: the layout's size is not zero.
         let start: NonNull<u8> = NonNull::new(unsafe { sync::alloc(layout) })?;
@@ -97,6 +99,7 @@ impl Chunks {
         self.demand.note(self.lent);
     }
 
+    /// Takes back a chunk that was lent, and stores it as the newest idle chunk.
     pub(super) fn keep(&mut self, chunk: Chunk) {
         let size: usize = chunk.size();
         self.lent = self.lent.saturating_sub(size);

@@ -1,7 +1,8 @@
 //! The types that an arena exchanges with its pool.
 //!
-//! A **claim** is a request for room in a page. A **span** is the part of one page that a pool has filled, and is
-//! what a drain works through. A claim's **weight** is what it adds to the totals of its span.
+//! A **claim** is a request for room in a page. A **span** is the part of one page that a pool has filled, and is what
+//! a drain works through. A span has two totals: how many reference counts the pool holds in it, and how many of those
+//! a drain must visit by walking the span. A claim's **weight** is what it adds to those totals.
 
 use super::page_header::PagePtr;
 use crate::raw::header::{ObjectLayout, Word};
@@ -20,15 +21,15 @@ pub(in crate::raw) const fn fits_in_page(layout: ObjectLayout) -> bool {
     layout.value_size <= LARGEST_VALUE && layout.align <= LARGEST_ALIGN
 }
 
-/// What a claim adds to its span's two totals. The low 32 bits total the reference counts in the span, and the high
-/// 32 bits total those that require a walk. They share a word so that `create` needs only one addition.
+/// What a claim adds to its span's two totals. The low 32 bits total the reference counts in the span, and the high 32
+/// bits total those that require a walk. They share a word so that `Pool::create` needs only one addition.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Weight(pub(super) u64);
 
 impl Weight {
     /// A count of a plain object. A drain need not visit the object unless it is marked.
     pub(in crate::raw) const PLAIN: Self = Self(1);
-    /// A count that a drain must visit by walking the span.
+    /// A count that a drain must visit by walking the span: a record, or an object that is not plain.
     pub(in crate::raw) const WALKED: Self = Self(Self::PLAIN.0 + (1 << 32));
     /// Memory that holds no object.
     pub(in crate::raw) const NONE: Self = Self(0);
@@ -38,20 +39,23 @@ impl Weight {
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Claim {
     pub(in crate::raw) size: usize,
-    /// `align` must divide the address of the byte at this offset.
+    /// The offset in the room of the byte that must be aligned to `align`. For an object, it is the value's offset.
     pub(in crate::raw) aligned_at: usize,
     pub(in crate::raw) align: usize,
     pub(in crate::raw) weight: Weight,
-    /// The difference between the size that reports give for this claim and `size`. It wraps if negative.
+    /// What to add to `size` to get the claim's share of `Span::bytes`. It wraps if negative. For an object, that share
+    /// is `ObjectLayout::size`, which includes the padding that the object would have in a block.
     pub(in crate::raw) extra_bytes: usize,
 }
 
 impl Claim {
+    /// A claim for `size` bytes that are aligned to a word.
     pub(in crate::raw) const fn words(size: usize, weight: Weight) -> Self {
         Self { size, aligned_at: 0, align: Word::SIZE, weight, extra_bytes: 0 }
     }
 
-    /// Returns a claim for the same room as a *gap*, which adds nothing to its span's `len` or `bytes`.
+    /// Returns a claim for the same room as a *gap*, which adds nothing to its span's `len` or `bytes`. A gap reserves
+    /// room for a slice whose items are not written yet. `Arena::fill_gap` then turns the gap into the original claim.
     #[inline(always)]
     pub(in crate::raw) const fn as_gap(self) -> Self {
         Self { weight: Weight::NONE, extra_bytes: self.size.wrapping_neg(), ..self }

@@ -1,17 +1,18 @@
 //! Decides how much spare memory to keep.
 //!
-//! One rule covers pages, pools and the capacity of lists: keep 1.5 times the recent peak of use. `Demand` tracks
-//! that peak, and `Upkeep` decides at which drains to check for a surplus.
+//! One rule covers pages, chunks, idle pools and the capacity of lists: keep 1.5 times the recent peak of use. Anything
+//! more is the **surplus**. Time is measured in drains. `Demand` tracks the peak, and `Upkeep` decides at which drains
+//! to check for a surplus.
 
 /// A peak is remembered for this many drains, so that a varying load does not keep freeing and reallocating.
 const DRAINS_REMEMBERED: u32 = if crate::raw::sync::MODELLED { 1 } else { 10 };
-/// The most drains that [`Demand::extend_lifetime_if_peak_returned`] can extend a peak's life to. It lets one large
-/// guard among a few thousand small ones keep its pages.
+/// The most drains that [`Demand::extend_lifetime_if_peak_returned`] can extend a peak's life to. If one guard in every
+/// few thousand needs many pages, the heap then still has those pages for the next such guard.
 const MOST_DRAINS_REMEMBERED: u32 = 4096;
 /// A list with no more capacity than this is never shrunk. Otherwise steady frames would shrink and regrow it.
 const LEAST_LIST_CAPACITY: usize = 64;
-/// While no pool uses the heap, spare memory is checked only once in this many drains. A check takes three locks,
-/// which would be a third of the time of a small frame.
+/// While no pool takes memory from the heap or returns any, spare memory is checked only once in this many drains. A
+/// check takes three locks, which would be a third of the time of a small frame.
 const DRAINS_PER_UPKEEP: u32 = 8;
 
 /// The recent peak use of one resource.
@@ -100,12 +101,13 @@ impl Demand {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Upkeep {
     drains: u32,
-    /// Whether the last check left pages still to be freed.
+    /// Whether the last check found a surplus. If so, the next drain checks again.
     pub(crate) has_surplus: bool,
 }
 
 impl Upkeep {
-    /// Counts a drain. If a check is due, returns the number of drains to age each `Demand` by.
+    /// Counts a drain. `used_heap` says whether a pool has taken memory from the heap, or returned any, since the
+    /// previous call. If a check is due, returns the number of drains to age each `Demand` by.
     #[inline]
     pub(crate) fn count(&mut self, used_heap: bool) -> Option<u32> {
         // A new peak must not be aged by the drains that came before it.

@@ -1,14 +1,18 @@
-//! The **heap**: the pages and chunks of a manager, or of one thread's guards, that no pool is using.
+//! The **heap**: the pages and chunks that no pool is using. A heap serves the pools of one manager, of one thread's
+//! guards, or of all `SharedPool`s.
 //!
 //! A page that a pool returns goes on one of three lists, the **shelves**:
 //!
 //! - `empty`, if it has no survivors.
-//! - `resting`, if it has many. The page **rests** there while survivors die, and is then **woken** and sorted
-//!   again.
-//! - `holed`, if it has survivors but is worth filling.
+//! - `holed`, if it has few enough survivors to be sparse, so that its holes are worth filling now.
+//! - `resting`, otherwise. The page **rests** there for a few drains while survivors die. It is then **woken**, and
+//!   moves to `empty` if it has no survivors left, or to `holed` if it is roomy.
 //!
-//! A page that is still too full after its rest goes to the commons. The heap also **sheds** (frees, or leaves in
-//! the commons) memory beyond the recent demand.
+//! A page that is still not roomy after its rest goes to the commons. `page` defines sparse and roomy. A pool that
+//! needs a page gets an empty one first, then a holed one, then one from the commons, and last a new one.
+//!
+//! The heap also **sheds** memory beyond the recent demand. Shedding frees a chunk or an empty page, and leaves a page
+//! with survivors in the commons.
 
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
@@ -27,7 +31,7 @@ const DRAINS_OF_REST: u64 = 8;
 /// need nine times the memory of one frame.
 const MOST_RESTING_PAGES: usize = (16 << 20) / PAGE_SIZE;
 
-/// Each drain sheds the surplus divided by this, so that freeing the pages of a spike does not itself stall a
+/// Each drain sheds the surplus pages divided by this, so that freeing the pages of a spike does not itself stall a
 /// frame.
 const SHED_DIVISOR: usize = 8;
 
@@ -40,6 +44,7 @@ pub(crate) struct Census {
     pub(crate) pinned: usize,
     /// How many of the `pinned` pages are in the commons.
     abandoned: usize,
+    /// Pages on the `empty` shelf.
     pub(crate) spare: usize,
     /// The size of the spare pages and of the idle chunks.
     pub(crate) spare_bytes: usize,
@@ -87,13 +92,14 @@ impl Drop for Shelved {
 struct Shelves {
     /// Full-size pages with no survivors. An empty short page is freed instead, and `blocks` reuses its memory.
     empty: Vec<Shelved>,
-    /// Pages that have survivors, and enough room to be worth filling.
+    /// Pages that had survivors when they were shelved, and have enough room to be worth filling.
     holed: VecDeque<Shelved>,
     /// Resting pages, each with the value of `drains` at which its rest ends.
     resting: VecDeque<(Shelved, u64)>,
     abandoned: AbandonedPageCount,
     /// How many pages the pools have.
     lent: usize,
+    /// How many drains the heap has counted. It is the clock for `resting`.
     drains: u64,
     demand: Demand,
     /// How many more pages to shed, out of the surplus that the last drain found.
@@ -129,8 +135,9 @@ impl Shelves {
         }
     }
 
-    /// Takes an empty page, if `may_be_empty` and there is one. Otherwise takes the holed page that has waited
-    /// longest.
+    /// Takes a page from the `empty` shelf, if `may_be_empty` and there is one. Otherwise takes the holed page that has
+    /// waited longest. If it finds no empty page at first, it wakes the oldest resting page early, provided that page
+    /// is very sparse.
     fn take_best(&mut self, may_be_empty: bool) -> Option<Shelved> {
         if may_be_empty && let Some(page) = self.empty.pop() {
             return Some(page);
@@ -154,7 +161,8 @@ impl Shelves {
     }
 }
 
-/// A report that a manager's open frame has taken more memory.
+/// A report that a manager's open frame has taken more memory. The manager adds these up, and logs a warning if a frame
+/// grows very large with no barrier. So any call that reports growth may run the user's logger.
 pub(crate) enum Growth {
     /// A pool needs more pages. It has gained `counts` reference counts since it last needed some.
     Pages {
@@ -190,7 +198,8 @@ impl Heap {
         Self { on_growth: Some(on_growth), ..Self::unmanaged() }
     }
 
-    /// A manager drains once a frame, but other pools drain at no fixed interval.
+    /// Whether this heap belongs to no manager. A manager drains once a frame, but other pools drain at no fixed
+    /// interval.
     fn drains_irregularly(&self) -> bool {
         self.on_growth.is_none()
     }
@@ -217,8 +226,8 @@ impl Heap {
     }
 
     /// Appends between one and `most` pages to a pool's list. If the shelves have none, it adopts a page from the
-    /// commons, or else allocates one of `new_size` bytes. A pool that asks for a short page is not given an empty
-    /// full-size page, since the pool may live long.
+    /// commons, or else allocates one of `new_size` bytes. A pool that asks for a short page is not given a page from
+    /// the `empty` shelf, since a small pool may live long and would tie up the full-size page.
     pub(super) fn lend(&self, to: &mut Vec<Page>, most: usize, new_size: usize) {
         to.reserve(most);
         let before: usize = to.len();
@@ -240,8 +249,10 @@ impl Heap {
         }
     }
 
+    /// Takes back pages that were lent to a pool, and shelves them.
+    ///
     /// # Safety
-    /// Only survivors may be alive in the pages, and their pins must have been flushed.
+    /// Only survivors may be alive in the pages, and all of their pins must have been added to the pages' totals.
     pub(super) unsafe fn take_back(&self, pages: impl Iterator<Item = Page>) {
         let mut shelves: MutexGuard<'_, Shelves> = self.lock_for_pool();
         for page in pages {

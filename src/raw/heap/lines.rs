@@ -1,7 +1,8 @@
 //! Lines, and sets of lines.
 //!
-//! A page is divided into **lines** of 128 bytes. A survivor prevents the reuse of only the lines that it touches.
-//! A **group** is eight consecutive lines, whose pin counts are packed into one word.
+//! A page is divided into **lines** of 128 bytes, which are unrelated to the processor's cache lines. A survivor
+//! prevents the reuse of only the lines that it touches. A line's **pin count** is the number of survivors that touch
+//! it. A **group** is eight consecutive lines, whose pin counts are packed into one word.
 
 use std::ops::Range;
 

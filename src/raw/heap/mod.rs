@@ -1,8 +1,18 @@
 //! Memory for pools: pages that are filled by bumping a cursor, and that objects may outlive.
 //!
-//! This module tracks where objects are, but never runs a destructor. A pool's **arena** holds the pages that the
-//! pool is filling. A **heap** holds the pages that no pool is using. A **survivor** is an object that outlives its
-//! pool's drain. It **pins** the lines of the page that it touches, so that they are not reused.
+//! This module tracks where objects are, but never runs a destructor. A pool's **arena** holds the pages that the pool
+//! is filling. A **heap** holds pages that no pool is using. Each manager has a heap, each thread has one for its
+//! guards, and all `SharedPool`s share one. A **survivor** is an object that outlives its pool's drain. It **pins** the
+//! lines of the page that it touches, so that they are not reused. The **commons** holds the pages that have survivors,
+//! and that no arena or heap wants.
+//!
+//! ```text
+//!                   recycle           unwanted, with survivors
+//! allocator ──▶ arena ────▶ heap ──────────────────────────────▶ commons ──its last survivor is freed──▶ allocator
+//!               ▲ ▲         │ └──unwanted, empty──▶ allocator       │
+//!               │ └──draw───┘                                       │
+//!               └──────────────────────adopt────────────────────────┘
+//! ```
 //!
 //! The submodules, from the bottom up:
 //!
@@ -14,9 +24,11 @@
 //! - [`chunks`]: the allocations that scratch memory is cut from.
 //! - [`heap`]: the heap, which stores pages and chunks while no pool is using them.
 //! - [`unmanaged`]: the limits on a heap that no manager owns.
-//! - [`claim`]: what a pool asks of its pages, and what a drain gets from them.
+//! - [`claim`]: a pool's request for room in a page, and the spans that a drain works through.
 //! - [`arena`]: the pages that one pool is filling.
 //! - [`scratch`]: the chunks that one pool is filling.
+//!
+//! `prefetch` wraps the processor's prefetch hint, and uses none of the other submodules.
 
 mod arena;
 mod chunks;

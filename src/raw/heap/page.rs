@@ -2,8 +2,15 @@
 //! but no owner.
 //!
 //! A page has at most one owner, a [`Page`], and only the owner may fill it. An owner that gives up a page with
-//! survivors leaves it in the commons, where another owner may **adopt** it. Otherwise the thread that frees the
-//! last survivor frees the page. The page's total pin count decides the race between adopting and freeing.
+//! survivors **abandons** it: the page goes to the commons, where another owner may **adopt** it. If none does, the
+//! thread that frees the last survivor frees the page.
+//!
+//! The page's total pin count decides the race between adopting and freeing. Adopting adds `OWNED` to the total only if
+//! the total is above 0, and only the thread that brings the total to 0 frees the page.
+//!
+//! Two tests decide what happens to a page with survivors. A **sparse** page has few pins, and can be filled again at
+//! once. A page that is not sparse first **rests**: it waits unused in its heap, while some of its survivors die. A
+//! **roomy** page has enough unpinned lines to be worth filling after its rest. Every sparse page is roomy.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,20 +22,20 @@ use crate::raw::one_copy::CrateCopy;
 use crate::raw::poison;
 use crate::raw::sync::{Mutex, MutexGuard, Ordering, Singleton, singleton, unique_id};
 
-/// A page is *sparse* while it has at most one pin per this many lines. With more pins, a 64-byte survivor costs
-/// under 800 bytes of the page, so the page can afford to rest. With a value of 3, pages are filled through smaller
-/// holes, and frames that keep one object in 16 take a sixth longer.
+/// A page is *sparse* while it has at most one pin per this many lines. A page with more pins has so many survivors
+/// that it can afford to rest: if they are 64 bytes each, the idle page costs under 800 bytes per survivor. With a
+/// value of 3, pages are filled through smaller holes, and frames that keep one object in 16 take a sixth longer.
 const LINES_PER_PIN_IF_SPARSE: usize = 4;
 /// A page is *roomy* while at least one in this many of its lines is free. A fuller page has too few holes to be
 /// worth opening.
 const LINES_PER_FREE_LINE_IF_ROOMY: usize = 4;
 
-/// Counts the pages that a heap has left in the commons. The heap holds the `Arc`, and each such page holds a
-/// clone.
+/// Counts the pages that a heap has left in the commons. The heap holds the `Arc`, and each such page holds a clone, so
+/// the number of pages is the `Arc`'s strong count minus one.
 pub(super) type AbandonedPageCount = Arc<()>;
 
-/// The pages that have survivors and no owner. A page that was roomy when it was left has a negative key, so it comes
-/// first.
+/// The pages that have survivors and no owner, in the order in which `Page::adopt` tries them. A page that was roomy
+/// when it was left has a negative key, so those pages come first, newest first. The other pages follow, oldest first.
 #[derive(Default)]
 struct Commons(Mutex<BTreeMap<i64, Abandoned>>);
 
@@ -109,7 +116,8 @@ impl Page {
         FIRST_LINE..self.header().end_line
     }
 
-    /// The lines that no survivor touches. This includes lines that hold a pool's objects, which are not pinned.
+    /// The lines that no survivor touches. While a pool is filling the page, this includes the lines of that pool's
+    /// objects, since only a drain pins objects.
     #[inline(never)]
     fn free_lines(&self) -> LineSet {
         LineSet::unpinned(self.all_lines(), |group| {
@@ -125,8 +133,9 @@ impl Page {
         self.0.at(lines.start * LINE_SIZE)..self.0.at(lines.end * LINE_SIZE)
     }
 
-    /// Prepares the page to be filled, and returns its first hole. Lines that are freed after this call are not
-    /// used until the page is next opened.
+    /// Prepares the page to be filled, and returns its first hole: a run of unpinned lines, or all the lines after the
+    /// header if the page has no survivors. Lines that are unpinned after this call are not used until the page is next
+    /// opened.
     ///
     /// # Safety
     /// No pool may have objects in the page, or pins that it has yet to add.
@@ -158,7 +167,7 @@ impl Page {
     /// Whether the page had survivors when it was opened. They divide its room into holes.
     #[inline]
     pub(super) fn has_holes(&self) -> bool {
-        // The header's own lines are in the set only if the whole page is.
+        // Line 0 belongs to the page's header, so it is in the set only if `open` stored `LineSet::ALL`.
         !self.open_lines().contains(0)
     }
 
@@ -266,6 +275,8 @@ pub(super) unsafe fn unpin(page: PagePtr, pins: u32) {
     }
 }
 
+/// Removes a page from the commons, and frees it.
+///
 /// # Safety
 /// The caller must have brought the page's total to 0, after which nobody can adopt the page.
 #[cold]

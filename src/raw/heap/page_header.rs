@@ -1,7 +1,11 @@
 //! The header at the start of each page, and `PagePtr`, which points to that header.
 //!
-//! Pools create objects in pages. The header counts the **pins** that survivors have on each line. It also holds
-//! the **marks**: bits that tell a drain which plain objects (those with no destructor) have been shared.
+//! Pools create objects in pages. A page's header, which is distinct from the headers of its objects, counts the
+//! **pins** on each line. A survivor has one pin on each line that it touches. The header also holds the **marks**:
+//! bits that tell a drain which plain objects (those with no destructor) have been shared.
+//!
+//! A page's **owner** is the arena or heap that has the page. An arena **opens** a page when it starts to fill the
+//! page, and fills only the lines that were unpinned at that moment.
 //!
 //! ```text
 //! ┌────────┬──────────┬──────────┬──────────┬─ ─ ─┐
@@ -19,11 +23,13 @@ use crate::raw::one_copy::CrateCopy;
 use crate::raw::sync::{self, AtomicBool, AtomicU32, AtomicU64, Ordering, RaceCheck};
 use crate::raw::{blocks, poison};
 
-/// The size of a pool's first page. It is small, so that a pool with only a few objects is cheap.
+/// The size of a **short page**, which a pool asks for as its first page unless its first object is large. It is small,
+/// so that a pool with only a few objects is cheap.
 pub(super) const SHORT_PAGE_SIZE: usize = if sync::SMALL { PAGE_SIZE } else { 4 << 10 };
 /// The first line that can hold objects. The header occupies the lines before it.
 pub(super) const FIRST_LINE: usize = size_of::<PageHeader>().div_ceil(LINE_SIZE);
-/// Added to `PageHeader::pins` while the page has an owner. No page has room for this many objects.
+/// Added to `PageHeader::pins` while the page has an owner, so that unpinning cannot bring the total to 0. No page has
+/// room for this many pins.
 pub(super) const OWNED: u32 = 1 << 30;
 /// The number of page bytes whose marks share one atomic word.
 const BYTES_PER_MARK_WORD: usize = u64::BITS as usize * Word::SIZE;
@@ -49,11 +55,13 @@ pub(super) struct PageHeader {
     pub(super) size: usize,
     /// The index one past the page's last line.
     pub(super) end_line: usize,
-    /// The lines that were free when the owner last opened the page. Only the owner uses this field.
+    /// The lines that were unpinned when the owner last opened the page, or `LineSet::ALL` if the page had no
+    /// survivors. Only the owner uses this field.
     pub(super) open_lines: Cell<LineSet>,
     /// The page's key in the commons. It is accessed only under the commons' lock.
     pub(super) key_in_commons: Cell<i64>,
-    /// The copy of this crate whose commons holds the page. The owner sets this before giving the page up.
+    /// The copy of this crate whose commons holds the page, in case the process links two copies (see `one_copy`). The
+    /// owner sets this before giving the page up.
     pub(super) left_by: Cell<CrateCopy>,
     /// Stands for the page's memory in loom's race detection.
     pub(super) memory: RaceCheck,
@@ -62,11 +70,12 @@ pub(super) struct PageHeader {
     marks: [AtomicU64; PAGE_SIZE / BYTES_PER_MARK_WORD],
 }
 
-/// The number of survivors that touch each line of a group. The wrapping difference `added - removed` holds one
-/// count per line, a byte each.
+/// The number of survivors that touch each line of a group. The wrapping difference `added - removed` holds one count
+/// per line, a byte each. There are two fields so that pinning needs no atomic operation.
 pub(super) struct GroupPins {
     /// Only the page's owner changes this.
     pub(super) added: Cell<u64>,
+    /// Any thread that frees a survivor adds to this.
     pub(super) removed: AtomicU64,
 }
 
@@ -225,8 +234,11 @@ impl PagePtr {
         }
     }
 
-    /// Clears every mark, before the page is filled again. If the page `has_survivors`, a survivor may be marked at
-    /// any moment, so `has_marks` stays set.
+    /// Clears every mark, before the page is filled again.
+    ///
+    /// If the page `has_survivors`, `has_marks` stays set. Another thread may mark a survivor during this call, find
+    /// `has_marks` already set, and not set it again. If the flag were then cleared, the next call would miss that
+    /// mark.
     ///
     /// # Safety
     /// The caller must own the page, and no pool may have objects in it.

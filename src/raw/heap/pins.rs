@@ -1,12 +1,16 @@
 //! Pinning and unpinning the lines that survivors touch.
 //!
-//! An object is pinned when its pool's drain finds it shared, and unpinned when it is freed. Only a page's owner
-//! pins, so pins are counted with plain writes. Any thread may unpin, so unpins are counted separately, with
-//! atomics. Neighbouring objects usually die together, so their unpins are summed and written in one step.
+//! An object is pinned when its pool's drain finds it shared, or cannot destroy it immediately. It is unpinned when it
+//! is freed. Each pin is counted in two places: in the pin count of its line, which decides whether the line can be
+//! reused, and in the page's **total**, which decides when the page is empty.
 //!
-//! A drain adds its pins to the page's total only when it leaves the page, so an unpin may reach the total before
-//! the matching pin. That is harmless: `OWNED` keeps the total above zero, and the owner adds all of its pins
-//! before it reads the total.
+//! Only a page's owner pins, so a line's pins are counted with non-atomic writes. Any thread may unpin, so a line's
+//! unpins are counted separately, with atomics. Neighbouring objects usually die together, so each thread sums their
+//! unpins in an `Unpins` buffer, and **flushes** them to the page in one step.
+//!
+//! A drain adds its pins to the page's total only when it finishes or pauses its work on the page, so an unpin may
+//! reach the total before the matching pin. That is harmless: `OWNED` keeps the total above zero, and the owner adds
+//! all of its pins before it reads the total.
 
 use std::cell::Cell;
 use std::ptr;
@@ -56,6 +60,8 @@ impl Pins {
         Self { page, total: 0 }
     }
 
+    /// Pins each line that the object touches.
+    ///
     /// # Safety
     /// The object must be in this page, of this layout, and not pinned yet.
     #[inline(always)]
@@ -82,7 +88,9 @@ impl Drop for Pins {
     }
 }
 
-/// A buffer of unpins for one page, which have not been written to the page yet.
+/// A thread's buffer of unpins for one page, which have not been written to the page yet. The *current group* is the
+/// group of lines that was unpinned last. Its unpins are written to its lines when the buffer moves to another group,
+/// and the page's total is written only by `flush`.
 pub(in crate::raw) struct Unpins {
     page: Cell<PagePtr>,
     /// Where the first line of the current group begins, or null if there are no unpins.

@@ -1,4 +1,5 @@
-//! A pool's scratch memory: blocks that are not objects, cut from a chunk by bumping a cursor.
+//! A pool's scratch memory: allocations that are not objects, cut from a chunk by bumping a cursor. In this file a
+//! **block** is one such allocation, as in the `Allocator` trait. It is unrelated to the blocks of `raw::blocks`.
 //!
 //! Chunks are separate from the pool's pages. So a drain never has to walk past a scratch block, and the newest
 //! block can keep growing while objects are created.
@@ -23,7 +24,8 @@ use crate::raw::{poison, sync};
 /// The largest chunk that small blocks share.
 pub(in crate::raw) const LARGEST_SHARED_CHUNK: usize =
     if sync::SMALL { 4 << 10 } else { 128 << 10 };
-/// A block that does not fit the rest of a shared chunk wastes less than this.
+/// The largest block that counts as small. So when a small block does not fit the rest of a shared chunk, it wastes
+/// less than this.
 const LARGEST_SMALL_BLOCK: usize = LARGEST_SHARED_CHUNK / 8;
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ struct HeldChunks {
     set_aside: Range<*mut u8>,
 }
 
+/// One pool's scratch memory.
 pub(in crate::raw) struct Scratch {
     /// The free part of the current chunk. Both are null if there is none.
     cursor: Cell<*mut u8>,

@@ -1,12 +1,14 @@
 //! A heap that no manager owns: the one behind a thread's guards, or the one behind all `SharedPool`s.
 //!
-//! A manager's heap frees some of its surplus at each barrier. An unmanaged heap does so only when its own pools
-//! drain, and they may never drain again. So three more rules limit the spare memory that it keeps:
+//! A manager's heap frees some of its surplus at each barrier. An unmanaged heap does so only when its own pools drain,
+//! and they may never drain again. So three more rules limit its spare memory, which here means all the pages and
+//! chunks that it has not lent, including pages with survivors:
 //!
-//! 1. It keeps no more than an earlier drain left over. A spike that happens once leaves nothing.
-//! 2. It keeps at most [`OWN_LIMIT`], plus what it can reserve of [`SHARED_LIMIT`].
-//! 3. If none of its pools drains between two **reviews**, it keeps nothing. Any manager's barriers run
-//!    the reviews.
+//! 1. The heap keeps no more than the most spare memory that it had at any earlier drain. So a spike that happens once
+//!    leaves nothing extra, but the memory of a spike that happens again is kept.
+//! 2. The heap keeps at most [`OWN_LIMIT`], plus what it can reserve of [`SHARED_LIMIT`].
+//! 3. If none of the heap's pools drains between two **reviews**, the heap is **idle**, and keeps nothing. A review
+//!    checks every unmanaged heap that has spare memory. The barriers of all managers count towards the next review.
 //!
 //! Memory safety does not depend on this file.
 
@@ -56,7 +58,7 @@ impl Drop for Reservation {
 /// The state from which the module's three rules decide how much one heap may keep.
 #[derive(Default)]
 struct Allowance {
-    /// The most spare memory that any drain has left.
+    /// The most spare memory that the heap has had at any drain, before freeing its excess.
     largest_spare: usize,
     reservation: Reservation,
     /// Whether the heap is in [`Reviews::watched`].
@@ -83,7 +85,8 @@ pub(in crate::raw) struct UnmanagedHeap {
 /// What a heap must free after a drain.
 #[derive(Clone, Copy)]
 pub(in crate::raw) struct Excess {
-    /// Whether the heap has more than it recently needed. If so, the next drain may free some too.
+    /// Whether the heap has more than its `Demand` says to keep. Surplus pages are freed gradually, so the next drain
+    /// may free some too.
     pub(in crate::raw) is_decaying: bool,
     /// How many spare bytes the heap may keep. `is_over_limit` says whether it has more.
     pub(in crate::raw) limit: usize,
