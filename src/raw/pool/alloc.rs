@@ -32,7 +32,7 @@ fn array_of<T>(len: usize) -> Layout {
 }
 
 impl Pool {
-    /// Moves the value into this pool, and returns a plain reference that lasts as long as the pool.
+    /// Moves the value into this pool, and returns an ordinary reference that lasts as long as the pool.
     ///
     /// The value has no header and no reference count, so it cannot outlive the pool. In return, it may hold
     /// references to other values in the pool, `Cell`s for cycles, and [`Borrowed`](crate::Borrowed)s. It need not

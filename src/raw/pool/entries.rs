@@ -1,4 +1,5 @@
-//! Type-erased strong counts: `Entry` owns one, and `Entries` is a list of them that needs no pages.
+//! Type-erased strong counts. `Entry` owns one. `Entries` is a `Vec` of them, which a manager uses for counts that are
+//! autoreleased or retired outside a `Pool`.
 
 use std::mem::ManuallyDrop;
 
@@ -21,7 +22,8 @@ impl Entry {
     /// The caller must own a strong count, which it transfers to the entry.
     #[inline(always)]
     pub(in crate::raw) unsafe fn adopt(header: HeaderPtr) -> Self {
-        // SAFETY: a caller that gives up a count is no longer using any `&mut` obtained through it.
+        // SAFETY: `tracking::shared` requires that no `&mut` to the value is in use. A caller that gives up a count is
+        // no longer using any `&mut` obtained through that count.
         unsafe { tracking::shared(header) };
         tracking::pooled(header);
         Self(header)
@@ -127,7 +129,8 @@ impl Entries {
         self.headers[self.released..].iter().any(|header| header.value().addr() == address)
     }
 
-    /// Releases up to `most` counts, oldest first.
+    /// Releases up to `most` counts, oldest first. `are_retired` says whether `Entry::note_retired` was called for
+    /// them, and affects only the leak registry.
     pub(in crate::raw) fn release(
         &mut self,
         drain: &Drain,

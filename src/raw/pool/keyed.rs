@@ -1,23 +1,25 @@
 //! The set of objects that a pool has recently retained to back a `Key`.
 //!
-//! `Pool::retain_for_key` checks this set, so that making many keys to one object does not add a count for each.
+//! A `Key` owns no count, and relies on a pool's count to keep its object alive. `Pool::retain_for_key` checks this
+//! set, so that making many keys to one object does not add a count for each.
 
 const BUCKET_BITS: u32 = 9;
 const BUCKETS: usize = 1 << BUCKET_BITS;
 
-/// An exact set of up to 256 addresses, which is cleared when it is full.
+/// A set of up to 256 addresses, which is cleared when it is full. It may forget an address, which costs only an extra
+/// count, but it never reports an address that was not inserted.
 ///
 /// The pool holds a count of each object in the set, so none of the addresses can be reused for another object.
 /// Memory safety depends on this: a false hit would produce a key that no count keeps alive.
 #[derive(Default)]
 pub(super) struct KeyedObjects {
-    /// A hash table with open addressing, in which 0 is an empty slot. It is allocated at the first insert.
+    /// A hash table with open addressing, in which 0 is an empty bucket. It is allocated at the first insert.
     buckets: Option<Box<[usize; BUCKETS]>>,
     len: usize,
 }
 
 impl KeyedObjects {
-    /// Returns the index of the slot that holds `address`, or of the empty slot where it would go.
+    /// Returns the index of the bucket that holds `address`, or of the empty bucket where it would go.
     #[inline]
     fn find(buckets: &[usize; BUCKETS], address: usize) -> usize {
         let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -43,6 +43,8 @@ pub struct Pool {
     pub(in crate::raw) arena: Arena,
     pub(in crate::raw) scratch: Scratch,
     pub(in crate::raw) name: Option<Cow<'static, str>>,
+    /// The manager and frame, if any, that leak reports name for the pool's objects. It is empty without the
+    /// `leak-detection` feature.
     pub(in crate::raw) origin: Origin,
     /// The objects that the pool has recently retained for keys.
     keyed: RefCell<KeyedObjects>,
@@ -89,15 +91,19 @@ impl Pool {
         Self::create_in(Some(self), || self, value)
     }
 
-    /// Like [`Self::create`], for a value that [is bulky](is_bulky).
+    /// Like [`Self::create`], for a value that [is bulky](is_bulky): one too large for a page, which a debug build
+    /// boxes at once to save stack.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn create_boxed<T: Send + Sync + 'static>(&self, value: Box<T>) -> Borrowed<'_, T> {
         self.autorelease(Ref::from_box_with_origin(value, self.origin))
     }
 
-    /// Like [`Self::create`], in the `known` pool if there is one with room, and otherwise in the pool that `find`
-    /// returns. An unknown pool and a lack of room share one cold call, so that the value can be built directly in
-    /// place.
+    /// Like [`Self::create`], for a caller that may have to look its pool up, as a frame or a `SharedPool` does.
+    /// `known` is the pool, if the caller has it cached. `find` returns the pool in any case, and is called if `known`
+    /// is `None` or the object does not fit the current hole.
+    ///
+    /// Both of those cases share one cold call, which only reserves memory. The value is never passed to that call, so
+    /// it can be built directly in place.
     #[inline(always)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(in crate::raw) fn create_in<'a, T: Send + Sync + 'static>(
@@ -165,8 +171,9 @@ impl Pool {
     #[inline(never)]
     unsafe fn overflow(&self, layout: ObjectLayout) -> HeaderPtr {
         let header: HeaderPtr = layout.allocate();
-        // SAFETY: the caller makes the object before the pool is used again. The arena refuses a claim
-        // only while its hole has room for a word, so adding the record draws no page and logs nothing.
+        // SAFETY: the caller makes the object before the pool is used again. The arena refuses a claim only if the
+        // current hole still has room for a word, so the record fits there. Adding it therefore draws no page, and
+        // cannot run the user's logger while the object is unwritten.
         unsafe { self.add_record(|| header) };
         header
     }
@@ -211,6 +218,8 @@ impl Pool {
         unsafe { self.add_record(|| entry.into_header()) }
     }
 
+    /// Writes a record of the header that `count` returns. `count` is called only after the room has been claimed.
+    ///
     /// # Safety
     /// `count` must not use the pool. It must return a header, and transfer one strong count of that object to the
     /// pool.
@@ -225,7 +234,7 @@ impl Pool {
         }
     }
 
-    /// Ensures that this pool holds a count of the object, to keep it alive for a `Key`.
+    /// Ensures that this pool holds a count of the object, to keep it alive for a `Key`, which owns no count itself.
     #[inline]
     pub(in crate::raw) fn retain_for_key<T: ?Sized>(&self, object: Borrowed<'_, T>) {
         let address: usize = Borrowed::address(object);
@@ -315,7 +324,7 @@ impl Pool {
     /// an unshared plain object.
     #[inline]
     pub(in crate::raw) unsafe fn recycle(&self, limits: KeepLimits) -> KeptMemory {
-        // SAFETY: no count needs releasing, and each step of a walk flushed its pins.
+        // SAFETY: no count needs releasing, and each call of `Walk::release` added its pins to the pages' totals.
         let mut kept: KeptMemory = unsafe { self.arena.recycle(limits) };
         if self.scratch.has_chunk() {
             // SAFETY: every user of a scratch block borrows the pool, and the pool is not borrowed.

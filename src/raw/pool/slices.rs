@@ -12,7 +12,7 @@ use crate::raw::object::{Borrowed, Shape};
 use crate::raw::panic::OnExit;
 
 /// Returns the layout of a slice of `len` items, if it can go in a page. The length is limited even for zero-sized
-/// items, because a walk must read the length word as a skip.
+/// items, because a walk must read the length word as a skip, and a huge length would change the word's tag.
 #[inline]
 fn layout_in_page<T>(len: usize) -> Option<ObjectLayout> {
     let is_short: bool = len <= LARGEST_VALUE / size_of::<T>().max(1);
@@ -46,9 +46,9 @@ impl Pool {
         };
 
         let room: Claim = claim_for::<[T]>(layout);
-        // SAFETY: the iterator may use this pool, so the room is marked as a skip until it is full. The room
-        // becomes an object only if nothing was pooled in the meantime, since anything that was must be released
-        // before the slice.
+        // SAFETY: the iterator may use this pool, so the room is claimed as a gap, and reads as a skip until it is
+        // full. The room becomes an object only if nothing was added to the pool in the meantime. A pool releases in
+        // the order of its pages, and anything that the iterator added must be released before the slice.
         unsafe {
             let Some((at, place)) = self.arena.claim(&room.as_gap()) else {
                 return self.autorelease(slices::collect(items, self.origin));
@@ -71,6 +71,7 @@ impl Pool {
         }
     }
 
+    /// Creates a slice object by moving the items out of a `Vec`.
     #[inline(never)]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     fn move_in<T: Send + Sync>(&self, mut items: Vec<T>) -> Borrowed<'_, [T]> {

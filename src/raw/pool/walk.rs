@@ -1,8 +1,12 @@
 //! Releases a pool's counts, by walking its spans in order.
 //!
-//! A **walk** reads each word of a span. An object with no other reference is destroyed in place, and any other
-//! object of the span is pinned before the pool's count is released. A span that holds only plain objects (those
-//! with no destructor) is not read word by word: only the objects marked as shared are visited.
+//! A **walk** reads the objects, records and skips of a span in order. A unique object is destroyed in place. Any other
+//! object of the span is pinned before the pool's count is released. For a record, the walk only releases the count. A
+//! span that holds only plain objects (those with no destructor) is not walked: only the objects marked as shared are
+//! visited.
+//!
+//! Some drains may queue an object instead of destroying it at once: those that begin at the depth limit, and those
+//! from `Drain::queueing`. Their walks pin every object that they read, even a unique one.
 
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
@@ -23,6 +27,7 @@ pub(in crate::raw) struct Walk {
     next: usize,
     /// The final span. It is stored outside `spans`, so that a small pool needs no list.
     last: Span,
+    /// The number of counts that are left to release.
     len: usize,
 }
 
@@ -48,7 +53,8 @@ impl Walk {
         self.spans
     }
 
-    /// Releases counts, oldest first, until about `most` objects or spans have been visited.
+    /// Releases counts, oldest first, until it has taken about `most` steps. Each count in a span that needs a walk is
+    /// one step. Any other span is released whole, and takes one step plus one for each marked object.
     ///
     /// # Safety
     /// The pool that the spans came from must not have been recycled since.
@@ -81,7 +87,7 @@ impl Walk {
 struct SpanRelease<'a> {
     drain: &'a Drain,
     pins: Pins,
-    /// How many more objects or spans the call may visit.
+    /// How many more steps the call may take.
     left: usize,
     /// What the call has released so far, including in earlier spans.
     total: Tally,
