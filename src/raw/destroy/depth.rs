@@ -1,6 +1,14 @@
 //! Tracks how deeply destructors are nested on a thread, and stores the first panic until they have all finished.
 //!
-//! `ThreadState::depth` holds the nesting level, along with the `DEEP_DRAIN` and `QUEUEING` markers.
+//! `ThreadState::depth` is the sum of three things:
+//!
+//! - The nesting level: 1 for each running call of `nested`, which wraps a destructor, and `DRAIN_DEPTH` for each
+//!   running call of `Drain::run`.
+//! - `DEEP_DRAIN`, while a drain that began at the depth limit is destroying an object.
+//! - `QUEUEING`, while a dead queue is open.
+//!
+//! `DEEP_DRAIN` and `QUEUEING` are larger than `MAX_DEPTH`, so either one stops dead objects from being destroyed
+//! immediately.
 
 use super::free::flush_unpins;
 use crate::raw::panic::{OnExit, Panic, catch};
@@ -41,8 +49,8 @@ pub(in crate::raw) fn can_destroy_now() -> bool {
     depth() < MAX_DEPTH
 }
 
-/// Runs `work` one level deeper. If this is the outermost level, the first panic that was
-/// [kept](catching) meanwhile then resumes.
+/// Runs `work` one level deeper. If this is the outermost level, then afterwards it flushes the thread's unpins, and
+/// resumes the first panic that was [stored](catching) meanwhile.
 #[inline(always)]
 pub(crate) fn nested<R>(work: impl FnOnce() -> R) -> R {
     deeper(1, work)

@@ -7,7 +7,8 @@ use super::queue::{DeadQueue, destroy, run_one_in_order, swapping_queue, with_ow
 use crate::raw::header::HeaderPtr;
 use crate::raw::thread::Dead;
 
-/// A drain that is running on this thread.
+/// How a drain that is running on this thread destroys dead objects. It holds no counts: the code that releases a
+/// pool's counts borrows a `Drain`, and destroys objects as the `Drain` directs.
 pub(crate) struct Drain {
     /// Whether the drain calls destructors itself. It is false if the stack is too deep, or if the drain is queueing.
     pub(in crate::raw) destroys_directly: bool,
@@ -22,8 +23,9 @@ struct ThisThread(PhantomData<*mut ()>);
 impl Drain {
     /// Runs `work` as a drain.
     ///
-    /// A drain inside a destructor is part of that destructor, so a budget must not interrupt it. If the stack has
-    /// room, any open queue is therefore set aside while `work` runs.
+    /// A destructor may start a drain, for example by dropping a guard, while an outer drain with a budget has a queue
+    /// open. The inner drain is part of that destructor, so the budget must not interrupt it. If the stack has room,
+    /// any open queue is therefore set aside while `work` runs.
     #[inline]
     pub(crate) fn run(work: impl FnOnce(&Self)) {
         let has_stack_space: bool = (depth() & !QUEUEING) < MAX_DEPTH;
@@ -55,9 +57,10 @@ impl Drain {
 
     /// Destroys an object whose last count the drain has just released.
     ///
-    /// Even at the depth limit, the object is destroyed before this returns, so that the drain is still running
-    /// when the destructors autorelease anything. That uses more stack, so it is done only once: a drain nested
-    /// inside such a drain queues its dead objects, and the outer drain destroys them.
+    /// Unless the drain is queueing, the object is destroyed before this returns, even at the depth limit, so that the
+    /// drain is still running when the destructors autorelease anything. That uses stack beyond the limit, so only the
+    /// outermost drain at the limit does it, and adds `DEEP_DRAIN` to the depth meanwhile. A drain nested inside that
+    /// drain queues its dead objects, and the outer drain destroys them.
     ///
     /// # Safety
     /// The caller must have released the object's last strong count.

@@ -1,7 +1,9 @@
 //! Frees an object's memory once its last count is gone.
 //!
 //! An object with a block of its own is deallocated. An object in a page is *unpinned*: it gives up its pins on the
-//! lines of the page that it occupies, so that those lines can be reused.
+//! lines of the page that it occupies, so that those lines can be reused. If those were the last pins of a page in the
+//! commons, the same thread frees the page. A unique object that a drain destroys in place was never pinned, and does
+//! not come here.
 
 use crate::raw::header::{HeaderPtr, ObjectLayout};
 use crate::raw::heap::PagePtr;

@@ -1,8 +1,10 @@
 //! Destroys dead objects immediately, or through a queue when the stack is deep or a budget may run out.
 //!
-//! A thread has at most one *open* queue, in `ThreadState::queue`. The queue is a `Vec` that is popped from the
-//! end. The entries that one destructor adds are reversed afterwards, so that they are destroyed in the order they
-//! died.
+//! A thread has at most one *open* queue, in `ThreadState::queue`. The queue is a `Vec` that is popped from the end.
+//! The entries that one destructor adds are reversed afterwards, so that they are destroyed in the order they died.
+//!
+//! For example, if the queue is `[b, a]`, then `a` is destroyed first. If its destructor drops `x` and then `y`, the
+//! queue becomes `[b, y, x]`. So the order is `a`, `x`, `y`, `b`, as it would be with recursion.
 
 use std::mem;
 
@@ -11,7 +13,8 @@ use crate::raw::header::HeaderPtr;
 use crate::raw::panic::{OnExit, Panic, catch};
 use crate::raw::thread::{self, Dead, IncrementalDrop};
 
-/// Destroys the object now if the stack depth and the budget allow, and otherwise queues it.
+/// Destroys the object now if the depth is below the limit and no queue is open. Otherwise the object goes through a
+/// queue.
 ///
 /// # Safety
 /// The caller must have released the object's last strong count.
@@ -47,7 +50,8 @@ pub(crate) fn incrementally(collection: Box<dyn IncrementalDrop>) {
     destroy(Dead::IncrementalDrop(collection));
 }
 
-/// Destroys all of `dead` now if the stack depth and the budget allow, and otherwise queues it.
+/// Destroys all of `dead`, which is an object or a collection, now if the depth is below the limit and no queue is
+/// open. Otherwise `dead` goes through a queue.
 pub(super) fn destroy(dead: Dead) {
     if can_destroy_now() {
         return nested(|| {
@@ -139,7 +143,8 @@ pub(crate) fn keeping_order<R>(work: impl FnOnce() -> R) -> R {
 /// Runs `work` with `queue` as the thread's open queue, or with no open queue if it is `None`. Afterwards, swaps
 /// the previous queue back in, which leaves any remaining entries in `queue`.
 pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce() -> R) -> R {
-    // Swaps `queue` with the thread's, adds `change` to the number of open queues, and returns that number.
+    // Swaps `queue` with the thread's, adds `change` to the number of `swapping_queue` calls that are running, and
+    // returns that number.
     let swap = |queue: &mut Option<Vec<Dead>>, change: i32| -> u32 {
         thread::with(|thread| {
             let flag: u32 = if queue.is_some() { QUEUEING } else { 0 };
@@ -152,6 +157,8 @@ pub(super) fn swapping_queue<R>(queue: &mut Option<Vec<Dead>>, work: impl FnOnce
 
     swap(queue, 1);
     let _close = OnExit(|| {
+        // If a queue is still open when the last call ends, fibers have finished their calls out of order. Nothing else
+        // will close that queue, so close it and destroy its entries.
         if swap(queue, -1) == 0 && depth() & QUEUEING != 0 {
             let mut left_by_a_fiber: Option<Vec<Dead>> = None;
             swap(&mut left_by_a_fiber, 0);
@@ -170,8 +177,8 @@ pub(super) fn with_own_queue(start: impl FnOnce()) {
 }
 
 /// Dead objects that are waiting to be destroyed, with the next one at the end. An object's children are destroyed
-/// before its siblings, so a tree needs queue space for only one path, and is destroyed in the same order as it
-/// would be by recursion.
+/// before its siblings. So a tree is destroyed in the same order as it would be by recursion, and the queue holds only
+/// the waiting children of the nodes on one path.
 ///
 /// Iterating over the queue, or dropping it, passes each entry to `destroy`, which destroys or requeues it.
 #[derive(Default)]
