@@ -7,15 +7,15 @@ use super::epochs::Epochs;
 use crate::raw::heap::{Growth, Heap};
 use crate::raw::pool::Entry;
 
-/// Postponed work, which is done when this value is dropped. The work can run user code, so drop the value only when
-/// no lock is held and nothing is borrowed.
+/// Postponed work, which is done when this value is dropped. The work can run user code: a destructor, or the logger.
+/// So drop the value only when no lock is held and no `RefCell` is borrowed.
 #[derive(Default)]
 #[must_use]
 pub(in crate::raw) struct Afterwards {
     /// Counts that were given to a manager that has ended. They are released with this value.
     unwanted: Vec<Entry>,
-    /// The heap of a manager whose list has grown, and the capacity that the list gained. The growth is reported to
-    /// that heap.
+    /// The heap of a manager whose list has grown, and the capacity that the list gained. The heap passes the growth on
+    /// to the manager's `on_growth`, which may log a warning.
     growth: Option<(Arc<Heap>, usize)>,
     /// A `Member` that was evicted from its thread's cache.
     pub(super) evicted: Option<Arc<dyn Send + Sync>>,

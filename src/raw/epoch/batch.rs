@@ -15,8 +15,8 @@ use crate::raw::thread::IncrementalDrop;
 /// budgeted drain can stop partway.
 const MOST_VERSIONS_FREED_AT_ONCE: usize = if sync::SMALL { 20 } else { 2048 };
 
-/// The `Version` record of a value that a slot has replaced. It is freed when the list that it was retired in is
-/// released.
+/// The `Version` of a value that a slot has replaced, with its type erased. A version records which frames see the
+/// value, and owns no count: see `versions`. It is freed when the list that it was retired in is released.
 pub(super) struct OldVersion {
     version: NonNull<()>,
     free: unsafe fn(NonNull<()>),
@@ -74,6 +74,7 @@ impl List {
     }
 }
 
+/// How a list's counts were given to the frame, which decides when they are ready. See the ledger's rules 5 and 6.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Route {
     Autorelease,
@@ -96,7 +97,8 @@ pub(crate) enum BatchSource<'a> {
 /// counts that are still in it.
 pub(crate) struct Batch {
     frame: u64,
-    /// The [number](crate::raw::thread::number) of the thread that filled it, or 0 if several did.
+    /// The [number](crate::raw::thread::number) of the thread that filled it, or 0 for a list that was filled from the
+    /// real-time rings.
     thread: u64,
     /// The size when the batch was created: a list's length, or a pool's memory in bytes.
     pub(super) initial_size: usize,
@@ -155,7 +157,8 @@ impl Batch {
         }
     }
 
-    /// How many of the remaining counts a drain has to visit. The others take no time to release.
+    /// How many of the remaining counts a drain has to visit one by one. The others are in spans whose objects have no
+    /// destructor, and each such span is released in one step.
     pub(crate) fn len_to_visit(&mut self) -> usize {
         match &mut self.contents {
             BatchContents::Pool(pool) => pool.walk().len_to_walk(),
@@ -163,7 +166,8 @@ impl Batch {
         }
     }
 
-    /// If the batch is a pool whose objects have no destructor and were never shared, releases them all at once.
+    /// If the batch is a pool whose objects have no destructor and were never shared, releases them all at once,
+    /// without visiting them. Returns `None` for any other batch, and for a very large pool.
     #[inline]
     pub(crate) fn try_rewind(&mut self) -> Option<Tally> {
         let BatchContents::Pool(pool) = &mut self.contents else { return None };
@@ -181,7 +185,8 @@ impl Batch {
         }
     }
 
-    /// Releases counts, oldest first, and stops after visiting about `most` of them.
+    /// Releases counts, oldest first, and stops after visiting about `most` of them. An object whose last count is
+    /// released is destroyed, so this runs user code. The first call on a retired list also frees its old versions.
     #[inline]
     pub(crate) fn release(&mut self, drain: &Drain, most: usize) -> Tally {
         match &mut self.contents {

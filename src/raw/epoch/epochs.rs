@@ -27,10 +27,11 @@ use crate::raw::thread;
 pub(super) enum LifeStage {
     /// At least one `PoolManager` handle keeps the manager alive.
     Owned,
-    /// Only holds keep the manager alive. All of them are in the ledger rather than in seats, so that the manager
-    /// notices when the last one ends.
+    /// The last `PoolManager` handle was dropped, and only holds keep the manager alive. Every hold is in the ledger
+    /// rather than in a seat, so that the manager notices when the last hold ends. If a handle is cloned from a
+    /// `Frame`, the next call to `shut_down` finds that handle, and makes the manager `Owned` again.
     Orphaned,
-    /// The manager has ended. No seat can be enrolled, so no frame can be entered.
+    /// The manager has ended, that is, shut down. No seat can be enrolled, so no frame can be entered.
     Over,
 }
 
@@ -40,6 +41,7 @@ pub(super) struct EpochsState {
     pub(super) ledger: Ledger,
     pub(super) seats: Seats,
     pub(super) spares: Spares,
+    /// The reading end of each `RealtimeHandle`'s ring buffer.
     realtime: Vec<Consumer>,
     /// The recent peak length of the lists in `ledger` and `seats`, which decides how much capacity they keep.
     list_demand: Demand,
@@ -62,10 +64,11 @@ impl EpochsState {
 /// in memory reclamation for what this crate calls a frame.
 pub(crate) struct Epochs {
     pub(super) id: u64,
+    /// The copy of this crate that made the manager. See `one_copy`.
     pub(super) made_by: CrateCopy,
     pub(super) numbers: NumberRange,
     pub(super) heap: Arc<Heap>,
-    /// Set, under the manager's lock, while a publication is changing its slots.
+    /// Set, under the manager's lock, while `commit` is applying a publication. See `Versions::wait_for_commit`.
     pub(super) is_committing: AtomicBool,
     pub(super) state: CachePadded<Mutex<EpochsState>>,
     /// Notified when a hold in the ledger ends.
@@ -115,10 +118,11 @@ impl Epochs {
     }
 
     /// Ends the manager and returns all its batches, if `is_unowned` returns true and no frame is held. Otherwise
-    /// returns `None`.
+    /// returns `None`. `is_unowned` runs under the manager's lock, and says whether the last `PoolManager` handle is
+    /// gone.
     ///
-    /// If only holds remain, each hold notifies its [`ManagerHandle`](super::ManagerHandle) when it ends, and the
-    /// handle must then call this function again.
+    /// If no handle is left but a frame is held, the manager becomes `Orphaned`. From then on, each hold that ends
+    /// calls its [`ManagerHandle`](super::ManagerHandle), which must call this function again.
     pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
         let mut locked: LockedEpochs<'_> = self.lock();
         let EpochsState { life, ledger, seats, spares, .. } = &mut *locked.state;
@@ -143,7 +147,7 @@ impl Epochs {
     }
 }
 
-/// A manager whose lock is held.
+/// A guard of the manager's lock, with the operations that need that lock.
 pub(crate) struct LockedEpochs<'a> {
     state: MutexGuard<'a, EpochsState>,
     epochs: &'a Epochs,
@@ -171,14 +175,15 @@ impl LockedEpochs<'_> {
         });
     }
 
-    /// Takes out a batch that no hold can reach. If frames' holds ended out of order, their batches come out of order
-    /// too.
+    /// Takes out a ready batch, which no hold can reach. Pools become ready when their frame is closed and its last
+    /// hold ends, so a later frame's batches may come out before an earlier frame's.
     #[inline]
     pub(crate) fn pop_ready(&mut self) -> Option<Batch> {
         self.state.ledger.pop_ready()
     }
 
-    /// Moves the counts of another manager's autoreleased list to the open frame, and leaves that batch empty.
+    /// Moves the counts of an autoreleased list from another `Epochs` to the open frame, and leaves `batch` empty. Does
+    /// nothing to any other kind of batch. `crate::frame` uses this for counts that were autoreleased with no pool.
     pub(crate) fn adopt(&mut self, batch: &mut Batch) {
         let thread: u64 = batch.thread_number();
         let BatchContents::List(Route::Autorelease, theirs) = &mut batch.contents else { return };
@@ -187,7 +192,8 @@ impl LockedEpochs<'_> {
         self.state.ledger.add_list(thread, Route::Autorelease, own);
     }
 
-    /// Keeps a drained batch's pool or list for later frames. Any counts that are still in the batch leak.
+    /// Keeps a drained batch's pool or list for later frames. If the batch still has counts, it is dropped instead, and
+    /// those counts leak.
     #[inline]
     pub(crate) fn reuse(&mut self, batch: Batch) {
         self.state.spares.reuse(batch);
@@ -210,19 +216,19 @@ impl LockedEpochs<'_> {
         self.state.ledger.holds_from(0).take_while(move |site| site.frame < end)
     }
 
-    /// Releases the lock, and waits until a hold on a closed frame ends or the time `most` has passed. It may return
-    /// early.
+    /// Releases the lock, and waits until any hold in the ledger ends or the time `most` has passed. Every hold on a
+    /// closed frame is in the ledger. The wait may also end early.
     pub(crate) fn wait_for_a_hold_to_end(self, most: Duration) {
         drop(self.epochs.hold_ended.wait(self.state, most));
     }
 
-    /// How many retired counts wait for a hold.
+    /// How many retired counts are not ready because a closed frame is still held.
     #[inline]
     pub(crate) fn held_back(&self) -> usize {
         self.state.ledger.held_back()
     }
 
-    /// The memory that drained pools have kept for their threads.
+    /// The memory in the drained pools that are reserved for their threads' next frames.
     #[inline]
     pub(crate) fn kept_by_pools(&self) -> KeptMemory {
         self.state.spares.kept_by_pools()
@@ -237,7 +243,8 @@ impl LockedEpochs<'_> {
         seats.shrink_to(list_demand.list_capacity());
     }
 
-    /// Returns true if no frame is in use, the manager has no counts, and no real-time ring could bring any.
+    /// Returns true if nobody has entered the open frame, no frame is held, the manager has no counts, and no real-time
+    /// ring could bring any.
     pub(crate) fn is_idle(&mut self) -> bool {
         let EpochsState { ledger, seats, realtime, .. } = &mut *self.state;
         let mut is_idle: bool = !seats.check_entered_or_block_entry()
@@ -258,7 +265,7 @@ impl LockedEpochs<'_> {
         self.state.seats.each_list(visit);
     }
 
-    /// Whether the calling thread has put anything in the open frame.
+    /// Whether the calling thread has a pool, or a list that is not empty, in the open frame.
     pub(crate) fn has_own_counts(&self) -> bool {
         let own: u64 = thread::number();
         let mut has_any: bool = self.state.ledger.lent_pool(self.open_frame(), own).is_some();

@@ -1,7 +1,11 @@
 //! A frame's pool, in its two states: lent to a thread, or idle.
 //!
-//! [`IdlePool::lend`] turns an idle pool into a lent one. [`LentPool::take_back`] is the only way back. It is
-//! `unsafe`, since the thread must have finished with the pool.
+//! [`IdlePool::lend`] turns an idle pool into a lent one. [`LentPool::take_back`] is the only way back. It is `unsafe`,
+//! since the thread must have finished with the pool.
+//!
+//! An idle pool's counts are released in one of two ways. A **walk** goes through the pool's pages and runs
+//! destructors. A **rewind** visits no object, and is possible only if every object has no destructor and was never
+//! shared. The pool is then **recycled**: it is reset, so that another frame can fill its pages.
 
 use std::mem;
 use std::ptr::NonNull;
@@ -12,7 +16,7 @@ use crate::raw::heap::{KeepLimits, KeptMemory, LARGEST_SHARED_CHUNK};
 use crate::raw::pool::{Pool, Tally, Walk};
 use crate::raw::tracking::Origin;
 
-/// A pool keeps at most this many pages for its thread's next frame. More would not stay in the caches.
+/// A pool keeps at most this many pages for its thread's next frame. More would not stay in the CPU's caches.
 const MOST_KEPT_PAGES: usize = 256;
 const FOR_NEXT_FRAME: KeepLimits = KeepLimits {
     pages: MOST_KEPT_PAGES,
@@ -103,8 +107,8 @@ impl IdlePool {
         self.0.pool.bytes_held()
     }
 
-    /// If a drain would have nothing to do, releases all the pool's counts by resetting the pool. Otherwise returns
-    /// `None`.
+    /// Rewinds and recycles the pool, and returns what that released. Returns `None` if the pool needs a walk, or has
+    /// more than `MOST_KEPT_PAGES` pages to check.
     #[inline]
     pub(super) fn try_rewind(&mut self) -> Option<Tally> {
         let PoolParts { pool, walk, kept, .. } = &mut *self.0;

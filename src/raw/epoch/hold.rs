@@ -1,7 +1,9 @@
-//! `Hold`, the inside of a `Frame`. It keeps one frame's memory alive, and finds the calling thread's pool for that
-//! frame.
+//! `Hold`, which the public `Frame` wraps. It keeps one frame's memory alive, and finds the calling thread's pool for
+//! that frame.
 //!
 //! A hold on the open frame is usually recorded in its thread's seat, and moves to the ledger when the frame closes.
+//! Dropping a hold only removes that record, and wakes any barrier that is waiting for a hold. It releases no counts,
+//! unless it was the last thing that kept the manager alive.
 
 use std::panic::Location;
 use std::ptr::NonNull;
@@ -22,16 +24,17 @@ use crate::raw::tracking::{self, Origin};
 /// frame or a later one.
 pub(crate) struct Hold {
     pub(super) frame: FrameName,
-    /// See [`super::numbers`].
+    /// The manager and the frame in one number, which a slot's fast path tests. See [`super::numbers`].
     pub(super) global_number: u64,
     id: HoldId,
-    /// The member of the thread that made the hold, which need not be the thread that has it now.
+    /// Leads to the manager, and to the seat of the thread that made the hold. The hold may have been sent to another
+    /// thread since.
     member: Arc<Member>,
 }
 
 impl Hold {
-    /// Takes a hold on the open frame. `make_handle` is called when a thread takes its first hold on this manager,
-    /// and must not use any manager.
+    /// Takes a hold on the open frame. `make_handle` is called for the first hold that is made through the calling
+    /// thread's `Member`, and must not use any manager.
     ///
     /// # Panics
     /// If the manager has ended.
@@ -52,6 +55,8 @@ impl Hold {
         unsafe { Self::new(&self.member.epochs, Some(self.frame), make_handle) }
     }
 
+    /// Takes a hold on the frame `wanted`, or on the open frame if `wanted` is `None`.
+    ///
     /// # Safety
     /// If `wanted` names a frame, that frame must belong to this manager, and stay open or held during the call.
     #[inline]
@@ -73,8 +78,9 @@ impl Hold {
         Self { frame, global_number: epochs.numbers.global(frame.number), id, member }
     }
 
-    /// Takes a hold under the manager's lock. This slow path is for a seat's first hold in a frame, and for any hold
-    /// on a closed frame or on an orphaned manager.
+    /// Takes a hold under the manager's lock. This slow path is for any hold on a closed frame, and for a seat whose
+    /// `takes_holds` is false. That usually means the thread's first hold in a frame, and includes every hold on an
+    /// orphaned manager.
     ///
     /// # Safety
     /// As for [`Self::new`].
@@ -174,6 +180,9 @@ impl Hold {
         })
     }
 
+    /// Ends the hold under the manager's lock, and wakes the barriers that are waiting for a hold to end. If the
+    /// manager is orphaned, also tries to shut it down.
+    ///
     /// # Safety
     /// The hold must be in the ledger, and must not be used again.
     #[inline(never)]

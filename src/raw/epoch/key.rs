@@ -7,11 +7,13 @@ use std::ptr::NonNull;
 use super::hold::Hold;
 use crate::raw::object::{Borrowed, Object, Unsize};
 
-/// A handle to an object that is valid for one frame. It is `Copy` and `'static`, and owns no count.
+/// A pointer to an object, which can be followed only while the frame that made the key is held. It is `Copy` and
+/// `'static`, and does not own a reference count: the frame keeps the object alive.
 ///
 /// Keys let per-frame objects point at each other and at assets. They also let a draw list be sent to a render thread
-/// together with its [`Frame`](crate::Frame). A cycle of keys cannot leak. To [get](crate::Frame::get) a key's
-/// object, you need a hold on the frame that made the key.
+/// together with its [`Frame`](crate::Frame). Since keys own nothing, a cycle of keys cannot leak. To
+/// [get](crate::Frame::get) a key's object, you need a `Frame` for the frame that made the key. Any other frame returns
+/// `None`.
 ///
 /// ```
 /// use ebbpool::{Key, PoolManager};

@@ -1,7 +1,8 @@
 //! The **ledger** records which of a manager's frames are held, and keeps the pools and lists that must therefore not
 //! be released yet.
 //!
-//! The ledger is behind the manager's lock. All of the barrier's safety rests on these rules:
+//! The ledger is behind the manager's lock. All of the barrier's safety rests on these rules, in which `holds`, `lent`,
+//! `autoreleased`, `retired` and `ready` are fields of `Ledger`:
 //!
 //! 1. There is exactly one **open** frame. Only [`Ledger::close`] changes it, to the next number. Every
 //!    frame with a lower number is **closed**.
@@ -9,13 +10,20 @@
 //!    [seat](super::seat) instead, and the seats are emptied into the ledger before that frame closes.
 //! 3. A hold is added only to the open frame, or to a frame that is already held. So once a closed frame
 //!    has no hold, it never has one again.
-//! 4. A pool in `lent` may be touched only by the thread that it is lent to, and only while that thread has a
-//!    hold on the frame, or has the manager's lock while the frame is open. The ledger takes the pool back
-//!    when that frame is closed and has no hold.
-//! 5. A list in `autoreleased` may be read under the lock. It stays until its frame is closed and has no hold.
-//! 6. A list in `retired` may be read under the lock. Its objects may have been read from a slot by its own
-//!    frame or by any earlier one, so it stays until all of those are closed and have no hold.
-//! 7. No thread can reach a batch in `ready`. Whoever takes one out owns it.
+//! 4. A pool in `lent` may be touched only by the thread that it is lent to, and only while that thread has a hold on
+//!    the frame, or has the manager's lock while the frame is open. Each `&Pool` that a user gets borrows such a hold,
+//!    and so does everything borrowed from it. The ledger takes the pool back when that frame is closed and has no
+//!    hold.
+//! 5. A list in `autoreleased` may be read under the manager's lock. It stays there until its frame is closed and has
+//!    no hold.
+//! 6. A list in `retired` may be read under the manager's lock. A hold on the list's frame, or on any earlier frame,
+//!    may have borrowed one of the list's objects from a slot. So the list stays there until all of those frames are
+//!    closed and have no hold.
+//! 7. Nothing is borrowed from a batch in `ready`, and no hold can reach it. Whoever takes the batch out owns it.
+//!
+//! For example, suppose that frame 7 is held, frame 8 is closed and has no hold, and frame 9 is open. Frame 8's pools
+//! and autoreleased lists are ready. Its retired lists are not, because the holder of frame 7 may still be using a
+//! value that was replaced in frame 8.
 //!
 //! The ledger knows nothing of time, budgets or the order of draining. Those belong to `crate::frame`.
 
@@ -30,7 +38,8 @@ use super::frame_pool::{IdlePool, LentPool};
 use crate::raw::pool::Pool;
 use crate::raw::sync::unique_id;
 
-/// A frame's number in its manager, and its id, which is unique in the process.
+/// Identifies a frame in two ways. `number` counts from 0 in each manager. `id` is unique in the process, so keys and
+/// the threads' caches of pools use it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct FrameName {
     pub(super) number: u64,
@@ -46,8 +55,10 @@ impl FrameName {
 /// Identifies a hold among all the holds of its manager.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct HoldId {
-    /// The enrolment number of the seat that made the hold. `index` is the hold's position in that seat.
+    /// The number of the enrolment in which a seat made the hold, or a fresh number from the same counter if the hold
+    /// was added directly to the ledger. See `Enrolment` in `seat`.
     pub(super) enrolment: u64,
+    /// The hold's position in that seat's list of holds, or 0 for a hold that was added directly.
     pub(super) index: usize,
 }
 
@@ -55,7 +66,8 @@ impl HoldId {
     const LOWEST: Self = Self { enrolment: 0, index: 0 };
 }
 
-/// Where a hold was made.
+/// Which frame a hold is on, and where and on which thread it was made. A barrier reports these if the frame is held
+/// too long.
 #[derive(Clone)]
 pub(crate) struct HoldSite {
     pub(crate) frame: u64,
@@ -72,6 +84,7 @@ struct Loan {
 
 pub(super) struct Ledger {
     open: FrameName,
+    /// Keyed by frame number first, so the oldest held frame comes first.
     holds: BTreeMap<(u64, HoldId), HoldSite>,
     /// Sorted by frame, and then by thread.
     lent: VecDeque<Loan>,
@@ -143,7 +156,8 @@ impl Ledger {
         !self.holds.is_empty()
     }
 
-    /// Returns the first held frame that is not before `frame`, or the open frame if there is none.
+    /// Returns the first held frame that is not before `frame`, or the open frame if there is none. A frame is *in use*
+    /// if it is held or open.
     #[inline]
     pub(super) fn first_in_use_from(&self, frame: u64) -> u64 {
         if !self.has_holds() {
@@ -232,7 +246,7 @@ impl Ledger {
         Some(batch)
     }
 
-    /// How many retired counts wait for a hold.
+    /// How many retired counts are not ready because a closed frame is still held.
     #[inline]
     pub(super) fn held_back(&self) -> usize {
         let oldest: u64 = self.first_in_use_from(0);
@@ -243,7 +257,8 @@ impl Ledger {
         self.retired_len - ready.map(Batch::len).sum::<usize>()
     }
 
-    /// An upper bound on the length that any of the ledger's queues needs.
+    /// An upper bound on the length that any of the ledger's queues needs. It is 0 only if the ledger has no pool and
+    /// no list.
     #[inline]
     pub(super) fn capacity_needed(&self) -> usize {
         (self.lent.len() + self.autoreleased.len() + self.ready.len()).max(self.retired.len())

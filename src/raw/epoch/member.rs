@@ -1,5 +1,6 @@
-//! A **member** is one thread's handle to one manager. It points to the thread's seat, and keeps the manager alive
-//! for the thread's holds. Autoreleasing and retiring need only a member, so they are implemented here too.
+//! A **member** links one thread to one manager. It points to the thread's seat, and keeps the manager allocated for
+//! the thread's holds. Each thread caches its members in a thread-local, so it can find its seat without the manager's
+//! lock. Autoreleasing and retiring need only a member, so they are implemented here too.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -17,7 +18,8 @@ use crate::raw::thread::{self, LazyLocal};
 /// its seat under that manager's lock. The limit also bounds how many ended managers a thread keeps allocated.
 const MOST_CACHED_MEMBERS: usize = 8;
 
-/// Keeps the part of a manager that is outside `raw` alive for a thread's holds.
+/// Keeps the part of a manager that is in `crate::frame` allocated for a thread's holds. It is a trait because `raw`
+/// does not depend on that module. `PoolManager` implements it.
 pub(crate) trait ManagerHandle: Any + Send + Sync {
     /// Called when a hold ends on a manager that has no `PoolManager` handle left.
     fn on_orphaned_hold_ended(&self);
@@ -42,7 +44,7 @@ impl LazyLocal for MemberCache {
 /// A locked seat that is enrolled, unless the manager has ended. While this exists, the open frame cannot close.
 pub(super) struct LockedSeat<'a> {
     pub(super) state: MutexGuard<'a, SeatState>,
-    /// The manager's lock, if the seat needed anything from the manager.
+    /// The manager's lock, if it had to be taken, for example to enrol the seat or to give it a list.
     pub(super) manager: Option<MutexGuard<'a, EpochsState>>,
 }
 
@@ -53,8 +55,8 @@ impl Member {
         Self::with_evicting(epochs, work).0
     }
 
-    /// Like [`Self::with`], but also returns any member that was evicted from the cache. Dropping that member runs
-    /// code outside `raw`.
+    /// Like [`Self::with`], but also returns any member that was evicted from the cache. Dropping that member drops its
+    /// `ManagerHandle`, which runs code outside `raw`, so the caller chooses when to do that.
     #[inline]
     fn with_evicting<R>(
         epochs: &Arc<Epochs>,
@@ -150,8 +152,8 @@ impl Epochs {
         afterwards
     }
 
-    /// Autoreleases a count. The result may run user code when it is dropped, so the caller must first end its
-    /// borrows.
+    /// Autoreleases a count now, and returns the work that must be done later. Dropping the result may run user code,
+    /// so the caller must first end its `RefCell` borrows.
     pub(in crate::raw) fn autorelease_later(self: &Arc<Self>, entry: Entry) -> Afterwards {
         self.add(Route::Autorelease, entry)
     }

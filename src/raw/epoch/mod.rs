@@ -1,5 +1,8 @@
 //! Tracks which frames are held, closes frames, and works out which counts are then safe to release.
 //!
+//! A manager divides time into numbered frames. Exactly one frame is open, and a barrier closes it and opens the next.
+//! The public type `Frame` is not the frame itself, but one hold on it. A frame's pools pass through these states:
+//!
 //! ```text
 //! open ──close──▶ closed and held ──the last hold ends──▶ ready ──▶ a drain, in `crate::frame`
 //! ```
@@ -10,28 +13,50 @@
 //! | Term | Meaning |
 //! |---|---|
 //! | count | One owned reference to an object. Releasing a count is like dropping a `Ref` |
-//! | hold | What a `Frame` is inside: a claim that keeps one frame's memory from being released |
-//! | retired | Said of a count that is released only when its frame and all earlier ones have no hold |
+//! | hold | A claim that keeps one frame's pools from being drained. Each `Frame` value wraps one hold |
+//! | ready | Said of counts that no hold protects any more, so that a drain may release them |
+//! | autoreleased | Said of a count that is released only when its own frame is closed and has no hold |
+//! | retired | Said of a count that is released only when its frame and all earlier ones are closed and have no hold |
 //! | slot | A shared variable whose readers borrow the value through a hold, and whose writers retire the old value |
-//! | batch | The counts that one thread gave to one frame, as a pool or as a list |
+//! | publication | A change to several slots at once. A frame that was entered before the change does not see it |
+//! | batch | Counts of one frame that are released as a unit: one pool, or one list of autoreleased or retired counts |
+//! | ledger | A manager's record of its holds, and of the pools and lists that wait for those holds to end |
+//! | seat | One thread's holds and lists in the open frame. They move to the ledger when the frame closes |
 //! | the manager's lock | The lock of [`Epochs`], which guards the ledger |
+//! | ended | Said of a manager that has shut down, because it had no `PoolManager` handle and no hold left |
 //!
 //! | File | Has |
 //! |---|---|
-//! | [`ledger`] | The holds and what waits for them. Start here: it lists the rules that safety rests on |
-//! | [`seat`] | What each thread has in the open frame, behind a lock of its own |
+//! | [`ledger`] | The ledger. Start here: it lists the rules that safety rests on |
+//! | [`seat`] | Seats, each with its own lock, so that threads seldom need the manager's lock |
 //! | [`epochs`] | One manager's ledger and seats behind the manager's lock, and the calls that a barrier makes |
 //! | [`member`] | How a thread finds its seat, and autoreleases or retires through it |
-//! | [`hold`], [`key`] | The insides of a `Frame` and of a `Key` |
+//! | [`hold`], [`key`] | Taking and ending a hold, and `Key`, a pointer that only a hold on its frame can follow |
 //! | [`frame_pool`] | A pool that is lent to a thread, and one that is idle |
 //! | [`batch`] | The unit of a drain: one pool or list of one frame |
 //! | [`spares`] | Drained pools and lists, kept for later frames |
-//! | [`versions`], [`numbers`] | The inside of a slot |
-//! | [`realtime`] | A ring that retires counts with no lock |
+//! | [`versions`], [`numbers`] | A slot's current and older values, and the test that selects its fast path |
+//! | [`realtime`] | A ring buffer through which a real-time thread retires counts without taking a lock |
 //! | [`afterwards`] | Work that must wait until no lock is held |
 //!
-//! Locks are taken in this order: the barrier's own in `crate::frame`, the manager's, a seat's, a slot's, a heap's,
-//! and last that of the commons, which keeps the pages that no pool owns. No user code runs under any of them.
+//! # Locks
+//!
+//! A thread that needs several locks takes them in this order. No user code runs under any of them.
+//!
+//! 1. The barrier lock, which guards `BarrierState` in `crate::frame`.
+//! 2. The manager's lock.
+//! 3. A seat's lock.
+//! 4. A slot's lock, `Versions::writers`.
+//! 5. A heap's lock.
+//! 6. The lock of the commons, which keeps the pages that no pool owns.
+//!
+//! | Call | Usually locks | Also takes the manager's lock |
+//! |---|---|---|
+//! | `PoolManager::enter` | The thread's seat | Usually for the thread's first hold in a frame: see `takes_holds` |
+//! | Dropping a `Frame` | The seat that made the hold | If the hold is in the ledger, as on any closed frame |
+//! | `Frame::pool` | Nothing | If the pool is not in the thread's cache, as on its first use in a frame |
+//! | Retiring a count | The thread's seat | For the first count that the thread retires in a frame |
+//! | `Slot::load` | Nothing | Never |
 
 mod afterwards;
 mod batch;

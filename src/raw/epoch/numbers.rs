@@ -1,19 +1,25 @@
-//! Global frame numbers, which encode both a manager and a frame, so that a slot checks both with one test.
+//! Global frame numbers, which let a slot decide with one comparison whether a load may take the fast path.
+//!
+//! The fast path returns the slot's newest value. That is right only if the frame belongs to the slot's manager, and is
+//! new enough to see that value. A frame's **global number** encodes both its manager and its own number, so `passes`
+//! can test both conditions at once.
 //!
 //! A slot's **threshold** is the global number of the first frame that may use the slot's fast path.
 //!
-//! Each manager has a range of numbers that no other manager shares, for as long as the manager or any of its slots
-//! exists. A frame's global number has the range in its high bits, and the frame's own number in its low bits. If
-//! ranges or numbers run out, the test fails, and the load takes the slow path.
+//! Each manager has a **range** of global numbers that no other manager shares, for as long as the manager or any of
+//! its slots exists. A global number has the range's index in its high bits, and the frame's own number in its low
+//! bits. If the process runs out of ranges, or a manager runs out of numbers in its range, `passes` returns false, and
+//! the load takes the slow path.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// How many low bits of a global number are for the frame's own number. The range's index is in the other 20 bits.
 const RANGE_BITS: u32 = 44;
 /// How many numbers of each range are used. Only the lower half is, so the numbers of different ranges are at least
 /// this far apart.
 const NUMBERS_PER_RANGE: u64 = 1 << (RANGE_BITS - 1);
-/// Two ranges are reserved, so that the test fails when there is no valid number. A frame with no valid number uses
-/// range 0, and a threshold with none uses this last range.
+/// No manager gets range 0 or this last range. A frame with no valid global number is put in range 0, and a threshold
+/// with none is put in this range, so `passes` returns false for either.
 const LAST_RANGE: u64 = u64::MAX >> RANGE_BITS;
 
 /// The ranges that are free for reuse, and the highest range that was ever taken.

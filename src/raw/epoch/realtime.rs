@@ -11,8 +11,8 @@ use crate::raw::object::Ref;
 use crate::raw::pool::Entry;
 use crate::raw::sync::{AtomicBool, AtomicU64, Ordering, RaceCheck};
 
-/// `pushed` counts the pushes, and `popped` counts the removals. Each place in `popped..pushed`, modulo the capacity,
-/// owns a count.
+/// `pushed` is the total number of pushes, and `popped` is the total number of removals. A *place* is one element of
+/// the buffer, and position `n` uses place `n % capacity`. The place of each position in `popped..pushed` owns a count.
 struct Ring {
     places: Box<[(UnsafeCell<Option<HeaderPtr>>, RaceCheck)]>,
     pushed: CachePadded<AtomicU64>,

@@ -4,13 +4,16 @@
 //! **seat**, with a lock of its own, which keeps that thread's holds on the open frame and its lists of
 //! autoreleased and retired counts.
 //!
-//! A seat can be used only while it is **enrolled**, that is, listed in [`Seats`]. Enrolling takes the
-//! manager's lock, once in each frame. To close a frame, a barrier takes the manager's lock, and then locks
-//! each enrolled seat in turn, moves its contents to the ledger, and ends its enrolment. The barrier's own seat is
-//! enrolled in the next frame at once. Two things follow:
+//! A seat can be used only while it is **enrolled**, that is, listed in [`Seats`]. Enrolling takes the manager's lock,
+//! once in each frame. To close a frame, a barrier takes the manager's lock, and then locks each enrolled seat in turn,
+//! moves its contents to the ledger, and ends its enrolment. The exception is the seat of the thread that runs the
+//! barrier, which is emptied and then enrolled in the next frame at once. Two things follow:
 //!
 //! - While an enrolled seat is locked, the open frame cannot close.
-//! - No thread can enter the next frame while any seat still takes work for the last one.
+//! - No thread can enter the next frame while any seat still accepts holds or counts for the closing frame.
+//!
+//! The seats also record whether the open frame has been **entered**, that is, whether it has ever had a hold. A
+//! publication needs to know: a frame that has been entered may have read the old values, and must keep seeing them.
 
 use std::panic::Location;
 use std::sync::Arc;
@@ -30,10 +33,12 @@ pub(super) struct Seat {
     pub(super) state: Mutex<SeatState>,
 }
 
+/// One period for which a seat is enrolled. It ends when the seat is emptied into the ledger.
 #[derive(Clone, Copy)]
 struct Enrolment {
     frame: FrameName,
-    /// Unique among the enrolments of this manager.
+    /// Unique among the enrolments of this manager. Each `HoldId` has a copy, so a hold is still in its seat exactly if
+    /// the two numbers match.
     number: u64,
 }
 
@@ -41,6 +46,10 @@ struct Enrolment {
 pub(super) struct SeatState {
     enrolment: Option<Enrolment>,
     /// Whether the seat may take a hold without the manager's lock. Only an enrolled seat may.
+    ///
+    /// `note_entry` sets this, under the manager's lock, unless the manager is orphaned. Closing a frame clears it in
+    /// every seat but the closing thread's, so that thread can enter the next frame without the manager's lock.
+    /// `check_entered_or_block_entry` and `gather_holds` also clear it.
     takes_holds: bool,
     /// Whether the seat's thread has had a hold on the open frame. Nothing else records that a frame was entered.
     was_entered: bool,
@@ -76,8 +85,11 @@ impl SeatState {
         }
     }
 
-    /// Records that the seat's thread is entering the open frame. The ledger is passed as proof that the manager is
-    /// locked. Without that lock, a publication could miss that the frame was entered.
+    /// Records that the seat's thread is entering the open frame, and sets whether `try_hold` may add holds.
+    ///
+    /// The ledger is passed as proof that the manager is locked. A publication clears `takes_holds` to keep threads out
+    /// of the open frame until it releases that lock. If the flag could be set again without the lock, the publication
+    /// could miss that the frame was entered.
     pub(super) fn note_entry(&mut self, _locked: &Ledger, takes_holds: bool) {
         self.was_entered = true;
         self.takes_holds = takes_holds && self.is_enrolled();
@@ -162,7 +174,7 @@ impl Seats {
         self.enrolled.iter().find(|seat| seat.thread_number == thread)
     }
 
-    /// Enrols a seat, unless it already is.
+    /// Enrols a seat in the open frame, unless it is enrolled already.
     ///
     /// # Safety
     /// `state` must be the state of `seat`. Both `seat` and `ledger` must belong to the same manager as `self`.
@@ -191,18 +203,19 @@ impl Seats {
         HoldId { enrolment: self.last_enrolment, index: 0 }
     }
 
-    /// Drops the empty seats of threads that have exited, which would pile up while no barrier runs.
+    /// Drops the empty seats that no `Member` points to, such as those of threads that have exited. They would
+    /// otherwise pile up while no barrier runs.
     #[cold]
     fn drop_abandoned(&mut self) {
         let mut has_witness = false;
         self.enrolled.retain(|seat| {
-            // A `Member`, and so any hold, owns another count of the seat. If this list has the only count, nobody
-            // can have the seat locked.
+            // A `Member` owns another `Arc` of the seat, and each hold owns a `Member`. If this list has the only
+            // `Arc`, the seat has no hold, and nobody can have it locked.
             if Arc::strong_count(seat) > 1 {
                 return true;
             }
             let state: MutexGuard<'_, SeatState> = seat.state.lock();
-            // One seat stays to record that the frame was entered.
+            // Only the seats record that the frame was entered. So one such seat stays, as the witness.
             let is_witness: bool = state.was_entered && !has_witness;
             has_witness |= is_witness;
             is_witness || state.lists.iter().any(Option::is_some)

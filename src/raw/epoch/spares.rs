@@ -1,7 +1,8 @@
 //! The drained pools and lists that a manager keeps, so that later frames need not allocate new ones.
 //!
 //! A drained pool is first **reserved** for the thread that filled it, and keeps its pages. If that thread has not
-//! asked for it when the next frame closes, the pool gives its pages to the heap, and any thread may take it.
+//! asked for the pool when the next frame closes, the pool gives its pages to the heap, and any thread may take it. A
+//! thread has at most one reserved pool, so any further pool of that thread gives up its pages at once.
 
 use super::batch::{Batch, BatchContents, List, Route};
 use super::frame_pool::IdlePool;
@@ -10,7 +11,9 @@ use crate::raw::heap::{Demand, KeptMemory};
 /// A store of reusable pools or lists. It keeps as many as were recently needed at once.
 struct Rack<T> {
     idle: Vec<T>,
+    /// How many items have been taken and not yet returned. A reserved pool still counts as lent.
     lent: usize,
+    /// The recent peak of `lent`.
     demand: Demand,
 }
 
@@ -51,8 +54,8 @@ impl Rack<IdlePool> {
 
 #[derive(Default)]
 pub(super) struct Spares {
-    /// Pools reserved for the thread that last used them, so that the thread gets pages that are still in its cache.
-    /// Each entry has the thread's number, the pool, and the memory that the pool kept. Sorted by thread number.
+    /// Pools reserved for the thread that last used them, so that the thread gets pages that are still in the CPU's
+    /// cache. Each entry has the thread's number, the pool, and the memory that the pool kept. Sorted by thread number.
     reserved: Vec<(u64, IdlePool, KeptMemory)>,
     /// Pools that any thread may take. They have given their memory to the heap.
     pools: Rack<IdlePool>,
@@ -125,6 +128,8 @@ impl Spares {
         lists.keep(list);
     }
 
+    /// Records that `drains` barriers have run, and frees the pools, lists and capacity that recent frames have not
+    /// needed.
     pub(super) fn age(&mut self, drains: u32) {
         self.pools.age(drains);
         self.reserved.shrink_to(self.pools.demand.list_capacity());

@@ -1,11 +1,25 @@
-//! The inside of a slot: its newest value, and the older ones that some frames must still see.
+//! The implementation of a slot: its newest value, and the older ones that some frames must still see.
 //!
-//! Each value has a [`Version`], which records the first frame that sees the value, and points to the previous
-//! version. The slot owns the newest version, and a count of its value.
+//! There are two ways to change a slot. A **store** is seen by every frame at once. A **publication** changes several
+//! slots together, and is seen only by frames that nobody had entered when it was **committed**, that is, applied.
+//! Publications are the reason that an older frame may have to look for an older value.
+//!
+//! Each value has a [`Version`], which records the first frame that sees the value, and points to the previous version.
+//! The slot owns the newest version, and a count of its value. A store's version has 0 as its first frame, and needs no
+//! previous version. Here A was stored, B was published in frame 4, and C in frame 7. Both frames had already been
+//! entered:
+//!
+//! ```text
+//! newest ──▶ C, first frame 8 ──▶ B, first frame 5 ──▶ A, first frame 0
+//!            owned by the slot    retired in frame 7   retired in frame 4
+//! ```
+//!
+//! A hold on frame 6 steps past C, and reads B. B is alive, since frame 7's retired lists wait for frame 6. A may have
+//! been freed, but frame 6 never follows the link to it.
 //!
 //! A writer swaps in a new version and retires the old one. It does both while its seat is locked, so that the open
 //! frame cannot close in between. So any replaced version that frame `f` can reach was retired in frame `f` or later,
-//! and the ledger keeps such a version until `f` has no hold.
+//! and the ledger keeps such a version, and its value's count, until `f` has no hold.
 //!
 //! The slot also keeps the newest value's address, as a **shortcut**. If the value is sized, a frame that is new
 //! enough to see it loads that address, and reads no version.
@@ -33,11 +47,13 @@ struct Version<T: ?Sized + 'static> {
     /// Frames before this one see an earlier version.
     first_frame: u64,
     history: History<T>,
+    /// Lets loom detect a read of the version that races with freeing it.
     memory: RaceCheck,
 }
 
-/// The versions form a skip list with `SKIPS` levels. Level n links to the latest earlier version whose depth is a
-/// multiple of `SKIP_FACTOR` to the power n. A frame that has missed 30,000 publications looks at about 100 versions.
+/// The versions form a skip list with `SKIPS` levels, numbered from 1. Level n links to the latest earlier version
+/// whose `History::depth` is a multiple of `SKIP_FACTOR` to the power n. So a frame that was held during 30,000
+/// publications, each in a different frame, looks at about 100 versions.
 const SKIP_FACTOR: usize = 32;
 const SKIPS: usize = 3;
 
@@ -45,7 +61,7 @@ const SKIPS: usize = 3;
 /// link only if it knows that its own hold keeps the target alive.
 struct History<T: ?Sized + 'static> {
     previous: *const Version<T>,
-    /// The number of steps back to the latest version that every frame sees.
+    /// The number of `previous` links back to a version whose first frame is 0, which every frame sees.
     depth: usize,
     /// The latest earlier versions whose depths are multiples of 32, 32² and 32³, each with its first frame.
     skips: [(*const Version<T>, u64); SKIPS],
@@ -135,7 +151,7 @@ impl<T: ?Sized> Prepared<T> {
     }
 }
 
-/// The inside of a `Slot`, or of an `OptionSlot` if `MAY_BE_EMPTY`.
+/// The implementation of `Slot`, or of `OptionSlot` if `MAY_BE_EMPTY`.
 pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
     /// The newest value's address, or null for none. Loads use it only if `T` is sized.
     shortcut: AtomicPtr<u8>,
@@ -143,6 +159,7 @@ pub(crate) struct Versions<T: ?Sized + 'static, const MAY_BE_EMPTY: bool> {
     /// never decreases.
     threshold: AtomicU64,
     newest: AtomicPtr<Version<T>>,
+    /// Locked while a writer changes the three fields above. `load` never takes it.
     writers: Mutex<()>,
     epochs: Arc<Epochs>,
     owns: PhantomData<Ref<T>>,
@@ -190,8 +207,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         self.epochs.id == epochs.id
     }
 
-    /// Returns `finish` of the value that the hold's frame sees. Each branch calls `finish` separately, so that the
-    /// compiler can merge it into the fast path.
+    /// Finds the value that the hold's frame sees, passes it to `finish`, and returns the result. Each branch calls
+    /// `finish` separately, so that the compiler can merge it into the fast path.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn load<'a, R>(
@@ -223,6 +240,7 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         }
     }
 
+    /// The slow path of `load`. Panics if the hold is on a frame of another manager.
     #[cold]
     #[inline(never)]
     #[track_caller]
@@ -265,6 +283,8 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         unsafe { Some(Borrowed::from_object(self.search(u64::MAX)?).retain()) }
     }
 
+    /// Returns a new count of the newest value. The caller has no hold, so this locks the thread's seat instead. The
+    /// open frame then cannot close, so a value that is retired meanwhile cannot be released.
     #[inline]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub(crate) fn load_ref(&self) -> Option<Ref<T>> {
@@ -305,8 +325,9 @@ impl<T: ?Sized, const MAY_BE_EMPTY: bool> Versions<T, MAY_BE_EMPTY> {
         drop(self.store_if(object, false, |_| true));
     }
 
-    /// Like [`Self::store`], but only if the newest value is `expected`, or `expected` is `None`. The result has a
-    /// new count of the value that was found.
+    /// Like [`Self::store`], but the result has a new count of the value that was found. If `expected` is `Some`,
+    /// stores only if the newest value is that object. So `None` always stores, and `Some(None)` stores only into an
+    /// empty slot.
     pub(crate) fn swap(
         &self,
         expected: Option<MaybeBorrowed<'_, T>>,
@@ -472,7 +493,9 @@ pub(crate) struct SlotChange<'s> {
 }
 
 impl Epochs {
-    /// Makes the changes together, for the frames that are first entered from now on.
+    /// Commits a publication. If nobody has entered the open frame, that frame is the first to see the changes.
+    /// Otherwise the next frame is. The manager stays locked throughout, so no frame that sees the changes can be
+    /// entered until all of them are made.
     ///
     /// # Panics
     /// If any change is for a slot of another manager.
