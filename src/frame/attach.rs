@@ -11,17 +11,19 @@ use crate::raw::stack::{self, Offered, PushedLink};
 use crate::raw::{Borrowed, Entry, Ref};
 
 impl<T: ?Sized> Ref<T> {
-    /// Hands this count to the top of this thread's stack: a guard, an attached manager or a running
-    /// drain.
+    /// Gives this reference to the top of this thread's stack of pools, to be released when that pool is drained.
+    ///
+    /// The stack has an entry for each open `AutoreleasePool`, each attached manager (see `PoolManager::attach`) and
+    /// each drain that is running on the thread. A `Frame` is not on the stack.
     ///
     /// If the stack is empty, the count goes to the [global manager](PoolManager::global). If the program has never
     /// asked for the global manager, the count goes instead to the next frame that any manager closes.
     ///
     /// A count that goes to a manager belongs to that manager's open frame, even if this thread then sleeps or exits.
     ///
-    /// Code that shares its thread, such as an async task or a rayon job under a private manager,
-    /// cannot know what is on top. It should name its pool, with
-    /// [`Pool::autorelease`](crate::Pool::autorelease), which also lends the object back.
+    /// Code that shares its thread with other work, such as an async task or a rayon job, cannot know what is on top,
+    /// and a rayon worker does not inherit the manager that its caller attached. Such code should choose a pool itself,
+    /// and call [`Pool::autorelease`](crate::Pool::autorelease), which also returns a borrow of the object.
     ///
     /// ```
     /// use ebbpool::{AutoreleasePool, Ref};
@@ -42,7 +44,8 @@ impl<T: ?Sized> Ref<T> {
     }
 }
 
-/// Keeps a manager on this thread's stack, so that [`Ref::autorelease`] goes to its open frame.
+/// Keeps a manager on this thread's stack of pools. While the manager is on top, [`Ref::autorelease`] gives objects to
+/// its open frame.
 ///
 /// An attachment holds no frame, so it never delays a barrier.
 ///
@@ -64,7 +67,8 @@ impl UnwindSafe for Attachment {}
 impl RefUnwindSafe for Attachment {}
 
 impl PoolManager {
-    /// Pushes this manager on this thread's stack.
+    /// Pushes this manager on this thread's stack of pools, until the result is dropped. While the manager is on top,
+    /// `Ref::autorelease` on this thread gives objects to its open frame.
     pub fn attach(&self) -> Attachment {
         Attachment { _pushed: stack::attach(self.epochs()), _manager: self.clone() }
     }
@@ -76,10 +80,12 @@ impl fmt::Debug for Attachment {
     }
 }
 
-/// Returns whether any pool on this thread's stack has a count of the object. This is a linear search of every entry.
+/// Returns whether any pool on this thread's stack of pools has a reference to the object. This is a linear search of
+/// every pool's contents.
 ///
 /// For each attached manager, and for the global manager, the search covers the open frame: the counts that were
-/// autoreleased into it, and this thread's pool for it.
+/// autoreleased into it, and this thread's pool for it. It also covers the counts that were autoreleased with an empty
+/// stack before the global manager existed, and that no frame has taken yet.
 #[must_use]
 #[doc(alias = "isObjectInPools")]
 pub fn contains<T: ?Sized>(object: Borrowed<'_, T>) -> bool {

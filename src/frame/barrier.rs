@@ -1,16 +1,35 @@
 //! The barrier: the call that closes a frame and releases what is no longer in use.
 //!
-//! `end_frame`, `advance` and `flush` are its three kinds. All run the same steps, in [`Barrier::run`]:
+//! `end_frame`, `advance` and `flush` are its three kinds. `Frame::end` drops its hold, and then runs an `end_frame` if
+//! its frame is still open. All three kinds run the same steps, in [`Barrier::run`]:
 //!
-//! 1. **Close** the open frame, with any [strays](super::strays) in it, and open the next.
-//! 2. **Wait** for the holds on frames that are due. Only `end_frame` and `Frame::end` do this.
+//! 1. **Close** the open frame and open the next. First, the frame adopts any [strays](super::strays), which are counts
+//!    that were autoreleased with no pool to take them.
+//! 2. **Wait** until each frame that is due has no hold or is overdue. Only `end_frame` and `Frame::end` do this.
 //! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
-//! 4. **Drain** the queue, if it is this barrier's [turn](super::turn).
-//! 5. Destroy the `ThreadBound` values that were [sent home](super::sent_home) to this thread.
-//! 6. **Report**, and now and then let spare memory [decay](super::decay).
+//! 4. **Drain** the queue, if it is this barrier's [turn](super::turn), or if the barrier that has the turn needs an
+//!    assistant. Every kind but `advance` first waits for the turn, for at most `barrier_timeout`.
+//! 5. Destroy this thread's `ThreadBound` values that other threads have dropped, and so [sent home](super::sent_home).
+//! 6. **Report**, and now and then free surplus memory (see [decay](super::decay)).
 //!
-//! The steps hand the manager's [`Locks`] from one to the next. A step that waits or runs destructors drops them
-//! and takes them again, so a barrier with nothing to destroy usually takes them only once.
+//! The steps hand [`Locks`], which is the barrier lock and the manager's lock, from one to the next. A step that waits
+//! or runs destructors drops both locks and takes them again, so a barrier with nothing to destroy usually takes them
+//! only once.
+//!
+//! These are the calls that lead from `Frame::end` to a destructor:
+//!
+//! ```text
+//! Barrier::run
+//! ├─ close                         moves each seat's holds and lists to the ledger
+//! ├─ wait_for_holds                the end of a frame's last hold makes its pools ready
+//! └─ gather_and_drain
+//!    ├─ gather                     moves the ready batches to the queue, and admits them
+//!    └─ drain                      takes the turn
+//!       └─ drain_once              works out the time allowed, and selects the batches
+//!          └─ release              drops both locks
+//!             └─ DrainWorker::work
+//!                └─ Batch::release releases counts, and destroys each object that has none left
+//! ```
 
 use std::mem;
 use std::sync::Arc;
@@ -35,8 +54,8 @@ pub(super) enum BarrierKind {
     Flush,
 }
 
-/// Runs a barrier. `Frame::end` passes `end`, and the barrier then closes the open frame only if that is the
-/// frame that was ended.
+/// Runs a barrier. `end` is `Some` only for a call from `Frame::end`. If that call's frame is already closed, the
+/// barrier skips steps 1 to 4.
 pub(super) fn run(
     manager: &Arc<ManagerInner>,
     kind: BarrierKind,
@@ -68,7 +87,8 @@ struct Barrier<'a> {
 impl<'a> Barrier<'a> {
     #[inline]
     fn run(&mut self, end: Option<EndCall>) {
-        // A barrier that is called from inside a drain closes and drains nothing. It only returns a report.
+        // A barrier that is called from inside a drain, for example by a destructor, closes nothing and drains nothing.
+        // It only returns a report.
         let is_inside_drain: bool = stack::is_draining();
         let mut locks: Locks<'a> = self.manager.lock();
 
@@ -151,7 +171,8 @@ impl<'a> Barrier<'a> {
 
     /// Moves the batches that no hold can reach into the queue.
     ///
-    /// While no frame is held, a pool that needs no drain skips the queue, and is rewound here.
+    /// If no closed frame is held, a pool of the frame that has just closed may skip the queue. If its objects have no
+    /// destructor and were never shared, it is *rewound* here, under the locks: it is reset without visiting them.
     #[inline]
     fn gather(&mut self, Locks { state, epochs }: &mut Locks<'a>) {
         let may_rewind: bool = !epochs.is_any_closed_frame_held();
@@ -202,7 +223,8 @@ impl<'a> Barrier<'a> {
         locks
     }
 
-    /// Drains as the leader if the turn is free. Otherwise assists the leader if it needs help, or returns at once.
+    /// Drains as the leader if the turn is free. Otherwise drains as an assistant if the leader needs one, or returns
+    /// at once.
     #[inline(never)]
     fn drain(&mut self, mut locks: Locks<'a>) -> Locks<'a> {
         let state = &mut *locks.state;
@@ -210,6 +232,7 @@ impl<'a> Barrier<'a> {
         let is_leader: bool = matches!(role, DrainRole::Leader { .. });
         let mut worker: DrainWorker =
             if is_leader { DrainWorker::leading(&mut state.queue) } else { DrainWorker::default() };
+        // So far, the report counts only the pools that `gather` rewound. They are no part of this drain's outcome.
         let rewound: usize = self.report.released;
 
         locks = if is_leader && self.kind == BarrierKind::Flush {
@@ -300,8 +323,9 @@ impl<'a> Barrier<'a> {
         locks
     }
 
-    /// Drains in rounds, with no budget. Later rounds take only the batches of frames up to the one that this call
-    /// first closed, and those that this thread's destructors filled. So other threads cannot prolong the flush.
+    /// Drains in rounds, with no budget. Destructors may add counts to the open frame, so a round closes that frame too
+    /// if this thread has put anything in it. Later rounds take only the batches of frames up to the one that this call
+    /// first closed, and the batches that this thread filled. So other threads cannot prolong the flush.
     fn flush(&mut self, mut locks: Locks<'a>, worker: &mut DrainWorker) -> Locks<'a> {
         let first_frame: u64 = self.report.frame;
         let mut selection: Selection = locks.state.queue.select(WantedBatches::Any);
@@ -325,6 +349,8 @@ impl<'a> Barrier<'a> {
             let queue: &mut BatchQueue = &mut locks.state.queue;
             selection = queue.select(WantedBatches::OwnOrUpTo(first_frame));
             let has_batch: bool = worker.take_batch(queue, &mut selection);
+            // Cascades do not record their frame. So stop taking them after two rounds in a row with no batch, or other
+            // threads could prolong the flush by leaving more.
             if had_batch || has_batch {
                 worker.take_cascades(queue);
             }
@@ -335,13 +361,15 @@ impl<'a> Barrier<'a> {
         }
     }
 
-    /// Waits for the assistants that are running now, since they may have taken batches from before this barrier.
+    /// Waits for the assistants that are running now, for at most `barrier_timeout`. They may have taken batches that
+    /// this barrier would otherwise have released before it returned.
     fn wait_for_assistants(&mut self, locks: Locks<'a>) -> Locks<'a> {
         let Some(newest) = locks.state.turn.newest_assistant() else { return locks };
         self.wait_for_drains(locks, |turn| turn.has_assistant_up_to(newest))
     }
 
-    /// Frees surplus memory if that is due, fills in the rest of the report, and logs the manager's first straggler.
+    /// Frees surplus memory if it is time to, and fills in the rest of the report. The first time that the manager has
+    /// a straggler (a hold on an overdue frame), also logs a warning.
     #[inline]
     fn finish(&mut self, mut locks: Locks<'a>) {
         let report: &mut FrameReport = self.report;

@@ -1,8 +1,8 @@
 //! Limits how long a drain runs.
 //!
 //! The **budget** is the time that the user configured. The **allowance** is the time that one drain really gets: the
-//! budget, plus what `Stretch` adds while garbage outruns the drains. A `Meter` enforces the allowance by reading the
-//! clock after each **stride**, which is a short run of destructors.
+//! budget, plus what `Stretch` adds while garbage arrives faster than drains clear it. A `Meter` enforces the allowance
+//! by reading the clock after each **stride**, which is a short run of releases or destructors.
 
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ const STRIDES_PER_ALLOWANCE: u32 = 16;
 /// anything.
 const LEAST_STRETCH: Duration = Duration::from_micros(16);
 
-/// Tracks a drain's deadline and the length of its strides. The stride doubles while destructors are quick, and falls
-/// to 1 after a slow stride.
+/// Tracks a drain's deadline and the length of its strides. The first stride has length 1. The length doubles, up to
+/// `LONGEST_STRIDE`, while destructors are quick, and falls back to 1 after a slow stride. With no allowance, a stride
+/// has no limit, and the meter never reads the clock.
 #[derive(Clone, Copy)]
 pub(super) struct Meter {
     deadline: Option<Duration>,
@@ -74,9 +75,9 @@ pub(super) fn settle_allocator() {
 pub(super) enum DrainProgress {
     /// No work is left. The field is the time that the drain took.
     Cleared(Duration),
-    /// Some work is left, but less than before.
+    /// Some work is left, but the drain kept up with the garbage that arrived since the previous drain.
     Gaining,
-    /// More garbage arrived than the drain cleared.
+    /// Some work is left, and at least as much garbage arrived as the drain cleared.
     Losing,
 }
 
@@ -94,8 +95,14 @@ impl DrainProgress {
 /// **loss**.
 ///
 /// The allowance shrinks again only once the backlog is gone. Until then it grows with every loss, so it must
-/// eventually overtake any steady rate of garbage. The first loss adds nothing, so one large teardown does not
-/// stretch the budget: each later barrier clears the new garbage first, and then reduces the old backlog.
+/// eventually overtake any steady rate of garbage. The first loss adds nothing, so one large teardown does not stretch
+/// the budget: the later drains have a backlog, but they keep up with the new garbage, and so are not losses.
+///
+/// With a budget of 1 ms:
+///
+/// | `level` | 0 or 1 | 2 | 10 | 25 |
+/// |---|---|---|---|---|
+/// | Allowance | 1 ms | 1.06 ms | 1.94 ms | 8.95 ms |
 #[derive(Default)]
 pub(super) struct Stretch {
     /// Rises by one with each loss, and falls when a drain clears the backlog. The allowance grows with it.

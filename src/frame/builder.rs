@@ -39,8 +39,8 @@ impl Default for PoolManagerBuilder {
 }
 
 impl PoolManager {
-    /// Returns the process-wide manager. It receives the counts that are autoreleased on a thread whose stack of
-    /// pools is empty.
+    /// Returns the process-wide manager. `Ref::autorelease` gives objects to it when the calling thread has no
+    /// `AutoreleasePool` open, no manager attached and no drain running.
     ///
     /// It has the default settings, unless [`PoolManagerBuilder::build_global`] was called first.
     #[must_use]
@@ -67,28 +67,39 @@ impl Default for PoolManager {
 }
 
 impl PoolManagerBuilder {
-    /// Limits the time that one barrier spends draining, including the time to destroy the objects' children. Work
-    /// that does not fit is left for later barriers. The default is no limit.
+    /// Limits the time that one barrier spends draining, including the time to destroy the objects' children. Work that
+    /// does not fit is left for later barriers. The default is no limit. Time spent waiting does not count, and
+    /// `PoolManager::flush` ignores the budget.
     ///
-    /// The clock is read at least every 32 destructors, and more often when they are slow. A single destructor is
-    /// never interrupted, so wrap a large collection in a [`Piecemeal`](crate::Piecemeal). While garbage arrives
-    /// faster than the budget can clear it, the budget grows by about an eighth at each barrier, so that memory stays
-    /// bounded.
+    /// The clock is read at least every 32 destructors, and more often when they are slow. A single destructor is never
+    /// interrupted, so wrap a large collection in a [`Piecemeal`](crate::Piecemeal).
+    ///
+    /// While garbage keeps arriving faster than the budget can clear it, barriers get more and more time, so that
+    /// memory stays bounded. A budget of 1 ms grows by a sixteenth at first, and later by up to an eighth at each
+    /// barrier. The time falls back once the leftover work is cleared. `FrameReport::stretched` tells when a barrier
+    /// had extra time.
     pub fn drain_budget(mut self, budget: Duration) -> Self {
         self.0.drain_budget = Some(budget);
         self
     }
 
-    /// Sets how many closed frames may stay held without making the barrier wait. The default is 0. A renderer that
-    /// runs two frames behind needs 2.
+    /// Sets how many of the most recently closed frames may stay held without making the barrier wait. A renderer that
+    /// runs two frames behind needs 2. The default is 0.
+    ///
+    /// Any older frame is *due*, and `Frame::end` and `PoolManager::end_frame` wait for its holds. With 2, the barrier
+    /// that closes frame 7 waits for frame 5, but not for frame 6 or 7.
     pub fn max_held_frames(mut self, frames: usize) -> Self {
         self.0.max_held_frames = frames as u64;
         self
     }
 
-    /// Sets how long a barrier waits for a held frame that is due. After that, the barrier reports the holds as
-    /// [`Straggler`](crate::Straggler)s and continues. The same limit applies to waiting for another thread's drain.
-    /// The default is one second.
+    /// Sets how long barriers wait for a held frame, from the moment that it falls due (see `max_held_frames`). The
+    /// default is one second.
+    ///
+    /// After that time the frame is *overdue*: barriers report its holds as [`Straggler`](crate::Straggler)s, and
+    /// continue without waiting for it again. A timeout never frees anything that a hold protects. The same limit
+    /// applies to waiting for another thread's drain. On a target with no clock, such as `wasm32-unknown-unknown`, the
+    /// timeout is always zero.
     pub fn barrier_timeout(mut self, timeout: Duration) -> Self {
         self.0.barrier_timeout = timeout;
         self
@@ -96,9 +107,10 @@ impl PoolManagerBuilder {
 
     /// Lets rayon's workers share a large drain, each taking one pool at a time. The default is `false`.
     ///
-    /// The barrier never waits for a worker to start. But a worker can take the job while it is
-    /// blocked in a `join`, so **destructors must then take no lock that is held across a rayon
-    /// call**, or they may deadlock.
+    /// The barrier never waits for a worker to start, but it does wait for those that have started. A rayon worker that
+    /// is blocked in a `join` can take up the drain, and so run destructors while the code that called `join` still
+    /// holds its locks. So with this setting, **destructors must take no lock that is held across a rayon call**, or
+    /// they may deadlock.
     pub fn parallel_drain(mut self, enabled: bool) -> Self {
         self.0.parallel_drain = enabled;
         self

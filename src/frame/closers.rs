@@ -1,7 +1,7 @@
 //! Remembers which call to `Frame::end` closed each frame that is still held.
 //!
-//! When several holders call `end` on one frame, the first call closes it. The later calls get the line of that
-//! first call in `FrameReport::closed_at`.
+//! When several holders call `end` on one frame, the first call closes it. The later calls get the source location of
+//! that first call in `FrameReport::closed_at`.
 
 use std::panic::Location;
 
@@ -19,7 +19,8 @@ pub(super) struct EndCall {
 pub(super) struct Closers(Vec<EndCall>);
 
 impl Closers {
-    /// Records the call that has just closed its frame.
+    /// Records the call that has just closed its frame. When the list is full, first forgets the frames that are no
+    /// longer held.
     pub(super) fn add(&mut self, call: EndCall, epochs: &LockedEpochs<'_>) {
         if self.0.len() == self.0.capacity() {
             self.0.retain(|old| epochs.first_in_use_from(old.frame) == old.frame);

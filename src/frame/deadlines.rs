@@ -1,8 +1,16 @@
 //! How long barriers wait for a frame that is held.
 //!
-//! A held frame becomes **due** once `max_held_frames` later frames have closed, and barriers then wait for it.
-//! If it is still held `barrier_timeout` later, it is **overdue**, and barriers stop waiting. A hold on an
-//! overdue frame is a **straggler**.
+//! A frame becomes **due** once it and `max_held_frames` later frames have closed. `end_frame` and `Frame::end` then
+//! wait for its holds. If the frame is still held `barrier_timeout` after it fell due, it is **overdue**, and barriers
+//! stop waiting. A hold on an overdue frame is a **straggler**.
+//!
+//! | A closed frame that is held and | `end_frame` waits | Later frames' pools are blocked |
+//! |---|---|---|
+//! | not yet due | No | Yes |
+//! | due, but not overdue | Yes | Yes, unless the queue is overloaded |
+//! | overdue | No | No |
+//!
+//! In every case, the ledger keeps the frame's own pools, and everything that was retired in that frame or later.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -42,7 +50,8 @@ impl Deadlines {
 
     fn add(&mut self, frame: u64, deadline: Duration, epochs: &LockedEpochs<'_>) {
         if self.due.len() == self.due.capacity() {
-            // Frames that were let go behind one that is still held would otherwise pile up.
+            // `oldest_not_overdue` removes entries only from the front. While the front frame stays held, the entries
+            // of later frames that are no longer held would otherwise pile up.
             self.due.retain(|&(frame, _)| is_held(epochs, frame));
             self.due.reserve(self.due.len());
         }
@@ -78,9 +87,9 @@ impl Deadlines {
 
     /// Returns the oldest held frame that later frames' pools must wait for, or the open frame if there is none.
     ///
-    /// Pools drain in the order of their frames, but they do not wait for a frame that is overdue. If the queue
-    /// `is_overloaded`, they do not wait for any frame that is due. Otherwise a thread that is briefly descheduled
-    /// while it holds a frame could make memory grow without limit.
+    /// Pools drain in the order of their frames, but they do not wait for a frame that is overdue. `is_overloaded` says
+    /// that the blocked batches have reached `MOST_BLOCKED_LOAD`, and the pools then do not wait for any frame that is
+    /// due. Otherwise a thread that is briefly descheduled while it holds a frame could make memory grow without limit.
     pub(super) fn first_blocking_frame(
         &mut self,
         epochs: &LockedEpochs<'_>,

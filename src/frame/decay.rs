@@ -1,4 +1,5 @@
-//! Frees spare memory as barriers run: both the manager's own, and the memory that belongs to no manager.
+//! Frees spare memory as barriers run: both the manager's own, and the memory that belongs to no manager. The latter is
+//! the cached blocks of `raw::blocks`, and the idle heaps of `raw::heap::unmanaged`.
 //!
 //! One round of this work is an **upkeep**. Not every barrier runs one: [`Upkeep`](crate::raw::Upkeep) says when the
 //! next is due.
@@ -12,8 +13,8 @@ use super::report::FrameReport;
 use crate::clock;
 use crate::raw::{blocks, sync, unmanaged};
 
-/// The most pages, or bundles of blocks, that one barrier frees from memory outside its own manager. Freeing this
-/// many takes about 50 microseconds.
+/// The most pages, or bundles of blocks, that one barrier frees from memory outside its own manager. A bundle is a list
+/// of cached blocks of one size class. Freeing this many takes about 50 microseconds.
 const MOST_FREED: usize = 32;
 
 /// Records that a barrier has closed a frame. If an upkeep is due, frees surplus memory while the budget lasts.
@@ -41,8 +42,8 @@ pub(super) fn count_barrier<'a>(
     locks
 }
 
-/// Frees surplus memory while the budget lasts. Returns the spare bytes left in the manager's heap, and whether there
-/// was any surplus.
+/// Frees surplus memory while the budget lasts. `drains` is the number of barriers by which to age the records of
+/// recent peak use. Returns the spare bytes left in the manager's heap, and whether there was any surplus.
 #[inline(never)]
 fn free_surplus(
     manager: &ManagerInner,

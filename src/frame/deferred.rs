@@ -12,8 +12,8 @@ use crate::raw::{Entry, Epochs, Unshared, is_bulky};
 /// destroyed at a barrier, within the drain budget, once the frame in which it was retired and all earlier frames are
 /// closed and no longer held.
 ///
-/// Assigning through a `Deferred` drops the old value at once. A `Deferred` does not keep its manager alive. If the
-/// manager has shut down, dropping the `Deferred` drops its value at once.
+/// Only dropping the `Deferred` itself is deferred: `*deferred = new` drops the old value at once. A `Deferred` does
+/// not keep its manager alive. If the manager has shut down, dropping the `Deferred` drops its value at once.
 ///
 /// ```
 /// use ebbpool::{Deferred, PoolManager};

@@ -11,16 +11,22 @@ use super::report::FrameReport;
 use crate::raw::is_bulky;
 use crate::raw::{Borrowed, Hold, Key, Pool, Ref, StrBuilder, Unique};
 
-/// A hold on one frame. While a frame has any hold, nothing in its pools is released. Nor is anything that is retired
-/// in that frame or a later one.
+/// A hold on one of a manager's frames, which keeps that frame's objects alive.
 ///
-/// Share a `Frame` by reference with scoped threads and rayon. Clone it for a thread that is not scoped: the barrier
-/// waits until every clone is dropped. To keep the frame's objects alive for the GPU, keep a `Frame` until the GPU's
-/// fence signals.
+/// A frame is the period from one barrier to the next, and has a pool for each thread that uses it. Many `Frame` values
+/// can hold the same frame. While a frame has any hold, nothing in its pools is released. Nor is anything that is
+/// retired, for example by `PoolManager::retire` or `Slot::store`, in that frame or a later one.
 ///
-/// **Never put a `Frame` inside anything pooled, retired, deferred or in a slot.** The hold would prevent its own
-/// release, and nothing retired from then on would be released. Send a draw list and its frame through a channel
-/// instead.
+/// Dropping a `Frame` gives up the hold, and leaves the objects for a barrier to release. `Frame::end` gives up the
+/// hold and also runs the barrier.
+///
+/// Share a `Frame` by reference with scoped threads and rayon. Clone it for a thread that is not scoped: the frame's
+/// pools are not drained until every clone is dropped. With the default settings, `Frame::end` waits up to one second
+/// for that. To keep the frame's objects alive for the GPU, keep a `Frame` until the GPU's fence signals.
+///
+/// **Never put a `Frame` inside anything pooled, retired, deferred or in a slot.** The hold can prevent the release of
+/// the object that contains it. The hold then never ends, and nothing retired from then on is released. Send a draw
+/// list and its frame through a channel instead.
 ///
 /// ```
 /// let manager = ebbpool::PoolManager::new();
@@ -40,7 +46,10 @@ impl UnwindSafe for Frame {}
 impl RefUnwindSafe for Frame {}
 
 impl PoolManager {
-    /// Takes a hold on the open frame. This does not change the thread's stack of guards and attachments.
+    /// Takes a hold on the open frame. This does not start a new frame: every call between two barriers gets the same
+    /// one.
+    ///
+    /// Entering does not change where `Ref::autorelease` sends an object. For that, see `PoolManager::attach`.
     #[track_caller]
     pub fn enter(&self) -> Frame {
         Frame(Hold::enter(self.epochs(), || self.uncounted_handle()))
@@ -261,9 +270,9 @@ impl Frame {
 
     /// Keeps an existing object alive for this frame, and returns a key to it.
     ///
-    /// This adds a count of the object to the calling thread's pool, unless the thread has recently made a key to the
-    /// object in this frame. So with up to 256 frequently used objects, each costs one atomic write per thread and
-    /// frame.
+    /// This gives the calling thread's pool a reference to the object, unless the pool remembers making a key to it in
+    /// this frame. A pool remembers up to 256 objects. So if a thread makes many keys to at most that many objects, it
+    /// increments each object's reference count only once per frame.
     #[inline]
     pub fn key<T: ?Sized>(&self, object: Borrowed<'_, T>) -> Key<T> {
         self.0.key(object)
@@ -282,10 +291,12 @@ impl Frame {
         self.0.get(key)
     }
 
-    /// Drops this hold, and runs [the barrier](PoolManager::end_frame) if the frame is still open.
+    /// Drops this hold, and runs [the barrier](PoolManager::end_frame) if the frame is still open. The barrier closes
+    /// the frame, waits for other holds if the frame is due, and releases what is no longer held.
     ///
-    /// When several threads end the same frame, only one of them runs the barrier, and the others drain nothing. Each
-    /// thread still destroys the [`ThreadBound`](crate::ThreadBound) values that were sent home to it.
+    /// When several threads end the same frame, the first call runs the barrier. The later calls find the frame closed,
+    /// so they drain nothing, and their reports have `closed` set to false. Each thread still destroys its own
+    /// [`ThreadBound`](crate::ThreadBound) values that other threads have dropped.
     ///
     /// # Panics
     /// If a destructor panics, the remaining objects are released first, and then the panic resumes.

@@ -32,6 +32,8 @@ struct GaugeLevel {
     counts: usize,
     /// When the first of those counts was added.
     since: Option<Duration>,
+    /// The most counts that one barrier has found to release. `reset` may skip a figure that is too small to raise the
+    /// level at which the gauge warns.
     largest_frame: usize,
     has_warned: bool,
 }

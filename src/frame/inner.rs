@@ -21,6 +21,7 @@ pub(super) struct BarrierState {
     pub(super) deadlines: Deadlines,
     pub(super) turn: DrainTurn,
     pub(super) totals: Totals,
+    /// Decides which barriers check for surplus memory. Each such check is an *upkeep*: see `decay`.
     pub(super) upkeep: Upkeep,
     /// The size of the heap's spare memory, as of the last upkeep.
     pub(super) heap_spare_bytes: usize,
@@ -36,7 +37,8 @@ pub(super) struct ManagerInner {
     /// under the lock of `epochs`, and everything that the shutdown touches is behind locks too.
     pub(super) handles: CachePadded<AtomicUsize>,
     pub(super) state: CachePadded<Mutex<BarrierState>>,
-    /// Notified when a barrier stops being the leader or an assistant. Wait on it with the lock of `state`.
+    /// Notified when a barrier ends its drain, whether as the leader or as an assistant. Wait on it with the lock of
+    /// `state`.
     pub(super) drain_ended: CachePadded<Condvar>,
     pub(super) gauge: Arc<Gauge>,
     /// Each helper of a parallel drain owns a clone until it starts, so the strong count tells how many helpers have
@@ -44,8 +46,8 @@ pub(super) struct ManagerInner {
     pub(super) unstarted_helpers: Arc<()>,
 }
 
-/// The two locks that a barrier takes. `state` is the barrier's own lock, and is always taken first. `epochs` is the
-/// manager's lock, which guards the ledger.
+/// The two locks that a barrier takes. `state` is the barrier lock, and is always taken first. `epochs` is the
+/// manager's lock, which guards the ledger. Entering a frame may need the manager's lock, but never the barrier lock.
 pub(super) struct Locks<'a> {
     pub(super) state: MutexGuard<'a, BarrierState>,
     pub(super) epochs: LockedEpochs<'a>,

@@ -15,12 +15,17 @@ use crate::raw::destroy::{self, DeadQueue};
 use crate::raw::sync::Ordering;
 use crate::raw::{Census, Entry, Epochs, KeptMemory, ManagerHandle, Ref, Unshared, thread_bound};
 
-/// A handle to a manager, which numbers the frames and runs the barrier that drains every thread's pool.
+/// A handle to a manager, which divides time into numbered frames, and releases each frame's objects together.
+///
+/// Exactly one frame is *open* at a time. `enter` returns a `Frame`, which *holds* the open frame and creates objects
+/// in the calling thread's pool for it. A *barrier* is a call to `Frame::end`, `end_frame`, `advance` or `flush`. It
+/// closes the open frame and opens the next. It then *drains* the pools of the closed frames that nobody holds: it
+/// releases each pool's references, or *counts*, which destroys the objects that have no other reference.
 ///
 /// A manager owns no threads. Cloning a `PoolManager` gives another handle to the same manager.
-/// [`Frame`](crate::Frame)s, [`Attachment`](crate::Attachment)s and [`Publication`](crate::Publication)s are handles
-/// too. When the last handle is dropped, the manager releases everything that it has. So storing a handle in an
-/// object that the same manager keeps creates a reference cycle.
+/// [`Frame`](crate::Frame)s, [`Attachment`](crate::Attachment)s and [`Publication`](crate::Publication)s keep the
+/// manager alive too. When the last of all these is dropped, the manager *shuts down*, and releases everything that it
+/// has. So storing any of them in an object that the same manager keeps creates a reference cycle.
 ///
 /// ```
 /// use ebbpool::PoolManager;
@@ -70,15 +75,22 @@ impl PoolManager {
         barrier::run(&self.inner, kind, end)
     }
 
-    /// Runs the barrier. It closes the open frame, opens the next, and waits for the holds on frames that are due. It
-    /// then drains every thread's pools for the closed frames, oldest frame first.
+    /// Runs the barrier: closes the open frame, opens the next, and drains every thread's pools for the closed frames.
+    /// Frames drain oldest first, so a frame that is still held normally keeps later frames' pools waiting too.
     ///
-    /// Frame `n` falls due when frame `n + max_held_frames` closes. This call may wait three times: for
-    /// holds, for another thread's drain, and for threads that are helping with its own drain. Each wait lasts at
-    /// most `barrier_timeout`.
+    /// Before it drains, this call waits for the holds on frames that are *due*. Frame `n` falls due when frame
+    /// `n + max_held_frames` closes, so by default a frame is due as soon as it closes. A frame that is still held
+    /// `barrier_timeout` after it fell due is *overdue*. Barriers stop waiting for it, list its holds in
+    /// `FrameReport::stragglers`, and go on to the pools of later frames. The overdue frame's own pools, and everything
+    /// retired in that frame or later, are kept until its last hold is dropped.
     ///
-    /// To end a frame that you hold, call [`Frame::end`](crate::Frame::end) instead. Inside any drain,
-    /// this call closes nothing and returns at once.
+    /// This call may wait three times: for holds, for another thread's drain, and for other threads' barriers that have
+    /// joined its own drain. Each wait lasts at most `barrier_timeout`. With `parallel_drain`, it also waits, with no
+    /// timeout, for the rayon workers that have started on its drain.
+    ///
+    /// To end a frame that you hold, call [`Frame::end`](crate::Frame::end) instead, or this call may wait for your own
+    /// hold until the timeout. If this is called during any drain on the same thread, for example by a destructor, it
+    /// closes nothing and returns at once.
     ///
     /// # Panics
     /// If a destructor panics, the remaining objects are released first, and then the panic resumes.
@@ -86,13 +98,16 @@ impl PoolManager {
         self.barrier(BarrierKind::EndFrame, None)
     }
 
-    /// Runs the barrier without waiting, which suits async code. It drains only the frames before the first held
-    /// frame, and drains nothing if another thread is already draining.
+    /// Runs the barrier without waiting for holds or for another thread's drain, which suits async code. It drains only
+    /// the frames before the first held frame that is not overdue. If another thread is already draining, it leaves the
+    /// work for a later barrier. `end_frame` explains *due* and *overdue*.
     ///
     /// Both limits are relaxed when garbage piles up, so that memory stays bounded however many threads call this
-    /// method. While 4,096 counts or 4 MiB of pools are waiting for another thread's drain, this call helps with that
-    /// drain. Once 65,536 counts or 4 MiB of pools are waiting behind a frame that is due and still held, they are
-    /// drained ahead of that frame, as they would be if it were overdue.
+    /// method:
+    ///
+    /// - While 4,096 counts or 4 MiB of pools are waiting for another thread's drain, this call joins that drain.
+    /// - Once 65,536 counts or 4 MiB of pools are waiting behind a frame that is due and still held, they are drained
+    ///   ahead of that frame, as they would be if it were overdue.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].
@@ -104,9 +119,11 @@ impl PoolManager {
     /// hold.
     ///
     /// The flush covers the counts that the manager had before the call, and those that the flush's own destructors
-    /// add. So busy threads cannot prolong it. A count that a destructor gives to a
-    /// [`RealtimeHandle`](crate::RealtimeHandle) waits for the next barrier. This call waits for another thread's
-    /// drain, but not for a hold.
+    /// add. So busy threads cannot prolong it. To release what its destructors add, it may close more than one frame. A
+    /// count that a destructor gives to a [`RealtimeHandle`](crate::RealtimeHandle) waits for the next barrier.
+    ///
+    /// This call does not wait for a hold. It waits for another thread's drain, but for at most `barrier_timeout`. If
+    /// that wait times out, the flush may return with work left, which `FrameReport::backlog` shows.
     ///
     /// # Panics
     /// As for [`Self::end_frame`].
@@ -114,8 +131,9 @@ impl PoolManager {
         self.barrier(BarrierKind::Flush, None)
     }
 
-    /// Gives a count to the manager, to be released at a barrier once the frame that is open now and all earlier
-    /// frames are closed and no longer held.
+    /// *Retires* a reference: gives it to the manager, to be released at a barrier once the frame that is open now and
+    /// all earlier frames are closed and no longer held. So the object outlives every `Frame` of this manager that
+    /// exists now.
     pub fn retire<T: ?Sized>(&self, object: Ref<T>) {
         self.epochs().retire(Entry::new(object));
     }
@@ -123,8 +141,9 @@ impl PoolManager {
     /// Runs `work` when an object [retired](Self::retire) now would be released: in a drain, once the frame that is
     /// open now and all earlier frames are closed and no longer held.
     ///
-    /// `work` is treated as a destructor, and is reported as one retired count. If the manager shuts down first,
-    /// `work` runs at that point.
+    /// `work` is treated as a destructor: it runs on whichever thread drains, its time counts against the drain budget,
+    /// and if it panics, the barrier resumes the panic after the drain. It is reported as one retired count. If the
+    /// manager shuts down first, `work` runs at that point.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();
@@ -158,8 +177,9 @@ impl PoolManager {
         self.retire(Unshared::new(Piecemeal::new(collection)).into_count());
     }
 
-    /// Drops a value now, on this thread, but postpones the destruction of each object whose last count it owned, and
-    /// of each [`Piecemeal`] in it. Those are retired instead.
+    /// Drops a value now, on this thread, but leaves the objects that it owned for a barrier to destroy. If the drop
+    /// releases the last `Ref` to an object, that object is retired instead of being destroyed. So is each
+    /// [`Piecemeal`] in the value.
     ///
     /// Use this for a value that cannot be retired because it is not `Send`, such as a level that owns both a GL
     /// context and a large tree. The tree is then destroyed within the drain budget. Since the objects are retired,
@@ -185,9 +205,9 @@ impl PoolManager {
         });
     }
 
-    /// Returns whether a barrier on this thread would have nothing to do: no frame is in use, nothing is waiting to
-    /// be released, and there is no [real-time handle](Self::realtime). Other threads may change the answer at any
-    /// time.
+    /// Returns whether a barrier on this thread would have nothing to do: nobody has entered the open frame, no frame
+    /// is held, nothing is waiting to be released, and there is no [real-time handle](Self::realtime). Other threads
+    /// may change the answer at any time.
     ///
     /// ```
     /// let manager = ebbpool::PoolManager::new();

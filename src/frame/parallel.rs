@@ -1,8 +1,8 @@
 //! Shares a large drain among rayon's workers, a batch at a time.
 //!
-//! The rayon workers that take part are **helpers**. The barrier's thread releases batches too. When it finishes, it
-//! closes the job, and waits only for the helpers that have started. A helper that starts later finds the job closed,
-//! and returns.
+//! The leader spawns rayon jobs, called **helpers**, and releases batches itself too. When the leader finishes, it
+//! **closes** the shared drain, and waits, with no timeout, for the helpers that have started. A helper that starts
+//! later finds the drain closed, and returns. A helper is not an assistant, which is another thread's barrier.
 
 use std::mem;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ pub(super) fn plan(queue: &mut BatchQueue, time_per_count: Duration) -> (WantedB
 }
 
 struct Helpers {
-    /// `None` once the job is closed.
+    /// `None` once the shared drain is closed.
     manager: Option<Arc<ManagerInner>>,
     /// How many helpers have started and not yet finished.
     helping: usize,

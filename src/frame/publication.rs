@@ -6,12 +6,15 @@ use super::manager::PoolManager;
 use super::slot::{OptionSlot, Slot};
 use crate::raw::{Ref, SlotChange, Versions};
 
-/// A set of changes to slots that take effect together. They are seen by the frames that are first entered after the
+/// A set of changes to slots that take effect together. They are seen by every frame that nobody had entered before the
 /// [`commit`](Self::commit).
 ///
 /// Frames that were entered earlier keep seeing the old values, however long they are held, so no frame sees a mix of
-/// old and new. `load_ref` sees the new values as soon as they are committed. A later `store` to a slot overrides the
-/// publication for every frame. Dropping a publication without committing it changes nothing.
+/// old and new. This applies to the whole frame, not to one `Frame` value: if anyone entered the open frame before the
+/// commit, then a later `enter` sees the old values too, until a barrier opens the next frame.
+///
+/// `Slot::load_ref` sees the new values as soon as they are committed. A later `Slot::store` overrides the
+/// publication's change to that slot, for every frame. Dropping a publication without committing it changes nothing.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Publication, Ref, Slot};

@@ -5,9 +5,12 @@
 //! ◀─take─ [ 7 │ 7 │ 8 │ 8 ] ◀─admit─ [ 10 │ 11 │ 11 ] ◀─add─      frame 9 is still held
 //! ```
 //!
-//! Any batch here is safe to release. But pools drain in the order of their frames, so a batch is **blocked**
-//! while an earlier frame is held, until the [deadlines](super::deadlines) let it pass. Then it is **admitted**,
-//! and gets a serial number, which is its place in the order of release.
+//! Each number is the frame of one batch. Any batch here is safe to release. But pools drain in the order of their
+//! frames, so a batch is **blocked** while an earlier frame is held. The batch is **admitted** once every earlier frame
+//! either has no hold or may be skipped, which the [deadlines](super::deadlines) decide. It then gets a serial number,
+//! which is its place in the order of release.
+//!
+//! The queue also keeps the **dead** objects, whose last count is gone but whose destructors a budget has postponed.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -27,8 +30,8 @@ const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
     },
     bytes: 4 << 20,
 };
-/// Above this load, blocked batches are admitted even though an earlier frame is due and still held.
-/// The counts are about 4 MiB of small objects.
+/// When the blocked batches reach this load, the queue is *overloaded*, and batches are admitted even though an earlier
+/// frame is due and still held. This many counts are about 4 MiB of small objects.
 const MOST_BLOCKED_LOAD: Load =
     Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
 /// The dead queue always keeps this capacity, so that a steady workload does not reallocate it each frame. Its real
@@ -72,11 +75,13 @@ pub(super) struct QueuedBatch {
 pub(super) enum WantedBatches {
     /// All of them, in order.
     Any,
-    /// All of them, but the calling thread's first, since those are in its cache.
+    /// All of them, but first those that the calling thread filled, since they are in its CPU's cache. For a parallel
+    /// drain.
     OwnFirst,
-    /// The oldest, for as long as the leader needs assistants.
+    /// The oldest, for as long as the admitted batches reach `LOAD_THAT_NEEDS_ASSISTANTS`. For an assistant.
     Excess,
-    /// The batches of frames up to and including the given frame, and any batch that the calling thread filled.
+    /// The batches of frames up to and including the given frame, and any batch that the calling thread filled. For the
+    /// later rounds of a `flush`.
     OwnOrUpTo(u64),
 }
 
@@ -158,7 +163,8 @@ impl BatchQueue {
         mem::take(&mut self.arrivals)
     }
 
-    /// The releases and destructions that are admitted and not yet done.
+    /// How many admitted counts are not yet released, plus how many dead objects are not yet destroyed. What a running
+    /// drain has taken is included until that drain ends. Blocked batches are not included.
     #[inline]
     pub(super) fn backlog(&self) -> usize {
         self.admitted_load.counts + self.in_progress + self.dead.len()
@@ -229,7 +235,8 @@ impl BatchQueue {
         mem::take(&mut self.dead)
     }
 
-    /// Ends a drain that took `taken` counts, and takes back its unfinished batch and its undestroyed objects.
+    /// Ends a drain that took `taken` counts and dead objects from the queue, and takes back its unfinished batch and
+    /// its undestroyed objects.
     pub(super) fn put_back(
         &mut self,
         taken: usize,

@@ -7,7 +7,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::manager::PoolManager;
 use crate::raw::{Producer, Ref};
 
-/// A handle through which a real-time thread, such as an audio callback, can give up its counts of objects.
+/// A handle through which a real-time thread, such as an audio callback, can give up a `Ref` and leave a barrier to
+/// release it.
 ///
 /// Dropping a [`Ref`] may run a destructor and call the allocator. [`try_retire`](Self::try_retire) does neither, and
 /// takes no lock: it puts the count in a ring buffer. Every barrier, including [`flush`](PoolManager::flush), empties
@@ -48,7 +49,7 @@ impl RealtimeHandle {
     /// even on a thread's first call.
     ///
     /// # Errors
-    /// Gives the count back if the ring is full. Keep it, and try again after a barrier.
+    /// Gives the `Ref` back if the handle's buffer is full. Keep it, and try again after a barrier.
     #[inline]
     pub fn try_retire<T: ?Sized>(&mut self, object: Ref<T>) -> Result<(), Ref<T>> {
         self.0.try_push(object)

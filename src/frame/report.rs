@@ -23,33 +23,39 @@ pub struct FrameReport {
     /// The last frame that this call closed. If it closed none, this is the frame on which `Frame::end` was called, or
     /// else the open frame.
     pub frame: u64,
-    /// Whether this call ran the barrier.
+    /// Whether this call closed a frame. It is false if `Frame::end` found its frame already closed, or if the call was
+    /// made during a drain on the same thread. Such a call drains no pool.
     pub closed: bool,
-    /// The source location of the other [`Frame::end`](crate::Frame::end) call, if one closed the caller's frame
-    /// while the caller held it.
+    /// If this call was a `Frame::end` that found its frame already closed by another [`Frame::end`](crate::Frame::end)
+    /// call, the source location of that other call. It may be `None` if the frame was no longer held by then.
     pub closed_at: Option<&'static Location<'static>>,
-    /// The number of pooled and retired counts that this call released.
+    /// The number of pooled, autoreleased and retired references that this call released. An object that has other
+    /// references is counted, but not destroyed.
     pub released: usize,
-    /// The size of the released objects in bytes, excluding memory that their values own elsewhere.
+    /// The size of the released objects in bytes, including their headers, and excluding memory that their values own
+    /// elsewhere.
     pub released_bytes: usize,
-    /// The number of [`ThreadBound`](crate::ThreadBound) values that had been sent home to this thread, and that this
-    /// call destroyed.
+    /// The number of this thread's [`ThreadBound`](crate::ThreadBound) values that other threads had dropped, and that
+    /// this call destroyed.
     pub collected_thread_bound: usize,
-    /// The number of releases and destructions that are due but not done, because a budget postponed them or another
-    /// thread is working on them. A partly destroyed [`Piecemeal`](crate::Piecemeal) counts as one. So does each
-    /// `ThreadBound` of this thread that the budget postponed.
+    /// The number of releases and destructions that are ready but not done, because a budget postponed them or another
+    /// thread is draining. Pools that wait for a held frame are not included. A partly destroyed
+    /// [`Piecemeal`](crate::Piecemeal) counts as one. So does each `ThreadBound` of this thread that the budget
+    /// postponed.
     pub backlog: usize,
     /// The number of counts that were retired in closed frames, and that a hold still keeps from being released.
     pub held_back: usize,
-    /// The holds on frames that are overdue, oldest frame first. At most 100 are listed.
+    /// The holds that have outlasted the `barrier_timeout`, oldest frame first. At most 100 are listed.
     pub stragglers: Vec<Straggler>,
     /// The time spent waiting, for holds and for another drain.
     pub wait_time: Duration,
     /// The time spent draining.
     pub drain_time: Duration,
-    /// What was released, pool by pool.
+    /// What was released, pool by pool. A frame's autoreleased references are listed as if they were one pool, and so
+    /// are its retired references.
     pub pools: Vec<PoolReport>,
-    /// Whether the budget was stretched, because garbage was arriving faster than it cleared.
+    /// Whether this call was allowed more time than the drain budget, because garbage had been arriving faster than
+    /// barriers cleared it.
     pub stretched: bool,
     /// The size of the empty pages that the manager keeps for reuse, as of its last drain.
     pub spare_bytes: usize,
@@ -166,12 +172,17 @@ pub enum PoolSource {
     },
     /// Through [`Ref::autorelease`](crate::Ref::autorelease), on any thread.
     Autoreleased,
-    /// Through [`PoolManager::retire`](crate::PoolManager::retire), a slot or a `Deferred`.
+    /// Through [`PoolManager::retire`](crate::PoolManager::retire), or anything else that retires, such as a slot, a
+    /// `Deferred` or a `RealtimeHandle`.
     Retired,
 }
 
-/// A [`Frame`](crate::Frame) that is still held a
-/// [`barrier_timeout`](crate::PoolManagerBuilder::barrier_timeout) after it fell due.
+/// A [`Frame`](crate::Frame) that has been kept too long: it still exists one
+/// [`barrier_timeout`](crate::PoolManagerBuilder::barrier_timeout) after its frame fell due.
+///
+/// By default, a frame falls due as soon as it closes: see `PoolManagerBuilder::max_held_frames`. Barriers no longer
+/// wait for a straggler, and it stays valid. But until it is dropped, its frame's pools are not drained, and nothing
+/// retired in that frame or later is released.
 ///
 /// ```
 /// use std::time::Duration;
@@ -240,7 +251,8 @@ pub struct Totals {
     pub spare_bytes: usize,
     /// See [`FrameReport::high_water`].
     pub high_water: usize,
-    /// The pages of pools that have yet to drain. A page is 32 KiB, or 4 KiB if it was a pool's first.
+    /// The number of pages in pools that have yet to drain. A page is a piece of memory in which a pool creates
+    /// objects. It is 32 KiB, or 4 KiB if it was a pool's first.
     pub pages_in_use: usize,
     /// The pages that no pool is filling, but that still contain objects which outlived their pool. A page may stay
     /// in this figure for a few barriers after its last such object is destroyed.

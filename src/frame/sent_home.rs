@@ -1,6 +1,8 @@
 //! Destroys the `ThreadBound` values that other threads have sent back to the barrier's thread.
 //!
-//! Such a value may be destroyed only at its **home**, the thread that made it. Dropped anywhere else, it is sent home.
+//! Such a value may be destroyed only at its **home**, the thread that made it. If another thread drops the value, it
+//! is **sent home**: it is put in the home thread's **mailbox**. To **collect** is to destroy the values in the
+//! mailbox.
 
 use std::time::Duration;
 
@@ -16,13 +18,14 @@ use crate::raw::thread_bound::{self, MailboxBacklog};
 /// are never delayed.
 const LEAST_COLLECTED: usize = 128;
 
+/// Whether any value is waiting in this thread's mailbox.
 #[inline]
 pub(super) fn is_waiting() -> bool {
     thread_bound::mailbox_status().0 > 0
 }
 
-/// Destroys the values that were sent home to this thread, as far as the rest of `budget` allows. Returns how many it
-/// had to leave.
+/// Destroys the values that were sent home to this thread, in the part of `budget` that the barrier's drain has left.
+/// The mailbox has its own `Stretch`, apart from the manager's. Returns how many values it had to leave.
 pub(super) fn collect(
     manager: &ManagerInner,
     budget: Option<Duration>,
@@ -46,6 +49,7 @@ pub(super) fn collect(
         destroyed += in_stride;
         in_stride > 0
     });
+    // The values' cascades may be destroyed on any thread, so leave the unfinished ones to a later leader.
     if dead.len() > 0 {
         manager.state.lock().queue.put_back(0, None, &mut dead);
     }

@@ -12,9 +12,13 @@ const NEVER_EMPTY: &str = "a Slot is never empty";
 
 /// A shared reference that any thread can replace. It is never empty.
 ///
-/// Reading a slot in a frame writes to no memory, so cores do not contend for a heavily used asset. A value that is
-/// replaced is [retired](PoolManager::retire). Dropping the slot releases its newest value at once. A slot does not
-/// keep its manager alive. To change several slots together, use a [`Publication`](crate::Publication).
+/// `load` borrows the value through a `Frame`. It takes no lock and writes to no memory, so cores do not contend for a
+/// heavily used asset. A value that is replaced is [retired](PoolManager::retire), so it stays alive as long as any
+/// `Frame` that could have loaded it.
+///
+/// Dropping the slot releases its newest value at once. That is safe, because a loaded value borrows the slot as well
+/// as the frame. A slot does not keep its manager alive. To change several slots together, use a
+/// [`Publication`](crate::Publication).
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref, Slot};
@@ -37,6 +41,9 @@ impl<T: ?Sized> Slot<T> {
 
     /// Borrows the value that `frame` sees, without changing its reference count.
     ///
+    /// That is the newest value, unless a `Publication` stored it after the frame was first entered. The frame then
+    /// sees the value from before the publication.
+    ///
     /// # Panics
     /// If the frame belongs to another manager.
     #[inline(always)]
@@ -46,7 +53,8 @@ impl<T: ?Sized> Slot<T> {
         self.0.load(&frame.0, |object| object.expect(NEVER_EMPTY))
     }
 
-    /// Returns a new count of the newest value. No frame is needed.
+    /// Returns a new `Ref` to the newest value. No frame is needed, but unlike `load`, this takes a lock and increments
+    /// the value's reference count.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
@@ -54,8 +62,8 @@ impl<T: ?Sized> Slot<T> {
         self.0.load_ref().expect(NEVER_EMPTY)
     }
 
-    /// Replaces the value, and retires the old one. Every frame sees the change at once, even a frame that is under
-    /// way.
+    /// Replaces the value, and retires the old one. Every frame sees the change at once, even a frame that has already
+    /// been entered. So two loads through one `Frame` may return different values.
     ///
     /// A load followed by a store is not atomic. To compute the new value from the old one, use
     /// [`update`](Self::update).
@@ -63,8 +71,8 @@ impl<T: ?Sized> Slot<T> {
         self.0.store(Some(object));
     }
 
-    /// Like [`Self::store`], but also returns a new count of the old value. The slot's own count is still retired, so
-    /// frames that have loaded the old value can go on using it.
+    /// Like [`Self::store`], but also returns a new `Ref` to the old value. The slot's own reference is still retired,
+    /// so frames that have loaded the old value can go on using it.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};
@@ -104,8 +112,8 @@ impl<T: ?Sized> Slot<T> {
     /// Replaces the newest value with the result of calling `make` on it, and returns the value that was replaced.
     ///
     /// No concurrent update is lost: if another writer changes the slot first, `make` is called again with that
-    /// writer's value. No lock is held while `make` runs. It is given the newest value, even if that value was
-    /// published for a later frame. As with `store`, every frame sees the result at once.
+    /// writer's value. No lock is held while `make` runs. `make` is given the newest value, even one from a
+    /// `Publication` that the open frame does not see yet. As with `store`, every frame sees the result at once.
     ///
     /// ```
     /// use ebbpool::{PoolManager, Ref, Slot};
@@ -143,6 +151,9 @@ impl<T: ?Sized> OptionSlot<T> {
 
     /// Borrows the value that `frame` sees, without changing its reference count.
     ///
+    /// That is the newest value, unless a `Publication` stored it after the frame was first entered. The frame then
+    /// sees the value from before the publication.
+    ///
     /// # Panics
     /// If the frame belongs to another manager.
     #[inline(always)]
@@ -152,7 +163,8 @@ impl<T: ?Sized> OptionSlot<T> {
         self.0.load(&frame.0, |object| object)
     }
 
-    /// Returns a new count of the newest value. No frame is needed.
+    /// Returns a new `Ref` to the newest value. No frame is needed, but unlike `load`, this takes a lock and increments
+    /// the value's reference count.
     #[inline]
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]

@@ -1,4 +1,4 @@
-//! Spans for barriers and drains, except on a thread that is exiting.
+//! Opens `tracing` spans for barriers and drains, except on a thread that is exiting.
 //!
 //! tracing-subscriber's registry panics once its thread-local has been destroyed, and a panic in another
 //! thread-local's destructor aborts the process. Thread-locals are destroyed in reverse order of creation. So

@@ -11,7 +11,7 @@ use super::gauge::Gauge;
 use crate::raw::sync::{Ordering, global_cell};
 use crate::raw::{Entry, Epochs, LockedEpochs};
 
-/// Strays wait in the open frame of a manager that nobody can enter.
+/// Strays wait in the open frame of a separate `Epochs`, which has no `PoolManager`, so nobody can enter it.
 pub(super) struct Strays {
     epochs: Arc<Epochs>,
     gauge: Arc<Gauge>,
@@ -60,8 +60,8 @@ pub(super) fn contains(address: usize) -> bool {
 
 /// Moves every stray to a manager's open frame.
 ///
-/// The adopting manager stays locked throughout, so its other barriers see either all of the strays or none. The
-/// strays' lock is always taken after a manager's lock.
+/// The adopting manager stays locked throughout, so its other barriers see either all of the strays or none. A thread
+/// that needs both a manager's lock and the strays' lock takes the manager's first.
 #[inline(never)]
 pub(super) fn move_to(adopter: &mut LockedEpochs<'_>) {
     with_flag(|flag| flag.store(false, Ordering::Relaxed));

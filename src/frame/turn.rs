@@ -1,9 +1,14 @@
 //! Which barrier drains, when several threads run barriers at once.
 //!
-//! One barrier at a time has the **turn**, and is the **leader**, so that batches are released oldest first. If
-//! batches pile up behind the leader, an `advance` becomes an **assistant**: it drains too, while the backlog is over
-//! the limit and its budget lasts. So draining keeps up with any number of threads that make garbage. The other kinds
-//! of barrier first wait for the turn.
+//! One barrier at a time has the **turn**, and is the **leader**, so that batches are released oldest first. A barrier
+//! that finds the turn taken has already closed its frame, and queued the batches that were ready. What it does next
+//! depends on its kind:
+//!
+//! - An `advance` does not wait. If the admitted batches have reached `LOAD_THAT_NEEDS_ASSISTANTS`, it becomes an
+//!   **assistant**: it drains alongside the leader, until the batches are below that limit or its budget is spent. So
+//!   draining keeps up with any number of threads that make garbage. Otherwise it leaves its batches in the queue.
+//! - An `end_frame` or a `flush` waits for the turn, for at most `barrier_timeout`. If the turn is still taken after
+//!   that, it does as an `advance` does.
 
 use std::time::Duration;
 
@@ -25,7 +30,7 @@ pub(super) enum DrainRole {
 pub(super) struct DrainOutcome {
     pub(super) released: usize,
     pub(super) time: Duration,
-    /// Whether the drain finished its batches and their cascades.
+    /// Whether the drain finished its batches and their cascades. Cascades that earlier drains left may still remain.
     pub(super) caught_up: bool,
 }
 
@@ -60,8 +65,8 @@ impl DrainTurn {
         self.assistants.first().is_some_and(|&oldest| oldest <= number)
     }
 
-    /// Makes the caller the leader, or else an assistant. Returns `None` if there is a leader already, and it needs
-    /// no assistant or refuses one.
+    /// Makes the caller the leader, or else an assistant. Returns `None` if there is a leader already, and either too
+    /// few batches are waiting to need an assistant or `refuses_assistants` is set.
     pub(super) fn take_role(&mut self, queue: &mut BatchQueue) -> Option<DrainRole> {
         if !self.is_taken {
             self.is_taken = true;

@@ -1,9 +1,9 @@
 //! The loop that releases batches and runs destructors, on one thread.
 //!
-//! When an object is destroyed, so are the objects that only it kept alive. Those are its **cascade**. With no
-//! budget, a cascade is destroyed at once, by recursion. Under a budget, its objects go to a `DeadQueue`, so that the
-//! drain can stop between any two destructors. The work is done in short runs called **strides**, and the clock is
-//! read after each stride.
+//! When an object is destroyed, so are the objects that only it kept alive. Those are its **cascade**. With no budget,
+//! a cascade is destroyed at once, by recursion as far as the stack allows. Under a budget, its objects go to a
+//! `DeadQueue`, so that the drain can stop between any two destructors. The work is done in short runs called
+//! **strides**, and the clock is read after each stride.
 
 use std::ops::ControlFlow;
 
@@ -14,14 +14,14 @@ use super::report::{FrameReport, PoolReport};
 use crate::raw::destroy::{self, DeadQueue, Drain};
 use crate::raw::{Batch, Tally, stack};
 
-/// How many strides of cascades may follow each stride of counts. It is enough for objects with a few children
-/// each to be destroyed as they are released, while they are in the cache.
+/// After each stride that releases counts, at most this many strides destroy cascades. That is enough for objects with
+/// a few children each to be destroyed as they are released, while they are in the CPU's cache.
 const CASCADE_STRIDES: usize = 4;
 /// How many of a cascade's destructors run between two calls to [`budget::settle_allocator`]. Merging that many
 /// freed blocks takes glibc about 10 microseconds.
 const DESTRUCTORS_PER_SETTLING: usize = 1024;
 
-/// One thread's part in a drain.
+/// One thread's part in a drain. The leader, each assistant and each helper has its own. It is not itself a thread.
 #[derive(Default)]
 pub(super) struct DrainWorker {
     dead: DeadQueue,
@@ -113,7 +113,8 @@ impl DrainWorker {
 
     /// Prepares the fully drained pools for their next frame. Call this with no lock held.
     pub(super) fn recycle_finished(&mut self) {
-        // Survivors that were destroyed in this drain must be unpinned first, or their pages would still look pinned.
+        // A survivor is an object that outlived its pool's drain, and pins part of a page. Those that were destroyed in
+        // this drain must be unpinned first, or their pages would still look pinned.
         destroy::flush_unpins();
         self.finished.iter_mut().for_each(Batch::recycle);
     }
@@ -133,6 +134,8 @@ impl DrainWorker {
 /// Calls `stride` until it returns false, and destroys the cascades that result. Then destroys the objects that were
 /// already in `dead`. Stops early if the meter runs out, and leaves the undestroyed objects in `dead`.
 ///
+/// `stride` is given the most counts that it should release, and returns false if it had nothing left to release.
+///
 /// Returns true if the strides and their own cascades were finished, even if older objects remain in `dead`.
 pub(super) fn in_strides(
     manager: &ManagerInner,
@@ -141,6 +144,8 @@ pub(super) fn in_strides(
     mut stride: impl FnMut(&Drain, usize) -> bool,
 ) -> bool {
     let is_bounded: bool = meter.is_bounded();
+    // `dead` is last in, first out. So the objects that earlier drains left stay at the bottom, and destroying down to
+    // this length destroys only this drain's own cascades.
     let left_over: usize = dead.len();
     let mut caught_up = false;
     let mut destroyed: usize = 0;
