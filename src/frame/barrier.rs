@@ -107,7 +107,7 @@ impl<'a> Barrier<'a> {
         }
 
         let mut left_in_mailbox: usize = 0;
-        if !is_inside_drain && sent_home::is_waiting() {
+        if !is_inside_drain && sent_home::has_values() {
             drop(locks);
             left_in_mailbox = sent_home::collect(self.manager, self.budget, self.report);
             locks = self.manager.lock();
@@ -268,7 +268,7 @@ impl<'a> Barrier<'a> {
         let state = &mut *locks.state;
         let allowance = self.budget.map(|budget| state.turn.stretch.allowance(budget));
         let (wanted, helpers): (WantedBatches, usize) = match role {
-            DrainRole::Assistant(_) => (WantedBatches::Excess, 0),
+            DrainRole::Assistant(_) => (WantedBatches::WhileAssistantsNeeded, 0),
             DrainRole::Leader { .. } if !self.manager.settings.parallel_drain => {
                 (WantedBatches::Any, 0)
             }

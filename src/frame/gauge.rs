@@ -21,7 +21,7 @@ const TRICKLE_TIME: Duration = Duration::from_secs(5);
 
 /// Each time a pool takes pages, the gauge adds at least this many counts. Otherwise it would miss many threads that
 /// each have a whole page for a few objects.
-const LEAST_COUNTS_PER_PAGE: usize = 150;
+const LEAST_COUNTS_PER_DRAW: usize = 150;
 /// Scratch memory has no counts, so the gauge adds one count for this many bytes. One large list is no cause for
 /// alarm, so the rate is low: a flood takes 2 GiB.
 const SCRATCH_BYTES_PER_COUNT: usize = 4096;
@@ -54,7 +54,7 @@ impl Gauge {
     /// Notes that the open frame has grown. It may call the user's logger.
     pub(super) fn add(&self, growth: Growth) {
         let counts: usize = match growth {
-            Growth::Pages { counts } => counts.max(LEAST_COUNTS_PER_PAGE),
+            Growth::Pages { counts } => counts.max(LEAST_COUNTS_PER_DRAW),
             Growth::Scratch { bytes } => bytes.div_ceil(SCRATCH_BYTES_PER_COUNT),
             Growth::List { counts } => counts,
         };

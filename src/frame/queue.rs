@@ -20,7 +20,7 @@ use crate::raw::{Batch, Demand, sync, thread_number};
 
 /// When the admitted batches reach this load, other barriers assist the leader. Without assistants, threads that
 /// never wait would make garbage faster than one thread can release it.
-const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
+const LOAD_THAT_NEEDS_ASSISTANTS: BatchLoad = BatchLoad {
     counts: if sync::MODELLED {
         3
     } else if sync::SMALL {
@@ -32,8 +32,8 @@ const LOAD_THAT_NEEDS_ASSISTANTS: Load = Load {
 };
 /// When the blocked batches reach this load, the queue is *overloaded*, and batches are admitted even though an earlier
 /// frame is due and still held. This many counts are about 4 MiB of small objects.
-const MOST_BLOCKED_LOAD: Load =
-    Load { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
+const MOST_BLOCKED_LOAD: BatchLoad =
+    BatchLoad { counts: if sync::SMALL { 300 } else { 1 << 16 }, bytes: 4 << 20 };
 /// The dead queue always keeps this capacity, so that a steady workload does not reallocate it each frame. Its real
 /// peak comes in the middle of a drain, where `BatchQueue` cannot measure it.
 const LEAST_DEAD_CAPACITY: usize = 1024;
@@ -43,12 +43,12 @@ const MOST_BATCHES_SEARCHED: usize = 128;
 
 /// The total size of a set of batches: their counts, and the memory of their pools.
 #[derive(Clone, Copy, Default)]
-struct Load {
+struct BatchLoad {
     counts: usize,
     bytes: usize,
 }
 
-impl Load {
+impl BatchLoad {
     fn add(&mut self, batch: &Batch) {
         self.counts += batch.len();
         self.bytes += batch.pool_bytes();
@@ -79,7 +79,7 @@ pub(super) enum WantedBatches {
     /// drain.
     OwnFirst,
     /// The oldest, for as long as the admitted batches reach `LOAD_THAT_NEEDS_ASSISTANTS`. For an assistant.
-    Excess,
+    WhileAssistantsNeeded,
     /// The batches of frames up to and including the given frame, and any batch that the calling thread filled. For the
     /// later rounds of a `flush`.
     OwnOrUpTo(u64),
@@ -109,8 +109,8 @@ pub(super) struct BatchQueue {
     /// How many batches at the front of `batches` are admitted.
     admitted: usize,
     next_serial: u64,
-    admitted_load: Load,
-    blocked_load: Load,
+    admitted_load: BatchLoad,
+    blocked_load: BatchLoad,
     /// The counts that have been admitted since the last leader began.
     arrivals: usize,
     /// The counts and dead objects that running drains have taken, and have not handed back or reported yet.
@@ -215,8 +215,10 @@ impl BatchQueue {
             |queued: &QueuedBatch| -> bool { queued.batch.thread_number() == thread_number() };
 
         let offset: usize = match selection.wanted {
-            WantedBatches::Excess if !self.needs_assistants() => return None,
-            WantedBatches::Any | WantedBatches::Excess => selected.next().map(|_| 0)?,
+            WantedBatches::WhileAssistantsNeeded if !self.needs_assistants() => return None,
+            WantedBatches::Any | WantedBatches::WhileAssistantsNeeded => {
+                selected.next().map(|_| 0)?
+            }
             WantedBatches::OwnFirst => {
                 let own: Option<usize> =
                     selected.clone().take(MOST_BATCHES_SEARCHED).position(is_own);

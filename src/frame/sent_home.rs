@@ -20,7 +20,7 @@ const LEAST_COLLECTED: usize = 128;
 
 /// Whether any value is waiting in this thread's mailbox.
 #[inline]
-pub(super) fn is_waiting() -> bool {
+pub(super) fn has_values() -> bool {
     thread_bound::mailbox_status().0 > 0
 }
 

@@ -187,14 +187,14 @@ impl BlockCache {
         per_class.misses_left.set(0);
 
         let Some(mut bundle) = self.stock.borrow_mut().offer(full) else { return };
-        bundle.mark_waypoints();
+        bundle.find_waypoints();
         let unwanted: Option<Bundle> = self.depot().lock().offer(bundle);
         drop(unwanted);
     }
 
     fn take_from_depot(&self, class: Class) -> Option<Bundle> {
         let bundle: Bundle = self.depot().lock().take(class)?;
-        bundle.fetch();
+        bundle.warm_cache();
         Some(bundle)
     }
 

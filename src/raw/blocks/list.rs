@@ -11,8 +11,8 @@ use crate::raw::{poison, sync};
 type NextBlock = Option<NonNull<u8>>;
 
 /// The most *waypoints* that a bundle has. Waypoints are evenly spaced blocks of the bundle's list. They split the list
-/// into parts that [`Bundle::fetch`] follows side by side: a list of 64 blocks has waypoints at blocks 0, 8, 16 and so
-/// on. A core can wait for about ten cache misses at a time.
+/// into parts that [`Bundle::warm_cache`] follows side by side: a list of 64 blocks has waypoints at blocks 0, 8, 16
+/// and so on. A core can wait for about ten cache misses at a time.
 const WAYPOINTS: usize = 8;
 
 /// A list of unused blocks. It owns them but does not know their class, so dropping it leaks any that remain.
@@ -63,7 +63,7 @@ impl FreeList {
 pub(super) struct Bundle {
     blocks: FreeList,
     class: Class,
-    /// Evenly spaced blocks of the list, once [`Self::mark_waypoints`] has run. Unused entries are `None`. A waypoint
+    /// Evenly spaced blocks of the list, once [`Self::find_waypoints`] has run. Unused entries are `None`. A waypoint
     /// is never stale when it is read, because blocks leave a bundle only when the bundle is consumed or dropped.
     waypoints: [NextBlock; WAYPOINTS],
 }
@@ -80,9 +80,9 @@ impl Bundle {
         (self.class.bundle_len() as usize).div_ceil(WAYPOINTS)
     }
 
-    /// Finds the waypoints for [`Self::fetch`]. This reads the whole list, so call it while the blocks are still in the
-    /// processor's cache.
-    pub(super) fn mark_waypoints(&mut self) {
+    /// Finds the waypoints for [`Self::warm_cache`]. This reads the whole list, so call it while the blocks are still
+    /// in the processor's cache.
+    pub(super) fn find_waypoints(&mut self) {
         // SAFETY: the bundle owns every block of its list, and `push` wrote each link.
         let next = |block: &NonNull<u8>| unsafe { block.cast::<NextBlock>().read() };
         let blocks =
@@ -97,7 +97,7 @@ impl Bundle {
     ///
     /// A list that another core has written costs one cache miss for each block, and each miss must end before the
     /// next address is known. Following the list from every waypoint at once lets those misses overlap.
-    pub(super) fn fetch(&self) {
+    pub(super) fn warm_cache(&self) {
         let mut cursors: [NextBlock; WAYPOINTS] = self.waypoints;
         for _ in 0..self.blocks_per_waypoint() {
             for cursor in &mut cursors {

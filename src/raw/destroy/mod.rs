@@ -28,4 +28,4 @@ pub(crate) use drain::Drain;
 pub(crate) use free::flush_unpins;
 pub(super) use free::release_weak;
 pub(crate) use queue::{DeadQueue, destroy_next_queued, incrementally, keeping_order, queued};
-pub(super) use queue::{object, release};
+pub(super) use queue::{now_or_later, release};

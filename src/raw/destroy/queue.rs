@@ -19,7 +19,7 @@ use crate::raw::thread::{self, Dead, IncrementalDrop};
 /// # Safety
 /// The caller must have released the object's last strong count.
 #[inline]
-pub(in crate::raw) unsafe fn object(header: HeaderPtr) {
+pub(in crate::raw) unsafe fn now_or_later(header: HeaderPtr) {
     // SAFETY: the caller owns the value, and the `destroy` function comes from the table of the value's own type.
     unsafe {
         if can_destroy_now() {
@@ -40,12 +40,12 @@ pub(in crate::raw) unsafe fn release(header: HeaderPtr) {
     // value.
     unsafe {
         if header.counts().release() {
-            object(header);
+            now_or_later(header);
         }
     }
 }
 
-/// Like [`object`], but for a collection that is destroyed one item at a time.
+/// Like [`now_or_later`], but for a collection that is destroyed one item at a time.
 pub(crate) fn incrementally(collection: Box<dyn IncrementalDrop>) {
     destroy(Dead::IncrementalDrop(collection));
 }

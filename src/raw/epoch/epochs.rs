@@ -32,7 +32,7 @@ pub(super) enum LifeStage {
     /// `Frame`, the next call to `shut_down` finds that handle, and makes the manager `Owned` again.
     Orphaned,
     /// The manager has ended, that is, shut down. No seat can be enrolled, so no frame can be entered.
-    Over,
+    ShutDown,
 }
 
 /// The state that the manager's lock protects.
@@ -111,7 +111,7 @@ impl Epochs {
     pub(crate) fn realtime(&self, capacity: usize) -> Producer {
         let (producer, consumer) = realtime::ring(capacity);
         let mut state: MutexGuard<'_, EpochsState> = self.state.lock();
-        if state.life != LifeStage::Over {
+        if state.life != LifeStage::ShutDown {
             state.realtime.push(consumer);
         }
         producer
@@ -126,7 +126,7 @@ impl Epochs {
     pub(crate) fn shut_down(&self, is_unowned: impl FnOnce() -> bool) -> Option<Vec<Batch>> {
         let mut locked: LockedEpochs<'_> = self.lock();
         let EpochsState { life, ledger, seats, spares, .. } = &mut *locked.state;
-        if *life == LifeStage::Over {
+        if *life == LifeStage::ShutDown {
             return None;
         }
         // SAFETY: the seats and the ledger are fields of one `EpochsState`.
@@ -140,7 +140,8 @@ impl Epochs {
         let batches: Vec<Batch> =
             all_or_abort(|| std::iter::from_fn(|| locked.pop_ready()).collect());
         // Slots can keep the `Epochs` alive for a long time, so free its state now, outside the lock.
-        let old: EpochsState = mem::replace(&mut locked.state, EpochsState::new(LifeStage::Over));
+        let old: EpochsState =
+            mem::replace(&mut locked.state, EpochsState::new(LifeStage::ShutDown));
         drop(locked);
         drop(old);
         Some(batches)

@@ -79,7 +79,7 @@ impl Hold {
     }
 
     /// Takes a hold under the manager's lock. This slow path is for any hold on a closed frame, and for a seat whose
-    /// `takes_holds` is false. That usually means the thread's first hold in a frame, and includes every hold on an
+    /// `accepts_holds` is false. That usually means the thread's first hold in a frame, and includes every hold on an
     /// orphaned manager.
     ///
     /// # Safety
@@ -93,7 +93,7 @@ impl Hold {
         let mut seat: LockedSeat<'_> =
             unsafe { member.lock_seat_under(member.epochs.state.lock(), None) };
         let manager: &mut EpochsState = seat.manager.as_mut().expect("it has just been locked");
-        assert!(manager.life != LifeStage::Over, "the manager has ended");
+        assert!(manager.life != LifeStage::ShutDown, "the manager has ended");
 
         let frame: FrameName = wanted.unwrap_or(manager.ledger.open());
         if frame == manager.ledger.open() {

@@ -121,7 +121,7 @@ impl Member {
     ) -> LockedSeat<'a> {
         let mut state: MutexGuard<'_, SeatState> = self.seat.state.lock();
         let EpochsState { life, ledger, seats, spares, .. } = &mut *manager;
-        if *life != LifeStage::Over {
+        if *life != LifeStage::ShutDown {
             // SAFETY: `state` is the seat's own, and the seat, `seats` and `ledger` all belong to one manager.
             unsafe { seats.enrol(&self.seat, &mut state, ledger) };
         }
@@ -154,12 +154,15 @@ impl Epochs {
 
     /// Autoreleases a count now, and returns the work that must be done later. Dropping the result may run user code,
     /// so the caller must first end its `RefCell` borrows.
-    pub(in crate::raw) fn autorelease_later(self: &Arc<Self>, entry: Entry) -> Afterwards {
+    pub(in crate::raw) fn autorelease_deferring_callbacks(
+        self: &Arc<Self>,
+        entry: Entry,
+    ) -> Afterwards {
         self.add(Route::Autorelease, entry)
     }
 
     pub(crate) fn autorelease(self: &Arc<Self>, entry: Entry) {
-        drop(self.autorelease_later(entry));
+        drop(self.autorelease_deferring_callbacks(entry));
     }
 
     /// Retires a count. A barrier releases it once the open frame and all earlier frames are closed and have no hold.

@@ -52,7 +52,7 @@
 //!
 //! | Call | Usually locks | Also takes the manager's lock |
 //! |---|---|---|
-//! | `PoolManager::enter` | The thread's seat | Usually for the thread's first hold in a frame: see `takes_holds` |
+//! | `PoolManager::enter` | The thread's seat | Usually for the thread's first hold in a frame: see `accepts_holds` |
 //! | Dropping a `Frame` | The seat that made the hold | If the hold is in the ledger, as on any closed frame |
 //! | `Frame::pool` | Nothing | If the pool is not in the thread's cache, as on its first use in a frame |
 //! | Retiring a count | The thread's seat | For the first count that the thread retires in a frame |

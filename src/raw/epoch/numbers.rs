@@ -14,13 +14,13 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// How many low bits of a global number are for the frame's own number. The range's index is in the other 20 bits.
-const RANGE_BITS: u32 = 44;
+const FRAME_BITS: u32 = 44;
 /// How many numbers of each range are used. Only the lower half is, so the numbers of different ranges are at least
 /// this far apart.
-const NUMBERS_PER_RANGE: u64 = 1 << (RANGE_BITS - 1);
+const NUMBERS_PER_RANGE: u64 = 1 << (FRAME_BITS - 1);
 /// No manager gets range 0 or this last range. A frame with no valid global number is put in range 0, and a threshold
 /// with none is put in this range, so `passes` returns false for either.
-const LAST_RANGE: u64 = u64::MAX >> RANGE_BITS;
+const LAST_RANGE: u64 = u64::MAX >> FRAME_BITS;
 
 /// The ranges that are free for reuse, and the highest range that was ever taken.
 static RANGES: Mutex<(Vec<u64>, u64)> = Mutex::new((Vec::new(), 0));
@@ -45,7 +45,7 @@ impl NumberRange {
     /// The global number for the manager's frame `number`, or `None` if there is no range or the number is too high.
     fn at(&self, number: u64) -> Option<u64> {
         let range: u64 = self.0?;
-        (number < NUMBERS_PER_RANGE).then_some((range << RANGE_BITS) | number)
+        (number < NUMBERS_PER_RANGE).then_some((range << FRAME_BITS) | number)
     }
 
     pub(super) fn global(&self, frame: u64) -> u64 {
@@ -53,7 +53,7 @@ impl NumberRange {
     }
 
     pub(super) fn threshold(&self, first_frame: u64) -> u64 {
-        self.at(first_frame).unwrap_or(LAST_RANGE << RANGE_BITS)
+        self.at(first_frame).unwrap_or(LAST_RANGE << FRAME_BITS)
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) struct SeatState {
     /// `note_entry` sets this, under the manager's lock, unless the manager is orphaned. Closing a frame clears it in
     /// every seat but the closing thread's, so that thread can enter the next frame without the manager's lock.
     /// `check_entered_or_block_entry` and `gather_holds` also clear it.
-    takes_holds: bool,
+    accepts_holds: bool,
     /// Whether the seat's thread has had a hold on the open frame. Nothing else records that a frame was entered.
     was_entered: bool,
     /// The source location of each hold on the open frame. A free entry is `None`, and its index is in `vacant`.
@@ -87,12 +87,12 @@ impl SeatState {
 
     /// Records that the seat's thread is entering the open frame, and sets whether `try_hold` may add holds.
     ///
-    /// The ledger is passed as proof that the manager is locked. A publication clears `takes_holds` to keep threads out
-    /// of the open frame until it releases that lock. If the flag could be set again without the lock, the publication
-    /// could miss that the frame was entered.
-    pub(super) fn note_entry(&mut self, _locked: &Ledger, takes_holds: bool) {
+    /// The ledger is passed as proof that the manager is locked. A publication clears `accepts_holds` to keep threads
+    /// out of the open frame until it releases that lock. If the flag could be set again without the lock, the
+    /// publication could miss that the frame was entered.
+    pub(super) fn note_entry(&mut self, _locked: &Ledger, accepts_holds: bool) {
         self.was_entered = true;
-        self.takes_holds = takes_holds && self.is_enrolled();
+        self.accepts_holds = accepts_holds && self.is_enrolled();
     }
 
     /// Adds a hold on the open frame. Returns `None` if the seat may not take holds, or if `wanted` names another
@@ -104,7 +104,7 @@ impl SeatState {
         location: &'static Location<'static>,
     ) -> Option<(FrameName, HoldId)> {
         let Enrolment { frame, number } = self.enrolment?;
-        if !self.takes_holds || wanted.is_some_and(|wanted| wanted != frame) {
+        if !self.accepts_holds || wanted.is_some_and(|wanted| wanted != frame) {
             return None;
         }
         let index: usize = self.vacant.pop().unwrap_or_else(|| {
@@ -230,7 +230,7 @@ impl Seats {
         self.enrolled.iter().any(|seat| {
             let mut state: MutexGuard<'_, SeatState> = seat.state.lock();
             // A seat that has not entered must now take the manager's lock to do so, and so waits for the caller.
-            state.takes_holds &= state.was_entered;
+            state.accepts_holds &= state.was_entered;
             state.was_entered
         })
     }
@@ -272,7 +272,7 @@ impl Seats {
             let stays: bool = keeps_own_seat && seat.thread_number == own_thread;
             state.enrolment =
                 stays.then_some(Enrolment { frame: next, number: self.last_enrolment });
-            state.takes_holds &= stays;
+            state.accepts_holds &= stays;
             state.was_entered = false;
             stays
         });
@@ -291,7 +291,7 @@ impl Seats {
             state.empty_into(seat, ledger, spares);
             self.last_enrolment += 1;
             state.enrolment = Some(Enrolment { frame: ledger.open(), number: self.last_enrolment });
-            state.takes_holds = false;
+            state.accepts_holds = false;
         }
     }
 

@@ -463,7 +463,8 @@ impl<'a> RetireList<'a> {
         let mut list: Option<&mut List> = seat.state.list(Route::Retire);
         // With no list, an old version is freed at once. That is sound only when no frame can exist.
         assert!(
-            list.is_some() || seat.manager.as_ref().is_some_and(|it| it.life == LifeStage::Over)
+            list.is_some()
+                || seat.manager.as_ref().is_some_and(|it| it.life == LifeStage::ShutDown)
         );
         afterwards.reserve(list.as_deref_mut(), room, epochs);
         if let Some(list) = &mut list {

@@ -148,7 +148,7 @@ impl Arena {
     /// Any padding before the room becomes a skip.
     ///
     /// # Safety
-    /// The claim's `size` must not be zero. Its `size` and `aligned_at` must be multiples of a word, and its
+    /// The claim's `size` must not be zero. Its `size` and `aligned_offset` must be multiples of a word, and its
     /// `align` a power of two. Before anything else uses the arena, the caller must fill the room with words and
     /// objects that match the claim's weight.
     #[inline(always)]
@@ -156,7 +156,8 @@ impl Arena {
         self.one_thread.write();
         let at: *mut u8 = self.cursor.get();
         let is_padded: bool = claim.align > Word::SIZE;
-        let to_aligned: usize = (at.addr() + claim.aligned_at).wrapping_neg() & (claim.align - 1);
+        let to_aligned: usize =
+            (at.addr() + claim.aligned_offset).wrapping_neg() & (claim.align - 1);
         let padding: usize = if is_padded { to_aligned } else { 0 };
         // This sum cannot overflow: `PagePtr::allocate` checks that no page is near the end of the address space.
         if at.addr() + padding + claim.size > self.limit.get().addr() {
@@ -490,8 +491,8 @@ impl Arena {
         // The pages that were filled last are the most likely to be in the processor's cache, so reverse the list to
         // refill them first. But if the pool used more pages than it may keep, its oldest pages stay at the front. The
         // newest were allocated last, and keeping them would stop the allocator from shrinking after a spike.
-        let oldest: usize = if pages.used > limits.pages { limits.pages } else { 0 };
-        pages.all[oldest..pages.used].reverse();
+        let left_in_place: usize = if pages.used > limits.pages { limits.pages } else { 0 };
+        pages.all[left_in_place..pages.used].reverse();
 
         // Move the pages that stay to the front of the list.
         let mut kept = KeptMemory::default();

@@ -40,7 +40,7 @@ impl Weight {
 pub(in crate::raw) struct Claim {
     pub(in crate::raw) size: usize,
     /// The offset in the room of the byte that must be aligned to `align`. For an object, it is the value's offset.
-    pub(in crate::raw) aligned_at: usize,
+    pub(in crate::raw) aligned_offset: usize,
     pub(in crate::raw) align: usize,
     pub(in crate::raw) weight: Weight,
     /// What to add to `size` to get the claim's share of `Span::bytes`. It wraps if negative. For an object, that share
@@ -51,7 +51,7 @@ pub(in crate::raw) struct Claim {
 impl Claim {
     /// A claim for `size` bytes that are aligned to a word.
     pub(in crate::raw) const fn words(size: usize, weight: Weight) -> Self {
-        Self { size, aligned_at: 0, align: Word::SIZE, weight, extra_bytes: 0 }
+        Self { size, aligned_offset: 0, align: Word::SIZE, weight, extra_bytes: 0 }
     }
 
     /// Returns a claim for the same room as a *gap*, which adds nothing to its span's `len` or `bytes`. A gap reserves

@@ -87,7 +87,7 @@ pub(in crate::raw) struct UnmanagedHeap {
 pub(in crate::raw) struct Excess {
     /// Whether the heap has more than its `Demand` says to keep. Surplus pages are freed gradually, so the next drain
     /// may free some too.
-    pub(in crate::raw) is_decaying: bool,
+    pub(in crate::raw) has_surplus: bool,
     /// How many spare bytes the heap may keep. `is_over_limit` says whether it has more.
     pub(in crate::raw) limit: usize,
     is_over_limit: bool,
@@ -115,14 +115,14 @@ impl UnmanagedHeap {
 
     /// Frees one page or chunk of the excess. Returns false if none was left.
     pub(in crate::raw) fn free_one(&self, excess: Excess) -> bool {
-        (excess.is_decaying && self.heap.shed())
+        (excess.has_surplus && self.heap.shed())
             || (excess.is_over_limit && self.heap.shed_beyond(excess.limit))
     }
 
     /// Records drains and computes the excess, as [`Self::trim`] does, but leaves the excess for the caller to
     /// free.
     pub(in crate::raw) fn count_drains(self: &Arc<Self>, drains: u32) -> Excess {
-        let (census, is_decaying) = self.heap.age(drains);
+        let (census, has_surplus) = self.heap.age(drains);
         let spare: usize = census.shelved_bytes();
 
         let mut allowance = self.allowance.lock();
@@ -141,7 +141,7 @@ impl UnmanagedHeap {
         if needs_watching && !sync::MODELLED {
             reviews().lock().watch(self);
         }
-        Excess { is_decaying, limit, is_over_limit: spare > limit }
+        Excess { has_surplus, limit, is_over_limit: spare > limit }
     }
 
     /// Returns whether any pool has drained since the last review. If none has, the heap gives up its

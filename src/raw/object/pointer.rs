@@ -135,7 +135,7 @@ impl<T: ?Sized> Object<T> {
         let header: HeaderPtr = self.header();
         if !Self::IS_THIN || !destroy::can_destroy_now() {
             // SAFETY: its last strong count has been released.
-            return unsafe { destroy::object(header) };
+            return unsafe { destroy::now_or_later(header) };
         }
         // SAFETY: the caller owns the value, which has not been dropped yet.
         let layout = Layout::for_value(unsafe { self.value.as_ref() });

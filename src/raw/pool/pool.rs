@@ -59,7 +59,7 @@ impl RefUnwindSafe for Pool {}
 pub(super) const fn claim_for<T: Shape + ?Sized>(layout: ObjectLayout) -> Claim {
     Claim {
         size: layout.unpadded_size(),
-        aligned_at: layout.prefix + size_of::<Header>(),
+        aligned_offset: layout.prefix + size_of::<Header>(),
         align: layout.align,
         weight: if T::IS_PLAIN { Weight::PLAIN } else { Weight::WALKED },
         extra_bytes: layout.size() - layout.unpadded_size(),

@@ -120,7 +120,7 @@ impl LinkCache {
             if let Some(drains) = upkeep.count(used_heap) {
                 let excess: Excess = self.heap.trim(drains);
                 self.has_spares.set(excess.limit > 0);
-                upkeep.has_surplus = excess.is_decaying;
+                upkeep.has_surplus = excess.has_surplus;
             }
             self.upkeep.set(upkeep);
         }

@@ -110,7 +110,7 @@ pub(crate) fn offer(entry: Entry) -> Offered {
         offered = Offered::ToGuard(pool.len());
         Afterwards::default()
     };
-    drop(top.with_target(entry, in_pool, Epochs::autorelease_later));
+    drop(top.with_target(entry, in_pool, Epochs::autorelease_deferring_callbacks));
     offered
 }
 

@@ -32,7 +32,8 @@ impl Usage {
     }
 }
 
-/// The worst frame's milliseconds: of the frames in which the thread kept its core, of all frames, and of processor time.
+/// The worst frame's milliseconds: of the frames in which the thread kept its core, of all frames, and of processor
+/// time.
 fn worst_frames(folder: &Path, count: usize) -> [f64; 3] {
     let manager = PoolManager::new();
     let assets = Assets::builder(&manager).source(Folder::new(folder)).threads(2).build().unwrap();
