@@ -14,16 +14,20 @@ macro_rules! pages {
 [assets]: crate::manual::assets
 [common errors]: crate::manual::common_errors
 [compile errors]: crate::manual::compile_errors
+[current pool]: crate::manual::patterns#autorelease-with-no-pool-at-hand
 [from Arc]: crate::manual::from_arc
 [guide]: crate::manual::guide
 [internals]: crate::manual::internals
 [leaks]: crate::manual::leaks
 [limits]: crate::manual::limits
+[linked data]: crate::manual::guide#linked-data
 [model checking]: crate::manual::model_checking
 [patterns]: crate::manual::patterns
 [performance]: crate::manual::performance
 [safety]: crate::manual::safety
 [scratch errors]: crate::manual::compile_errors_scratch
+[scratch memory]: crate::manual::guide#lists-and-maps
+[smooth frames]: crate::manual::guide#smooth-frames
 [variance]: crate::manual::variance
 "]
         #[doc = include_str!(concat!("../docs/", $file))]
@@ -39,6 +43,7 @@ pages! {
     #[cfg(any(not(doctest), feature = "assets"))]
     asset_loaders = "asset-loaders.md";
     asset_reloads = "asset-reloads.md";
+    #[cfg(any(not(doctest), feature = "assets"))]
     asset_stages = "asset-stages.md";
     #[cfg(any(not(doctest), feature = "assets"))]
     assets = "assets.md";
@@ -49,6 +54,7 @@ pages! {
     compile_errors_scratch = "compile-errors-scratch.md";
     from_arc = "from-arc.md";
     from_cocos2d_x = "from-cocos2d-x.md";
+    #[cfg(any(not(doctest), feature = "allocator-api2"))]
     guide = "guide.md";
     internals = "internals.md";
     #[cfg(any(not(doctest), feature = "leak-detection"))]
@@ -57,6 +63,7 @@ pages! {
     // Its example needs `--cfg loom`, so `.ci/packaging` runs it.
     #[cfg(not(doctest))]
     model_checking = "model-checking.md";
+    #[cfg(any(not(doctest), feature = "allocator-api2"))]
     patterns = "patterns.md";
     performance = "performance.md";
     safety = "safety.md";
