@@ -26,14 +26,14 @@ impl Assets {
     /// let assets = Assets::builder(&ebbpool::PoolManager::new()).source(files).build()?;
     ///
     /// let mut signature = [0; 4];
-    /// assets.open("theme.ogg")?.read_exact(&mut signature)?;
+    /// assets.open_stream("theme.ogg")?.read_exact(&mut signature)?;
     /// assert_eq!(&signature, b"OggS");
     /// # Ok::<(), ebbpool::assets::BoxError>(())
     /// ```
     ///
     /// # Errors
     /// If the path leaves the source, or the file is missing or cannot be opened.
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<FileStream, LoadError> {
+    pub fn open_stream(&self, path: impl AsRef<Path>) -> Result<FileStream, LoadError> {
         let source = self.current_source();
         let path = resolve(path.as_ref(), || source.clone())?;
         source
@@ -45,7 +45,7 @@ impl Assets {
     /// true. It lists all the service's layers and mounts, on the calling thread, and loads nothing.
     ///
     /// The root is the empty path. Each result is relative to the root, so it can be passed to
-    /// [`load`](Self::load) or [`open`](Self::open). Files and subfolders whose names begin with a
+    /// [`load`](Self::load) or [`open_stream`](Self::open_stream). Files and subfolders whose names begin with a
     /// dot are left out.
     ///
     /// ```

@@ -263,7 +263,7 @@ fn an_unsupported_compression_method_is_named() {
         patch(&mut archive, METHOD, &[number]);
         let rig = serving(archive);
 
-        for error in [failure(&rig.load("a")), rig.assets.open("a").unwrap_err()] {
+        for error in [failure(&rig.load("a")), rig.assets.open_stream("a").unwrap_err()] {
             assert!(error.to_string().to_lowercase().contains(name), "{error}");
         }
     }
@@ -299,7 +299,7 @@ fn a_reload_reads_an_archive_that_was_replaced_on_disk() {
 fn a_stored_entry_seeks_within_itself() {
     let files: [(&str, &[u8]); 3] = [("before", b"xx"), ("a", b"intro loop"), ("after", b"yy")];
     let mut stream =
-        serving(pack_with(CompressionMethod::Stored, &files)).assets.open("a").unwrap();
+        serving(pack_with(CompressionMethod::Stored, &files)).assets.open_stream("a").unwrap();
     let mut read_from = |target| {
         stream.seek(target).unwrap();
         io::read_to_string(&mut stream).unwrap()
@@ -317,7 +317,7 @@ fn a_deflated_entry_streams_without_being_read_whole() {
     let music = Vec::from_iter((0..1 << 20).map(|_| random.u8(..16)));
     let mut archive = pack(&[("music", &music)]);
 
-    let mut whole = serving(archive.clone()).assets.open("music").unwrap();
+    let mut whole = serving(archive.clone()).assets.open_stream("music").unwrap();
     assert_eq!(whole.rewind().unwrap_err().kind(), io::ErrorKind::Unsupported);
     let mut bytes = Vec::new();
     whole.read_to_end(&mut bytes).unwrap();
@@ -328,7 +328,7 @@ fn a_deflated_entry_streams_without_being_read_whole() {
     // Damage near the end is not met until the reader gets there.
     let near_end = archive.len() - 1000;
     archive[near_end..][..100].fill(0);
-    let mut damaged = serving(archive).assets.open("music").unwrap();
+    let mut damaged = serving(archive).assets.open_stream("music").unwrap();
     let mut start = [0; 4096];
     damaged.read_exact(&mut start).unwrap();
     assert!(start == music[..4096]);
@@ -344,7 +344,7 @@ fn a_deflate64_entry_streams() {
     patch(&mut archive, METHOD, &[DEFLATE64]);
 
     assert_eq!(
-        io::read_to_string(serving(archive).assets.open("a").unwrap()).unwrap(),
+        io::read_to_string(serving(archive).assets.open_stream("a").unwrap()).unwrap(),
         "some text"
     );
 }
@@ -357,7 +357,7 @@ fn a_stream_fails_on_a_wrong_checksum_or_size() {
             let mut archive = pack_with(method, &[("a", b"text")]);
             patch(&mut archive, field, &[value]);
 
-            let stream = serving(archive).assets.open("a");
+            let stream = serving(archive).assets.open_stream("a");
             assert!(!stream.is_ok_and(|it| io::read_to_string(it).is_ok()), "{method} {field:?}");
         }
     }

@@ -37,7 +37,8 @@ fn a_stream_comes_from_the_topmost_layer_can_seek_and_outlives_the_service() {
     rig.assets.mount(Embedded::new([("in/embedded", &b"a part"[..])])).unwrap();
     rig.assets.mount(Bare).unwrap();
 
-    let streams = ["./memory", "disk #1", r"in\embedded", "bare"].map(|it| rig.assets.open(it));
+    let streams =
+        ["./memory", "disk #1", r"in\embedded", "bare"].map(|it| rig.assets.open_stream(it));
     assert!(rig.listed().is_empty());
     drop(rig);
 
@@ -58,7 +59,7 @@ fn open_streams_do_not_hold_up_loads() {
     let rig = Rig::with(&[], |builder| builder.source(Folder::new(disk.path())));
 
     // More than the 32 files that loads may have open at once.
-    let streams = Vec::from_iter((0..40).map(|_| rig.assets.open("a").unwrap()));
+    let streams = Vec::from_iter((0..40).map(|_| rig.assets.open_stream("a").unwrap()));
     assert_eq!(text(&rig.load("a")), "read");
 
     // This line checks that streams are `Send` and `Sync`.
@@ -71,9 +72,9 @@ fn a_bad_path_fails_to_open_or_list_as_it_would_fail_to_load() {
     fs::create_dir(disk.path().join("folder")).unwrap();
     let assets = Rig::with(&[], |builder| builder.source(Folder::new(disk.path()))).assets;
 
-    assert!(matches!(assets.open("../a").unwrap_err().kind(), LoadErrorKind::OutsideSource));
-    assert!(assets.open("folder").unwrap_err().to_string().ends_with("not a regular file"));
-    assert_eq!(assets.open("none").unwrap_err().looked_in(), [disk.path()]);
+    assert!(matches!(assets.open_stream("../a").unwrap_err().kind(), LoadErrorKind::OutsideSource));
+    assert!(assets.open_stream("folder").unwrap_err().to_string().ends_with("not a regular file"));
+    assert_eq!(assets.open_stream("none").unwrap_err().looked_in(), [disk.path()]);
 
     assert!(matches!(assets.list_files("none", true).unwrap_err().kind(), LoadErrorKind::List(_)));
     assert!(matches!(

@@ -26,7 +26,7 @@ fn a_mounted_subfolder_covers_lists_streams_and_reloads_its_own_files_only() {
     becomes(&hero, "scarf");
     assert_eq!(listed(&rig, "", true), ["hero", "in/sled"]);
     assert_eq!(listed(&rig, "in", false), ["in/sled"]);
-    assert_eq!(io::read_to_string(rig.assets.open("hero").unwrap()).unwrap(), "scarf");
+    assert_eq!(io::read_to_string(rig.assets.open_stream("hero").unwrap()).unwrap(), "scarf");
 
     pack.insert("Winter/hero", "hat");
     rig.assets.reload("hero").unwrap();
@@ -50,7 +50,7 @@ fn a_source_under_a_prefix_shows_in_that_folder_and_in_the_folders_above_it() {
     assert!(rig.assets.list_files("dl", true).is_err());
     assert_eq!(listed(&rig, "dlc/sea", false), ["dlc/sea/map"]);
     assert_eq!(listed(&rig, "dlc/sea/in", false), ["dlc/sea/in/ship"]);
-    assert_eq!(io::read_to_string(rig.assets.open("dlc/sea/map").unwrap()).unwrap(), "sea");
+    assert_eq!(io::read_to_string(rig.assets.open_stream("dlc/sea/map").unwrap()).unwrap(), "sea");
 
     let map = rig.load("dlc/sea/map");
     pack.insert("map", "islands");

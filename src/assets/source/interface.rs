@@ -88,7 +88,7 @@ pub trait Source: Send + Sync + 'static {
         self.folders()
     }
 
-    /// Opens a file for [`Assets::open`](crate::assets::Assets::open). The program may keep the stream
+    /// Opens a file for [`Assets::open_stream`](crate::assets::Assets::open_stream). The program may keep the stream
     /// for as long as it likes.
     ///
     /// The default reads the whole file into memory, because the reader from `open` cannot outlive

@@ -13,7 +13,7 @@ enum StreamReader {
     Sequential(Box<dyn Read + Send>),
 }
 
-/// An open file, from [`Assets::open`](crate::assets::Assets::open).
+/// An open file, from [`Assets::open_stream`](crate::assets::Assets::open_stream).
 ///
 /// A stream borrows nothing, so it can move to another thread and outlive the service. It is not
 /// buffered: wrap it in a [`BufReader`](io::BufReader) if you make many small reads.
