@@ -3,14 +3,14 @@
 //! `end_frame`, `advance` and `flush` are its three kinds. `Frame::end` drops its hold, and then runs an `end_frame` if
 //! its frame is still open. All three kinds run the same steps, in [`Barrier::run`]:
 //!
-//! 1. **Close** the open frame and open the next. First, the frame adopts any [strays](super::strays), which are counts
+//! 1. **Close** the open frame and open the next. First, the frame adopts any [strays], which are counts
 //!    that were autoreleased with no pool to take them.
 //! 2. **Wait** until each frame that is due has no hold or is overdue. Only `end_frame` and `Frame::end` do this.
 //! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
 //! 4. **Drain** the queue, if it is this barrier's [turn](super::turn), or if the barrier that has the turn needs an
 //!    assistant. Every kind but `advance` first waits for the turn, for at most `barrier_timeout`.
-//! 5. Destroy this thread's `ThreadBound` values that other threads have dropped, and so [sent home](super::sent_home).
-//! 6. **Report**, and now and then free surplus memory (see [decay](super::decay)).
+//! 5. Destroy this thread's `ThreadBound` values that other threads have dropped, and so [sent home](sent_home).
+//! 6. **Report**, and now and then free surplus memory (see [decay]).
 //!
 //! The steps hand [`Locks`], which is the barrier lock and the manager's lock, from one to the next. A step that waits
 //! or runs destructors drops both locks and takes them again, so a barrier with nothing to destroy usually takes them

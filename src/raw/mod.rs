@@ -54,7 +54,7 @@
 //! |---|---|
 //! | [`sync`] | Locks and atomics from either std or loom, and thread ids from `thread_id` |
 //! | [`one_copy`] | The check that nothing passes between two copies of this crate |
-//! | [`panic`] | Catching, storing and resuming panics |
+//! | [`panic`](mod@panic) | Catching, storing and resuming panics |
 //! | [`poison`] | Telling AddressSanitizer which bytes are unused |
 //! | [`blocks`] | Memory for objects that are not in pages, and its reuse |
 //! | [`header`] | The counts, the type's table, and the words of a page |
