@@ -42,6 +42,7 @@ pages! {
     asset_watching = "asset-watching.md";
     #[cfg(any(not(doctest), feature = "assets"))]
     asset_loaders = "asset-loaders.md";
+    #[cfg(any(not(doctest), feature = "assets"))]
     asset_reloads = "asset-reloads.md";
     #[cfg(any(not(doctest), feature = "assets"))]
     asset_stages = "asset-stages.md";

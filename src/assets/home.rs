@@ -373,6 +373,9 @@ impl<D, T> HomeStage<D, T> {
     /// then. Once woken, that thread should call [`Assets::run_stages`](super::Assets::run_stages), which calls
     /// `wake` again if it runs out of time with work left. `wake` may run on any thread, and must not block.
     ///
+    /// `wake` is not called when a [`ThreadBound`] is sent back to the home thread, as after an eviction. To free those
+    /// values promptly, also call `run_stages` once for each frame that the thread draws.
+    ///
     /// ```
     /// use ebbpool::assets::HomeStage;
     ///
