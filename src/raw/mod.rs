@@ -1,14 +1,15 @@
-//! The unsafe core: all of the crate's `unsafe` code, and all the code that its soundness depends on. Nothing that
-//! this module exports has an unchecked contract, so no edit elsewhere can cause undefined behaviour. The manual's
-//! page on internals has a glossary.
+//! The unsafe core: all of the crate's `unsafe` code, and all the code that its soundness depends on. No safe function
+//! that this module exports has an unchecked contract, and the rest of the crate has no `unsafe` code, so no edit
+//! elsewhere can cause undefined behaviour. The manual's page on internals has a glossary.
 //!
 //! # The algorithm
 //!
 //! An **object** is a header followed by a value. The header points to a table that describes the value's type, and
 //! holds the strong and weak reference counts in one atomic word. To own "a count" of an object is to own one such
 //! reference. An object is **unique** while it has one strong count and no `Weak`, and is **shared** once it gains
-//! another count of either kind. `Ref::new` gives an object its own allocation, a **block**. The thread that frees the
-//! object keeps the block for the next object of that size.
+//! another count of either kind. An **unshared** object has never been shared, whereas a shared object may become
+//! unique again. `Ref::new` gives an object its own allocation, a **block**. The thread that frees the object keeps the
+//! block for the next object of that size.
 //!
 //! A **pool** holds counts that are to be released together. It creates objects by bumping a cursor through **pages**
 //! of up to 32 KiB, and owns the first count of each object. When a pool is handed a count of an existing object, it
@@ -28,8 +29,8 @@
 //! After the drain, the pool is **recycled**: it keeps some of its pages to fill again, and returns the rest to its
 //! **heap**, a store of idle pages that several pools use. A page with no pins is reused whole. In any other page, a
 //! pool fills each **hole**, or run of unpinned lines. If an object does not fit the current hole, and moving on to the
-//! next would waste too much room, the object **overflows**: it gets a block, and the page gets a record. A value that
-//! is too large for a page always gets a block.
+//! next would waste too much room, the object **overflows**: it gets a block, and the page gets a record. A value of
+//! more than 4 KiB, or one aligned to more than 256 bytes, counts as too large for a page, and always gets a block.
 //!
 //! A page's **owner** is the pool or heap that has the page. A pinned page that its heap does not want goes to the
 //! process-wide **commons**, where it has no owner. It stays there until a pool adopts it, or until a thread frees its
@@ -39,12 +40,15 @@
 //! from **chunks**, which are allocations that hold no objects. Recycling the pool reclaims all of its scratch memory
 //! at once.
 //!
-//! A **guard** is an `AutoreleasePool`, which drains its pool when it is dropped. A **manager** has one open
-//! **frame**, with a pool for each thread. A **hold** on a frame keeps the frame's pools from being drained. A
-//! **barrier** closes the open frame, and drains the closed frames that have no hold, oldest first. If a frame is
-//! held too long, the pools of later frames may be drained before it. A **retired** count is different: it always
-//! waits for every earlier frame. So a frame can read a **slot**, a `Ref` that other threads may replace, without
-//! taking a count.
+//! A **guard** is an `AutoreleasePool`, which drains its pool when it is dropped. A **manager** has one open **frame**,
+//! with a pool for each thread. A **hold** on a frame keeps the frame's pools from being drained. A **barrier** closes
+//! the open frame, opens the next, and drains the closed frames that have no hold, oldest first. So a held frame
+//! normally delays the pools of later frames too. If the frame is held too long, those pools are drained ahead of it.
+//! The barrier itself is safe code, in `crate::frame`.
+//!
+//! To **retire** a count is to give it to a manager, which keeps it until the frame that is open now and all earlier
+//! frames are closed and have no hold, however long that takes. A **slot** is a `Ref` that any thread may replace, and
+//! replacing it retires the old value's count. So a thread that holds a frame can read a slot without taking a count.
 //!
 //! # The modules
 //!

@@ -1,8 +1,8 @@
 //! Synchronisation primitives that come from std in a normal build, and from loom in a model-checking build.
 //!
-//! All synchronisation that safety depends on uses these types, so that loom can check it. The exceptions are the
-//! plain locks in `epoch::numbers` and in the leak registry, which are std's. The registry's locks have separate
-//! models.
+//! All synchronisation that safety depends on uses these types, so that loom can check it. The exceptions, which are
+//! std's, are `Arc`, the `OnceLock` in `epoch::member`, and the locks in `epoch::numbers` and in the leak registry. The
+//! registry's locks have separate models.
 
 use std::sync::PoisonError;
 use std::time::Duration;

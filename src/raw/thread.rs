@@ -1,7 +1,7 @@
 //! All of the core's thread-local state. Nothing in it points into a call stack.
 //!
-//! `ThreadState` holds plain fields, and has no destructor. A *lazy local* is a value that does need one: it is
-//! created on first use, and dropped when the thread exits.
+//! `ThreadState` is never dropped, so it can be used even while the thread exits. A *lazy local* is a thread-local
+//! value that does need to be dropped: it is created on first use, and dropped when the thread exits.
 //!
 //! Each group of fields in `ThreadState` is written by only one module: `frame_pools` by `epoch::hold`, `lanes` by
 //! `shared_pool::lanes`, and `top` by `stack::link`. Those modules dereference the pointers in their fields, so
@@ -78,7 +78,7 @@ pub(super) struct ThreadState {
 
     /// The top `Link` of this thread's stack of pools, or null.
     pub(super) top: Cell<*const ()>,
-    /// How many drains, of guards or managers, are running.
+    /// How many drains of guards, managers or `SharedPool`s are running. `stack::as_drain` counts them.
     pub(super) drains: Cell<u32>,
 
     id: Cell<Option<ThreadId>>,
