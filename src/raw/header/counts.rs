@@ -145,7 +145,7 @@ impl Counts {
     /// Releases a count that [is unique](Self::is_unique).
     ///
     /// # Safety
-    /// The caller must own the count that it releases.
+    /// The caller must own the count that it releases, and that count must be unique.
     #[inline(always)]
     pub(in crate::raw) unsafe fn release_unique(&self) {
         // Relaxed: there is no other reference to the object.
