@@ -6,6 +6,8 @@
 //! lines of the page that it touches, so that they are not reused. The **commons** holds the pages that have survivors,
 //! and that no arena or heap wants.
 //!
+//! A full-size page is 32 KiB. When a pool's first page has to be allocated, it is usually a **short page** of 4 KiB.
+//!
 //! ```text
 //!                   recycle           unwanted, with survivors
 //! allocator ──▶ arena ────▶ heap ──────────────────────────────▶ commons ──its last survivor is freed──▶ allocator
