@@ -10,9 +10,11 @@ use crate::raw::thread::Dead;
 /// How a drain that is running on this thread destroys dead objects. It holds no counts: the code that releases a
 /// pool's counts borrows a `Drain`, and destroys objects as the `Drain` directs.
 pub(crate) struct Drain {
-    /// Whether the drain calls destructors itself. It is false if the stack is too deep, or if the drain is queueing.
+    /// Whether the drain calls destructors itself. It is false if the stack is too deep, or if `is_queueing` is set. A
+    /// budget alone does not make it false.
     pub(in crate::raw) destroys_directly: bool,
-    /// Whether the drain leaves dead objects in an open queue, rather than destroying them before it returns.
+    /// Whether the drain leaves dead objects in an open queue, rather than destroying them before it returns. Only
+    /// `Drain::queueing` sets this. It is not the `QUEUEING` flag, which says only that the thread has a queue open.
     is_queueing: bool,
     _this_thread: ThisThread,
 }
@@ -49,8 +51,9 @@ impl Drain {
         }
     }
 
-    /// Returns a drain that destroys or queues each object as dropping a `Ref` would, so that a budget can stop
-    /// between any two objects.
+    /// Returns a drain that destroys or queues each object as dropping a `Ref` would, so that a budget can stop between
+    /// any two objects. It is for a `SharedPool` that was dropped at the depth limit or while a queue was open. A
+    /// barrier uses `run` instead, even if it has a budget.
     pub(in crate::raw) fn queueing() -> Self {
         Self { destroys_directly: false, is_queueing: true, _this_thread: ThisThread(PhantomData) }
     }

@@ -7,7 +7,8 @@
 //! length recurses through only its first `MAX_DEPTH` nodes, and the loop destroys the rest.
 //!
 //! A drain may have a *budget*, a limit on the time that it takes. Such a drain opens a dead queue from the start, so
-//! that it can stop between any two destructors.
+//! that it can stop between any two destructors. If the stack has room, the drain still calls the destructor of each
+//! object whose last count it releases. The queue gets the objects that die inside those destructors.
 //!
 //! A panic never unwinds out of a nested destructor, since a second panic in the parent's destructor would abort
 //! the process. The first panic is stored, and resumes when the outermost destructor or drain has finished.
