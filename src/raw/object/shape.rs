@@ -102,8 +102,8 @@ unsafe fn destroy<T: Shape + ?Sized>(header: HeaderPtr) {
     }
 }
 
-/// Destroys `first` and the objects that follow it, for as long as they have the same type and are unshared. It
-/// stops at `end`, or after `most` objects. These objects were never pinned, so there is no memory to free.
+/// Destroys `first` and the objects that follow it, for as long as they have the same type and are unique. It stops at
+/// `end`, or after `most` objects. These objects were never pinned, so there is no memory to free.
 ///
 /// # Safety
 /// `first` must be a `T` whose count is unique, in a span that extends to `end`. The caller must own the pool's
