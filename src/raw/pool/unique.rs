@@ -1,4 +1,5 @@
-//! `Unique`: a pointer to a new object, which can be mutated until it is shared.
+//! `Unique`: a pointer to a new object, which can be mutated until `Unique::share` turns the pointer into a `Borrowed`.
+//! That call adds no count, so the object is still unshared as far as a drain is concerned.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};

@@ -6,7 +6,8 @@
 //! visited.
 //!
 //! Some drains may queue an object instead of destroying it at once: those that begin at the depth limit, and those
-//! from `Drain::queueing`. Their walks pin every object that they read, even a unique one.
+//! from `Drain::queueing`. Their walks pin every object that they read, even a unique one. A barrier's budget does not
+//! have this effect: its walks still destroy unique objects in place.
 
 use super::entries::{self, Tally};
 use crate::raw::destroy::Drain;
