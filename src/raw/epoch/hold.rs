@@ -2,8 +2,10 @@
 //! that frame.
 //!
 //! A hold on the open frame is usually recorded in its thread's seat, and moves to the ledger when the frame closes.
-//! Dropping a hold only removes that record, and wakes any barrier that is waiting for a hold. It releases no counts,
-//! unless it was the last thing that kept the manager alive.
+//! Dropping a hold removes it from the seat or the ledger. Removing it from the ledger wakes any barrier that is
+//! waiting for a hold. If it was the last hold on a closed frame, the frame's pools and autoreleased lists become
+//! ready, for a barrier to drain. The drop itself releases no counts, unless the hold was the last thing that kept the
+//! manager alive.
 
 use std::panic::Location;
 use std::ptr::NonNull;

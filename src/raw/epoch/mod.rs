@@ -23,6 +23,7 @@
 //! | ledger | A manager's record of its holds, and of the pools and lists that wait for those holds to end |
 //! | seat | One thread's holds and lists in the open frame. They move to the ledger when the frame closes |
 //! | the manager's lock | The lock of [`Epochs`], which guards the ledger |
+//! | orphaned | Said of a manager that has no `PoolManager` handle left, and that only holds keep alive |
 //! | ended | Said of a manager that has shut down, because it had no `PoolManager` handle and no hold left |
 //!
 //! | File | Has |
