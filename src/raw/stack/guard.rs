@@ -88,8 +88,9 @@ impl AutoreleasePool {
         let pool: &Pool = self;
         link.cache.made_by.check();
 
-        // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no `Key` refers to a guard's
-        // pool. Each walk runs to its end, so any objects that remain need neither a release nor a destructor.
+        // SAFETY: the guard is borrowed mutably, so nothing borrows the pool, and no `Key` refers to a guard's pool.
+        // This closure is called only if the pool holds nothing but unshared plain objects, or once every walk has run
+        // to its end and the pool is empty. Either way, nothing that remains needs a release or a destructor.
         let recycle = || unsafe {
             pool.recycle(FOR_NEXT_GUARD);
             link.cache.count_drain();

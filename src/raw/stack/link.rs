@@ -78,7 +78,7 @@ pub(super) struct LinkCache {
     /// How many more links the idle list may take.
     vacancies: Cell<u32>,
     upkeep: Cell<Upkeep>,
-    /// Whether the heap had any spare pages when it was last trimmed.
+    /// Whether the last trim allowed the heap to keep any spare pages or chunks.
     has_spares: Cell<bool>,
 }
 

@@ -83,7 +83,7 @@ pub(crate) fn draining<R>(epochs: &Arc<Epochs>, drain: impl FnOnce() -> R) -> R 
     attach(epochs).link().clearing(drain)
 }
 
-/// Whether a drain of any guard or manager is running on this thread.
+/// Whether this thread is inside `as_drain`, for the drain of a guard, a manager or a `SharedPool`.
 #[inline]
 pub(crate) fn is_draining() -> bool {
     thread::with(|thread| thread.drains.get() > 0)
@@ -138,7 +138,8 @@ pub(crate) fn contains(address: usize) -> bool {
 
 /// Returns the number of guards, attachments and running drains on this thread's stack.
 ///
-/// The global manager, which receives autoreleases when the stack is empty, is not counted.
+/// A drain is counted if it is a manager's, or if it is that of a guard that was not on top. The global manager, which
+/// receives autoreleases when the stack is empty, is not counted.
 #[must_use]
 pub fn depth() -> usize {
     let mut depth: usize = 0;
