@@ -14,7 +14,8 @@ impl<T: ?Sized> Ref<T> {
     /// Gives this reference to the top of this thread's stack of pools, to be released when that pool is drained.
     ///
     /// The stack has an entry for each open `AutoreleasePool`, each attached manager (see `PoolManager::attach`) and
-    /// each drain that is running on the thread. A `Frame` is not on the stack.
+    /// each manager that is draining on the thread. An `AutoreleasePool` counts as the top while it drains. A `Frame`
+    /// is never on the stack, and nor is a `SharedPool`, even while it drains.
     ///
     /// If the stack is empty, the count goes to the [global manager](PoolManager::global). If the program has never
     /// asked for the global manager, the count goes instead to the next frame that any manager closes.

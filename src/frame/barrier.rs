@@ -6,10 +6,13 @@
 //! 1. **Close** the open frame and open the next. First, the frame adopts any [strays], which are counts
 //!    that were autoreleased with no pool to take them.
 //! 2. **Wait** until each frame that is due has no hold or is overdue. Only `end_frame` and `Frame::end` do this.
-//! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach.
+//! 3. **Gather** into the [queue](super::queue) the batches that no hold can reach. A batch stays blocked there while
+//!    an earlier frame is held, until `deadlines` lets it pass that frame. A pool whose objects have no destructor and
+//!    were never shared may skip the queue, and be reset at once: see `Barrier::gather`.
 //! 4. **Drain** the queue, if it is this barrier's [turn](super::turn), or if the barrier that has the turn needs an
 //!    assistant. Every kind but `advance` first waits for the turn, for at most `barrier_timeout`.
-//! 5. Destroy this thread's `ThreadBound` values that other threads have dropped, and so [sent home](sent_home).
+//! 5. Destroy the `ThreadBound` values that were [sent home](sent_home): those that this thread created and another
+//!    thread dropped.
 //! 6. **Report**, and now and then free surplus memory (see [decay]).
 //!
 //! The steps hand [`Locks`], which is the barrier lock and the manager's lock, from one to the next. A step that waits
@@ -23,7 +26,7 @@
 //! ├─ close                         moves each seat's holds and lists to the ledger
 //! ├─ wait_for_holds                the end of a frame's last hold makes its pools ready
 //! └─ gather_and_drain
-//!    ├─ gather                     moves the ready batches to the queue, and admits them
+//!    ├─ gather                     moves the ready batches to the queue, and admits those that need not wait
 //!    └─ drain                      takes the turn
 //!       └─ drain_once              works out the time allowed, and selects the batches
 //!          └─ release              drops both locks

@@ -40,7 +40,7 @@ impl Default for PoolManagerBuilder {
 
 impl PoolManager {
     /// Returns the process-wide manager. `Ref::autorelease` gives objects to it when the calling thread has no
-    /// `AutoreleasePool` open, no manager attached and no drain running.
+    /// `AutoreleasePool` open, no manager attached and no manager draining.
     ///
     /// It has the default settings, unless [`PoolManagerBuilder::build_global`] was called first.
     #[must_use]

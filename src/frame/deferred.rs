@@ -37,7 +37,7 @@ impl<T: Send> Unpin for Deferred<T> {}
 const PRESENT: &str = "a Deferred has its value until it goes";
 
 impl<T: Send> Deferred<T> {
-    /// Moves the value to the heap.
+    /// Moves the value into an allocation of its own, as `Box::new` does.
     #[must_use]
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn new(manager: &PoolManager, value: T) -> Self {

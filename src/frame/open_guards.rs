@@ -14,8 +14,8 @@ thread_local! {
     static LAST_LEN: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// Warns if `Ref::autorelease` has filled a guard to `FLOOD_COUNTS` counts or more. Its caller may not know that the
-/// guard exists.
+/// Warns if `Ref::autorelease` has filled a guard to `FLOOD_COUNTS` counts or more. The code that calls
+/// `Ref::autorelease` may not know that the guard exists.
 #[inline]
 pub(super) fn note_autorelease(len: usize) {
     if len >= FLOOD_COUNTS {

@@ -57,7 +57,8 @@ pub struct FrameReport {
     /// Whether this call was allowed more time than the drain budget, because garbage had been arriving faster than
     /// barriers cleared it.
     pub stretched: bool,
-    /// The size of the empty pages that the manager keeps for reuse, as of its last drain.
+    /// The size of the empty pages and the unused scratch memory that the manager keeps for reuse, as of its last
+    /// drain.
     pub spare_bytes: usize,
     /// The largest number of counts that any one barrier of this manager has found waiting to be released.
     pub high_water: usize,
