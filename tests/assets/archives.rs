@@ -285,6 +285,10 @@ fn a_reload_reads_an_archive_that_was_replaced_on_disk() {
     becomes(&handle, "overwritten");
 
     std::fs::write(&draft, pack(&[("a", b"renamed"), ("c", b"")])).unwrap();
+    if cfg!(windows) {
+        // Wine, like older versions of Windows, can move an open file away but cannot rename another over it.
+        std::fs::rename(&path, folder.path().join("old")).unwrap();
+    }
     std::fs::rename(&draft, &path).unwrap();
     rig.assets.reload("a").unwrap();
     becomes(&handle, "renamed");
