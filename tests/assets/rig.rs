@@ -26,6 +26,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// | `&path` | Keeps a handle |
 /// | `read:path` | Reads that file, and puts its text |
 /// | `part:label` | Adds a sub-asset, which has the same text and handles as the file, but no parts |
+/// | `link:label` | Does the same, and gives the sub-asset a handle to the one that was added before it |
 /// | `gate:name` | Blocks until the test opens that gate |
 /// | `size:n` | Reserves `n` bytes, and sets the asset's size to `n` |
 /// | `fail` | Returns an error |
@@ -85,7 +86,9 @@ impl Script {
                     context.set_size(size.parse()?);
                 }
                 (_, Some(("read", path))) => words.push(String::from_utf8(context.read(path)?)?),
-                (_, Some(("part", label))) => labels.push(label),
+                (_, Some((kind @ ("part" | "link"), label))) => {
+                    labels.push((label, kind == "link"))
+                }
                 _ if word == "fail" => return Err(std::fmt::Error.into()),
                 _ if word == "panic" => panic!("scripted"),
                 _ => words.push(word.to_owned()),
@@ -98,8 +101,13 @@ impl Script {
             handles,
             _probe: self.graveyard.probe(0),
         };
-        for label in labels {
-            _ = context.add_sub_asset(label, doc(Vec::new(), handles.clone()), 100)?;
+        let mut previous = None;
+        for (label, is_linked) in labels {
+            let mut held = handles.clone();
+            if is_linked {
+                held.extend(previous);
+            }
+            previous = Some(context.add_sub_asset(label, doc(Vec::new(), held), 100)?);
         }
         Ok(doc(parts, handles))
     }

@@ -267,3 +267,24 @@ fn an_edit_that_closes_a_cycle_of_handles_through_sub_assets_fails_and_leaks_not
     drop((x, y));
     rig.unload_until(|| rig.listed().is_empty());
 }
+
+#[test]
+fn a_part_loads_beside_a_sibling_whose_reload_keeps_failing() {
+    let rig = Rig::new(1, &[("ship", "1 part:mast"), ("dock", "@ship")]);
+    let dock = rig.load("dock");
+    let events = rig.assets.subscribe();
+    text(&dock);
+
+    // The edit makes a cycle, so `ship` and `dock` keep their old values however often they are reloaded.
+    rig.save("ship", "2 @dock part:mast");
+    assert_eq!(next_events(&events, 2), ["failed dock", "failed ship"]);
+    rig.unload_until(|| rig.listed() == ["dock", "ship"]);
+
+    let mast = rig.load("ship#mast");
+    assert_eq!(text(&mast), "2 [[1]]");
+    assert!(rig.script.runs().len() < 20);
+
+    rig.save("ship", "3 part:mast");
+    becomes(&mast, "3");
+    becomes(&dock, "[3]");
+}

@@ -173,6 +173,7 @@ impl State {
         record.phase = Phase::Pending;
         record.generation = self.generation;
         record.caching.is_outdated = false;
+        record.caching.reloaded_for_checksum = None;
 
         let bytes: u64 = record.bytes.take().unwrap_or(0);
         let outcome: Option<Result<(), LoadError>> = record.entry.status().outcome.take();

@@ -135,6 +135,7 @@ impl State {
         record.phase = Phase::Done;
         record.generation = generation;
         record.caching.is_outdated = false;
+        record.caching.reloaded_for_checksum = None;
         record.caching.is_uncacheable = has_uncacheable_dependency || !record.links.held.is_empty();
         record.links.published_held =
             if bytes.is_some() { record.links.held.clone() } else { Vec::new() };

@@ -174,6 +174,8 @@ pub(super) struct Caching {
     /// Whether the last reload failed, leaving a value that is older than the file. Such a value is not cached, so
     /// that a later request does not get it.
     pub(super) is_outdated: bool,
+    /// The checksum of a sibling's newer bytes, if the service has already reloaded this record to match them.
+    pub(super) reloaded_for_checksum: Option<u32>,
 }
 
 /// Where a record stands with the limit on the depth of dependencies.

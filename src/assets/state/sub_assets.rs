@@ -8,7 +8,8 @@
 //!
 //! An evicted member is decoded again while the other members, its **siblings**, keep their values. The file may
 //! have changed in between, and no frame may see parts of two versions. So each member stores a checksum of the
-//! bytes that it was made from. If a run's checksum differs from a sibling's, the whole family is reloaded.
+//! bytes that it was made from. If a run's checksum differs from a sibling's, the whole family is reloaded. A
+//! sibling that then fails keeps its old value, as any asset does, and the others go ahead without it.
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
@@ -248,15 +249,28 @@ impl State {
             let is_same_loader: bool = old.file == family.file && old.file_type == family.file_type;
             is_same_loader && family.checksum.is_some_and(|new| new != old.checksum)
         };
-        // A reload would not change a sibling that the program inserted, or one that has just failed in the open
-        // reload.
-        let differs = |record: &Record| -> bool {
+        let can_be_reloaded = |record: &Record| -> bool {
+            match &record.reload_result {
+                Some(result) => result.is_ok(),
+                // Asking again for a reload that has already failed with these bytes would never end.
+                None if record.caching.is_outdated => {
+                    record.caching.reloaded_for_checksum != family.checksum
+                }
+                None => record.has_value(),
+            }
+        };
+        let differs = |id: &Id| -> bool {
+            let record: &Record = &self.records[id];
             matches!(record.phase, Phase::Done)
                 && record.inserted.is_none()
-                && record.reload_result.as_ref().map_or(record.has_value(), Result::is_ok)
+                && can_be_reloaded(record)
                 && record.decoding.as_deref().is_some_and(is_of_other_bytes)
         };
-        let has_changed: bool = siblings.iter().any(|id| differs(&self.records[id]));
+        let differing: Vec<Id> = siblings.iter().copied().filter(differs).collect();
+        let has_changed: bool = !differing.is_empty();
+        for id in differing {
+            self.record(id).caching.reloaded_for_checksum = family.checksum;
+        }
         let is_reloading: bool = siblings.iter().any(|&id| self.reloads.includes(id));
 
         // A frame that is older than any sibling's last reload may know the file by an older version.
