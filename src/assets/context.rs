@@ -3,7 +3,7 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt;
 use std::panic::Location;
@@ -106,8 +106,10 @@ pub struct LoadContext<'a> {
     has_read_settings: Cell<bool>,
     /// The dependencies that the loader has asked for. Its worker may run them while it waits for another.
     asked: RefCell<Vec<Id>>,
-    sub_assets: RefCell<BTreeMap<Id, Output>>,
-    has_sub_asset: Cell<bool>,
+    /// The path and type of every sub-asset that the loader has added.
+    added: RefCell<BTreeSet<(PathBuf, TypeId)>>,
+    /// The added sub-assets that needed a value.
+    sub_assets: RefCell<Vec<Output>>,
     has_staged_sub_asset: Cell<bool>,
     /// The sum of the checksums of the files that have been read.
     checksum: Cell<u32>,
@@ -129,15 +131,15 @@ impl<'a> LoadContext<'a> {
             default_size: Cell::default(),
             has_read_settings: Cell::default(),
             asked: RefCell::default(),
+            added: RefCell::default(),
             sub_assets: RefCell::default(),
-            has_sub_asset: Cell::default(),
             has_staged_sub_asset: Cell::default(),
             checksum: Cell::default(),
         }
     }
 
     pub(super) fn has_sub_asset(&self) -> bool {
-        self.has_sub_asset.get()
+        !self.added.borrow().is_empty()
     }
 
     pub(super) fn checksum(&self) -> u32 {
@@ -161,7 +163,7 @@ impl<'a> LoadContext<'a> {
             return Err(LoadError::new(self.file, LoadErrorKind::UnusedSettings { type_name }));
         }
 
-        let mut outputs: Vec<Output> = self.sub_assets.take().into_values().collect();
+        let mut outputs: Vec<Output> = self.sub_assets.take();
         if let Some(receiver) = receiver {
             let bytes: u64 = self.stated_size.get().unwrap_or(self.default_size.get());
             outputs.push(Output {
@@ -306,7 +308,9 @@ impl<'a> LoadContext<'a> {
     }
 
     /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
-    /// size in memory. Keep the handle in the file's own asset, or drop it.
+    /// size in memory. Keep the handle in the file's own asset or in a later sub-asset, or discard it with `_ =`.
+    ///
+    /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label.
     ///
     /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but
     /// each is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again.
@@ -333,8 +337,8 @@ impl<'a> LoadContext<'a> {
     /// ```
     ///
     /// # Errors
-    /// If the label contains a `..` that climbs out of the label. Any other text is a valid label, and labels are
-    /// compared as paths are. If a label is added twice with the same type, the later value is kept.
+    /// [`DuplicateLabel`](LoadErrorKind::DuplicateLabel) if this call of the loader has already added a sub-asset with
+    /// the same label and type. [`InvalidLabel`](LoadErrorKind::InvalidLabel) for a label such as `hull/..`.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn add_sub_asset<T: Send + Sync + 'static>(
         &self,
@@ -349,7 +353,8 @@ impl<'a> LoadContext<'a> {
     /// finish, such as a texture. The service must have [a stage](super::AssetsBuilder::stage) from `D` to `T`.
     /// None of the file's assets is ready until all of the file's stages have run.
     ///
-    /// Any of those stages may be what reads the load's settings, so such a load never fails for unused settings.
+    /// A load with such a part never fails with [`UnusedSettings`](LoadErrorKind::UnusedSettings), because a stage may
+    /// read the settings later.
     ///
     /// # Errors
     /// If there is no such stage, or as for `add_sub_asset`.
@@ -383,24 +388,28 @@ impl<'a> LoadContext<'a> {
         bytes: u64,
     ) -> Result<Handle<T>, LoadError> {
         let literal: PathBuf = self.path_of(label);
-        let path: PathBuf = path_within_source(&literal)?;
         let prefix: PathBuf = self.path_of("");
-        if !path.as_os_str().as_encoded_bytes().starts_with(prefix.as_os_str().as_encoded_bytes()) {
-            return Err(LoadError::new(&literal, LoadErrorKind::OutsideSource));
+        let keeps_prefix = |path: &PathBuf| -> bool {
+            path.as_os_str().as_encoded_bytes().starts_with(prefix.as_os_str().as_encoded_bytes())
+        };
+        let Some(path) = path_within_source(&literal).ok().filter(keeps_prefix) else {
+            return Err(LoadError::new(&literal, LoadErrorKind::InvalidLabel));
+        };
+        if !self.added.borrow_mut().insert((path.clone(), TypeId::of::<T>())) {
+            return Err(LoadError::new(&literal, LoadErrorKind::DuplicateLabel));
         }
 
         let shared: &Arc<Shared> = self.host.shared();
         let wanted = Wanted { path: &path, settings: &self.job.settings, line: Location::caller() };
         let (receiver, entry, needs_value) =
             shared.change(|state| state.add_sub_asset::<T>(self.job.id, self.file, wanted));
-        self.has_sub_asset.set(true);
         let bytes: u64 = bytes.min(LARGEST_SIZE);
         self.default_size.set(self.default_size.get().saturating_sub(bytes));
         let path: Arc<Path> = entry.path().clone();
         let handle = Handle::new(shared, Some(receiver), entry, true);
         if needs_value {
             let output = Output { receiver, path, loaded, bytes, must_read_settings: false };
-            let _earlier: Option<Output> = self.sub_assets.borrow_mut().insert(receiver, output);
+            self.sub_assets.borrow_mut().push(output);
         }
         Ok(handle)
     }

@@ -101,6 +101,10 @@ pub enum LoadErrorKind {
         /// The type that was asked for.
         type_name: &'static str,
     },
+    /// A loader added two sub-assets of the same type with the same label.
+    DuplicateLabel,
+    /// A loader gave a sub-asset a label in which a `..` removes the start of the label, such as `hull/..`.
+    InvalidLabel,
     /// A loader added a staged sub-asset, but the service has no [stage](super::AssetsBuilder::stage) for it.
     #[non_exhaustive]
     NoStage {
@@ -223,6 +227,11 @@ impl fmt::Display for LoadErrorKind {
             Self::NoSuchSubAsset { type_name } => {
                 write!(formatter, "the file has no sub-asset of the type `{type_name}` with this label")
             }
+            Self::DuplicateLabel => formatter.write_str(
+                "the loader added two sub-assets of one type with this label; labels are compared as paths are",
+            ),
+            Self::InvalidLabel => formatter
+                .write_str("a label is read as a path, and `..` must not remove its first part"),
             Self::NoStage { type_name } => {
                 write!(formatter, "there is no `{type_name}`; add one with `AssetsBuilder::stage`")
             }

@@ -199,19 +199,28 @@ fn a_group_of_one_part_learns_of_the_failed_handles_that_its_loader_took() {
 }
 
 #[test]
-fn the_later_value_of_a_label_is_kept_even_if_the_earlier_was_staged() {
+fn a_label_that_repeats_or_leaves_its_file_is_refused() {
     let rig = Rig::with(&[("a", "")], |builder| {
         builder.stage(HomeStage::new(|number: u8| Ok(u32::from(number)))).loader_fn(
             &[],
             |_, context| {
-                _ = context.add_staged_sub_asset::<u8, u32>("x", 1, 4)?;
-                _ = context.add_sub_asset("x", 2_u32, 4)?;
+                _ = context.add_staged_sub_asset::<u8, u32>("x/y", 1, 4)?;
+                // Another type may have the same label.
+                _ = context.add_sub_asset("x/y", 2_u64, 8)?;
+
+                let refusal = |label| context.add_sub_asset(label, 3_u32, 4).unwrap_err();
+                for label in ["x/y", "x//y", r"x\y", "x/z/../y"] {
+                    assert!(matches!(refusal(label).kind(), LoadErrorKind::DuplicateLabel));
+                }
+                for label in ["x/..", "x/../..", "x/../b"] {
+                    assert!(matches!(refusal(label).kind(), LoadErrorKind::InvalidLabel));
+                }
                 Ok(())
             },
         )
     });
 
-    assert_eq!(*rig.assets.load::<u32>("a#x").wait().unwrap(), 2);
+    assert_eq!(*rig.assets.load::<u32>("a#x/y").wait().unwrap(), 1);
 }
 
 #[test]

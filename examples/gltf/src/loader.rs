@@ -34,11 +34,15 @@ impl<T: Send + Sync + 'static> Loader for GltfLoader<T> {
             });
         }
 
-        // Names in glTF are optional, and need not be unique.
+        // Labels must be unique, and are compared as paths. Names in glTF are optional, and may be any text.
         let mut taken: HashSet<String> = HashSet::new();
         let mut label = |name: Option<&str>, kind: &str, index: usize| -> String {
-            let name = name.map(str::to_owned).filter(|name| taken.insert(name.clone()));
-            name.unwrap_or_else(|| format!("{kind}/{index}"))
+            match name {
+                Some(name) if !name.contains(['/', '\\']) && taken.insert(name.into()) => {
+                    name.into()
+                }
+                _ => format!("{kind}/{index}"),
+            }
         };
 
         let mut model = Model { meshes: Vec::new(), textures: Vec::new() };
