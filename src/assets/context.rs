@@ -17,8 +17,8 @@ use super::handle::Handle;
 use super::home::LoaderProduct;
 use super::listing::{FileFilter, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
-use super::paths::path_within_source;
-use super::reading::SourceFile;
+use super::paths::{path_within_source, possible_files};
+use super::reading::{SourceFile, file_of};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared, Signal};
 use super::source::Source;
@@ -205,7 +205,7 @@ impl<'a> LoadContext<'a> {
     ///
     /// Once the loader has waited for the dependency, the dependency stays loaded for as long as this asset is in
     /// use, and this loader runs again whenever the dependency is reloaded. The dependency must not itself depend
-    /// on this asset.
+    /// on this asset, and must not be one of this file's own sub-assets.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn load<T: Send + Sync + 'static>(&self, path: impl AsRef<Path>) -> Dependency<'_, T> {
         self.ask(self.host.shared().resolve(path.as_ref()), Settings::default())
@@ -243,6 +243,10 @@ impl<'a> LoadContext<'a> {
         let shared: &Shared = self.host.shared();
         let line = Location::caller();
         let asked: Result<(Id, Arc<Entry<T>>), LoadError> = path.and_then(|path| {
+            if self.is_own_sub_asset(&path) {
+                let chain: Vec<PathBuf> = vec![path, self.file.to_path_buf()];
+                return Err(LoadError::with_chain(chain, LoadErrorKind::Cycle));
+            }
             shared.change_for(&path, settings, |state, settings| {
                 let wanted = Wanted { path: &path, settings, line };
                 state.add_dependency(self.job, wanted, shared.limits.max_dependency_depth)
@@ -252,6 +256,14 @@ impl<'a> LoadContext<'a> {
             self.asked.borrow_mut().push(*id);
         }
         Dependency { host: self.host, job: self.job, others: &self.asked, asked }
+    }
+
+    /// Whether `path` names a sub-asset of the file that is being loaded. Refusing such a dependency leaves
+    /// `add_sub_asset` as the only source of their handles, so a sub-asset can hold only those that were added before
+    /// it, and they cannot form a cycle.
+    fn is_own_sub_asset(&self, path: &Path) -> bool {
+        possible_files(path).skip(1).any(|file| file == &**self.file)
+            && file_of(&*self.job.source, path) == Some(&**self.file)
     }
 
     /// Calls [`load`](Self::load), and then [`wait`](Dependency::wait).

@@ -98,7 +98,8 @@ impl<T: Send + Sync> Dependency<'_, T> {
     /// ```
     ///
     /// # Errors
-    /// If the path leaves the source, or is past the limit on depth.
+    /// If the path leaves the source, is past the limit on depth, or names a sub-asset of the file that is being
+    /// loaded.
     pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let shared: &Arc<Shared> = self.host.shared();

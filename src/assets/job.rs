@@ -13,7 +13,7 @@ use super::home::{Errand, LastStage, LoaderProduct, StageContext};
 use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::SourceFile;
+use super::reading::{SourceFile, file_of};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared};
 use super::source::{Source, has_file, is_absent};
@@ -121,8 +121,9 @@ fn load(
         return context.into_outputs(Some(job.id), loaded).map(Some);
     }
 
-    let file: Arc<Path> = file_of(job);
-    let is_sub_asset: bool = !Arc::ptr_eq(&file, &job.path);
+    let parent_file: Option<&Path> = file_of(&*job.source, &job.path);
+    let is_sub_asset: bool = parent_file.is_some();
+    let file: Arc<Path> = parent_file.map_or_else(|| job.path.clone(), Arc::from);
     let mut file_type: TypeId = job.asset_type;
     if is_sub_asset || job.may_follow {
         let types: Vec<TypeId> =
@@ -147,18 +148,6 @@ fn load(
         Some(job.id)
     };
     context.into_outputs(receiver, loaded).map(Some)
-}
-
-/// Returns the file to read. This is the job's own path, unless that contains a `#` and names no file. In that case
-/// it is the longest prefix that ends before a `#` and does name a file, if there is one.
-fn file_of(job: &Job) -> Arc<Path> {
-    let has_label: bool = possible_files(&job.path).nth(1).is_some();
-    let is_file =
-        |path: &&Path| has_label && !path.as_os_str().is_empty() && has_file(&*job.source, path);
-    match possible_files(&job.path).find(is_file) {
-        Some(file) if file.as_os_str() != job.path.as_os_str() => file.into(),
-        _ => job.path.clone(),
-    }
 }
 
 fn no_loader(job: &Job) -> LoadError {

@@ -1,4 +1,4 @@
-//! Reads one file for a load, within the limits on size and memory.
+//! Finds and reads one file for a load, within the limits on size and memory.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,8 +6,9 @@ use std::{io, thread};
 
 use super::error::{LoadError, LoadErrorKind};
 use super::guarded::lock;
+use super::paths::possible_files;
 use super::shared::Shared;
-use super::source::{Source, is_absent};
+use super::source::{Source, has_file, is_absent};
 
 /// A file that is being written is reread at this interval, until two reads in a row are equal and not empty.
 const REREAD_GAP: Duration = Duration::from_millis(3);
@@ -70,4 +71,13 @@ impl SourceFile<'_> {
         self.check_size(bytes.len() as u64)?;
         Ok(bytes)
     }
+}
+
+/// If `path` names a sub-asset, returns its file. That is the longest prefix that ends before a `#` and names a file.
+/// A path that itself names a file is not a sub-asset.
+pub(super) fn file_of<'a>(source: &dyn Source, path: &'a Path) -> Option<&'a Path> {
+    // Most paths have no label, and need no call to the source.
+    possible_files(path).nth(1)?;
+    let is_file = |file: &&Path| !file.as_os_str().is_empty() && has_file(source, file);
+    possible_files(path).find(is_file).filter(|file| file.as_os_str() != path.as_os_str())
 }

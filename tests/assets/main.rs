@@ -3,6 +3,7 @@
 #[cfg(feature = "zip")]
 mod archives;
 mod by_handle;
+mod cycles;
 mod dependencies;
 mod editing;
 mod failed_reloads;

@@ -297,3 +297,37 @@ fn a_part_loads_beside_a_sibling_whose_reload_keeps_failing() {
     becomes(&mast, "3");
     becomes(&dock, "[3]");
 }
+
+#[test]
+fn a_part_that_has_lost_its_label_cannot_close_a_cycle_through_a_sibling_that_it_holds() {
+    let rig = Rig::new(1, &[("a", "1 part:y link:x"), ("b", "1")]);
+    let x = rig.load("a#x");
+    let b = rig.load("b");
+    text(&x);
+    text(&b);
+    let events = rig.assets.subscribe();
+
+    // `a#x` keeps its old value, which holds `a#y`. The new `a#y` holds `b`.
+    rig.save("a", "2 &b part:y");
+    while next_events(&events, 1) != ["failed a#x"] {}
+
+    // `a#x` is tried again too, because its loader asked for `b`.
+    rig.save("b", "2 &a#x");
+    assert_eq!(next_events(&events, 2), ["failed a#x", "failed b"]);
+
+    drop((x, b));
+    rig.unload_until(|| rig.listed().is_empty());
+}
+
+#[test]
+fn a_loader_that_asks_for_its_own_file_or_its_own_part_fails_and_leaks_nothing() {
+    for own in ["&a", "&a#x", "&a#missing", "@a#x"] {
+        let rig = Rig::new(1, &[("a", &format!("{own} part:x"))]);
+
+        for path in ["a#x", "a"] {
+            let error = failure(&rig.load(path));
+            assert!(matches!(error.kind(), LoadErrorKind::Cycle), "{own}: {error}");
+            rig.unload_until(|| rig.listed().is_empty());
+        }
+    }
+}

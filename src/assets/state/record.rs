@@ -96,6 +96,8 @@ pub(super) struct Family {
     pub(super) file_type: TypeId,
     /// Each follower, with the result that the loader has given for it so far.
     pub(super) followers: BTreeMap<Id, Option<Result<SizedValue, LoadError>>>,
+    /// The sub-assets that the loader has added, in order.
+    pub(super) added: Vec<Id>,
     /// The sub-assets that already had values when the loader added them. Their new values were dropped.
     pub(super) skipped: BTreeSet<(Arc<Path>, TypeId)>,
     /// How many uses the followers have added to the leader, to keep its run from being cancelled.
@@ -106,14 +108,16 @@ pub(super) struct Family {
 
 /// What the members of a family remember of the call of the loader that made them.
 pub(super) struct Decoding {
-    /// Identifies this call in a [holding graph](super::holding_graph). No record has the same id.
+    /// Identifies this call in a [holding graph](super::holding_graph).
     pub(super) id: Id,
     pub(super) file: Arc<Path>,
     /// The type of the file's own asset, which chooses the loader.
     pub(super) file_type: TypeId,
     pub(super) checksum: u32,
-    /// The handles that the loader took of other files' assets. Any sub-asset may hold them.
-    pub(super) other_handles: Vec<Id>,
+    /// The handles that the loader took to its dependencies. Any sub-asset may hold them.
+    pub(super) taken_handles: Vec<Id>,
+    /// Each sub-asset, with the one that the loader added just before it. A sub-asset may hold any earlier one.
+    pub(super) added_before: BTreeMap<Id, Option<Id>>,
 }
 
 /// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.

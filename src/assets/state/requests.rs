@@ -131,8 +131,9 @@ impl State {
             records: record.parts().collect(),
             decoding: record.decoding.as_deref(),
         });
-        let failure = |id: &Id| self.records.get(id)?.entry.status().outcome.clone()?.err();
-        graph.keys().filter(|id| !ids.contains(id)).filter_map(failure).collect()
+        let failure = |id: Id| self.records[&id].entry.status().outcome.clone()?.err();
+        let records = graph.keys().filter_map(|node| node.record());
+        records.filter(|id| !ids.contains(id)).filter_map(failure).collect()
     }
 
     /// Evicts a value that is about to be replaced, if nothing uses it. This avoids a reload, which would have to

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::holding_graph::{Held, HoldingGraph};
+use super::holding_graph::{Held, HoldingGraph, Node};
 use super::record::{Edge, Id, Phase, Record, RecordLinks};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
@@ -31,17 +31,18 @@ fn will_hold(record: &Record) -> Held<'_> {
 
 /// Returns the nodes that lead to a cycle. It repeatedly removes the nodes that hold nothing, as a topological sort
 /// does, and returns those that remain.
-fn leading_to_rings(graph: &HoldingGraph) -> BTreeSet<Id> {
-    let mut holders: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-    for (&id, held) in graph {
+fn leading_to_rings(graph: &HoldingGraph) -> BTreeSet<Node> {
+    let mut holders: BTreeMap<Node, Vec<Node>> = BTreeMap::new();
+    for (&node, held) in graph {
         for &other in held {
-            holders.entry(other).or_default().push(id);
+            holders.entry(other).or_default().push(node);
         }
     }
 
     // For each node that remains, the number of remaining nodes that it holds.
-    let mut left: BTreeMap<Id, usize> = graph.iter().map(|(&id, held)| (id, held.len())).collect();
-    let mut ends: Vec<Id> = graph.keys().copied().filter(|id| left[id] == 0).collect();
+    let mut left: BTreeMap<Node, usize> =
+        graph.iter().map(|(&node, held)| (node, held.len())).collect();
+    let mut ends: Vec<Node> = graph.keys().copied().filter(|node| left[node] == 0).collect();
     while let Some(end) = ends.pop() {
         left.remove(&end);
         for holder in holders.remove(&end).unwrap_or_default() {
@@ -75,7 +76,8 @@ impl State {
                 if let Some(decoding) = published_decoding
                     && seen_decodings.insert(decoding.id)
                 {
-                    inside.extend(&decoding.other_handles);
+                    inside
+                        .extend(decoding.taken_handles.iter().chain(decoding.added_before.keys()));
                 }
             }
             self.record(id).links.inside_kept_value = inside;
@@ -92,7 +94,8 @@ impl State {
             .iter()
             .any(|other| self.records[other].links.dependencies[&id].is_published);
         let parts = record.parts().filter(|part| self.records.contains_key(part));
-        has_published_dependent && self.holding_graph(parts, will_hold).contains_key(&id)
+        has_published_dependent
+            && self.holding_graph(parts, will_hold).contains_key(&Node::Record(id))
     }
 
     /// Fails each member whose new value would hold itself.
@@ -101,15 +104,15 @@ impl State {
             self.note_kept_values();
             let graph: HoldingGraph =
                 self.holding_graph(self.reloads.members.iter().copied(), will_hold);
-            let suspects: BTreeSet<Id> = leading_to_rings(&graph);
-            let next = |id: Id| graph[&id].iter().copied().filter(|other| suspects.contains(other));
+            let suspects: BTreeSet<Node> = leading_to_rings(&graph);
+            let next =
+                |node: Node| graph[&node].iter().copied().filter(|other| suspects.contains(other));
             let mut rings: Vec<(Id, BTreeSet<Id>)> = Vec::new();
-            for &id in suspects.intersection(&self.reloads.members) {
+            for id in suspects.iter().filter_map(|node| node.record()) {
                 if matches!(self.records[&id].reload_result, Some(Ok(_))) {
-                    let mut held: BTreeSet<Id> = Self::reachable(next(id), next);
-                    held.retain(|node| self.records.contains_key(node));
-                    if held.contains(&id) {
-                        rings.push((id, held));
+                    let held: BTreeSet<Node> = Self::reachable(next(Node::Record(id)), next);
+                    if held.contains(&Node::Record(id)) {
+                        rings.push((id, held.into_iter().filter_map(Node::record).collect()));
                     }
                 }
             }

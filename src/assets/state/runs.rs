@@ -204,7 +204,9 @@ impl State {
             match self.records.get(&next).filter(|it| it.uses > 0 && !it.has_outcome()) {
                 // The held asset's first value is published with the open reload, so its holder's must be too.
                 Some(record) if record.reload_result.is_some() => self.join_reload(id),
-                Some(_) if self.records[&id].will_give_result_to(id, next) => {}
+                // A run does not wait for its own sub-assets. But a handle to the file's own asset is a cycle.
+                Some(record)
+                    if record.is_sub_asset && self.records[&id].will_give_result_to(id, next) => {}
                 // Two runs of one file each hold handles to the other's sub-assets. That is not a real cycle.
                 Some(_)
                     if self.has_skipped(id, next) && self.waits_from(next).last() == Some(id) => {}

@@ -14,9 +14,9 @@
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::mem;
 use std::path::Path;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use super::record::{Decoding, Edge, Family, Id, Phase, Record, Role, Run, SizedValue};
 use super::requests::Wanted;
@@ -90,6 +90,7 @@ impl State {
                 file: file.clone(),
                 file_type,
                 followers: BTreeMap::new(),
+                added: Vec::new(),
                 skipped: BTreeSet::new(),
                 lent_uses: 0,
                 checksum: None,
@@ -134,7 +135,7 @@ impl State {
     ) -> (Id, Arc<Entry<T>>, bool) {
         let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
         self.record(id).is_sub_asset = true;
-        self.family_led_by(leader, file, self.records[&leader].asset_type);
+        self.family_led_by(leader, file, self.records[&leader].asset_type).added.push(id);
         let needs_value: bool = self.enlist(id, leader);
         if !needs_value {
             let path: Arc<Path> = wanted.path.into();
@@ -220,19 +221,21 @@ impl State {
     /// Returns what the family's members must remember of this run. Returns `None` if the loader failed, or if it
     /// ran for the file's own asset and added no sub-asset.
     fn decoding_of(&mut self, family: &Family, held: &[Id]) -> Option<Arc<Decoding>> {
-        let id = Id(self.tick());
-        let is_of_another_file = |id: &Id| -> bool {
-            let is_skipped =
-                |it: &Record| family.skipped.contains(&(it.entry.path().clone(), it.asset_type));
-            !family.followers.contains_key(id)
-                && !self.records.get(id).is_some_and(|it| is_skipped(it))
-        };
+        let checksum: u32 = family.checksum?;
+        let previous = iter::once(None).chain(family.added.iter().copied().map(Some));
+        let added_before: BTreeMap<Id, Option<Id>> =
+            family.added.iter().copied().zip(previous).collect();
         Some(Arc::new(Decoding {
-            id,
+            id: Id(self.tick()),
             file: family.file.clone(),
             file_type: family.file_type,
-            checksum: family.checksum?,
-            other_handles: held.iter().copied().filter(is_of_another_file).collect(),
+            checksum,
+            taken_handles: held
+                .iter()
+                .copied()
+                .filter(|id| !added_before.contains_key(id))
+                .collect(),
+            added_before,
         }))
     }
 
@@ -333,7 +336,7 @@ impl State {
             run.is_stale |= must_run_again;
             run.watched.clone_from(&watched);
             run.asked_for.clone_from(&asked_for);
-            // A loader may have used a sub-asset of its own file that was loaded earlier.
+            // A dependency is also a member if it was a file with `#` in its name, and that file has since gone.
             for &dependency in consumed.iter().filter(|&&dependency| dependency != id) {
                 self.add_edge(id, dependency);
                 let edge: &mut Edge =

@@ -167,16 +167,16 @@ impl State {
         self.after_unlock.push(Box::new(move || drop(value)));
     }
 
-    /// Returns the ids in `start`, and every id that can be reached from them by following `next`.
-    pub(super) fn reachable<I: Iterator<Item = Id>>(
-        start: impl IntoIterator<Item = Id>,
-        next: impl Fn(Id) -> I,
-    ) -> BTreeSet<Id> {
-        let mut found: BTreeSet<Id> = BTreeSet::new();
-        let mut rest: Vec<Id> = Vec::from_iter(start);
-        while let Some(id) = rest.pop() {
-            if found.insert(id) {
-                rest.extend(next(id));
+    /// Returns the nodes in `start`, and every node that can be reached from them by following `next`.
+    pub(super) fn reachable<N: Copy + Ord, I: Iterator<Item = N>>(
+        start: impl IntoIterator<Item = N>,
+        next: impl Fn(N) -> I,
+    ) -> BTreeSet<N> {
+        let mut found: BTreeSet<N> = BTreeSet::new();
+        let mut rest: Vec<N> = Vec::from_iter(start);
+        while let Some(node) = rest.pop() {
+            if found.insert(node) {
+                rest.extend(next(node));
             }
         }
         found
