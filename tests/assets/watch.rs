@@ -363,3 +363,20 @@ fn the_watch_does_not_keep_a_removed_root_from_going() {
     fs::remove_dir(path("")).unwrap();
     wait_until(|| !path("").exists());
 }
+
+#[test]
+fn a_sub_asset_follows_its_file_though_the_files_own_asset_is_not_loaded() {
+    let (rig, path) = watched(&[("ship", "read:paint part:hull"), ("paint", "red")]);
+    let hull = rig.load("ship#hull");
+    let mast = rig.load("ship#mast");
+    text(&hull);
+    failure(&mast);
+    rig.unload_until(|| !rig.listed().contains(&"ship".into()));
+
+    fs::write(path("ship"), "new read:paint part:hull part:mast").unwrap();
+    becomes(&hull, "new red");
+    becomes(&mast, "new red");
+
+    fs::write(path("paint"), "blue").unwrap();
+    becomes(&hull, "new blue");
+}
