@@ -327,7 +327,7 @@ fn a_deflated_entry_streams_without_being_read_whole() {
     whole.read_to_end(&mut bytes).unwrap();
     assert!(bytes == music);
     assert!(!whole.is_seekable());
-    assert_eq!(whole.size(), 1 << 20);
+    assert_eq!(whole.size(), Some(1 << 20));
 
     // Damage near the end is not met until the reader gets there.
     let near_end = archive.len() - 1000;

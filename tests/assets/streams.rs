@@ -44,7 +44,7 @@ fn a_stream_comes_from_the_topmost_layer_can_seek_and_outlives_the_service() {
 
     let read_end = |mut stream: FileStream| {
         assert!(stream.is_seekable());
-        assert_eq!(stream.size(), 6);
+        assert_eq!(stream.size(), Some(6));
         stream.seek(SeekFrom::End(-4)).unwrap();
         io::read_to_string(stream).unwrap()
     };

@@ -34,19 +34,19 @@ enum StreamReader {
 pub struct FileStream {
     /// The mutex is here only to make the stream `Sync`, which audio decoders require.
     reader: Mutex<StreamReader>,
-    size: u64,
+    size: Option<u64>,
 }
 
 impl FileStream {
     /// Wraps a reader that can seek. `size` is the file's length in bytes.
     #[must_use]
     pub fn seekable(reader: impl Read + Seek + Send + 'static, size: u64) -> Self {
-        Self { reader: Mutex::new(StreamReader::Seekable(Box::new(reader))), size }
+        Self { reader: Mutex::new(StreamReader::Seekable(Box::new(reader))), size: Some(size) }
     }
 
-    /// Wraps a reader that can only go from start to end. `size` is the file's length in bytes.
+    /// Wraps a reader that can only go from start to end. `size` is the file's length in bytes, if it is known.
     #[must_use]
-    pub fn sequential(reader: impl Read + Send + 'static, size: u64) -> Self {
+    pub fn sequential(reader: impl Read + Send + 'static, size: Option<u64>) -> Self {
         Self { reader: Mutex::new(StreamReader::Sequential(Box::new(reader))), size }
     }
 
@@ -60,9 +60,10 @@ impl FileStream {
         )
     }
 
-    /// The length in bytes that the file had when it was opened.
+    /// Returns the length in bytes that the file had when it was opened, if its source knows that. All of the built-in
+    /// sources do.
     #[must_use]
-    pub fn size(&self) -> u64 {
+    pub fn size(&self) -> Option<u64> {
         self.size
     }
 
@@ -86,7 +87,7 @@ impl Seek for FileStream {
             StreamReader::Seekable(reader) => reader.seek(target),
             StreamReader::Sequential(_) => Err(io::Error::new(
                 io::ErrorKind::Unsupported,
-                "this stream cannot seek; in a zip archive, store the file without compression",
+                "this stream cannot seek; if the file is in a zip archive, store it without compression",
             )),
         }
     }

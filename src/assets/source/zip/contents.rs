@@ -197,7 +197,7 @@ impl ArchiveContents {
                 Box::new(io::Cursor::new(bytes))
             }
         };
-        Ok(FileStream::sequential(CheckedReader::new(inflated, size, crc32), size))
+        Ok(FileStream::sequential(CheckedReader::new(inflated, size, crc32), Some(size)))
     }
 }
 
