@@ -70,9 +70,9 @@ impl Group {
         self.requests.iter().filter_map(error).collect()
     }
 
-    /// Returns the errors of direct and indirect dependencies that the group's assets loaded without. Such a
-    /// dependency is an asset that is held by handle, a file of a folder, a sub-asset, or a dependency whose error
-    /// a loader handled.
+    /// Returns the errors of the direct and indirect dependencies that failed without failing the group's assets. Such
+    /// a dependency is an asset that is held by handle, a file of a folder, a sub-asset, or a dependency whose error a
+    /// loader handled.
     ///
     /// A loading screen should show these along with [`errors`](Self::errors). This method visits every dependency,
     /// so call it once when the group is done, rather than every frame.

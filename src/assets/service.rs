@@ -310,8 +310,9 @@ impl Assets {
         shared.due.deliver(frame, || timer.has_time())
     }
 
-    /// Runs the [stages](super::HomeStage) whose home is this thread, and no callbacks. Returns how many assets it
-    /// finished. It needs no frame, so a render thread can call it.
+    /// Runs the [stages](super::HomeStage) whose home is this thread, and no callbacks. Returns the number of assets
+    /// that it handled, including any whose stage failed or was cancelled. It needs no frame, so a render thread can
+    /// call it.
     ///
     /// It has the same time budget as [`update`](Self::update), and always runs the first stage that is due. It
     /// also destroys this thread's [`ThreadBound`](crate::ThreadBound) values that were dropped on other threads.

@@ -112,8 +112,9 @@ pub trait Scene: 'static {
         false
     }
 
-    /// Hands this scene to one of its [jobs](Context::add_scene_job). Override it only in a scene that wraps another
-    /// scene and forwards hooks to it. [`DueJob`] has an example.
+    /// Called each time that one of this scene's [jobs](Context::add_scene_job) is due. The default calls the job with
+    /// `self`. Override it only in a scene that wraps another scene and forwards hooks to it. [`DueJob`] has an
+    /// example.
     fn run_job(&mut self, job: &mut DueJob<'_>) {
         job.call(self);
     }
@@ -384,8 +385,9 @@ impl<'a> Context<'a> {
 
     /// The scheduler that holds the [jobs](Self::add_scene_job) of the scene whose hook or job is running.
     ///
-    /// Any job that you add to it, such as a [node's](Scheduler::add_for), stands still and ends with the scene. Its
-    /// time scale multiplies that of the director's scheduler. The director runs it, so do not call its `run`.
+    /// Any job that you add to it, such as a [node's](Scheduler::add_for), is paused while the scene is not updated,
+    /// and ends when the scene leaves the stack. Its time scale multiplies that of the director's scheduler. The
+    /// director runs it, so do not call its `run`.
     ///
     /// # Panics
     /// If this context was not given to a scene's hook or job.

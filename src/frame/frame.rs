@@ -166,7 +166,7 @@ impl Frame {
     }
 
     /// Calls [`Pool::alloc`] on the calling thread's pool. Every thread's values last as long as the frame is held,
-    /// so values from different threads may point at each other.
+    /// so values from different threads may point at each other. A type with a destructor is a compile error.
     ///
     /// ```
     /// struct Sum<'a>(&'a u32, &'a u32);

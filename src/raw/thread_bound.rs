@@ -257,9 +257,9 @@ pub fn leaked_thread_bound() -> usize {
     LEAKED.load(Ordering::Relaxed)
 }
 
-/// Returns how many [`ThreadBound`] values that were created on this thread have not been destroyed yet. They would
-/// leak if the thread exited now, except for those that have been sent home and are only waiting for
-/// [`collect_thread_bound`].
+/// Returns how many [`ThreadBound`] values that were created on this thread have not been destroyed yet. The
+/// number includes the values that have been sent home, and are only waiting for [`collect_thread_bound`]. The others
+/// are still alive somewhere, and would leak if they were dropped after this thread had exited.
 ///
 /// ```
 /// use ebbpool::{ThreadBound, collect_thread_bound, remaining_thread_bound};

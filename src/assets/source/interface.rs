@@ -52,8 +52,8 @@ pub trait Source: Send + Sync + 'static {
     /// The same as for `size`.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>>;
 
-    /// Returns the folders on disk whose files this source serves under the same relative paths. The
-    /// watcher follows these folders. By default there are none.
+    /// Returns the folders on disk whose files this source serves under the same relative paths. By default
+    /// there are none. The watcher follows these folders, unless the source overrides `watch_roots`.
     fn folders(&self) -> Vec<PathBuf> {
         Vec::new()
     }

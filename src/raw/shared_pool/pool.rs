@@ -90,7 +90,8 @@ impl SharedPool {
         drain::now(self.0.take());
     }
 
-    /// Moves `value` into the calling thread's part of the pool. See [`Pool::alloc`].
+    /// Moves `value` into the calling thread's part of the pool. A type with a destructor is a compile error. See
+    /// [`Pool::alloc`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn alloc<T>(&self, value: T) -> &mut T {
         if const { is_bulky::<T>() } {

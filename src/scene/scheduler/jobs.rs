@@ -117,8 +117,9 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    /// The time that this call stands for. For a job of every frame, it is the run's delta, multiplied by the time
-    /// scale unless the job ignores that. For a timer, it is the delay on the first call, and the interval after that.
+    /// The time that this call stands for. For a job that runs every frame, it is the run's delta, multiplied by the
+    /// time scale unless the job ignores that. For a timer, it is the delay on the first call, and the interval after
+    /// that.
     #[must_use]
     pub fn delta(&self) -> Duration {
         self.delta
@@ -199,7 +200,7 @@ impl JobHandle {
         self.job.standing() != Standing::Ended && !is_cut(&self.job)
     }
 
-    /// The time until the next call, or `None` if the job has ended. It is zero for a job of every frame.
+    /// The time until the next call, or `None` if the job has ended. It is zero for a job that runs every frame.
     ///
     /// The time is on the job's own clock, so it is not divided by the time scale, and it stands still in a pause.
     ///
@@ -227,7 +228,7 @@ impl JobHandle {
         Some(Duration::new((left / SECOND) as u64, (left % SECOND) as u32))
     }
 
-    /// The time between calls. It is zero for a job of every frame.
+    /// The time between calls. It is zero for a job that runs every frame.
     #[must_use]
     pub fn interval(&self) -> Duration {
         self.job.interval.get()
@@ -236,7 +237,9 @@ impl JobHandle {
     /// Changes the time between calls. Zero means every frame. A job may change its own interval.
     ///
     /// The next call is then due `interval` after the last call, or after the job began. If that moment has passed,
-    /// the call is due now. A first [delay](Schedule::delay) that differs from the interval is not changed.
+    /// the call is due now. This also moves the only call of a [`Schedule::once`]. But if the job is still waiting out
+    /// a separate first [delay](Schedule::delay), the first call stays where it is, and the new interval applies after
+    /// it.
     ///
     /// ```
     /// use ebbpool::scene::{Schedule, Scheduler};
@@ -438,8 +441,8 @@ impl Scheduler {
         self.0.time_scale.get()
     }
 
-    /// Sets the time scale, from the next run on. With 0, timers stand still, and the jobs of every frame are called
-    /// with a delta of zero. Jobs that [ignore the time scale](Schedule::ignore_time_scale) are not affected.
+    /// Sets the time scale, from the next run on. With 0, timers stand still, and the jobs that run every frame are
+    /// called with a delta of zero. Jobs that [ignore the time scale](Schedule::ignore_time_scale) are not affected.
     ///
     /// # Panics
     /// If `scale` is negative, infinite or NaN.

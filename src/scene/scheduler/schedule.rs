@@ -57,7 +57,7 @@ impl Schedule {
         self
     }
 
-    /// Sets the order among the jobs of every frame, and among timers that are due at the same moment. The lowest
+    /// Sets the order among the jobs that run every frame, and among timers that are due at the same moment. The lowest
     /// priority runs first, and jobs of equal priority run in the order that they were added. The default is 0.
     pub const fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;

@@ -104,8 +104,8 @@ impl Zip {
     /// ```
     ///
     /// # Errors
-    /// [`io::ErrorKind::InvalidInput`] if the label is unknown, or does not name an extension of ASCII.
-    /// Any other error if the table of contents cannot be read again.
+    /// [`io::ErrorKind::InvalidInput`] if the label is unknown, or names an encoding that is not compatible with ASCII,
+    /// such as UTF-16. Any other error if the table of contents cannot be read again.
     pub fn with_name_encoding(self, label: &str) -> io::Result<Self> {
         let code_page = Encoding::for_label(label.as_bytes()).filter(|it| it.is_ascii_compatible());
         if code_page.is_none() {
