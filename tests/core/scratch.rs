@@ -55,7 +55,9 @@ fn the_newest_block_grows_and_shrinks_in_place_though_objects_are_made_meanwhile
 
 #[test]
 fn a_clear_or_a_barrier_takes_back_even_what_was_forgotten() {
-    let leak = |pool: &Pool| List::<u8, _>::with_capacity_in(100_000, pool).leak().as_ptr();
+    // The list is small enough for its pool to keep the chunk, so the addresses do not depend on the allocator.
+    let capacity = size(100_000, 3000);
+    let leak = |pool: &Pool| List::<u8, _>::with_capacity_in(capacity, pool).leak().as_ptr();
     let mut pool = AutoreleasePool::new();
     let manager = PoolManager::new();
     let in_guard = leak(&pool);
