@@ -100,8 +100,8 @@ impl Page {
     }
 
     /// Whether the page has so few survivors that its rest can end early. The test is stricter than `is_sparse`, so
-    /// that a page does not go back to rest after each fill. Without this, survivors take up to 40% more memory in
-    /// the benchmarks.
+    /// that a page does not go back to rest after each fill. With `is_sparse` here, the workload of short-lived survivors
+    /// takes 13% more memory in guards and 16% less in frames. The other workloads change by 2% or less.
     pub(super) fn is_very_sparse(&self) -> bool {
         self.pins() * 3 <= self.all_lines().len() / LINES_PER_PIN_IF_SPARSE
     }
