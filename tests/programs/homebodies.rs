@@ -26,6 +26,8 @@ impl Drop for Homebody {
 
 #[test]
 fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_manager() {
+    // Until the global manager exists, its counts go to any manager's barrier, including those of other tests.
+    let global = PoolManager::global();
     let mut all_leaked = 0;
     let mut all_in_global = 0;
 
@@ -56,7 +58,7 @@ fn a_value_that_is_left_alive_was_forgotten_and_counted_or_waits_in_the_global_m
         });
         manager.flush();
         let leaked = leaked_thread_bound() - leaked_before;
-        let in_global = PoolManager::global().flush().released;
+        let in_global = global.flush().released;
         assert_eq!(Arc::strong_count(&values) - 1, leaked, "seed {seed}");
         assert_eq!(Arc::strong_count(&heirs) - 1, leaked, "seed {seed}");
 
