@@ -130,10 +130,10 @@ impl AssetsBuilder {
 
     /// Limits the cache of unused assets to `bytes`, and separately limits the work in flight to `bytes`.
     ///
-    /// An asset is *in flight* from when its file is read until a barrier has passed and its callbacks have run.
-    /// Loading therefore pauses if the frame loop pauses, unless something is waiting for a handle. An asset that
-    /// is larger than the budget still loads, but alone. By default the cache holds 256 MiB, and work in flight is
-    /// unlimited.
+    /// An asset is *in flight* from when its file is read until a barrier has passed and its callbacks have run. If the
+    /// frame loop pauses, loading therefore pauses too once the budget is full, unless a thread or task is blocking on
+    /// a handle or awaiting one. An asset that is larger than the budget still loads, but alone. By default the cache
+    /// holds 256 MiB, and work in flight is unlimited.
     pub fn memory_budget(mut self, bytes: u64) -> Self {
         self.limits.memory_budget = Some(bytes);
         self
@@ -159,8 +159,8 @@ impl AssetsBuilder {
         self
     }
 
-    /// Sets whether to [reload](Assets::reload) files when they change in the source's [folders](Source::folders).
-    /// The default is `false`.
+    /// Sets whether to [reload](Assets::reload) files when they change in the source's [folders](Source::folders) on
+    /// disk. `Source::watch_roots` decides which folders are watched. The default is `false`.
     #[cfg(feature = "watch")]
     pub fn watch(mut self, enabled: bool) -> Self {
         self.watch = enabled;

@@ -128,7 +128,8 @@ impl Reloader<'_> {
                         };
                     state.reloads.request_if_relisted(folder.id, files);
                 }
-                // An open reload could otherwise publish a part of the change by itself.
+                // If a reload is already open, add these changes to it now. Otherwise its assets could be read from the
+                // new layers, and be published before the other assets that the layer affects.
                 state.open_reload();
                 true
             });

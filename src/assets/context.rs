@@ -96,7 +96,7 @@ pub(super) const LARGEST_SIZE: u64 = 1 << 40;
 pub struct LoadContext<'a> {
     host: &'a dyn LoadHost,
     job: &'a Job,
-    /// The job's own path, unless the job is for a sub-asset.
+    /// The file that is being decoded. This is the job's path, without the `#label` if the job is for a sub-asset.
     file: &'a Arc<Path>,
     pool: &'a Pool,
     /// The size that the loader gave to `set_size`.
@@ -108,7 +108,7 @@ pub struct LoadContext<'a> {
     asked: RefCell<Vec<Id>>,
     /// The path and type of every sub-asset that the loader has added.
     added: RefCell<BTreeSet<(PathBuf, TypeId)>>,
-    /// The added sub-assets that needed a value.
+    /// The values of the added sub-assets, except for those whose records did not need a value from this run.
     sub_assets: RefCell<Vec<Output>>,
     has_staged_sub_asset: Cell<bool>,
     /// The sum of the checksums of the files that have been read.
@@ -319,13 +319,15 @@ impl<'a> LoadContext<'a> {
         Ok(bytes)
     }
 
-    /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its
-    /// size in memory. Keep the handle in the file's own asset or in a later sub-asset, or discard it with `_ =`.
+    /// Adds a part of this file as an asset of its own, which anyone can load as `file#label`. `bytes` is its size in
+    /// memory. Store the returned handle in the file's own asset, which is the value that this loader returns, or in a
+    /// sub-asset that is added later. If neither needs the handle, discard it with `_ =`.
     ///
     /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label.
     ///
-    /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but
-    /// each is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again.
+    /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but each
+    /// is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again. The file's own
+    /// asset counts as holding every sub-asset's handle, so it is not cached: it is evicted as soon as it is unused.
     ///
     /// ```
     /// use ebbpool::assets::{Assets, Handle, Memory, decode_text};

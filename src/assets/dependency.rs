@@ -98,8 +98,8 @@ impl<T: Send + Sync> Dependency<'_, T> {
     /// ```
     ///
     /// # Errors
-    /// If the path leaves the source, is past the limit on depth, or names a sub-asset of the file that is being
-    /// loaded.
+    /// If the path leaves the source, if it names a sub-asset of the file that is being loaded, or if the chain of
+    /// dependencies would be longer than `AssetsBuilder::max_dependency_depth` allows.
     pub fn into_handle(self) -> Result<Handle<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let shared: &Arc<Shared> = self.host.shared();

@@ -17,13 +17,15 @@ use crate::{Borrowed, Frame, OptionSlot, PoolManager, Publication, Ref, Weak};
 /// A `Ref<T>`, for code that does not know `T`.
 pub(super) type Value = Box<dyn Any + Send + Sync>;
 
-/// A token. An asset counts as work in flight for as long as any clone of its token is alive.
+/// A token that keeps an asset's bytes counted in the memory budget, as work in flight, for as long as any clone of the
+/// token is alive. It is `None` if there is nothing to count.
 pub(super) type InFlight = Option<Arc<dyn Send + Sync>>;
 
 /// Called once, with no lock held, with whether the load succeeded.
 pub(super) type Listener = Box<dyn FnOnce(bool, InFlight) + Send>;
 
-/// How many reloads have been published, as each frame sees it. Each reload stores its number here.
+/// Tells which **generation** a frame sees. Published reloads are numbered from 1, and that number is the generation.
+/// Each reload stores its number in this slot, in the same publication as its new values.
 pub(super) struct Generations(OptionSlot<Generation>);
 
 struct Generation(u64);
@@ -129,7 +131,8 @@ impl<T: Send + Sync> Entry<T> {
         self.slot.load_ref()
     }
 
-    /// Returns the newest value if it has an outside owner. The slot holds one count, and this call holds a second.
+    /// Returns the newest value if some other `Ref` holds it. Two counts are discounted: the slot holds one, and this
+    /// call holds a second.
     fn newest_if_retained(&self) -> Option<Ref<T>> {
         self.newest().filter(|asset| Ref::strong_count(asset) > 2)
     }
@@ -158,7 +161,7 @@ pub(super) trait AnyEntry: Any + Send + Sync {
     fn type_name(&self) -> &'static str;
     fn status(&self) -> MutexGuard<'_, Status>;
     fn is_seen_by(&self, frame: &Frame) -> bool;
-    /// Whether anything but the slot has a count of the asset.
+    /// Whether a `Ref` outside the slot holds the current value, or an older value that `remember_value` recorded.
     fn is_retained(&self) -> bool;
     /// Remembers the current value, so that a `Ref` to it still counts as a use of the asset after a reload.
     fn remember_value(&self);

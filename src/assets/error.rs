@@ -76,9 +76,9 @@ pub enum LoadErrorKind {
     },
     /// An asset depends on itself. The chain ends where it first repeats.
     Cycle,
-    /// The loader returned this error. Downcast it to the loader's own error type.
+    /// The loader or its home stage returned this error. Downcast it to the error type that they use.
     Loader(BoxError),
-    /// The source or the loader panicked, with this message.
+    /// The source, the loader or a home stage panicked, with this message.
     Panicked(String),
     /// The [`Assets`](super::Assets) was dropped before the load finished. A loader also gets this error once its
     /// result is no longer wanted.

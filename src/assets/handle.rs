@@ -100,9 +100,10 @@ impl Drop for Request {
 /// A handle to an asset that is loading, is ready or has failed. You can poll it, block on it, await it, or give it
 /// a callback.
 ///
-/// Dropping a handle and all its clones cancels its callbacks. When the last handle to an asset is dropped, an
-/// unfinished load is cancelled, and a loaded asset moves to the cache. Two handles are equal if they refer to the
-/// same asset.
+/// Dropping a handle and all its clones cancels its callbacks. When the last handle to an asset is dropped, and nothing
+/// else uses the asset, an unfinished load is cancelled and a loaded asset moves to the cache. Some assets are evicted
+/// instead of cached, such as those that hold handles and those whose last reload failed. Two handles are equal if they
+/// refer to the same asset.
 ///
 /// ```
 /// use ebbpool::assets::{Assets, Memory};
@@ -143,9 +144,9 @@ impl<T: Send + Sync> Handle<T> {
 
     /// Returns the asset as `frame` sees it, or `None` if it is not ready. This takes no lock and writes nothing.
     ///
-    /// A reloaded value is visible only in frames that are first entered after the reload. The same is true of a
-    /// first load that used a reloaded asset, because an older frame would otherwise see a mix of old and new
-    /// values.
+    /// A reloaded value is visible only in frames that are first entered after the reload is published. If any thread
+    /// had already entered the frame, every thread sees the old value in that frame. The same is true of a first load
+    /// that used a reloaded asset, because an older frame would otherwise see a mix of old and new values.
     ///
     /// # Panics
     /// If `frame` does not belong to the service's manager.

@@ -167,7 +167,8 @@ fn load_file(
 ) -> Result<LoaderProduct, LoadError> {
     let size: u64 = file.size()?;
     if size > HEAD_BYTES {
-        // The file is closed again afterwards, since the wait for room may be long.
+        // The file is closed after this read and opened again for the full read, because `reserve` may wait a long time
+        // in between for room in the memory budget.
         let head: Vec<u8> = file.read_start(HEAD_BYTES, HEAD_BYTES)?;
         loader.inspect(&head).map_err(|error| LoadError::from_loader(file.path, error))?;
     }

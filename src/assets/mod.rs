@@ -1,9 +1,21 @@
 //! Loads assets from files on background threads, and publishes them in slots that frames read.
 //!
-//! [`Assets::load`] returns a [`Handle`] immediately. A worker thread reads the file from the [`Source`] and runs
-//! the [`Loader`] for the requested type. Once the asset has loaded, [`Handle::get`] lends it to any frame without
-//! writing to memory. There are built-in loaders for `Vec<u8>`, for `String` and, with the `image` feature, for
-//! `Image`. The [manual](crate::manual::assets) describes the rules and limits.
+//! [`Assets::load`] returns a [`Handle`] immediately. A worker thread reads the file from the [`Source`] and runs the
+//! [`Loader`] for the requested type. Once the asset has loaded, [`Handle::get`] lends it to any frame without writing
+//! to memory. There are built-in loaders for `Vec<u8>`, for `String` and, with the `image` feature, for `Image`. The
+//! [manual](crate::manual::assets) describes the rules and limits.
+//!
+//! The items in this module use these terms:
+//!
+//! - A *dependency* is an asset that another asset's loader asked for. That other asset is its *dependent*.
+//! - A *sub-asset* is a labelled part of a file, such as `ship.glb#hull`, that the file's loader adds as a separate
+//!   asset. The value that the loader returns is the *file's own asset*.
+//! - A *home stage*, or *stage*, is a last step of a load that must run on one particular thread, such as an upload to
+//!   the GPU. That thread is the stage's *home thread*.
+//! - The *cache* keeps loaded assets that are no longer in use. To *evict* an asset is to remove it from the cache.
+//! - The *barrier* is the call that ends a frame. It then *drains* the pools, which releases the objects in them.
+//! - To *retire* a value is to give it to the manager, which releases it at a barrier once the frames that could be
+//!   reading it have ended.
 //!
 //! ```
 //! use ebbpool::PoolManager;
@@ -29,10 +41,11 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-// Each of these imports only from the lines above it, and a request runs from the last line up.
-// `service` has `state` queue it, and gives back a `handle`. One of the `workers` claims it as a `job`,
-// which reads the `source` and calls the `loader` with a `context`. `state` then publishes the result
-// in the `entry` that all its handles share.
+// The list below orders the modules: each imports only from the modules that are listed before it.
+//
+// For a request, `service` asks `state` to queue the load, and returns a `handle`. One of the `workers` claims the load
+// as a `job`, which reads the `source` and calls the `loader` with a `context`. `state` then publishes the result in
+// the `entry` that all its handles share.
 //
 //   error  guarded  paths  priority  text
 //   reports  progress  settings  source

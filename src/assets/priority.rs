@@ -1,6 +1,7 @@
 //! The order of loads.
 
-/// The priority of a load. Higher priorities start first, and equal priorities start in the order requested.
+/// The priority of a load. Higher priorities start first, and equal priorities start in the order requested, except
+/// that dependencies and reloads go ahead of the other loads with their priority.
 ///
 /// ```
 /// use ebbpool::assets::Priority;

@@ -10,7 +10,8 @@ use super::guarded::lock;
 /// The value of `Progress::share` that stands for 100%.
 const WHOLE: u64 = 1 << 48;
 
-/// The progress of a [`Group`](super::Group). Only the first outcome of each load counts.
+/// The progress of a [`Group`](super::Group). Only the first outcome of each load counts, so a later reload does not
+/// change the counts.
 ///
 /// ```
 /// let progress = ebbpool::assets::Group::new().progress();

@@ -56,7 +56,8 @@ pub struct AssetInfo {
     pub state: LoadState,
     /// The asset's [size](super::LoadContext::set_size), or 0 if it is not ready.
     pub bytes: u64,
-    /// Whether the asset is known to be held, and so cannot be evicted.
+    /// Whether the service knows of something that uses the asset, such as a handle, a `Ref` or a dependent that is in
+    /// use. An asset that is in use cannot be evicted.
     pub is_in_use: bool,
 }
 

@@ -217,8 +217,9 @@ impl Assets {
     /// loader, other assets can depend on it, and it stays until [`remove_inserted`](Self::remove_inserted) is
     /// called.
     ///
-    /// The asset is ready immediately, unless the path is in use or still loading. In that case the insertion is a
-    /// [reload](Self::reload): the asset and all its dependents change in the same frame.
+    /// The asset is ready immediately, unless the asset that it replaces is in use, is still loading, or has a cached
+    /// dependent. In those cases the insertion is a [reload](Self::reload): the asset and all its dependents change in
+    /// the same frame.
     ///
     /// An inserted asset appears in no folder listing. Its size counts as the size of `T`; use
     /// [`insert_with_size`](Self::insert_with_size) to give another.
@@ -339,9 +340,9 @@ impl Assets {
         finished
     }
 
-    /// Reloads a file, or every file in a folder, along with all the assets that depend on them. This method lists
-    /// any [loaded folder](Self::load_folder) that contains the path, and then returns without waiting for the
-    /// reload.
+    /// Reloads a file, or every file in a folder, along with all the assets that depend on them. On the calling thread,
+    /// this method checks whether files have been added to or removed from any [loaded folder](Self::load_folder) at,
+    /// above or below the path. It then returns without waiting for the reload.
     ///
     /// All the new values are published together, in one frame. An asset that fails to reload keeps its last good
     /// value, and so do its dependents. The failed asset is tried again when its file, or anything that its loader
@@ -439,7 +440,8 @@ impl Assets {
         self.0.shared.change(|state| state.subscribers.add_channel())
     }
 
-    /// Retires each asset that nobody holds, and returns how many.
+    /// Evicts each asset that nobody holds, and returns how many. The values are retired, so they are destroyed at a
+    /// later barrier.
     ///
     /// Assets that were held only by the retired assets are removed too, whole chains included, in the drain that
     /// destroys their holders. An asset that the program holds by a `Ref` is removed by an [`update`](Self::update)

@@ -46,8 +46,8 @@ pub(super) struct Shared {
     pub(super) limits: Limits,
     pub(super) due: DueCallbacks,
     pub(super) stages: Stages,
-    /// The files that the watcher has seen being written and that are not yet quiet. The flag is true for a new
-    /// file.
+    /// The files that the watcher has seen change, and whose writers may not have finished yet. The flag is true for a
+    /// new file that the watcher has not reported yet.
     pub(super) being_written: Mutex<Arc<BTreeMap<PathBuf, bool>>>,
     /// The paths that were in use at the last mount, which the next mount can use if they are still the same.
     pub(super) path_index: Mutex<Option<Arc<PathIndex>>>,

@@ -166,7 +166,7 @@ impl Workers {
             state.is_closed = true;
             state.must_wake_blocked = true;
         });
-        // A loader that dropped the last handle would be waiting for itself.
+        // If the last `Assets` was dropped on a worker, such as by a loader, that worker must not wait for itself.
         let current: ThreadId = thread::current().id();
         if self.threads.iter().any(|worker| worker.handle.thread().id() == current) {
             return;
