@@ -1,8 +1,9 @@
 //! Evicts unused assets, unless a `Ref` holds them.
 //!
-//! An asset keeps its dependencies alive through `Ref`s and handles. Until the asset has been destroyed, those
-//! cannot be told apart from the program's own. So `remove_unused` unloads a chain of dependencies one link at a
-//! time, though all within the drain that destroys the first link.
+//! An asset keeps its dependencies alive through `Ref`s and handles. Until the asset has been destroyed, those cannot
+//! be told apart from the program's own. So `remove_unused` unloads a chain of dependencies one asset, or **link**, at
+//! a time: it can evict a dependency only after the dependent has been destroyed. All those steps happen within the
+//! drain that destroys the first link.
 //!
 //! To **condemn** a record is to set `must_go`, so that it is evicted as soon as it is unused.
 
@@ -49,8 +50,8 @@ impl State {
         }
     }
 
-    /// Condemns a part of an asset that is being evicted, unless the program or a live dependent also uses the
-    /// part.
+    /// Condemns a record that an asset which is being evicted depends on or holds, unless the program or a live
+    /// dependent also uses that record.
     fn condemn_part(&mut self, id: Id) {
         let Some(record) = self.records.get(&id) else { return };
         let internal_uses =

@@ -1,4 +1,5 @@
-//! A snapshot of which assets keep which others in use, for searches that must see through sub-assets.
+//! A snapshot of which assets keep which others in use, including through the handles inside sub-assets. It is used to
+//! find cycles, and to find the failed dependencies of a group.
 //!
 //! The service cannot see which handles a loader has put in a sub-asset. So each sub-asset counts as holding every
 //! handle that it could have been given: those that the loader took to other assets, and those of the sub-assets that

@@ -1,14 +1,18 @@
 //! The state of the asset service, which is kept behind one lock. No code here blocks or runs user code.
 //!
-//! Each combination of a path, a type and settings has one [`Record`](record::Record). A record counts its
-//! **uses**, which are the reasons to keep it loaded. Each of these is one use:
+//! Each combination of a path, a type and settings has one [`Record`](record::Record). A **run** is one attempt to give
+//! a record a value, normally by calling its loader. A record's **dependencies** are the records that its loader asked
+//! for, and it is their **dependent**. A reload is **open** from when it starts until its results are published.
+//!
+//! A record counts its **uses**, which are the reasons to keep it loaded. Each of these is one use:
 //!
 //! - a handle, together with its clones
 //! - a dependent that is itself in use
 //! - membership of the open reload
 //! - a value that the program inserted
 //! - a `Ref` to the value, once the service has noticed it
-//! - a follower that needs this record's run to continue (see `sub_assets`)
+//! - a follower, which is another asset of the same file that waits for a value from this record's run (see
+//!   `sub_assets`)
 //!
 //! A record that is in use and needs loading is in the queue. An unused record is in the cache if it has a value.
 //! Otherwise it is removed, once it has no run and no dependents.
@@ -22,8 +26,8 @@
 //! # From a request to a value
 //!
 //! 1. [`requests`] finds or makes the record, and [`uses`] puts it in the queue.
-//! 2. A worker claims it in [`runs`], and calls the loader. That call is a **run**.
-//! 3. [`waits`] gives the loader its dependencies, and [`sub_assets`] takes any parts of the file.
+//! 2. A worker claims it in [`runs`], which begins a run, and calls the loader.
+//! 3. [`waits`] gives the loader its dependencies, and [`sub_assets`] receives any sub-assets that the loader adds.
 //! 4. [`runs`] concludes the run, and [`publish`] gives the result to the handles.
 //! 5. Once the record is unused, [`eviction`] decides when its value goes.
 //!

@@ -27,7 +27,7 @@ pub(in crate::assets) struct SizedValue {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct QueueKey {
     pub(super) priority: Reverse<Priority>,
-    /// Dependencies and reloads go first, since other work waits for them.
+    /// Among equal priorities, dependencies and reloads go first, since other work waits for them.
     pub(super) is_requested_by_loader: Reverse<bool>,
     pub(super) arrival: u64,
 }
@@ -40,7 +40,8 @@ pub(super) enum Place {
     Cache { since: u64, bytes: u64 },
 }
 
-/// One call of a loader, from the claim until its result is published, held back for a reload, or thrown away.
+/// One attempt to give a record a value. It lasts until its result is published, held back for a reload, or thrown
+/// away. A run normally calls a loader, but a follower's run and the run of an inserted value do not.
 #[derive(Default)]
 pub(super) struct Run {
     /// The record that this run is waiting for.
@@ -106,7 +107,8 @@ pub(super) struct Family {
     pub(super) checksum: Option<u32>,
 }
 
-/// What the members of a family remember of the call of the loader that made them.
+/// Describes one successful call of a loader for a file with sub-assets. The records that took part in the call share
+/// it.
 pub(super) struct Decoding {
     /// Identifies this call in a [holding graph](super::holding_graph).
     pub(super) id: Id,
@@ -123,7 +125,8 @@ pub(super) struct Decoding {
 /// A run whose loader has returned. It waits, with no worker, for the first loads of the handles that it took.
 pub(super) struct Parked {
     pub(super) awaited: Vec<Id>,
-    /// The awaited records that no blocked worker has yet tried to run.
+    /// A worker whose loader is waiting for this run may run the awaited records itself. These are the ones that no
+    /// such worker has tried yet.
     pub(super) untried: Vec<Id>,
 }
 
@@ -178,11 +181,12 @@ pub(super) struct Caching {
     /// Whether the last reload failed, leaving a value that is older than the file. Such a value is not cached, so
     /// that a later request does not get it.
     pub(super) is_outdated: bool,
-    /// The checksum of a sibling's newer bytes, if the service has already reloaded this record to match them.
+    /// Set when another asset of the same file was decoded from different bytes, and the service therefore reloaded
+    /// this record. It is the checksum of those bytes. If that reload fails, the same bytes do not cause another.
     pub(super) reloaded_for_checksum: Option<u32>,
 }
 
-/// Where a record stands with the limit on the depth of dependencies.
+/// A record's depth in the chains of dependencies, and its **refusal**, which is a failure caused by the depth limit.
 pub(super) struct Depth {
     /// The smallest depth at which the record has been requested.
     pub(super) least: usize,
@@ -205,7 +209,7 @@ pub(super) struct Record {
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
     /// The call that made the published value. It differs from `decoding` until a reload is published, and after a
-    /// reload has been refused.
+    /// reload has failed although the loader succeeded, such as because the new value would have formed a cycle.
     pub(super) published_decoding: Option<Arc<Decoding>>,
 
     /// The number of reasons to keep the asset loaded. The [parent module](super) lists them.

@@ -1,8 +1,9 @@
 //! Reloads, which change an asset and all its dependents in one frame. These are the steps after a file is saved:
 //!
 //! 1. The watcher or `Assets::reload` puts the file's path among the [changes](super::reload_data) that wait.
-//! 2. One reload is open at a time. When none is, [`State::open_reload`] finds the records that the changes
-//!    touch, and all their dependents. Those that are in use become the reload's **members**, and are queued.
+//! 2. A reload is **open** until its results are published, and only one is open at a time. When none is,
+//!    [`State::open_reload`] finds the records that the changes touch, and all their dependents. Those that are in use
+//!    become the reload's **members**, and are queued. Those that are only cached are evicted.
 //! 3. Each member runs again. Its [**reload result**](State::set_reload_result) is held back: only loaders see it,
 //!    and a load that uses it becomes a member too.
 //! 4. When every member has a reload result, [`State::close_reload`] publishes them together.
@@ -181,8 +182,11 @@ impl State {
         }
     }
 
-    /// Retries, in the next reload, each failed member that watches a held asset which this reload fixes. Its
-    /// loader may have failed because that asset's handle had no value, and a handle shows no reload results.
+    /// Requests another reload of each failed member that may have failed only because a handle had no value yet.
+    ///
+    /// This reload may fix an asset that had failed, and that a loader has taken a handle to. A handle does not show
+    /// reload results, so a loader that looked at the handle during this reload still found no value. Each failed
+    /// member that watches the fixed asset's path is therefore retried in the next reload.
     fn retry_readers_of_mended_handles(&mut self) {
         let is_mended = |record: &&Record| -> bool {
             let had_failed: bool = record.has_outcome() && !record.has_value();

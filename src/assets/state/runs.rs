@@ -26,10 +26,12 @@ pub(in crate::assets) struct Job {
     pub(in crate::assets) source: Arc<dyn Source>,
     /// Whether the record had a published value when the job was claimed.
     pub(in crate::assets) has_value: bool,
-    /// Whether a sub-asset of this file may be decoding it already.
+    /// Whether any sub-asset's run was decoding a file when the job was claimed. If so, the job must check whether that
+    /// is its own file, and follow that run instead of decoding the file again.
     pub(in crate::assets) may_follow: bool,
     pub(in crate::assets) depth: usize,
-    /// The tick at which the worker began this job, or began the outermost job that this one is nested in.
+    /// The value of `State::clock` when the worker began this job, or began the outermost job that this one is nested
+    /// in.
     pub(in crate::assets) started_at: u64,
 }
 

@@ -276,7 +276,8 @@ impl State {
         }
         let is_reloading: bool = siblings.iter().any(|&id| self.reloads.includes(id));
 
-        // A frame that is older than any sibling's last reload may know the file by an older version.
+        // A frame from before a sibling's last reload may have seen an older version of the file. So give the members
+        // the latest generation of any sibling, present or removed, which hides them from such a frame.
         let removed = self.lately_removed.range(key.clone()..);
         let removed =
             removed.take_while(|(it, _)| it.as_encoded_bytes().starts_with(key.as_encoded_bytes()));
@@ -336,7 +337,8 @@ impl State {
             run.is_stale |= must_run_again;
             run.watched.clone_from(&watched);
             run.asked_for.clone_from(&asked_for);
-            // A dependency is also a member if it was a file with `#` in its name, and that file has since gone.
+            // Do not give a member an edge to itself. The leader can have consumed a member if the member's path named
+            // a real file with `#` in its name, and that file has since gone, so that the path now names a sub-asset.
             for &dependency in consumed.iter().filter(|&&dependency| dependency != id) {
                 self.add_edge(id, dependency);
                 let edge: &mut Edge =

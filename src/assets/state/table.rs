@@ -44,7 +44,8 @@ pub(super) struct Aftermath {
     pub(super) has_retired: bool,
     /// Whether `remove_unused` may have more to evict, once the retired values have been destroyed.
     pub(super) may_unload_more: bool,
-    /// Whether the lock was taken inside a destructor. If so, an asset marked `must_go` can be destroyed in place.
+    /// Whether the lock was taken by a drain that is destroying retired assets, or has just destroyed them. If so, an
+    /// asset marked `must_go` can be destroyed along with its entry, instead of being retired.
     pub(super) is_in_destructor: bool,
 }
 
