@@ -18,7 +18,8 @@ pub(super) type Message = notify::Result<notify::Event>;
 
 pub(super) struct OsWatches {
     watcher: Box<dyn Watcher + Send>,
-    /// Keeps the channel open even if `watcher` sends nothing. Closing it ends the watcher's thread.
+    /// Keeps the channel open even if `watcher` sends nothing. The thread that receives the events ends when the
+    /// channel closes.
     _events: Sender<Message>,
     folders: BTreeSet<PathBuf>,
     has_warned: bool,
@@ -26,8 +27,8 @@ pub(super) struct OsWatches {
 
 impl OsWatches {
     pub(super) fn new(events: Sender<Message>) -> io::Result<Self> {
-        // kqueue, on iOS and the BSDs, needs an open descriptor for every watched file, so a large
-        // folder would use up the process's supply. notify's polling would only repeat our own scan.
+        // kqueue, on iOS and the BSDs, needs an open descriptor for every watched file, so a large folder would use up
+        // the process's supply. notify's polling would only repeat the trees' patrols.
         if matches!(RecommendedWatcher::kind(), WatcherKind::Kqueue | WatcherKind::PollWatcher) {
             return Ok(Self::without_events(events));
         }
@@ -35,7 +36,7 @@ impl OsWatches {
         Ok(Self { watcher: Box::new(watcher), ..Self::without_events(events) })
     }
 
-    /// Watches that report nothing, which leaves every change to the periodic scan.
+    /// Watches that report nothing, which leaves every change to the trees' patrols.
     pub(super) fn without_events(events: Sender<Message>) -> Self {
         let watcher = Box::new(NullWatcher);
         Self { watcher, _events: events, folders: BTreeSet::new(), has_warned: false }

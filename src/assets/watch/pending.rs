@@ -1,4 +1,8 @@
 //! Holds each change back until its file is completely written.
+//!
+//! A file is **quiet** once it has gone unchanged for long enough that its writer has probably finished. A change is
+//! **due**, which means ready to be reported, when its file is quiet or when it has waited for `LONGEST_WAIT`. Where
+//! the system sends close events, `LONGEST_WAIT` does not apply to a file that may still be open.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -14,7 +18,8 @@ const QUIET: Duration = Duration::from_millis(50);
 const HAS_CLOSE_EVENTS: bool = cfg!(any(target_os = "linux", target_os = "android"));
 /// Replaces `QUIET` for a file that may still be open for writing.
 const QUIET_WHILE_OPEN: Duration = Duration::from_millis(if HAS_CLOSE_EVENTS { 1000 } else { 200 });
-/// Replaces `QUIET` for a file that a process is known to have open for writing.
+/// The longest time after its last write for which a file is checked for a process that has it open for writing. After
+/// that, an open file is no longer held back.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 /// A file that is saved continuously is reloaded at this interval. The interval is longer without
 /// close events, because such a file then looks the same as a slow export.

@@ -1,4 +1,6 @@
 //! Remembers the files under one watched folder, and finds which of them have changed.
+//!
+//! For each path the tree keeps a **stamp**, which is the path's metadata. A different stamp shows a change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -33,8 +35,7 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    /// Reads the stamps under a root, and watches it. The root need not exist.
-    /// The periodic scan finds it when it appears.
+    /// Reads the stamps under a root, and watches it. The root need not exist. A patrol finds it when it appears.
     pub(super) fn new(
         layer: Option<MountId>,
         WatchRoot { folder, prefix }: WatchRoot,
