@@ -27,8 +27,9 @@ impl MountId {
     }
 }
 
-/// The base source and the layers mounted on it. Mounting makes a new `Mounts` rather than changing
-/// this one, so a load reads from the same layers from start to end.
+/// The base source and the layers mounted on it. Mounting makes a new `Mounts` rather than changing this one, so a job
+/// finds and reads its own file in one fixed set of layers. `LoadContext::read` and the listing of a folder fetch the
+/// current layers instead.
 pub(in crate::assets) struct Mounts {
     /// The base source, and then one layer for each of `ids`.
     layers: Arc<Layers>,

@@ -1,4 +1,7 @@
 //! Finds, lists and reads the files of one version of an archive.
+//!
+//! A **member** is a file in the archive. A **folded** path is one spelling that stands for all the paths that differ
+//! only in case, Unicode normal form or kind of separator.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -9,7 +9,8 @@ use super::storage::BufferedWindow;
 
 /// The bit of an entry's flags that marks its name as UTF-8.
 const UTF8_FLAG: u16 = 1 << 11;
-/// Stands for a byte 0x5C that is not a separator. A real backslash would be one in a Windows path.
+/// Replaces a byte 0x5C that is half of a character. If the byte were decoded as a backslash, it would be taken for a
+/// path separator.
 const FULL_WIDTH_BACKSLASH: char = '\u{FF3C}';
 
 /// Returns each entry's name, in the order of the entries.
@@ -45,8 +46,8 @@ pub(super) fn decode_names(
     Ok(names)
 }
 
-/// Returns whether the name has a backslash in any code page. In Shift-JIS, GBK and Big5, the byte
-/// 0x5C can also be the second half of a character, whose first half is never ASCII.
+/// Returns whether the name has a byte that is a backslash whichever code page it is in. In Shift-JIS, GBK and Big5,
+/// the byte 0x5C can also be the second half of a character, whose first half is never ASCII.
 fn has_certain_backslash(name: &[u8]) -> bool {
     name.windows(2).any(|pair| pair[0].is_ascii() && pair[1] == b'\\')
 }
