@@ -31,7 +31,8 @@ impl Image {
     /// [`ImageSettings`](super::ImageSettings).
     ///
     /// # Errors
-    /// If the file is empty, cut off or damaged, or if its header gives a size over 1 GiB as RGBA8.
+    /// If the file is empty, in an unsupported format, cut off or damaged, or if its header gives a size over 1 GiB as
+    /// RGBA8.
     pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
         OpenedImage::new(bytes, DEFAULT_LIMIT)?.read(false).map(Self::from_rgba)
     }

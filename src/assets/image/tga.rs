@@ -48,7 +48,7 @@ pub(super) fn decoder(bytes: &[u8]) -> ImageResult<impl ImageDecoder> {
     TgaDecoder::new(start.chain(bytes.get(HEADER_BYTES..).unwrap_or_default()))
 }
 
-/// Whether the extension area declares alpha. `None` if the file has none, as in TGA version 1.
+/// Whether the extension area declares alpha. `None` if the file has no extension area, as in TGA version 1.
 fn extension_declares_alpha(bytes: &[u8]) -> Option<bool> {
     const ATTRIBUTE_TYPE: usize = 494;
 
