@@ -341,3 +341,34 @@ fn a_loader_that_asks_for_its_own_file_or_its_own_part_fails_and_leaks_nothing()
         }
     }
 }
+
+#[test]
+fn one_reload_updates_the_parts_of_two_loaders_and_of_a_file_with_a_similar_name() {
+    let rig = Rig::with(&[("a", "1 part:x"), ("a#2", "1 part:x")], |builder| {
+        builder.threads(1).loader_fn(&[], |bytes, context| {
+            _ = context.add_sub_asset("size", bytes.len(), 8)?;
+            Ok(())
+        })
+    });
+
+    // Each file is first loaded as the type whose loader has the wanted part. Then only the parts are kept.
+    let wholes = ["a", "a#2"].map(|path| rig.load(path));
+    for handle in &wholes {
+        text(handle);
+    }
+    let parts = ["a#x", "a#2#x"].map(|path| rig.load(path));
+    let sized = rig.assets.load::<()>("a");
+    sized.wait().unwrap();
+    let size = rig.assets.load::<usize>("a#size");
+    drop((wholes, sized));
+    rig.unload_until(|| rig.listed().len() == 3);
+
+    let events = rig.assets.subscribe();
+    rig.files.insert("a", "two part:x");
+    rig.files.insert("a#2", "three part:x");
+    rig.assets.reload("").unwrap();
+
+    assert_eq!(next_events(&events, 3), ["new a#2#x", "new a#size", "new a#x"]);
+    assert_eq!(parts.each_ref().map(text), ["two", "three"]);
+    assert_eq!(*size.wait().unwrap(), "two part:x".len());
+}

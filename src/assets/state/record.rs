@@ -204,8 +204,8 @@ pub(super) struct Record {
     pub(super) line: &'static std::panic::Location<'static>,
     /// The value that the program has inserted in place of the file.
     pub(super) inserted: Option<SizedValue>,
-    /// Whether the path is known to name a part of a file.
-    pub(super) is_sub_asset: bool,
+    /// The file that this record is a part of, once the path is known to name a sub-asset.
+    pub(super) parent_file: Option<Arc<Path>>,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
     /// The call that made the published value. It differs from `decoding` until a reload is published, and after a
@@ -242,7 +242,7 @@ impl Record {
             #[cfg(feature = "leak-detection")]
             line: std::panic::Location::caller(),
             inserted: None,
-            is_sub_asset: false,
+            parent_file: None,
             decoding: None,
             published_decoding: None,
             uses: 0,
@@ -262,6 +262,10 @@ impl Record {
 
     pub(super) fn has_value(&self) -> bool {
         self.bytes.is_some()
+    }
+
+    pub(super) fn is_sub_asset(&self) -> bool {
+        self.parent_file.is_some()
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -290,7 +294,7 @@ impl Record {
     /// Whether this record, whose id is `own`, leads a run that will conclude the sub-asset `other`.
     pub(super) fn will_give_result_to(&self, own: Id, other: Id) -> bool {
         let Some(Run { role: Role::Leader(family), .. }) = self.run() else { return false };
-        (other == own && self.is_sub_asset) || family.followers.contains_key(&other)
+        (other == own && self.is_sub_asset()) || family.followers.contains_key(&other)
     }
 
     pub(super) fn is_queued(&self) -> bool {

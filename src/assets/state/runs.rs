@@ -208,7 +208,8 @@ impl State {
                 Some(record) if record.reload_result.is_some() => self.join_reload(id),
                 // A run does not wait for its own sub-assets. But a handle to the file's own asset is a cycle.
                 Some(record)
-                    if record.is_sub_asset && self.records[&id].will_give_result_to(id, next) => {}
+                    if record.is_sub_asset() && self.records[&id].will_give_result_to(id, next) => {
+                }
                 // Two runs of one file each hold handles to the other's sub-assets. That is not a real cycle.
                 Some(_)
                     if self.has_skipped(id, next) && self.waits_from(next).last() == Some(id) => {}

@@ -56,7 +56,7 @@ impl State {
             None => (types[0], None),
         };
         let is_sub_asset: bool = file_record != Some(id);
-        self.record(id).is_sub_asset = is_sub_asset;
+        self.record(id).parent_file = is_sub_asset.then(|| file.clone());
 
         let key = (file.clone(), file_type, settings.address());
         let can_lead = |other: &Id| -> bool {
@@ -134,7 +134,7 @@ impl State {
         wanted: Wanted<'_>,
     ) -> (Id, Arc<Entry<T>>, bool) {
         let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
-        self.record(id).is_sub_asset = true;
+        self.record(id).parent_file = Some(file.clone());
         self.family_led_by(leader, file, self.records[&leader].asset_type).added.push(id);
         let needs_value: bool = self.enlist(id, leader);
         if !needs_value {
@@ -302,7 +302,11 @@ impl State {
         let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return };
         let is_missing = |id: &Id| -> bool {
             let other: &Record = &self.records[id];
-            other.is_sub_asset
+            // A sub-asset that another loader made from the same file must run that loader.
+            let is_for_this_loader: bool =
+                other.decoding.as_ref().is_none_or(|last| last.file_type == family.file_type);
+            other.parent_file.as_ref() == Some(&family.file)
+                && is_for_this_loader
                 && other.is_queued()
                 && other.settings.address() == record.settings.address()
         };
