@@ -204,8 +204,10 @@ impl<T: Send + Sync> Handle<T> {
     /// Like [`wait`](Self::wait), but returns `None` if the load has not finished within `timeout`. The load
     /// continues.
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<Ref<T>, LoadError>> {
-        Waiter::new(&self.request).block(timeout).map(|ending| self.result(ending))
+        let ending: WaitEnd = Waiter::new(&self.request).block(timeout)?;
+        Some(self.result(ending))
     }
 
     #[cfg_attr(feature = "leak-detection", track_caller)]

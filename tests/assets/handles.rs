@@ -380,3 +380,19 @@ fn a_leaked_asset_is_reported_with_its_path_and_the_line_that_asked_for_it() {
     assert_eq!(root.object.in_slots, 1);
     assert_eq!(root.kept_count, 2);
 }
+
+#[cfg(feature = "leak-detection")]
+#[test]
+fn a_leak_report_names_the_line_that_waited_for_an_asset() {
+    let rig = Rig::new(1, &[("a", "")]);
+    let checkpoint = ebbpool::LeakCheckpoint::new().including(&rig.manager);
+    let handle = rig.load("a");
+
+    let (_waited, first_line) = (handle.wait(), line!());
+    let (_timed, second_line) = (handle.wait_timeout(PATIENCE), line!());
+
+    let report = checkpoint.report();
+    let asset = report.objects().find(|object| object.type_name.ends_with("Doc")).unwrap();
+    let lines = Vec::from_iter(asset.retained_at.iter().map(|location| location.line()));
+    assert_eq!(lines, [second_line, first_line]);
+}
