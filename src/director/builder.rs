@@ -60,12 +60,13 @@ impl DirectorBuilder {
 
     /// Makes every update exactly `step` long. Each loop runs as many updates as the time that has passed allows.
     ///
-    /// A loop runs at most `most_per_loop` updates and drops the rest, so that one slow loop cannot cause a slower
-    /// one. It also drops the rest after an update asks for a pause, a scene switch or the end, so that the update
-    /// does not ask twice.
+    /// A loop runs at most `most_per_loop` updates and skips any others that are due, so that one slow loop cannot
+    /// cause a slower one. If an update asks the director to pause, to switch scenes or to end, the loop skips its
+    /// remaining updates too, so that they do not repeat the request.
     ///
     /// If loops come one step apart, give or take an eighth of a step, each loop has exactly one update. The small
-    /// differences are carried over, so game time does not drift from the clock.
+    /// differences are carried over, so game time does not drift from the clock. If they keep adding up in one
+    /// direction, an occasional loop has no update, or two.
     ///
     /// A loop may have no update at all. So make a frame's [`Key`](crate::Key)s in `draw`, never in `update`.
     ///
@@ -118,7 +119,8 @@ impl DirectorBuilder {
         self
     }
 
-    /// Sets the clock that deltas and pacing use. The drain budget always uses the system's clock.
+    /// Sets the clock with which the director measures each update's `delta` and sleeps between loops. The manager's
+    /// drain budget always uses the system's clock.
     pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
         self.clock = Box::new(clock);
         self

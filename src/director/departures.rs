@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use super::scene::{Posted, Scene};
 use crate::{FrameReport, PoolManager};
 
-/// A flag that a barrier sets once everything retired before the marker has been released. The marker has then
-/// *passed*. A budget may still have put off destroying what those objects owned, which the report's backlog shows.
+/// A *marker* is a flag that a closure given to `PoolManager::defer` sets. A barrier runs that closure once everything
+/// that was retired before it has been released, and the marker has then *passed*. A drain budget may still have put
+/// off destroying what the released objects owned. The report's `backlog` is then above zero.
 struct Marker(Arc<OnceLock<()>>);
 
 impl Marker {
@@ -40,8 +41,8 @@ struct PendingWaiter {
     function: Box<Posted>,
 }
 
-/// Scenes and waiters are not `Send`, so they cannot be retired. Each waits here until a marker that was retired in its
-/// place has passed.
+/// Scenes and waiters are not `Send`, so they cannot be given to `PoolManager::retire`. Each waits here instead, until
+/// a marker that was made when it was added has passed.
 #[derive(Default)]
 pub(super) struct Departures {
     in_order: VecDeque<(Marker, Departure)>,

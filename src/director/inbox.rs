@@ -46,7 +46,7 @@ pub(super) struct Requests<S: ?Sized + 'static, P: ?Sized + 'static> {
     pub(super) interval: Duration,
     pub(super) pause: Pause,
     pub(super) is_stopped: bool,
-    /// A pause or a stop has ended since the last update.
+    /// A full pause or a stop has ended since the last update, so the next delta must be zero.
     pub(super) must_restart_timer: bool,
     pub(super) must_end: bool,
     pub(super) has_ended: bool,

@@ -258,7 +258,8 @@ impl Director {
         self.scenes.interpolate(self.update_timer.interpolation(), pause);
 
         let switches = self.handle.0.lock().switches.len();
-        // The last update panicked. If it panicked again, the loop would never reach the switch that removes the scene.
+        // If the last update panicked and a scene switch is waiting, skip this loop's updates. Otherwise a scene that
+        // panics every time would keep the loop from reaching the switch that removes it.
         if mem::take(&mut self.is_updating) && switches > 0 {
             return;
         }
@@ -268,8 +269,8 @@ impl Director {
             self.scenes.update(&context!(self, frame), arguments, pause);
             self.run_scheduler(arguments);
             self.is_updating = false;
-            // Stop catching up after a request. A scene that has asked to be popped would ask again, and pop the scene
-            // beneath it too.
+            // Skip the remaining fixed steps after a request to pause, to switch scenes or to end. A scene that has
+            // asked to be popped would ask again, and pop the scene beneath it too.
             let requests = self.handle.0.lock();
             if requests.pause != pause || requests.must_end || requests.switches.len() > switches {
                 return;
@@ -342,7 +343,7 @@ impl Director {
 }
 
 fn wait_for_frames_in_flight(manager: &PoolManager, panic: &mut FirstPanic) {
-    // The report counts this deferred call as held back for as long as any frame is held.
+    // This empty closure stays in each report's `held_back` until the frames that are held now have been dropped.
     manager.defer(|| ());
     for _ in 0..LONGEST_END.div_duration_f32(END_POLL) as u32 {
         let report: Option<FrameReport> = panic.catching(|| manager.advance());

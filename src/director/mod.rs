@@ -13,6 +13,8 @@
 //! Steps 1 to 5 run inside the frame, so `each_frame` and `after_draw` hooks can use it. `on_frame` runs outside the
 //! frame, after it has ended.
 //!
+//! A scene is *running* if it is on top of the stack, or if every scene above it returns `true` from `updates_below`.
+//!
 //! A *request* is a call such as `push_scene`, `pause` or `post`. [`Director`], [`Context`], [`LocalHandle`] and
 //! [`DirectorHandle`] all have the same request methods, and share one queue. Only a `DirectorHandle` can be sent to
 //! another thread.

@@ -37,39 +37,40 @@ macro_rules! requests {
                 self.requests().queue(|inbox| &mut inbox.posted, Self::function(function));
             }
 
-            /// Posts `function` once the removed scenes are gone. That is the moment to unload assets, or to look for
-            /// leaks.
+            /// Runs `function` at the start of a later loop, once the removed scenes are gone. That is the moment to
+            /// unload assets, or to look for leaks.
             ///
-            /// This covers each scene that has left the stack, and each that an earlier request will remove. A scene is
-            /// *gone* when it has been dropped, the objects that only it owned have been destroyed, and whatever their
-            /// destructors retired has been destroyed too.
+            /// The function waits for each scene that has left the stack, and for each that an already queued scene
+            /// switch will remove. A scene is *gone* when it has been dropped, the objects that only it owned have been
+            /// destroyed, and whatever their destructors retired has been destroyed too.
             ///
             /// If the director ends first, `function` is dropped without being called.
             pub fn post_when_scenes_are_gone(&self, function: impl FnOnce(&Context<'_>) $(+ $bound)? + 'static) {
                 self.requests().switch(Switch::WhenGone(Self::function(function)));
             }
 
-            /// Makes `scene` the only scene, and retires any others.
+            /// Makes `scene` the only scene, and retires any others. To *retire* a scene is to take it off the stack,
+            /// and to drop it once no frame that it drew is still held.
             ///
-            /// Like every *scene switch*, this is queued. The director applies the queued switches once in each loop,
-            /// after the update and before the draw.
+            /// A request that changes the stack is a *scene switch*. Like every scene switch, this one is queued. The
+            /// director applies the queued switches once in each loop, after the update and before the draw.
             pub fn run_with_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::RunWith(Self::parcel(scene)));
             }
 
-            /// At the next scene switch, retires the top scene, if there is one, and puts `scene` in its place.
+            /// Queues a scene switch that retires the top scene, if there is one, and puts `scene` in its place.
             pub fn replace_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::Replace(Self::parcel(scene)));
             }
 
-            /// At the next scene switch, puts `scene` on top. The scene beneath stays on the stack. It exits, unless
+            /// Queues a scene switch that puts `scene` on top. The scene beneath stays on the stack. It exits, unless
             /// `scene` [keeps it running](Scene::updates_below).
             pub fn push_scene(&self, scene: impl Scene $(+ $bound)?) {
                 self.requests().switch(Switch::Push(Self::parcel(scene)));
             }
 
-            /// At the next scene switch, retires the top scene. If the stack is empty once all of that loop's switches
-            /// have been applied, the director ends.
+            /// Queues a scene switch that retires the top scene. If a loop's switches remove the last scene and leave
+            /// the stack empty, the director ends. Popping a stack that was already empty does nothing.
             pub fn pop_scene(&self) {
                 self.requests().switch(Switch::Pop(None));
             }
@@ -81,7 +82,7 @@ macro_rules! requests {
                 self.requests().switch(Switch::Pop(Some($wrap)));
             }
 
-            /// At the next scene switch, retires every scene except the bottom one.
+            /// Queues a scene switch that retires every scene except the bottom one.
             pub fn pop_to_root_scene(&self) {
                 self.requests().switch(Switch::PopToRoot);
             }
@@ -95,7 +96,7 @@ macro_rules! requests {
             /// Pauses everything except the scene that is on top, such as a pause menu.
             ///
             /// That scene is still updated, and its jobs still run. Those are its [scene jobs](Context::add_scene_job),
-            /// and any jobs that its hooks or its jobs added to the director's scheduler. All other jobs stand still.
+            /// and any jobs that its hooks or its jobs added to the director's scheduler. All other jobs are paused.
             pub fn pause_except_top(&self) {
                 self.requests().lock().set_pause(Pause::ExceptTop);
             }
@@ -105,9 +106,9 @@ macro_rules! requests {
                 self.requests().lock().set_pause(Pause::None);
             }
 
-            /// Skips whole loops, from the next one until [`start`](Self::start). Meanwhile only the barrier runs, and
-            /// only while the manager is not [idle](crate::PoolManager::is_idle), so retired objects are still
-            /// released.
+            /// Stops the director from running loops, from the next one until [`start`](Self::start). Unlike a pause,
+            /// this also skips posted functions, hooks and drawing. The director still runs barriers while the manager
+            /// is not [idle](crate::PoolManager::is_idle), so that retired objects are released.
             #[doc(alias = "stopAnimation")]
             pub fn stop(&self) {
                 self.requests().lock().is_stopped = true;
@@ -119,8 +120,9 @@ macro_rules! requests {
                 self.requests().wake(|inbox| inbox.must_restart_timer |= std::mem::take(&mut inbox.is_stopped));
             }
 
-            /// Ends the director in place of its next loop, even if it is stopped. The running scenes exit, every scene
-            /// and pending request is dropped, and the manager is flushed.
+            /// Asks the director to end. It finishes any loop that is under way, and then ends instead of running
+            /// another, even if it is stopped. The running scenes exit, `cleanup` is called on each scene that has
+            /// entered, every scene and pending request is dropped, and the manager is flushed.
             pub fn end(&self) {
                 Interruptions::record();
                 self.requests().wake(|inbox| inbox.must_end = true);

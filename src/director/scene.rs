@@ -32,26 +32,32 @@ pub(super) type Posted = dyn FnOnce(&Context<'_>);
 pub enum ExitReason {
     /// Another scene was pushed over this one, which may enter again later.
     Covered,
-    /// The scene was replaced or popped, or the director has ended.
+    /// The scene was replaced or popped, or the director has ended. A scene that has already exited as `Covered` does
+    /// not exit again when it is removed: only its `cleanup` is called.
     Removed,
 }
 
 /// One screen or level of a game. Its methods are called *hooks*.
 ///
-/// A scene need not be `Send`: its hooks, its jobs and its destructor all run on the director's thread. Each `enter`
-/// is followed by one `exit`.
+/// A scene need not be `Send`: its hooks, its jobs and its destructor all run on the director's thread. Each `enter` is
+/// followed by one `exit`.
+///
+/// A scene is *running*, and so can be updated, if it is on top of the stack or if every scene above it returns `true`
+/// from `updates_below`. Any other scene on the stack is *covered*.
 ///
 /// # How a scene is destroyed
 ///
-/// A scene that leaves the stack is *retired*: it is dropped once every frame that it drew has been released. So a
-/// scene must not keep a [`Frame`], or it would wait for itself. When the director ends, it waits up to a tenth of a
-/// second for frames that are still held, and then drops its scenes anyway.
+/// A scene that leaves the stack is *retired*: it is dropped once the frame in which it left, and every earlier frame,
+/// is no longer held. So a scene must not keep a [`Frame`], because that hold would keep the scene from being dropped.
+/// When the director ends, it waits up to a tenth of a second for frames that are still held, and then drops its scenes
+/// anyway.
 ///
 /// If the manager has a [drain budget](crate::PoolManagerBuilder::drain_budget), a retired scene is
 /// [dismantled](crate::PoolManager::dismantle): the objects whose last `Ref` it held are destroyed by later barriers,
-/// under the budget. Its destructor must then not wait for one of those objects to be destroyed. To drop a
-/// `Ref<Sender>` and join the receiving thread, use [`cleanup`](Self::cleanup). With no budget, and when the director
-/// ends, a scene is dropped like any other value.
+/// under the budget. The scene's destructor must then not wait for one of those objects to be destroyed. For example, a
+/// destructor that drops a `Ref<Sender>` and then joins the receiving thread would hang, because the channel is still
+/// open. Do that work in [`cleanup`](Self::cleanup) instead. With no budget, and when the director ends, a scene is
+/// dropped like any other value.
 ///
 /// ```
 /// use ebbpool::director::{Context, Director, Scene};
@@ -75,17 +81,19 @@ pub trait Scene: 'static {
     fn enter(&mut self, context: &Context<'_>) {}
 
     /// Advances the scene by `delta`, which is the time since the previous loop began. It is zero in the first loop
-    /// after a `resume` or a `start`. With a [fixed step](super::DirectorBuilder::fixed_step), `delta` is always that
-    /// step.
+    /// after `resume` ends a `pause`, or `start` ends a `stop`. With a
+    /// [fixed step](super::DirectorBuilder::fixed_step), `delta` is always that step.
     ///
     /// The first update comes in the loop after `enter`, and so after the first `draw`. The time that scene switches
     /// take is left out of `delta`.
     ///
     /// With a fixed step, a loop may have no update. A [`Key`](crate::Key) that the previous update made then belongs
-    /// to an earlier frame, and `draw` cannot open it. Keep state or `Ref`s here, and make a frame's keys in `draw`.
+    /// to an earlier frame, so `Frame::get` returns `None` for it in `draw`. Keep state or `Ref`s in the scene, and
+    /// make a frame's keys in `draw`.
     fn update(&mut self, context: &Context<'_>, delta: Duration) {}
 
-    /// Draws the scene. It is called once in each loop, even while the director is paused.
+    /// Draws the scene. It is called once in each loop while the scene is visible, even if the director is paused. A
+    /// scene is *visible* if it is on top, or if every scene above it returns `true` from `draws_below`.
     fn draw(&mut self, context: &Context<'_>) {}
 
     /// Called when the scene stops running: it was replaced, popped or covered, or the director ended.
@@ -307,8 +315,8 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// This loop's frame. The director's manager is also attached to this thread, so [`Ref::autorelease`] uses the same
-    /// frame.
+    /// This loop's frame. The director calls `PoolManager::attach` for each loop, so [`Ref::autorelease`] on this
+    /// thread gives its object to the same frame.
     ///
     /// [`Ref::autorelease`]: crate::Ref::autorelease
     pub fn frame(&self) -> &'a Frame {
@@ -338,12 +346,14 @@ impl<'a> Context<'a> {
 
     /// Adds a job that belongs to the scene whose hook or job is running, and is handed `&mut` of that scene.
     ///
-    /// The scene's jobs run right after each of its updates, and before the director's scheduler. They stand still
-    /// while the scene is not updated, as when it is covered or paused. They end when the scene leaves the stack.
-    /// They follow the [time scale](Scheduler::set_time_scale) of the director's scheduler.
+    /// The scene's jobs run right after each of its updates, and before the director's scheduler. While the scene is
+    /// not updated, as when it is covered or the director is paused, they are not called and no time passes for them.
+    /// They end when the scene leaves the stack. They follow the [time scale](Scheduler::set_time_scale) of the
+    /// director's scheduler.
     ///
     /// [`Scene::enter`] runs again each time that a scene is uncovered, and the scene still has its jobs then. So if
-    /// the scene can be covered, add a lasting job only the first time.
+    /// the scene can be covered, add its long-lived jobs only in the first `enter`. Otherwise it will have several
+    /// copies of each.
     ///
     /// ```
     /// use ebbpool::director::{Context, Director, Scene};

@@ -22,7 +22,8 @@ struct StackedScene {
     is_running: bool,
     /// The scene has entered at some time, and has not been cleaned up.
     has_entered: bool,
-    /// The scene has been updated since it was last covered or paused, so `interpolation` follows the director's.
+    /// Whether the scene has been updated since it was last covered or paused. If so, `interpolation` is copied from
+    /// the director in each loop. If not, it keeps its last value.
     is_advancing: bool,
     interpolation: f32,
     /// Results from scenes that were popped, which this scene has yet to receive.
@@ -106,7 +107,8 @@ pub(super) struct SceneStack {
 }
 
 impl SceneStack {
-    /// The index of the highest scene for which `reaches` is false, or else 0. Every scene above it reaches down to it.
+    /// The index of the lowest scene that is drawn or running, when `reaches` is `Scene::draws_below` or
+    /// `Scene::updates_below`. That is the highest scene for which `reaches` returns `false`, or 0 if there is none.
     fn lowest(&self, reaches: fn(&dyn Scene) -> bool) -> usize {
         self.scenes.iter().rposition(|stacked| !reaches(&*stacked.scene)).unwrap_or(0)
     }
@@ -116,7 +118,8 @@ impl SceneStack {
         self.scenes.last().map_or(0, |stacked| stacked.number)
     }
 
-    /// Brings each scene's interpolation up to date, unless that scene is standing still.
+    /// Brings each scene's interpolation up to date, unless that scene has not been updated since it was last covered
+    /// or paused.
     pub(super) fn interpolate(&mut self, interpolation: f32, pause: Pause) {
         for stacked in self.scenes.iter_mut().skip(self.first_running) {
             stacked.is_advancing &= stacked.is_updated_during(pause);

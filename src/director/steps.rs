@@ -11,8 +11,8 @@ pub(super) struct FixedStep {
     pub(super) most_per_loop: u32,
 }
 
-/// A loop may be early or late by a step divided by this, and still count as on time. At 60 Hz that is 2 ms, which
-/// covers the usual error of a sleep or of a display's timing.
+/// A loop still counts as on time if it is early or late by at most `step / JITTER_DIVISOR`. That error is called
+/// *jitter*. At 60 Hz the limit is 2 ms, which covers the usual error of a sleep or of a display's timing.
 const JITTER_DIVISOR: i128 = 8;
 
 pub(super) struct UpdateTimer {
@@ -20,8 +20,8 @@ pub(super) struct UpdateTimer {
     max_delta: Duration,
     /// The moment from which the next delta is measured. `None` makes that delta zero.
     last: Option<Duration>,
-    /// Nanoseconds that have passed and have not been played. This is between zero and one step, give or take the
-    /// jitter that is tolerated.
+    /// Nanoseconds that have passed and that no update has used yet. This is between zero and one step, give or take
+    /// the jitter that is tolerated.
     owed: i128,
 }
 
@@ -43,7 +43,8 @@ impl UpdateTimer {
     /// Makes the next delta zero.
     pub(super) fn restart(&mut self) {
         self.last = None;
-        // Otherwise the jitter of each pause would add up, until a loop gained or lost an update.
+        // Jitter may have left `owed` below zero or above one step. Without this clamp, that error would add up over
+        // several pauses, until a loop gained or lost an update.
         self.owed = self.owed.clamp(0, self.fixed.map_or(0, |fixed| nanos(fixed.step) - 1));
     }
 
