@@ -43,8 +43,8 @@ impl NodeLinks {
 /// The whole list is sorted if one child in this many is out of order. It is roughly the number of children that
 /// one insertion reads or moves, and has not been tuned.
 const INSERTION_COST: u32 = 32;
-/// The narrowest run of places that an insertion spreads out. Also the longest run of gaps that a search crosses
-/// without counting it as waste.
+/// The fewest consecutive places over which an insertion spreads out children. Also the most consecutive gaps that a
+/// binary search steps over without adding to `Several::wasted_steps`.
 const SHORT_RUN: u32 = 8;
 
 /// A node, as far as its parent's list needs to know it.
@@ -91,7 +91,8 @@ pub(super) struct Several<N: Send + Sync + 'static> {
     sorted_end: u32,
     /// No child before `sorted_end` has a higher z-order.
     highest_z_order: i32,
-    /// How many gaps searches have crossed in long runs, since the list was last rebuilt.
+    /// The number of gaps that `place_after` has stepped over since the list was last rebuilt, leaving out the first
+    /// `SHORT_RUN` of each run of gaps.
     wasted_steps: u32,
 }
 
@@ -225,7 +226,8 @@ impl<N: HasLinks> Several<N> {
         let mut children: Vec<Child<N>> = self.take(window.clone()).collect();
         children.insert(children.partition_point(|other| other.z_order <= child.z_order), child);
         if nearby.is_none() {
-            // The list is rebuilt two thirds full. The array grows one place at a time.
+            // The list is rebuilt two thirds full. `Places` can grow by only one place at a time, so the loop below
+            // touches each place in order.
             window = 0..self.len + self.len / 2;
             *self = Self { len: self.len, highest_z_order: self.highest_z_order, ..Self::of([]) };
             for place in window.clone() {

@@ -31,7 +31,8 @@ pub struct Children<T: Send + Sync + 'static> {
 }
 
 impl<T: Send + Sync> Children<T> {
-    /// How many places are left to look at.
+    /// How many places of the child list are left to look at. A place may be empty, so there may be fewer children than
+    /// this.
     #[inline]
     pub(super) fn remaining(&self) -> usize {
         self.range.len()
@@ -71,7 +72,8 @@ impl<T: Send + Sync> Children<T> {
         Some(&self.places.get(self.range.start.checked_sub(1)? as usize)?.node)
     }
 
-    /// Steps down a chain of only children without making a new iterator.
+    /// Moves this iterator down one level, in a chain of nodes that each have one child. This saves making a new
+    /// iterator.
     ///
     /// It applies when this iterator has returned its only child, and that child has exactly one child, whose z-order
     /// is not negative. The iterator then starts again over that grandchild, and the child is returned.

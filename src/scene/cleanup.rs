@@ -10,8 +10,8 @@ impl<T: Send + Sync> Node<T> {
     /// Removes this node for good, and ends the [jobs](super::Scheduler::add_for) of the node and its descendants.
     ///
     /// First the node is removed from its parent, or [exits](Self::exit) if it is a running root. Then, for the node
-    /// and each descendant, the jobs end, and the observer is sent [`Lifecycle::Cleanup`] if that node was running. The
-    /// nodes keep their children.
+    /// and each descendant, the jobs end. If that node was running, the observer that was given to `enter` is also sent
+    /// [`Lifecycle::Cleanup`] for it. The nodes keep their children.
     ///
     /// `Cleanup` is always sent at once. So if you call this while the observer is handling an event for the same node,
     /// `Cleanup` arrives before that node's `Exit`.
@@ -38,7 +38,8 @@ impl<T: Send + Sync> Node<T> {
     }
 
     /// Like [`cleanup`](Self::cleanup), but calls `finish` for each node instead of notifying the observer. Use it for
-    /// a tree that has already exited and so has no observer, such as the tree of a covered scene.
+    /// a tree that has already exited and so has no observer, such as a tree that its scene exited when another scene
+    /// was pushed on top.
     ///
     /// If `finish` panics, it is still called for the other nodes, and then the first panic resumes.
     pub fn cleanup_with(&self, mut finish: impl FnMut(&Self)) {

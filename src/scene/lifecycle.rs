@@ -1,12 +1,13 @@
 //! Enter and exit notifications.
 //!
-//! A *stage* stands for one call to `Node::enter`: it holds the root and the observer. Each node records two stages.
-//! `wanted` is the one that it should be on, which it copies from its parent. `told` is the one whose observer was last
-//! told that the node had entered.
+//! A *stage* stands for one call to `Node::enter`: it holds the root, and the *observer*, which is the closure that
+//! receives the tree's events. Each node records two stages. `wanted` is the stage of the running tree that the node is
+//! in, if any, and is copied from the node's parent. `told` is the stage whose observer has been sent `Enter` for the
+//! node, and has not yet been sent `Exit`.
 //!
 //! A thread that changes a node's `wanted` passes the change on to the children, and then sends notifications until
-//! `told` matches. Only one thread at a time sends them for a given node. So a node's `Enter` and `Exit` events
-//! alternate, whatever the callbacks or other threads do meanwhile.
+//! `told` matches `wanted`. Only one thread at a time sends them for a given node. So a node's `Enter` and `Exit`
+//! events alternate, whatever the callbacks or other threads do meanwhile.
 
 use std::sync::Arc;
 
@@ -100,8 +101,8 @@ impl<T: Send + Sync> Node<T> {
     /// Returns `false`, and does nothing, if this node has a parent or is already running.
     ///
     /// If a running root is added to a parent, it then runs only while that parent does. If a running root is dropped,
-    /// no `Exit` is sent, and any descendants that outlive it stop running. The tree keeps `observer` until it exits,
-    /// so an observer that holds a `Ref` to the root makes a reference cycle.
+    /// no `Exit` is sent, and any descendants that outlive it stop running. The tree keeps `observer` until the root
+    /// exits, so an observer that holds a `Ref` to the root makes a reference cycle.
     ///
     /// ```
     /// use ebbpool::scene::{Lifecycle, Node};

@@ -4,9 +4,11 @@
 //! Adding any other node also takes the global [`GRAFTING`] lock, and checks that the node is not an ancestor of the
 //! new parent.
 //!
-//! That check stays valid while `GRAFTING` is held. Each ancestor has a child, so giving it a new parent would need the
-//! lock too, and it can only lose its parent. The new parent itself may have no children and so may move, which is why
-//! its version is checked again before the link is made.
+//! That check stays valid while `GRAFTING` is held. Each ancestor of the new parent has a child, so adding that
+//! ancestor to another node would need `GRAFTING` too. Meanwhile an ancestor can only lose its parent, which makes no
+//! cycle. But the new parent itself may have no children, and so may be moved without the lock. To detect that, each
+//! node has a *version*, which goes up whenever the node gains or loses a parent. The new parent's version is checked
+//! again before the link is made.
 
 use std::{error, fmt, mem, ptr};
 
@@ -93,7 +95,8 @@ impl<T: Send + Sync> Graft<'_, T> {
         drop(grafting);
 
         if changed_stage {
-            // All of the subtree leaves its old stage before any of it enters the new one.
+            // A *stage* stands for one running tree: see the `lifecycle` module. Every node of the subtree exits its
+            // old stage before any enters the new one.
             Notifier::run(|notifier| {
                 if self.kept_stage.is_some() {
                     notifier.spread(self.child);
@@ -207,7 +210,8 @@ impl<T: Send + Sync> Graft<'_, T> {
 impl<T: Send + Sync> Node<T> {
     /// Retains `child`, and puts it last among the children that have its z-order.
     ///
-    /// If this node [is running](Self::is_running), the child and its descendants enter.
+    /// If this node [is running](Self::is_running), the child and its descendants start running too, and the observer
+    /// that was given to `enter` is sent `Lifecycle::Enter` for each.
     ///
     /// # Errors
     /// If `child` has a parent, is an ancestor of this node, or is this node.
@@ -229,7 +233,7 @@ impl<T: Send + Sync> Node<T> {
     /// Moves this node under `parent` in one step, so that no thread sees it without a parent. If `parent` is already
     /// its parent, nothing changes.
     ///
-    /// A move within one running tree sends no notification.
+    /// A move within one running tree sends no `Lifecycle` event.
     ///
     /// # Errors
     /// If `parent` is this node or one of its descendants.
@@ -315,7 +319,8 @@ impl<T: Send + Sync> Node<T> {
         count
     }
 
-    /// Removes `child` and releases it. If the child was running, it exits first. This takes constant time, amortised.
+    /// Removes `child` and releases it. If the child was running, it and its descendants first stop running, with a
+    /// `Lifecycle::Exit` event for each. This takes constant time, amortised.
     ///
     /// A traversal that is in the middle of this node's children keeps `child` alive until it has finished with them.
     ///
@@ -360,8 +365,9 @@ impl<T: Send + Sync> Node<T> {
         loop {
             let child_state = self.state.lock();
             let Some(parent) = child_state.parent.upgrade() else { return false };
-            // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock.
-            // loom can block a thread in `try_lock`, and would report a deadlock, so its models take the other path.
+            // This may be the wrong order to take the two locks in, but a lock that is only tried cannot deadlock. The
+            // model checker loom can block a thread in `try_lock`, and would report a deadlock, so under loom
+            // (`MODELLED`) this shortcut is skipped.
             if !MODELLED && let Some(parent_state) = parent.state.try_lock() {
                 Notifier::run(|notifier| {
                     parent.remove_locked(self, [parent_state, child_state], notifier)
@@ -388,7 +394,8 @@ impl<T: Send + Sync> Node<T> {
             return;
         }
 
-        // Unlink the children under this one lock, up to the first that needs a notification or a wait.
+        // Unlink the children under this one lock, up to the first child that needs an `Exit` event or whose own lock
+        // is taken.
         let mut state = self.state.lock();
         let (places, range) = state.children.snapshot();
         let children = range.filter_map(|place| Some(&places.get(place as usize)?.node));

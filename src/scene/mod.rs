@@ -3,6 +3,8 @@
 //! A parent holds one strong count of each child, and a child's link to its parent is weak. No lock is held while your
 //! code runs, so a callback may change the tree freely. No operation recurses, so a tree may be of any depth.
 //!
+//! The numbers in this example's comments are the strong count of `hero`.
+//!
 //! ```
 //! use ebbpool::scene::Node;
 //! use ebbpool::{PoolManager, Ref};

@@ -16,7 +16,7 @@ pub(super) struct Extras<T: Send + Sync + 'static> {
     pub(super) name: Option<Box<str>>,
     tag: Option<i64>,
     pub(super) ties: Ties,
-    /// The parent that the node has left. It is kept until the node's `Exit` event has been handled.
+    /// The parent that the node was removed from. It is kept until the node's `Exit` event has been handled.
     pub(super) former_parent: Weak<Node<T>>,
 }
 
@@ -108,7 +108,8 @@ impl<T: Send + Sync> Node<T> {
         pool.autorelease(Ref::new_cyclic_in(|me| Self::unlinked(data, me), pool))
     }
 
-    /// A debug build copies a value on the stack at each call that passes it on, so large data goes in a box.
+    /// Whether the constructors build the node in a box first. A debug build copies a value on the stack at each call
+    /// that passes it on, so large data could otherwise overflow the stack.
     const IS_BULKY: bool = cfg!(debug_assertions) && size_of::<T>() > 4096;
 
     #[inline]
@@ -116,8 +117,8 @@ impl<T: Send + Sync> Node<T> {
         Self { data, links: NodeLinks::default(), state: Self::first_state(), me: me.clone() }
     }
 
-    /// This takes every field as an argument, because calling a function here would put one more copy of the data on
-    /// the stack.
+    /// Builds a node in a box. The caller passes every field ready-made, because calling a function here to make one
+    /// would put one more copy of the data on the stack.
     fn boxed(data: T, links: NodeLinks, state: Mutex<NodeState<T>>, me: Weak<Self>) -> Box<Self> {
         Box::new(Self { data, links, state, me })
     }

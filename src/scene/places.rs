@@ -1,8 +1,9 @@
 //! A copy-on-write array of *places*, each of which holds an item or is empty.
 //!
-//! The array is stored as a shallow tree with up to 64 entries in each piece. A clone retains only the root, and a
-//! change to a shared array copies only the pieces on the path to that place. Each piece is a separate object, so a
-//! drain budget can interrupt the release of a long array.
+//! The array is stored as a shallow tree of *pieces*, each with up to 64 entries. A leaf's entries are places, and a
+//! branch's entries, its *parts*, are the pieces beneath it. A clone retains only the root, and a change to a shared
+//! array copies only the pieces on the path to that place. Each piece is a separate object, so a drain budget can
+//! interrupt the release of a long array.
 
 use std::mem;
 

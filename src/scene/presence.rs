@@ -29,12 +29,13 @@ pub enum Lifecycle {
     /// The node has left a running tree. Its children's `Exit` events came first, and [`parent`](super::Node::parent)
     /// still returns the parent that it is leaving.
     Exit,
-    /// The node has been removed for good, rather than covered or moved. Only [`Node::cleanup`](super::Node::cleanup)
-    /// sends this. It comes after all the `Exit` events, and for parents before their children.
+    /// The node has been removed for good, rather than taken out of the tree for a while or moved. Only
+    /// [`Node::cleanup`](super::Node::cleanup) sends this. It comes after all the `Exit` events, and for parents before
+    /// their children.
     Cleanup,
 }
 
-/// The record of one call to `Node::enter`. It stops counting as live once its root has been destroyed.
+/// The record of one call to `Node::enter`. A stage is *live* until its root is destroyed.
 pub(super) struct StageData<N: 'static> {
     pub(super) root: Weak<N>,
     pub(super) observer: Observer<N>,

@@ -16,7 +16,8 @@ impl Mailbox {
     }
 }
 
-/// A *tie* links one job to its node, and the job owns it. Its flags guard no other data, so they are Relaxed.
+/// A *tie* links one job to its node, and the job owns the tie. The tie's flags guard no other data, so they are
+/// Relaxed.
 pub(super) struct Tie {
     pub(super) job: u64,
     pub(super) mailbox: Arc<Mailbox>,

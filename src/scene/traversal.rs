@@ -79,8 +79,9 @@ impl<T: Send + Sync> Node<T> {
     ///
     /// The tree may change during a traversal. The traversal takes a node's children as they are when it reaches that
     /// node, and skips any that are removed before their turn. A node that is moved meanwhile may be missed, or visited
-    /// twice. The same holds for the other traversals, except that they read a node's children after calling back for
-    /// that node.
+    /// twice. The same holds for the other traversals, except that they read a node's children only after calling your
+    /// closure on that node, and so see any children that the closure added. `visit` may read them before it calls
+    /// `draw` on the node.
     pub fn visit(&self, mut draw: impl FnMut(&Self)) {
         self.visit_with((), |_, ()| Some(()), |node, ()| draw(node));
     }

@@ -13,12 +13,12 @@ use super::schedule::Schedule;
 /// Nanoseconds, in a type too wide for any real sum of `Duration`s to overflow.
 pub(super) type Nanos = u128;
 
-/// Where a job is in the agenda.
+/// A job's *standing*, which is its state in the agenda.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
     /// The job is new or paused. It will be due this long after its clock is started.
     Still(Nanos),
-    /// The job is a timer, due at this time. It is in a timeline, or has just been taken out to be called.
+    /// The job is a timer, due at this time. It is in `Timeline::timers`, or has just been taken out to be called.
     Due(Nanos),
     EveryFrame,
     Ended,
@@ -149,10 +149,11 @@ impl<B> Agenda<B> {
         self.set(item, standing);
     }
 
-    /// Changes a job's interval, and the wait that is under way unless that is a first delay.
+    /// Changes a job's interval, and moves its next call to match, unless the job is still waiting for its first delay.
     ///
-    /// A timer that is in its call may be catching up, and keeps its exact times. Any other timer is not moved
-    /// into the past, where it would owe a burst of calls.
+    /// `is_in_call` says that the job is being called now. Such a timer may be catching up on missed calls, so its next
+    /// call moves by exactly the change of interval, even into the past. Any other timer is not moved into the past,
+    /// where it would owe a burst of calls.
     pub(super) fn set_interval(
         &mut self,
         item: &Rc<AgendaItem<B>>,

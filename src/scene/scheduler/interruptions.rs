@@ -1,8 +1,9 @@
 //! How a scheduler learns that a job has asked a director for a scene switch, a pause or the end.
 //!
-//! Such a request is an *interruption*. It takes effect only later in the loop, so a timer that went on catching up
-//! would repeat it, and pop two scenes instead of one. The count is thread-local, so that it reaches a scheduler that
-//! the program runs itself, and so that another thread's request is never blamed on a job.
+//! Such a request is an *interruption*. It takes effect only later in the loop, so a timer that is due several times in
+//! one run would repeat the request, and pop two scenes instead of one. Each thread counts the interruptions that it
+//! makes. The counter is thread-local so that a scheduler that the program runs itself, outside the director, can read
+//! it too, and so that another thread's request is never blamed on a job.
 
 use std::cell::Cell;
 

@@ -17,19 +17,21 @@ use crate::plumbing::panic::{FirstPanic, OnExit};
 use crate::scene::node::Node;
 use crate::scene::ties::{Mailbox, Tie};
 
-/// A job's closure. Given a turn, it calls the job. Given `None`, it only checks whether it could. It returns `false`
-/// if the job's node is not running.
+/// A job's closure. Given a turn, it calls the job. Given `None`, it only checks whether the job could be called. In
+/// both cases it returns `false`, without calling the job, if the job's node is not running.
 pub(super) type Work = Box<dyn FnMut(Option<&Turn<'_>>) -> bool>;
 
-/// Calls a hosted job. Such a job is a value that only the caller of the run knows how to call, because the job needs
-/// an argument that the caller has borrowed. A director uses this to give a scene's jobs their scene.
+/// Calls a *hosted* job, which is one that needs an argument that the scheduler does not have. The scheduler stores
+/// such a job as a `dyn Any`, and whoever runs the scheduler supplies this function to call it. A director uses this to
+/// give a scene's jobs their scene.
 pub(crate) type HostedJobCaller<'a> = &'a dyn Fn(&mut dyn Any, &Turn<'_>);
 
 pub(super) struct JobBody {
     /// `None` while the job is being called, and after it has ended.
     pub(super) work: Cell<Option<Work>>,
     pub(super) tie: Option<Arc<Tie>>,
-    /// The number of the scene that added the job, from a hook or from another job.
+    /// The job's *owner*: the number of the scene that added it, from a hook or from another job. `pause_except_top`
+    /// uses it to tell which jobs keep running.
     pub(super) owner: Option<u64>,
     pub(super) is_paused: Cell<bool>,
     pub(super) calls: Cell<u64>,
@@ -52,7 +54,7 @@ pub(super) struct SchedulerState {
     time_scale: Cell<f64>,
     /// The owner that a job gets if it is added now.
     pub(super) owner: Cell<Option<u64>>,
-    /// If this is set, the jobs that have any other owner, or none, stand still.
+    /// If this is set, the jobs that have any other owner, or none, are paused.
     pub(super) only_owner: Cell<Option<u64>>,
     pub(super) runs: Cell<u64>,
     pub(super) is_running: Cell<bool>,
@@ -70,7 +72,9 @@ impl SchedulerState {
 /// Calls closures, known as *jobs*, every frame, at intervals or once.
 ///
 /// A [`Director`](crate::director::Director) has a scheduler, and runs it after each update. Without a director, call
-/// [`run`](Self::run) yourself.
+/// [`run`](Self::run) yourself. Each such call is a *run*. A job that waits for an interval or a delay is a *timer*.
+/// Each job has a *clock*, which the runs advance. While that clock *stands still*, as in a pause, the job is not
+/// called and gets no nearer to its next call.
 ///
 /// A scheduler stays on one thread, so jobs need not be `Send`. A job may add jobs, and may cancel any job, including
 /// itself. The cost of a run depends only on the jobs that are due.
@@ -186,8 +190,8 @@ impl JobHandle {
         }
     }
 
-    /// Whether the job was paused with [`pause`](Self::pause). A job that stands still because its node or its scene is
-    /// not running does not count as paused.
+    /// Whether the job was paused with [`pause`](Self::pause). It is `false` for a job that is held up only because its
+    /// node or its scene is not running.
     #[must_use]
     pub fn is_paused(&self) -> bool {
         self.job.body.is_paused.get()
@@ -202,7 +206,8 @@ impl JobHandle {
 
     /// The time until the next call, or `None` if the job has ended. It is zero for a job that runs every frame.
     ///
-    /// The time is on the job's own clock, so it is not divided by the time scale, and it stands still in a pause.
+    /// The result is in the job's own time. With a time scale of 0.5, a result of one second takes two real seconds to
+    /// pass, unless the job ignores the time scale. The result does not go down while the job is paused.
     ///
     /// ```
     /// use ebbpool::scene::{Schedule, Scheduler};
@@ -236,10 +241,10 @@ impl JobHandle {
 
     /// Changes the time between calls. Zero means every frame. A job may change its own interval.
     ///
-    /// The next call is then due `interval` after the last call, or after the job began. If that moment has passed,
-    /// the call is due now. This also moves the only call of a [`Schedule::once`]. But if the job is still waiting out
-    /// a separate first [delay](Schedule::delay), the first call stays where it is, and the new interval applies after
-    /// it.
+    /// The next call is then due `interval` after the last call, or after the job began. If that moment has passed, the
+    /// call is due now. This also moves the only call of a [`Schedule::once`]. But if the job has a first
+    /// [delay](Schedule::delay) that differs from its original interval, and is still waiting for that delay, the first
+    /// call stays where it is, and the new interval applies after it.
     ///
     /// ```
     /// use ebbpool::scene::{Schedule, Scheduler};

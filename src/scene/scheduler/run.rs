@@ -36,9 +36,9 @@ impl Scheduler {
     /// Advances time by `delta`, and calls the jobs that are due: first the every-frame jobs, by priority, and then
     /// the timers, in the order that they fell due. A call from inside one of this scheduler's jobs does nothing.
     ///
-    /// If a job asks a [`Director`](crate::director::Director) for a scene switch, a pause or the end, that job skips
-    /// any calls that it still had to catch up on. Other timers that fell due in this run wait for the next run. So
-    /// a long frame cannot make timers pop a scene twice.
+    /// If a job asks a [`Director`](crate::director::Director) to switch scenes, to pause or to end, and `delta` covers
+    /// several of that job's intervals, the job's remaining calls in this run are skipped. Other timers that fell due
+    /// in this run wait for the next run. So a long frame cannot make timers pop a scene twice.
     ///
     /// # Panics
     /// If a job panics, the other jobs are still called, and then the first panic resumes. The call that panicked
@@ -138,8 +138,8 @@ impl SchedulerRun<'_> {
         }
     }
 
-    /// Takes the next timer that is due. After an interruption, it takes only timers that were due before this run,
-    /// which keeps them from starving.
+    /// Takes the next timer that is due. After an interruption, it takes only timers that were due before this run, and
+    /// leaves the others for the next run. So a timer is still called even if every run is interrupted.
     fn next_timer(&self, arguments: &RunArguments<'_>) -> Option<JobRef> {
         self.scheduler.agenda().pop_due(arguments.interruptions.have_grown())
     }
