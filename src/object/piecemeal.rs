@@ -10,10 +10,10 @@ use crate::raw::{IncrementalDrop, destroy};
 
 /// A wrapper for a large collection, which lets a drain budget pause between the destructors of its items.
 ///
-/// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a `Vec` of a
-/// million values counts as a single destructor. If the collection is wrapped in a `Piecemeal`, as a field of
-/// anything that is pooled or retired, its destruction is spread over as many barriers as the budget requires. If
-/// it is dropped anywhere else, it is destroyed immediately.
+/// A [budget](crate::PoolManagerBuilder::drain_budget) never interrupts a destructor, and dropping a `Vec` of a million
+/// values counts as a single destructor. If the collection is wrapped in a `Piecemeal`, as a field of anything that is
+/// pooled or retired, its destruction is spread over as many barriers as the budget requires. The same is true inside a
+/// value that is given to `PoolManager::dismantle`. If it is dropped anywhere else, it is destroyed immediately.
 ///
 /// A `Piecemeal` dereferences to the collection, and can be iterated in the same ways. For a collection that is not
 /// inside an object, use [`retire_each`](crate::PoolManager::retire_each).
