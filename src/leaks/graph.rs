@@ -50,8 +50,9 @@ fn ask_holders(types: &BTreeMap<TypeId, RegisteredType>) -> Vec<Edge> {
         _ = panic::catch(|| visit(holder, &mut holdings));
         for (held, held_by) in holdings.found.drain(..) {
             edges.push((holder, held, held_by));
-            // An object that was lent mutably is skipped at first. But its holder has just given shared access to it,
-            // so it may be read after all.
+            // An object that was lent mutably, as by `Ref::get_mut`, is skipped at first, because the `&mut` may still
+            // exist. But its holder has just shown a shared reference to it, so the `&mut` is gone and the object may
+            // be read after all.
             if let Some(skipped) = lent_mutably.remove_entry(&held) {
                 unvisited.push(skipped);
             }

@@ -154,8 +154,9 @@ pub fn hide<T: ?Sized + 'static>() {
     update_registration::<T>(|registered| registered.is_hidden = true);
 }
 
-/// Records on whose behalf an object was made: the call at `location`, for `manager`. Reports show the object with
-/// `label`. A service that makes objects on its own threads should call this, as the asset service does.
+/// Makes reports treat `object` as if the call at `location` had made it, and as belonging to `manager`. Reports show
+/// the object with `label`. A service that makes objects on its own threads should call this, as the asset service
+/// does.
 ///
 /// ```
 /// use ebbpool::{PoolManager, Ref, leaks};

@@ -13,7 +13,7 @@ use super::roots::{self, LeakRoot};
 use crate::raw::LiveObject;
 use crate::raw::tracking::Birth;
 
-/// How many objects of each line the text shows.
+/// How many objects the `Display` output lists for each source line, or for each group of roots.
 const SHOWN_PER_SITE: usize = 3;
 /// How many objects of each cycle the text shows.
 const SHOWN_PER_CYCLE: usize = 12;
@@ -32,7 +32,8 @@ pub struct LeakSite {
     pub location: &'static Location<'static>,
     /// The objects that the line made, oldest frame first.
     pub objects: Vec<LiveObject>,
-    /// The total size of those objects' blocks, in bytes.
+    /// The total size of those objects' own allocations, in bytes. Memory that their values own elsewhere, such as a
+    /// `Vec`'s buffer, is not included.
     pub bytes: usize,
 }
 

@@ -1,5 +1,5 @@
-//! Finds the roots of a leak report: objects that are held from outside the graph, and cycles that nothing else
-//! holds.
+//! Finds the roots of a leak report: objects that are held from outside the graph of which objects hold which, and
+//! cycles that nothing else holds.
 //!
 //! The graph is split into strongly connected components, and each component gives at most one root. A search from
 //! each root then counts the objects that the root keeps alive.
@@ -16,8 +16,9 @@ use petgraph::visit::Dfs;
 use super::graph::{Graph, GraphNode};
 use crate::raw::LiveObject;
 
-/// A reason that objects are still alive: either an object that is held by something other than an object, or a cycle
-/// that nothing outside the cycle holds.
+/// A reason that objects are still alive: either an object that is held from outside, or a cycle that nothing outside
+/// the cycle holds. An object is *held from outside* if one of its counts belongs to no object that the report knows
+/// of. That count may be in a local, a static or a pool, or in an object whose type is not registered.
 ///
 /// ```
 /// use ebbpool::{leaks::LeakCheckpoint, scene::Node};
@@ -33,15 +34,15 @@ use crate::raw::LiveObject;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LeakRoot {
-    /// The root object. The report itself may not cover it: for example, it may be a cache that was made before the
-    /// checkpoint.
+    /// The root object. It need not be one of the report's own objects: for example, it may be a cache that was made
+    /// before the checkpoint.
     pub object: LiveObject,
     /// A shortest cycle through the root, starting with the root, or empty if the root is in no cycle. Each object
     /// holds the next, and the last holds the first.
     pub cycle: Vec<LiveObject>,
-    /// How many of the report's objects this root keeps alive, including itself. An object that several roots keep
-    /// alive is counted for only one of them. It is counted for a cycle only if no root that is held from outside
-    /// keeps it alive.
+    /// How many of the report's objects this root keeps alive, including the root if it is one of them. An object that
+    /// several roots keep alive is counted for only one of them. It is counted for a cycle only if no root that is held
+    /// from outside keeps it alive.
     pub kept_count: usize,
 }
 
@@ -108,7 +109,8 @@ pub(super) fn find(graph: &Graph) -> Vec<LeakRoot> {
         }
     }
 
-    // Count from the held roots up to their holders. So an object that is held both from outside and by another root
+    // Each object is counted for the first root whose search reaches it. Roots that are held from outside go first, and
+    // each of those goes before any root that holds it. So an object that is held both from outside and by another root
     // is credited with the objects beneath it.
     let mut search = Dfs::empty(graph);
     let describe = |index: NodeIndex| {
