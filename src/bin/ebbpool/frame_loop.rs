@@ -1,4 +1,5 @@
-//! The paced frame loop, which sees each asset in the first frame that has time for it.
+//! The frame loop, which runs at a fixed rate. Each finished load is *delivered*, which means that its callback runs,
+//! in the first frame that has time for it.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ScopedJoinHandle};
@@ -54,7 +55,8 @@ impl<'a> FrameLoop<'a> {
         delivered
     }
 
-    /// Calls `request` on another thread for each of `0..count`. Each call must add one callback.
+    /// Calls `request` on another thread for each of `0..count`. Each call must start a load and register exactly one
+    /// callback for it.
     ///
     /// Meanwhile it runs frames until all the callbacks have run. After each frame it passes the
     /// number that have run to `should_continue`, and stops early if that returns false.

@@ -10,7 +10,8 @@ use crate::picture::{Picture, Summary};
 
 pub type LoadResult = Result<Summary, String>;
 
-/// A file's result, as a frame saw it. The handle is `None` under `--memory-budget`, to unload the image.
+/// What a load's callback sends to the `Gallery`: the path, the result, and a handle that keeps the image loaded. The
+/// handle is `None` under `--memory-budget`, so that the image is unloaded.
 type Sighting = (PathBuf, LoadResult, Option<Handle<Picture>>);
 
 /// Requests files. Each request leads to exactly one callback.

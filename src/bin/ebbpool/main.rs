@@ -37,7 +37,8 @@ fn main() -> ExitCode {
     let arguments: Arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() => {
-            // clap quotes what it was given, and a shell pattern may have given it any file name.
+            // clap's message quotes the wrong argument, which may be any file name that a shell pattern matched. So
+            // print it with `complain`, which escapes control characters.
             error.to_string().lines().for_each(output::complain);
             return ExitCode::from(WRONG_CALL);
         }

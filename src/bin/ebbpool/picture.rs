@@ -21,7 +21,8 @@ pub struct Picture {
     pub summary: Summary,
 }
 
-/// The worker makes the summary, so that a frame's time does not grow with the pixels.
+/// Decodes an image and makes its summary. Both happen on a worker thread, so that a frame's time does not grow with
+/// the size of the images.
 pub struct PictureLoader {
     pub decoder: ImageLoader,
     pub thumbnail_side: Option<u32>,

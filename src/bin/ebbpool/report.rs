@@ -93,7 +93,8 @@ pub fn milliseconds(time: Duration) -> f64 {
 /// A relative path with `/` between its names on every system, and U+FFFD for what is not UTF-8.
 pub fn portable_path(path: &Path) -> String {
     let names: Vec<Cow<'_, str>> = path.iter().map(|name| name.to_string_lossy()).collect();
-    // A refused name may have a root, which is a separator already.
+    // An archive entry that was refused may have an absolute name. Its first component is then `/`, which the join
+    // doubles.
     names.join("/").replacen("//", "/", 1)
 }
 

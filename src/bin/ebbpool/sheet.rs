@@ -8,7 +8,7 @@ use image::{ImageBuffer, ImageFormat, Rgba, RgbaImage, imageops};
 
 const LARGEST_SHEET: u32 = 2560;
 const LARGEST_CELL: u32 = 128;
-/// Neighbouring cells differ, so that each picture's extent and transparency show.
+/// The cells alternate between these two colours, so that each picture's extent and transparency show.
 const BACKGROUNDS: [Rgba<u8>; 2] = [Rgba([58, 60, 66, 255]), Rgba([74, 77, 84, 255])];
 
 fn columns(count: usize) -> u32 {
@@ -19,7 +19,7 @@ pub fn cell_side(count: usize) -> u32 {
     (LARGEST_SHEET / columns(count)).clamp(1, LARGEST_CELL)
 }
 
-/// The image, shrunk to fit a square if it does not.
+/// A copy of the image, shrunk if necessary to fit a square of `side` pixels.
 pub fn thumbnail(image: &Image, side: u32) -> RgbaImage {
     let (width, height): (u32, u32) = (image.width(), image.height());
     let scale = (f64::from(side) / f64::from(width.max(height))).min(1.0);

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 #[derive(Debug, Default)]
 pub struct Listing {
     pub images: Vec<PathBuf>,
-    /// Dangling links and folders that cannot be listed, each with its cause.
+    /// Links that cannot be followed, folders that cannot be listed, and archive entries whose names leave the
+    /// archive's root, each with its cause.
     pub unreadable: Vec<(PathBuf, String)>,
     /// How many other files there are with each extension, in lower case.
     pub skipped: BTreeMap<String, usize>,
@@ -49,7 +50,8 @@ pub fn find_images(root: &Path) -> Listing {
         }
     };
     let mut listing = Listing::default();
-    // The folders being listed, from the root down: some of walkdir's errors have only a depth.
+    // The folders being listed, from the root down. Some of walkdir's errors have a depth but no path, and are reported
+    // against the folder that contains that depth's entries.
     let mut open_folders: Vec<PathBuf> = Vec::new();
     for step in WalkDir::new(root)
         .follow_links(true)
@@ -79,7 +81,7 @@ pub fn find_images(root: &Path) -> Listing {
 
 /// `None` for a loop of links, and for what would have been skipped had it been readable.
 fn cause_to_report(error: &walkdir::Error) -> Option<String> {
-    // Only a link to a folder above it has no I/O error.
+    // The only walkdir error that has no I/O error is a link that points to one of its own ancestors.
     let cause: &io::Error = error.io_error()?;
     let Some(path) = error.path() else {
         return Some(format!("cannot read an entry of this folder: {cause}"));

@@ -119,7 +119,9 @@ impl Watch<'_> {
         });
 
         let Gallery { outcomes, handles, .. } = &*self.gallery;
-        // A new file may still be being written, so it waits for its own event, if it will have one.
+        // A new file may be only partly written, so it is normally requested only when its own `Changed` event arrives.
+        // It is requested without one in the first scan, and if its path goes through a symbolic link, since no event
+        // may come in those cases.
         let is_missed = |path: &PathBuf| {
             !outcomes.contains_key(path) && (changed.is_empty() || is_behind_link(self.dir, path))
         };
