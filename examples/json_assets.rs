@@ -35,7 +35,7 @@ struct Level {
 
 fn load_level(bytes: Vec<u8>, context: &LoadContext<'_>) -> Result<Level, BoxError> {
     let paths: Vec<String> = serde_json::from_str(&decode_text(&bytes)?)?;
-    // All are asked for before any is waited for, so that they load in parallel.
+    // Request every monster's file before waiting for any, so that they load in parallel.
     let asked: Vec<Dependency<'_, Monster>> = paths.iter().map(|path| context.load(path)).collect();
     Ok(Level { monsters: asked.into_iter().map(Dependency::wait).collect::<Result<_, _>>()? })
 }

@@ -1,4 +1,4 @@
-//! An audio callback that is sent clips and lets them go, with no lock and no allocator call.
+//! An audio callback that receives clips and releases them, with no lock and no allocator call.
 //!
 //! Clips arrive by a bounded channel. Dropping a finished one could free it there and then, so the
 //! mixer hands it to a `RealtimeHandle`, and the game's next barrier frees it.
@@ -24,7 +24,7 @@ impl Drop for Clip {
 }
 
 struct Mixer {
-    /// A bounded channel's `try_recv` neither waits nor allocates, while its sender uses `try_send`.
+    /// A bounded channel's `try_recv` neither waits nor allocates, provided that the sender uses `try_send`.
     incoming: Receiver<Ref<Clip>>,
     /// Each clip that is playing, and how far it has got.
     voices: [Option<(Ref<Clip>, usize)>; VOICES],
@@ -32,7 +32,7 @@ struct Mixer {
 }
 
 impl Mixer {
-    /// The audio callback. False once the game has gone and all is silent.
+    /// The audio callback. Returns `false` once the game has dropped its sender and no clip is left.
     fn mix(&mut self, output: &mut [f32; BLOCK]) -> bool {
         let mut is_needed = false;
         output.fill(0.0);
@@ -50,7 +50,8 @@ impl Mixer {
             is_needed = true;
             output.iter_mut().zip(&clip.samples[played..]).for_each(|(sum, sample)| *sum += sample);
             let played: usize = clip.samples.len().min(played + BLOCK);
-            // A clip that does not fit keeps its voice, in silence, until a barrier makes room.
+            // If the `RealtimeHandle` is full, a finished clip stays in its voice, silently, until a barrier makes
+            // room.
             let kept: Option<Ref<Clip>> = if played < clip.samples.len() {
                 Some(clip)
             } else {

@@ -1,6 +1,6 @@
 //! A render thread that runs two frames behind the simulation.
 //!
-//! Each draw list is made of keys, and crosses by channel beside its `Frame`. So no count is written
+//! Each draw list is made of keys, and is sent down a channel together with its `Frame`. So no reference count changes
 //! for each sprite, and a texture that is replaced lives until the last frame that saw it is drawn.
 
 use std::collections::VecDeque;

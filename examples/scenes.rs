@@ -1,7 +1,7 @@
 //! A headless game that switches between levels of 100,000 nodes, and prints its frame times.
 //!
-//! Each level is built on another thread, and the one that it replaces dies under the budget.
-//! Run it with `--features leak-detection` to see that nothing leaks.
+//! Each level is built on another thread, and the level that it replaces is destroyed over several frames, within the
+//! manager's drain budget. Run it with `--features leak-detection` to see that nothing leaks.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc;

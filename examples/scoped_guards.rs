@@ -1,5 +1,5 @@
-//! Finds paths for many units on every core. Each search makes thousands of linked steps under a
-//! guard, and only the winning chain outlives it. No frame is involved.
+//! Finds paths for many units on every core. Each search makes thousands of linked steps in a guard (an
+//! `AutoreleasePool`), and only the steps of the path that it finds outlive the guard. No frame is involved.
 
 use std::collections::VecDeque;
 

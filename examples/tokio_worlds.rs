@@ -20,7 +20,8 @@ struct Snapshot {
 
 struct World {
     name: &'static str,
-    /// Its own, so that a slow reader of one world holds back no other's memory.
+    /// Each world has its own manager, so that a slow reader of one world does not delay freeing another world's
+    /// memory.
     manager: PoolManager,
     snapshot: Slot<Snapshot>,
 }
@@ -60,7 +61,8 @@ impl World {
     }
 }
 
-/// A request is a count, and then that many indexes of worlds. The reply has a line for each.
+/// A request is one byte that gives a length, and then that many bytes, each the index of a world. The reply has a line
+/// for each.
 async fn answer(mut client: TcpStream, worlds: [Arc<World>; 2]) -> io::Result<()> {
     let pool = SharedPool::new();
     let count: usize = client.read_u8().await?.into();

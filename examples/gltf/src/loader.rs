@@ -1,4 +1,5 @@
-//! Loads a `.gltf` or `.glb` file as a [`Model`], and adds its meshes and images as sub-assets.
+//! Loads a `.gltf` or `.glb` file as a [`Model`], and adds its meshes and images as *sub-assets*: parts of the file
+//! that can be loaded by a label, as in `ship.glb#hull`.
 
 use std::collections::HashSet;
 use std::marker::PhantomData;
@@ -8,13 +9,14 @@ use gltf::{Gltf, buffer};
 
 use crate::meshes::Mesh;
 
-/// A file's own asset. `T` is the renderer's type of texture.
+/// The asset for a whole file, with handles to its sub-assets. `T` is the renderer's type of texture.
 pub struct Model<T: 'static> {
     pub meshes: Vec<Handle<Mesh>>,
     pub textures: Vec<Handle<T>>,
 }
 
-/// The service also needs a stage that turns an [`Image`] into a `T`.
+/// Loads a `Model<T>`. The asset service must also be given a *stage*, a later step of loading, that turns an [`Image`]
+/// into a `T`. `renderer.rs` makes one.
 pub struct GltfLoader<T>(pub PhantomData<T>);
 
 impl<T: Send + Sync + 'static> Loader for GltfLoader<T> {

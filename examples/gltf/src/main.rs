@@ -29,7 +29,8 @@ fn main() -> Result<(), BoxError> {
         .build()?;
     commands.send(Command::SetAssets(Some(assets.clone())))?;
 
-    // 1. Drop every handle. Those of `play` go when it returns.
+    // Run the game, and then shut down in four steps, in this order.
+    // 1. Drop every asset handle. `play` has them all, and drops them when it returns.
     play(&assets, &manager, folder.path())?;
 
     // 2. Drop every clone of the service, on all threads.

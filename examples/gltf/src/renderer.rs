@@ -37,7 +37,8 @@ pub enum Command {
     Exit,
 }
 
-/// Starts the thread. It returns the number of textures that were left when it exited.
+/// Starts the render thread. Returns its join handle, the sender for its commands, and the stage that uploads textures
+/// on it. Joining the thread gives the number of textures that were left when it exited.
 pub fn start() -> (JoinHandle<usize>, Sender<Command>, HomeStage<Image, Texture>) {
     let ((commands, inbox), (send_stage, stage)) = (mpsc::channel(), mpsc::channel());
     let wake: Sender<Command> = commands.clone();
@@ -47,14 +48,16 @@ pub fn start() -> (JoinHandle<usize>, Sender<Command>, HomeStage<Image, Texture>
         send_stage.send(stage).expect("the main thread waits for the stage");
         serve(&inbox);
 
-        // The last barriers have sent the textures back to this thread.
+        // The main thread's `flush` has destroyed the textures, and sent each `GpuTexture` back to this thread. Drop
+        // those now.
         collect_thread_bound();
         gpu.live_textures.get()
     });
     (thread, commands, stage.recv().expect("the render thread has started"))
 }
 
-/// A stage runs on the thread that made it.
+/// Makes the stage that turns an image into a texture. A `HomeStage` runs on the thread that made it, so call this on
+/// the render thread.
 fn upload_stage(gpu: Rc<Gpu>) -> HomeStage<Image, Texture> {
     HomeStage::with_context(move |image: Image, asset| {
         println!("  the render thread uploads {}", asset.path().display());

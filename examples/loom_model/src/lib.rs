@@ -2,7 +2,7 @@
 
 use ebbpool::{AutoreleasePool, Frame, PoolManager, Publication, Ref, Slot};
 
-/// It must have one colour for each height.
+/// A terrain in two slots. Every frame must see the same number of heights and colours.
 pub struct Terrain {
     manager: PoolManager,
     heights: Slot<[f32]>,
@@ -25,13 +25,13 @@ impl Terrain {
         change.commit();
     }
 
-    /// A bug, which a model finds: a frame can read between the two stores.
+    /// A deliberate bug, for a loom test to find: a frame can read between the two stores.
     pub fn resize_in_two_steps(&self, cells: usize) {
         self.heights.store(vec![0.0; cells].into());
         self.colours.store(vec![0; cells].into());
     }
 
-    /// The vertices, built in a scratch pool.
+    /// The vertices, built in a temporary `AutoreleasePool`.
     pub fn mesh(&self, frame: &Frame) -> Ref<[(f32, u32)]> {
         let (heights, colours): (&[f32], &[u32]) =
             (&self.heights.load(frame), &self.colours.load(frame));

@@ -17,7 +17,8 @@ impl Texture {
     }
 }
 
-/// It is not `Send`, and a scene may hold it all the same.
+/// The window's surface, and the pixels to show on it. A canvas is not `Send`, but a scene can hold one, because scenes
+/// need not be `Send`.
 pub struct Canvas(Surface<Rc<Window>, Rc<Window>>, Vec<u32>);
 
 impl Canvas {

@@ -19,7 +19,7 @@ use winit::platform::pump_events::EventLoopExtPumpEvents;
 use canvas::{Canvas, Texture};
 use tide_pool::{Game, Level, PauseMenu};
 
-#[allow(deprecated)] // winit's shortest way to open a window, and to let another own the loop.
+#[allow(deprecated)] // winit's shortest way to open a window, and to let the director run the loop.
 fn main() -> Result<(), BoxError> {
     let own_sprites = || concat!(env!("CARGO_MANIFEST_DIR"), "/sprites").into();
     let manager = PoolManager::builder().drain_budget(Duration::from_micros(500)).build();

@@ -18,7 +18,8 @@ pub struct Game {
     pub sprites: Handle<LoadedFolder<Texture>>,
 }
 
-/// A file of the folder, and a position in fractions of the window, relative to the parent.
+/// A node whose data is the name of an image in the sprite folder, and a position. The position is relative to the
+/// parent node, in fractions of the window's size.
 type Sprite = Node<(&'static str, Mutex<[f32; 2]>)>;
 
 fn spawn(parent: &Sprite, file: &'static str, at: [f32; 2], z_order: i32) -> Ref<Sprite> {
@@ -27,7 +28,7 @@ fn spawn(parent: &Sprite, file: &'static str, at: [f32; 2], z_order: i32) -> Ref
     node
 }
 
-/// What drifts off one edge comes back at the other.
+/// Adds a job that moves `node` along `axis`. A node that drifts off one edge comes back at the other.
 fn drift(jobs: &Scheduler, node: &Sprite, axis: usize, speed: f32) {
     jobs.add_for(node, Schedule::every_frame(), move |node, turn| {
         let at: &mut f32 = &mut node.data().1.lock().unwrap()[axis];

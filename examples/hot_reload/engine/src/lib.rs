@@ -4,7 +4,8 @@
 pub use ebbpool;
 use ebbpool::{Frame, Ref};
 
-/// The objects that outlive their frame, and the build of the game that made them.
+/// The game's lasting objects. Each outlives the frame that it was made in, and stays in use after the game's code is
+/// reloaded.
 pub type World = Vec<Ref<dyn std::fmt::Display + Send + Sync>>;
 
 /// The type of the game's `update`.

@@ -1,5 +1,6 @@
-//! The mistake: a `cdylib` that depends on ebbpool itself, and so has statics of its own. ebbpool stops the program
-//! when this is handed something of the host's. `MISTAKE` chooses what it does, for the test.
+//! An example of what not to do: a `cdylib` that depends on ebbpool directly, and so has a second copy of ebbpool's
+//! statics. ebbpool stops the program when this library uses the host's frame, manager or objects. The environment
+//! variable `MISTAKE` chooses which of those `update` does, for the test.
 
 use ebbpool::{Frame, Ref};
 
