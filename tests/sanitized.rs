@@ -9,6 +9,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ebbpool::{AutoreleasePool, Borrowed, PoolManager, Publication, Ref, Slot, ThreadBound};
 use support::Graveyard;
@@ -85,6 +86,14 @@ thread_local! {
     static UNTIL_FAILURE: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
+/// How many blocks still had poisoned bytes when the allocator got them back.
+static FREED_WHILE_POISONED: AtomicUsize = AtomicUsize::new(0);
+
+unsafe extern "C" {
+    /// Returns the first poisoned byte of the region, or null if there is none.
+    safe fn __asan_region_is_poisoned(start: *const u8, size: usize) -> *const u8;
+}
+
 struct Failing;
 
 // SAFETY: it passes each call on to the system's allocator, or reports a failure.
@@ -97,6 +106,9 @@ unsafe impl GlobalAlloc for Failing {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        if !__asan_region_is_poisoned(block, layout.size()).is_null() {
+            FREED_WHILE_POISONED.fetch_add(1, Ordering::Relaxed);
+        }
         // SAFETY: it has this function's contract.
         unsafe { System.dealloc(block, layout) }
     }
@@ -104,6 +116,28 @@ unsafe impl GlobalAlloc for Failing {
 
 #[global_allocator]
 static ALLOCATOR: Failing = Failing;
+
+/// The sanitizer does not see a custom allocator reuse a block. Poison that was left in the block would make it report
+/// the block's next owner.
+#[test]
+fn memory_goes_back_to_the_allocator_without_poison() {
+    let fill_and_exit = || {
+        let manager = PoolManager::new();
+        for _ in 0..3 {
+            let frame = manager.enter();
+            for number in 0..10_000_u64 {
+                frame.create(Ref::new(number));
+                frame.alloc(number);
+            }
+            drop(Ref::new([0_u8; 5000]));
+            frame.end();
+        }
+    };
+
+    std::thread::spawn(fill_and_exit).join().unwrap();
+
+    assert_eq!(FREED_WHILE_POISONED.load(Ordering::Relaxed), 0);
+}
 
 /// Runs `case` again and again. Each time, a later allocation fails within the call that it wraps.
 fn fail_each_allocation(case: impl Fn(&dyn Fn(&mut dyn FnMut()))) {

@@ -1,5 +1,9 @@
-//! Tells AddressSanitizer which bytes are dead in the memory that this crate keeps for reuse. These functions do
-//! nothing unless the crate is built with `--cfg ebbpool_asan`.
+//! Tells AddressSanitizer which bytes are dead in the memory that this crate keeps for reuse. Marking a byte as
+//! dead is called *poisoning* it. Nothing is poisoned unless the crate is built with `--cfg ebbpool_asan`.
+
+use std::alloc::Layout;
+
+use crate::raw::sync;
 
 #[cfg(ebbpool_asan)]
 unsafe extern "C" {
@@ -27,4 +31,16 @@ pub(super) fn allow(_start: *mut u8, _size: usize) {
     unsafe {
         __asan_unpoison_memory_region(_start, _size);
     }
+}
+
+/// Returns memory that may be poisoned to the global allocator. It removes the poison first, because the sanitizer does
+/// not see a custom allocator reuse the memory, and would report the next owner's use of it.
+///
+/// # Safety
+/// As for [`std::alloc::dealloc`].
+#[inline(always)]
+pub(super) unsafe fn dealloc(start: *mut u8, layout: Layout) {
+    allow(start, layout.size());
+    // SAFETY: the caller meets the same requirements.
+    unsafe { sync::dealloc(start, layout) }
 }

@@ -44,7 +44,7 @@ pub(in crate::raw) fn allocate(size: usize, align: usize) -> NonNull<u8> {
             // AddressSanitizer would not notice a stale pointer into a block that is in use again. So free the
             // cached block, and allocate a fresh one for the new object.
             // SAFETY: the block is unused, and was allocated with its class's layout.
-            unsafe { sync::dealloc(block.as_ptr(), class.layout()) };
+            unsafe { poison::dealloc(block.as_ptr(), class.layout()) };
             allocate_uncached(class.layout())
         }
         Some(block) => block,
@@ -59,10 +59,10 @@ pub(in crate::raw) unsafe fn deallocate(block: NonNull<u8>, size: usize, align: 
     // SAFETY: the caller gives the block up, and `allocate` chose its class or its layout in the same way.
     unsafe {
         let Some(class) = Class::of(size, align) else {
-            return sync::dealloc(block.as_ptr(), uncached_layout(size, align));
+            return poison::dealloc(block.as_ptr(), uncached_layout(size, align));
         };
         if CACHE.try_with(|cache| cache.keep(block, class)).is_err() {
-            sync::dealloc(block.as_ptr(), class.layout());
+            poison::dealloc(block.as_ptr(), class.layout());
         }
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::class::Class;
-use crate::raw::{poison, sync};
+use crate::raw::poison;
 
 /// The first word of an unused block: the next block in its list.
 type NextBlock = Option<NonNull<u8>>;
@@ -124,7 +124,7 @@ impl Drop for Bundle {
     fn drop(&mut self) {
         while let Some(block) = self.blocks.pop() {
             // SAFETY: the bundle owned the block, which was allocated with its class's layout.
-            unsafe { sync::dealloc(block.as_ptr(), self.class.layout()) };
+            unsafe { poison::dealloc(block.as_ptr(), self.class.layout()) };
         }
     }
 }

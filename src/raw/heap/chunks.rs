@@ -57,7 +57,7 @@ impl Chunk {
 impl Drop for Chunk {
     fn drop(&mut self) {
         // SAFETY: the chunk was allocated with this layout.
-        unsafe { sync::dealloc(self.0.as_ptr(), self.1) }
+        unsafe { poison::dealloc(self.0.as_ptr(), self.1) }
     }
 }
 
