@@ -91,9 +91,11 @@ pub use raw::{
     Borrowed, Key, MappedBorrowed, MappedRef, Pool, Ref, SharedPool, StrBuilder, Unique, Weak,
 };
 
-/// The only private items that the modules built on the public API may use. None of these items depends on the core.
+/// The only private items that the modules built on the public API may use. None of these items depends on the
+/// private parts of the core.
 mod plumbing {
     pub(crate) use crate::clock;
+    pub(crate) use crate::object::retained_by_caller;
     pub(crate) use crate::raw::{panic, sync};
 }
 

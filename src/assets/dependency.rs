@@ -11,6 +11,7 @@ use super::handle::Handle;
 use super::shared::{LoadHost, Shared, Signal};
 use super::state::{Id, Job, WaitStep};
 use crate::Ref;
+use crate::plumbing::retained_by_caller;
 
 /// An asset that a loader has asked for.
 ///
@@ -46,6 +47,7 @@ impl<T: Send + Sync> Dependency<'_, T> {
     /// # Errors
     /// If the dependency failed, if it depends on this load, or if this load is no longer wanted. Return the error
     /// with `?`, so that this asset's error shows the whole chain of dependencies.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn wait(self) -> Result<Ref<T>, LoadError> {
         let (id, entry): (Id, Arc<Entry<T>>) = self.asked?;
         let Self { host, job, others, .. } = self;
@@ -60,7 +62,7 @@ impl<T: Send + Sync> Dependency<'_, T> {
                 step
             });
             match step {
-                WaitStep::Return(result) => return result,
+                WaitStep::Return(result) => return Ok(retained_by_caller(result?)),
                 WaitStep::Run(nested) => host.run(nested),
                 WaitStep::Sleep => host.sleep_while(Signal::Unblocked, &|state| {
                     state.must_sleep_for(id) && !state.is_unwanted(job.id)

@@ -155,10 +155,12 @@ pub struct LoadFuture<T: 'static> {
 impl<T: Send + Sync> Future for LoadFuture<T> {
     type Output = Result<Ref<T>, LoadError>;
 
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.waiter
-            .poll(context.waker())
-            .map_or(Poll::Pending, |ending| Poll::Ready(self.handle.result(ending)))
+        match self.waiter.poll(context.waker()) {
+            Some(ending) => Poll::Ready(self.handle.result(ending)),
+            None => Poll::Pending,
+        }
     }
 }
 

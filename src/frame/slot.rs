@@ -6,6 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::frame::Frame;
 use super::manager::PoolManager;
+use crate::object::retained_by_caller;
 use crate::raw::{Borrowed, Ref, Swapped, Versions};
 
 const NEVER_EMPTY: &str = "a Slot is never empty";
@@ -81,8 +82,9 @@ impl<T: ?Sized> Slot<T> {
     /// assert_eq!(*shader.swap(Ref::new("v2")), "v1");
     /// ```
     #[must_use = "`store` does the same without retaining the old value"]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn swap(&self, object: Ref<T>) -> Ref<T> {
-        self.0.swap(None, Some(object)).previous.expect(NEVER_EMPTY)
+        retained_by_caller(self.0.swap(None, Some(object)).previous.expect(NEVER_EMPTY))
     }
 
     /// Like [`Self::swap`], but only if the newest value is the same object as `current`, by address.
@@ -99,6 +101,7 @@ impl<T: ?Sized> Slot<T> {
     ///
     /// # Errors
     /// If the newest value is another object, the slot is unchanged. The error contains that object and `new`.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn compare_and_swap<'a>(
         &self,
         current: impl Into<Borrowed<'a, T>>,
@@ -106,7 +109,8 @@ impl<T: ?Sized> Slot<T> {
     ) -> Result<Ref<T>, CompareAndSwapError<Ref<T>>> {
         let Swapped { previous: newest, refused } =
             self.0.swap(Some(Some(current.into())), Some(new));
-        CompareAndSwapError::result_of_swap(newest.expect(NEVER_EMPTY), refused.flatten())
+        let newest: Ref<T> = retained_by_caller(newest.expect(NEVER_EMPTY));
+        CompareAndSwapError::result_of_swap(newest, refused.flatten())
     }
 
     /// Replaces the newest value with the result of calling `make` on it, and returns the value that was replaced.
@@ -123,8 +127,9 @@ impl<T: ?Sized> Slot<T> {
     /// (0..100).into_par_iter().for_each(|_| _ = score.update(|old| Ref::new(old + 1)));
     /// assert_eq!(*score.load_ref(), 100);
     /// ```
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn update(&self, mut make: impl FnMut(&T) -> Ref<T>) -> Ref<T> {
-        update(self.load_ref(), |seen| self.compare_and_swap(seen, make(seen)))
+        retained_by_caller(update(self.load_ref(), |seen| self.compare_and_swap(seen, make(seen))))
     }
 }
 
@@ -179,8 +184,9 @@ impl<T: ?Sized> OptionSlot<T> {
 
     /// As [`Slot::swap`]. To take the value out, swap in `None`.
     #[must_use = "`store` does the same without retaining the old value"]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn swap(&self, object: Option<Ref<T>>) -> Option<Ref<T>> {
-        self.0.swap(None, object).previous
+        Some(retained_by_caller(self.0.swap(None, object).previous?))
     }
 
     /// As [`Slot::compare_and_swap`]. A `current` of `None` matches an empty slot.
@@ -196,20 +202,26 @@ impl<T: ?Sized> OptionSlot<T> {
     /// # Errors
     /// If the newest value is not `current`, nothing changes, and the error has that value and `new`.
     #[allow(clippy::type_complexity)]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn compare_and_swap(
         &self,
         current: Option<Borrowed<'_, T>>,
         new: Option<Ref<T>>,
     ) -> Result<Option<Ref<T>>, CompareAndSwapError<Option<Ref<T>>>> {
         let Swapped { previous: newest, refused } = self.0.swap(Some(current), new);
-        CompareAndSwapError::result_of_swap(newest, refused)
+        let Some(newest) = newest else {
+            return CompareAndSwapError::result_of_swap(None, refused);
+        };
+        CompareAndSwapError::result_of_swap(Some(retained_by_caller(newest)), refused)
     }
 
     /// As [`Slot::update`].
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn update(&self, mut make: impl FnMut(Option<&T>) -> Option<Ref<T>>) -> Option<Ref<T>> {
-        update(self.load_ref(), |seen| {
+        let replaced: Option<Ref<T>> = update(self.load_ref(), |seen| {
             self.compare_and_swap(seen.as_ref().map(Ref::borrowed), make(seen.as_deref()))
-        })
+        });
+        Some(retained_by_caller(replaced?))
     }
 }
 

@@ -109,10 +109,11 @@ impl<T: Send + Sync> Iterator for Children<T> {
 
 /// In reverse, the child that is drawn last comes first, which is the order that a hit test needs.
 impl<T: Send + Sync> DoubleEndedIterator for Children<T> {
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     fn next_back(&mut self) -> Option<Self::Item> {
         let mut children =
             self.range.by_ref().rev().filter_map(|place| self.places.get(place as usize));
-        children.find(|child| child.is_current()).map(|child| child.node.clone())
+        Some(Ref::retain(&children.find(|child| child.is_current())?.node))
     }
 }
 
@@ -147,19 +148,34 @@ impl<T: Send + Sync> Node<T> {
 
     /// The first of this node's [`children`](Self::children).
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn first_child(&self) -> Option<Ref<Self>> {
         self.children().next()
     }
 
     /// The first child with this name, found by a linear search. To search all descendants, use [`find`](Self::find).
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn child_by_name(&self, name: &str) -> Option<Ref<Self>> {
-        self.children().find(|child| child.extras(|extras| extras.name.as_deref() == Some(name)))
+        self.find_child(|child| child.extras(|extras| extras.name.as_deref() == Some(name)))
     }
 
     /// The first child with this tag, found by a linear search.
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn child_by_tag(&self, tag: i64) -> Option<Ref<Self>> {
-        self.children().find(|child| child.tag() == Some(tag))
+        self.find_child(|child| child.tag() == Some(tag))
+    }
+
+    /// Unlike `Iterator::find`, this retains only the child that it returns, and leak reports get the caller's line.
+    #[cfg_attr(feature = "leak-detection", track_caller)]
+    fn find_child(&self, matches: impl Fn(&Self) -> bool) -> Option<Ref<Self>> {
+        let mut children: Children<T> = self.children();
+        loop {
+            let child: &Ref<Self> = children.next_below(i64::MAX)?;
+            if matches(child) {
+                return Some(Ref::retain(child));
+            }
+        }
     }
 }

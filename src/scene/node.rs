@@ -6,6 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::child_list::{ChildList, HasLinks, NodeLinks};
 use super::presence::Presence;
 use super::ties::Ties;
+use crate::plumbing::retained_by_caller;
 use crate::plumbing::sync::{Mutex, MutexGuard, Ordering};
 use crate::{Borrowed, Pool, Ref, Weak};
 
@@ -168,10 +169,11 @@ impl<T: Send + Sync> Node<T> {
     /// This node's parent, or `None` if it has none or the parent has been destroyed. A node that is being removed
     /// still returns its old parent until its [`Exit`](super::Lifecycle::Exit) event has been handled.
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn parent(&self) -> Option<Ref<Self>> {
         let state = self.state.lock();
         let former = state.extras.as_ref().and_then(|extras| extras.former_parent.upgrade());
-        former.or_else(|| state.parent.upgrade())
+        Some(retained_by_caller(former.or_else(|| state.parent.upgrade())?))
     }
 
     pub(super) fn linked_parent(&self) -> Option<Ref<Self>> {

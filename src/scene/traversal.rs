@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::children::Children;
 use super::node::Node;
 use crate::Ref;
+use crate::plumbing::retained_by_caller;
 
 /// Siblings that are yet to be visited, and what their parent passes down to them.
 type Level<T, S> = (Children<T>, S);
@@ -208,6 +209,7 @@ impl<T: Send + Sync> Node<T> {
 
     /// The first descendant that `matches`, in the order of [`walk`](Self::walk).
     #[must_use]
+    #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn find(&self, mut matches: impl FnMut(&Self) -> bool) -> Option<Ref<Self>> {
         let mut levels = VecDeque::from([(self.children(), ())]);
         let mut test = |node: &Self, (): &()| -> ControlFlow<Ref<Self>, Option<()>> {
@@ -217,6 +219,7 @@ impl<T: Send + Sync> Node<T> {
                 ControlFlow::Continue(Some(()))
             }
         };
-        std::iter::from_fn(|| visit_next(&mut levels, &mut test)).find_map(ControlFlow::break_value)
+        let mut visits = std::iter::from_fn(|| visit_next(&mut levels, &mut test));
+        Some(retained_by_caller(visits.find_map(ControlFlow::break_value)?))
     }
 }

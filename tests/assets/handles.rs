@@ -390,9 +390,31 @@ fn a_leak_report_names_the_line_that_waited_for_an_asset() {
 
     let (_waited, first_line) = (handle.wait(), line!());
     let (_timed, second_line) = (handle.wait_timeout(PATIENCE), line!());
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let (_awaited, third_line) = runtime.block_on(async { ((&handle).await, line!()) });
 
     let report = checkpoint.report();
     let asset = report.objects().find(|object| object.type_name.ends_with("Doc")).unwrap();
     let lines = Vec::from_iter(asset.retained_at.iter().map(|location| location.line()));
-    assert_eq!(lines, [second_line, first_line]);
+    assert_eq!(lines, [third_line, second_line, first_line]);
+}
+
+#[cfg(feature = "leak-detection")]
+#[test]
+fn a_leak_report_names_the_line_of_the_loader_that_waited_for_a_dependency() {
+    let rig = Rig::with(&[("a", ""), ("b", "")], |builder| {
+        builder.loader_fn(&[], |_, context| {
+            let first = (context.load::<crate::rig::Doc>("b").wait()?, line!());
+            let second = (context.load_and_wait::<crate::rig::Doc>("b")?, line!());
+            Ok([first, second])
+        })
+    });
+    let checkpoint = ebbpool::LeakCheckpoint::new().including(&rig.manager);
+
+    let waits = rig.assets.load::<[(ebbpool::Ref<crate::rig::Doc>, u32); 2]>("a").wait().unwrap();
+
+    let report = checkpoint.report();
+    let asset = report.objects().find(|object| object.label.as_deref() == Some("b")).unwrap();
+    let lines = Vec::from_iter(asset.retained_at.iter().map(|location| location.line()));
+    assert_eq!(lines, [waits[1].1, waits[0].1]);
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use ebbpool::leaks::{self, Holdings, Holds, LeakCheckpoint};
 use ebbpool::scene::Node;
-use ebbpool::{PoolManager, Ref, Slot};
+use ebbpool::{OptionSlot, PoolManager, Ref, Slot};
 
 use crate::support::{on_small_stack, size};
 
@@ -214,4 +214,49 @@ fn a_long_ring_is_reported_on_a_small_stack() {
 
         drop(std::mem::take(&mut *first.0.lock().unwrap()));
     });
+}
+
+/// Asserts that the caller's line is the last one that retained `object`.
+#[track_caller]
+fn assert_retained_here<T>(checkpoint: &LeakCheckpoint, object: Ref<T>) {
+    let here = std::panic::Location::caller();
+    let report = checkpoint.report();
+    let found = report.objects().find(|it| it.address == Ref::as_ptr(&object).addr()).unwrap();
+    let last = found.retained_at.first().map(|it| (it.file(), it.line()));
+    assert_eq!(last, Some((here.file(), here.line())));
+}
+
+#[test]
+fn a_report_names_the_line_that_took_an_old_value_from_a_slot() {
+    let manager = PoolManager::new();
+    let checkpoint = LeakCheckpoint::new();
+    let slot = Slot::new(&manager, Ref::new(1));
+    let option = OptionSlot::new(&manager, Some(Ref::new(1)));
+
+    assert_retained_here(&checkpoint, slot.swap(Ref::new(2)));
+    assert_retained_here(&checkpoint, slot.update(|_| Ref::new(3)));
+    let seen = slot.load_ref();
+    assert_retained_here(&checkpoint, slot.compare_and_swap(&seen, Ref::new(4)).unwrap());
+
+    assert_retained_here(&checkpoint, option.swap(Some(Ref::new(2))).unwrap());
+    assert_retained_here(&checkpoint, option.update(|_| Some(Ref::new(3))).unwrap());
+    let seen = option.load_ref().unwrap();
+    let expected = Some(Ref::borrowed(&seen));
+    assert_retained_here(&checkpoint, option.compare_and_swap(expected, None).unwrap().unwrap());
+}
+
+#[test]
+fn a_report_names_the_line_that_looked_up_a_node() {
+    let checkpoint = LeakCheckpoint::new();
+    let (parent, child) = (Node::new(0), Node::new(1));
+    child.set_name(Some("child"));
+    child.set_tag(Some(1));
+    parent.add_child(&child).unwrap();
+
+    assert_retained_here(&checkpoint, child.parent().unwrap());
+    assert_retained_here(&checkpoint, parent.first_child().unwrap());
+    assert_retained_here(&checkpoint, parent.child_by_name("child").unwrap());
+    assert_retained_here(&checkpoint, parent.child_by_tag(1).unwrap());
+    assert_retained_here(&checkpoint, parent.find(|_| true).unwrap());
+    assert_retained_here(&checkpoint, parent.children().next_back().unwrap());
 }
