@@ -18,7 +18,7 @@ use super::home::LoaderProduct;
 use super::listing::{FileFilter, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
 use super::paths::{path_within_source, possible_files};
-use super::reading::{SourceFile, file_of};
+use super::reading::{SourceFile, file_of, is_overridden};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared, Signal};
 use super::source::Source;
@@ -323,7 +323,8 @@ impl<'a> LoadContext<'a> {
     /// memory. Store the returned handle in the file's own asset, which is the value that this loader returns, or in a
     /// sub-asset that is added later. If neither needs the handle, discard it with `_ =`.
     ///
-    /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label.
+    /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label. If
+    /// the source has a file that is named `file#label`, then `asset` is dropped, and the handle is for that file.
     ///
     /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but each
     /// is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again. The file's own
@@ -411,6 +412,9 @@ impl<'a> LoadContext<'a> {
         };
         if !self.added.borrow_mut().insert((path.clone(), TypeId::of::<T>())) {
             return Err(LoadError::new(&literal, LoadErrorKind::DuplicateLabel));
+        }
+        if is_overridden(&*self.job.source, &path, self.file) {
+            return self.ask(Ok(path), self.job.settings.clone()).into_handle();
         }
 
         let shared: &Arc<Shared> = self.host.shared();

@@ -13,7 +13,7 @@ use super::home::{Errand, LastStage, LoaderProduct, StageContext};
 use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::{SourceFile, file_of};
+use super::reading::{SourceFile, file_of, is_overridden};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared};
 use super::source::{Source, has_file, is_absent};
@@ -139,15 +139,32 @@ fn load(
 
     let loader: &dyn AnyLoader = loaders.find(file_type, &file).ok_or_else(|| no_loader(job))?;
     let context = LoadContext::new(host, job, &file, &pool);
-    let loaded: LoaderProduct =
-        load_file(SourceFile { shared, source: &*job.source, path: &file }, loader, &context)?;
-    let receiver: Option<Id> = if is_sub_asset || context.has_sub_asset() {
+    let loaded: Result<LoaderProduct, LoadError> = catching_for_load(&job.path, || {
+        load_file(SourceFile { shared, source: &*job.source, path: &file }, loader, &context)
+    });
+    let has_sub_assets: bool = is_sub_asset || context.has_sub_asset();
+    if has_sub_assets {
+        enlist_missing(shared, job, &file);
+    }
+
+    let loaded: LoaderProduct = loaded?;
+    let receiver: Option<Id> = if has_sub_assets {
         let checksum: u32 = context.checksum();
         shared.change(|state| state.end_decoding(job.id, checksum))
     } else {
         Some(job.id)
     };
     context.into_outputs(receiver, loaded).map(Some)
+}
+
+/// Makes the queued sub-assets of `file` that its loader did not add fail with this run, except for those whose path
+/// now names another file. The source is asked afterwards, because it must not be called while the state is locked.
+fn enlist_missing(shared: &Shared, job: &Job, file: &Path) {
+    for (id, path) in shared.change(|state| state.enlist_missing(job.id)) {
+        if is_overridden(&*job.source, &path, file) {
+            shared.change(|state| state.leave_family(id));
+        }
+    }
 }
 
 fn no_loader(job: &Job) -> LoadError {

@@ -372,3 +372,90 @@ fn one_reload_updates_the_parts_of_two_loaders_and_of_a_file_with_a_similar_name
     assert_eq!(parts.each_ref().map(text), ["two", "three"]);
     assert_eq!(*size.wait().unwrap(), "two part:x".len());
 }
+
+#[test]
+fn a_part_whose_first_load_failed_is_mended_by_its_own_loader() {
+    let rig = Rig::with(&[("a", "bad part:x")], |builder| {
+        builder.threads(1).loader_fn(&[], |bytes, context| {
+            if bytes.starts_with(b"bad") {
+                return Err("bad".into());
+            }
+            _ = context.add_sub_asset("size", bytes.len(), 8)?;
+            Ok(())
+        })
+    });
+    let whole = rig.load("a");
+    text(&whole);
+    let _part_of_other_loader = rig.load("a#x");
+    drop(whole);
+    rig.unload_until(|| rig.listed() == ["a#x"]);
+    let size = rig.assets.load::<usize>("a#size");
+    failure(&size);
+
+    let events = rig.assets.subscribe();
+    rig.save("a", "good part:x");
+
+    assert_eq!(next_events(&events, 2), ["new a#size", "new a#x"]);
+    assert_eq!(*size.wait().unwrap(), "good part:x".len());
+}
+
+#[test]
+fn a_part_stays_with_its_loader_when_another_loader_adds_the_same_label() {
+    let rig = Rig::with(&[("a", "")], |builder| {
+        builder
+            .threads(1)
+            .loader_fn(&[], |bytes, context| {
+                if !bytes.is_empty() {
+                    _ = context.add_sub_asset("maker", "intruder", 8)?;
+                }
+                Ok(0_u8)
+            })
+            .loader_fn(&[], |_, context| {
+                _ = context.add_sub_asset("maker", "owner", 8)?;
+                Ok(0_u16)
+            })
+    });
+    let wholes = (rig.assets.load::<u8>("a"), rig.assets.load::<u16>("a"));
+    wholes.0.wait().unwrap();
+    wholes.1.wait().unwrap();
+    let maker = rig.assets.load::<&str>("a#maker");
+
+    let events = rig.assets.subscribe();
+    rig.save("a", "edit");
+
+    assert_eq!(next_events(&events, 3), ["new a", "new a", "new a#maker"]);
+    assert_eq!(*maker.wait().unwrap(), "owner");
+}
+
+#[test]
+fn a_file_takes_precedence_over_the_part_that_a_loader_adds_under_its_name() {
+    let rig = Rig::new(1, &[("tune", "1 part:2"), ("tune#2", "file")]);
+    let whole = rig.load("tune");
+    text(&whole);
+    let file = rig.load("tune#2");
+    assert_eq!(text(&file), "file");
+
+    let events = rig.assets.subscribe();
+    rig.save("tune", "2 part:2");
+
+    assert_eq!(next_events(&events, 2), ["new tune", "new tune#2"]);
+    assert_eq!(text(&file), "file");
+}
+
+#[test]
+fn a_new_file_replaces_the_part_that_had_its_name() {
+    let rig = Rig::new(1, &[("a", "1 part:y part:x")]);
+    let [y, x] = ["a#y", "a#x"].map(|path| rig.load(path));
+    assert_eq!([text(&y), text(&x)], ["1", "1"]);
+    rig.unload_until(|| rig.listed().len() == 2);
+    let events = rig.assets.subscribe();
+
+    rig.files.insert("a", "2 part:y");
+    for contents in ["file", "edited"] {
+        rig.files.insert("a#x", contents);
+        rig.assets.reload("").unwrap();
+
+        assert_eq!(next_events(&events, 2), ["new a#x", "new a#y"]);
+        assert_eq!(text(&x), contents);
+    }
+}

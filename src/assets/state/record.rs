@@ -204,8 +204,8 @@ pub(super) struct Record {
     pub(super) line: &'static std::panic::Location<'static>,
     /// The value that the program has inserted in place of the file.
     pub(super) inserted: Option<SizedValue>,
-    /// The file that this record is a part of, once the path is known to name a sub-asset.
-    pub(super) parent_file: Option<Arc<Path>>,
+    /// If the record's latest run was as a sub-asset: the file that was decoded, and the type that chose its loader.
+    pub(super) part_of: Option<(Arc<Path>, TypeId)>,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
     /// The call that made the published value. It differs from `decoding` until a reload is published, and after a
@@ -242,7 +242,7 @@ impl Record {
             #[cfg(feature = "leak-detection")]
             line: std::panic::Location::caller(),
             inserted: None,
-            parent_file: None,
+            part_of: None,
             decoding: None,
             published_decoding: None,
             uses: 0,
@@ -265,7 +265,7 @@ impl Record {
     }
 
     pub(super) fn is_sub_asset(&self) -> bool {
-        self.parent_file.is_some()
+        self.part_of.is_some()
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -45,6 +45,8 @@ impl State {
 
     pub(super) fn claim(&mut self, id: Id, depth: usize, started_at: u64) -> Job {
         self.begin_run(id, depth);
+        // The source may have changed, so the job finds out again whether the path names a sub-asset.
+        self.record(id).part_of = None;
         let record: &Record = &self.records[&id];
         Job {
             id,

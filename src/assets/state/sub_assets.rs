@@ -56,7 +56,7 @@ impl State {
             None => (types[0], None),
         };
         let is_sub_asset: bool = file_record != Some(id);
-        self.record(id).parent_file = is_sub_asset.then(|| file.clone());
+        self.record(id).part_of = is_sub_asset.then(|| (file.clone(), file_type));
 
         let key = (file.clone(), file_type, settings.address());
         let can_lead = |other: &Id| -> bool {
@@ -115,11 +115,17 @@ impl State {
         self.must_wake_blocked = true;
     }
 
-    /// Makes a family member follow `leader` if it is waiting for a value. Returns whether the leader must supply
-    /// one.
-    fn enlist(&mut self, id: Id, leader: Id) -> bool {
+    /// Makes a family member follow `leader`, which runs the loader for `file_type`, if the member is waiting for a
+    /// value. Returns whether the leader must supply one.
+    fn enlist(&mut self, id: Id, leader: Id, file_type: TypeId) -> bool {
         let record: &Record = &self.records[&id];
-        if matches!(record.phase, Phase::Pending) && record.inserted.is_none() {
+        // Two loaders of one file may add the same label. The sub-asset stays with the one that gave it its value.
+        let is_of_other_loader: bool =
+            record.published_decoding.as_ref().is_some_and(|made| made.file_type != file_type);
+        if matches!(record.phase, Phase::Pending)
+            && record.inserted.is_none()
+            && !is_of_other_loader
+        {
             self.follow(id, leader);
         }
         id == leader || self.records[&leader].will_give_result_to(leader, id)
@@ -134,15 +140,19 @@ impl State {
         wanted: Wanted<'_>,
     ) -> (Id, Arc<Entry<T>>, bool) {
         let (id, entry): (Id, Arc<Entry<T>>) = self.find_or_create(wanted);
-        self.record(id).parent_file = Some(file.clone());
-        self.family_led_by(leader, file, self.records[&leader].asset_type).added.push(id);
-        let needs_value: bool = self.enlist(id, leader);
-        if !needs_value {
-            let path: Arc<Path> = wanted.path.into();
-            self.family_led_by(leader, file, TypeId::of::<T>())
-                .skipped
-                .insert((path, TypeId::of::<T>()));
+        let family: &mut Family =
+            self.family_led_by(leader, file, self.records[&leader].asset_type);
+        family.added.push(id);
+        let file_type: TypeId = family.file_type;
+
+        let needs_value: bool = self.enlist(id, leader, file_type);
+        if needs_value {
+            self.record(id).part_of = Some((file.clone(), file_type));
+        } else {
+            let family: &mut Family = self.family_led_by(leader, file, file_type);
+            family.skipped.insert((wanted.path.into(), TypeId::of::<T>()));
         }
+
         self.want_at_depth(id, self.records[&leader].depth.least);
         self.lend_handle(leader, id);
         (id, entry, needs_value)
@@ -167,12 +177,11 @@ impl State {
             return Some(leader);
         };
         let id: Id = self.lookup(&family.file, family.file_type, &record.settings)?;
-        self.enlist(id, leader).then_some(id)
+        self.enlist(id, leader, family.file_type).then_some(id)
     }
 
     /// Concludes a leader's run and those of its followers.
     pub(super) fn conclude_family(&mut self, leader: Id, outcome: &Result<(), LoadError>) {
-        self.enlist_missing(leader);
         let record: &mut Record = self.record(leader);
         let settings: Settings = record.settings.clone();
         let held: Vec<Id> = mem::take(&mut record.links.held);
@@ -295,25 +304,36 @@ impl State {
         has_changed
     }
 
-    /// Makes every queued record that is known to be a sub-asset of this file follow the leader. The loader did not
-    /// add these sub-assets, so they fail now, instead of each decoding the file again to find that out.
-    fn enlist_missing(&mut self, leader: Id) {
+    /// Called when the leader's loader has returned. Makes every queued record that was last a sub-asset of the same
+    /// file and loader follow the leader, and returns those records and their paths. The loader did not add these
+    /// sub-assets, so they fail with this run, instead of each decoding the file again to find that out.
+    pub(in crate::assets) fn enlist_missing(&mut self, leader: Id) -> Vec<(Id, Arc<Path>)> {
         let record: &Record = &self.records[&leader];
-        let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return };
+        let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return Vec::new() };
+        let this_loader: Option<(Arc<Path>, TypeId)> =
+            Some((family.file.clone(), family.file_type));
         let is_missing = |id: &Id| -> bool {
             let other: &Record = &self.records[id];
-            // A sub-asset that another loader made from the same file must run that loader.
-            let is_for_this_loader: bool =
-                other.decoding.as_ref().is_none_or(|last| last.file_type == family.file_type);
-            other.parent_file.as_ref() == Some(&family.file)
-                && is_for_this_loader
+            other.part_of == this_loader
                 && other.is_queued()
                 && other.settings.address() == record.settings.address()
         };
+        let with_path = |id: Id| (id, self.records[&id].entry.path().clone());
         let labelled = self.records_with_labels(Path::new(&match_key(&family.file)));
-        for id in Vec::from_iter(labelled.filter(is_missing)) {
+        let missing = Vec::from_iter(labelled.filter(is_missing).map(with_path));
+
+        for &(id, _) in &missing {
             self.follow(id, leader);
         }
+        missing
+    }
+
+    /// Notes that a follower's path no longer names a sub-asset of its leader's file. The leader's result for it is
+    /// thrown away, and it then runs by itself.
+    pub(in crate::assets) fn leave_family(&mut self, follower: Id) {
+        let record: &mut Record = self.record(follower);
+        record.part_of = None;
+        record.run_mut().is_stale = true;
     }
 
     /// Copies the leader's consumed edges and watched paths to its followers. If any member is in the open reload
