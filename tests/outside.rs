@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use ebbpool::*;
 
+#[path = "../src/object/caller.rs"]
+mod caller;
 #[path = "../src/clock.rs"]
 mod clock;
 #[path = "../src/director/mod.rs"]
@@ -25,6 +27,7 @@ mod raw {
 }
 
 mod plumbing {
+    pub(crate) use crate::caller::retained_by_caller;
     pub(crate) use crate::clock;
     pub(crate) use crate::raw::{panic, sync};
 }
