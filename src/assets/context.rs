@@ -18,7 +18,7 @@ use super::home::LoaderProduct;
 use super::listing::{FileFilter, LoadFolderOptions};
 use super::loaded_folder::LoadedFolder;
 use super::paths::{path_within_source, possible_files};
-use super::reading::{SourceFile, file_of, is_overridden};
+use super::reading::{SourceFile, file_of, rival_file};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared, Signal};
 use super::source::Source;
@@ -323,8 +323,7 @@ impl<'a> LoadContext<'a> {
     /// memory. Store the returned handle in the file's own asset, which is the value that this loader returns, or in a
     /// sub-asset that is added later. If neither needs the handle, discard it with `_ =`.
     ///
-    /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label. If
-    /// the source has a file that is named `file#label`, then `asset` is dropped, and the handle is for that file.
+    /// A label becomes part of a path, and is compared as paths are. So `a/b`, `a//b` and `a\b` are the same label.
     ///
     /// One call of this loader makes all of the file's sub-assets. They are reloaded together with the file, but each
     /// is cached and evicted separately. If an evicted sub-asset is requested, this loader runs again. The file's own
@@ -354,6 +353,7 @@ impl<'a> LoadContext<'a> {
     /// # Errors
     /// [`DuplicateLabel`](LoadErrorKind::DuplicateLabel) if this call of the loader has already added a sub-asset with
     /// the same label and type. [`InvalidLabel`](LoadErrorKind::InvalidLabel) for a label such as `hull/..`.
+    /// [`LabelTakenByFile`](LoadErrorKind::LabelTakenByFile) if the source has a file that is named `file#label`.
     #[cfg_attr(feature = "leak-detection", track_caller)]
     pub fn add_sub_asset<T: Send + Sync + 'static>(
         &self,
@@ -413,11 +413,13 @@ impl<'a> LoadContext<'a> {
         if !self.added.borrow_mut().insert((path.clone(), TypeId::of::<T>())) {
             return Err(LoadError::new(&literal, LoadErrorKind::DuplicateLabel));
         }
-        if is_overridden(&*self.job.source, &path, self.file) {
-            return self.ask(Ok(path), self.job.settings.clone()).into_handle();
+        let shared: &Arc<Shared> = self.host.shared();
+        if let Some(rival) = rival_file(&*self.job.source, &path, self.file) {
+            // Run again when that file is deleted.
+            shared.change(|state| state.watch(self.job.id, rival.into()));
+            return Err(LoadError::new(&literal, LoadErrorKind::LabelTakenByFile));
         }
 
-        let shared: &Arc<Shared> = self.host.shared();
         let wanted = Wanted { path: &path, settings: &self.job.settings, line: Location::caller() };
         let (receiver, entry, needs_value) =
             shared.change(|state| state.add_sub_asset::<T>(self.job.id, self.file, wanted));

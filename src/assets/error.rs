@@ -105,6 +105,9 @@ pub enum LoadErrorKind {
     DuplicateLabel,
     /// A loader gave a sub-asset a label in which a `..` removes the start of the label, such as `hull/..`.
     InvalidLabel,
+    /// A loader added a sub-asset whose path, `file#label`, is the name of another file or of one of that file's
+    /// sub-assets.
+    LabelTakenByFile,
     /// A loader added a staged sub-asset, but the service has no [stage](super::AssetsBuilder::stage) for it.
     #[non_exhaustive]
     NoStage {
@@ -232,6 +235,9 @@ impl fmt::Display for LoadErrorKind {
             ),
             Self::InvalidLabel => formatter
                 .write_str("a label is read as a path, and `..` must not remove its first part"),
+            Self::LabelTakenByFile => formatter.write_str(
+                "the loader added a sub-asset here, but a file with `#` in its name has this path; rename that file",
+            ),
             Self::NoStage { type_name } => {
                 write!(formatter, "there is no `{type_name}`; add one with `AssetsBuilder::stage`")
             }

@@ -13,7 +13,7 @@ use super::home::{Errand, LastStage, LoaderProduct, StageContext};
 use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::{SourceFile, file_of, is_overridden};
+use super::reading::{SourceFile, file_of, rival_file};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared};
 use super::source::{Source, has_file, is_absent};
@@ -161,7 +161,7 @@ fn load(
 /// now names another file. The source is asked afterwards, because it must not be called while the state is locked.
 fn enlist_missing(shared: &Shared, job: &Job, file: &Path) {
     for (id, path) in shared.change(|state| state.enlist_missing(job.id)) {
-        if is_overridden(&*job.source, &path, file) {
+        if rival_file(&*job.source, &path, file).is_some() {
             shared.change(|state| state.leave_family(id));
         }
     }

@@ -73,11 +73,11 @@ impl SourceFile<'_> {
     }
 }
 
-/// Whether another file takes precedence over the sub-asset `path` of `file`. That is a file whose name is the whole of
-/// `path`, or a part of it that ends before a `#` and is longer than `file`.
-pub(super) fn is_overridden(source: &dyn Source, path: &Path, file: &Path) -> bool {
+/// Returns the file, if any, that takes precedence over the sub-asset `path` of `file`. Its name is longer than that of
+/// `file`, and is either the whole of `path` or a part that ends before a `#`.
+pub(super) fn rival_file<'a>(source: &dyn Source, path: &'a Path, file: &Path) -> Option<&'a Path> {
     let is_longer = |other: &&Path| other.as_os_str().len() > file.as_os_str().len();
-    possible_files(path).take_while(is_longer).any(|other| has_file(source, other))
+    possible_files(path).take_while(is_longer).find(|other| has_file(source, other))
 }
 
 /// If `path` names a sub-asset, returns its file. That is the longest prefix that ends before a `#` and names a file.

@@ -428,18 +428,20 @@ fn a_part_stays_with_its_loader_when_another_loader_adds_the_same_label() {
 }
 
 #[test]
-fn a_file_takes_precedence_over_the_part_that_a_loader_adds_under_its_name() {
-    let rig = Rig::new(1, &[("tune", "1 part:2"), ("tune#2", "file")]);
+fn a_loader_cannot_add_a_part_under_the_name_of_a_file_until_that_file_is_deleted() {
+    let rig = Rig::new(1, &[("tune", "whole part:2"), ("tune#2", "file")]);
     let whole = rig.load("tune");
-    text(&whole);
-    let file = rig.load("tune#2");
-    assert_eq!(text(&file), "file");
+    let refusal = failure(&whole);
+    assert!(matches!(refusal.kind(), LoadErrorKind::LabelTakenByFile), "{refusal}");
+    let second = rig.load("tune#2");
+    assert_eq!(text(&second), "file");
 
     let events = rig.assets.subscribe();
-    rig.save("tune", "2 part:2");
+    rig.files.remove("tune#2");
+    rig.assets.reload("tune#2").unwrap();
 
     assert_eq!(next_events(&events, 2), ["new tune", "new tune#2"]);
-    assert_eq!(text(&file), "file");
+    assert_eq!(text(&second), "whole");
 }
 
 #[test]
