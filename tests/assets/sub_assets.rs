@@ -1,9 +1,9 @@
 //! Files that hold many assets.
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, Group, HomeStage, LoadErrorKind, Memory, Priority};
+use ebbpool::assets::{Assets, Group, Handle, HomeStage, LoadErrorKind, Memory, Priority};
 
-use crate::rig::{PATIENCE, Rig, becomes, failure, next_events, text};
+use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, next_events, text};
 
 /// The commands that add sub-assets labelled 0, 1 and so on.
 fn parts(count: usize) -> String {
@@ -460,4 +460,26 @@ fn a_new_file_replaces_the_part_that_had_its_name() {
         assert_eq!(next_events(&events, 2), ["new a#x", "new a#y"]);
         assert_eq!(text(&x), contents);
     }
+}
+
+/// Loads `a` with this many parts, and returns handles to the file's own asset and to each part.
+fn hold_all_parts(rig: &Rig, count: usize) -> Vec<Handle<Doc>> {
+    rig.files.insert("a", parts(count));
+    let mut handles = vec![rig.load("a")];
+    text(&handles[0]);
+    handles.extend((0..count).map(|label| rig.load(&format!("a#{label}"))));
+    handles
+}
+
+#[test]
+fn a_cycle_through_thousands_of_parts_is_refused_and_can_be_mended() {
+    let rig = Rig::new(1, &[]);
+    let held = hold_all_parts(&rig, 2000);
+    let events = rig.assets.subscribe();
+
+    rig.save("a", &format!("{} &a", parts(2000)));
+    assert!(next_events(&events, held.len()).iter().all(|event| event.starts_with("failed")));
+
+    rig.save("a", &parts(2000));
+    assert!(next_events(&events, held.len()).iter().all(|event| event.starts_with("new")));
 }

@@ -5,12 +5,20 @@
 //! the open reload.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::holding_graph::{Held, HoldingGraph, Node};
 use super::record::{Edge, Id, Phase, Record, RecordLinks};
 use super::table::State;
 use crate::assets::error::{LoadError, LoadErrorKind};
+
+struct Ring {
+    /// The members on the ring that have new values. They must be refused.
+    members: Vec<Id>,
+    /// The paths at which a change may break the ring.
+    paths: BTreeSet<Arc<Path>>,
+}
 
 /// Returns what a record will keep in use once the open reload is published.
 fn will_hold(record: &Record) -> Held<'_> {
@@ -29,23 +37,27 @@ fn will_hold(record: &Record) -> Held<'_> {
     }
 }
 
-/// Returns the nodes that lead to a cycle. It repeatedly removes the nodes that hold nothing, as a topological sort
-/// does, and returns those that remain.
-fn leading_to_rings(graph: &HoldingGraph) -> BTreeSet<Node> {
-    let mut holders: BTreeMap<Node, Vec<Node>> = BTreeMap::new();
+/// Returns the graph with every edge reversed, which maps each node to its holders.
+fn reversed(graph: &HoldingGraph) -> HoldingGraph {
+    let mut holders: HoldingGraph = graph.keys().map(|&node| (node, Vec::new())).collect();
     for (&node, held) in graph {
         for &other in held {
             holders.entry(other).or_default().push(node);
         }
     }
+    holders
+}
 
+/// Returns the nodes that lead to a cycle. It repeatedly removes the nodes that hold nothing, as a topological sort
+/// does, and returns those that remain. `holders` is `graph` reversed.
+fn leading_to_rings(graph: &HoldingGraph, holders: &HoldingGraph) -> BTreeSet<Node> {
     // For each node that remains, the number of remaining nodes that it holds.
     let mut left: BTreeMap<Node, usize> =
         graph.iter().map(|(&node, held)| (node, held.len())).collect();
     let mut ends: Vec<Node> = graph.keys().copied().filter(|node| left[node] == 0).collect();
     while let Some(end) = ends.pop() {
         left.remove(&end);
-        for holder in holders.remove(&end).unwrap_or_default() {
+        for &holder in &holders[&end] {
             left.entry(holder).and_modify(|count| *count -= 1);
             if left[&holder] == 0 {
                 ends.push(holder);
@@ -102,35 +114,72 @@ impl State {
     pub(super) fn refuse_rings(&mut self) {
         while self.reloads.is_complete() {
             self.note_kept_values();
-            let graph: HoldingGraph =
-                self.holding_graph(self.reloads.members.iter().copied(), will_hold);
-            let suspects: BTreeSet<Node> = leading_to_rings(&graph);
-            let next =
-                |node: Node| graph[&node].iter().copied().filter(|other| suspects.contains(other));
-            let mut rings: Vec<(Id, BTreeSet<Id>)> = Vec::new();
-            for id in suspects.iter().filter_map(|node| node.record()) {
-                if matches!(self.records[&id].reload_result, Some(Ok(_))) {
-                    let held: BTreeSet<Node> = Self::reachable(next(Node::Record(id)), next);
-                    if held.contains(&Node::Record(id)) {
-                        rings.push((id, held.into_iter().filter_map(Node::record).collect()));
-                    }
-                }
-            }
+            let rings: Vec<Ring> = self.find_rings();
             if rings.is_empty() {
                 return;
             }
 
-            for (id, held) in &rings {
-                let paths = self.paths_behind(held.iter().copied());
-                self.watches.add(*id, paths);
-                let record: &mut Record = self.record(*id);
-                let chain: Vec<PathBuf> = vec![record.path().into(); 2];
-                let failure = Err(LoadError::with_chain(chain, LoadErrorKind::Cycle));
-                let made = record.reload_result.replace(failure).expect("it had a reload result");
-                self.discard(*id, made);
+            for Ring { members, paths } in &rings {
+                for &id in members {
+                    self.watches.add(id, paths.iter().cloned());
+                    let record: &mut Record = self.record(id);
+                    let chain: Vec<PathBuf> = vec![record.path().into(); 2];
+                    let failure = Err(LoadError::with_chain(chain, LoadErrorKind::Cycle));
+                    let made =
+                        record.reload_result.replace(failure).expect("it had a reload result");
+                    self.discard(id, made);
+                }
             }
-            self.rerun_consumers(rings.into_iter().map(|(id, _)| id));
+            self.rerun_consumers(rings.into_iter().flat_map(|ring| ring.members));
         }
+    }
+
+    /// Returns the rings that the open reload's new values would form. Rings that share a node count as one.
+    fn find_rings(&self) -> Vec<Ring> {
+        let graph: HoldingGraph =
+            self.holding_graph(self.reloads.members.iter().copied(), will_hold);
+        let holders: HoldingGraph = reversed(&graph);
+        let before_rings: BTreeSet<Node> = leading_to_rings(&graph, &holders);
+        let after_rings: BTreeSet<Node> = leading_to_rings(&holders, &graph);
+        let is_new = |id: &Id| matches!(self.records[id].reload_result, Some(Ok(_)));
+        let suspects = before_rings.intersection(&after_rings).filter_map(|node| node.record());
+        let mut suspects: BTreeSet<Id> = suspects.filter(is_new).collect();
+
+        let mut rings: Vec<Ring> = Vec::new();
+        while let Some(id) = suspects.pop_first() {
+            let start = Node::Record(id);
+            let next =
+                |node: Node| graph[&node].iter().copied().filter(|it| before_rings.contains(it));
+            let held: BTreeSet<Node> = Self::reachable(next(start), next);
+            if !held.contains(&start) {
+                continue;
+            }
+
+            // The ring is all that `start` holds and that also holds `start`.
+            let previous =
+                |node: Node| holders[&node].iter().copied().filter(|it| held.contains(it));
+            let ring: BTreeSet<Node> = Self::reachable(previous(start), previous);
+            let members = Vec::from_iter(ring.into_iter().filter_map(Node::record).filter(is_new));
+            for member in &members {
+                suspects.remove(member);
+            }
+            rings.push(Ring { members, paths: self.files_behind(held) });
+        }
+        rings
+    }
+
+    /// Like `paths_behind`, but gives each sub-asset's file instead of its own path. Otherwise each of a file's
+    /// sub-assets would watch all of the others.
+    fn files_behind(&self, nodes: BTreeSet<Node>) -> BTreeSet<Arc<Path>> {
+        let mut files: BTreeSet<Arc<Path>> = BTreeSet::new();
+        for id in self.with_all_parts(nodes.into_iter().filter_map(Node::record)) {
+            let record: &Record = &self.records[&id];
+            files.insert(
+                record.decoding.as_ref().map_or(record.entry.path(), |it| &it.file).clone(),
+            );
+            files.extend(self.watches.of(id).cloned());
+        }
+        files
     }
 
     /// Reruns each member whose new value was made from a result that has now been refused.
