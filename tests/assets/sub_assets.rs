@@ -1,9 +1,13 @@
 //! Files that hold many assets.
 
-use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, Group, Handle, HomeStage, LoadErrorKind, Memory, Priority};
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Barrier, Mutex};
 
-use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, next_events, text};
+use ebbpool::PoolManager;
+use ebbpool::assets::{Assets, Group, Handle, HomeStage, LoadErrorKind, Memory, Priority, Source};
+
+use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, memory, next_events, text};
 
 /// The commands that add sub-assets labelled 0, 1 and so on.
 fn parts(count: usize) -> String {
@@ -472,6 +476,22 @@ fn hold_all_parts(rig: &Rig, count: usize) -> Vec<Handle<Doc>> {
 }
 
 #[test]
+fn a_file_that_comes_back_broken_is_not_decoded_once_for_each_part() {
+    let rig = Rig::new(1, &[]);
+    let held = hold_all_parts(&rig, 50);
+    let events = rig.assets.subscribe();
+    rig.files.remove("a");
+    rig.assets.reload("a").unwrap();
+    next_events(&events, held.len());
+
+    let runs_before = rig.script.runs().len();
+    rig.save("a", "fail");
+    next_events(&events, held.len());
+
+    assert!(rig.script.runs().len() - runs_before <= 2);
+}
+
+#[test]
 fn a_cycle_through_thousands_of_parts_is_refused_and_can_be_mended() {
     let rig = Rig::new(1, &[]);
     let held = hold_all_parts(&rig, 2000);
@@ -482,4 +502,63 @@ fn a_cycle_through_thousands_of_parts_is_refused_and_can_be_mended() {
 
     rig.save("a", &parts(2000));
     assert!(next_events(&events, held.len()).iter().all(|event| event.starts_with("new")));
+}
+
+#[test]
+fn two_loaders_that_add_one_label_leak_nothing_when_one_waits_for_the_other() {
+    let rig = Rig::with(&[("a", "")], |builder| {
+        builder
+            .threads(1)
+            .loader_fn(&[], |_, context| Ok(context.add_sub_asset("z", 1_u8, 1)?))
+            .loader_fn(&[], |_, context| {
+                _ = context.load_and_wait::<Handle<u8>>("a");
+                _ = context.add_sub_asset("z", 2_u8, 1)?;
+                Ok(())
+            })
+    });
+
+    assert_eq!(*rig.assets.load::<u8>("a#z").wait().unwrap(), 2);
+
+    rig.unload_until(|| rig.listed().is_empty());
+}
+
+#[test]
+fn a_file_that_appears_while_its_path_is_looked_up_as_a_part_is_loaded_as_a_file() {
+    /// Pauses the first look at the file `a`, between two waits on the barrier.
+    struct Pausing(Memory, Mutex<Option<Arc<Barrier>>>);
+
+    impl Source for Pausing {
+        fn size(&self, path: &Path) -> io::Result<u64> {
+            let pause = self.1.lock().unwrap().take_if(|_| path == Path::new("a"));
+            if let Some(barrier) = pause {
+                barrier.wait();
+                barrier.wait();
+            }
+            self.0.size(path)
+        }
+
+        fn open(&self, path: &Path) -> io::Result<Box<dyn io::Read + '_>> {
+            self.0.open(path)
+        }
+    }
+
+    let (files, barrier) = (memory(&[("a", ""), ("other", "")]), Arc::new(Barrier::new(2)));
+    let assets = Assets::builder(&PoolManager::new())
+        .source(Pausing(files.clone(), Mutex::new(Some(barrier.clone()))))
+        .threads(2)
+        .loader_fn(&[], |_, context| Ok(context.add_sub_asset("y", 3_u32, 1).map(|_| 2_u8)?))
+        .loader_fn(&[], |_, context| Ok(context.add_sub_asset("x", 1_u8, 1).map(|_| 0_u16)?))
+        .build()
+        .unwrap();
+
+    // One worker has found that `a#x` is not a file. The other then takes it for the file of `a#x#y`, and goes on.
+    let x = assets.load::<u8>("a#x");
+    barrier.wait();
+    files.insert("a#x", "");
+    let y = assets.load::<u32>("a#x#y");
+    assets.load::<u8>("other").wait().unwrap();
+    barrier.wait();
+
+    assert_eq!(*x.wait_timeout(PATIENCE).unwrap().unwrap(), 2);
+    assert_eq!(*y.wait_timeout(PATIENCE).unwrap().unwrap(), 3);
 }

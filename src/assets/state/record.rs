@@ -80,11 +80,12 @@ pub(super) enum Role {
 }
 
 impl Role {
-    /// Whether another record may still follow this run. A loader that has returned can give no more results.
-    pub(super) fn may_take_followers(&self) -> bool {
+    /// Whether a record that needs `file` to be decoded as `file_type` may still follow this run. A loader that has
+    /// returned can give no more results.
+    pub(super) fn may_take_followers(&self, file: &Path, file_type: TypeId) -> bool {
         match self {
             Self::Alone => true,
-            Self::Leader(family) => family.checksum.is_none(),
+            Self::Leader(family) => family.decodes(file, file_type) && family.checksum.is_none(),
             Self::Follower => false,
         }
     }
@@ -105,6 +106,17 @@ pub(super) struct Family {
     pub(super) lent_uses: usize,
     /// The checksum of the bytes that the loader read, once it has succeeded.
     pub(super) checksum: Option<u32>,
+}
+
+impl Family {
+    pub(super) fn decodes(&self, file: &Path, file_type: TypeId) -> bool {
+        *self.file == *file && self.file_type == file_type
+    }
+
+    /// Whether `record` last ran as a sub-asset of this family's file, with the same loader.
+    pub(super) fn has_decoded(&self, record: &Record) -> bool {
+        record.part_of.as_ref().is_some_and(|(file, file_type)| self.decodes(file, *file_type))
+    }
 }
 
 /// Describes one successful call of a loader for a file with sub-assets. The records that took part in the call share
@@ -204,7 +216,8 @@ pub(super) struct Record {
     pub(super) line: &'static std::panic::Location<'static>,
     /// The value that the program has inserted in place of the file.
     pub(super) inserted: Option<SizedValue>,
-    /// If the record's latest run was as a sub-asset: the file that was decoded, and the type that chose its loader.
+    /// If the record has run as a sub-asset: the file that was decoded, and the type that chose its loader. The source
+    /// may have changed since then.
     pub(super) part_of: Option<(Arc<Path>, TypeId)>,
     /// In a file with sub-assets, the last successful call of the loader that this record took part in.
     pub(super) decoding: Option<Arc<Decoding>>,
@@ -264,10 +277,6 @@ impl Record {
         self.bytes.is_some()
     }
 
-    pub(super) fn is_sub_asset(&self) -> bool {
-        self.part_of.is_some()
-    }
-
     pub(super) fn path(&self) -> &Path {
         self.entry.path()
     }
@@ -291,10 +300,9 @@ impl Record {
         run
     }
 
-    /// Whether this record, whose id is `own`, leads a run that will conclude the sub-asset `other`.
-    pub(super) fn will_give_result_to(&self, own: Id, other: Id) -> bool {
-        let Some(Run { role: Role::Leader(family), .. }) = self.run() else { return false };
-        (other == own && self.is_sub_asset()) || family.followers.contains_key(&other)
+    /// The family that this record's run leads, if any.
+    pub(super) fn family(&self) -> Option<&Family> {
+        if let Role::Leader(family) = &self.run()?.role { Some(family) } else { None }
     }
 
     pub(super) fn is_queued(&self) -> bool {

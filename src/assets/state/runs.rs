@@ -45,8 +45,6 @@ impl State {
 
     pub(super) fn claim(&mut self, id: Id, depth: usize, started_at: u64) -> Job {
         self.begin_run(id, depth);
-        // The source may have changed, so the job finds out again whether the path names a sub-asset.
-        self.record(id).part_of = None;
         let record: &Record = &self.records[&id];
         Job {
             id,
@@ -209,10 +207,8 @@ impl State {
                 // The held asset's first value is published with the open reload, so its holder's must be too.
                 Some(record) if record.reload_result.is_some() => self.join_reload(id),
                 // A run does not wait for its own sub-assets. But a handle to the file's own asset is a cycle.
-                Some(record)
-                    if record.is_sub_asset() && self.records[&id].will_give_result_to(id, next) => {
-                }
-                // Two runs of one file each hold handles to the other's sub-assets. That is not a real cycle.
+                Some(_) if self.will_conclude_sub_asset(id, next) => {}
+                // Two runs of one loader each hold handles to the other's sub-assets. That is not a real cycle.
                 Some(_)
                     if self.has_skipped(id, next) && self.waits_from(next).last() == Some(id) => {}
                 Some(_) => {

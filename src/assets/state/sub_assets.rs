@@ -58,11 +58,19 @@ impl State {
         let is_sub_asset: bool = file_record != Some(id);
         self.record(id).part_of = is_sub_asset.then(|| (file.clone(), file_type));
 
+        // Others may have begun to follow this run since it was claimed, taking its path for a file. If the job found
+        // otherwise, that file has just appeared, and they must all start again.
+        if let Some(family) = self.records[&id].family() {
+            if family.decodes(file, file_type) {
+                return Ok(WhoDecodes::ThisJob(file_type));
+            }
+            self.make_stale(id);
+            return Err(LoadError::new(self.records[&id].path(), LoadErrorKind::Cancelled));
+        }
+
         let key = (file.clone(), file_type, settings.address());
-        let can_lead = |other: &Id| -> bool {
-            let run: Option<&Run> = self.records[other].run();
-            *other != id && run.is_some_and(|run| !run.is_stale && run.role.may_take_followers())
-        };
+        let is_open = |run: &Run| !run.is_stale && run.role.may_take_followers(file, file_type);
+        let can_lead = |other: &Id| *other != id && self.records[other].run().is_some_and(is_open);
         let candidates: [Option<Id>; 2] = [self.decoders.get(&key).copied(), file_record];
         let Some(leader) = candidates.into_iter().flatten().find(can_lead) else {
             if is_sub_asset {
@@ -128,7 +136,20 @@ impl State {
         {
             self.follow(id, leader);
         }
-        id == leader || self.records[&leader].will_give_result_to(leader, id)
+        self.will_conclude(leader, id)
+    }
+
+    /// Whether `id` is `leader` or one of its followers.
+    fn will_conclude(&self, leader: Id, id: Id) -> bool {
+        let family: Option<&Family> = self.records[&leader].family();
+        id == leader || family.is_some_and(|family| family.followers.contains_key(&id))
+    }
+
+    /// Whether `id` is a sub-asset, and gets its result from the run of `leader`.
+    pub(super) fn will_conclude_sub_asset(&self, leader: Id, id: Id) -> bool {
+        let family: Option<&Family> = self.records[&leader].family();
+        family.is_some_and(|family| *family.file != *self.records[&id].path())
+            && self.will_conclude(leader, id)
     }
 
     /// Finds or creates the record of a sub-asset that a loader adds, and adds a use for the loader's handle. The
@@ -158,13 +179,12 @@ impl State {
         (id, entry, needs_value)
     }
 
-    /// Whether the leader's loader added this sub-asset, and its value was not needed.
+    /// Whether the leader's loader added this sub-asset, which gets its value from another run of the same loader.
     pub(super) fn has_skipped(&self, leader: Id, id: Id) -> bool {
-        let Some(Run { role: Role::Leader(family), .. }) = self.records[&leader].run() else {
-            return false;
-        };
+        let Some(family) = self.records[&leader].family() else { return false };
         let record: &Record = &self.records[&id];
-        family.skipped.contains(&(record.entry.path().clone(), record.asset_type))
+        family.has_decoded(record)
+            && family.skipped.contains(&(record.entry.path().clone(), record.asset_type))
     }
 
     /// Notes that a loader has succeeded. Returns the record that needs the file's own asset from it, if any does.
@@ -173,9 +193,7 @@ impl State {
             family.checksum = Some(checksum);
         }
         let record: &Record = &self.records[&leader];
-        let Some(Run { role: Role::Leader(family), .. }) = record.run() else {
-            return Some(leader);
-        };
+        let Some(family) = record.family() else { return Some(leader) };
         let id: Id = self.lookup(&family.file, family.file_type, &record.settings)?;
         self.enlist(id, leader, family.file_type).then_some(id)
     }
@@ -309,12 +327,10 @@ impl State {
     /// sub-assets, so they fail with this run, instead of each decoding the file again to find that out.
     pub(in crate::assets) fn enlist_missing(&mut self, leader: Id) -> Vec<(Id, Arc<Path>)> {
         let record: &Record = &self.records[&leader];
-        let Some(Run { role: Role::Leader(family), .. }) = record.run() else { return Vec::new() };
-        let this_loader: Option<(Arc<Path>, TypeId)> =
-            Some((family.file.clone(), family.file_type));
+        let Some(family) = record.family() else { return Vec::new() };
         let is_missing = |id: &Id| -> bool {
             let other: &Record = &self.records[id];
-            other.part_of == this_loader
+            family.has_decoded(other)
                 && other.is_queued()
                 && other.settings.address() == record.settings.address()
         };
