@@ -13,10 +13,10 @@ use super::home::{Errand, LastStage, LoaderProduct, StageContext};
 use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::{SourceFile, file_of, rival_file};
+use super::reading::{SourceFile, file_of, names_file, rival_file};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared};
-use super::source::{Source, has_file, is_absent};
+use super::source::{Source, is_absent};
 use super::state::{Id, Job, SizedValue, WhoDecodes};
 use crate::AutoreleasePool;
 
@@ -170,7 +170,7 @@ fn enlist_missing(shared: &Shared, job: &Job, file: &Path) {
 fn no_loader(job: &Job) -> LoadError {
     // A sub-asset's type needs no loader, so for a path with a label the likelier cause is a missing file.
     let has_label: bool = possible_files(&job.path).nth(1).is_some();
-    if has_label && !possible_files(&job.path).any(|file| has_file(&*job.source, file)) {
+    if has_label && !possible_files(&job.path).any(|file| names_file(&*job.source, file)) {
         let missing = LoadErrorKind::Read(io::Error::new(io::ErrorKind::NotFound, "no such file"));
         return LoadError::new(&job.path, missing).after_looking_in(job.source.search_paths());
     }

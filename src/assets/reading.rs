@@ -8,7 +8,7 @@ use super::error::{LoadError, LoadErrorKind};
 use super::guarded::lock;
 use super::paths::possible_files;
 use super::shared::Shared;
-use super::source::{Source, has_file, is_absent};
+use super::source::{Source, is_absent};
 
 /// A file that is being written is reread at this interval, until two reads in a row are equal and not empty.
 const REREAD_GAP: Duration = Duration::from_millis(3);
@@ -73,11 +73,19 @@ impl SourceFile<'_> {
     }
 }
 
+/// Whether a path with a `#` is the name of a file, even of one that cannot be read. A label may be any text, so the
+/// path may be one that no file can have, such as a very long one.
+pub(super) fn names_file(source: &dyn Source, path: &Path) -> bool {
+    let is_impossible =
+        |kind| matches!(kind, io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput);
+    !source.size(path).is_err_and(|error| is_absent(&error) || is_impossible(error.kind()))
+}
+
 /// Returns the file, if any, that takes precedence over the sub-asset `path` of `file`. Its name is longer than that of
 /// `file`, and is either the whole of `path` or a part that ends before a `#`.
 pub(super) fn rival_file<'a>(source: &dyn Source, path: &'a Path, file: &Path) -> Option<&'a Path> {
     let is_longer = |other: &&Path| other.as_os_str().len() > file.as_os_str().len();
-    possible_files(path).take_while(is_longer).find(|other| has_file(source, other))
+    possible_files(path).take_while(is_longer).find(|other| names_file(source, other))
 }
 
 /// If `path` names a sub-asset, returns its file. That is the longest prefix that ends before a `#` and names a file.
@@ -85,6 +93,6 @@ pub(super) fn rival_file<'a>(source: &dyn Source, path: &'a Path, file: &Path) -
 pub(super) fn file_of<'a>(source: &dyn Source, path: &'a Path) -> Option<&'a Path> {
     // Most paths have no label, and need no call to the source.
     possible_files(path).nth(1)?;
-    let is_file = |file: &&Path| !file.as_os_str().is_empty() && has_file(source, file);
+    let is_file = |file: &&Path| !file.as_os_str().is_empty() && names_file(source, file);
     possible_files(path).find(is_file).filter(|file| file.as_os_str() != path.as_os_str())
 }

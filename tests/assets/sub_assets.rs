@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, Barrier, Mutex};
 
 use ebbpool::PoolManager;
-use ebbpool::assets::{Assets, Group, Handle, HomeStage, LoadErrorKind, Memory, Priority, Source};
+use ebbpool::assets::{
+    Assets, Folder, Group, Handle, HomeStage, LoadErrorKind, Memory, Priority, Source,
+};
 
 use crate::rig::{Doc, PATIENCE, Rig, becomes, failure, memory, next_events, text};
 
@@ -561,4 +563,27 @@ fn a_file_that_appears_while_its_path_is_looked_up_as_a_part_is_loaded_as_a_file
 
     assert_eq!(*x.wait_timeout(PATIENCE).unwrap().unwrap(), 2);
     assert_eq!(*y.wait_timeout(PATIENCE).unwrap().unwrap(), 3);
+}
+
+#[test]
+fn a_label_need_not_be_a_valid_file_name() {
+    let long = "x".repeat(300);
+    let labels = ["Cube|Material:0", "nul\0", &long, "also a folder"].map(String::from);
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a"), labels.join("\n")).unwrap();
+    std::fs::create_dir(folder.path().join("a#also a folder")).unwrap();
+    let assets = Assets::builder(&PoolManager::new())
+        .source(Folder::new(folder.path()))
+        .loader_fn(&[], |bytes, context| {
+            for label in std::str::from_utf8(&bytes)?.lines() {
+                _ = context.add_sub_asset(label, label.len(), 8)?;
+            }
+            Ok(())
+        })
+        .build()
+        .unwrap();
+
+    for label in labels {
+        assert_eq!(*assets.load::<usize>(format!("a#{label}")).wait().unwrap(), label.len());
+    }
 }

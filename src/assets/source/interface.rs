@@ -234,7 +234,7 @@ pub(in crate::assets) fn is_absent(error: &io::Error) -> bool {
 }
 
 /// Returns whether the source has this file, even if the file cannot be read.
-pub(in crate::assets) fn has_file(source: &dyn Source, path: &Path) -> bool {
+pub(super) fn has_file(source: &dyn Source, path: &Path) -> bool {
     !source.size(path).is_err_and(|error| is_absent(&error))
 }
 
