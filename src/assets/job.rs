@@ -13,10 +13,10 @@ use super::home::{Errand, LastStage, LoaderProduct, StageContext};
 use super::listing::FileFilter;
 use super::loader::{AnyLoader, Loaders};
 use super::paths::possible_files;
-use super::reading::{SourceFile, file_of, names_file, rival_file};
+use super::reading::{SourceFile, file_of, rival_file};
 use super::settings::Settings;
 use super::shared::{LoadHost, Shared};
-use super::source::{Source, is_absent};
+use super::source::{Source, is_absent, names_file};
 use super::state::{Id, Job, SizedValue, WhoDecodes};
 use crate::AutoreleasePool;
 

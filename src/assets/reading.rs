@@ -8,7 +8,7 @@ use super::error::{LoadError, LoadErrorKind};
 use super::guarded::lock;
 use super::paths::possible_files;
 use super::shared::Shared;
-use super::source::{Source, is_absent};
+use super::source::{Source, is_absent, names_file};
 
 /// A file that is being written is reread at this interval, until two reads in a row are equal and not empty.
 const REREAD_GAP: Duration = Duration::from_millis(3);
@@ -71,14 +71,6 @@ impl SourceFile<'_> {
         self.check_size(bytes.len() as u64)?;
         Ok(bytes)
     }
-}
-
-/// Whether a path with a `#` is the name of a file, even of one that cannot be read. A label may be any text, so the
-/// path may be one that no file can have, such as a very long one.
-pub(super) fn names_file(source: &dyn Source, path: &Path) -> bool {
-    let is_impossible =
-        |kind| matches!(kind, io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput);
-    !source.size(path).is_err_and(|error| is_absent(&error) || is_impossible(error.kind()))
 }
 
 /// Returns the file, if any, that takes precedence over the sub-asset `path` of `file`. Its name is longer than that of

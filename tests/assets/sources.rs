@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use ebbpool::assets::{Embedded, Folder, Layers, LoadErrorKind, Source, decode_text};
+use ebbpool::PoolManager;
+use ebbpool::assets::{Assets, Embedded, Folder, Layers, LoadErrorKind, Source, decode_text};
 use tempfile::TempDir;
 
 use crate::rig::{Doc, Rig, failure, text};
@@ -142,6 +143,19 @@ fn a_backslash_is_a_separator_unless_a_file_has_it_in_its_name() {
         rig.files.insert(r"a\b", "whole");
         assert_eq!(text(&rig.load(r"a\b")), "whole");
     }
+}
+
+#[test]
+fn a_path_with_backslashes_may_be_longer_than_a_file_name_can_be() {
+    let name = "x".repeat(200);
+    let folder = TempDir::new().unwrap();
+    fs::create_dir(folder.path().join(&name)).unwrap();
+    fs::write(folder.path().join(&name).join(&name), "deep").unwrap();
+    let assets =
+        Assets::builder(&PoolManager::new()).source(Folder::new(folder.path())).build().unwrap();
+
+    let bytes = assets.load::<Vec<u8>>(format!(r"{name}\{name}")).wait().unwrap();
+    assert_eq!(*bytes, b"deep");
 }
 
 #[test]

@@ -233,9 +233,12 @@ pub(in crate::assets) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// Returns whether the source has this file, even if the file cannot be read.
-pub(super) fn has_file(source: &dyn Source, path: &Path) -> bool {
-    !source.size(path).is_err_and(|error| is_absent(&error))
+/// Returns whether `path` is the name of a file, even of one that cannot be read. A path with a label or backslashes
+/// may be a name that no file can have, such as a very long one.
+pub(in crate::assets) fn names_file(source: &dyn Source, path: &Path) -> bool {
+    let is_impossible =
+        |kind| matches!(kind, io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput);
+    !source.size(path).is_err_and(|error| is_absent(&error) || is_impossible(error.kind()))
 }
 
 /// Normalises a path that the program gave. A backslash counts as a separator, unless the source has a
@@ -246,7 +249,9 @@ pub(in crate::assets) fn resolve(
 ) -> Result<PathBuf, LoadError> {
     let literal: Result<PathBuf, LoadError> = path_within_source(path);
     match as_on_windows(path) {
-        Some(split) if !literal.as_ref().is_ok_and(|name| has_file(&*source(), name)) => Ok(split),
+        Some(split) if !literal.as_ref().is_ok_and(|name| names_file(&*source(), name)) => {
+            Ok(split)
+        }
         _ => literal,
     }
 }

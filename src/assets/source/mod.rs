@@ -18,7 +18,7 @@ mod zip;
 
 pub use self::folder::Folder;
 pub use self::interface::{Source, WatchRoot};
-pub(super) use self::interface::{is_absent, resolve};
+pub(super) use self::interface::{is_absent, names_file, resolve};
 pub use self::layers::Layers;
 pub use self::memory::{Embedded, Memory};
 pub use self::mounts::MountId;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::interface::{Source, has_file};
+use super::interface::{Source, is_absent};
 use super::layers::Layers;
 
 /// Identifies a layer that [`Assets::mount`](crate::assets::Assets::mount) added. Ids are never reused.
@@ -73,8 +73,11 @@ impl Mounts {
 
     /// Returns whether the layer with this id has the file, and no layer above it does.
     pub(in crate::assets) fn serves(&self, id: MountId, path: &Path) -> bool {
-        self.layers_from(id).split_first().is_some_and(|(layer, above)| {
-            has_file(&**layer, path) && !above.iter().any(|other| has_file(&**other, path))
-        })
+        // Any error other than absence also ends a lookup at that layer.
+        let has_file =
+            |layer: &Arc<dyn Source>| !layer.size(path).is_err_and(|error| is_absent(&error));
+        self.layers_from(id)
+            .split_first()
+            .is_some_and(|(layer, above)| has_file(layer) && !above.iter().any(has_file))
     }
 }
